@@ -70,7 +70,7 @@ linters:
       # nor unexported methods that are called through a generic interface.
       - path: ^internal/cpu/convolve/
         linters: [unused]
-      # staticcheck does not see that ops.Failf never returns.
+      # staticcheck does not see that fail.With never returns.
       - linters: [staticcheck]
         text: ^SA5011
       # Under purego the vector kernels are stubs that panic, so loops over them seem never to turn.

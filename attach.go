@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/weightfile"
 )
 
@@ -19,10 +19,10 @@ const attachmentPrefix = "nn.attachment."
 // if the file has one of that name. It suits a vocabulary, or the model's sizes.
 // A struct keeps only its exported fields.
 func (m *Model) Attach(name string, v any) (err error) {
-	defer graph.Guard("attach "+name, &err)
+	defer fail.Guard("attach "+name, &err)
 	m.requireMade()
 	checkPointer(v)
-	graph.Must(json.Marshal(v))
+	fail.Must(json.Marshal(v))
 	if m.attachments == nil {
 		m.attachments = map[string]any{}
 	}
@@ -33,9 +33,9 @@ func (m *Model) Attach(name string, v any) (err error) {
 // LoadAttachment reads one attachment of a saved model into what v points to. It needs no
 // model, so it can supply the sizes that building one takes.
 func LoadAttachment(path, name string, v any) (err error) {
-	defer graph.Guard("load "+path, &err)
+	defer fail.Guard("load "+path, &err)
 	checkPointer(v)
-	f := graph.Must(weightfile.Open(path))
+	f := fail.Must(weightfile.Open(path))
 	defer func() { err = errors.Join(err, f.Close()) }()
 	restore := decodeAttachment(f, name, v)
 	if restore == nil {
@@ -47,7 +47,7 @@ func LoadAttachment(path, name string, v any) (err error) {
 
 func checkPointer(v any) {
 	if array.IsNil(v) || reflect.TypeOf(v).Kind() != reflect.Pointer {
-		graph.Check(fmt.Errorf("got a %T, want a pointer that is not nil", v))
+		fail.With("got a %T, want a pointer that is not nil", v)
 	}
 	_, isArray := v.(Value)
 	_, decodes := v.(json.Unmarshaler)
@@ -55,14 +55,14 @@ func checkPointer(v any) {
 	t := reflect.TypeOf(v).Elem()
 	hidden := t.Kind() == reflect.Struct && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 	if isArray || hidden && !decodes && !decodesText {
-		graph.Check(fmt.Errorf("JSON does not hold a %T, so loading would wipe it; use a slice, or a struct with exported fields", v))
+		fail.With("JSON does not hold a %T, so loading would wipe it; use a slice, or a struct with exported fields", v)
 	}
 }
 
 func (m *Model) encodeAttachments() map[string]string {
 	metadata := map[string]string{}
 	for name, v := range m.attachments {
-		metadata[attachmentPrefix+name] = string(graph.Must(json.Marshal(v)))
+		metadata[attachmentPrefix+name] = string(fail.Must(json.Marshal(v)))
 	}
 	return metadata
 }
@@ -89,7 +89,7 @@ func decodeAttachment(f *weightfile.File, name string, v any) func() {
 	}
 	decoded := reflect.New(reflect.TypeOf(v).Elem())
 	if err := json.Unmarshal([]byte(text), decoded.Interface()); err != nil {
-		graph.Check(fmt.Errorf("attachment %q: %w", name, err))
+		fail.With("attachment %q: %w", name, err)
 	}
 	return func() { reflect.ValueOf(v).Elem().Set(decoded.Elem()) }
 }

@@ -13,7 +13,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/internal/update"
 	"github.com/nn/nn/internal/weightfile"
@@ -36,10 +36,10 @@ type checkpoint struct {
 }
 
 func ownSolver(solver gorgonia.Solver) *update.Solver {
-	graph.Check(checkSolver(solver))
+	fail.Check(checkSolver(solver))
 	own := update.Of(solver)
 	if own == nil {
-		graph.Check(fmt.Errorf("a %T hides its state, so it cannot be checkpointed; use one from package solver", solver))
+		fail.With("a %T hides its state, so it cannot be checkpointed; use one from package solver", solver)
 	}
 	return own
 }
@@ -56,7 +56,7 @@ func (o *Objective) names() []string {
 // which must be from package solver, of dropout and of stateful layers, and position, as JSON.
 // [Model.Load] reads the weights from it. Weights that are NaN or infinite are refused.
 func (o *Objective) SaveCheckpoint(path string, solver gorgonia.Solver, position any) (err error) {
-	defer graph.Guard("save checkpoint "+path, &err)
+	defer fail.Guard("save checkpoint "+path, &err)
 	o.requireMade()
 	if o.accumulated {
 		return errors.New("accumulated gradients are waiting for an Update")
@@ -64,7 +64,7 @@ func (o *Objective) SaveCheckpoint(path string, solver gorgonia.Solver, position
 	g := ranks.Of(o).Group
 	var own bytes.Buffer
 	if g.Rank() > 0 {
-		err = graph.Try(func() { graph.Check(weightfile.Encode(&own, o.model.carriedOn(g.Rank()), nil)) })
+		err = fail.Try(func() { fail.Check(weightfile.Encode(&own, o.model.carriedOn(g.Rank()), nil)) })
 	}
 	others := g.Gather("making a checkpoint", err, ranks.Bytes([]int64{o.model.random.runs}), own.Bytes())[1:]
 	return g.OnFirst("saving a checkpoint", func() error { return o.writeCheckpoint(path, solver, position, others) })
@@ -74,7 +74,7 @@ func (o *Objective) SaveCheckpoint(path string, solver gorgonia.Solver, position
 func (m *Model) carriedOn(rank int) map[string]array.Array {
 	arrays := map[string]array.Array{}
 	for i, a := range m.carriedInTraining() {
-		arrays[statePrefixOf(rank)+strconv.Itoa(i)] = graph.Must(a.On(array.Host))
+		arrays[statePrefixOf(rank)+strconv.Itoa(i)] = fail.Must(a.On(array.Host))
 	}
 	return arrays
 }
@@ -92,7 +92,7 @@ func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, positio
 	c := checkpoint{Seed: m.random.seed, Runs: m.random.runs, Params: o.names(), Solver: ownSolver(solver).Export()}
 	arrays, metadata := m.exported(), m.encodeAttachments()
 	for _, p := range o.params {
-		if name := m.names[p]; p.Trainable() && slices.ContainsFunc(graph.Must(arrays[name].Floats()), notFinite) {
+		if name := m.names[p]; p.Trainable() && slices.ContainsFunc(fail.Must(arrays[name].Floats()), notFinite) {
 			return fmt.Errorf("parameter %s is %w, so the last checkpoint stays", name, ErrNotFinite)
 		}
 	}
@@ -102,14 +102,14 @@ func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, positio
 	maps.Copy(arrays, m.carriedOn(0))
 	for _, other := range others {
 		c.OtherRuns = append(c.OtherRuns, ranks.Numbers[int64](other[0])[0])
-		carried := graph.Must(weightfile.Decode(other[1]))
+		carried := fail.Must(weightfile.Decode(other[1]))
 		for name := range carried.Tensors {
-			arrays[name] = graph.Must(carried.Read(name))
+			arrays[name] = fail.Must(carried.Read(name))
 		}
 	}
-	text := graph.Must(json.Marshal(position))
+	text := fail.Must(json.Marshal(position))
 	arrays[positionName] = array.FromSlice(text, len(text))
-	metadata[checkpointKey] = string(graph.Must(json.Marshal(c)))
+	metadata[checkpointKey] = string(fail.Must(json.Marshal(c)))
 	return weightfile.Write(path, arrays, metadata)
 }
 
@@ -117,7 +117,7 @@ func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, positio
 // the same bits as if it had not stopped. It first passes the position's JSON to accept,
 // if that is not nil. After any error the model and solver are unchanged.
 func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept func(position []byte) error) (err error) {
-	defer graph.Guard("load checkpoint "+path, &err)
+	defer fail.Guard("load checkpoint "+path, &err)
 	o.requireMade()
 	m, own, g := o.model, ownSolver(solver), ranks.Of(o).Group
 	f := openOnFirst(g, path)
@@ -127,8 +127,8 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 		return errors.New("the file holds only weights; read it with Model.Load")
 	}
 	var c checkpoint
-	graph.Check(json.Unmarshal([]byte(text), &c))
-	graph.Must(m.match(f, loading{}))
+	fail.Check(json.Unmarshal([]byte(text), &c))
+	fail.Must(m.match(f, loading{}))
 	if !slices.Equal(c.Params, o.names()) {
 		return fmt.Errorf("it trained the parameters %q, not %q", c.Params, o.names())
 	}
@@ -139,9 +139,9 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 			return fmt.Errorf("it holds the state that layers carried on %d ranks, so it cannot go on with %d", saved, g.Size())
 		}
 		if rest, ok := strings.CutPrefix(name, solverPrefix); ok {
-			c.Solver.Arrays[rest] = graph.Must(f.Read(name))
+			c.Solver.Arrays[rest] = fail.Must(f.Read(name))
 		} else if rest, ok := strings.CutPrefix(name, statePrefixOf(g.Rank())); ok {
-			carried[graph.Must(strconv.Atoi(rest))] = graph.Must(graph.Must(f.Read(name)).On(m.backend))
+			carried[fail.Must(strconv.Atoi(rest))] = fail.Must(fail.Must(f.Read(name)).On(m.backend))
 		}
 	}
 	targets := make([]update.Target, len(o.params))
@@ -150,7 +150,7 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 	}
 	adopt := own.Import(c.Solver, targets)
 	if accept != nil {
-		graph.Check(accept(graph.Must(f.Read(positionName)).Buffer.Bytes()))
+		fail.Check(accept(fail.Must(f.Read(positionName)).Buffer.Bytes()))
 	}
 	m.load(f, loading{})
 	adopt()

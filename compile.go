@@ -10,8 +10,8 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/plan"
 )
 
@@ -23,7 +23,7 @@ var building sync.Mutex
 func lockBuilding() *sync.Mutex {
 	if !building.TryLock() {
 		if bytes.Contains(debug.Stack(), []byte("nn.(*Model).trace(")) {
-			ops.Failf("a model cannot be used while a graph is being built; apply its layers instead, or run it beforehand")
+			fail.With("a model cannot be used while a graph is being built; apply its layers instead, or run it beforehand")
 		}
 		building.Lock()
 	}
@@ -59,7 +59,7 @@ func (m *Model) compile(mode Mode, in []array.Array, f Func) *compiled {
 // trace calls f on a new graph, with an input for the spec of each array.
 func (m *Model) trace(mode Mode, in []array.Array, f Func) (*Scope, []*Node) {
 	if f == nil || mode != Training && mode != Evaluation {
-		ops.Failf("the function is nil, or mode %d is neither nn.Training nor nn.Evaluation", mode)
+		fail.With("the function is nil, or mode %d is neither nn.Training nor nn.Evaluation", mode)
 	}
 	s := &Scope{model: m, mode: mode, graph: gorgonia.NewGraph(), fused: plan.Rewrite{},
 		params: map[*Param]*Node{}, carried: map[*State]*carriedNodes{}}
@@ -70,13 +70,13 @@ func (m *Model) trace(mode Mode, in []array.Array, f Func) (*Scope, []*Node) {
 	for i, a := range in {
 		nodes[i], s.inputs[i] = graph.Input(s.graph, "input", a.Spec, m.dtype)
 	}
-	outputs := graph.Must(f(s, nodes))
+	outputs := fail.Must(f(s, nodes))
 	if len(outputs) == 0 {
-		ops.Failf("the model returned no outputs")
+		fail.With("the model returned no outputs")
 	}
 	for i, n := range outputs {
 		if n == nil || n.Graph() != s.graph {
-			ops.Failf("output %d is nil or belongs to another graph", i)
+			fail.With("output %d is nil or belongs to another graph", i)
 		}
 	}
 	return s, outputs

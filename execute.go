@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/plan"
 )
 
@@ -27,7 +27,7 @@ func (m *Model) executeInStages(c *compiled, results, inputs []array.Array, paus
 	for _, a := range inputs {
 		if a.Backend != m.backend || !a.Backend.OnHost && a.Buffer.Size() <= maxStagedBytes {
 			staged := w.temporary(m.backend, a.Spec)
-			graph.Check(array.Copy(staged, a))
+			fail.Check(array.Copy(staged, a))
 			a = staged
 		}
 		w.in = append(w.in, a.Buffer)
@@ -44,25 +44,25 @@ func (m *Model) executeInStages(c *compiled, results, inputs []array.Array, paus
 	}
 	output := func(i int) array.Array { return array.Array{Spec: c.plan.Out[i], Backend: m.backend, Buffer: w.out[i]} }
 
-	var first backend.Buffer // a device sends it without a wait of its own
+	var first kernel.Buffer // a device sends it without a wait of its own
 	if len(results) > 0 && results[0].Backend != m.backend {
 		first = results[0].Buffer
 	}
 	if pause == nil {
-		graph.Check(c.plan.Run(&w.frame, w.out, w.in, first))
+		fail.Check(c.plan.Run(&w.frame, w.out, w.in, first))
 	} else {
-		graph.Check(c.plan.RunInStages(&w.frame, w.out, w.in, first, pause))
+		fail.Check(c.plan.RunInStages(&w.frame, w.out, w.in, first, pause))
 	}
 	for i, a := range results {
 		if a.Buffer != w.out[i] && a.Buffer != first {
-			graph.Check(array.Copy(a, output(i)))
+			fail.Check(array.Copy(a, output(i)))
 		}
 	}
 	if accept != nil {
 		accept()
 	}
 	for i, kept := range c.commits {
-		w.copies = append(w.copies, backend.Copy{Dst: kept.to.Buffer, Src: w.out[len(results)+i]})
+		w.copies = append(w.copies, kernel.Copy{Dst: kept.to.Buffer, Src: w.out[len(results)+i]})
 	}
 	copyEach(m.backend, w.copies)
 	for _, kept := range c.commits {
@@ -74,37 +74,37 @@ func (m *Model) executeInStages(c *compiled, results, inputs []array.Array, paus
 }
 
 // batchCopier is the Memory of a device that makes many independent copies for the price of one.
-type batchCopier interface{ CopyEach([]backend.Copy) error }
+type batchCopier interface{ CopyEach([]kernel.Copy) error }
 
-func copyEach(b *backend.Backend, copies []backend.Copy) {
+func copyEach(b *kernel.Backend, copies []kernel.Copy) {
 	if device, ok := b.Memory.(batchCopier); ok && len(copies) > 1 {
-		graph.Check(device.CopyEach(copies))
+		fail.Check(device.CopyEach(copies))
 		return
 	}
 	for _, c := range copies {
-		graph.Check(backend.Run(b, c))
+		fail.Check(kernel.Run(b, c))
 	}
 }
 
 // workspace is the memory of one run at a time.
 type workspace struct {
 	frame       plan.Frame
-	in, out     []backend.Buffer
-	copies      []backend.Copy
-	temporaries []backend.Buffer
+	in, out     []kernel.Buffer
+	copies      []kernel.Copy
+	temporaries []kernel.Buffer
 	used        int
 }
 
 // temporary returns memory that is the same from run to run while the requests are.
-func (w *workspace) temporary(b *backend.Backend, s array.Spec) array.Array {
-	graph.Check(b.Holds(s.Dtype))
+func (w *workspace) temporary(b *kernel.Backend, s array.Spec) array.Array {
+	fail.Check(b.Holds(s.Dtype))
 	if w.used == len(w.temporaries) {
-		w.temporaries = append(w.temporaries, backend.Buffer{})
+		w.temporaries = append(w.temporaries, kernel.Buffer{})
 	}
 	t := &w.temporaries[w.used]
 	w.used++
 	if t.Dtype != s.Dtype || t.Len < s.Len() {
-		larger := graph.Must(b.Alloc(s.Dtype, s.Len()))
+		larger := fail.Must(b.Alloc(s.Dtype, s.Len()))
 		if !t.IsZero() {
 			b.Free(*t)
 		}
@@ -140,7 +140,7 @@ func (p *workspaces) giveBack(w *workspace) {
 	p.idle = append(p.idle, w)
 }
 
-func (p *workspaces) clear(b *backend.Backend) {
+func (p *workspaces) clear(b *kernel.Backend) {
 	p.Lock()
 	defer p.Unlock()
 	for _, w := range p.idle {

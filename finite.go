@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // ErrNotFinite is the cause of a training step that was refused because its loss or gradient is NaN or infinite.
@@ -39,14 +39,14 @@ func (o *Objective) checkSquares(trained []bool, squares []float64) error {
 
 // measure returns the sum of squares of each trained parameter's gradient.
 func (o *Objective) measure(trained []bool) []float64 {
-	var gradients []backend.Buffer
+	var gradients []kernel.Buffer
 	for i, p := range o.params {
 		if trained[i] {
 			gradients = append(gradients, p.grad.used())
 		}
 	}
-	squares := graph.Must(array.New(o.model.backend, array.Spec{Dtype: o.model.dtype, Shape: []int{len(gradients)}}))
+	squares := fail.Must(array.New(o.model.backend, array.Spec{Dtype: o.model.dtype, Shape: []int{len(gradients)}}))
 	defer squares.Free()
-	graph.Check(backend.Run(squares.Backend, backend.SumSquares{Dst: squares.Buffer, X: gradients}))
-	return graph.Must(squares.Floats())
+	fail.Check(kernel.Run(squares.Backend, kernel.SumSquares{Dst: squares.Buffer, X: gradients}))
+	return fail.Must(squares.Floats())
 }

@@ -4,9 +4,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Frozen is a snapshot of a model, for serving. Any number of goroutines may call it at once,
@@ -17,14 +16,14 @@ type Frozen struct{ model *Model }
 // Freeze copies the parameters into a snapshot that runs in evaluation mode. Running it is an
 // error if a layer carries state or draws random numbers in that mode.
 func (m *Model) Freeze() (_ *Frozen, err error) {
-	defer graph.Guard("freeze", &err)
+	defer fail.Guard("freeze", &err)
 	m.requireMade()
 	m.exclusive.Lock()
 	defer m.exclusive.Unlock()
 	f := &Model{forward: m.forward, dtype: m.dtype, backend: m.backend, names: m.names, snapshot: map[*Param]array.Array{}}
 	for _, p := range m.params {
-		a := graph.Must(p.current().CopyTo(m.backend))
-		a.Buffer.Memo = new(backend.Memo)
+		a := fail.Must(p.current().CopyTo(m.backend))
+		a.Buffer.Memo = new(kernel.Memo)
 		f.snapshot[p] = a
 	}
 	f.predict = f.Program(Evaluation, f.forward)
@@ -33,7 +32,7 @@ func (m *Model) Freeze() (_ *Frozen, err error) {
 
 func (s *Scope) refuseIfFrozen(action string) {
 	if s.checked().model.snapshot != nil {
-		ops.Failf("a frozen model cannot %s", action)
+		fail.With("a frozen model cannot %s", action)
 	}
 }
 

@@ -1,14 +1,13 @@
 package nn
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // form is how a plan delivers a parameter's gradient.
@@ -33,7 +32,7 @@ type gradient struct {
 // dense returns the array for a pass that writes all of it.
 func (g *gradient) dense(like array.Array) array.Array {
 	if g.Backend == nil {
-		g.Array = graph.Must(array.Zeros(like.Backend, like.Spec))
+		g.Array = fail.Must(array.Zeros(like.Backend, like.Spec))
 	}
 	g.rows = nil
 	return g.Array
@@ -41,7 +40,7 @@ func (g *gradient) dense(like array.Array) array.Array {
 
 // zero makes it a whole gradient of zeros.
 func (g *gradient) zero(like array.Array) {
-	graph.Check(backend.Run(like.Backend, backend.Fill{Dst: g.dense(like).Buffer}))
+	fail.Check(kernel.Run(like.Backend, kernel.Fill{Dst: g.dense(like).Buffer}))
 }
 
 // zeroRows is zero that touches only the last rows, if it knows them, and keeps their list.
@@ -50,14 +49,14 @@ func (g *gradient) zeroRows(like array.Array) {
 		g.zero(like)
 		return
 	}
-	graph.Check(backend.Run(g.Backend, backend.PutRows{Dst: g.Buffer, Index: g.uploaded.Buffer, Rows: g.Shape[0], Width: g.Shape[1]}))
+	fail.Check(kernel.Run(g.Backend, kernel.PutRows{Dst: g.Buffer, Index: g.uploaded.Buffer, Rows: g.Shape[0], Width: g.Shape[1]}))
 }
 
 // setRows makes the gradient the sum of values at indices, touching only their rows and the last ones.
 func (g *gradient) setRows(like, indices, values array.Array) {
 	g.zeroRows(like)
-	graph.Check(backend.Run(g.Backend, backend.AddRows{Dst: g.Buffer, Src: values.Buffer, Index: indices.Buffer, Outer: 1, Rows: g.Shape[0], Width: g.Shape[1]}))
-	g.limitTo(slices.Clone(backend.Elems[int](graph.Must(indices.On(array.Host)).Buffer)))
+	fail.Check(kernel.Run(g.Backend, kernel.AddRows{Dst: g.Buffer, Src: values.Buffer, Index: indices.Buffer, Outer: 1, Rows: g.Shape[0], Width: g.Shape[1]}))
+	g.limitTo(slices.Clone(kernel.Elems[int](fail.Must(indices.On(array.Host)).Buffer)))
 }
 
 func (g *gradient) limitTo(rows []int) {
@@ -65,22 +64,22 @@ func (g *gradient) limitTo(rows []int) {
 	if g.rows, g.uploaded = nil, (array.Array{}); rows != nil {
 		slices.Sort(rows)
 		rows = slices.Compact(rows)
-		g.uploaded, g.rows = graph.Must(array.FromSlice(rows, len(rows)).On(g.Backend)), rows
+		g.uploaded, g.rows = fail.Must(array.FromSlice(rows, len(rows)).On(g.Backend)), rows
 	}
 }
 
 // used returns the elements that may differ from zero: the array itself, or a copy of its rows.
-func (g *gradient) used() backend.Buffer {
+func (g *gradient) used() kernel.Buffer {
 	if g.rows == nil {
 		return g.Buffer
 	}
 	n := len(g.rows) * g.Shape[1]
 	if g.compact.Buffer.Len < n {
 		g.compact.Free()
-		g.compact = graph.Must(array.New(g.Backend, g.WithShape(n+n/4)))
+		g.compact = fail.Must(array.New(g.Backend, g.WithShape(n+n/4)))
 	}
 	dst := g.compact.Buffer.Slice(0, n)
-	graph.Check(backend.Run(g.Backend, backend.TakeRows{Dst: dst, Src: g.Buffer, Index: g.uploaded.Buffer, Outer: 1, Rows: g.Shape[0], Width: g.Shape[1]}))
+	fail.Check(kernel.Run(g.Backend, kernel.TakeRows{Dst: dst, Src: g.Buffer, Index: g.uploaded.Buffer, Outer: 1, Rows: g.Shape[0], Width: g.Shape[1]}))
 	return dst
 }
 
@@ -94,11 +93,11 @@ type accumulator struct {
 // requireGradients fails unless the parameters hold the gradients of o's last backward pass.
 func (o *Objective) requireGradients() {
 	if o.trained == nil {
-		graph.Check(errors.New("there are no gradients: a successful Backward must come first"))
+		fail.With("there are no gradients: a successful Backward must come first")
 	}
 	for i, p := range o.params {
 		if o.trained[i] && p.grad.writer != o {
-			graph.Check(fmt.Errorf("the Backward of another objective has replaced the gradient of %s; finish one update before the next Backward", o.model.names[p]))
+			fail.With("the Backward of another objective has replaced the gradient of %s; finish one update before the next Backward", o.model.names[p])
 		}
 	}
 }
@@ -107,7 +106,7 @@ func (o *Objective) requireGradients() {
 // [Objective.Clip] or [Objective.Update] takes the mean of all that were set aside, each
 // with its weight, such as its batch size.
 func (o *Objective) Accumulate(weight float64) (err error) {
-	defer graph.Guard("accumulate", &err)
+	defer fail.Guard("accumulate", &err)
 	o.requireMade()
 	if usable := weight >= 0 && !math.IsInf(weight, 0); !usable {
 		return fmt.Errorf("the weight is %v, want a finite one of at least 0", weight)
@@ -119,7 +118,7 @@ func (o *Objective) Accumulate(weight float64) (err error) {
 // AccumulateSum is [Objective.Accumulate] for a cost that is a sum over its batch: the
 // gradients are added up, and not averaged.
 func (o *Objective) AccumulateSum() (err error) {
-	defer graph.Guard("accumulate", &err)
+	defer fail.Guard("accumulate", &err)
 	o.setAside(1, 1)
 	return nil
 }
@@ -140,7 +139,7 @@ func (o *Objective) setAside(weight, divisor float64) {
 
 func (a *accumulator) add(g *gradient, weight float64) {
 	if a.sum.Backend == nil {
-		a.sum = graph.Must(array.New(g.Backend, g.Spec))
+		a.sum = fail.Must(array.New(g.Backend, g.Spec))
 	}
 	if !a.used {
 		scale(a.sum, g.Array, weight)
@@ -148,7 +147,7 @@ func (a *accumulator) add(g *gradient, weight float64) {
 		return
 	}
 	scale(g.Array, g.Array, weight)
-	combine(backend.Add, a.sum, a.sum, g.Array)
+	combine(kernel.Add, a.sum, a.sum, g.Array)
 	if a.rows == nil || g.rows == nil {
 		a.rows = nil
 	} else {
@@ -159,7 +158,7 @@ func (a *accumulator) add(g *gradient, weight float64) {
 // settle makes the mean of what was set aside the gradients.
 func (o *Objective) settle() {
 	if o.accumulated && o.trained != nil {
-		graph.Check(errors.New("the last Backward was not passed to Accumulate, but earlier ones were"))
+		fail.With("the last Backward was not passed to Accumulate, but earlier ones were")
 	}
 	if o.accumulated {
 		o.trained = make([]bool, len(o.params))
@@ -183,7 +182,7 @@ func (o *Objective) settle() {
 // Clip scales the gradients down, if need be, so that the Euclidean norm of all of them together
 // is at most limit. It returns the norm from before, and [ErrNotFinite] if that is not finite.
 func (o *Objective) Clip(limit float64) (norm float64, err error) {
-	defer graph.Guard("clip", &err)
+	defer fail.Guard("clip", &err)
 	defer o.lock().Unlock()
 	if positive := limit > 0; !positive {
 		return 0, fmt.Errorf("the limit is %v, want more than 0", limit)
@@ -210,14 +209,14 @@ func (o *Objective) Clip(limit float64) (norm float64, err error) {
 }
 
 func scale(dst, src array.Array, factor float64) {
-	scalar := graph.Must(array.New(dst.Backend, dst.WithShape()))
+	scalar := fail.Must(array.New(dst.Backend, dst.WithShape()))
 	defer scalar.Free()
-	graph.Check(backend.Run(dst.Backend, backend.Fill{Dst: scalar.Buffer, Value: factor}))
-	combine(backend.Mul, dst, src, scalar)
+	fail.Check(kernel.Run(dst.Backend, kernel.Fill{Dst: scalar.Buffer, Value: factor}))
+	combine(kernel.Mul, dst, src, scalar)
 }
 
 // combine takes a b of the size of a, or of one element.
-func combine(fn backend.Operator, dst, a, b array.Array) {
-	graph.Check(backend.Run(dst.Backend, backend.Binary{Fn: fn, Dst: dst.Buffer, A: a.Buffer, B: b.Buffer,
+func combine(fn kernel.Operator, dst, a, b array.Array) {
+	fail.Check(kernel.Run(dst.Backend, kernel.Binary{Fn: fn, Dst: dst.Buffer, A: a.Buffer, B: b.Buffer,
 		Shape: []int{a.Len()}, AStrides: []int{1}, BStrides: []int{min(1, b.Len()-1)}}))
 }

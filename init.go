@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Init fills in the first values of a parameter, in the row-major order of its shape.
@@ -62,7 +62,7 @@ func Orthogonal(gain float64) Init {
 		weight := mat.NewDense(shape[0], len(values)/shape[0], values)
 		var svd mat.SVD
 		if !svd.Factorize(weight, mat.SVDThin) {
-			ops.Failf("found no orthogonal matrix of shape %v", shape)
+			fail.With("found no orthogonal matrix of shape %v", shape)
 		}
 		var u, v mat.Dense
 		svd.UTo(&u)
@@ -74,7 +74,7 @@ func Orthogonal(gain float64) Init {
 
 func requireWeight(shape []int) {
 	if len(shape) < 2 {
-		ops.Failf("this initialiser needs a weight [out, in, ...], not shape %v", shape)
+		fail.With("this initialiser needs a weight [out, in, ...], not shape %v", shape)
 	}
 }
 

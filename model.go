@@ -12,10 +12,10 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 )
 
 // Model is a network whose parameters have values, on one device.
@@ -25,7 +25,7 @@ type Model struct {
 	root    any // the layer or network
 	forward Func
 	dtype   tensor.Dtype
-	backend *backend.Backend
+	backend *kernel.Backend
 
 	named  []NamedParam      // a tied parameter is here once for each name
 	params []*Param          // and here once
@@ -71,7 +71,7 @@ func On(d *device.Device) Option { return func(s *settings) { s.device = d } }
 // NewModel gives the parameters of a layer their first values. Those that already belong
 // to a model are shared with it, and must have this one's element type and device.
 func NewModel(l Layer, options ...Option) (_ *Model, err error) {
-	defer graph.Guard("new model", &err)
+	defer fail.Guard("new model", &err)
 	if array.IsNil(l) {
 		return nil, errors.New("the layer is nil")
 	}
@@ -92,34 +92,34 @@ func NewModel(l Layer, options ...Option) (_ *Model, err error) {
 
 // NewNetworkModel is [NewModel] for a network with any number of inputs and outputs.
 func NewNetworkModel(n Network, options ...Option) (_ *Model, err error) {
-	defer graph.Guard("new model", &err)
+	defer fail.Guard("new model", &err)
 	if array.IsNil(n) {
 		return nil, errors.New("the network is nil")
 	}
 	return newModel(n, n.Params(), options, func(s *Scope, inputs []*Node) (_ []*Node, err error) {
-		defer graph.Guard(describe(n), &err)
+		defer fail.Guard(describe(n), &err)
 		return n.ForwardAll(s, inputs)
 	}), nil
 }
 
 func newModel(root any, named []NamedParam, options []Option, forward Func) *Model {
 	s := settings{seed: rand.Int64(), dtype: tensor.Float32, device: device.CPU()}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&s)
 	}
-	if s.device == nil || backend.Of(s.device) == nil {
-		ops.Failf("the device is nil or was never opened")
+	if s.device == nil || kernel.Of(s.device) == nil {
+		fail.With("the device is nil or was never opened")
 	}
 	if s.dtype.Type == nil {
-		ops.Failf("the element type is the zero Dtype")
+		fail.With("the element type is the zero Dtype")
 	}
-	graph.Check(backend.Of(s.device).Holds(s.dtype))
-	m := &Model{root: root, forward: forward, dtype: s.dtype, backend: backend.Of(s.device), named: slices.Clone(named)}
+	fail.Check(kernel.Of(s.device).Holds(s.dtype))
+	m := &Model{root: root, forward: forward, dtype: s.dtype, backend: kernel.Of(s.device), named: slices.Clone(named)}
 	m.list()
-	m.random = random{seed: s.seed, key: graph.Must(array.New(m.backend, ops.KeySpec))}
+	m.random = random{seed: s.seed, key: fail.Must(array.New(m.backend, ops.KeySpec))}
 	values := make([]array.Array, len(m.params))
 	for i, p := range m.params {
-		values[i] = graph.Must(m.firstValues(p, rand.New(rand.NewPCG(uint64(s.seed), uint64(i)))))
+		values[i] = fail.Must(m.firstValues(p, rand.New(rand.NewPCG(uint64(s.seed), uint64(i)))))
 	}
 	for i, p := range m.params {
 		if p.value.Backend == nil { // or another model may be reading it
@@ -136,7 +136,7 @@ func (m *Model) list() {
 	taken := map[string]bool{}
 	for _, p := range m.named {
 		if p.Param == nil || p.Name == "" || taken[p.Name] {
-			ops.Failf("parameter %q is nil, unnamed or listed twice", p.Name)
+			fail.With("parameter %q is nil, unnamed or listed twice", p.Name)
 		}
 		if taken[p.Name] = true; m.names[p.Param] == "" {
 			m.names[p.Param] = p.Name
@@ -146,7 +146,7 @@ func (m *Model) list() {
 }
 
 func (m *Model) firstValues(p *Param, r *rand.Rand) (_ array.Array, err error) {
-	defer graph.Guard("parameter "+m.names[p], &err)
+	defer fail.Guard("parameter "+m.names[p], &err)
 	dt := cmp.Or(p.dtype, m.dtype)
 	if p.value.Backend == nil {
 		return p.initial(dt, r).On(m.backend)
@@ -160,7 +160,7 @@ func (m *Model) firstValues(p *Param, r *rand.Rand) (_ array.Array, err error) {
 
 func (m *Model) requireMade() {
 	if m == nil || m.backend == nil {
-		ops.Failf("the model is nil, or not from nn.NewModel")
+		fail.With("the model is nil, or not from nn.NewModel")
 	}
 }
 
@@ -181,10 +181,10 @@ func (m *Model) Device() *device.Device {
 // Predict returns the model's one output for x, in evaluation mode and in new host memory.
 // x may have any batch size.
 func (m *Model) Predict(x Value) (_ *tensor.Dense, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	m.requireMade()
 	out := m.predict.run(nil, []Value{x}, array.Host)
-	if len(out) != 1 || !backend.IsPlain(out[0].Dtype) {
+	if len(out) != 1 || !kernel.IsPlain(out[0].Dtype) {
 		return nil, fmt.Errorf("the model has %d outputs, the first %v, which one tensor cannot hold; use Run", len(out), out[0].Spec)
 	}
 	return out[0].Dense(), nil
@@ -192,7 +192,7 @@ func (m *Model) Predict(x Value) (_ *tensor.Dense, err error) {
 
 // Run returns the model's outputs, in evaluation mode, as [Program.Run] does.
 func (m *Model) Run(dst []Value, inputs ...Value) (_ []Value, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	m.requireMade()
 	return m.predict.Run(dst, inputs...)
 }

@@ -9,7 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Node is a value in a graph.
@@ -49,4 +49,14 @@ const (
 
 // Must returns n, or panics with err. Inside a Forward method or a [Func], the model
 // turns that panic back into an error that names the layer.
-func Must(n *Node, err error) *Node { return graph.Must(n, err) }
+func Must(n *Node, err error) *Node { return fail.Must(n, err) }
+
+// Errors of these kinds answer to errors.Is.
+var (
+	// ErrShape is a wrong rank, length or axis.
+	ErrShape error = fail.Shape
+	// ErrType is a wrong element type, or a one-hot array where a dense one is wanted.
+	ErrType error = fail.Type
+	// ErrIndex is an index, class or length out of range.
+	ErrIndex error = fail.Index
+)

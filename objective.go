@@ -9,8 +9,9 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/internal/update"
@@ -46,7 +47,7 @@ type Figures struct {
 // Further outputs are figures to report, such as metrics. It trains the given parameters,
 // or all if there are none, but never those that are frozen or that the cost does not use.
 func (m *Model) Objective(f Func, params ...NamedParam) (_ *Objective, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	m.requireMade()
 	if f == nil {
 		return nil, errors.New("objective: the function is nil")
@@ -68,7 +69,7 @@ func (m *Model) Objective(f Func, params ...NamedParam) (_ *Objective, err error
 	return o, nil
 }
 
-func (o *Objective) requireMade() { ops.RequireMade(o != nil && o.model != nil, "Model.Objective") }
+func (o *Objective) requireMade() { fail.UnlessMade(o != nil && o.model != nil, "Model.Objective") }
 
 // lock takes the model for a run that changes it: defer o.lock().Unlock().
 func (o *Objective) lock() *sync.Mutex {
@@ -79,7 +80,7 @@ func (o *Objective) lock() *sync.Mutex {
 
 // Evaluate returns the figures of a batch in evaluation mode.
 func (o *Objective) Evaluate(inputs ...Value) (_ Figures, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	defer o.lock().Unlock()
 	return o.run(Evaluation, inputs), nil
 }
@@ -87,14 +88,14 @@ func (o *Objective) Evaluate(inputs ...Value) (_ Figures, err error) {
 // Backward returns the figures of a batch in training mode, and sets each parameter's gradient.
 // If the cost or the norm of a gradient is not finite it returns [ErrNotFinite], and changes nothing else.
 func (o *Objective) Backward(inputs ...Value) (_ Figures, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	defer o.lock().Unlock()
 	return o.run(Training, inputs), nil
 }
 
 // Prepare checks that a solver can be used. A lazy one needs this call before [Objective.Backward].
 func (o *Objective) Prepare(solver gorgonia.Solver) (err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	o.requireMade()
 	if err := checkSolver(solver); err != nil {
 		return err
@@ -106,16 +107,16 @@ func (o *Objective) Prepare(solver gorgonia.Solver) (err error) {
 
 // Update has a solver step the parameters by the gradients of the last [Objective.Backward].
 func (o *Objective) Update(solver gorgonia.Solver) (err error) {
-	defer graph.Recover(&err)
-	graph.Check(checkSolver(solver))
+	defer fail.Recover(&err)
+	fail.Check(checkSolver(solver))
 	defer o.lock().Unlock()
 	return o.update(solver)
 }
 
 // Step is [Objective.Backward] and then [Objective.Update].
 func (o *Objective) Step(solver gorgonia.Solver, inputs ...Value) (_ Figures, err error) {
-	defer graph.Recover(&err)
-	graph.Check(o.Prepare(solver))
+	defer fail.Recover(&err)
+	fail.Check(o.Prepare(solver))
 	defer o.lock().Unlock()
 	figures := o.run(Training, inputs)
 	return figures, o.update(solver)
@@ -137,8 +138,8 @@ func (o *Objective) run(mode Mode, inputs []Value) (figures Figures) {
 	o.model.execute(c, results, in, func() {
 		parts, squares := c.split(results[0])
 		if figures = (Figures{parts[0][0], parts[1:]}); mode == Training {
-			graph.Check(checkCost(figures.Cost))
-			graph.Check(o.checkSquares(trained, squares))
+			fail.Check(checkCost(figures.Cost))
+			fail.Check(o.checkSquares(trained, squares))
 			if o.squares = squares; len(squares) == 0 || slices.Contains(c.forms, byRows) { // a row may have come in several parts
 				o.squares = nil
 			}
@@ -161,7 +162,7 @@ func (o *Objective) planFor(mode Mode, in []array.Array) *compiled {
 
 // split cuts result 0 into the outputs of the objective's function, and any sums of squares of the gradients.
 func (c *compiled) split(result array.Array) (figures [][]float64, squares []float64) {
-	values := graph.Must(result.Floats())
+	values := fail.Must(result.Floats())
 	for _, n := range c.figures {
 		figures, values = append(figures, values[:n:n]), values[n:]
 	}
@@ -170,7 +171,7 @@ func (c *compiled) split(result array.Array) (figures [][]float64, squares []flo
 
 // destinations returns memory for the figures, on the host, and then for each gradient.
 func (o *Objective) destinations(c *compiled) []array.Array {
-	results := append(make([]array.Array, 0, c.results), graph.Must(array.New(array.Host, c.plan.Out[0])))
+	results := append(make([]array.Array, 0, c.results), fail.Must(array.New(array.Host, c.plan.Out[0])))
 	part := 0
 	for i, f := range slices.Backward(c.forms) {
 		p := o.params[i]
@@ -185,7 +186,7 @@ func (o *Objective) destinations(c *compiled) []array.Array {
 				o.rowParts = append(o.rowParts, array.Array{})
 			}
 			if spec := c.plan.Out[len(results)]; !o.rowParts[part].Equal(spec) {
-				o.rowParts[part] = graph.Must(array.New(o.model.backend, spec))
+				o.rowParts[part] = fail.Must(array.New(o.model.backend, spec))
 			}
 			results = append(results, o.rowParts[part])
 		}
@@ -250,7 +251,7 @@ func (o *Objective) compile(mode Mode, in []array.Array) *compiled {
 		}
 		if shared {
 			s.gradients = len(results) - 1
-		} else if backend.IsFloat(o.model.dtype) && backend.IsFloat(outputs[0].Dtype()) {
+		} else if kernel.IsFloat(o.model.dtype) && kernel.IsFloat(outputs[0].Dtype()) {
 			slices.Reverse(checked)
 			flat = append(flat, ops.Convert(ops.SumSquares(checked...), outputs[0].Dtype()))
 		}
@@ -265,13 +266,13 @@ func (o *Objective) compile(mode Mode, in []array.Array) *compiled {
 }
 
 func (o *Objective) outputs(s *Scope, inputs []*Node) []*Node {
-	outputs := graph.Must(o.f(s, inputs))
+	outputs := fail.Must(o.f(s, inputs))
 	if len(outputs) == 0 {
-		ops.Failf("the objective returned no cost")
+		fail.With("the objective returned no cost")
 	}
 	graph.Require(outputs...)
 	if cost := graph.SpecOf(outputs[0]); cost.Len() != 1 {
-		ops.Failf("the loss has shape %v, want one element", cost.Shape)
+		fail.With("the loss has shape %v, want one element", cost.Shape)
 	}
 	return outputs
 }

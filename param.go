@@ -9,11 +9,11 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/arith"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Param is an array that a layer owns and a model saves. The first model made over it
@@ -27,7 +27,7 @@ type Param struct {
 	shape      []int
 	transposed bool
 	statistic  bool
-	dtype      backend.Dtype // if it is not the model's
+	dtype      kernel.Dtype // if it is not the model's
 
 	value array.Array // transposed, if the parameter is
 	grad  gradient    // likewise
@@ -72,8 +72,8 @@ func (p *Param) Value() (*tensor.Dense, error) { return asTensor(p.Array()) }
 
 // Array is [Param.Value] for any element type, those that a tensor cannot hold included.
 func (p *Param) Array() (_ *device.Array, err error) {
-	defer graph.Guard("parameter", &err)
-	ops.RequireMade(p != nil, "nn.NewParam")
+	defer fail.Guard("parameter", &err)
+	fail.UnlessMade(p != nil, "nn.NewParam")
 	return graph.DeviceArray(p.export(p.current())), nil
 }
 
@@ -83,8 +83,8 @@ func (p *Param) Grad() (*tensor.Dense, error) { return asTensor(p.GradArray()) }
 
 // GradArray is [Param.Grad] for any element type.
 func (p *Param) GradArray() (_ *device.Array, err error) {
-	defer graph.Guard("parameter", &err)
-	ops.RequireMade(p != nil, "nn.NewParam")
+	defer fail.Guard("parameter", &err)
+	fail.UnlessMade(p != nil, "nn.NewParam")
 	if p.grad.Backend == nil {
 		return nil, errors.New("it has no gradient yet")
 	}
@@ -95,7 +95,7 @@ func asTensor(a *device.Array, err error) (*tensor.Dense, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !backend.IsPlain(a.Dtype()) {
+	if !kernel.IsPlain(a.Dtype()) {
 		return nil, fmt.Errorf("parameter: a tensor cannot hold elements of type %v; use Array or GradArray", a.Dtype().Type)
 	}
 	return array.Held(a).Dense(), nil
@@ -104,14 +104,14 @@ func asTensor(a *device.Array, err error) (*tensor.Dense, error) {
 // Set replaces the values with a copy of v, converted to the parameter's element type.
 // Only integers and floats convert to any type, since others would lose more than digits.
 func (p *Param) Set(v Value) (err error) {
-	defer graph.Guard("parameter", &err)
-	ops.RequireMade(p != nil, "nn.NewParam")
-	a := graph.Must(array.Of(v))
+	defer fail.Guard("parameter", &err)
+	fail.UnlessMade(p != nil, "nn.NewParam")
+	a := fail.Must(array.Of(v))
 	if a.Classes > 0 || !slices.Equal(a.Shape, p.shape) {
 		return fmt.Errorf("got %v, want shape %v", a.Spec, p.shape)
 	}
 	dt := p.allocated().Dtype
-	if converts := backend.IsReal(a.Dtype) || backend.IsComplex(a.Dtype) && backend.IsComplex(dt); !converts && a.Dtype != dt {
+	if converts := kernel.IsReal(a.Dtype) || kernel.IsComplex(a.Dtype) && kernel.IsComplex(dt); !converts && a.Dtype != dt {
 		return fmt.Errorf("got %v, but it holds %v; the option nn.Elements gives a model parameters of another type", a.Spec, dt.Type)
 	}
 	p.assign(p.imported(a))
@@ -122,39 +122,39 @@ func (p *Param) Set(v Value) (err error) {
 func (p *Param) Trainable() bool { return !p.statistic && !p.Frozen }
 
 // initial returns the first values, on the host and ready to store.
-func (p *Param) initial(dt backend.Dtype, r *rand.Rand) array.Array {
+func (p *Param) initial(dt kernel.Dtype, r *rand.Rand) array.Array {
 	if p.Init != nil {
-		values := graph.Must(array.New(array.Host, array.Spec{Dtype: tensor.Float64, Shape: p.shape}))
-		p.Init(backend.Elems[float64](values.Buffer), p.Shape(), r)
+		values := fail.Must(array.New(array.Host, array.Spec{Dtype: tensor.Float64, Shape: p.shape}))
+		p.Init(kernel.Elems[float64](values.Buffer), p.Shape(), r)
 		converted, err := values.Convert(dt)
 		if _, noFromFloat := errors.AsType[*arith.MissingError](err); !noFromFloat {
-			return p.flipped(graph.Must(converted, err))
+			return p.flipped(fail.Must(converted, err))
 		}
 	}
-	return p.flipped(graph.Must(array.Zeros(array.Host, array.Spec{Dtype: dt, Shape: p.shape})))
+	return p.flipped(fail.Must(array.Zeros(array.Host, array.Spec{Dtype: dt, Shape: p.shape})))
 }
 
 // flipped converts between the layout in memory and PyTorch's.
 func (p *Param) flipped(a array.Array) array.Array {
 	if p.transposed {
-		return graph.Must(a.Transpose())
+		return fail.Must(a.Transpose())
 	}
 	return a
 }
 
 func (p *Param) export(a array.Array) array.Array {
 	if p.transposed {
-		return p.flipped(graph.Must(a.On(array.Host)))
+		return p.flipped(fail.Must(a.On(array.Host)))
 	}
-	return graph.Must(a.CopyTo(array.Host))
+	return fail.Must(a.CopyTo(array.Host))
 }
 
 // imported returns a on the host and in the parameter's type, ready to assign.
 func (p *Param) imported(a array.Array) array.Array {
-	if a = graph.Must(a.On(array.Host)); a.Dtype == p.allocated().Dtype && !a.Buffer.Overlaps(p.value.Buffer) {
+	if a = fail.Must(a.On(array.Host)); a.Dtype == p.allocated().Dtype && !a.Buffer.Overlaps(p.value.Buffer) {
 		return a
 	}
-	return graph.Must(a.Convert(p.value.Dtype))
+	return fail.Must(a.Convert(p.value.Dtype))
 }
 
 // assign is store for PyTorch's layout.
@@ -164,12 +164,12 @@ func (p *Param) assign(a array.Array) {
 		return
 	}
 	_, walk := array.Permuted(a.Shape, []int{1, 0})
-	graph.Check(walk.Copy(array.Host, p.value.Buffer, a.Buffer))
+	fail.Check(walk.Copy(array.Host, p.value.Buffer, a.Buffer))
 }
 
 func (p *Param) allocated() array.Array {
 	if p.value.Backend == nil {
-		graph.Check(errors.New("it has no values until nn.NewModel is called on its layer"))
+		fail.With("it has no values until nn.NewModel is called on its layer")
 	}
 	return p.value
 }
@@ -177,20 +177,20 @@ func (p *Param) allocated() array.Array {
 // current returns the values for reading.
 func (p *Param) current() array.Array {
 	if p.mirror.Backend != nil {
-		graph.Check(array.Copy(p.value, p.mirror))
+		fail.Check(array.Copy(p.value, p.mirror))
 	}
 	return p.allocated()
 }
 
 func (p *Param) store(a array.Array) {
-	graph.Check(array.Copy(p.value, a))
+	fail.Check(array.Copy(p.value, a))
 	p.changed()
 }
 
 // changed follows any write to the values.
 func (p *Param) changed() {
 	if p.mirror.Backend != nil {
-		graph.Check(array.Copy(p.mirror, p.value))
+		fail.Check(array.Copy(p.mirror, p.value))
 	}
 }
 
@@ -200,7 +200,7 @@ func (p *Param) onHost() array.Array {
 		return p.value
 	}
 	if p.mirror.Backend == nil {
-		p.mirror = graph.Must(p.value.CopyTo(array.Host))
+		p.mirror = fail.Must(p.value.CopyTo(array.Host))
 	}
 	return p.mirror
 }

@@ -7,9 +7,9 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Placement is a model inside a Gorgonia graph of your own. Each use of it is one op,
@@ -24,16 +24,16 @@ type Placement struct {
 
 // In places the model in g. A solver that steps its [Placement.Learnables] trains the model itself.
 func (m *Model) In(g *gorgonia.ExprGraph, mode Mode) (_ *Placement, err error) {
-	defer graph.Guard("model", &err)
+	defer fail.Guard("model", &err)
 	m.requireMade()
 	if g == nil || g == underConstruction.Load() {
-		ops.Failf("the graph is nil, or another model's; inside a layer, use this model's layers directly")
+		fail.With("the graph is nil, or another model's; inside a layer, use this model's layers directly")
 	}
 	pl := &Placement{model: m, mode: mode, graph: g}
 	for _, p := range m.params {
 		if p.Trainable() {
 			leaf := graph.Leaf(g, m.names[p], p.value.Spec)
-			graph.Check(gorgonia.Let(leaf, graph.TapeValue(p.onHost())))
+			fail.Check(gorgonia.Let(leaf, graph.TapeValue(p.onHost())))
 			pl.params, pl.nodes = append(pl.params, p), append(pl.nodes, leaf)
 		}
 	}
@@ -58,8 +58,8 @@ func (pl *Placement) Forward(x *Node) (*Node, error) {
 
 // ForwardAll applies the model to its inputs, which may be one-hot.
 func (pl *Placement) ForwardAll(inputs ...*Node) (_ []*Node, err error) {
-	defer graph.Guard("model", &err)
-	ops.RequireMade(pl != nil && pl.model != nil, "Model.In")
+	defer fail.Guard("model", &err)
+	fail.UnlessMade(pl != nil && pl.model != nil, "Model.In")
 	graph.Require(inputs...)
 	u := &use{Placement: pl, inputs: make([]array.Array, len(inputs)), kept: map[*Node]array.Array{}}
 	operands := make([]*Node, len(inputs))
@@ -86,7 +86,7 @@ type use struct {
 	kept     map[*Node]array.Array // their values, on the model's device
 }
 
-func (u *use) forward(_ *backend.Backend, out, in []backend.Buffer) error {
+func (u *use) forward(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	m := u.model
 	if u.compiled == nil {
 		u.compiled = u.compileForward()
@@ -166,7 +166,7 @@ func (u *use) save(steps []*graph.Step, firstBackward int64) {
 	for _, step := range steps {
 		for _, n := range step.In {
 			if n != nil && n.ID() < firstBackward && !learnable[n] && u.kept[n].Backend == nil {
-				u.kept[n] = graph.Must(array.New(u.model.backend, graph.SpecOf(n)))
+				u.kept[n] = fail.Must(array.New(u.model.backend, graph.SpecOf(n)))
 				u.saved, u.compiled = append(u.saved, n), nil
 			}
 		}
@@ -179,7 +179,7 @@ type backwardPass struct {
 	backward     *compiled
 }
 
-func (p *backwardPass) run(_ *backend.Backend, out, in []backend.Buffer) error {
+func (p *backwardPass) run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	var wanted []*Node
 	for i, n := range p.grads {
 		if !out[i].IsZero() {
@@ -189,7 +189,7 @@ func (p *backwardPass) run(_ *backend.Backend, out, in []backend.Buffer) error {
 	if p.backward == nil || p.backward.results != len(wanted) {
 		p.backward = p.compile(wanted)
 	}
-	results := hostArrays(wanted, slices.DeleteFunc(slices.Clone(out), backend.Buffer.IsZero))
+	results := hostArrays(wanted, slices.DeleteFunc(slices.Clone(out), kernel.Buffer.IsZero))
 	p.model.execute(p.backward, results, hostArrays(p.seeds, in[1:]), nil)
 	return nil
 }
@@ -218,7 +218,7 @@ func specsOf(nodes []*Node) []array.Spec {
 	return specs
 }
 
-func hostArrays(nodes []*Node, buffers []backend.Buffer) []array.Array {
+func hostArrays(nodes []*Node, buffers []kernel.Buffer) []array.Array {
 	arrays := make([]array.Array, len(nodes))
 	for i, s := range specsOf(nodes) {
 		arrays[i] = array.Array{Spec: s, Backend: array.Host, Buffer: buffers[i]}

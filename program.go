@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Program is a [Func] that runs as a model does: compiled once for each set of input
@@ -27,8 +27,8 @@ func (m *Model) Program(mode Mode, f Func) *Program { return &Program{m, mode, f
 // into, which may be one of the inputs, or nil for a new one. New outputs are on the model's
 // device: a *tensor.Dense where that can hold them, and otherwise a *device.Array.
 func (p *Program) Run(dst []Value, inputs ...Value) (_ []Value, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(p != nil, "Model.Program")
+	defer fail.Recover(&err)
+	fail.UnlessMade(p != nil, "Model.Program")
 	p.model.requireMade()
 	out := p.run(dst, inputs, p.model.backend)
 	values := make([]Value, len(out))
@@ -43,25 +43,25 @@ func (p *Program) Run(dst []Value, inputs ...Value) (_ []Value, err error) {
 }
 
 // run puts new outputs on the backend home.
-func (p *Program) run(dst, inputs []Value, home *backend.Backend) []array.Array {
+func (p *Program) run(dst, inputs []Value, home *kernel.Backend) []array.Array {
 	m := p.model
 	in := m.arraysOf(inputs)
 	c := m.plans.get(p, in, "", func() *compiled { return m.compile(p.mode, in, p.f) })
 	if dst != nil && len(dst) != c.results {
-		ops.Failf("got %d destinations for %d outputs", len(dst), c.results)
+		fail.With("got %d destinations for %d outputs", len(dst), c.results)
 	}
 	out := make([]array.Array, c.results)
 	for i, spec := range c.plan.Out[:c.results] {
 		if dst == nil || array.IsNil(dst[i]) {
-			out[i] = graph.Must(array.New(home, spec))
+			out[i] = fail.Must(array.New(home, spec))
 			continue
 		}
-		out[i] = graph.Must(m.reachable("destination", i, array.Destination, dst[i]))
+		out[i] = fail.Must(m.reachable("destination", i, array.Destination, dst[i]))
 		if !out[i].Equal(spec) {
-			ops.Failf("destination %d is %v, want %v", i, out[i].Spec, spec)
+			fail.With("destination %d is %v, want %v", i, out[i].Spec, spec)
 		}
 		if j := slices.IndexFunc(out[:i], func(a array.Array) bool { return a.Buffer.Overlaps(out[i].Buffer) }); j >= 0 {
-			ops.Failf("destinations %d and %d share memory", j, i)
+			fail.With("destinations %d and %d share memory", j, i)
 		}
 	}
 	if c.changesModel {
@@ -75,7 +75,7 @@ func (p *Program) run(dst, inputs []Value, home *backend.Backend) []array.Array 
 func (m *Model) arraysOf(inputs []Value) []array.Array {
 	arrays := make([]array.Array, len(inputs))
 	for i, v := range inputs {
-		arrays[i] = graph.Must(m.reachable("input", i, array.Of, v))
+		arrays[i] = fail.Must(m.reachable("input", i, array.Of, v))
 	}
 	return arrays
 }

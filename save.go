@@ -9,15 +9,15 @@ import (
 	"strings"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/internal/weightfile"
 )
 
 // Save writes the parameters and attachments to a safetensors file, with PyTorch's names and
 // layouts. It replaces the file in one step: a crash leaves the old one or the new one.
 func (m *Model) Save(path string) (err error) {
-	defer graph.Guard("save "+path, &err)
+	defer fail.Guard("save "+path, &err)
 	m.requireMade()
 	return weightfile.Write(path, m.exported(), m.encodeAttachments())
 }
@@ -51,26 +51,26 @@ func Partial() LoadOption { return func(l *loading) { l.partial = true } }
 // F64, F32, F16 and BF16 to the model's type. If names or shapes differ, the error lists
 // every one, and the model is unchanged.
 func (m *Model) Load(path string, options ...LoadOption) (err error) {
-	defer graph.Guard("load "+path, &err)
+	defer fail.Guard("load "+path, &err)
 	m.requireMade()
 	var l loading
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&l)
 	}
-	f := graph.Must(weightfile.Open(path))
+	f := fail.Must(weightfile.Open(path))
 	defer func() { err = errors.Join(err, f.Close()) }()
 	m.load(f, l)
 	return nil
 }
 
 func (m *Model) load(f *weightfile.File, l loading) {
-	sources := graph.Must(m.match(f, l))
+	sources := fail.Must(m.match(f, l))
 	values, stored := map[*Param]array.Array{}, map[*Param]array.Array{}
 	for _, p := range m.named {
 		if source, found := sources[p.Name]; found {
-			a := graph.Must(f.Read(source))
+			a := fail.Must(f.Read(source))
 			if tied, seen := stored[p.Param]; seen && !sameNumbers(tied, a) {
-				graph.Check(fmt.Errorf("%s and %s are one parameter in the model, but differ in the file", m.names[p.Param], p.Name))
+				fail.With("%s and %s are one parameter in the model, but differ in the file", m.names[p.Param], p.Name)
 			}
 			stored[p.Param], values[p.Param] = a, p.Param.imported(a)
 		}
@@ -86,7 +86,7 @@ func (m *Model) load(f *weightfile.File, l loading) {
 
 // sameNumbers compares the bits of two arrays from a file, in the type of the first.
 func sameNumbers(a, b array.Array) bool {
-	return bytes.Equal(a.Buffer.Bytes(), graph.Must(b.Convert(a.Dtype)).Buffer.Bytes())
+	return bytes.Equal(a.Buffer.Bytes(), fail.Must(b.Convert(a.Dtype)).Buffer.Bytes())
 }
 
 // match returns the name in the file for each of the model's names that it has.

@@ -11,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/plan"
@@ -64,7 +65,7 @@ func (s *Scope) keep(value *Node, c commit) {
 // checked returns s, if a model made it.
 func (s *Scope) checked() *Scope {
 	if s == nil || s.model == nil {
-		ops.Failf("the scope is nil; layers run inside a model, and Model.In puts one in a graph of your own")
+		fail.With("the scope is nil; layers run inside a model, and Model.In puts one in a graph of your own")
 	}
 	return s
 }
@@ -83,7 +84,7 @@ func (s *Scope) Param(p *Param) *Node {
 	if s.checked(); p != nil && s.params[p] == nil {
 		name, listed := s.model.names[p]
 		if !listed {
-			ops.Failf("a parameter of shape %v is not listed by Params, so it would be neither trained nor saved", p.shape)
+			fail.With("a parameter of shape %v is not listed by Params, so it would be neither trained nor saved", p.shape)
 		}
 		fetch := p.current
 		if a, frozen := s.model.snapshot[p]; frozen {
@@ -106,7 +107,7 @@ func (s *Scope) Update(p *Param, value *Node) {
 	s.refuseIfFrozen("update a statistic")
 	graph.Require(s.Param(p), value)
 	if got := graph.SpecOf(value); !p.statistic || !got.Equal(p.value.Spec) {
-		ops.Failf("cannot update %s with %v; it must be from nn.NewStatistic, and it is %v", s.model.names[p], got, p.value.Spec)
+		fail.With("cannot update %s with %v; it must be from nn.NewStatistic, and it is %v", s.model.names[p], got, p.value.Spec)
 	}
 	s.params[p] = value
 	s.keep(value, commit{&p.value, p.changed})
@@ -132,7 +133,7 @@ func (s *Scope) Apply(name string, l Layer, x *Node) (y *Node, err error) {
 }
 
 func (s *Scope) apply(name, label string, l Layer, x *Node) (y *Node, err error) {
-	defer graph.Guard(label, &err)
+	defer fail.Guard(label, &err)
 	s.checked()
 	s.path = append(s.path, name)
 	defer func() { s.path = s.path[:len(s.path)-1] }()
@@ -167,14 +168,14 @@ func (s *Scope) Forward(inputs ...*Node) ([]*Node, error) { return s.model.forwa
 // Grad returns the gradient of cost, which has one element, for each node of wrt: inputs,
 // parameters or anything between. It is op.Grad after the fusion that a model's own steps get.
 func (s *Scope) Grad(cost *Node, wrt ...*Node) (_ []*Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	graph.Require(cost)
 	return s.Backpropagate([]*Node{cost}, []*Node{ops.Seed(cost)}, wrt)
 }
 
 // Backpropagate is [Scope.Grad] for outputs of any shape, given the gradient of each.
 func (s *Scope) Backpropagate(outputs, outputGrads, wrt []*Node) (_ []*Node, err error) {
-	defer graph.Guard("grad", &err)
+	defer fail.Guard("grad", &err)
 	graph.Require(slices.Concat(outputs, outputGrads, wrt)...)
 	if slices.ContainsFunc(wrt, func(n *Node) bool { return n.Op() != nil }) {
 		s.fused = plan.Rewrite{} // an earlier call may have fused that node away

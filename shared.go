@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/internal/weightfile"
@@ -24,15 +24,15 @@ func (o *Objective) align() {
 	m.exclusive.Lock()
 	defer m.exclusive.Unlock()
 	g.Same("models", o.outline()...)
-	if !backend.IsFloat(m.dtype) {
-		ops.Failf("the parameters are of type %v, want floats", m.dtype.Type)
+	if !kernel.IsFloat(m.dtype) {
+		fail.With("the parameters are of type %v, want floats", m.dtype.Type)
 	}
 	g.Together(func() {
 		seed := []int64{m.random.seed}
 		g.Broadcast(ranks.Bytes(seed))
 		m.random.seed, m.random.rank = seed[0], int64(g.Rank())
 		for _, p := range m.params {
-			values := graph.Must(p.current().On(array.Host))
+			values := fail.Must(p.current().On(array.Host))
 			if g.Broadcast(values.Buffer.Bytes()); !m.backend.OnHost {
 				p.store(values)
 			}
@@ -75,7 +75,7 @@ func layersOf(layer any) []string {
 func (o *Objective) sharedSeeds(s *Scope, outputs []*Node) (terms, seeds []*Node) {
 	count := ranks.Of(o).Terms
 	if o.shares.Backend == nil {
-		o.shares = graph.Must(array.Zeros(o.model.backend, array.Spec{Dtype: o.model.dtype, Shape: []int{count}}))
+		o.shares = fail.Must(array.Zeros(o.model.backend, array.Spec{Dtype: o.model.dtype, Shape: []int{count}}))
 	}
 	shares := s.read("shares", o.shares.Spec, func() array.Array { return o.shares })
 	for i := range count {
@@ -87,14 +87,14 @@ func (o *Objective) sharedSeeds(s *Scope, outputs []*Node) (terms, seeds []*Node
 
 // sumOverRanks replaces gradients by their sums. The ranks agree on the rows of each table.
 func (o *Objective) sumOverRanks(params []*Param) {
-	arrays := make([]backend.Buffer, len(params))
+	arrays := make([]kernel.Buffer, len(params))
 	for i, p := range params {
 		arrays[i] = p.grad.used()
 	}
 	ranks.Of(o).Group.Sums(o.model.backend, arrays).Finish()
 	for i, p := range params {
 		if g := &p.grad; g.rows != nil {
-			graph.Check(backend.Run(g.Backend, backend.PutRows{Dst: g.Buffer, Src: arrays[i], Index: g.uploaded.Buffer, Rows: g.Shape[0], Width: g.Shape[1]}))
+			fail.Check(kernel.Run(g.Backend, kernel.PutRows{Dst: g.Buffer, Src: arrays[i], Index: g.uploaded.Buffer, Rows: g.Shape[0], Width: g.Shape[1]}))
 		}
 	}
 }
@@ -118,16 +118,16 @@ func (o *Objective) sumAccumulated() {
 // openOnFirst opens rank 0's file on every rank, as the others may be on machines that cannot see it.
 func openOnFirst(g *ranks.Group, path string) *weightfile.File {
 	if g == nil {
-		return graph.Must(weightfile.Open(path))
+		return fail.Must(weightfile.Open(path))
 	}
 	var content []byte
-	graph.Check(g.OnFirst("reading a checkpoint", func() (err error) {
-		graph.Check(graph.Must(weightfile.Open(path)).Close()) // refuses another kind of file unread
+	fail.Check(g.OnFirst("reading a checkpoint", func() (err error) {
+		fail.Check(fail.Must(weightfile.Open(path)).Close()) // refuses another kind of file unread
 		content, err = os.ReadFile(path)
 		return err
 	}))
 	size := ranks.Numbers[int](g.Gather("sending a checkpoint", nil, ranks.Bytes([]int{len(content)}))[0][0])[0]
 	content = slices.Grow(content, size-len(content))[:size]
 	g.Broadcast(content)
-	return graph.Must(weightfile.Decode(content))
+	return fail.Must(weightfile.Decode(content))
 }

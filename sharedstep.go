@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ranks"
 )
 
@@ -44,11 +44,11 @@ type report struct {
 func (o *Objective) runShared(mode Mode, inputs []Value) Figures {
 	s := &sharedStep{Objective: o, group: ranks.Of(o).Group, mode: mode}
 	s.group.Together(func() {
-		err := graph.Try(func() { s.run(inputs) })
+		err := fail.Try(func() { s.run(inputs) })
 		if !s.met {
 			s.group.Gather(s.topic(), err)
 		}
-		graph.Check(err)
+		fail.Check(err)
 		s.shareStatistics()
 	})
 	return s.figures
@@ -106,16 +106,16 @@ func (s *sharedStep) meet() {
 		}
 	}
 	if len(s.reports) == 0 {
-		graph.Check(ranks.Common(errors.New("the batch is empty on every rank")))
+		fail.Check(ranks.Common(errors.New("the batch is empty on every rank")))
 	}
 	shares := s.weigh()
 	if s.mode == Evaluation {
 		return
 	}
-	graph.Check(ranks.Common(checkCost(s.figures.Cost)))
-	graph.Check(ranks.Common(s.agreeOnForms()))
+	fail.Check(ranks.Common(checkCost(s.figures.Cost)))
+	fail.Check(ranks.Common(s.agreeOnForms()))
 	if s.counts = slices.ContainsFunc(shares, func(share float64) bool { return share != 0 }); s.counts {
-		graph.Check(array.Copy(s.shares, graph.Must(array.FromFloats(s.shares.Spec, shares))))
+		fail.Check(array.Copy(s.shares, fail.Must(array.FromFloats(s.shares.Spec, shares))))
 	}
 	s.layOutSums()
 }
@@ -173,7 +173,7 @@ func (s *sharedStep) computes(param int) bool { return s.own != nil && s.own.for
 
 // layOutSums lists the whole gradients in the order that a backward pass finishes them.
 func (s *sharedStep) layOutSums() {
-	var arrays []backend.Buffer
+	var arrays []kernel.Buffer
 	last := 0
 	for i, p := range slices.Backward(s.params) {
 		if s.forms[i] != whole {
@@ -213,7 +213,7 @@ func (s *sharedStep) finish() {
 		s.sumOverRanks(tables)
 	}
 	s.squares = s.measure(trained)
-	graph.Check(s.group.Agree("checking the gradients", s.checkSquares(trained, s.squares), nil))
+	fail.Check(s.group.Agree("checking the gradients", s.checkSquares(trained, s.squares), nil))
 	s.trained = trained
 }
 
@@ -251,17 +251,17 @@ func (s *sharedStep) uniteRows() (tables []*Param) {
 // shareStatistics gives every rank the mean, by the size of the shares, of each statistic that
 // the step has updated. One of integers, such as a count of batches, is that of the first share.
 func (s *sharedStep) shareStatistics() {
-	var floats []backend.Buffer
+	var floats []kernel.Buffer
 	var updated, integers []*Param
 	var mine ranks.Message
 	for i, p := range s.model.params {
 		if !slices.ContainsFunc(s.reports, func(r report) bool { return r.updates[i] }) {
 			continue
 		}
-		if updated = append(updated, p); backend.IsFloat(p.value.Dtype) {
+		if updated = append(updated, p); kernel.IsFloat(p.value.Dtype) {
 			floats = append(floats, p.value.Buffer)
 		} else {
-			integers, mine = append(integers, p), append(mine, graph.Must(p.value.On(array.Host)).Buffer.Bytes())
+			integers, mine = append(integers, p), append(mine, fail.Must(p.value.On(array.Host)).Buffer.Bytes())
 		}
 	}
 	if updated == nil {
@@ -269,7 +269,7 @@ func (s *sharedStep) shareStatistics() {
 	}
 	first := s.group.Gather("sharing statistics", nil, mine...)[s.reports[0].rank]
 	for i, p := range integers {
-		graph.Check(p.value.Backend.Upload(p.value.Buffer, backend.HostBuffer(first[i]).View(0, p.value.Dtype, p.value.Len())))
+		fail.Check(p.value.Backend.Upload(p.value.Buffer, kernel.HostBuffer(first[i]).View(0, p.value.Dtype, p.value.Len())))
 	}
 	total := 0
 	for _, r := range s.reports {

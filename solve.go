@@ -8,8 +8,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -25,7 +25,7 @@ func checkSolver(solver gorgonia.Solver) error {
 }
 
 func (o *Objective) update(solver gorgonia.Solver) (err error) {
-	defer graph.Guard("solver", &err)
+	defer fail.Guard("solver", &err)
 	own := update.Of(solver)
 	if lazy := own != nil && own.Lazy; lazy != o.lazy {
 		return errors.New("call Prepare with this solver before Backward")
@@ -44,7 +44,7 @@ func (o *Objective) update(solver gorgonia.Solver) (err error) {
 			targets[i].Rows = p.grad.uploaded
 		}
 	}
-	graph.Check(own.Step(targets))
+	fail.Check(own.Step(targets))
 	for i, p := range o.params {
 		if o.trained[i] {
 			p.changed()
@@ -75,7 +75,7 @@ func denseOf(a array.Array) *tensor.Dense {
 // updateOnHost steps with a solver that is not ours. It keeps its state by position, so
 // parameters that sit out are passed too, as copies with a zero gradient.
 func (o *Objective) updateOnHost(solver gorgonia.Solver) error {
-	if !backend.IsPlain(o.model.dtype) { // its tensors would hide their pointers from the collector
+	if !kernel.IsPlain(o.model.dtype) { // its tensors would hide their pointers from the collector
 		return fmt.Errorf("the parameters are of type %v, want floats", o.model.dtype.Type)
 	}
 	if o.stock == nil {
@@ -91,11 +91,11 @@ func (o *Objective) updateOnHost(solver gorgonia.Solver) error {
 			continue
 		}
 		if !h.copied {
-			h.weight, h.grad, h.copied = graph.Must(p.current().CopyTo(array.Host)), graph.Must(array.New(array.Host, p.value.Spec)), true
+			h.weight, h.grad, h.copied = fail.Must(p.current().CopyTo(array.Host)), fail.Must(array.New(array.Host, p.value.Spec)), true
 		}
 		if clear(h.grad.Buffer.Bytes()); o.trained[i] {
-			graph.Check(array.Copy(h.weight, p.current()))
-			graph.Check(array.Copy(h.grad, p.grad.Array))
+			fail.Check(array.Copy(h.weight, p.current()))
+			fail.Check(array.Copy(h.grad, p.grad.Array))
 		}
 	}
 	if err := solver.Step(list); err != nil {

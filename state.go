@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -55,10 +56,10 @@ func (s *Scope) Carried(st *State, initial *Node) *Node {
 		}
 		last := s.read("state", spec, func() array.Array { return c.prepare(on, spec) })
 		fresh := s.read("fresh", spec.WithShape(), func() array.Array { return c.fresh })
-		nodes.value = ops.Binary(backend.Add, last, ops.Binary(backend.Mul, fresh, initial))
+		nodes.value = ops.Binary(kernel.Add, last, ops.Binary(kernel.Mul, fresh, initial))
 	}
 	if !nodes.spec.Equal(spec) {
-		ops.Failf("the state is used as both %v and %v", nodes.spec, spec)
+		fail.With("the state is used as both %v and %v", nodes.spec, spec)
 	}
 	return nodes.value
 }
@@ -69,33 +70,33 @@ func (s *Scope) Carry(st *State, value *Node) {
 	graph.Require(value)
 	nodes, c := s.carried[st], &st.modes[s.mode]
 	if nodes == nil {
-		ops.Failf("Carry needs an earlier call of Carried for the same state")
+		fail.With("Carry needs an earlier call of Carried for the same state")
 	}
 	if got := graph.SpecOf(value); !got.Equal(nodes.spec) {
-		ops.Failf("the new state is %v, want %v", got, nodes.spec)
+		fail.With("the new state is %v, want %v", got, nodes.spec)
 	}
 	nodes.value = value
 	s.keep(value, commit{&c.value, c.hold})
 }
 
-func (c *carried) prepare(on *backend.Backend, spec array.Spec) array.Array {
+func (c *carried) prepare(on *kernel.Backend, spec array.Spec) array.Array {
 	fits := c.value.Backend == on && c.value.Equal(spec)
 	switch {
 	case c.held && !fits:
-		ops.Failf("the state carried from the last run is %v, but this input needs %v; call Reset between streams", c.value.Spec, spec)
+		fail.With("the state carried from the last run is %v, but this input needs %v; call Reset between streams", c.value.Spec, spec)
 	case c.held:
 		return c.value
 	case !fits:
-		c.value, c.fresh = graph.Must(array.New(on, spec)), graph.Must(array.New(on, spec.WithShape()))
+		c.value, c.fresh = fail.Must(array.New(on, spec)), fail.Must(array.New(on, spec.WithShape()))
 	}
-	graph.Check(backend.Run(on, backend.Fill{Dst: c.value.Buffer}))
-	graph.Check(backend.Run(on, backend.Fill{Dst: c.fresh.Buffer, Value: 1}))
+	fail.Check(kernel.Run(on, kernel.Fill{Dst: c.value.Buffer}))
+	fail.Check(kernel.Run(on, kernel.Fill{Dst: c.fresh.Buffer, Value: 1}))
 	return c.value
 }
 
 func (c *carried) hold() {
 	if !c.held {
-		graph.Check(backend.Run(c.fresh.Backend, backend.Fill{Dst: c.fresh.Buffer}))
+		fail.Check(kernel.Run(c.fresh.Backend, kernel.Fill{Dst: c.fresh.Buffer}))
 	}
 	c.held = true
 }
@@ -136,7 +137,7 @@ func (m *Model) restoreCarried(held map[int]array.Array) {
 func (m *Model) adoptRestored() {
 	for i, st := range m.states {
 		if a, waiting := m.restored[i]; waiting {
-			st.modes[Training] = carried{value: a, fresh: graph.Must(array.Zeros(a.Backend, a.WithShape())), held: true}
+			st.modes[Training] = carried{value: a, fresh: fail.Must(array.Zeros(a.Backend, a.WithShape())), held: true}
 			delete(m.restored, i)
 		}
 	}
@@ -150,6 +151,6 @@ type random struct {
 }
 
 func (r *random) fetch() array.Array {
-	graph.Check(array.Copy(r.key, array.FromSlice([]int64{r.seed ^ r.rank<<40, r.runs}, 2)))
+	fail.Check(array.Copy(r.key, array.FromSlice([]int64{r.seed ^ r.rank<<40, r.runs}, 2)))
 	return r.key
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/table"
 )
 
@@ -28,7 +28,7 @@ type LayerSummary struct {
 // Summary lists the layers with their output shapes for the given inputs, computing nothing.
 // Without inputs it lists the parameters and their shapes.
 func (m *Model) Summary(inputs ...Value) (_ *Summary, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	m.requireMade()
 	summary := new(Summary)
 	for _, p := range m.params {

@@ -10,8 +10,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -33,12 +34,12 @@ type Mask struct {
 // softmax(query·keyᵀ/√(width/heads))·value of each, side by side: [batch, queries, width].
 // It has first derivatives only.
 func Attend(query, key, value *nn.Node, heads int, mask Mask) (_ *nn.Node, err error) {
-	defer graph.Guard("attention", &err)
+	defer fail.Guard("attention", &err)
 	graph.Require(query, key, value)
 	ops.Lift(&query, &key, &value)
 	shape := graph.SpecOf(query).Shape
 	if len(shape) != 3 {
-		ops.Failf("query has shape %v, want [batch steps width]", shape)
+		fail.With("query has shape %v, want [batch steps width]", shape)
 	}
 	return attend(mask.geometry(query, key, value, shape[2], heads), mask, query, key, value), nil
 }
@@ -46,33 +47,33 @@ func Attend(query, key, value *nn.Node, heads int, mask Mask) (_ *nn.Node, err e
 // checkSequences returns the batch size and the number of steps.
 func checkSequences(name string, x *nn.Node, width int) (batch, steps int) {
 	if x == nil {
-		ops.Failf("%s is nil", name)
+		fail.With("%s is nil", name)
 	}
 	shape := graph.SpecOf(x).Shape
 	if len(shape) != 3 || shape[2] != width {
-		ops.Failf("%s has shape %v, want [batch steps %d]", name, shape, width)
+		fail.With("%s has shape %v, want [batch steps %d]", name, shape, width)
 	}
 	return shape[0], shape[1]
 }
 
 // geometry checks the mask and the operands.
-func (m Mask) geometry(query, key, value *nn.Node, width, heads int) backend.Attention {
+func (m Mask) geometry(query, key, value *nn.Node, width, heads int) kernel.Attention {
 	if heads < 1 || width%heads != 0 {
-		ops.Failf("width %d does not divide into %d heads", width, heads)
+		fail.With("width %d does not divide into %d heads", width, heads)
 	}
 	batch, queries := checkSequences("query", query, width)
 	keyBatch, keys := checkSequences("key", key, width)
 	if valueBatch, values := checkSequences("value", value, width); keyBatch != batch || valueBatch != batch || values != keys {
-		ops.Failf("query, key and value have shapes %v, %v and %v; all need one batch size, and the last two one length",
+		fail.With("query, key and value have shapes %v, %v and %v; all need one batch size, and the last two one length",
 			graph.SpecOf(query).Shape, graph.SpecOf(key).Shape, graph.SpecOf(value).Shape)
 	}
-	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!backend.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
-		ops.Failf("the lengths are %v, want integers of shape [%d]", got, batch)
+	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!kernel.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
+		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
 	}
-	g := backend.Attention{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
+	g := kernel.Attention{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
 	if ops.CheckRate(m.Dropout); m.Dropout > 0 {
 		if m.Key == nil {
-			ops.Failf("dropout %v needs a Key", m.Dropout)
+			fail.With("dropout %v needs a Key", m.Dropout)
 		}
 		g.Salt = ops.SaltOf(m.Key)
 	}
@@ -91,32 +92,32 @@ const (
 	inDY
 )
 
-func bind(g backend.Attention, in []backend.Buffer) backend.Attention {
-	g.In, g.Lengths, g.Key = backend.QKV{Q: in[inQuery], K: in[inKey], V: in[inValue]}, in[inLengths], in[inRandom]
+func bind(g kernel.Attention, in []kernel.Buffer) kernel.Attention {
+	g.In, g.Lengths, g.Key = kernel.QKV{Q: in[inQuery], K: in[inKey], V: in[inValue]}, in[inLengths], in[inRandom]
 	return g
 }
 
 // attend applies the op. If key and value are nil, query holds all three side by side.
-func attend(g backend.Attention, m Mask, query, key, value *nn.Node) *nn.Node {
+func attend(g kernel.Attention, m Mask, query, key, value *nn.Node) *nn.Node {
 	like := graph.SpecOf(query)
-	if !backend.IsFloat(like.Dtype) {
-		ops.Failf("the operands have elements of type %v, want float32 or float64", like.Dtype)
+	if !kernel.IsFloat(like.Dtype) {
+		fail.With("the operands have elements of type %v, want float32 or float64", like.Dtype)
 	}
 	if g.Rate == 0 {
 		m.Key = nil
 	}
 	return graph.Apply(&graph.Op{Name: "attention", Optional: []int{1},
 		Out: graph.Specs(like.WithShape(g.Batch, g.Queries, g.Width()), like.WithShape(g.Batch, g.Heads, 2, g.Queries)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			k := backend.Attend{Attention: bind(g, in)}
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			k := kernel.Attend{Attention: bind(g, in)}
 			k.Y, k.Softmax = out[0], out[1]
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		},
 		Grad: func(b graph.Backward) []*nn.Node { return gradients(g, b) },
 	}, query, key, value, m.Lengths, m.Key)
 }
 
-func gradients(g backend.Attention, b graph.Backward) []*nn.Node {
+func gradients(g kernel.Attention, b graph.Backward) []*nn.Node {
 	var specs []array.Spec
 	for _, n := range b.In[:inLengths] {
 		if n != nil {
@@ -124,12 +125,12 @@ func gradients(g backend.Attention, b graph.Backward) []*nn.Node {
 		}
 	}
 	op := &graph.Op{Name: "attention gradient", Out: specs, Grad: graph.FirstOrderOnly,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			k := backend.AttendGrad{Attention: bind(g, in), DY: in[inDY], DIn: backend.QKV{Q: out[0]}}
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			k := kernel.AttendGrad{Attention: bind(g, in), DY: in[inDY], DIn: kernel.QKV{Q: out[0]}}
 			if k.Y, k.Softmax = in[inY], in[inSoftmax]; len(out) > 1 {
 				k.DIn.K, k.DIn.V = out[1], out[2]
 			}
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		}}
 	grads := make([]*nn.Node, len(b.In))
 	copy(grads, graph.ApplyAll(op, slices.Concat(b.In, b.Out, b.Grad[:1])...))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/attention"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func lengths(of ...int) nn.Value { return optest.Of(of, len(of)) }

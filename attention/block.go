@@ -2,9 +2,8 @@ package attention
 
 import (
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/op"
 )
@@ -31,7 +30,7 @@ type DecoderBlock struct {
 }
 
 func blockSettings(options []BlockOption) (s settings) {
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.set(&s)
 	}
 	return s
@@ -69,7 +68,7 @@ func (b *Block) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) { return b.Ru
 
 // ForwardAll implements nn.Network. Its inputs are x and, optionally, its lengths.
 func (b *Block) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	in, lengths := splitInputs(inputs, 1, 1, 1)
 	return []*nn.Node{nn.Must(b.Run(s, in[0], lengths[0]))}, nil
 }
@@ -77,8 +76,8 @@ func (b *Block) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err er
 // Run is Forward on padded sequences. lengths is nil, or [batch] integers. The padding may be
 // anything finite: it affects no earlier output, and its own outputs mean nothing.
 func (b *Block) Run(s *nn.Scope, x, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(b.SelfAttn != nil, "attention.NewBlock")
+	defer fail.Recover(&err)
+	fail.UnlessMade(b.SelfAttn != nil, "attention.NewBlock")
 	checkSequences("input", x, b.SelfAttn.width)
 	x = b.residual(s, x, "self_attn", attending{b.SelfAttn, nil, lengths}, "norm1", b.Norm1)
 	return b.residual(s, x, "feed_forward", b.feedForward(b.Linear1, b.Linear2), "norm2", b.Norm2), nil
@@ -93,7 +92,7 @@ func (b *DecoderBlock) Params() []nn.NamedParam { return nn.ParamsOf(b) }
 // ForwardAll implements nn.Network. Its inputs are x and the memory, then optionally the
 // memory's lengths, then optionally those of x.
 func (b *DecoderBlock) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	in, lengths := splitInputs(inputs, 2, 2, 2)
 	return []*nn.Node{nn.Must(b.Run(s, in[0], in[1], lengths[0], lengths[1]))}, nil
 }
@@ -101,8 +100,8 @@ func (b *DecoderBlock) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node,
 // Run maps x [batch, steps, width] to its own shape, given memory [batch, any, width]. Each of
 // the lengths is as in [Block.Run]; a causal block needs none for x.
 func (b *DecoderBlock) Run(s *nn.Scope, x, memory, memoryLengths, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(b.SelfAttn != nil && b.MultiheadAttn != nil, "attention.NewDecoderBlock")
+	defer fail.Recover(&err)
+	fail.UnlessMade(b.SelfAttn != nil && b.MultiheadAttn != nil, "attention.NewDecoderBlock")
 	checkSequences("input", x, b.SelfAttn.width)
 	checkSequences("memory", memory, b.SelfAttn.width)
 	x = b.residual(s, x, "self_attn", attending{b.SelfAttn, nil, lengths}, "norm1", b.Norm1)

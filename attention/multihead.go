@@ -4,10 +4,11 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/layers"
 )
 
@@ -26,7 +27,7 @@ type MultiHead struct {
 // NewMultiHead returns an attention layer. heads must divide width.
 func NewMultiHead(width, heads int, options ...Option) *MultiHead {
 	var s settings
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&s)
 	}
 	return s.multiHead(width, heads)
@@ -57,7 +58,7 @@ func (m *MultiHead) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) { return 
 // ForwardAll implements nn.Network. Its inputs are x; or query and memory; or query, key and value.
 // Lengths may follow any of these.
 func (m *MultiHead) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	in, lengths := splitInputs(inputs, 1, 3, 1)
 	return []*nn.Node{nn.Must(m.Run(s, in[0], in[min(1, len(in)-1)], in[len(in)-1], lengths[0]))}, nil
 }
@@ -66,11 +67,11 @@ func (m *MultiHead) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, er
 func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, lengths []*nn.Node) {
 	graph.Require(inputs...)
 	n := min(len(inputs), most)
-	for n > fewest && (inputs[n-1].Dims() == 1 || backend.IsIndex(inputs[n-1].Dtype())) {
+	for n > fewest && (inputs[n-1].Dims() == 1 || kernel.IsIndex(inputs[n-1].Dtype())) {
 		n--
 	}
 	if n < fewest || len(inputs)-n > mostLengths {
-		ops.Failf("got %d inputs, want at least %d and at most %d sequences, then at most %d of lengths", len(inputs), fewest, most, mostLengths)
+		fail.With("got %d inputs, want at least %d and at most %d sequences, then at most %d of lengths", len(inputs), fewest, most, mostLengths)
 	}
 	lengths = make([]*nn.Node, mostLengths)
 	copy(lengths, inputs[n:])
@@ -81,8 +82,8 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 // [batch, queries, width]. lengths is nil, or [batch] integers that count each sequence's keys.
 // The padding past them may be anything finite.
 func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(m.InProjWeight != nil && m.OutProj != nil && m.width != 0, "attention.NewMultiHead")
+	defer fail.Recover(&err)
+	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && m.width != 0, "attention.NewMultiHead")
 	mask := Mask{Causal: m.causal, Lengths: lengths}
 	if ops.CheckRate(m.dropout); m.dropout > 0 && s.Training() {
 		mask.Dropout, mask.Key = m.dropout, s.Key()

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/op"
 )
@@ -27,11 +27,11 @@ func (p *Positions) Params() []nn.NamedParam { return nn.ParamsOf(p) }
 
 // Forward implements nn.Layer.
 func (p *Positions) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(p.Weight != nil && p.steps != 0, "attention.NewPositions")
+	defer fail.Recover(&err)
+	fail.UnlessMade(p.Weight != nil && p.steps != 0, "attention.NewPositions")
 	_, steps := checkSequences("input", x, p.width)
 	if steps > p.steps {
-		ops.Failf("input has %d steps, but there are positions for only %d", steps, p.steps)
+		fail.With("input has %d steps, but there are positions for only %d", steps, p.steps)
 	}
 	table := s.Param(p.Weight)
 	if steps < p.steps {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/conv"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // BenchmarkResampler times a forward and a backward pass.

@@ -9,8 +9,9 @@ package conv
 import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -19,7 +20,7 @@ import (
 //
 //	size' = ⌊(size + padding before and after - dilation·(kernel-1) - 1) / stride⌋ + 1
 func Apply(x, weight, bias *nn.Node, options ...Option) (_ *nn.Node, err error) {
-	defer graph.Guard("conv", &err)
+	defer fail.Guard("conv", &err)
 	return newConvolution(options).apply(x, weight, bias), nil
 }
 
@@ -28,20 +29,20 @@ func Apply(x, weight, bias *nn.Node, options ...Option) (_ *nn.Node, err error) 
 //
 //	size' = (size-1)·stride + dilation·(kernel-1) + 1 - padding before and after + output padding
 func ApplyTranspose(x, weight, bias *nn.Node, options ...TransposeOption) (_ *nn.Node, err error) {
-	defer graph.Guard("transposed conv", &err)
+	defer fail.Guard("transposed conv", &err)
 	return newTransposed(options).apply(x, weight, bias), nil
 }
 
 // Eval is [Apply] on values, which are all on one device. It writes into dst, which may overlap
 // them, and returns it; or, if dst is nil, returns a new *tensor.Dense or *device.Array.
 func Eval(dst, x, weight, bias nn.Value, options ...Option) (_ nn.Value, err error) {
-	defer graph.Guard("conv", &err)
+	defer fail.Guard("conv", &err)
 	return newConvolution(options).eval(dst, x, weight, bias), nil
 }
 
 // EvalTranspose is [ApplyTranspose] on values, as [Eval] is.
 func EvalTranspose(dst, x, weight, bias nn.Value, options ...TransposeOption) (_ nn.Value, err error) {
-	defer graph.Guard("transposed conv", &err)
+	defer fail.Guard("transposed conv", &err)
 	return newTransposed(options).eval(dst, x, weight, bias), nil
 }
 
@@ -94,57 +95,57 @@ func dense(name string, v nn.Value) array.Array {
 	a, err := array.Of(v)
 	switch {
 	case err != nil:
-		ops.Failf("%s: %w", name, err)
+		fail.With("%s: %w", name, err)
 	case a.Classes > 0:
-		ops.Failf("%s is %v, want a dense array", name, a.Spec)
+		fail.With("%s is %v, want a dense array", name, a.Spec)
 	}
 	return a
 }
 
 // define checks the operands. It returns the op and, for x and the weight, any op that they pass through first.
 func (c *convolution) define(x, w, bias array.Spec) (op *graph.Op, prepare [2]*graph.Op) {
-	size, kernel := spatial("x", x), spatial("weight", w)
-	if len(size) != len(kernel) {
-		ops.Failf("x has shape %v and weight has shape %v; their ranks must match", x.Shape, w.Shape)
+	size, window := spatial("x", x), spatial("weight", w)
+	if len(size) != len(window) {
+		fail.With("x has shape %v and weight has shape %v; their ranks must match", x.Shape, w.Shape)
 	}
 	p := passes{dtype: x.Dtype, rank: len(size)}
 	p.Batch, p.Groups = x.Shape[0], c.groupsFor(x.Shape[1])
 	in, out := c.channels(x, w, p.Groups)
 	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != out) {
-		ops.Failf("bias has shape %v, want [%d]", bias.Shape, out)
+		fail.With("bias has shape %v, want [%d]", bias.Shape, out)
 	}
 	if c.flip {
-		prepare[1] = resampleOp(w, backend.Reverse, kernel, backend.Spatial{})
+		prepare[1] = resampleOp(w, kernel.Reverse, window, kernel.Spatial{})
 	}
 	if c.transposed {
-		p.InChannels, p.OutChannels, p.Window = out, in, c.onto(size, kernel)
-		return p.inputGradOp("transposed conv", backend.Identity), prepare
+		p.InChannels, p.OutChannels, p.Window = out, in, c.onto(size, window)
+		return p.inputGradOp("transposed conv", kernel.Identity), prepare
 	}
-	p.InChannels, p.OutChannels, p.Window = in, out, c.over(size, kernel)
+	p.InChannels, p.OutChannels, p.Window = in, out, c.over(size, window)
 	sampling, filled := fillSampling[c.fill]
 	if !filled && c.fill != Zeros {
-		ops.Failf("padding fill %d is not Zeros, Reflect, Replicate or Circular", c.fill)
+		fail.With("padding fill %d is not Zeros, Reflect, Replicate or Circular", c.fill)
 	}
-	if none := (backend.Spatial{}); filled && (p.PadBegin != none || p.PadEnd != none) {
+	if none := (kernel.Spatial{}); filled && (p.PadBegin != none || p.PadEnd != none) {
 		for a := range p.In {
 			p.In[a] += p.PadBegin[a] + p.PadEnd[a]
 		}
 		prepare[0] = resampleOp(x, sampling, p.In[len(p.In)-p.rank:], p.PadBegin)
 		p.PadBegin, p.PadEnd = none, none
 	}
-	return p.forwardOp(backend.Identity), prepare
+	return p.forwardOp(kernel.Identity), prepare
 }
 
 // channels returns the number of channels in x and in the result.
 func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 	if groups < 1 || w.Shape[0]%groups != 0 {
-		ops.Failf("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v", groups, w.Shape)
+		fail.With("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v", groups, w.Shape)
 	}
 	if in, out = w.Shape[1]*groups, w.Shape[0]; c.transposed {
 		in, out = out, in
 	}
 	if x.Shape[1] != in {
-		ops.Failf("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d", x.Shape, x.Shape[1], w.Shape, groups, in)
+		fail.With("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d", x.Shape, x.Shape[1], w.Shape, groups, in)
 	}
 	return in, out
 }
@@ -152,7 +153,7 @@ func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 // spatial returns the axes after the first two.
 func spatial(name string, s array.Spec) []int {
 	if s.Rank() < 3 || s.Rank() > 5 {
-		ops.Failf("%s has shape %v, want 2 axes and then 1 to 3 spatial ones", name, s.Shape)
+		fail.With("%s has shape %v, want 2 axes and then 1 to 3 spatial ones", name, s.Shape)
 	}
 	return s.Shape[2:]
 }

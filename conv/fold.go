@@ -7,8 +7,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -21,9 +22,9 @@ type folded struct {
 }
 
 // absorbNorm returns one op for the convolution, fn and reader, if that can be folded; or nil.
-func (p passes) absorbNorm(fn backend.Activation, reader *graph.Op, at int) *graph.Op {
+func (p passes) absorbNorm(fn kernel.Activation, reader *graph.Op, at int) *graph.Op {
 	norm, ok := reader.Trait.(ops.PlaneNorm)
-	if !ok || !norm.Fixed || at != 0 || fn != backend.Identity {
+	if !ok || !norm.Fixed || at != 0 || fn != kernel.Identity {
 		return nil
 	}
 	return folded{p, norm}.op()
@@ -46,8 +47,8 @@ func (f folded) op() *graph.Op {
 	return op
 }
 
-func (f folded) runInTurn(b *backend.Backend, out, in []backend.Buffer) error {
-	if err := backend.Run(b, backend.Conv{ConvGeometry: f.ConvGeometry, Y: out[0], X: in[0], W: in[1], Bias: in[2]}); err != nil {
+func (f folded) runInTurn(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if err := kernel.Run(b, kernel.Conv{ConvGeometry: f.ConvGeometry, Y: out[0], X: in[0], W: in[1], Bias: in[2]}); err != nil {
 		return err
 	}
 	return f.norm.Run(b, out[0], out[0], in[3:]...)
@@ -55,13 +56,13 @@ func (f folded) runInTurn(b *backend.Backend, out, in []backend.Buffer) error {
 
 // filters is a folded weight and bias, or why there are none.
 type filters struct {
-	weight, bias backend.Buffer
+	weight, bias kernel.Buffer
 	err          error
 }
 
-func (f folded) runFolded(b *backend.Backend, out, in []backend.Buffer) error {
+func (f folded) runFolded(b *kernel.Backend, out, in []kernel.Buffer) error {
 	var w filters
-	if changes := func(a backend.Buffer) bool { return !a.IsZero() && a.Memo == nil }; b.OnHost && !slices.ContainsFunc(in[1:], changes) {
+	if changes := func(a kernel.Buffer) bool { return !a.IsZero() && a.Memo == nil }; b.OnHost && !slices.ContainsFunc(in[1:], changes) {
 		w = f.foldOnce(b, in)
 	} else {
 		w = f.fold(b, out[1], out[2], in)
@@ -69,11 +70,11 @@ func (f folded) runFolded(b *backend.Backend, out, in []backend.Buffer) error {
 	if w.err != nil {
 		return w.err
 	}
-	return backend.Run(b, backend.Conv{ConvGeometry: f.ConvGeometry, Y: out[0], X: in[0], W: w.weight, Bias: w.bias, Fn: f.norm.Activation()})
+	return kernel.Run(b, kernel.Conv{ConvGeometry: f.ConvGeometry, Y: out[0], X: in[0], W: w.weight, Bias: w.bias, Fn: f.norm.Activation()})
 }
 
 // foldOnce is for parameters that never change.
-func (f folded) foldOnce(b *backend.Backend, in []backend.Buffer) filters {
+func (f folded) foldOnce(b *kernel.Backend, in []kernel.Buffer) filters {
 	key := struct {
 		others  [5]unsafe.Pointer
 		epsilon float64
@@ -81,26 +82,26 @@ func (f folded) foldOnce(b *backend.Backend, in []backend.Buffer) filters {
 	for i := range key.others {
 		key.others[i] = in[2+i].Host
 	}
-	return backend.Derived(in[1], key, func() filters {
-		weight, bias := graph.Must(b.Alloc(f.dtype, in[1].Len)), graph.Must(b.Alloc(f.dtype, f.OutChannels))
+	return kernel.Derived(in[1], key, func() filters {
+		weight, bias := fail.Must(b.Alloc(f.dtype, in[1].Len)), fail.Must(b.Alloc(f.dtype, f.OutChannels))
 		w := f.fold(b, weight, bias, in)
-		w.weight.Memo = new(backend.Memo)
+		w.weight.Memo = new(kernel.Memo)
 		return w
 	})
 }
 
 // over returns the bare normalisation of an array with size elements for each output channel.
 func (f folded) over(size int) ops.PlaneNorm {
-	return ops.PlaneNorm{Planes: backend.Planes{Batch: 1, Channels: f.OutChannels, Plane: size / f.OutChannels}, Epsilon: f.norm.Epsilon, Fixed: true}
+	return ops.PlaneNorm{Planes: kernel.Planes{Batch: 1, Channels: f.OutChannels, Plane: size / f.OutChannels}, Epsilon: f.norm.Epsilon, Fixed: true}
 }
 
 // fold normalises the bias, and scales the weight alike.
-func (f folded) fold(b *backend.Backend, weight, bias backend.Buffer, in []backend.Buffer) filters {
-	var none backend.Buffer
+func (f folded) fold(b *kernel.Backend, weight, bias kernel.Buffer, in []kernel.Buffer) filters {
+	var none kernel.Buffer
 	var err error
 	plain := in[2]
 	if plain.IsZero() {
-		plain, err = bias, backend.Run(b, backend.Fill{Dst: bias})
+		plain, err = bias, kernel.Run(b, kernel.Fill{Dst: bias})
 	}
 	return filters{weight, bias, errors.Join(err,
 		f.over(bias.Len).Run(b, bias, plain, in[3:]...),
@@ -122,6 +123,6 @@ func (f folded) gradients(b graph.Backward) []*nn.Node {
 	channels := array.Spec{Dtype: f.dtype, Shape: []int{f.OutChannels}}
 	weight := graph.Apply(f.over(graph.SpecOf(in[1]).Len()).Op(graph.SpecOf(in[1])), in[1], nil, in[4], in[5], nil)
 	bias := graph.Apply(f.over(f.OutChannels).Op(channels), ops.OrZeros(in[2], in[3]), in[3], in[4], in[5], in[6])
-	y := graph.Apply(f.forwardOp(backend.Identity), in[0], weight, bias)
+	y := graph.Apply(f.forwardOp(kernel.Identity), in[0], weight, bias)
 	return append(graph.Backpropagate([]*nn.Node{y}, []*nn.Node{dy}, wanted), dy)[:len(b.In)]
 }

@@ -3,27 +3,27 @@ package conv
 import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
 // absorbPool returns one op for the convolution, fn and reader, if that is 2x2 max pooling of
 // floats; or nil. No activation ever falls, so it may as well come after the pooling.
-func (p passes) absorbPool(fn backend.Activation, reader *graph.Op) *graph.Op {
-	pool, ok := reader.Trait.(backend.MaxPool)
-	if !ok || !backend.IsFloat(p.dtype) || pool.PoolGeometry != p.Squares() {
+func (p passes) absorbPool(fn kernel.Activation, reader *graph.Op) *graph.Op {
+	pool, ok := reader.Trait.(kernel.MaxPool)
+	if !ok || !kernel.IsFloat(p.dtype) || pool.PoolGeometry != p.Squares() {
 		return nil
 	}
 	return p.pooledOp(fn)
 }
 
 // pooledOp is forwardOp with pooling. Its other outputs are the choices and scratch.
-func (p passes) pooledOp(fn backend.Activation) *graph.Op {
+func (p passes) pooledOp(fn kernel.Activation) *graph.Op {
 	y := p.spec(p.Batch, p.OutChannels, p.Squares().Out)
 	return &graph.Op{Name: "conv and max pool", Out: graph.Specs(y, y, p.spec(p.Batch, p.OutChannels, p.Out)), Optional: []int{1},
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.ConvPool{ConvGeometry: p.ConvGeometry, Y: out[0], Choice: out[1], Whole: out[2],
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.ConvPool{ConvGeometry: p.ConvGeometry, Y: out[0], Choice: out[1], Whole: out[2],
 				X: in[0], W: in[1], Bias: in[2], Fn: fn})
 		},
 		Grad: func(b graph.Backward) []*nn.Node {
@@ -45,9 +45,9 @@ func (p passes) pooledGradOp(wanted [3]bool) *graph.Op {
 		}
 	}
 	return &graph.Op{Name: "conv and max pool gradient", Out: append(specs, p.spec(p.Batch, p.OutChannels, p.Out)), Grad: graph.FirstOrderOnly,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			grads := spread(wanted, out)
-			return backend.Run(b, backend.ConvPoolGrad{ConvGeometry: p.ConvGeometry, DX: grads[0], DW: grads[1], DBias: grads[2],
+			return kernel.Run(b, kernel.ConvPoolGrad{ConvGeometry: p.ConvGeometry, DX: grads[0], DW: grads[1], DBias: grads[2],
 				Whole: out[len(out)-1], X: in[0], W: in[1], DY: in[2], Choice: in[3]})
 		}}
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
 )
 
 // Layer is a convolution, as [Apply] defines it, or a transposed one, as [ApplyTranspose] does.
@@ -91,9 +91,9 @@ func (l *Layer) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(l.conv != nil && l.Weight != nil, "conv.New2D or the like")
-	graph.Check(l.checkGroups())
+	defer fail.Recover(&err)
+	fail.UnlessMade(l.conv != nil && l.Weight != nil, "conv.New2D or the like")
+	fail.Check(l.checkGroups())
 	if shape := graph.SpecOf(x).Shape; len(shape) != 2+len(l.kernel) || shape[1] != l.in {
 		return nil, fmt.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes", shape, l.in, len(l.kernel))
 	}

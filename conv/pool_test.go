@@ -6,7 +6,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/conv"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // The values are PyTorch's, but for the geometry that it refuses.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Resampler is pooling or upsampling: a layer without parameters that maps each channel of
@@ -23,22 +23,22 @@ func (*Resampler) Params() []nn.NamedParam { return nil }
 
 // Forward implements nn.Layer.
 func (r *Resampler) Forward(_ *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(r.define != nil, "conv.MaxPool2D or the like")
+	defer fail.Recover(&err)
+	fail.UnlessMade(r.define != nil, "conv.MaxPool2D or the like")
 	graph.Require(x)
 	return graph.Apply(r.define(graph.SpecOf(x)), x), nil
 }
 
 // Apply adds the layer's op to any graph.
 func (r *Resampler) Apply(x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Guard(r.name, &err)
+	defer fail.Guard(r.name, &err)
 	return r.Forward(nil, x)
 }
 
 // Eval is [Resampler.Apply] on a value, with dst as in [Eval].
 func (r *Resampler) Eval(dst, x nn.Value) (_ nn.Value, err error) {
-	defer graph.Guard(r.name, &err)
-	ops.RequireMade(r.define != nil, "conv.MaxPool2D or the like")
+	defer fail.Guard(r.name, &err)
+	fail.UnlessMade(r.define != nil, "conv.MaxPool2D or the like")
 	in := dense("x", x)
 	return graph.EvalValue(r.define(in.Spec), dst, in), nil
 }
@@ -58,7 +58,7 @@ const (
 	LinearCorners
 )
 
-var interpolationSampling = map[Interpolation]backend.Sampling{Nearest: backend.Nearest, Linear: backend.Linear, LinearCorners: backend.Corners}
+var interpolationSampling = map[Interpolation]kernel.Sampling{Nearest: kernel.Nearest, Linear: kernel.Linear, LinearCorners: kernel.Corners}
 
 // Upsample multiplies the length of each spatial axis by a factor: one for all, or one for each.
 func Upsample(how Interpolation, factors ...int) *Resampler {
@@ -85,7 +85,7 @@ func sizeFor(name string, values []int, x array.Spec) []int {
 	rank := len(spatial("x", x))
 	size := perAxis(values, rank)
 	if len(size) != rank || slices.Min(size) < 1 || slices.Max(size) > math.MaxInt32 {
-		ops.Failf("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d", name, values, x.Shape, rank, math.MaxInt32)
+		fail.With("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d", name, values, x.Shape, rank, math.MaxInt32)
 	}
 	return size
 }
@@ -94,8 +94,8 @@ func sizeFor(name string, values []int, x array.Spec) []int {
 func resized(x array.Spec, size []int) array.Spec {
 	y := x.WithShape(array.Append(x.Shape[:2], size...)...)
 	for _, s := range []array.Spec{x, y} {
-		if graph.Check(array.CheckShape(s.Shape)); array.Product(s.Shape[2:]) > math.MaxInt32 {
-			ops.Failf("shape %v has more than %d elements in a channel, which is the limit", s.Shape, math.MaxInt32)
+		if fail.Check(array.CheckShape(s.Shape)); array.Product(s.Shape[2:]) > math.MaxInt32 {
+			fail.With("shape %v has more than %d elements in a channel, which is the limit", s.Shape, math.MaxInt32)
 		}
 	}
 	return y
@@ -104,31 +104,31 @@ func resized(x array.Spec, size []int) array.Spec {
 func interpolateOp(x array.Spec, how Interpolation, size []int) *graph.Op {
 	sampling, ok := interpolationSampling[how]
 	if !ok {
-		ops.Failf("interpolation %d is not Nearest, Linear or LinearCorners", how)
+		fail.With("interpolation %d is not Nearest, Linear or LinearCorners", how)
 	}
-	if sampling.Interpolates() && backend.IsInteger(x.Dtype) {
-		ops.Failf("x is %v, and linear interpolation needs fractions", x)
+	if sampling.Interpolates() && kernel.IsInteger(x.Dtype) {
+		fail.With("x is %v, and linear interpolation needs fractions", x)
 	}
-	return resampleOp(x, sampling, size, backend.Spatial{})
+	return resampleOp(x, sampling, size, kernel.Spatial{})
 }
 
-func resampleOp(x array.Spec, sampling backend.Sampling, size []int, shift backend.Spatial) *graph.Op {
-	g := backend.ResampleGeometry{Sampling: sampling, Planes: x.Shape[0] * x.Shape[1],
-		In: backend.SpatialOf(1, x.Shape[2:]), Out: backend.SpatialOf(1, size), Shift: shift}
+func resampleOp(x array.Spec, sampling kernel.Sampling, size []int, shift kernel.Spatial) *graph.Op {
+	g := kernel.ResampleGeometry{Sampling: sampling, Planes: x.Shape[0] * x.Shape[1],
+		In: kernel.SpatialOf(1, x.Shape[2:]), Out: kernel.SpatialOf(1, size), Shift: shift}
 	return linearOp("resample", x, resized(x, size),
-		func(y, x backend.Buffer) backend.Resample { return backend.Resample{ResampleGeometry: g, Y: y, X: x} },
-		func(dx, dy backend.Buffer) backend.ResampleGrad {
-			return backend.ResampleGrad{ResampleGeometry: g, DX: dx, DY: dy}
+		func(y, x kernel.Buffer) kernel.Resample { return kernel.Resample{ResampleGeometry: g, Y: y, X: x} },
+		func(dx, dy kernel.Buffer) kernel.ResampleGrad {
+			return kernel.ResampleGrad{ResampleGeometry: g, DX: dx, DY: dy}
 		})
 }
 
 // linearOp is a linear map from x to y, given its kernel and that of its transpose. Each is the other's gradient.
-func linearOp[K, T backend.Kernel](name string, x, y array.Spec, kernel func(y, x backend.Buffer) K, transpose func(x, y backend.Buffer) T) *graph.Op {
+func linearOp[K, T kernel.Kernel](name string, x, y array.Spec, pass func(y, x kernel.Buffer) K, transpose func(x, y kernel.Buffer) T) *graph.Op {
 	forward := &graph.Op{Name: name, Out: graph.Specs(y),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error { return backend.Run(b, kernel(out[0], in[0])) }}
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error { return kernel.Run(b, pass(out[0], in[0])) }}
 	backward := &graph.Op{Name: name + " gradient", Out: graph.Specs(x),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, transpose(out[0], in[0]))
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, transpose(out[0], in[0]))
 		}}
 	forward.Grad = func(b graph.Backward) []*nn.Node { return graph.ApplyAll(backward, b.Grad[0]) }
 	backward.Grad = func(b graph.Backward) []*nn.Node { return graph.ApplyAll(forward, b.Grad[0]) }

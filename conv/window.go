@@ -3,9 +3,8 @@ package conv
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // perAxis repeats a lone number for each axis.
@@ -24,18 +23,18 @@ func (s *Settings) groupsFor(inChannels int) int {
 }
 
 // sliding returns checked settings, before any padding rule.
-func (s *Settings) sliding(kernel []int) backend.Sliding {
-	rank := len(kernel)
-	w := backend.Sliding{Kernel: kernel, Stride: perAxis(s.stride, rank), Dilation: perAxis(s.dilation, rank),
+func (s *Settings) sliding(size []int) kernel.Sliding {
+	rank := len(size)
+	w := kernel.Sliding{Kernel: size, Stride: perAxis(s.stride, rank), Dilation: perAxis(s.dilation, rank),
 		PadBegin: perAxis(s.before, rank), PadEnd: perAxis(s.after, rank), Ceil: s.ceil}
-	graph.Check(w.Check(rank))
+	fail.Check(w.Check(rank))
 	return w
 }
 
 // over returns the window of a kernel on an input with as many spatial axes.
-func (s *Settings) over(in, kernel []int) backend.Window {
-	w := s.sliding(kernel)
-	for a, k := range kernel {
+func (s *Settings) over(in, window []int) kernel.Window {
+	w := s.sliding(window)
+	for a, k := range window {
 		switch reach := (k - 1) * w.Dilation[a]; s.rule {
 		case same:
 			total := max(reach-(in[a]-1)%w.Stride[a], 0)
@@ -45,19 +44,19 @@ func (s *Settings) over(in, kernel []int) backend.Window {
 		case explicit:
 		}
 	}
-	return graph.Must(w.Over(in))
+	return fail.Must(w.Over(in))
 }
 
 // onto returns the window of the convolution that a transposed one, with input in, is the gradient of.
-func (s *Settings) onto(in, kernel []int) backend.Window {
-	w, extra := s.sliding(kernel), make([]int, len(kernel))
+func (s *Settings) onto(in, window []int) kernel.Window {
+	w, extra := s.sliding(window), make([]int, len(window))
 	switch {
 	case s.rule != explicit && s.outputPadding != nil:
-		ops.Failf("output padding %v cannot go with Same or Causal, which fix the size of the output", s.outputPadding)
+		fail.With("output padding %v cannot go with Same or Causal, which fix the size of the output", s.outputPadding)
 	case s.outputPadding != nil:
-		extra = perAxis(s.outputPadding, len(kernel))
+		extra = perAxis(s.outputPadding, len(window))
 	case s.rule != explicit:
-		for a, k := range kernel {
+		for a, k := range window {
 			excess := (k-1)*w.Dilation[a] + 1 - w.Stride[a]
 			extra[a], w.PadBegin[a], w.PadEnd[a] = max(-excess, 0), 0, max(excess, 0)
 			if s.rule == same {
@@ -66,5 +65,5 @@ func (s *Settings) onto(in, kernel []int) backend.Window {
 			}
 		}
 	}
-	return graph.Must(w.Onto(in, extra))
+	return fail.Must(w.Onto(in, extra))
 }

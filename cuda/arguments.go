@@ -6,17 +6,17 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
-var bufferType = reflect.TypeFor[backend.Buffer]()
+var bufferType = reflect.TypeFor[kernel.Buffer]()
 
 // pack appends the words of one argument of launch. It lets nothing escape, so a launch allocates nothing.
 func (q *queue) pack(argument any) {
 	switch a := argument.(type) {
 	case int:
 		q.arguments = append(q.arguments, uint64(a))
-	case backend.Buffer:
+	case kernel.Buffer:
 		q.arguments = append(q.arguments, uint64(q.pointer(a)))
 	default:
 		q.packValue(reflect.ValueOf(argument))
@@ -53,17 +53,17 @@ func (q *queue) packValue(v reflect.Value) {
 }
 
 // bufferOf reads where a Buffer is, even from an unexported field, for which Interface would refuse.
-func bufferOf(v reflect.Value) backend.Buffer {
+func bufferOf(v reflect.Value) kernel.Buffer {
 	const length, block, offset = 1, 3, 4
-	return backend.Buffer{
-		Len: int(v.Field(length).Int()), Block: (*backend.Block)(v.Field(block).UnsafePointer()), Offset: int(v.Field(offset).Int()),
+	return kernel.Buffer{
+		Len: int(v.Field(length).Int()), Block: (*kernel.Block)(v.Field(block).UnsafePointer()), Offset: int(v.Field(offset).Int()),
 	}
 }
 
 // strided is Strided in common.cuh.
 type strided struct {
 	rank                 int
-	shape, first, second [backend.MaxRank]int
+	shape, first, second [kernel.MaxRank]int
 }
 
 func stridedOf(shape, first, second []int) strided {
@@ -86,7 +86,7 @@ func (s *strided) size() int {
 type pattern [2]uint64
 
 // patternOf returns the bits of value as an element of type dt.
-func patternOf(dt backend.Dtype, value float64) (p pattern) {
+func patternOf(dt kernel.Dtype, value float64) (p pattern) {
 	switch dt.Kind() {
 	case reflect.Float32, reflect.Complex64:
 		p[0] = uint64(math.Float32bits(float32(value)))

@@ -5,8 +5,8 @@ package cuda
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -20,16 +20,16 @@ type attention struct {
 	causal                             bool
 	stride                             int
 	scale                              float64
-	in                                 backend.QKV
-	y, softmax                         backend.Buffer
+	in                                 kernel.QKV
+	y, softmax                         kernel.Buffer
 	lengths                            indices
-	key                                backend.Buffer
+	key                                kernel.Buffer
 	salt                               uint64
 	threshold                          uint32
 	boost                              float64
 }
 
-func (q *queue) attention(k backend.Attention) attention {
+func (q *queue) attention(k kernel.Attention) attention {
 	in, stride := k.In.Apart(k.Width())
 	return attention{k.Batch, k.Heads, k.Queries, k.Keys, k.Depth, k.Causal, stride, k.Scale(), in, k.Y, k.Softmax,
 		q.indices(k.Lengths), k.Key, k.Salt, uint32(k.Rate * (1 << 32)), 1 / (1 - k.Rate)}
@@ -41,7 +41,7 @@ type attentionKernels struct {
 	forward, queryGrad, keyGrad string
 }
 
-func attentionKernelsFor(k backend.Attention) attentionKernels {
+func attentionKernelsFor(k kernel.Attention) attentionKernels {
 	switch single := k.Elem() == tensor.Float32; {
 	case single && k.Depth <= 32:
 		return attentionKernels{32, "attention.attend32", "attention.attend_query_grad32", "attention.attend_key_grad32"}
@@ -52,19 +52,19 @@ func attentionKernelsFor(k backend.Attention) attentionKernels {
 }
 
 // attentionGrid has a block for each Job of attention.cu, with room for two panels and a tile.
-func (q *queue) attentionGrid(k backend.Attention, span, positions int) grid {
+func (q *queue) attentionGrid(k kernel.Attention, span, positions int) grid {
 	const side, pitch, panelBytes = 64, 68, 128
 	g := q.blocks(k.Batch * k.Heads * ints.CeilDiv(k.Depth, span) * ints.CeilDiv(positions, side))
 	g.sharedBytes = pitch * (2*panelBytes + side*int(k.Elem().Size()))
 	return g
 }
 
-func (q *queue) attend(k backend.Attend) {
+func (q *queue) attend(k kernel.Attend) {
 	kernels := attentionKernelsFor(k.Attention)
 	q.launch(kernels.forward, k.Elem(), q.attentionGrid(k.Attention, kernels.span, k.Queries), q.attention(k.Attention))
 }
 
-func (q *queue) attendGrad(k backend.AttendGrad) {
+func (q *queue) attendGrad(k kernel.AttendGrad) {
 	kernels, a := attentionKernelsFor(k.Attention), q.attention(k.Attention)
 	means := q.scratch(k.Elem(), k.Batch*k.Heads*k.Queries)
 	d, _ := k.DIn.Apart(k.Width())

@@ -10,7 +10,7 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // onDevice reports the device's time for f, as µs/run. It replays a graph of many runs, so launches cost little.
@@ -18,7 +18,7 @@ func onDevice(b *testing.B, g *gpu, name string, f func(*queue)) {
 	b.Run(name, func(b *testing.B) {
 		const runs = 20
 		lane := must(g.NewLane())
-		job := backend.Job{Head: func(*backend.Backend) error {
+		job := kernel.Job{Head: func(*kernel.Backend) error {
 			g.main.err = nil
 			for range runs {
 				g.main.scratchUsed = 0
@@ -41,7 +41,7 @@ func onDevice(b *testing.B, g *gpu, name string, f func(*queue)) {
 }
 
 // noise returns n random floats on the device, which repeat after the first million.
-func noise(g *gpu, n int) backend.Buffer {
+func noise(g *gpu, n int) kernel.Buffer {
 	b, some := must(g.Alloc(tensor.Float32, n)), random(rand.New(rand.NewPCG(1, 2)), tensor.Float32, min(n, 1<<20))
 	for at := 0; at < n; at += some.Len {
 		must(0, g.Upload(b.Slice(at, min(at+some.Len, n)), some))
@@ -60,7 +60,7 @@ func BenchmarkMatMul(b *testing.B) {
 		{2048, 100, 256, false, false}, {256, 100, 2048, true, false}, {256, 1024, 2048, true, false}, {512, 512, 512, false, false},
 		{2048, 2048, 2048, false, false},
 	} {
-		k := backend.MatMul{C: noise(g, s.m*s.n), A: noise(g, s.m*s.k), B: noise(g, s.k*s.n), Batch: 1, M: s.m, N: s.n, K: s.k, TransA: s.transA, TransB: s.transB}
+		k := kernel.MatMul{C: noise(g, s.m*s.n), A: noise(g, s.m*s.k), B: noise(g, s.k*s.n), Batch: 1, M: s.m, N: s.n, K: s.k, TransA: s.transA, TransB: s.transB}
 		p, name := productOf(k), fmt.Sprintf("%dx%dx%d/", s.m, s.n, s.k)
 		onDevice(b, g, name+"chosen", func(q *queue) { q.multiply(p) })
 		onDevice(b, g, name+"cuBLAS", func(q *queue) { q.multiplyWithCuBLAS(&p) })
@@ -72,39 +72,39 @@ func BenchmarkMatMul(b *testing.B) {
 
 func BenchmarkKernels(b *testing.B) {
 	g, r := ownGPU(b), rand.New(rand.NewPCG(1, 2))
-	adam := backend.Coefficients{Rate: 1e-3, Shrink: 1, Beta1: 0.9, Beta2: 0.999, Correction: 1, Epsilon: 1e-8}
+	adam := kernel.Coefficients{Rate: 1e-3, Shrink: 1, Beta1: 0.9, Beta2: 0.999, Correction: 1, Epsilon: 1e-8}
 	for _, s := range [][2]int{{128, 10}, {128, 256}, {128, 1000}, {2048, 100}, {2048, 1024}, {4096, 4096}, {2240, 30000}} {
 		rows, width, n, name := s[0], s[1], s[0]*s[1], fmt.Sprintf("%dx%d/", s[0], s[1])
 		x, y, m, v, row := noise(g, n), noise(g, n), noise(g, n), noise(g, n), noise(g, width)
-		check(b, backend.Run(g.main.backend, backend.Fill{Dst: v, Value: 1}))
+		check(b, kernel.Run(g.main.backend, kernel.Fill{Dst: v, Value: 1}))
 		classes, picks := uploaded(g, randomIndices(r, tensor.Int, rows, width)), uploaded(g, randomIndices(r, tensor.Int, rows, min(rows, 100)))
-		c := backend.Classification{Logits: x, Target: classes, Classes: width, Ignore: -1, Saved: noise(g, 2*rows+1)}
+		c := kernel.Classification{Logits: x, Target: classes, Classes: width, Ignore: -1, Saved: noise(g, 2*rows+1)}
 		for _, k := range []struct {
 			name string
 			run  func(*queue)
 		}{
-			{"copy", func(q *queue) { q.copy(backend.Copy{Dst: y, Src: x}) }},
-			{"relu grad", func(q *queue) { q.activateGrad(backend.ActivateGrad{Fn: backend.ReLU, DX: y, DY: m, Y: x}) }},
+			{"copy", func(q *queue) { q.copy(kernel.Copy{Dst: y, Src: x}) }},
+			{"relu grad", func(q *queue) { q.activateGrad(kernel.ActivateGrad{Fn: kernel.ReLU, DX: y, DY: m, Y: x}) }},
 			{"add row", func(q *queue) {
-				q.binary(backend.Binary{Dst: y, A: x, B: row, Shape: s[:], AStrides: []int{width, 1}, BStrides: []int{0, 1}})
+				q.binary(kernel.Binary{Dst: y, A: x, B: row, Shape: s[:], AStrides: []int{width, 1}, BStrides: []int{0, 1}})
 			}},
 			{"epilogue", func(q *queue) {
-				q.finishProduct(output{c: dense(y, rows, width), bias: row, fn: backend.ReLU, batches: 1, m: rows, n: width}, backend.Buffer{}, 0)
+				q.finishProduct(output{c: dense(y, rows, width), bias: row, fn: kernel.ReLU, batches: 1, m: rows, n: width}, kernel.Buffer{}, 0)
 			}},
-			{"column sums", func(q *queue) { q.sum(backend.Sum{Dst: row, X: x, Outer: 1, Len: rows, Inner: width, Scale: 1}) }},
+			{"column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: x, Outer: 1, Len: rows, Inner: width, Scale: 1}) }},
 			{"take rows", func(q *queue) {
-				q.takeRows(backend.TakeRows{Dst: y, Src: x, Index: picks, Outer: 1, Rows: rows, Width: width})
+				q.takeRows(kernel.TakeRows{Dst: y, Src: x, Index: picks, Outer: 1, Rows: rows, Width: width})
 			}},
 			{"add rows", func(q *queue) {
-				q.addRows(backend.AddRows{Dst: y, Src: x, Index: picks, Outer: 1, Rows: rows, Width: width})
+				q.addRows(kernel.AddRows{Dst: y, Src: x, Index: picks, Outer: 1, Rows: rows, Width: width})
 			}},
-			{"cross-entropy", func(q *queue) { q.crossEntropy(backend.CrossEntropy{Classification: c, Loss: row.Slice(0, 1)}) }},
+			{"cross-entropy", func(q *queue) { q.crossEntropy(kernel.CrossEntropy{Classification: c, Loss: row.Slice(0, 1)}) }},
 			{"cross-entropy grad", func(q *queue) {
-				q.crossEntropyGrad(backend.CrossEntropyGrad{Classification: c, DLogits: y, DLoss: row})
+				q.crossEntropyGrad(kernel.CrossEntropyGrad{Classification: c, DLogits: y, DLoss: row})
 			}},
-			{"arg max", func(q *queue) { q.argMax(backend.ArgMax{Index: classes, X: x, Classes: width}) }},
+			{"arg max", func(q *queue) { q.argMax(kernel.ArgMax{Index: classes, X: x, Classes: width}) }},
 			{"adam", func(q *queue) {
-				q.solverStep(backend.SolverStep{Rule: backend.Adam, Coefficients: adam, Slots: []backend.Slot{{W: y, G: x, M: m, V: v}}})
+				q.solverStep(kernel.SolverStep{Rule: kernel.Adam, Coefficients: adam, Slots: []kernel.Slot{{W: y, G: x, M: m, V: v}}})
 			}},
 		} {
 			onDevice(b, g, name+k.name, k.run)
@@ -115,9 +115,9 @@ func BenchmarkKernels(b *testing.B) {
 // BenchmarkLaunch is the host's time for one kernel.
 func BenchmarkLaunch(b *testing.B) {
 	g := ownGPU(b)
-	k := backend.TakeRows{Dst: noise(g, 4), Src: noise(g, 4), Index: uploaded(g, numbers(tensor.Int, 0)), Outer: 1, Rows: 1, Width: 4}
-	check(b, backend.Run(g.main.backend, k))
+	k := kernel.TakeRows{Dst: noise(g, 4), Src: noise(g, 4), Index: uploaded(g, numbers(tensor.Int, 0)), Outer: 1, Rows: 1, Width: 4}
+	check(b, kernel.Run(g.main.backend, k))
 	for b.Loop() {
-		check(b, backend.Run(g.main.backend, k))
+		check(b, kernel.Run(g.main.backend, k))
 	}
 }

@@ -18,8 +18,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func must[T any](v T, err error) T {
@@ -37,7 +37,7 @@ func check(t testing.TB, err error) {
 }
 
 func openGPU(ordinal int, options ...Option) *gpu {
-	return backend.Of(must(Open(ordinal, options...))).Memory.(*gpu)
+	return kernel.Of(must(Open(ordinal, options...))).Memory.(*gpu)
 }
 
 // testGPUs is one device that may use cuBLAS and cuDNN, and one that may not. On the stand-in
@@ -53,23 +53,23 @@ func onStandIn() bool { return must(cu.Device(0).Name()) == "stand-in" }
 func onHardware() bool { return !onStandIn() && !testing.Short() }
 
 // forFloats runs a subtest for float32 and float64, each with its own seeded source.
-func forFloats(t *testing.T, test func(t *testing.T, dt backend.Dtype, r *rand.Rand)) {
+func forFloats(t *testing.T, test func(t *testing.T, dt kernel.Dtype, r *rand.Rand)) {
 	for _, dt := range floats {
 		t.Run(dt.Name(), func(t *testing.T) { test(t, dt, rand.New(rand.NewPCG(1, 2))) })
 	}
 }
 
 // numbers returns a host buffer of a float or index type.
-func numbers(dt backend.Dtype, values ...float64) backend.Buffer {
+func numbers(dt kernel.Dtype, values ...float64) kernel.Buffer {
 	return must(array.FromFloats(array.Spec{Dtype: dt, Shape: []int{len(values)}}, values)).Buffer
 }
 
-func floatsOf(b backend.Buffer) []float64 {
+func floatsOf(b kernel.Buffer) []float64 {
 	return must(array.Array{Spec: array.Spec{Dtype: b.Dtype, Shape: []int{b.Len}}, Backend: cpu.Backend, Buffer: b}.Floats())
 }
 
 // generated returns a host buffer of a float or index type, with n results of next.
-func generated(dt backend.Dtype, n int, next func() float64) backend.Buffer {
+func generated(dt kernel.Dtype, n int, next func() float64) kernel.Buffer {
 	values := make([]float64, n)
 	for i := range values {
 		values[i] = next()
@@ -78,8 +78,8 @@ func generated(dt backend.Dtype, n int, next func() float64) backend.Buffer {
 }
 
 // random returns a host buffer of normal floats, or of small numbers of any other plain type.
-func random(r *rand.Rand, dt backend.Dtype, n int) backend.Buffer {
-	if backend.IsFloat(dt) {
+func random(r *rand.Rand, dt kernel.Dtype, n int) kernel.Buffer {
+	if kernel.IsFloat(dt) {
 		return generated(dt, n, r.NormFloat64)
 	}
 	b := blank(dt, n)
@@ -99,12 +99,12 @@ func random(r *rand.Rand, dt backend.Dtype, n int) backend.Buffer {
 }
 
 // randomIndices returns a host buffer of indices in [0, limit).
-func randomIndices(r *rand.Rand, dt backend.Dtype, n, limit int) backend.Buffer {
+func randomIndices(r *rand.Rand, dt kernel.Dtype, n, limit int) kernel.Buffer {
 	return generated(dt, n, func() float64 { return float64(r.IntN(limit)) })
 }
 
 // blank returns a host buffer for an output. All its bits are set, which is NaN in a float.
-func blank(dt backend.Dtype, n int) backend.Buffer {
+func blank(dt kernel.Dtype, n int) kernel.Buffer {
 	b := must(cpu.Backend.Alloc(dt, n))
 	copy(b.Bytes(), bytes.Repeat([]byte{0xff}, b.Size()))
 	return b
@@ -115,27 +115,27 @@ type comparison struct {
 	// tolerance is relative to an element plus its buffer's root mean square. The default is
 	// 2e-5 for float32 and complex64, and 1e-12 for float64 and complex128. Other types must be equal.
 	tolerance   float64
-	unspecified []backend.Buffer // are not compared
+	unspecified []kernel.Buffer // are not compared
 }
 
 // matchesCPU runs a kernel, whose buffers are on the host, on the CPU and on copies on each
 // test GPU. Afterwards every buffer must be the same on both, as must any IndexError, and
 // the memory around each buffer must be untouched. The host buffers keep the CPU's results.
 // Buffers may be the same, but must not overlap otherwise.
-func matchesCPU[K backend.Kernel](t *testing.T, k K) {
+func matchesCPU[K kernel.Kernel](t *testing.T, k K) {
 	t.Helper()
 	matchesCPUWith(t, comparison{}, k, nil)
 }
 
 // matchesCPUWith is matchesCPU with more control. A non-nil run stands in for the GPU's own choice of implementation.
-func matchesCPUWith[K backend.Kernel](t *testing.T, c comparison, k K, run func(*queue, K)) {
+func matchesCPUWith[K kernel.Kernel](t *testing.T, c comparison, k K, run func(*queue, K)) {
 	t.Helper()
 	var copies [][]guarded
 	var errs []error
 	for i, g := range testGPUs() {
 		var all []guarded
 		moved := k
-		replaceBuffers(reflect.ValueOf(&moved).Elem(), func(host backend.Buffer) backend.Buffer {
+		replaceBuffers(reflect.ValueOf(&moved).Elem(), func(host kernel.Buffer) kernel.Buffer {
 			at := slices.IndexFunc(all, func(b guarded) bool { return b.host == host })
 			if at < 0 {
 				at, all = len(all), append(all, guard(g, host, i == 1))
@@ -144,20 +144,20 @@ func matchesCPUWith[K backend.Kernel](t *testing.T, c comparison, k K, run func(
 		})
 		var err error
 		if run == nil {
-			err = backend.Run(g.main.backend, moved)
+			err = kernel.Run(g.main.backend, moved)
 		} else {
 			err = within(g, func(q *queue) { run(q, moved) })
 		}
 		copies, errs = append(copies, all), append(errs, errors.Join(err, g.Sync()))
 	}
 
-	want := backend.Run(cpu.Backend, k)
-	var wantIndex *backend.IndexError
+	want := kernel.Run(cpu.Backend, k)
+	var wantIndex *kernel.IndexError
 	if want != nil && !errors.As(want, &wantIndex) {
 		t.Fatalf("%s on the CPU: %v", describe(k), want)
 	}
 	for i, g := range testGPUs() {
-		var gotIndex *backend.IndexError
+		var gotIndex *kernel.IndexError
 		if errors.As(errs[i], &gotIndex); (want == nil) != (errs[i] == nil) || !reflect.DeepEqual(gotIndex, wantIndex) {
 			t.Fatalf("%s on test GPU %d: got error %v, want %v", describe(k), i, errs[i], want)
 		}
@@ -183,11 +183,11 @@ func within(g *gpu, f func(*queue)) error {
 }
 
 // replaceBuffers replaces each Buffer in an addressable value, copying the slices on the way.
-func replaceBuffers(v reflect.Value, replace func(backend.Buffer) backend.Buffer) {
+func replaceBuffers(v reflect.Value, replace func(kernel.Buffer) kernel.Buffer) {
 	v = reflect.NewAt(v.Type(), unsafe.Pointer(v.UnsafeAddr())).Elem()
 	switch {
 	case v.Type() == bufferType:
-		if b := v.Interface().(backend.Buffer); !b.IsZero() {
+		if b := v.Interface().(kernel.Buffer); !b.IsZero() {
 			v.Set(reflect.ValueOf(replace(b)))
 		}
 	case v.Kind() == reflect.Struct:
@@ -206,19 +206,19 @@ func replaceBuffers(v reflect.Value, replace func(backend.Buffer) backend.Buffer
 
 // describe prints a kernel's arguments, with only the type and length of each buffer.
 func describe[K any](k K) string {
-	replaceBuffers(reflect.ValueOf(&k).Elem(), func(b backend.Buffer) backend.Buffer { return backend.Buffer{Dtype: b.Dtype, Len: b.Len} })
+	replaceBuffers(reflect.ValueOf(&k).Elem(), func(b kernel.Buffer) kernel.Buffer { return kernel.Buffer{Dtype: b.Dtype, Len: b.Len} })
 	return fmt.Sprintf("%T%+v", k, k)
 }
 
 // guarded is a copy of a host buffer inside a block whose other bits are all set.
 type guarded struct {
-	host, whole backend.Buffer
+	host, whole kernel.Buffer
 	offset      int
 }
 
 // guard puts a buffer where it is well aligned, or else at the very end of its block, where it
 // may not be and where the stand-in driver and compute-sanitizer catch reading past it.
-func guard(g *gpu, host backend.Buffer, atEnd bool) guarded {
+func guard(g *gpu, host kernel.Buffer, atEnd bool) guarded {
 	image := blank(tensor.Uint8, sizeClass(host.Size()+2*alignment))
 	b := guarded{host, must(g.Alloc(tensor.Uint8, image.Len)), alignment}
 	if atEnd {
@@ -229,7 +229,7 @@ func guard(g *gpu, host backend.Buffer, atEnd bool) guarded {
 }
 
 // fetch downloads and frees the copy.
-func (b guarded) fetch(g *gpu) (backend.Buffer, error) {
+func (b guarded) fetch(g *gpu) (kernel.Buffer, error) {
 	defer g.Free(b.whole)
 	image := blank(tensor.Uint8, b.whole.Len)
 	err := g.Download(image, b.whole)
@@ -240,7 +240,7 @@ func (b guarded) fetch(g *gpu) (backend.Buffer, error) {
 	return image.View(b.offset, b.host.Dtype, b.host.Len), err
 }
 
-func (c comparison) differences(got, want backend.Buffer) error {
+func (c comparison) differences(got, want kernel.Buffer) error {
 	if bytes.Equal(got.Bytes(), want.Bytes()) {
 		return nil
 	}

@@ -7,22 +7,22 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // convTypes are the variants of NUMBER_KERNELS in window.cuh, and int, which is int64.
-var convTypes = slices.Concat(floats, []backend.Dtype{tensor.Int32, tensor.Int64, tensor.Int, tensor.Complex64, tensor.Complex128})
+var convTypes = slices.Concat(floats, []kernel.Dtype{tensor.Int32, tensor.Int64, tensor.Int, tensor.Complex64, tensor.Complex128})
 
 func init() {
-	implement(convTypes, func(q *queue, k backend.Conv) { q.convolve(new(forwardOf(k))) })
-	implement(convTypes, func(q *queue, k backend.ConvInputGrad) {
+	implement(convTypes, func(q *queue, k kernel.Conv) { q.convolve(new(forwardOf(k))) })
+	implement(convTypes, func(q *queue, k kernel.ConvInputGrad) {
 		q.convolve(new(inputGradOf(k)))
 		transposed := convolution{y: k.DX}
 		transposed.dt, transposed.OutChannels, transposed.Out = k.Elem(), k.InChannels, k.In
 		q.finishConv(&transposed, k.Bias, k.Fn)
 	})
-	implement(convTypes, func(q *queue, k backend.ConvWeightGrad) { q.convolve(new(weightGradOf(k))) })
+	implement(convTypes, func(q *queue, k kernel.ConvWeightGrad) { q.convolve(new(weightGradOf(k))) })
 }
 
 type convPass int
@@ -35,28 +35,28 @@ const (
 
 // convProblem is all that decides how a pass is best computed.
 type convProblem struct {
-	backend.ConvGeometry
+	kernel.ConvGeometry
 	pass convPass
-	dt   backend.Dtype
+	dt   kernel.Dtype
 }
 
 // convolution is one pass with its arrays. x, w, bias and y are each the value or its gradient,
 // and the pass says which are written.
 type convolution struct {
 	convProblem
-	x, w, bias, y backend.Buffer
-	fn            backend.Activation
+	x, w, bias, y kernel.Buffer
+	fn            kernel.Activation
 }
 
-func forwardOf(k backend.Conv) convolution {
+func forwardOf(k kernel.Conv) convolution {
 	return convolution{convProblem{k.ConvGeometry, forwardPass, k.Elem()}, k.X, k.W, k.Bias, k.Y, k.Fn}
 }
 
-func inputGradOf(k backend.ConvInputGrad) convolution {
+func inputGradOf(k kernel.ConvInputGrad) convolution {
 	return convolution{convProblem: convProblem{k.ConvGeometry, inputPass, k.Elem()}, x: k.DX, w: k.W, y: k.DY}
 }
 
-func weightGradOf(k backend.ConvWeightGrad) convolution {
+func weightGradOf(k kernel.ConvWeightGrad) convolution {
 	return convolution{convProblem: convProblem{k.ConvGeometry, weightPass, k.Elem()}, x: k.X, w: k.DW, bias: k.DBias, y: k.DY}
 }
 
@@ -93,7 +93,7 @@ func (q *queue) convolveDirect(c *convolution) {
 	switch dt := convVariant(c.dt); c.pass {
 	case forwardPass:
 		q.launch("conv.conv", dt, q.flat(c.y.Len), c.y, c.x, c.w, c.bias, c.ConvGeometry)
-		q.finishConv(c, backend.Buffer{}, c.fn)
+		q.finishConv(c, kernel.Buffer{}, c.fn)
 	case inputPass:
 		q.launch("conv.conv_input_grad", dt, q.flat(c.x.Len), c.x, c.y, c.w, c.ConvGeometry)
 	case weightPass:
@@ -112,7 +112,7 @@ func (q *queue) convolveDirect(c *convolution) {
 	}
 }
 
-func convVariant(dt backend.Dtype) backend.Dtype {
+func convVariant(dt kernel.Dtype) kernel.Dtype {
 	if dt == tensor.Int {
 		return tensor.Int64
 	}
@@ -120,17 +120,17 @@ func convVariant(dt backend.Dtype) backend.Dtype {
 }
 
 // finishConv adds a bias to y and applies fn, if there is either.
-func (q *queue) finishConv(c *convolution, bias backend.Buffer, fn backend.Activation) {
+func (q *queue) finishConv(c *convolution, bias kernel.Buffer, fn kernel.Activation) {
 	switch {
-	case bias.IsZero() && fn == backend.Identity:
-	case backend.IsFloat(c.dt):
+	case bias.IsZero() && fn == kernel.Identity:
+	case kernel.IsFloat(c.dt):
 		q.launch("conv.conv_finish", c.dt, q.flat(c.y.Len), c.y, bias, c.y.Len, c.OutChannels, c.Out.Volume(), fn)
 	default:
 		q.failf("cannot apply %v to elements of type %v", fn, c.dt)
 	}
 }
 
-func (q *queue) finishWeightGrad(c *convolution, parts backend.Buffer, count int) {
+func (q *queue) finishWeightGrad(c *convolution, parts kernel.Buffer, count int) {
 	size := q.blocks(ints.CeilDiv(c.OutChannels*c.columns(), warp))
 	size.threads = [3]int{warp, block / warp}
 	q.launch("conv.conv_weight_finish", convVariant(c.dt), size, c.w, c.bias, parts, count, c.OutChannels, c.columns())

@@ -5,8 +5,8 @@ package cuda
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // These are HIGH, WIDE, FILTERS and SLIDE_WARPS in conv3x3.cu.
@@ -18,12 +18,12 @@ type images struct{ batch, height, width, inner, rows int }
 // suitsPatches reports whether the pass is on float32, by 3×3 filters that keep the size of the image,
 // and has the pixels and channels to fill most of a patch.
 func (c *convolution) suitsPatches() bool {
-	ones, written := backend.Spatial{1, 1, 1}, c.OutChannels
+	ones, written := kernel.Spatial{1, 1, 1}, c.OutChannels
 	if c.pass == inputPass {
 		written = c.InChannels
 	}
-	return c.dt == tensor.Float32 && c.narrow() && c.Groups == 1 && c.Kernel == backend.Spatial{1, 3, 3} &&
-		c.Stride == ones && c.Dilation == ones && c.PadBegin == backend.Spatial{0, 1, 1} && c.In == c.Out &&
+	return c.dt == tensor.Float32 && c.narrow() && c.Groups == 1 && c.Kernel == kernel.Spatial{1, 3, 3} &&
+		c.Stride == ones && c.Dilation == ones && c.PadBegin == kernel.Spatial{0, 1, 1} && c.In == c.Out &&
 		c.In[0] == 1 && c.In[1] >= patchHigh && c.In[2] >= patchWide && written > 2 && (c.pass != weightPass || c.InChannels > 1)
 }
 
@@ -54,8 +54,8 @@ func (q *queue) convolvePatches(c *convolution) {
 		split *= 2
 	}
 	size := grid{blocks: [3]int{rowTiles * ints.CeilDiv(rounds, slideWarps/split)}, threads: [3]int{warp, split, slideWarps / split}}
-	q.launch(slide, untyped, size, result, source, c.w, c.bias, c.fn == backend.ReLU, c.pass == inputPass, g)
-	if c.fn != backend.ReLU {
-		q.finishConv(c, backend.Buffer{}, c.fn)
+	q.launch(slide, untyped, size, result, source, c.w, c.bias, c.fn == kernel.ReLU, c.pass == inputPass, g)
+	if c.fn != kernel.ReLU {
+		q.finishConv(c, kernel.Buffer{}, c.fn)
 	}
 }

@@ -12,25 +12,25 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/geometrytest"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/testkit/geometrytest"
 )
 
 // square returns a 2-D convolution padded by half its kernel.
-func square(batch, in, out, side, kernel, stride, groups int) backend.ConvGeometry {
+func square(batch, in, out, side, size, stride, groups int) kernel.ConvGeometry {
 	both := func(n int) []int { return []int{n, n} }
-	s := backend.Sliding{Kernel: both(kernel), Stride: both(stride), Dilation: both(1), PadBegin: both(kernel / 2), PadEnd: both(kernel / 2)}
-	return backend.ConvGeometry{Window: must(s.Over(both(side))), Batch: batch, InChannels: in, OutChannels: out, Groups: groups}
+	s := kernel.Sliding{Kernel: both(size), Stride: both(stride), Dilation: both(1), PadBegin: both(size / 2), PadEnd: both(size / 2)}
+	return kernel.ConvGeometry{Window: must(s.Over(both(side))), Batch: batch, InChannels: in, OutChannels: out, Groups: groups}
 }
 
-func randomConv(r *rand.Rand, channels int) backend.ConvGeometry {
+func randomConv(r *rand.Rand, channels int) kernel.ConvGeometry {
 	groups := 1 + r.IntN(2)*r.IntN(3)
-	return backend.ConvGeometry{Window: geometrytest.Window(r, false), Batch: 1 + r.IntN(3),
+	return kernel.ConvGeometry{Window: geometrytest.Window(r, false), Batch: 1 + r.IntN(3),
 		InChannels: groups * (1 + r.IntN(channels)), OutChannels: groups * (1 + r.IntN(channels)), Groups: groups}
 }
 
 // realConvs is the layers of some well-known networks.
-var realConvs = []backend.ConvGeometry{
+var realConvs = []kernel.ConvGeometry{
 	square(256, 1, 32, 28, 3, 1, 1), square(256, 32, 64, 14, 3, 1, 1),
 	square(128, 16, 16, 32, 3, 1, 1), square(128, 16, 32, 32, 3, 2, 1), square(128, 32, 32, 16, 3, 1, 1), square(128, 64, 64, 8, 3, 1, 1),
 	square(16, 128, 128, 28, 3, 1, 1), square(8, 3, 64, 112, 7, 2, 1), square(16, 96, 96, 56, 3, 1, 96), square(32, 256, 64, 14, 1, 1, 1),
@@ -38,26 +38,26 @@ var realConvs = []backend.ConvGeometry{
 }
 
 // checkPasses compares all three passes with the CPU's.
-func checkPasses(t *testing.T, r *rand.Rand, dt backend.Dtype, g backend.ConvGeometry, c comparison, run func(*queue, *convolution)) {
+func checkPasses(t *testing.T, r *rand.Rand, dt kernel.Dtype, g kernel.ConvGeometry, c comparison, run func(*queue, *convolution)) {
 	t.Helper()
 	x, y := random(r, dt, g.Batch*g.InChannels*g.In.Volume()), random(r, dt, g.Batch*g.OutChannels*g.Out.Volume())
 	w := random(r, dt, g.OutChannels*g.GroupIn()*g.Kernel.Volume())
-	forward := backend.Conv{ConvGeometry: g, Y: blank(dt, y.Len), X: x, W: w}
-	weights := backend.ConvWeightGrad{ConvGeometry: g, DW: blank(dt, w.Len), X: x, DY: y}
+	forward := kernel.Conv{ConvGeometry: g, Y: blank(dt, y.Len), X: x, W: w}
+	weights := kernel.ConvWeightGrad{ConvGeometry: g, DW: blank(dt, w.Len), X: x, DY: y}
 	if r.IntN(3) > 0 {
 		forward.Bias, weights.DBias = random(r, dt, g.OutChannels), blank(dt, g.OutChannels)
 	}
-	if backend.IsFloat(dt) {
-		forward.Fn = backend.Activation(r.IntN(2))
+	if kernel.IsFloat(dt) {
+		forward.Fn = kernel.Activation(r.IntN(2))
 	}
-	matchesCPUWith(t, c, forward, func(q *queue, k backend.Conv) { run(q, new(forwardOf(k))) })
-	matchesCPUWith(t, c, weights, func(q *queue, k backend.ConvWeightGrad) { run(q, new(weightGradOf(k))) })
-	matchesCPUWith(t, c, backend.ConvInputGrad{ConvGeometry: g, DX: blank(dt, x.Len), DY: y, W: w},
-		func(q *queue, k backend.ConvInputGrad) { run(q, new(inputGradOf(k))) })
+	matchesCPUWith(t, c, forward, func(q *queue, k kernel.Conv) { run(q, new(forwardOf(k))) })
+	matchesCPUWith(t, c, weights, func(q *queue, k kernel.ConvWeightGrad) { run(q, new(weightGradOf(k))) })
+	matchesCPUWith(t, c, kernel.ConvInputGrad{ConvGeometry: g, DX: blank(dt, x.Len), DY: y, W: w},
+		func(q *queue, k kernel.ConvInputGrad) { run(q, new(inputGradOf(k))) })
 }
 
 // convComparison is the tolerance of the reference cases, since the CPU may use Winograd's method.
-func convComparison(dt backend.Dtype) comparison {
+func convComparison(dt kernel.Dtype) comparison {
 	if dt == tensor.Float32 {
 		return comparison{tolerance: 2e-4}
 	}
@@ -82,11 +82,11 @@ func TestDirectConv(t *testing.T) {
 }
 
 func TestTiledConv(t *testing.T) {
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for range trials(20, 150) {
 			checkPasses(t, r, dt, randomConv(r, 12), convComparison(dt), (*queue).convolveTiled)
 		}
-		for _, g := range []backend.ConvGeometry{square(3, 15, 70, 13, 3, 1, 1), square(2, 132, 6, 17, 1, 2, 2), square(1, 2, 3, 3, 2, 5, 1)} {
+		for _, g := range []kernel.ConvGeometry{square(3, 15, 70, 13, 3, 1, 1), square(2, 132, 6, 17, 1, 2, 2), square(1, 2, 3, 3, 2, 5, 1)} {
 			checkPasses(t, r, dt, g, convComparison(dt), (*queue).convolveTiled)
 		}
 	})
@@ -94,20 +94,20 @@ func TestTiledConv(t *testing.T) {
 
 func TestPatchConv(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	s := backend.Sliding{Kernel: []int{3, 3}, Stride: []int{1, 1}, Dilation: []int{1, 1}, PadBegin: []int{1, 1}, PadEnd: []int{1, 1}}
+	s := kernel.Sliding{Kernel: []int{3, 3}, Stride: []int{1, 1}, Dilation: []int{1, 1}, PadBegin: []int{1, 1}, PadEnd: []int{1, 1}}
 	for _, size := range [][5]int{ // batch, channels in and out, height and width
 		{1, 1, 1, 1, 1}, {2, 3, 16, 8, 8}, {3, 9, 5, 7, 13}, {1, 70, 19, 5, 4}, {5, 17, 33, 6, 12}, {9, 20, 3, 32, 32}, {2, 8, 8, 2, 135},
 	} {
-		g := backend.ConvGeometry{Window: must(s.Over(size[3:])), Batch: size[0], InChannels: size[1], OutChannels: size[2], Groups: 1}
+		g := kernel.ConvGeometry{Window: must(s.Over(size[3:])), Batch: size[0], InChannels: size[1], OutChannels: size[2], Groups: 1}
 		checkPasses(t, r, tensor.Float32, g, convComparison(tensor.Float32), (*queue).convolvePatches)
 	}
 }
 
 func TestConvAppliesEveryActivation(t *testing.T) {
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for _, filters := range []int{1, 5} {
 			for _, fn := range activations {
-				matchesCPU(t, backend.Conv{ConvGeometry: square(1, 2, filters, 3, 1, 1, 1), Fn: fn,
+				matchesCPU(t, kernel.Conv{ConvGeometry: square(1, 2, filters, 3, 1, 1, 1), Fn: fn,
 					Y: blank(dt, filters*9), X: random(r, dt, 2*9), W: random(r, dt, filters*2), Bias: random(r, dt, filters)})
 			}
 		}
@@ -130,8 +130,8 @@ func TestEveryCuDNNAlgorithm(t *testing.T) {
 	if !onHardware() || !testGPUs()[0].has(cuDNN) {
 		t.Skip("needs a GPU and cuDNN")
 	}
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
-		geometries := []backend.ConvGeometry{square(4, 32, 64, 14, 3, 1, 1), square(2, 8, 8, 9, 3, 2, 8), square(2, 16, 8, 7, 1, 1, 1)}
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
+		geometries := []kernel.ConvGeometry{square(4, 32, 64, 14, 3, 1, 1), square(2, 8, 8, 9, 3, 2, 8), square(2, 16, 8, 7, 1, 1, 1)}
 		for range 12 {
 			geometries = append(geometries, randomConv(r, 12))
 		}
@@ -158,7 +158,7 @@ func TestEveryCuDNNAlgorithm(t *testing.T) {
 }
 
 func TestPooling(t *testing.T) {
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for trial := range trials(40, 300) {
 			g, countPad := geometrytest.Pool(r), r.IntN(2) == 0
 			if trial%20 == 0 { // more than there are slots
@@ -167,11 +167,11 @@ func TestPooling(t *testing.T) {
 			tied := generated(dt, g.Planes*g.In.Volume(), func() float64 { return []float64{-inf, -1, 0, 0, 1, 1, 2, nan}[r.IntN(7+trial%2)] })
 			x, y := random(r, dt, tied.Len), random(r, dt, g.Planes*g.Out.Volume())
 			winners := blank(tensor.Int32, y.Len)
-			matchesCPU(t, backend.MaxPool{PoolGeometry: g, Y: blank(dt, y.Len), X: x})
-			matchesCPU(t, backend.MaxPool{PoolGeometry: g, Y: blank(dt, y.Len), Winner: winners, X: tied})
-			matchesCPU(t, backend.MaxPoolGrad{PoolGeometry: g, DX: blank(dt, x.Len), DY: y, Winner: winners})
-			matchesCPU(t, backend.AvgPool{PoolGeometry: g, Y: blank(dt, y.Len), X: x, CountPad: countPad})
-			matchesCPU(t, backend.AvgPoolGrad{PoolGeometry: g, DX: blank(dt, x.Len), DY: y, CountPad: countPad})
+			matchesCPU(t, kernel.MaxPool{PoolGeometry: g, Y: blank(dt, y.Len), X: x})
+			matchesCPU(t, kernel.MaxPool{PoolGeometry: g, Y: blank(dt, y.Len), Winner: winners, X: tied})
+			matchesCPU(t, kernel.MaxPoolGrad{PoolGeometry: g, DX: blank(dt, x.Len), DY: y, Winner: winners})
+			matchesCPU(t, kernel.AvgPool{PoolGeometry: g, Y: blank(dt, y.Len), X: x, CountPad: countPad})
+			matchesCPU(t, kernel.AvgPoolGrad{PoolGeometry: g, DX: blank(dt, x.Len), DY: y, CountPad: countPad})
 		}
 	})
 }
@@ -182,11 +182,11 @@ func TestResampling(t *testing.T) {
 		for range trials(25, 100) {
 			g := geometrytest.Resample(r)
 			x, y := random(r, dt, g.Planes*g.In.Volume()), random(r, dt, g.Planes*g.Out.Volume())
-			if backend.IsFloat(dt) || !g.Sampling.Interpolates() {
-				matchesCPU(t, backend.Resample{ResampleGeometry: g, Y: blank(dt, y.Len), X: x})
+			if kernel.IsFloat(dt) || !g.Sampling.Interpolates() {
+				matchesCPU(t, kernel.Resample{ResampleGeometry: g, Y: blank(dt, y.Len), X: x})
 			}
-			if backend.IsFloat(dt) {
-				matchesCPU(t, backend.ResampleGrad{ResampleGeometry: g, DX: blank(dt, x.Len), DY: y})
+			if kernel.IsFloat(dt) {
+				matchesCPU(t, kernel.ResampleGrad{ResampleGeometry: g, DX: blank(dt, x.Len), DY: y})
 			}
 		}
 	}
@@ -200,11 +200,11 @@ func TestConvAndPoolingPastTwoBillionElements(t *testing.T) {
 	const batch, length = 1<<11 + 1, 1 << 20
 	g, three := testGPUs()[1], numbers(tensor.Float32, 2, 9, 4)
 	b := g.main.backend
-	s := backend.Sliding{Kernel: []int{3}, Stride: []int{length - 3}, Dilation: []int{1}, PadBegin: []int{0}, PadEnd: []int{0}}
-	geometry := backend.ConvGeometry{Window: must(s.Over([]int{length})), Batch: batch, InChannels: 1, OutChannels: 1, Groups: 1}
+	s := kernel.Sliding{Kernel: []int{3}, Stride: []int{length - 3}, Dilation: []int{1}, PadBegin: []int{0}, PadEnd: []int{0}}
+	geometry := kernel.ConvGeometry{Window: must(s.Over([]int{length})), Batch: batch, InChannels: 1, OutChannels: 1, Groups: 1}
 	x, y, w := must(g.Alloc(tensor.Float32, batch*length)), must(g.Alloc(tensor.Float32, batch*2)), must(g.Alloc(tensor.Float32, 3))
 	defer g.Free(x)
-	ends := func(err error, of backend.Buffer, want ...float64) {
+	ends := func(err error, of kernel.Buffer, want ...float64) {
 		t.Helper()
 		got := blank(tensor.Float32, len(want))
 		check(t, errors.Join(err, g.Download(got, of.Slice(of.Len-got.Len, of.Len))))
@@ -212,12 +212,12 @@ func TestConvAndPoolingPastTwoBillionElements(t *testing.T) {
 			t.Errorf("the result ends with %v, want %v", floatsOf(got), want)
 		}
 	}
-	check(t, errors.Join(backend.Run(b, backend.Fill{Dst: x, Value: 1}), g.Upload(x.Slice(x.Len-3, x.Len), three), g.Upload(w, three)))
-	ends(backend.Run(b, backend.Conv{ConvGeometry: geometry, Y: y, X: x, W: w}), y, 15, 101)
-	ends(backend.Run(b, backend.MaxPool{PoolGeometry: backend.PoolGeometry{Window: geometry.Window, Planes: batch}, Y: y, X: x}), y, 1, 9)
+	check(t, errors.Join(kernel.Run(b, kernel.Fill{Dst: x, Value: 1}), g.Upload(x.Slice(x.Len-3, x.Len), three), g.Upload(w, three)))
+	ends(kernel.Run(b, kernel.Conv{ConvGeometry: geometry, Y: y, X: x, W: w}), y, 15, 101)
+	ends(kernel.Run(b, kernel.MaxPool{PoolGeometry: kernel.PoolGeometry{Window: geometry.Window, Planes: batch}, Y: y, X: x}), y, 1, 9)
 	others := float64(y.Len - 1)
-	ends(backend.Run(b, backend.ConvWeightGrad{ConvGeometry: geometry, DW: w, X: x, DY: y}), w, others+18, others+81, others+36)
-	ends(backend.Run(b, backend.ConvInputGrad{ConvGeometry: geometry, DX: x, DY: y, W: w}), x, 0, 9*(others+18), 9*(others+81), 9*(others+36))
+	ends(kernel.Run(b, kernel.ConvWeightGrad{ConvGeometry: geometry, DW: w, X: x, DY: y}), w, others+18, others+81, others+36)
+	ends(kernel.Run(b, kernel.ConvInputGrad{ConvGeometry: geometry, DX: x, DY: y, W: w}), x, 0, 9*(others+18), 9*(others+81), 9*(others+36))
 }
 
 // BenchmarkConv times each pass with our own kernels, and with each of cuDNN's algorithms.
@@ -229,7 +229,7 @@ func BenchmarkConv(b *testing.B) {
 		bias := filled(g, s.OutChannels)
 		for pass, name := range []string{"forward", "input", "weight"} {
 			if c.convProblem, c.bias = (convProblem{s, convPass(pass), tensor.Float32}), bias; c.pass == inputPass {
-				c.bias = backend.Buffer{}
+				c.bias = kernel.Buffer{}
 			}
 			b.Run(fmt.Sprintf("%dx%dx%d-%d-k%ds%dg%d/%s", s.Batch, s.InChannels, s.In[2], s.OutChannels, s.Kernel[2], s.Stride[2], s.Groups, name), func(b *testing.B) {
 				check(b, within(g, func(q *queue) {
@@ -248,18 +248,18 @@ func BenchmarkConv(b *testing.B) {
 
 func BenchmarkMaxPool(b *testing.B) {
 	g, two := testGPUs()[0], []int{2, 2}
-	s := backend.Sliding{Kernel: two, Stride: two, Dilation: []int{1, 1}, PadBegin: []int{0, 0}, PadEnd: []int{0, 0}}
-	geometry := backend.PoolGeometry{Window: must(s.Over([]int{28, 28})), Planes: 256 * 32}
+	s := kernel.Sliding{Kernel: two, Stride: two, Dilation: []int{1, 1}, PadBegin: []int{0, 0}, PadEnd: []int{0, 0}}
+	geometry := kernel.PoolGeometry{Window: must(s.Over([]int{28, 28})), Planes: 256 * 32}
 	x, y, winners := filled(g, geometry.Planes*28*28), filled(g, geometry.Planes*14*14), must(g.Alloc(tensor.Int32, geometry.Planes*14*14))
 	check(b, within(g, func(q *queue) {
-		reportTime(b, q, "µs-forward", func() { q.maxPool(backend.MaxPool{PoolGeometry: geometry, Y: y, Winner: winners, X: x}) })
-		reportTime(b, q, "µs-backward", func() { q.maxPoolGrad(backend.MaxPoolGrad{PoolGeometry: geometry, DX: x, DY: y, Winner: winners}) })
+		reportTime(b, q, "µs-forward", func() { q.maxPool(kernel.MaxPool{PoolGeometry: geometry, Y: y, Winner: winners, X: x}) })
+		reportTime(b, q, "µs-backward", func() { q.maxPoolGrad(kernel.MaxPoolGrad{PoolGeometry: geometry, DX: x, DY: y, Winner: winners}) })
 	}))
 }
 
-func filled(g *gpu, n int) backend.Buffer {
+func filled(g *gpu, n int) kernel.Buffer {
 	buffer := must(g.Alloc(tensor.Float32, n))
-	return must(buffer, backend.Run(g.main.backend, backend.Fill{Dst: buffer, Value: 0.01}))
+	return must(buffer, kernel.Run(g.main.backend, kernel.Fill{Dst: buffer, Value: 0.01}))
 }
 
 // reportTime reports the device's time for what run queues, in place of the host's.

@@ -5,8 +5,8 @@ package cuda
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // These are ROWS, WIDTH and DEPTH in conv_tiled.cu.
@@ -20,7 +20,7 @@ func (c *convolution) narrow() bool {
 			return false
 		}
 	}
-	return backend.IsFloat(c.dt) && max(c.x.Len, c.w.Len, c.y.Len) <= math.MaxInt32
+	return kernel.IsFloat(c.dt) && max(c.x.Len, c.w.Len, c.y.Len) <= math.MaxInt32
 }
 
 // fillsTiles reports whether a group has enough channels to share what a tile gathers.
@@ -37,7 +37,7 @@ func (c *convolution) fillsTiles() bool {
 
 // warpsFor returns how many warps a block should have for a product with these rows and so many
 // jobs for each tile of them: all that fit, unless smaller blocks are needed to fill the device.
-func (q *queue) warpsFor(dt backend.Dtype, rows, jobs int) int {
+func (q *queue) warpsFor(dt kernel.Dtype, rows, jobs int) int {
 	const fewWarps = 2
 	most := 32 / int(dt.Size()) // MAX_WARPS in conv_tiled.cu
 	for most > fewWarps && jobs*ints.CeilDiv(rows, most*convRows) < q.processors {
@@ -50,7 +50,7 @@ func (q *queue) warpsFor(dt backend.Dtype, rows, jobs int) int {
 // pass is Pass in conv_tiled.cu.
 type pass struct {
 	transposed             bool
-	phases, source, result backend.Spatial
+	phases, source, result kernel.Spatial
 	inner, rows            int
 	innerStep, rowStep     int
 	rowTiles, columnTiles  int
@@ -62,7 +62,7 @@ func (q *queue) convolveTiled(c *convolution) {
 		return
 	}
 	taps, filter := c.Kernel.Volume(), c.w.Len/c.OutChannels
-	p := pass{phases: backend.Spatial{1, 1, 1}, source: c.In, result: c.Out, inner: c.GroupIn(), rows: c.GroupOut(), innerStep: taps, rowStep: filter}
+	p := pass{phases: kernel.Spatial{1, 1, 1}, source: c.In, result: c.Out, inner: c.GroupIn(), rows: c.GroupOut(), innerStep: taps, rowStep: filter}
 	result, source, columns := c.y, c.x, c.positions()
 	if c.pass == inputPass {
 		p = pass{transposed: true, source: c.Out, result: c.In, inner: c.GroupOut(), rows: c.GroupIn(), innerStep: filter, rowStep: taps}
@@ -77,9 +77,9 @@ func (q *queue) convolveTiled(c *convolution) {
 	warps := q.warpsFor(c.dt, p.rows, jobs)
 	p.rowTiles = ints.CeilDiv(p.rows, warps*convRows)
 	size := grid{blocks: [3]int{jobs * p.rowTiles}, threads: [3]int{warp, warps}}
-	q.launch("conv_tiled.gather", c.dt, size, result, source, c.w, c.bias, c.fn == backend.ReLU, p, c.ConvGeometry)
-	if c.fn != backend.ReLU {
-		q.finishConv(c, backend.Buffer{}, c.fn)
+	q.launch("conv_tiled.gather", c.dt, size, result, source, c.w, c.bias, c.fn == kernel.ReLU, p, c.ConvGeometry)
+	if c.fn != kernel.ReLU {
+		q.finishConv(c, kernel.Buffer{}, c.fn)
 	}
 }
 

@@ -2,13 +2,13 @@
 
 package cuda
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 func init() {
 	implementations = append(implementations, func(q *queue) {
 		for _, dt := range floats {
-			backend.ComposeConvPool(q.backend, dt)
-			backend.ComposeConvPool(q.inJob, dt)
+			kernel.ComposeConvPool(q.backend, dt)
+			kernel.ComposeConvPool(q.inJob, dt)
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 var cuBLAS = newLibrary("cublasGetStatusString", "libcublas.so.13", "libcublas.so.12")
@@ -75,9 +75,9 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 		q.pointer(p.c.data), elem, leadingC, uintptr(p.c.batch),
 		uintptr(p.batches), compute, cublasDefaultAlgorithm)
 	q.countLaunch()
-	if out := p.output(); !p.bias.IsZero() || p.fn != backend.Identity {
+	if out := p.output(); !p.bias.IsZero() || p.fn != kernel.Identity {
 		out.accumulate = false
-		q.finishProduct(out, backend.Buffer{}, 0)
+		q.finishProduct(out, kernel.Buffer{}, 0)
 	}
 	return true
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/option"
 )
 
 // Option changes how [Open] sets up a GPU.
@@ -33,7 +33,7 @@ func Count() int {
 // Each call gives a separate device, with its own arrays and counts. Close it to free its memory.
 func Open(ordinal int, options ...Option) (*device.Device, error) {
 	var s settings
-	for option := range given.Options(options) {
+	for option := range option.Given(options) {
 		option(&s)
 	}
 	d, err := open(ordinal, s)

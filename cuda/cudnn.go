@@ -10,7 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 var cuDNN = newLibrary("cudnnGetErrorString", "libcudnn.so.9")
@@ -151,7 +151,7 @@ func (q *queue) describeForCuDNN(c *convolution) (way cudnnWay, err error) {
 	} else if q.noTF32 {
 		math = cudnnFMAMath
 	}
-	last := func(s backend.Spatial) []int { return s[len(s)-axes:] }
+	last := func(s kernel.Spatial) []int { return s[len(s)-axes:] }
 	create := func(kind string) (d uintptr) {
 		if err == nil {
 			if err = cuDNN.call("cudnnCreate"+kind+"Descriptor", uintptr(unsafe.Pointer(&d))); err == nil {
@@ -164,7 +164,7 @@ func (q *queue) describeForCuDNN(c *convolution) (way cudnnWay, err error) {
 	if err != nil {
 		return way, err
 	}
-	setTensor := func(d uintptr, channels int, size backend.Spatial) error {
+	setTensor := func(d uintptr, channels int, size kernel.Spatial) error {
 		shape := array.Append([]int{c.Batch, channels}, last(size)...)
 		return cuDNN.call("cudnnSetTensorNdDescriptor", d, elem, uintptr(len(shape)), uintptr(cInts(shape)), uintptr(cInts(array.Strides(shape))))
 	}
@@ -203,7 +203,7 @@ func (q *queue) convolveWithCuDNN(c *convolution, way *cudnnWay) {
 		q.finishConv(c, c.bias, c.fn)
 	case !c.bias.IsZero():
 		planes := q.scratch(c.dt, c.Batch*c.OutChannels)
-		q.sum(backend.Sum{Dst: planes, X: c.y, Outer: planes.Len, Len: c.Out.Volume(), Inner: 1, Scale: 1})
-		q.sum(backend.Sum{Dst: c.bias, X: planes, Outer: 1, Len: c.Batch, Inner: c.OutChannels, Scale: 1})
+		q.sum(kernel.Sum{Dst: planes, X: c.y, Outer: planes.Len, Len: c.Out.Volume(), Inner: 1, Scale: 1})
+		q.sum(kernel.Sum{Dst: c.bias, X: planes, Outer: 1, Len: c.Batch, Inner: c.OutChannels, Scale: 1})
 	}
 }

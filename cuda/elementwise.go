@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -15,21 +15,21 @@ func init() {
 	implement(floats, (*queue).dropout)
 }
 
-func (q *queue) activate(k backend.Activate) {
+func (q *queue) activate(k kernel.Activate) {
 	q.launch("elementwise.activate", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Fn)
 }
 
-func (q *queue) activateGrad(k backend.ActivateGrad) {
+func (q *queue) activateGrad(k kernel.ActivateGrad) {
 	q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.Y, k.DX.Len, k.Fn)
 }
 
-func (q *queue) binary(k backend.Binary) {
+func (q *queue) binary(k kernel.Binary) {
 	space := stridedOf(k.Shape, k.AStrides, k.BStrides)
 	q.launch("elementwise.binary", k.Elem(), q.flat(space.size()), k.Dst, k.A, k.B, space.size(), k.Fn, space)
 }
 
 // sum takes two passes where there are too few outputs to fill the device, or too many terms for one thread.
-func (q *queue) sum(k backend.Sum) {
+func (q *queue) sum(k kernel.Sum) {
 	const fewTerms, manyTerms, sector = 32, 4096, 8 // the first two for one thread; a sector is 32 bytes of floats
 	outputs := k.Outer * k.Inner
 	lanes := min(ceilPower(ints.CeilDiv(k.Len, 4)), block)
@@ -53,6 +53,6 @@ func (q *queue) sum(k backend.Sum) {
 	}
 }
 
-func (q *queue) dropout(k backend.Dropout) {
+func (q *queue) dropout(k kernel.Dropout) {
 	q.launch("elementwise.dropout", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Key, k.Salt, uint32(k.Rate*(1<<32)), 1/(1-k.Rate))
 }

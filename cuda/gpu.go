@@ -13,10 +13,10 @@ import (
 
 	"github.com/nn/nn/cuda/internal/driver"
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// gpu is one open device, and the backend.Managed memory of its Backend.
+// gpu is one open device, and the kernel.Managed memory of its Backend.
 type gpu struct {
 	settings
 	name           string
@@ -28,11 +28,11 @@ type gpu struct {
 	mu        sync.Mutex // guards the rest, and keeps the launches of one backend kernel together
 	closed    bool
 	releases  []func() error // of everything taken from the driver, oldest first
-	counts    backend.Counts
+	counts    kernel.Counts
 	main      *queue // the only one
 	heap      heap
 	staging   staging
-	workspace backend.Buffer // what queue.scratch hands out
+	workspace kernel.Buffer // what queue.scratch hands out
 	idleLanes []*lane
 	functions map[functionName]*function
 	modules   map[string]cu.Module
@@ -69,7 +69,7 @@ func open(ordinal int, s settings) (*device.Device, error) {
 	if err := g.do(func() error { return g.start(card) }); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
-	return backend.Attach(new(device.Device), g.main.backend), nil
+	return kernel.Attach(new(device.Device), g.main.backend), nil
 }
 
 func (g *gpu) start(card cu.Device) error {
@@ -130,15 +130,15 @@ func resource[T any](g *gpu, key any, create func() T) T {
 	return kept
 }
 
-// Counts implements backend.Managed.
-func (g *gpu) Counts() backend.Counts {
+// Counts implements kernel.Managed.
+func (g *gpu) Counts() kernel.Counts {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.sweep()
 	return g.counts
 }
 
-// Close implements backend.Managed. Closing again does nothing.
+// Close implements kernel.Managed. Closing again does nothing.
 func (g *gpu) Close() error {
 	var errs []error
 	_ = g.do(func() error { // fails only if there is nothing left to release

@@ -12,8 +12,8 @@ import (
 
 	"gorgonia.org/cu"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // heap caches the driver's allocations, which are slow to make and to release. All work is on
@@ -26,7 +26,7 @@ type heap struct {
 }
 
 type allocation struct {
-	block weak.Pointer[backend.Block]
+	block weak.Pointer[kernel.Block]
 	bytes int
 }
 
@@ -44,8 +44,8 @@ func sizeClass(bytes int) int {
 	return ints.RoundUp(bytes, step)
 }
 
-// Alloc implements backend.Memory.
-func (g *gpu) Alloc(dt backend.Dtype, n int) (b backend.Buffer, err error) {
+// Alloc implements kernel.Memory.
+func (g *gpu) Alloc(dt kernel.Dtype, n int) (b kernel.Buffer, err error) {
 	if err := g.main.backend.Holds(dt); err != nil {
 		return b, err
 	}
@@ -56,22 +56,22 @@ func (g *gpu) Alloc(dt backend.Dtype, n int) (b backend.Buffer, err error) {
 	return b, err
 }
 
-func (g *gpu) alloc(dt backend.Dtype, n int) (backend.Buffer, error) {
+func (g *gpu) alloc(dt kernel.Dtype, n int) (kernel.Buffer, error) {
 	if n == 0 {
-		return backend.Buffer{Dtype: dt}, nil
+		return kernel.Buffer{Dtype: dt}, nil
 	}
 	if n > math.MaxInt/2/int(dt.Size()) {
-		return backend.Buffer{}, fmt.Errorf("%s is out of memory: asked for %d elements of %v", g.name, n, dt)
+		return kernel.Buffer{}, fmt.Errorf("%s is out of memory: asked for %d elements of %v", g.name, n, dt)
 	}
 	bytes := sizeClass(n * int(dt.Size()))
 	address, err := g.obtain(bytes)
 	if err != nil {
-		return backend.Buffer{}, err
+		return kernel.Buffer{}, err
 	}
-	block := &backend.Block{Addr: address, Bytes: bytes, Owner: g}
+	block := &kernel.Block{Addr: address, Bytes: bytes, Owner: g}
 	g.heap.live[address] = allocation{weak.Make(block), bytes}
 	g.counts.BytesInUse += int64(bytes)
-	return backend.Buffer{Dtype: dt, Len: n, Block: block}, nil
+	return kernel.Buffer{Dtype: dt, Len: n, Block: block}, nil
 }
 
 // obtain tries ever slower ways to find a block.
@@ -106,14 +106,14 @@ func (g *gpu) obtain(bytes int) (uint64, error) {
 	return uint64(address), nil
 }
 
-// Free implements backend.Memory.
-func (g *gpu) Free(b backend.Buffer) {
+// Free implements kernel.Memory.
+func (g *gpu) Free(b kernel.Buffer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.free(b)
 }
 
-func (g *gpu) free(b backend.Buffer) {
+func (g *gpu) free(b kernel.Buffer) {
 	if b.Block != nil && b.Block.Owner == g && b.Block.Addr != 0 {
 		g.retire(b.Block.Addr)
 	}
@@ -173,7 +173,7 @@ func (g *gpu) releaseHeap() error {
 }
 
 // address returns where a buffer starts, or 0 for the zero Buffer, after checking that it is this device's to use.
-func (g *gpu) address(b backend.Buffer) (uint64, error) {
+func (g *gpu) address(b kernel.Buffer) (uint64, error) {
 	switch {
 	case b.IsZero():
 		return 0, nil

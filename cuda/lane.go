@@ -14,7 +14,7 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/nn/nn/cuda/internal/driver"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // lane runs jobs as CUDA graphs. A job's head ends with a kernel that writes its report to pinned
@@ -43,14 +43,14 @@ type recording struct {
 	publishes bool // whether the head raises the flag
 
 	graph   *driver.Graph
-	scratch []backend.Buffer // keeps the workspace that the graph uses from the collector
+	scratch []kernel.Buffer // keeps the workspace that the graph uses from the collector
 }
 
-// ownedLane is the backend.Lane. Its lane goes back to the device when it is unreachable.
+// ownedLane is the kernel.Lane. Its lane goes back to the device when it is unreachable.
 type ownedLane struct{ *lane }
 
-// NewLane implements backend.Replayer.
-func (g *gpu) NewLane() (backend.Lane, error) {
+// NewLane implements kernel.Replayer.
+func (g *gpu) NewLane() (kernel.Lane, error) {
 	owned := new(ownedLane)
 	err := g.do(func() (err error) {
 		if last := len(g.idleLanes) - 1; last >= 0 {
@@ -99,8 +99,8 @@ func (r *recording) forget() (err error) {
 	return err
 }
 
-// Run implements backend.Lane.
-func (l *ownedLane) Run(job backend.Job) error {
+// Run implements kernel.Lane.
+func (l *ownedLane) Run(job kernel.Job) error {
 	defer runtime.KeepAlive(l)
 	words := reportWords(job.Report)
 	waiting := false
@@ -137,7 +137,7 @@ func (l *ownedLane) Run(job backend.Job) error {
 }
 
 // reportWords returns the length of a report in 4-byte words, or 0 unless it can go by way of the lane's memory.
-func reportWords(report backend.Buffer) int {
+func reportWords(report kernel.Buffer) int {
 	if report.Size() > maxReportBytes || (report.Size()|report.Offset)%4 != 0 {
 		return 0
 	}
@@ -145,7 +145,7 @@ func reportWords(report backend.Buffer) int {
 }
 
 // recordingOf returns what is known of the job. It drops a graph whose buffers have moved.
-func (l *lane) recordingOf(job *backend.Job) (*recording, error) {
+func (l *lane) recordingOf(job *kernel.Job) (*recording, error) {
 	r := l.jobs[job.ID]
 	if r == nil {
 		r = &recording{addresses: make([]uint64, len(job.Buffers)), patience: 1}
@@ -176,7 +176,7 @@ func (l *lane) recordingOf(job *backend.Job) (*recording, error) {
 }
 
 // start queues the job. A first run is never recorded, so that it can load kernels and grow the workspace.
-func (l *lane) start(job *backend.Job, r *recording, words int) error {
+func (l *lane) start(job *kernel.Job, r *recording, words int) error {
 	q := l.main
 	l.flag.Store(0)
 	if r.graph == nil && r.repeats >= r.patience {
@@ -197,7 +197,7 @@ func (l *lane) start(job *backend.Job, r *recording, words int) error {
 	return err
 }
 
-func (l *lane) record(job *backend.Job, r *recording, words int) error {
+func (l *lane) record(job *kernel.Job, r *recording, words int) error {
 	if err := driver.BeginCapture(l.main.stream); err != nil {
 		return l.failed("recording a graph", err)
 	}
@@ -211,11 +211,11 @@ func (l *lane) record(job *backend.Job, r *recording, words int) error {
 	if err != nil {
 		return errors.Join(err, graph.Destroy())
 	}
-	r.graph, r.scratch = &graph, []backend.Buffer{workspace, l.workspace}
+	r.graph, r.scratch = &graph, []kernel.Buffer{workspace, l.workspace}
 	return nil
 }
 
-func (l *lane) launchAll(job *backend.Job, r *recording, words int) error {
+func (l *lane) launchAll(job *kernel.Job, r *recording, words int) error {
 	q := l.main
 	shared := q.status
 	defer func() { q.status = shared }()

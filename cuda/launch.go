@@ -10,8 +10,8 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/nn/nn/cuda/internal/driver"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 //go:embed kernels/*.ptx
@@ -54,11 +54,11 @@ func (q *queue) rows(n, width int) grid {
 }
 
 // untyped selects a kernel that has no variant for each element type.
-var untyped backend.Dtype
+var untyped kernel.Dtype
 
 type functionName struct {
 	name string
-	dt   backend.Dtype
+	dt   kernel.Dtype
 }
 
 type function struct {
@@ -69,12 +69,12 @@ type function struct {
 // launch queues the kernel NAME_DTYPE of kernels/FAMILY.cu, given as "FAMILY.NAME". Each argument
 // becomes 8-byte words, which must be those of the kernel's parameters:
 //
-//	backend.Buffer             T*, null for the zero Buffer
+//	kernel.Buffer             T*, null for the zero Buffer
 //	q.indices(buffer)          Indices
 //	any integer type or bool   i64 or u64
 //	float64                    double
 //	struct, array or slice     its fields or elements, in order
-func (q *queue) launch(name string, dt backend.Dtype, size grid, arguments ...any) {
+func (q *queue) launch(name string, dt kernel.Dtype, size grid, arguments ...any) {
 	f := q.function(functionName{name, dt})
 	q.arguments = q.arguments[:0]
 	for _, argument := range arguments {

@@ -2,7 +2,7 @@
 
 package cuda
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 func init() {
 	implement(floats, (*queue).crossEntropy)
@@ -11,28 +11,28 @@ func init() {
 
 // classification is Classification in loss.cu.
 type classification struct {
-	logits                backend.Buffer
+	logits                kernel.Buffer
 	target                indices
-	classWeight, saved    backend.Buffer
+	classWeight, saved    kernel.Buffer
 	rows, classes, ignore int
-	reduction             backend.Reduction
+	reduction             kernel.Reduction
 	smoothing             float64
 }
 
-func (q *queue) classification(k backend.Classification) classification {
+func (q *queue) classification(k kernel.Classification) classification {
 	return classification{k.Logits, q.indices(k.Target), k.ClassWeight, k.Saved, k.Target.Len, k.Classes, k.Ignore, k.Reduction, k.Smoothing}
 }
 
-func (q *queue) crossEntropy(k backend.CrossEntropy) {
+func (q *queue) crossEntropy(k kernel.CrossEntropy) {
 	c, losses := q.classification(k.Classification), k.Loss
-	if k.Reduction != backend.ReduceNone {
+	if k.Reduction != kernel.ReduceNone {
 		losses = q.scratch(k.Elem(), c.rows)
 	}
 	q.launch("loss.cross_entropy_rows", k.Elem(), q.rows(c.rows, c.classes), c, losses)
 	q.launch("loss.cross_entropy_total", k.Elem(), q.blocks(1), c, losses, k.Loss)
 }
 
-func (q *queue) crossEntropyGrad(k backend.CrossEntropyGrad) {
+func (q *queue) crossEntropyGrad(k kernel.CrossEntropyGrad) {
 	c := q.classification(k.Classification)
 	q.launch("loss.cross_entropy_grad", k.Elem(), q.rows(c.rows, c.classes), c, k.DLogits, k.DLoss)
 }

@@ -5,8 +5,8 @@ package cuda
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() { implement(floats, (*queue).matMul) }
@@ -14,12 +14,12 @@ func init() { implement(floats, (*queue).matMul) }
 // matrix is Matrix in matmul.cu: element (i, j) of the n-th is at n·batch + i·row + j·column.
 // Either row or column is 1.
 type matrix struct {
-	data               backend.Buffer
+	data               kernel.Buffer
 	batch, row, column int
 }
 
 // dense describes [rows, columns] matrices that lie one after another.
-func dense(data backend.Buffer, rows, columns int) matrix {
+func dense(data kernel.Buffer, rows, columns int) matrix {
 	return matrix{data, rows * columns, columns, 1}
 }
 
@@ -30,8 +30,8 @@ func (m matrix) transposed() matrix { return matrix{m.data, m.batch, m.column, m
 type product struct {
 	c, a, b          matrix
 	batches, m, n, k int
-	bias             backend.Buffer // [n], optional
-	fn               backend.Activation
+	bias             kernel.Buffer // [n], optional
+	fn               kernel.Activation
 	accumulate       bool // adds the old c to a·b
 	tf32             bool // lets cuBLAS round float32 operands to 10 bits, as PyTorch does in convolutions and recurrences
 }
@@ -39,9 +39,9 @@ type product struct {
 // output is Output in matmul.cu.
 type output struct {
 	c             matrix
-	bias          backend.Buffer
+	bias          kernel.Buffer
 	accumulate    bool
-	fn            backend.Activation
+	fn            kernel.Activation
 	batches, m, n int
 }
 
@@ -49,9 +49,9 @@ func (p *product) output() output {
 	return output{p.c, p.bias, p.accumulate, p.fn, p.batches, p.m, p.n}
 }
 
-func (q *queue) matMul(k backend.MatMul) { q.multiply(productOf(k)) }
+func (q *queue) matMul(k kernel.MatMul) { q.multiply(productOf(k)) }
 
-func productOf(k backend.MatMul) product {
+func productOf(k kernel.MatMul) product {
 	a, b := dense(k.A, k.M, k.K), dense(k.B, k.K, k.N)
 	if k.TransA {
 		a = dense(k.A, k.K, k.M).transposed()
@@ -85,7 +85,7 @@ type tile struct {
 // tiles is in order of size. The last has no float64 variant, which would not fit in registers.
 var tiles = []tile{{"matmul.matmul16", 16, 128}, {"matmul.matmul32", 32, 64}, {"matmul.matmul64", 64, 16}, {"matmul.matmul128", 128, 8}}
 
-func tilesFor(dt backend.Dtype) []tile {
+func tilesFor(dt kernel.Dtype) []tile {
 	if dt == tensor.Float64 {
 		return tiles[:len(tiles)-1]
 	}
@@ -116,7 +116,7 @@ func (q *queue) multiplyTiled(p *product, t tile) {
 	dt, size := p.c.data.Dtype, q.blocks(t.count(p))
 	splits := max(min(2*q.processors/t.count(p), p.k/minSpan), 1)
 	span := ints.CeilDiv(ints.CeilDiv(p.k, splits), t.depth) * t.depth
-	var parts backend.Buffer
+	var parts kernel.Buffer
 	if splits = ints.CeilDiv(p.k, span); splits > 1 {
 		size.blocks[1], parts = splits, q.scratch(dt, splits*p.batches*p.m*p.n)
 	}
@@ -126,6 +126,6 @@ func (q *queue) multiplyTiled(p *product, t tile) {
 	}
 }
 
-func (q *queue) finishProduct(out output, parts backend.Buffer, count int) {
+func (q *queue) finishProduct(out output, parts kernel.Buffer, count int) {
 	q.launch("matmul.matmul_finish", out.c.data.Dtype, q.flat(out.batches*out.m*out.n), out, parts, count)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/nn/nn/cuda"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/onehot"
@@ -164,8 +164,8 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 	broken := optest.Random32(1, 2, 6)
 	broken.Float32s()[7] = float32(math.NaN())
 	for range 4 { // the failures meet a first run, a recording and replays
-		var bad *backend.IndexError
-		if _, err := w.trainers[1].Step(x, optest.Of([]int{1, 3}, 2)); !errors.As(err, &bad) || *bad != (backend.IndexError{Index: 3, Position: 1, Limit: 3}) {
+		var bad *kernel.IndexError
+		if _, err := w.trainers[1].Step(x, optest.Of([]int{1, 3}, 2)); !errors.As(err, &bad) || *bad != (kernel.IndexError{Index: 3, Position: 1, Limit: 3}) {
 			t.Fatalf("a bad target gives %v", err)
 		}
 		if _, err := w.trainers[1].Step(broken, target); !errors.Is(err, nn.ErrNotFinite) {
@@ -188,7 +188,7 @@ func TestEachGoroutineGetsItsOwnResultOrError(t *testing.T) {
 				if err == nil && wantErr == nil {
 					err = optest.Compare(got, want, 1e-5)
 				}
-				if bad := new(backend.IndexError); (err == nil) != (wantErr == nil) || err != nil && (!errors.As(err, &bad) || bad.Index != int64(i)) {
+				if bad := new(kernel.IndexError); (err == nil) != (wantErr == nil) || err != nil && (!errors.As(err, &bad) || bad.Index != int64(i)) {
 					t.Errorf("index %d gives error %v, want %v", i, err, wantErr)
 				}
 			}

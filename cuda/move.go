@@ -9,8 +9,8 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -21,20 +21,20 @@ func init() {
 }
 
 // wordTypes are the variants of WORD_KERNELS, by the logarithm of their size.
-var wordTypes = [...]backend.Dtype{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64, tensor.Complex128}
+var wordTypes = [...]kernel.Dtype{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64, tensor.Complex128}
 
 // wordFor returns the variant of WORD_KERNELS that moves one element of dt at a time.
-func wordFor(dt backend.Dtype) backend.Dtype { return wordTypes[bits.TrailingZeros(uint(dt.Size()))] }
+func wordFor(dt kernel.Dtype) kernel.Dtype { return wordTypes[bits.TrailingZeros(uint(dt.Size()))] }
 
 // widestWord returns the variant that moves most at a time between two buffers, in runs whose
 // lengths and distances are `elements` or'ed together, and how many elements make one of its words.
-func widestWord(a, b backend.Buffer, elements int) (word backend.Dtype, each int) {
+func widestWord(a, b kernel.Buffer, elements int) (word kernel.Dtype, each int) {
 	size := int(a.Dtype.Size())
 	log := bits.TrailingZeros(uint(a.Offset | b.Offset | elements*size | 16))
 	return wordTypes[log], 1 << log / size
 }
 
-func (q *queue) fill(k backend.Fill) {
+func (q *queue) fill(k kernel.Fill) {
 	word, each, value := wordFor(k.Dst.Dtype), 1, patternOf(k.Dst.Dtype, k.Value)
 	if value == (pattern{}) {
 		word, each = widestWord(k.Dst, k.Dst, k.Dst.Len)
@@ -43,7 +43,7 @@ func (q *queue) fill(k backend.Fill) {
 	q.launch("move.fill", word, q.flat(n), k.Dst, n, value)
 }
 
-func (q *queue) copy(k backend.Copy) {
+func (q *queue) copy(k kernel.Copy) {
 	word, each := widestWord(k.Dst, k.Src, k.Dst.Len)
 	n := k.Dst.Len / each
 	q.launch("move.copy", word, q.flat(n), k.Dst, k.Src, n)
@@ -58,7 +58,7 @@ type byteCopy struct {
 }
 
 // CopyEach makes copies that do not depend on each other, many to a launch.
-func (g *gpu) CopyEach(copies []backend.Copy) error {
+func (g *gpu) CopyEach(copies []kernel.Copy) error {
 	defer runtime.KeepAlive(copies)
 	return g.do(func() error {
 		q := g.main
@@ -77,7 +77,7 @@ func (g *gpu) CopyEach(copies []backend.Copy) error {
 	})
 }
 
-func (q *queue) copyStrided(k backend.CopyStrided) {
+func (q *queue) copyStrided(k kernel.CopyStrided) {
 	space, last := stridedOf(k.Shape, k.DstStrides, k.SrcStrides), len(k.Shape)-1
 	word := wordFor(k.Dst.Dtype)
 	if k.DstStrides[last] == 1 && k.SrcStrides[last] == 1 {
@@ -103,8 +103,8 @@ func (q *queue) copyStrided(k backend.CopyStrided) {
 	q.launch("move.copy_strided", word, q.flat(space.size()), k.Dst, k.Src, space.size(), space)
 }
 
-func (q *queue) convert(k backend.Convert) {
-	if !backend.IsReal(k.Src.Dtype) || !backend.IsFloat(k.Dst.Dtype) && !backend.IsIndex(k.Dst.Dtype) {
+func (q *queue) convert(k kernel.Convert) {
+	if !kernel.IsReal(k.Src.Dtype) || !kernel.IsFloat(k.Dst.Dtype) && !kernel.IsIndex(k.Dst.Dtype) {
 		q.failf("cannot convert %s to %s", k.Src.Dtype.Name(), k.Dst.Dtype.Name())
 	}
 	q.launch("move.convert", untyped, q.flat(k.Dst.Len), k.Dst, k.Dst.Dtype.Kind(), k.Src, k.Src.Dtype.Kind(), k.Dst.Len)

@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -15,24 +15,24 @@ func init() {
 	implement(floats, (*queue).planeNormGrad)
 }
 
-func (q *queue) rowNorm(k backend.RowNorm) {
+func (q *queue) rowNorm(k kernel.RowNorm) {
 	rows := k.X.Len / k.Width
 	q.launch("norm.row_norm", k.Elem(), q.rows(rows, k.Width), k.NormRows, rows, k.Y, k.Bias)
 }
 
-func (q *queue) rowNormGrad(k backend.RowNormGrad) {
+func (q *queue) rowNormGrad(k kernel.RowNormGrad) {
 	const rowsToAThread = 16
 	dt, rows := k.Elem(), k.X.Len/k.Width
 	parts := ints.CeilDiv(rows, rowsToAThread)
 	dWeight, dBias := q.scratch(dt, parts*k.Width), q.scratch(dt, parts*k.Width)
 	q.launch("norm.row_norm_terms", dt, q.flat(dWeight.Len), k.NormRows, rows, parts, dWeight, dBias, k.DY)
 	q.launch("norm.row_norm_grad", dt, q.rows(rows, k.Width), k.NormRows, rows, k.DX, k.DY)
-	q.sum(backend.Sum{Dst: k.DWeight, X: dWeight, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
-	q.sum(backend.Sum{Dst: k.DBias, X: dBias, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
+	q.sum(kernel.Sum{Dst: k.DWeight, X: dWeight, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
+	q.sum(kernel.Sum{Dst: k.DBias, X: dBias, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
 }
 
 // eachPlane is the grid with a row of threads for each plane, or one thread if a load takes it whole.
-func (q *queue) eachPlane(p backend.Planes) grid {
+func (q *queue) eachPlane(p kernel.Planes) grid {
 	if p.Plane > 4 {
 		return q.rows(p.Batch*p.Channels, p.Plane)
 	}
@@ -50,17 +50,17 @@ func (q *queue) overMembers(sets, members int) grid {
 	return q.rows(sets, members)
 }
 
-func (q *queue) moments(k backend.Moments) {
+func (q *queue) moments(k kernel.Moments) {
 	pairs := q.scratch(k.Elem(), 2*k.Batch*k.Channels)
 	q.launch("norm.plane_moments", k.Elem(), q.eachPlane(k.Planes), k.Planes, pairs, k.X)
 	q.launch("norm.set_moments", k.Elem(), q.overMembers(k.Sets(), k.Members()), k.Planes, k.Mean, k.Variance, pairs, k.New, k.Old, k.Momentum)
 }
 
-func (q *queue) planeNorm(k backend.PlaneNorm) {
+func (q *queue) planeNorm(k kernel.PlaneNorm) {
 	q.launch("norm.plane_norm", k.Elem(), q.eachPlane(k.Planes), k.NormPlanes, k.Y, k.Bias, k.Residual)
 }
 
-func (q *queue) planeNormGrad(k backend.PlaneNormGrad) {
+func (q *queue) planeNormGrad(k kernel.PlaneNormGrad) {
 	dt, dSum := k.Elem(), k.DY
 	if k.ReLU {
 		dSum = k.DSum

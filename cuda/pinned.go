@@ -7,18 +7,18 @@ import (
 
 	"gorgonia.org/cu"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// pinnedMemory is a backend.Pinned.
+// pinnedMemory is a kernel.Pinned.
 type pinnedMemory struct {
 	gpu    *gpu
 	memory []byte
 	copied cu.Event // follows the last copy
 }
 
-// Pin implements backend.Pinner.
-func (g *gpu) Pin(bytes int) (backend.Pinned, error) {
+// Pin implements kernel.Pinner.
+func (g *gpu) Pin(bytes int) (kernel.Pinned, error) {
 	p := &pinnedMemory{gpu: g}
 	return p, g.do(func() (err error) {
 		if p.memory, err = g.pinned(bytes); err == nil {
@@ -30,7 +30,7 @@ func (g *gpu) Pin(bytes int) (backend.Pinned, error) {
 
 func (p *pinnedMemory) Bytes() []byte { return p.memory }
 
-func (p *pinnedMemory) Queue(dst, src backend.Buffer) error {
+func (p *pinnedMemory) Queue(dst, src kernel.Buffer) error {
 	g, onDevice, bytes := p.gpu, dst, int64(src.Size())
 	if src.Block != nil {
 		onDevice = src

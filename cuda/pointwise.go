@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -18,24 +18,24 @@ func init() {
 	implement(floats, (*queue).mixRows)
 }
 
-func (q *queue) mapFunction(k backend.Map) {
+func (q *queue) mapFunction(k kernel.Map) {
 	q.launch("pointwise.map", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Formula)
 }
 
-func (q *queue) mapGrad(k backend.MapGrad) {
+func (q *queue) mapGrad(k kernel.MapGrad) {
 	q.launch("pointwise.map_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.X, k.DX.Len, k.Formula)
 }
 
-func (q *queue) compare(k backend.Compare) {
+func (q *queue) compare(k kernel.Compare) {
 	q.launch("pointwise.compare", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.A, k.B, k.Dst.Len, k.Relation)
 }
 
-func (q *queue) where(k backend.Where) {
+func (q *queue) where(k kernel.Where) {
 	q.launch("pointwise.where", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.Condition, k.Yes, k.No, k.Dst.Len)
 }
 
 // maximum shortens the axis by a fixed factor in each pass, so that many threads read neighbouring memory.
-func (q *queue) maximum(k backend.Max) {
+func (q *queue) maximum(k kernel.Max) {
 	const termsToAThread = 64
 	parts, dst := ints.CeilDiv(k.Len, termsToAThread), k.Dst
 	if parts > 1 {
@@ -56,17 +56,17 @@ func (q *queue) eachLine(lines, width, inner int) grid {
 	return q.flat(lines)
 }
 
-func (q *queue) softmax(k backend.Softmax) {
+func (q *queue) softmax(k kernel.Softmax) {
 	lines := k.Y.Len / k.Width
 	q.launch("pointwise.softmax", k.Elem(), q.eachLine(lines, k.Width, k.Inner), k.Y, k.X, lines, k.Width, k.Inner, k.Log)
 }
 
-func (q *queue) softmaxGrad(k backend.SoftmaxGrad) {
+func (q *queue) softmaxGrad(k kernel.SoftmaxGrad) {
 	lines := k.Y.Len / k.Width
 	q.launch("pointwise.softmax_grad", k.Elem(), q.eachLine(lines, k.Width, k.Inner), k.DX, k.DY, k.Y, lines, k.Width, k.Inner, k.Log)
 }
 
-func (q *queue) mixRows(k backend.MixRows) {
+func (q *queue) mixRows(k kernel.MixRows) {
 	q.launch("pointwise.mix_rows", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.Table, q.indices(k.Index), k.Share,
 		k.Dst.Len, k.Table.Len/k.Width, k.Bag, k.Width)
 }

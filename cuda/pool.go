@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -27,7 +27,7 @@ func (q *queue) spreadOver(planes, outputs, lanes int) (spread, grid) {
 }
 
 // spreadWindows gives a large window a whole warp.
-func (q *queue) spreadWindows(g *backend.PoolGeometry) (spread, grid) {
+func (q *queue) spreadWindows(g *kernel.PoolGeometry) (spread, grid) {
 	taps, lanes := g.Kernel.Volume(), 1
 	if g.Adaptive {
 		taps = g.In.Volume() / g.Out.Volume()
@@ -38,40 +38,40 @@ func (q *queue) spreadWindows(g *backend.PoolGeometry) (spread, grid) {
 	return q.spreadOver(g.Planes, g.Out.Volume(), lanes)
 }
 
-func (q *queue) maxPool(k backend.MaxPool) {
+func (q *queue) maxPool(k kernel.MaxPool) {
 	s, size := q.spreadWindows(&k.PoolGeometry)
 	q.launch("pool.max_pool", k.Elem(), size, k.Y, k.Winner, k.X, k.PoolGeometry, s)
 }
 
-func (q *queue) maxPoolGrad(k backend.MaxPoolGrad) {
-	q.fill(backend.Fill{Dst: k.DX})
+func (q *queue) maxPoolGrad(k kernel.MaxPoolGrad) {
+	q.fill(kernel.Fill{Dst: k.DX})
 	q.launch("pool.max_pool_grad", k.Elem(), q.flat(k.DY.Len), k.DX, k.DY, k.Winner, k.DY.Len, k.In.Volume(), k.Out.Volume())
 }
 
-func (q *queue) avgPool(k backend.AvgPool) {
+func (q *queue) avgPool(k kernel.AvgPool) {
 	s, size := q.spreadWindows(&k.PoolGeometry)
 	q.launch("pool.avg_pool", k.Elem(), size, k.Y, k.X, k.CountPad, k.PoolGeometry, s)
 }
 
-func (q *queue) avgPoolGrad(k backend.AvgPoolGrad) {
+func (q *queue) avgPoolGrad(k kernel.AvgPoolGrad) {
 	s, size := q.spreadWindows(&k.PoolGeometry)
-	q.fill(backend.Fill{Dst: k.DX})
+	q.fill(kernel.Fill{Dst: k.DX})
 	q.launch("pool.avg_pool_grad", k.Elem(), size, k.DX, k.DY, k.CountPad, k.PoolGeometry, s)
 }
 
-func (q *queue) resample(k backend.Resample) {
+func (q *queue) resample(k kernel.Resample) {
 	switch s, size := q.spreadOver(k.Planes, k.Out.Volume(), 1); {
 	case !k.Sampling.Interpolates():
 		q.launch("pool.pick", wordFor(k.Elem()), size, k.Y, k.X, k.ResampleGeometry, s.slots)
-	case backend.IsFloat(k.Elem()):
+	case kernel.IsFloat(k.Elem()):
 		q.launch("pool.interpolate", k.Elem(), size, k.Y, k.X, k.ResampleGeometry, s.slots)
 	default:
 		q.failf("cannot interpolate elements of type %v", k.Elem())
 	}
 }
 
-func (q *queue) resampleGrad(k backend.ResampleGrad) {
+func (q *queue) resampleGrad(k kernel.ResampleGrad) {
 	s, size := q.spreadOver(k.Planes, k.Out.Volume(), 1)
-	q.fill(backend.Fill{Dst: k.DX})
+	q.fill(kernel.Fill{Dst: k.DX})
 	q.launch("pool.resample_grad", k.Elem(), size, k.DX, k.DY, k.ResampleGeometry, s.slots)
 }

@@ -9,15 +9,15 @@ import (
 	"gorgonia.org/cu"
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // queue is what the implementation of a kernel works with: a stream, and the first error in
 // its launches. After an error its methods do nothing, so an implementation need not check each.
 type queue struct {
 	*gpu
-	backend *backend.Backend
-	inJob   *backend.Backend // the same for a lane, which holds the lock already; it has no Memory
+	backend *kernel.Backend
+	inJob   *kernel.Backend // the same for a lane, which holds the lock already; it has no Memory
 	stream  cu.Stream
 	status  *status
 
@@ -29,9 +29,9 @@ type queue struct {
 
 // Sets of element types, for implement.
 var (
-	floats     = []backend.Dtype{tensor.Float32, tensor.Float64}
-	indexTypes = []backend.Dtype{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Int32, tensor.Int64, tensor.Int}
-	plainTypes = append([]backend.Dtype{
+	floats     = []kernel.Dtype{tensor.Float32, tensor.Float64}
+	indexTypes = []kernel.Dtype{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Int32, tensor.Int64, tensor.Int}
+	plainTypes = append([]kernel.Dtype{
 		tensor.Float32, tensor.Float64, tensor.Complex64, tensor.Complex128,
 		tensor.Bool, tensor.Int8, tensor.Int16, tensor.Uint, tensor.Uint64, tensor.Uintptr,
 	}, indexTypes...)
@@ -41,7 +41,7 @@ var (
 var implementations []func(*queue)
 
 // implement makes run the implementation of K for some element types. Each family calls it from init.
-func implement[K backend.Kernel](types []backend.Dtype, run func(*queue, K)) {
+func implement[K kernel.Kernel](types []kernel.Dtype, run func(*queue, K)) {
 	implementations = append(implementations, func(q *queue) {
 		unlocked := func(k K) error {
 			q.err, q.scratchUsed = nil, 0
@@ -51,8 +51,8 @@ func implement[K backend.Kernel](types []backend.Dtype, run func(*queue, K)) {
 		}
 		locked := func(k K) error { return q.do(func() error { return unlocked(k) }) }
 		for _, dt := range types {
-			backend.Implement(q.backend, dt, locked)
-			backend.Implement(q.inJob, dt, unlocked)
+			kernel.Implement(q.backend, dt, locked)
+			kernel.Implement(q.inJob, dt, unlocked)
 		}
 	})
 }
@@ -63,7 +63,7 @@ func (g *gpu) newQueue() (*queue, error) {
 		return nil, g.failed("making a stream", err)
 	}
 	g.onClose(stream.Destroy)
-	q := &queue{gpu: g, backend: &backend.Backend{Memory: g, Name: g.name}, inJob: &backend.Backend{Name: g.name}, stream: stream}
+	q := &queue{gpu: g, backend: &kernel.Backend{Memory: g, Name: g.name}, inJob: &kernel.Backend{Name: g.name}, stream: stream}
 	for _, add := range implementations {
 		add(q)
 	}
@@ -84,16 +84,16 @@ func (q *queue) failf(format string, args ...any) {
 
 // pointer returns the device address of a buffer, or 0 for the zero Buffer. Every address that
 // goes to a kernel or a library must come from here.
-func (q *queue) pointer(b backend.Buffer) uintptr {
+func (q *queue) pointer(b kernel.Buffer) uintptr {
 	address, err := q.address(b)
 	q.fail(err)
 	return uintptr(address)
 }
 
 // scratch returns n elements, with unspecified contents, that are the implementation's own until it returns.
-func (q *queue) scratch(dt backend.Dtype, n int) backend.Buffer {
+func (q *queue) scratch(dt kernel.Dtype, n int) kernel.Buffer {
 	if n == 0 {
-		return backend.Buffer{Dtype: dt}
+		return kernel.Buffer{Dtype: dt}
 	}
 	start := q.scratchUsed
 	q.scratchUsed += aligned(n * int(dt.Size()))
@@ -102,7 +102,7 @@ func (q *queue) scratch(dt backend.Dtype, n int) backend.Buffer {
 		larger, err := q.alloc(tensor.Uint8, max(q.scratchUsed, q.workspace.Len*3/2))
 		if err != nil {
 			q.fail(err)
-			return backend.Buffer{Dtype: dt, Len: n, Block: new(backend.Block)}
+			return kernel.Buffer{Dtype: dt, Len: n, Block: new(kernel.Block)}
 		}
 		q.workspace = larger
 	}

@@ -7,13 +7,13 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
-	implement(floats, func(q *queue, k backend.Recur) { q.recur(k, q.residenceFor(k.Recurrence)) })
-	implement(floats, func(q *queue, k backend.RecurGrad) { q.recurGrad(k, q.residenceFor(k.Recurrence)) })
+	implement(floats, func(q *queue, k kernel.Recur) { q.recur(k, q.residenceFor(k.Recurrence)) })
+	implement(floats, func(q *queue, k kernel.RecurGrad) { q.recurGrad(k, q.residenceFor(k.Recurrence)) })
 }
 
 // These are the constants of recurrent.cu.
@@ -26,15 +26,15 @@ const (
 
 // recurrence is Recurrence in recurrent.cu.
 type recurrence struct {
-	cell                        backend.Cell
+	cell                        kernel.Cell
 	count, steps, batch, hidden int
 	reverse                     bool
-	weight                      backend.Buffer
+	weight                      kernel.Buffer
 	lengths                     indices
-	gates, extra, previous      backend.Buffer
+	gates, extra, previous      kernel.Buffer
 }
 
-func (q *queue) recurrence(k backend.Recurrence) recurrence {
+func (q *queue) recurrence(k kernel.Recurrence) recurrence {
 	return recurrence{k.Cell, k.Cell.Gates(), k.Steps, k.Batch, k.Hidden, k.Reverse, k.Weight, q.indices(k.Lengths), k.Gates, k.Extra, k.Previous}
 }
 
@@ -45,34 +45,34 @@ type recurrentPass struct {
 	published, products         int    // values for each unit
 }
 
-func (q *queue) recur(k backend.Recur, plan residence) {
+func (q *queue) recur(k kernel.Recur, plan residence) {
 	pass := recurrentPass{"recurrent.recur_phase", "recurrent.recur_resident", dense(k.Weight, k.Hidden, k.Width()), 1, k.Cell.Gates()}
 	q.runPass(k.Recurrence, pass, plan, struct { // Forward in recurrent.cu
 		recurrence
-		x       backend.Buffer
+		x       kernel.Buffer
 		index   indices
 		rows    int
-		buffers [7]backend.Buffer
+		buffers [7]kernel.Buffer
 	}{q.recurrence(k.Recurrence), k.X, q.indices(k.Index), k.X.Len / k.Width(),
-		[...]backend.Buffer{k.InputBias, k.HiddenBias, k.H0, k.C0, k.Y, k.H, k.C}})
+		[...]kernel.Buffer{k.InputBias, k.HiddenBias, k.H0, k.C0, k.Y, k.H, k.C}})
 }
 
-func (q *queue) recurGrad(k backend.RecurGrad, plan residence) {
+func (q *queue) recurGrad(k kernel.RecurGrad, plan residence) {
 	pass := recurrentPass{"recurrent.recur_grad_phase", "recurrent.recur_grad_resident", dense(k.Weight, k.Hidden, k.Width()).transposed(), k.Cell.Gates(), 1}
 	q.runPass(k.Recurrence, pass, plan, struct { // Backward in recurrent.cu
 		recurrence
-		buffers [7]backend.Buffer
-	}{q.recurrence(k.Recurrence), [...]backend.Buffer{k.DY, k.DH, k.DC, k.DX, k.DProduct, k.DH0, k.DC0}})
+		buffers [7]kernel.Buffer
+	}{q.recurrence(k.Recurrence), [...]kernel.Buffer{k.DY, k.DH, k.DC, k.DX, k.DProduct, k.DH0, k.DC0}})
 }
 
 // runPass takes one launch for the whole pass if it has a residence, and otherwise a product and a launch a step.
-func (q *queue) runPass(k backend.Recurrence, pass recurrentPass, plan residence, arguments any) {
+func (q *queue) runPass(k kernel.Recurrence, pass recurrentPass, plan residence, arguments any) {
 	dt := k.Elem()
 	if plan != (residence{}) {
 		size := plan.grid(k)
 		counterBytes, values := 4*counterPitch*size.blocks[1], 2*size.blocks[1]*plan.down*tileRows*pass.published*plan.depth
 		memory := q.scratch(tensor.Uint8, counterBytes+values*int(dt.Size()))
-		q.fill(backend.Fill{Dst: memory})
+		q.fill(kernel.Fill{Dst: memory})
 		q.launch(pass.residentKernel, dt, size, arguments, plan, memory.View(counterBytes, dt, values), memory)
 		return
 	}
@@ -92,7 +92,7 @@ func (q *queue) runPass(k backend.Recurrence, pass recurrentPass, plan residence
 // sequences by units. It is Residence in recurrent.cu, and zero if they do not fit.
 type residence struct{ down, across, depth int }
 
-func (r residence) grid(k backend.Recurrence) grid {
+func (r residence) grid(k kernel.Recurrence) grid {
 	gates, tiles := k.Cell.Gates(), r.down*r.across
 	size := grid{
 		blocks:      [3]int{ints.CeilDiv(k.Hidden, r.across*tileUnits), ints.CeilDiv(k.Batch, r.down*tileRows)},
@@ -104,7 +104,7 @@ func (r residence) grid(k backend.Recurrence) grid {
 }
 
 // cycles estimates the time of a step from its instructions, its traffic and its meeting of blocks.
-func (r residence) cycles(k backend.Recurrence) int {
+func (r residence) cycles(k kernel.Recurrence) int {
 	const schedulers, perRound, perProduct, elemsPerCycle, meeting = 4, 150, 130, 16, 2000
 	gates := k.Cell.Gates()
 	n := ints.CeilDiv(r.down*r.across*gates, schedulers)*(ints.CeilDiv(r.depth, 4*warp)*perRound+perProduct) +
@@ -116,7 +116,7 @@ func (r residence) cycles(k backend.Recurrence) int {
 }
 
 // residenceFor returns the fastest division that has at most one block for each processor.
-func (q *queue) residenceFor(k backend.Recurrence) (best residence) {
+func (q *queue) residenceFor(k kernel.Recurrence) (best residence) {
 	const mostTiles = residentBlock / warp
 	columns, rows, least := ints.CeilDiv(k.Hidden, tileUnits), ints.CeilDiv(k.Batch, tileRows), math.MaxInt
 	for across := ints.CeilDiv(columns, q.processors); across <= min(columns, mostTiles); across++ {

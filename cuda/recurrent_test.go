@@ -9,15 +9,15 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/kernel"
 )
 
-var cells = []backend.Cell{backend.TanhCell, backend.ReLUCell, backend.LSTMCell, backend.GRUCell}
+var cells = []kernel.Cell{kernel.TanhCell, kernel.ReLUCell, kernel.LSTMCell, kernel.GRUCell}
 
 // randomRecur has each optional argument half of the time.
-func randomRecur(r *rand.Rand, dt backend.Dtype, cell backend.Cell, steps, batch, hidden int) backend.Recur {
-	k := backend.Recur{Recurrence: backend.Recurrence{Cell: cell, Steps: steps, Batch: batch, Hidden: hidden, Reverse: r.IntN(2) == 0}}
+func randomRecur(r *rand.Rand, dt kernel.Dtype, cell kernel.Cell, steps, batch, hidden int) kernel.Recur {
+	k := kernel.Recur{Recurrence: kernel.Recurrence{Cell: cell, Steps: steps, Batch: batch, Hidden: hidden, Reverse: r.IntN(2) == 0}}
 	width, rows := k.Width(), steps*batch
 	k.Weight = generated(dt, hidden*width, func() float64 { return r.NormFloat64() / math.Sqrt(float64(2*hidden)) })
 	k.Lengths = maybe(r, randomIndices(r, tensor.Int32, batch, steps+1))
@@ -30,25 +30,25 @@ func randomRecur(r *rand.Rand, dt backend.Dtype, cell backend.Cell, steps, batch
 	if cell.Gates() > 1 {
 		k.Extra = blank(dt, k.Y.Len)
 	}
-	if cell == backend.LSTMCell {
+	if cell == kernel.LSTMCell {
 		k.C0, k.C = maybe(r, random(r, dt, k.H.Len)), blank(dt, k.H.Len)
 	}
 	return k
 }
 
-func maybe(r *rand.Rand, b backend.Buffer) backend.Buffer {
-	return []backend.Buffer{b, {}}[r.IntN(2)]
+func maybe(r *rand.Rand, b kernel.Buffer) kernel.Buffer {
+	return []kernel.Buffer{b, {}}[r.IntN(2)]
 }
 
 // randomRecurGrad goes back over a forward pass that has run, and overwrites its gates.
-func randomRecurGrad(r *rand.Rand, k backend.Recur) backend.RecurGrad {
+func randomRecurGrad(r *rand.Rand, k kernel.Recur) kernel.RecurGrad {
 	dt := k.Elem()
-	g := backend.RecurGrad{Recurrence: k.Recurrence, DX: k.Gates,
+	g := kernel.RecurGrad{Recurrence: k.Recurrence, DX: k.Gates,
 		DY: maybe(r, random(r, dt, k.Y.Len)), DH: random(r, dt, k.H.Len), DH0: maybe(r, blank(dt, k.H.Len))}
 	switch k.Cell {
-	case backend.LSTMCell:
+	case kernel.LSTMCell:
 		g.DC, g.DC0 = maybe(r, random(r, dt, k.H.Len)), blank(dt, k.H.Len)
-	case backend.GRUCell:
+	case kernel.GRUCell:
 		g.DProduct = maybe(r, blank(dt, k.Gates.Len))
 	default:
 	}
@@ -56,12 +56,12 @@ func randomRecurGrad(r *rand.Rand, k backend.Recur) backend.RecurGrad {
 }
 
 // bothPassesMatch runs with the residence that choose returns.
-func bothPassesMatch(t *testing.T, r *rand.Rand, k backend.Recur, c comparison, choose func(*queue, backend.Recurrence) residence) {
+func bothPassesMatch(t *testing.T, r *rand.Rand, k kernel.Recur, c comparison, choose func(*queue, kernel.Recurrence) residence) {
 	t.Helper()
-	matchesCPUWith(t, c, k, func(q *queue, k backend.Recur) { q.recur(k, choose(q, k.Recurrence)) })
-	matchesCPUWith(t, c, randomRecurGrad(r, k), func(q *queue, k backend.RecurGrad) { q.recurGrad(k, choose(q, k.Recurrence)) })
-	k.Gates, k.Extra, k.Previous = backend.Buffer{}, backend.Buffer{}, backend.Buffer{}
-	matchesCPUWith(t, c, k, func(q *queue, k backend.Recur) { q.recur(k, choose(q, k.Recurrence)) })
+	matchesCPUWith(t, c, k, func(q *queue, k kernel.Recur) { q.recur(k, choose(q, k.Recurrence)) })
+	matchesCPUWith(t, c, randomRecurGrad(r, k), func(q *queue, k kernel.RecurGrad) { q.recurGrad(k, choose(q, k.Recurrence)) })
+	k.Gates, k.Extra, k.Previous = kernel.Buffer{}, kernel.Buffer{}, kernel.Buffer{}
+	matchesCPUWith(t, c, k, func(q *queue, k kernel.Recur) { q.recur(k, choose(q, k.Recurrence)) })
 }
 
 func TestRecurrence(t *testing.T) {
@@ -69,7 +69,7 @@ func TestRecurrence(t *testing.T) {
 	if onHardware() {
 		shapes = append(shapes, [][3]int{{64, 32, 256}, {35, 64, 512}, {200, 1, 300}, {9, 67, 129}, {3, 9, 1500}, {4, 700, 100}}...)
 	}
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for _, cell := range cells {
 			for _, s := range shapes {
 				var c comparison
@@ -85,11 +85,11 @@ func TestRecurrence(t *testing.T) {
 // TestEveryWayToRecur does not leave the choice to the shape.
 func TestEveryWayToRecur(t *testing.T) {
 	const steps, batch, hidden, depth = 4, 7, 27, 32
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for _, cell := range cells {
 			for _, plan := range []residence{{}, {1, 4, depth}, {2, 2, depth}, {2, 3, depth}, {1, 1, depth}, {4, 4, depth}} {
 				bothPassesMatch(t, r, randomRecur(r, dt, cell, steps, batch, hidden), comparison{},
-					func(*queue, backend.Recurrence) residence { return plan })
+					func(*queue, kernel.Recurrence) residence { return plan })
 			}
 		}
 	})
@@ -102,9 +102,9 @@ func TestRecurrenceChecksIndices(t *testing.T) {
 		{[]float64{-1, 2}, []float64{0, 1, 2, 3}},
 		{[]float64{2, 2}, []float64{0, 4, -1, 3}},
 	} {
-		k := randomRecur(r, tensor.Float32, backend.GRUCell, 2, 2, 3)
+		k := randomRecur(r, tensor.Float32, kernel.GRUCell, 2, 2, 3)
 		k.X, k.Lengths, k.Index = random(r, tensor.Float32, 4*k.Width()), numbers(tensor.Int, bad.lengths...), numbers(tensor.Int, bad.index...)
-		if backend.Run(cpu.Backend, k) == nil {
+		if kernel.Run(cpu.Backend, k) == nil {
 			t.Fatalf("the CPU accepts %v", bad)
 		}
 		matchesCPU(t, k)
@@ -114,7 +114,7 @@ func TestRecurrenceChecksIndices(t *testing.T) {
 func TestCommonSizesStayOnAnH100sChip(t *testing.T) {
 	q := &queue{gpu: &gpu{processors: 132, maxSharedBytes: 227 << 10, cooperative: true}}
 	for _, s := range [][2]int{{1, 256}, {32, 256}, {64, 512}, {256, 256}, {32, 1024}} {
-		k := backend.Recurrence{Cell: backend.LSTMCell, Steps: 50, Batch: s[0], Hidden: s[1], Weight: blank(tensor.Float32, 1)}
+		k := kernel.Recurrence{Cell: kernel.LSTMCell, Steps: 50, Batch: s[0], Hidden: s[1], Weight: blank(tensor.Float32, 1)}
 		plan := q.residenceFor(k)
 		if plan == (residence{}) {
 			t.Fatalf("batch %d, hidden %d has no residence", s[0], s[1])

@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -24,9 +24,9 @@ type picks struct {
 // maxOrderedPicks is MAX_ORDERED_PICKS in rows.cu. The ordered kernel's time grows with its square.
 const maxOrderedPicks = 8192
 
-func (q *queue) takeRows(k backend.TakeRows) {
+func (q *queue) takeRows(k kernel.TakeRows) {
 	p := picks{q.indices(k.Index), k.Outer, k.Rows, k.Index.Len, k.Width}
-	if !k.Bias.IsZero() || k.Fn != backend.Identity {
+	if !k.Bias.IsZero() || k.Fn != kernel.Identity {
 		q.launch("rows.take_rows_activate", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.Src, p, k.Bias, k.Fn)
 		return
 	}
@@ -35,15 +35,15 @@ func (q *queue) takeRows(k backend.TakeRows) {
 	q.launch("rows.take_rows", word, q.flat(k.Dst.Len/each), k.Dst, k.Src, p)
 }
 
-func (q *queue) putRows(k backend.PutRows) {
+func (q *queue) putRows(k kernel.PutRows) {
 	q.launch("rows.put_rows", k.Elem(), q.flat(k.Index.Len*k.Width), k.Dst, k.Src, picks{q.indices(k.Index), 1, k.Rows, k.Index.Len, k.Width})
 }
 
-func (q *queue) addRows(k backend.AddRows) {
+func (q *queue) addRows(k kernel.AddRows) {
 	p := picks{q.indices(k.Index), k.Outer, k.Rows, k.Index.Len, k.Width}
 	ordered := p.n <= maxOrderedPicks
 	if k.Clear && (!ordered || p.rows > p.n) {
-		q.fill(backend.Fill{Dst: k.Dst})
+		q.fill(kernel.Fill{Dst: k.Dst})
 	}
 	if !ordered {
 		q.launch("rows.add_rows_atomic", k.Elem(), q.flat(k.Src.Len), k.Dst, k.Src, p)
@@ -54,11 +54,11 @@ func (q *queue) addRows(k backend.AddRows) {
 	q.launch("rows.add_rows_ordered", k.Elem(), grid{blocks: [3]int{owners, across}, threads: [3]int{block}}, k.Dst, k.Src, p, k.Clear)
 }
 
-func (q *queue) expand(k backend.Expand) {
+func (q *queue) expand(k kernel.Expand) {
 	dt := k.Elem()
 	q.launch("rows.expand", wordFor(dt), q.flat(k.Dst.Len), k.Dst, q.indices(k.Index), k.Index.Len, k.Classes, patternOf(dt, k.On), patternOf(dt, k.Off))
 }
 
-func (q *queue) argMax(k backend.ArgMax) {
+func (q *queue) argMax(k kernel.ArgMax) {
 	q.launch("rows.arg_max", k.Elem(), q.rows(k.Index.Len, k.Classes), q.indices(k.Index), k.X, k.Index.Len, k.Classes)
 }

@@ -5,11 +5,11 @@ package cuda
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
-	implement(indexTypes, func(q *queue, k backend.CheckIndex) { q.checkIndices(k.Index, k.Limit) })
+	implement(indexTypes, func(q *queue, k kernel.CheckIndex) { q.checkIndices(k.Index, k.Limit) })
 	implement(plainTypes, (*queue).gather)
 	implement(plainTypes, (*queue).scatter)
 	implement(floats, (*queue).scatterGrad)
@@ -22,7 +22,7 @@ type scatterCells struct {
 	space           strided
 }
 
-func (q *queue) cells(l *backend.Lines) scatterCells {
+func (q *queue) cells(l *kernel.Lines) scatterCells {
 	c := scatterCells{indices: q.indices(l.Index), n: l.Index.Len, rows: l.Rows, stride: l.Stride}
 	push := func(length, stride int) {
 		if length > 1 {
@@ -44,61 +44,61 @@ func (q *queue) cells(l *backend.Lines) scatterCells {
 
 // source is Source in scatter.cu.
 type source struct {
-	data backend.Buffer
+	data kernel.Buffer
 	step bool
 }
 
-func sourceOf(b backend.Buffer) source { return source{b, b.Len > 1} }
+func sourceOf(b kernel.Buffer) source { return source{b, b.Len > 1} }
 
 // tally returns a zero for each cell.
-func (q *queue) tally(cells int) backend.Buffer {
+func (q *queue) tally(cells int) kernel.Buffer {
 	tally := q.scratch(tensor.Uint64, cells)
-	q.fill(backend.Fill{Dst: tally})
+	q.fill(kernel.Fill{Dst: tally})
 	return tally
 }
 
-func (q *queue) gather(k backend.Gather) {
+func (q *queue) gather(k kernel.Gather) {
 	q.launch("scatter.gather", wordFor(k.Elem()), q.flat(k.Dst.Len), k.Dst, k.X, q.cells(&k.Lines))
 }
 
-func (q *queue) scatter(k backend.Scatter) {
+func (q *queue) scatter(k kernel.Scatter) {
 	if k.X.IsZero() {
-		q.fill(backend.Fill{Dst: k.Dst})
+		q.fill(kernel.Fill{Dst: k.Dst})
 	} else if k.X != k.Dst {
-		q.copy(backend.Copy{Dst: k.Dst, Src: k.X})
+		q.copy(kernel.Copy{Dst: k.Dst, Src: k.X})
 	}
 	dt, size, c, src := k.Elem(), q.flat(k.Index.Len), q.cells(&k.Lines), sourceOf(k.Src)
 	if dt == tensor.Int {
 		dt = tensor.Int64
 	}
 	switch k.Combine {
-	case backend.CombineNone:
+	case kernel.CombineNone:
 		tally := q.tally(k.Dst.Len)
 		q.launch("scatter.scatter_mark_last", untyped, size, tally, c)
 		q.launch("scatter.scatter_last", wordFor(dt), size, k.Dst, src, c, tally)
-	case backend.CombineMean:
+	case kernel.CombineMean:
 		tally := q.tally(k.Dst.Len)
 		q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, tally)
 		q.launch("scatter.scatter_divide", dt, q.flat(k.Dst.Len), k.Dst, tally, k.Dst.Len)
 	default:
-		q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, backend.Buffer{})
+		q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, kernel.Buffer{})
 	}
 }
 
 // scatterBackward is Backward in scatter.cu.
 type scatterBackward struct {
-	dx, dsrc, x, y, dy, tally backend.Buffer
-	combine                   backend.Combine
+	dx, dsrc, x, y, dy, tally kernel.Buffer
+	combine                   kernel.Combine
 	src                       source
 }
 
-func (q *queue) scatterGrad(k backend.ScatterGrad) {
+func (q *queue) scatterGrad(k kernel.ScatterGrad) {
 	dt, size, c := k.Elem(), q.flat(k.Index.Len), q.cells(&k.Lines)
 	b := scatterBackward{k.DX, k.DSrc, k.X, k.Y, k.DY, q.tally(k.DX.Len), k.Combine, sourceOf(k.Src)}
-	if k.Combine == backend.CombineProd {
-		q.fill(backend.Fill{Dst: k.DX, Value: 1})
+	if k.Combine == kernel.CombineProd {
+		q.fill(kernel.Fill{Dst: k.DX, Value: 1})
 	}
-	if k.Combine == backend.CombineNone {
+	if k.Combine == kernel.CombineNone {
 		q.launch("scatter.scatter_mark_last", untyped, size, b.tally, c)
 	} else {
 		q.launch("scatter.scatter_tally", dt, size, b, c)

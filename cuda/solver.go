@@ -5,8 +5,8 @@ package cuda
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() { implement(floats, (*queue).solverStep) }
@@ -23,7 +23,7 @@ type slot struct {
 	n, firstBlock int
 }
 
-func (q *queue) solverStep(k backend.SolverStep) {
+func (q *queue) solverStep(k kernel.SolverStep) {
 	for some := range slices.Chunk(k.Slots, maxSlots) {
 		var slots [maxSlots]slot
 		blocks := 0

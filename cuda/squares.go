@@ -3,8 +3,8 @@
 package cuda
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() { implement(floats, (*queue).sumSquares) }
@@ -21,7 +21,7 @@ type squaredArray struct {
 	n, firstBlock int
 }
 
-func (q *queue) sumSquares(k backend.SumSquares) {
+func (q *queue) sumSquares(k kernel.SumSquares) {
 	for from := 0; from < len(k.X); from += maxSquaredArrays {
 		var arrays [maxSquaredArrays]squaredArray
 		count, blocks := min(maxSquaredArrays, len(k.X)-from), 0

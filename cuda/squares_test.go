@@ -7,13 +7,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func TestSumSquares(t *testing.T) {
-	forFloats(t, func(t *testing.T, dt backend.Dtype, r *rand.Rand) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for _, lengths := range [][]int{{1}, {4096, 3, 4097, 70_001}, {1_100_000}, slices.Repeat([]int{5, 300}, 85)} {
-			k := backend.SumSquares{Dst: blank(dt, len(lengths))}
+			k := kernel.SumSquares{Dst: blank(dt, len(lengths))}
 			for _, n := range lengths {
 				k.X = append(k.X, generated(dt, n, r.NormFloat64))
 			}

@@ -8,7 +8,7 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // fault is Fault in index.cuh.
@@ -26,7 +26,7 @@ type statusWords struct {
 
 // status is where kernels report a bad index: in device memory, and mirrored in pinned memory.
 type status struct {
-	words  backend.Buffer
+	words  kernel.Buffer
 	mirror *fault
 }
 
@@ -45,7 +45,7 @@ func (g *gpu) newStatus() (*status, error) {
 func (g *gpu) clearStatus(s *status) error {
 	*s.mirror = fault{}
 	words := []statusWords{{mirror: uintptr(unsafe.Pointer(s.mirror))}}
-	return g.failed("clearing its status", g.upload(s.words.Addr(), backend.HostBuffer(words).Bytes()))
+	return g.failed("clearing its status", g.upload(s.words.Addr(), kernel.HostBuffer(words).Bytes()))
 }
 
 // takeFault returns and clears the error in a status that no kernel is using.
@@ -57,18 +57,18 @@ func (g *gpu) takeFault(s *status) error {
 	if err := g.clearStatus(s); err != nil {
 		return err
 	}
-	return &backend.IndexError{Index: f.index, Position: int(f.position), Limit: int(f.limit)}
+	return &kernel.IndexError{Index: f.index, Position: int(f.position), Limit: int(f.limit)}
 }
 
 // indices is Indices in index.cuh.
 type indices struct {
-	data   backend.Buffer
+	data   kernel.Buffer
 	kind   reflect.Kind
-	status backend.Buffer
+	status kernel.Buffer
 }
 
 // indices returns the argument for an index buffer, which may be zero.
-func (q *queue) indices(b backend.Buffer) indices {
+func (q *queue) indices(b kernel.Buffer) indices {
 	if b.IsZero() {
 		return indices{}
 	}
@@ -77,6 +77,6 @@ func (q *queue) indices(b backend.Buffer) indices {
 }
 
 // checkIndices reports any index outside [0, limit). Later launches can ask Indices.faulted, and write nothing.
-func (q *queue) checkIndices(index backend.Buffer, limit int) {
+func (q *queue) checkIndices(index kernel.Buffer, limit int) {
 	q.launch("rows.check_indices", untyped, q.flat(index.Len), q.indices(index), index.Len, limit)
 }

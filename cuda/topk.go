@@ -5,12 +5,12 @@ package cuda
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() { implement(floats, (*queue).topK) }
 
-func (q *queue) topK(k backend.TopK) {
+func (q *queue) topK(k kernel.TopK) {
 	if k.Classes > math.MaxUint32 {
 		q.failf("top-k of %d classes; the limit is %d", k.Classes, math.MaxUint32)
 	}

@@ -9,8 +9,8 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/nn/nn/cuda/internal/driver"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // staging is the pinned memory that copies pass through. The host fills one half while the device
@@ -79,8 +79,8 @@ func (g *gpu) stage(bytes int) ([]byte, error) {
 	return part, nil
 }
 
-// Upload implements backend.Memory.
-func (g *gpu) Upload(dst, host backend.Buffer) error {
+// Upload implements kernel.Memory.
+func (g *gpu) Upload(dst, host kernel.Buffer) error {
 	defer runtime.KeepAlive(dst.Block)
 	return g.do(func() error {
 		address, err := g.address(dst)
@@ -108,8 +108,8 @@ func (g *gpu) upload(address uint64, data []byte) error {
 	return nil
 }
 
-// Download implements backend.Memory. After an error in an earlier kernel it leaves host alone.
-func (g *gpu) Download(host, src backend.Buffer) error {
+// Download implements kernel.Memory. After an error in an earlier kernel it leaves host alone.
+func (g *gpu) Download(host, src kernel.Buffer) error {
 	defer runtime.KeepAlive(src.Block)
 	return g.do(func() error {
 		address, err := g.address(src)
@@ -136,7 +136,7 @@ func (g *gpu) Download(host, src backend.Buffer) error {
 	})
 }
 
-// Sync implements backend.Memory.
+// Sync implements kernel.Memory.
 func (g *gpu) Sync() error { return g.do(g.sync) }
 
 func (g *gpu) sync() error {

@@ -5,8 +5,9 @@ import (
 	"sync"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/onehot"
 )
 
@@ -15,7 +16,7 @@ type order struct {
 	samples []int
 
 	mu       sync.Mutex
-	uploaded map[*backend.Backend]backend.Buffer
+	uploaded map[*kernel.Backend]kernel.Buffer
 }
 
 func newOrder(samples []int) *order { return &order{samples: samples} }
@@ -31,18 +32,18 @@ type selection struct {
 func (s selection) len() int    { return s.to - s.from }
 func (s selection) list() []int { return s.order.samples[s.from:s.to] }
 
-func (s selection) on(b *backend.Backend) backend.Buffer {
+func (s selection) on(b *kernel.Backend) kernel.Buffer {
 	if b.OnHost {
-		return backend.HostBuffer(s.list())
+		return kernel.HostBuffer(s.list())
 	}
 	o := s.order
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.uploaded == nil {
-		o.uploaded = map[*backend.Backend]backend.Buffer{}
+		o.uploaded = map[*kernel.Backend]kernel.Buffer{}
 	}
 	if o.uploaded[b].IsZero() {
-		o.uploaded[b] = graph.Must(array.FromSlice(o.samples, len(o.samples)).CopyTo(b)).Buffer
+		o.uploaded[b] = fail.Must(array.FromSlice(o.samples, len(o.samples)).CopyTo(b)).Buffer
 	}
 	return o.uploaded[b].Slice(s.from, s.to)
 }
@@ -73,15 +74,15 @@ func (b *batch) nextSlot() *slot {
 }
 
 // reserve returns memory for an array.
-func (s *slot) reserve(on *backend.Backend, spec array.Spec) backend.Buffer {
+func (s *slot) reserve(on *kernel.Backend, spec array.Spec) kernel.Buffer {
 	if s.memory.Buffer.Len < spec.Len() {
-		s.memory, s.value = graph.Must(array.New(on, spec)), nil
+		s.memory, s.value = fail.Must(array.New(on, spec)), nil
 	}
 	return s.memory.Buffer.Slice(0, spec.Len())
 }
 
 // add appends an array and returns its memory.
-func (b *batch) add(on *backend.Backend, spec array.Spec) backend.Buffer {
+func (b *batch) add(on *kernel.Backend, spec array.Spec) kernel.Buffer {
 	s := b.nextSlot()
 	a := array.Array{Spec: spec, Backend: on, Buffer: s.reserve(on, spec)}
 	if s.value == nil || !s.spec.Equal(spec) || !slices.Equal(s.value.Shape(), spec.FullShape()) {
@@ -94,17 +95,17 @@ func (b *batch) add(on *backend.Backend, spec array.Spec) backend.Buffer {
 // taken is the type of a with one axis replaced by shape.
 func taken(a array.Array, axis int, shape ...int) array.Spec {
 	a.Shape = slices.Concat(a.Shape[:axis], shape, a.Shape[axis+1:])
-	graph.Check(array.CheckShape(a.Shape))
+	fail.Check(array.CheckShape(a.Shape))
 	return a.Spec
 }
 
-func gatherInto(dst backend.Buffer, a array.Array, axis int, index backend.Buffer) {
-	graph.Check(backend.Run(a.Backend, backend.TakeRows{Dst: dst, Src: a.Buffer, Index: index,
+func gatherInto(dst kernel.Buffer, a array.Array, axis int, index kernel.Buffer) {
+	fail.Check(kernel.Run(a.Backend, kernel.TakeRows{Dst: dst, Src: a.Buffer, Index: index,
 		Outer: array.Product(a.Shape[:axis]), Rows: a.Shape[axis], Width: array.Product(a.Shape[axis+1:])}))
 }
 
 // take appends a with one axis replaced by the positions in index, which has the given shape.
-func (b *batch) take(a array.Array, axis int, index backend.Buffer, shape ...int) {
+func (b *batch) take(a array.Array, axis int, index kernel.Buffer, shape ...int) {
 	gatherInto(b.add(a.Backend, taken(a, axis, shape...)), a, axis, index)
 }
 
@@ -142,7 +143,7 @@ func (b *batch) takeSteps(table array.Array, steps, sequences int, batchFirst bo
 			rows[step*stepStride+s*sequenceStride] = row(step, s)
 		}
 	}
-	index := graph.Must(array.FromSlice(rows, len(rows)).On(table.Backend))
+	index := fail.Must(array.FromSlice(rows, len(rows)).On(table.Backend))
 	defer index.Free()
 	b.take(table, 0, index.Buffer, shape...)
 }

@@ -9,10 +9,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // load calls read on the file at path, and names the file in any error.
@@ -22,13 +21,13 @@ func load[T any](path string, read func(io.Reader) (T, error)) (result T, err er
 		return result, err
 	}
 	defer file.Close()
-	defer graph.Guard(path, &err)
+	defer fail.Guard(path, &err)
 	return read(file)
 }
 
 func requireReader(r io.Reader) {
 	if array.IsNil(r) {
-		ops.Failf("the reader is nil")
+		fail.With("the reader is nil")
 	}
 }
 
@@ -62,22 +61,22 @@ func checkLength(spec array.Spec, length int64) error {
 func readElements(r io.Reader, spec array.Spec, order binary.ByteOrder) array.Array {
 	width, length := int(spec.Dtype.Size()), remaining(r)
 	if length < 0 {
-		graph.Check(pool.CheckMemory(spec.Len(), spec.Dtype.Size()))
+		fail.Check(pool.CheckMemory(spec.Len(), spec.Dtype.Size()))
 		size := int64(spec.Len()) * int64(width)
 		body, err := io.ReadAll(io.LimitReader(r, size+1)) // reading to the end checks a compressor's sum
 		if err != nil {
-			ops.Failf("after %d of %d bytes of data: %w", len(body), size, err)
+			fail.With("after %d of %d bytes of data: %w", len(body), size, err)
 		}
 		r, length = bytes.NewReader(body), int64(len(body))
 	}
-	graph.Check(checkLength(spec, length))
-	a := graph.Must(array.New(array.Host, spec))
+	fail.Check(checkLength(spec, length))
+	a := fail.Must(array.New(array.Host, spec))
 	if file, ok := r.(*os.File); ok {
-		graph.Check(a.ReadAt(file, graph.Must(file.Seek(length, io.SeekCurrent))-length))
+		fail.Check(a.ReadAt(file, fail.Must(file.Seek(length, io.SeekCurrent))-length))
 	} else {
-		graph.Must(io.ReadFull(r, a.Buffer.Bytes()))
+		fail.Must(io.ReadFull(r, a.Buffer.Bytes()))
 	}
-	if backend.IsComplex(spec.Dtype) {
+	if kernel.IsComplex(spec.Dtype) {
 		width /= 2
 	}
 	if probe := []byte{1, 0}; width > 1 && order.Uint16(probe) != binary.NativeEndian.Uint16(probe) {

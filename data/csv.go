@@ -11,11 +11,10 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/internal/sheet"
 	"github.com/nn/nn/onehot"
 )
@@ -61,10 +60,10 @@ func LoadCSV(path string, options ...CSVOption) (*Table, error) {
 // ReadCSV reads up to 1 GiB of UTF-8, or of UTF-16 with a byte order mark. It passes over blank
 // rows and columns, a title above the header, and spaces around cells.
 func ReadCSV(r io.Reader, options ...CSVOption) (_ *Table, err error) {
-	defer graph.Guard("csv", &err)
+	defer fail.Guard("csv", &err)
 	requireReader(r)
 	t := &Table{dtype: tensor.Float32}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(t)
 	}
 	if mark := t.settings.Decimal; mark != 0 && mark != '.' && mark != ',' {
@@ -73,7 +72,7 @@ func ReadCSV(r io.Reader, options ...CSVOption) (_ *Table, err error) {
 	if size := remaining(r); size > sheet.MaxBytes {
 		return nil, fmt.Errorf("the file has %d bytes, which is past the limit of %d", size, sheet.MaxBytes)
 	}
-	t.sheet, t.named = *graph.Must(sheet.Read(r, t.settings)), map[string][]int{}
+	t.sheet, t.named = *fail.Must(sheet.Read(r, t.settings)), map[string][]int{}
 	for i, name := range t.sheet.Names {
 		t.named[name] = append(t.named[name], i)
 	}
@@ -109,28 +108,28 @@ func (t *Table) column(name string) int {
 		}
 	}
 	if len(found) > 1 {
-		ops.Failf("%d columns are named %q", len(found), name)
+		fail.With("%d columns are named %q", len(found), name)
 	} else if len(found) == 1 {
 		return found[0]
 	}
 	if line := t.sheet.RowNaming(alike); line > 0 {
-		ops.Failf("there is no column %q, only %q; if those are a title, and row %d is the header, use data.HeaderRow(%[3]d)", name, t.sheet.Names, line)
+		fail.With("there is no column %q, only %q; if those are a title, and row %d is the header, use data.HeaderRow(%[3]d)", name, t.sheet.Names, line)
 	}
-	ops.Failf("there is no column %q, only %q", name, t.sheet.Names)
+	fail.With("there is no column %q, only %q", name, t.sheet.Names)
 	return 0
 }
 
 // Numbers returns [rows, columns] of the given columns, or of all [Table.NumericColumns].
 func (t *Table) Numbers(columns ...string) (_ *tensor.Dense, err error) {
-	defer graph.Guard("csv", &err)
-	ops.RequireMade(t != nil && t.named != nil, "data.ReadCSV")
+	defer fail.Guard("csv", &err)
+	fail.UnlessMade(t != nil && t.named != nil, "data.ReadCSV")
 	if len(columns) == 0 {
 		if columns = t.NumericColumns(); len(columns) == 0 {
 			return nil, fmt.Errorf("none of the columns %q has numbers", t.sheet.Names)
 		}
 	}
-	all := graph.Must(array.New(array.Host, array.Spec{Dtype: tensor.Float64, Shape: []int{t.Len(), len(columns)}}))
-	values, places, failures := backend.Elems[float64](all.Buffer), make([]int, len(columns)), make([]error, len(columns))
+	all := fail.Must(array.New(array.Host, array.Spec{Dtype: tensor.Float64, Shape: []int{t.Len(), len(columns)}}))
+	values, places, failures := kernel.Elems[float64](all.Buffer), make([]int, len(columns)), make([]error, len(columns))
 	for i, name := range columns {
 		places[i] = t.column(name)
 	}
@@ -143,14 +142,14 @@ func (t *Table) Numbers(columns ...string) (_ *tensor.Dense, err error) {
 			}
 		}
 	})
-	graph.Check(cmp.Or(failures...))
-	return graph.Must(all.Convert(t.dtype)).Dense(), nil
+	fail.Check(cmp.Or(failures...))
+	return fail.Must(all.Convert(t.dtype)).Dense(), nil
 }
 
 // Text returns the cells of a column.
 func (t *Table) Text(column string) (_ []string, err error) {
-	defer graph.Guard("csv", &err)
-	ops.RequireMade(t != nil && t.named != nil, "data.ReadCSV")
+	defer fail.Guard("csv", &err)
+	fail.UnlessMade(t != nil && t.named != nil, "data.ReadCSV")
 	return t.text(t.column(column)), nil
 }
 
@@ -165,8 +164,8 @@ func (t *Table) text(column int) []string {
 // Labels returns the distinct cells of a column, sorted, for [Table.OneHot]. An empty cell is
 // an error, and so are two that differ only in case, width or a full stop, as they may be one class.
 func (t *Table) Labels(column string) (_ *onehot.Strings, err error) {
-	defer graph.Guard("csv", &err)
-	ops.RequireMade(t != nil && t.named != nil, "data.ReadCSV")
+	defer fail.Guard("csv", &err)
+	fail.UnlessMade(t != nil && t.named != nil, "data.ReadCSV")
 	at, spelling := t.column(column), map[string]string{}
 	cells := t.text(at)
 	for row, cell := range cells {
@@ -185,10 +184,10 @@ func (t *Table) Labels(column string) (_ *onehot.Strings, err error) {
 // OneHot returns [rows, labels] for a column of text. Keep the labels with the model, so that
 // other files get the same classes.
 func (t *Table) OneHot(column string, labels *onehot.Strings) (_ *onehot.Array, err error) {
-	defer graph.Guard("csv", &err)
-	ops.RequireMade(t != nil && t.named != nil, "data.ReadCSV")
+	defer fail.Guard("csv", &err)
+	fail.UnlessMade(t != nil && t.named != nil, "data.ReadCSV")
 	if labels == nil {
-		ops.Failf("the labels are nil; get them from Table.Labels")
+		fail.With("the labels are nil; get them from Table.Labels")
 	}
 	at, classes := t.column(column), make([]int, t.Len())
 	for row, cell := range t.text(at) {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 const clean = "length,weight,kind\n1.5,1200,crème\n-0.25,3,plain\n1.125,40000,crème\n"

@@ -4,7 +4,6 @@
 package data
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,8 +11,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Value is an array of a batch: a *tensor.Dense, *onehot.Array or *device.Array.
@@ -36,7 +34,7 @@ type source struct {
 func (s *source) Len() int { return s.len }
 
 func (s *source) Batch(samples []int) (_ []Value, err error) {
-	defer graph.Guard("batch", &err)
+	defer fail.Guard("batch", &err)
 	checkSamples(samples, s.len)
 	var b batch
 	s.fill(&b, newOrder(samples).all())
@@ -48,24 +46,24 @@ func fill(d Dataset, into *batch, samples selection) {
 	if s, ours := d.(*source); ours {
 		s.fill(into, samples)
 	} else {
-		into.values = append(into.values, graph.Must(d.Batch(slices.Clone(samples.list())))...)
+		into.values = append(into.values, fail.Must(d.Batch(slices.Clone(samples.list())))...)
 	}
 }
 
 func checkSamples(samples []int, n int) {
 	if len(samples) == 0 {
-		ops.Failf("no samples were chosen")
+		fail.With("no samples were chosen")
 	}
 	for _, i := range samples {
 		if i < 0 || i >= n {
-			ops.Failf("sample %d is out of range [0, %d)", i, n)
+			fail.With("sample %d is out of range [0, %d)", i, n)
 		}
 	}
 }
 
 func lengthOf(d Dataset) int {
 	if array.IsNil(d) || d.Len() < 1 {
-		graph.Check(errors.New("the dataset is nil or empty"))
+		fail.With("the dataset is nil or empty")
 	}
 	return d.Len()
 }
@@ -76,7 +74,7 @@ func Arrays(arrays ...Value) (Dataset, error) { return ArraysAlong(0, arrays...)
 
 // ArraysAlong is [Arrays] with the samples along another axis: 1 for [steps, batch, ...].
 func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
-	defer graph.Guard("dataset", &err)
+	defer fail.Guard("dataset", &err)
 	parts := make([]Dataset, len(arrays))
 	for i, v := range arrays {
 		a, err := array.Of(v)
@@ -99,17 +97,17 @@ func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
 
 // Zip joins datasets of one length: a batch has the arrays of the first, then the second, and so on.
 func Zip(datasets ...Dataset) (_ Dataset, err error) {
-	defer graph.Guard("zip", &err)
+	defer fail.Guard("zip", &err)
 	return join("dataset", slices.Clone(datasets)), nil
 }
 
 func join(what string, parts []Dataset) Dataset {
 	if len(parts) == 0 {
-		ops.Failf("got no %ss", what)
+		fail.With("got no %ss", what)
 	}
 	for i, p := range parts {
 		if lengthOf(p) != parts[0].Len() {
-			ops.Failf("%s %d has %d samples but %[1]s 0 has %[4]d; they must match", what, i, p.Len(), parts[0].Len())
+			fail.With("%s %d has %d samples but %[1]s 0 has %[4]d; they must match", what, i, p.Len(), parts[0].Len())
 		}
 	}
 	return &source{parts[0].Len(), func(into *batch, samples selection) {
@@ -127,7 +125,7 @@ type subset struct {
 func (s *subset) Len() int { return len(s.samples) }
 
 func (s *subset) Batch(samples []int) (_ []Value, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	checkSamples(samples, s.Len())
 	base, samples := resolve(s, slices.Clone(samples))
 	return base.Batch(samples)
@@ -147,14 +145,14 @@ func resolve(d Dataset, samples []int) (Dataset, []int) {
 
 // Subset returns the given samples of d, copying nothing.
 func Subset(d Dataset, samples []int) (_ Dataset, err error) {
-	defer graph.Guard("subset", &err)
+	defer fail.Guard("subset", &err)
 	checkSamples(samples, lengthOf(d))
 	return &subset{d, slices.Clone(samples)}, nil
 }
 
 // Split deals the samples of d at random into parts with the given shares, which add up to 1.
 func Split(d Dataset, seed int64, shares ...float64) (_ []Dataset, err error) {
-	defer graph.Guard("split", &err)
+	defer fail.Guard("split", &err)
 	total := 0.0
 	for _, share := range shares {
 		total += share

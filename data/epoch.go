@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Epoch is one pass over a dataset, for one goroutine:
@@ -109,7 +109,7 @@ func (e *Epoch) startFetch(into *batch) {
 }
 
 func (e *Epoch) gather(into *batch, i int) (err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	into.reset()
 	from, to := i*e.size, min((i+1)*e.size, len(e.order.samples))
 	if e.sharded && i == e.loader.Len()-1 { // a part of a short batch may be larger than that of a full one

@@ -17,7 +17,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // arrays.npz is from numpy.savez_compressed; most of it is arange(-5, 19).reshape(2, 3, 4).

@@ -10,7 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // MaxIDXBytes is the most data, once decompressed, that an IDX file may hold.
@@ -23,13 +23,13 @@ func LoadIDX(path string) (*tensor.Dense, error) { return load(path, ReadIDX) }
 // and element type: uint8, int8, int16, int32, float32 or float64. A header that claims more than
 // [MaxIDXBytes] is refused at once, and memory grows only as the data arrives.
 func ReadIDX(r io.Reader) (_ *tensor.Dense, err error) {
-	defer graph.Guard("idx", &err)
+	defer fail.Guard("idx", &err)
 	requireReader(r)
 	var start [2]byte
 	n, _ := io.ReadFull(r, start[:]) // the header reports a file that is too short
 	whole := io.MultiReader(bytes.NewReader(start[:n]), r)
 	if string(start[:]) == "\x1f\x8b" {
-		r = graph.Must(gzip.NewReader(whole))
+		r = fail.Must(gzip.NewReader(whole))
 		whole = r
 	}
 	spec, err := readIDXHeader(whole)

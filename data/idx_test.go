@@ -16,7 +16,7 @@ import (
 	"testing/iotest"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 const idxMatrix = "\x00\x00\x08\x02\x00\x00\x00\x02\x00\x00\x00\x03\x01\x02\x03\x04\x05\xff"

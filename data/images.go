@@ -12,9 +12,9 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/onehot"
 )
 
@@ -34,7 +34,7 @@ type ImageFormat struct {
 
 func (f ImageFormat) spec(images int) array.Spec {
 	if f.Height < 1 || f.Width < 1 || f.Height > MaxPixels/f.Width {
-		graph.Check(fmt.Errorf("height %d and width %d must be at least 1, with at most %d pixels", f.Height, f.Width, MaxPixels))
+		fail.With("height %d and width %d must be at least 1, with at most %d pixels", f.Height, f.Width, MaxPixels)
 	}
 	channels := 3
 	if f.Gray {
@@ -45,9 +45,9 @@ func (f ImageFormat) spec(images int) array.Spec {
 
 // LoadImages reads PNG and JPEG files as one batch, [images, channels, height, width].
 func LoadImages(format ImageFormat, paths ...string) (_ *tensor.Dense, err error) {
-	defer graph.Guard("images", &err)
-	a := graph.Must(array.New(array.Host, format.spec(len(paths))))
-	graph.Check(format.loadAll(backend.Elems[float32](a.Buffer), paths))
+	defer fail.Guard("images", &err)
+	a := fail.Must(array.New(array.Host, format.spec(len(paths))))
+	fail.Check(format.loadAll(kernel.Elems[float32](a.Buffer), paths))
 	return a.Dense(), nil
 }
 
@@ -55,16 +55,16 @@ func LoadImages(format ImageFormat, paths ...string) (_ *tensor.Dense, err error
 // names, which are the classes. A batch is the images, read when it is gathered, and their
 // one-hot classes. Hidden files and folders, and files of other types, are passed over.
 func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, err error) {
-	defer graph.Guard("image folder", &err)
+	defer fail.Guard("image folder", &err)
 	format.spec(1)
 	var names, paths []string
 	var classes []uint32
-	for _, entry := range graph.Must(os.ReadDir(dir)) {
+	for _, entry := range fail.Must(os.ReadDir(dir)) {
 		folder := filepath.Join(dir, entry.Name())
-		if isHidden(entry.Name()) || !graph.Must(os.Stat(folder)).IsDir() {
+		if isHidden(entry.Name()) || !fail.Must(os.Stat(folder)).IsDir() {
 			continue
 		}
-		found := graph.Must(imagesBelow(folder))
+		found := fail.Must(imagesBelow(folder))
 		paths, classes = append(paths, found...), append(classes, slices.Repeat([]uint32{uint32(len(names))}, len(found))...)
 		names = append(names, entry.Name())
 	}
@@ -76,10 +76,10 @@ func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, 
 		for i, s := range samples.list() {
 			chosen[i] = paths[s]
 		}
-		graph.Check(format.loadAll(backend.Elems[float32](into.add(array.Host, format.spec(len(chosen)))), chosen))
+		fail.Check(format.loadAll(kernel.Elems[float32](into.add(array.Host, format.spec(len(chosen)))), chosen))
 	}}
-	labels := graph.Must(Arrays(graph.Must(onehot.FromIndices(classes, len(names)))))
-	return graph.Must(Zip(images, labels)), graph.Must(onehot.NewStrings(names)), nil
+	labels := fail.Must(Arrays(fail.Must(onehot.FromIndices(classes, len(names)))))
+	return fail.Must(Zip(images, labels)), fail.Must(onehot.NewStrings(names)), nil
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/option"
 )
 
 // Loader cuts a dataset into batches. It is safe for concurrent use, and its epochs are
@@ -69,9 +69,9 @@ func NewLoader(inputs, targets Value, options ...Option) (*Loader, error) {
 
 // FromDataset returns a loader over any dataset, whose length must stay the same.
 func FromDataset(d Dataset, options ...Option) (_ *Loader, err error) {
-	defer graph.Guard("loader", &err)
+	defer fail.Guard("loader", &err)
 	l := &Loader{dataset: d, samples: lengthOf(d), size: 32}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(l)
 	}
 	switch {

@@ -14,8 +14,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // LoadNPY is [ReadNPY] on the file at path.
@@ -24,9 +24,9 @@ func LoadNPY(path string) (*tensor.Dense, error) { return load(path, ReadNPY) }
 // ReadNPY reads an array of numbers that numpy.save wrote, in either byte order and in C or
 // Fortran order. It keeps its type, but float16 becomes float32 and bool uint8; see [Convert].
 func ReadNPY(r io.Reader) (_ *tensor.Dense, err error) {
-	defer graph.Guard("npy", &err)
+	defer fail.Guard("npy", &err)
 	requireReader(r)
-	h := graph.Must(readNPYHeader(r))
+	h := fail.Must(readNPYHeader(r))
 	if h.fortran {
 		slices.Reverse(h.spec.Shape)
 	}
@@ -37,8 +37,8 @@ func ReadNPY(r io.Reader) (_ *tensor.Dense, err error) {
 			axes[i] = len(axes) - 1 - i
 		}
 		shape, walk := array.Permuted(a.Shape, axes)
-		byRows := graph.Must(array.New(array.Host, a.WithShape(shape...)))
-		graph.Check(walk.Copy(array.Host, byRows.Buffer, a.Buffer))
+		byRows := fail.Must(array.New(array.Host, a.WithShape(shape...)))
+		fail.Check(walk.Copy(array.Host, byRows.Buffer, a.Buffer))
 		a = byRows
 	}
 	if h.half {
@@ -52,8 +52,8 @@ const MaxNPZBytes = 16 << 30
 
 // LoadNPZ reads the named arrays, or all, from a file of numpy.savez or numpy.savez_compressed.
 func LoadNPZ(path string, names ...string) (_ map[string]*tensor.Dense, err error) {
-	defer graph.Guard(path, &err)
-	archive := graph.Must(zip.OpenReader(path))
+	defer fail.Guard(path, &err)
+	archive := fail.Must(zip.OpenReader(path))
 	defer archive.Close()
 	members, room := map[string]*zip.File{}, uint64(MaxNPZBytes)
 	var all []string
@@ -74,7 +74,7 @@ func LoadNPZ(path string, names ...string) (_ map[string]*tensor.Dense, err erro
 	}
 	arrays := map[string]*tensor.Dense{}
 	for name, f := range members {
-		r := graph.Must(f.Open())
+		r := fail.Must(f.Open())
 		arrays[name], err = ReadNPY(r)
 		if err = errors.Join(err, r.Close()); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -86,12 +86,12 @@ func LoadNPZ(path string, names ...string) (_ map[string]*tensor.Dense, err erro
 // Convert returns a copy of an array of real numbers with another element type, such as the
 // float32 that a model takes.
 func Convert(v Value, dt tensor.Dtype) (_ *tensor.Dense, err error) {
-	defer graph.Guard("convert", &err)
-	a := graph.Must(graph.Must(array.Of(v)).On(array.Host))
-	if a.Classes > 0 || dt.Type == nil || !backend.IsReal(dt) {
+	defer fail.Guard("convert", &err)
+	a := fail.Must(fail.Must(array.Of(v)).On(array.Host))
+	if a.Classes > 0 || dt.Type == nil || !kernel.IsReal(dt) {
 		return nil, fmt.Errorf("cannot convert %v to %v; want a dense array and a real type", a.Spec, dt.Type)
 	}
-	return graph.Must(a.Convert(dt)).Dense(), nil
+	return fail.Must(a.Convert(dt)).Dense(), nil
 }
 
 type npyHeader struct {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // picture is an image as it is stored, and how to turn it upright.
@@ -38,13 +38,13 @@ func loadPicture(path string) (p picture, err error) {
 		return p, err
 	}
 	defer file.Close()
-	defer graph.Guard(path, &err)
+	defer fail.Guard(path, &err)
 	fromStart := func() io.ReadSeeker { return io.NewSectionReader(file, 0, math.MaxInt64) }
 	header, format, err := image.DecodeConfig(fromStart())
 	if err != nil {
 		return p, fmt.Errorf("not a PNG or JPEG image: %w", err)
 	}
-	graph.Check(checkPixels(header, format, graph.Must(file.Stat()).Size()))
+	fail.Check(checkPixels(header, format, fail.Must(file.Stat()).Size()))
 	if format == "jpeg" {
 		p.turn = orientation(fromStart())
 	}

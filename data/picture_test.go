@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // oriented returns a JPEG whose blocks are stored as the greys 0 1 2 over 3 4 5, times 51.

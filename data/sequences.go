@@ -7,9 +7,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Layout is an order of the axes of a batch of sequences.
@@ -35,7 +34,7 @@ type Padding struct {
 // A batch is padded to its longest. [Zip] joins inputs with their targets, and [Bucket]
 // with [Lengths] keeps the padding small.
 func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
-	defer graph.Guard("sequences", &err)
+	defer fail.Guard("sequences", &err)
 	table, starts := joinSequences(sequences, p.With)
 	padRow := starts[len(sequences)]
 	return &source{len(sequences), func(into *batch, samples selection) {
@@ -52,7 +51,7 @@ func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
 		})
 		if p.Lengths {
 			dst := into.add(table.Backend, array.Spec{Dtype: tensor.Int, Shape: []int{len(chosen)}})
-			graph.Check(table.Backend.Upload(dst, backend.HostBuffer(lengths)))
+			fail.Check(table.Backend.Upload(dst, kernel.HostBuffer(lengths)))
 		}
 	}}, nil
 }
@@ -60,33 +59,33 @@ func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
 // joinSequences returns the steps of all sequences and then one of padding, and where each starts.
 func joinSequences(sequences []Value, pad float64) (table array.Array, starts []int) {
 	if len(sequences) == 0 {
-		ops.Failf("there are none")
+		fail.With("there are none")
 	}
 	arrays, starts := make([]array.Array, len(sequences)), make([]int, len(sequences)+1)
 	for i, v := range sequences {
-		a := graph.Must(sequenceOf(i, v))
+		a := fail.Must(sequenceOf(i, v))
 		arrays[i], starts[i+1] = a, starts[i]+a.Shape[0]
 		first := arrays[0]
 		if a.Dtype != first.Dtype || a.Classes != first.Classes || !slices.Equal(a.Shape[1:], first.Shape[1:]) {
-			ops.Failf("sequence %d is %v but sequence 0 is %v; only their first axes may differ", i, a.Spec, first.Spec)
+			fail.With("sequence %d is %v but sequence 0 is %v; only their first axes may differ", i, a.Spec, first.Spec)
 		}
 	}
 	spec := arrays[0].Spec
 	if isClass := pad == float64(int(pad)) && pad >= 0 && pad < float64(spec.Classes); spec.Classes > 0 && !isClass {
-		ops.Failf("cannot pad with %v, want a class from 0 to %d", pad, spec.Classes-1)
+		fail.With("cannot pad with %v, want a class from 0 to %d", pad, spec.Classes-1)
 	}
-	if backend.IsInteger(spec.Dtype) && graph.Must(graph.Must(array.FromFloats(spec.WithShape(), []float64{pad})).Floats())[0] != pad {
-		ops.Failf("cannot pad with %v, which is not a value of type %v", pad, spec.Dtype)
+	if kernel.IsInteger(spec.Dtype) && fail.Must(fail.Must(array.FromFloats(spec.WithShape(), []float64{pad})).Floats())[0] != pad {
+		fail.With("cannot pad with %v, which is not a value of type %v", pad, spec.Dtype)
 	}
 	spec.Shape = slices.Concat([]int{starts[len(sequences)] + 1}, spec.Shape[1:])
-	table = graph.Must(array.New(arrays[0].Backend, spec))
+	table = fail.Must(array.New(arrays[0].Backend, spec))
 	rest := table
 	for _, a := range arrays {
 		part := table
 		part.Buffer, rest.Buffer = rest.Buffer.Slice(0, a.Len()), rest.Buffer.Slice(a.Len(), rest.Buffer.Len)
-		graph.Check(array.Copy(part, a))
+		fail.Check(array.Copy(part, a))
 	}
-	graph.Check(backend.Run(table.Backend, backend.Fill{Dst: rest.Buffer, Value: pad}))
+	fail.Check(kernel.Run(table.Backend, kernel.Fill{Dst: rest.Buffer, Value: pad}))
 	return table, starts
 }
 
@@ -116,8 +115,8 @@ func Lengths(sequences []Value) []int {
 // such as a one-hot text. A sample is a window of steps, and one starts every stride steps.
 // A batch is the windows and, as targets, the same windows one step later.
 func Windows(sequence Value, steps, stride int, layout Layout) (_ Dataset, err error) {
-	defer graph.Guard("windows", &err)
-	a := graph.Must(sequenceOf(0, sequence))
+	defer fail.Guard("windows", &err)
+	a := fail.Must(sequenceOf(0, sequence))
 	if steps < 1 || stride < 1 || steps >= a.Shape[0] {
 		return nil, fmt.Errorf("windows of %d steps, %d apart, do not fit a sequence of %d; want both at least 1, and fewer steps", steps, stride, a.Shape[0])
 	}
@@ -133,8 +132,8 @@ func Windows(sequence Value, steps, stride int, layout Layout) (_ Dataset, err e
 // streams, one for each position in the batch, and each batch continues the one before.
 // What is left over after whole windows is dropped.
 func Streams(sequence Value, streams, steps int, layout Layout) (_ *Loader, err error) {
-	defer graph.Guard("streams", &err)
-	windows := graph.Must(Windows(sequence, steps, steps, layout))
+	defer fail.Guard("streams", &err)
+	windows := fail.Must(Windows(sequence, steps, steps, layout))
 	if streams < 1 || streams > windows.Len() {
 		return nil, fmt.Errorf("got %d streams, want 1 to the %d windows of %d steps that fit", streams, windows.Len(), steps)
 	}

@@ -5,8 +5,8 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Shard keeps one of count nearly equal parts of each batch, numbered from 0, so that count equal
@@ -48,5 +48,5 @@ func (e *Epoch) String() string {
 		return "no samples"
 	}
 	return fmt.Sprintf("%d samples in order %08x, at batch %d of %d with %d each",
-		len(e.order.samples), crc32.ChecksumIEEE(backend.HostBuffer(e.order.samples).Bytes()), e.taken, e.loader.Len(), e.size)
+		len(e.order.samples), crc32.ChecksumIEEE(kernel.HostBuffer(e.order.samples).Bytes()), e.taken, e.loader.Len(), e.size)
 }

@@ -7,8 +7,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/optest"
-	"github.com/nn/nn/internal/property"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/internal/testkit/property"
 )
 
 func TestShardsMakeUpEachBatch(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Value is an array that models and ops accept: a *tensor.Dense, an [*Array],
@@ -74,14 +74,14 @@ func FromSlice(elems any, shape ...int) (*Array, error) {
 	if spec.Len() != s.Len() {
 		return nil, fmt.Errorf("device.FromSlice: shape %v needs %d elements, got %d", shape, spec.Len(), s.Len())
 	}
-	buffer := backend.Buffer{Dtype: spec.Dtype, Len: s.Len(), Host: s.UnsafePointer()}
+	buffer := kernel.Buffer{Dtype: spec.Dtype, Len: s.Len(), Host: s.UnsafePointer()}
 	return wrap(array.Array{Spec: spec, Backend: array.Host, Buffer: buffer}), nil
 }
 
 // Download returns a copy in host memory.
 func (a *Array) Download() (*tensor.Dense, error) {
 	held, err := array.Of(a)
-	if err == nil && !backend.IsPlain(held.Dtype) {
+	if err == nil && !kernel.IsPlain(held.Dtype) {
 		err = fmt.Errorf("a tensor cannot hold elements of type %v; use Data", held.Dtype.Type)
 	}
 	if err == nil {

@@ -5,18 +5,18 @@ import (
 	"errors"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
-type handle = backend.Handle
+type handle = kernel.Handle
 
 // Device is a processor and its memory: [CPU], or a GPU from cuda.Open.
 type Device struct{ handle }
 
 // Counts is what a device has done since it was opened.
-type Counts = backend.Counts
+type Counts = kernel.Counts
 
-var host = backend.Attach(new(Device), array.Host)
+var host = kernel.Attach(new(Device), array.Host)
 
 // CPU returns the host, where models and arrays are by default.
 func CPU() *Device { return host }
@@ -30,17 +30,17 @@ func (d *Device) String() string {
 	return b.Name
 }
 
-func (d *Device) opened() (*backend.Backend, error) {
-	if d == nil || backend.Of(d) == nil {
+func (d *Device) opened() (*kernel.Backend, error) {
+	if d == nil || kernel.Of(d) == nil {
 		return nil, errors.New("the device is nil or was never opened")
 	}
-	return backend.Of(d), nil
+	return kernel.Of(d), nil
 }
 
 // managed returns nil unless d is a GPU.
-func (d *Device) managed() (m backend.Managed) {
+func (d *Device) managed() (m kernel.Managed) {
 	if b, err := d.opened(); err == nil {
-		m, _ = b.Memory.(backend.Managed)
+		m, _ = b.Memory.(kernel.Managed)
 	}
 	return m
 }

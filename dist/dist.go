@@ -12,7 +12,7 @@ import (
 
 	"github.com/nn/nn/cuda"
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/train"
 )
@@ -27,7 +27,7 @@ type Group struct {
 // Open joins the job that started this process, once. It sets GOMAXPROCS to this rank's share of
 // the processors that it may use, unless the environment variable is set.
 func Open() (_ *Group, err error) {
-	defer graph.Guard("dist", &err)
+	defer fail.Guard("dist", &err)
 	all, here := connect()
 	g, threads := join(all, here)
 	if os.Getenv("GOMAXPROCS") == "" {
@@ -71,7 +71,7 @@ func (g *Group) GPU(options ...cuda.Option) (*device.Device, error) {
 
 // Sum returns the sum over the ranks of each value, once all have called it with as many.
 func (g *Group) Sum(values ...float64) (_ []float64, err error) {
-	defer graph.Guard("dist: sum", &err)
+	defer fail.Guard("dist: sum", &err)
 	sums := make([]float64, len(values))
 	for rank, m := range g.all().Gather("summing values", nil, ranks.Bytes(values)) {
 		theirs := ranks.Numbers[float64](m[0])
@@ -88,6 +88,6 @@ func (g *Group) Sum(values ...float64) (_ []float64, err error) {
 // Close waits for every rank to close. If others are still training, all get an error instead,
 // and the job fails when this process exits. Closing again does nothing.
 func (g *Group) Close() (err error) {
-	defer graph.Guard("dist", &err)
+	defer fail.Guard("dist", &err)
 	return g.all().Close()
 }

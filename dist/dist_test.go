@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn/cuda"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestSum(t *testing.T) {

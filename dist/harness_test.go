@@ -9,9 +9,9 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ranks"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // launched is the group of a test process that mpirun has started.
@@ -65,8 +65,8 @@ type hub struct {
 type wire struct {
 	*hub
 	rank    int
-	pending []backend.Buffer
-	onSum   func(backend.Buffer)
+	pending []kernel.Buffer
+	onSum   func(kernel.Buffer)
 }
 
 func (w *wire) meet(mine []byte) ([][]byte, error) {
@@ -101,7 +101,7 @@ func (w *wire) Broadcast(data []byte) error {
 	return err
 }
 
-func (w *wire) StartSum(floats backend.Buffer) error {
+func (w *wire) StartSum(floats kernel.Buffer) error {
 	if w.pending = append(w.pending, floats); w.onSum != nil {
 		w.onSum(floats)
 	}
@@ -121,16 +121,16 @@ func (w *wire) Wait() error {
 			case len(offer) != floats.Size():
 				return fmt.Errorf("a sum of %d bytes met one of %d", floats.Size(), len(offer))
 			case floats.Dtype == tensor.Float32:
-				add(backend.Elems[float32](floats), offer)
+				add(kernel.Elems[float32](floats), offer)
 			default:
-				add(backend.Elems[float64](floats), offer)
+				add(kernel.Elems[float64](floats), offer)
 			}
 		}
 	}
 	return nil
 }
 
-func add[T backend.Float](sums []T, offer []byte) {
+func add[T kernel.Float](sums []T, offer []byte) {
 	for i, v := range ranks.Numbers[T](offer) {
 		sums[i] += v
 	}

@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nn/nn/dist/internal/mpi"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ranks"
 )
 
 func connect() (*ranks.Group, place) {
 	var allowed unix.CPUSet
-	graph.Check(unix.SchedGetaffinity(0, &allowed))
-	world := graph.Must(mpi.Open())
+	fail.Check(unix.SchedGetaffinity(0, &allowed))
+	world := fail.Must(mpi.Open())
 	here := place{machine: world.Machine, threads: runtime.GOMAXPROCS(0)}
 	for p := range 8 * int(unsafe.Sizeof(allowed)) {
 		if allowed.IsSet(p) {

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/nn/nn/dist/internal/mpi"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/train"
 )
 
@@ -53,7 +53,7 @@ func TestAnOpenedProcess(t *testing.T) {
 	_, err := Open()
 	optest.WantError(t, err, "only one group")
 	var missing *place
-	optest.WantError(t, graph.Try(func() { missing.threads++ }), "panic", "nil pointer")
+	optest.WantError(t, fail.Try(func() { missing.threads++ }), "panic", "nil pointer")
 }
 
 // TestJob is the program of the tests that start jobs.

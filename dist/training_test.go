@@ -12,9 +12,9 @@ import (
 	"github.com/nn/nn/cuda"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ranks"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/op"
@@ -298,7 +298,7 @@ func TestBucketsLeaveDuringTheBackwardPass(t *testing.T) {
 		first := layers.NewDense(3, 400)
 		model := optest.Must(nn.NewModel(nn.Chain(first, layers.NewDense(400, 400), layers.NewDense(400, 400), layers.NewDense(400, 4)), nn.Float64()))
 		var early []bool
-		w.onSum = func(backend.Buffer) { early = append(early, optest.Floats(optest.Must(first.Weight.Grad()))[0] == 0) }
+		w.onSum = func(kernel.Buffer) { early = append(early, optest.Floats(optest.Must(first.Weight.Grad()))[0] == 0) }
 		optest.Must(train.New(model, loss.CrossEntropy(), sgd(), Across(g)).Step(optest.Must(points(2).Batch([]int{g.Rank()}))...))
 		if want := []bool{true, true, false}; !slices.Equal(early, want) {
 			t.Errorf("whether each bucket left before the first layer had its gradient: %v, want %v", early, want)
@@ -310,7 +310,7 @@ func TestOnlyUsedRowsTravelAndOnlyOnceAnUpdate(t *testing.T) {
 	for _, steps := range []int{1, 2} {
 		inProcess(t, 2, func(t *testing.T, g *Group, w *wire) {
 			floats := 0
-			w.onSum = func(b backend.Buffer) { floats += b.Len }
+			w.onSum = func(b kernel.Buffer) { floats += b.Len }
 			trainer := train.New(modelOn(t, g, lookUp()), loss.CrossEntropy(), adam(), train.Accumulate(steps), Across(g))
 			for range steps {
 				optest.Must(trainer.Step(optest.Must(words(9).Batch([]int{0, 1 + g.Rank(), 7}))...))

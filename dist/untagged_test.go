@@ -5,7 +5,7 @@ package dist
 import (
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestOpenSaysHowToBuild(t *testing.T) {

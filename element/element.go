@@ -17,11 +17,11 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/arith"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/generic"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Arithmetic is the operations on elements of type T. Zero, Add and Mul are required, and are
@@ -72,10 +72,10 @@ type Funcs = Arithmetic[any]
 // Register makes T an element type and returns its Dtype. T is not one of Go's own numbers, but
 // may be defined as one. Registering T again replaces its arithmetic.
 func Register[T any](a Arithmetic[T]) (_ tensor.Dtype, err error) {
-	defer graph.Guard("element.Register", &err)
-	dt := backend.DtypeOf[T]()
-	graph.Check(a.check())
-	graph.Check(checkType(dt))
+	defer fail.Guard("element.Register", &err)
+	dt := kernel.DtypeOf[T]()
+	fail.Check(a.check())
+	fail.Check(checkType(dt))
 	generic.Register(array.Host, arith.Arithmetic[T](a))
 	return dt, nil
 }
@@ -83,10 +83,10 @@ func Register[T any](a Arithmetic[T]) (_ tensor.Dtype, err error) {
 // RegisterFuncs is [Register] without type parameters, which a notebook cell cannot use. The element
 // type is that of the result of Zero, and arrays are slices of that type. It is several times slower.
 func RegisterFuncs(f Funcs) (_ tensor.Dtype, err error) {
-	defer graph.Guard("element.RegisterFuncs", &err)
-	graph.Check(f.check())
+	defer fail.Guard("element.RegisterFuncs", &err)
+	fail.Check(f.check())
 	dt := tensor.Dtype{Type: reflect.TypeOf(f.Zero())}
-	graph.Check(checkType(dt))
+	fail.Check(checkType(dt))
 	generic.RegisterBoxed(array.Host, dt, arith.Arithmetic[any](f))
 	return dt, nil
 }
@@ -102,7 +102,7 @@ func checkType(dt tensor.Dtype) error {
 	switch {
 	case dt.Type == nil:
 		return errors.New("the result of Zero is nil, which has no type")
-	case backend.IsPlain(dt):
+	case kernel.IsPlain(dt):
 		return fmt.Errorf("%v keeps Go's own arithmetic; wrap it in a struct to give it another", dt)
 	case dt.Size() == 0:
 		return fmt.Errorf("%v has size 0, so it cannot hold a number", dt.Type)
@@ -113,10 +113,10 @@ func checkType(dt tensor.Dtype) error {
 // Slice returns the elements of a dense host array in row-major order. It shares v's memory
 // unless v is a strided view.
 func Slice[T any](v device.Value) (_ []T, err error) {
-	defer graph.Guard("element.Slice", &err)
-	a, want := graph.Must(array.Of(v)), backend.DtypeOf[T]()
+	defer fail.Guard("element.Slice", &err)
+	a, want := fail.Must(array.Of(v)), kernel.DtypeOf[T]()
 	if a.Dtype != want || a.Classes > 0 || !a.Backend.OnHost {
 		return nil, fmt.Errorf("got %v on %s, want elements of type %v on cpu", a.Spec, a.Backend.Name, want.Type)
 	}
-	return backend.Elems[T](a.Buffer), nil
+	return kernel.Elems[T](a.Buffer), nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/element"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/onehot"
 	"github.com/nn/nn/op"
@@ -186,7 +186,7 @@ func TestAFaultInAnArithmeticIsAnError(t *testing.T) {
 }
 
 func TestAGPURefusesTypesDefinedInGo(t *testing.T) {
-	gpu := backend.Attach(new(device.Device), &backend.Backend{Memory: array.Host.Memory, Name: "cuda:0"})
+	gpu := kernel.Attach(new(device.Device), &kernel.Backend{Memory: array.Host.Memory, Name: "cuda:0"})
 	x := as(ratType, whole(1, 2))
 	_, uploading := gpu.Upload(x)
 	_, building := nn.NewModel(layers.NewDense(2, 2), nn.On(gpu), nn.Elements(ratType))

@@ -14,8 +14,9 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/element"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/op"
 )
 
@@ -130,19 +131,19 @@ func onPlan(f formula, gradients bool, inputs ...nn.Value) ([]nn.Value, error) {
 }
 
 func onTape(f formula, gradients bool, inputs ...nn.Value) (values []nn.Value, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	g, in := gorgonia.NewGraph(), make([]*nn.Node, len(inputs))
 	for i, v := range inputs {
 		in[i] = gorgonia.NewTensor(g, v.Dtype(), len(v.Shape()), gorgonia.WithShape(v.Shape()...), gorgonia.WithName(string(rune('a'+i))))
-		graph.Check(gorgonia.Let(in[i], v))
+		fail.Check(gorgonia.Let(in[i], v))
 	}
 	outputs := f(in)
 	if gradients {
-		graph.Must(op.Grad(outputs[0], in...))
+		fail.Must(op.Grad(outputs[0], in...))
 	}
 	machine := gorgonia.NewTapeMachine(g)
 	for range 2 { // the second run finds what the first left behind
-		graph.Check(machine.RunAll())
+		fail.Check(machine.RunAll())
 		machine.Reset()
 	}
 	for _, n := range outputs {
@@ -150,7 +151,7 @@ func onTape(f formula, gradients bool, inputs ...nn.Value) (values []nn.Value, e
 	}
 	for _, n := range in {
 		if gradients {
-			values = append(values, graph.Must(n.Grad()))
+			values = append(values, fail.Must(n.Grad()))
 		}
 	}
 	return values, machine.Close()

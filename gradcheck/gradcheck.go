@@ -13,8 +13,8 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // Op checks the gradient of f for each of its float inputs.
@@ -40,7 +40,7 @@ func Network(build func() nn.Network, inputs ...nn.Value) (err error) {
 	if build == nil || array.IsNil(build()) {
 		return errNoFunction
 	}
-	defer graph.Guard("gradient check", &err)
+	defer fail.Guard("gradient check", &err)
 	plan := optest.Way{Device: device.CPU(), Dtype: tensor.Float64}
 	tape := plan
 	tape.Tape = true
@@ -54,4 +54,4 @@ var errNoFunction = errors.New("gradient check: the function is nil, or returns 
 type failer struct{}
 
 func (failer) Helper()                           {}
-func (failer) Fatalf(format string, args ...any) { graph.Check(fmt.Errorf(format, args...)) }
+func (failer) Fatalf(format string, args ...any) { fail.Check(fmt.Errorf(format, args...)) }

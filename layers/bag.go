@@ -9,10 +9,11 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 )
 
 // EmbeddingBag looks up rows of Weight as [Embedding] does, and combines those of each bag. It maps
@@ -50,7 +51,7 @@ func BagPadding(class int) BagOption { return func(e *EmbeddingBag) { e.padding 
 // NewEmbeddingBag returns a table of vectors whose bags are averaged, unless an option says otherwise.
 func NewEmbeddingBag(classes, width int, options ...BagOption) *EmbeddingBag {
 	e := &EmbeddingBag{Weight: nn.NewParam(nn.Normal(1), classes, width), classes: classes, width: width}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(e)
 	}
 	if e.padding != nil && e.checkPadding() == nil { // or Forward reports it
@@ -78,12 +79,12 @@ func (e *EmbeddingBag) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 
 // Forward implements nn.Layer.
 func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(e.Weight != nil && e.classes != 0, "layers.NewEmbeddingBag")
+	defer fail.Recover(&err)
+	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbeddingBag")
 	graph.Require(x)
-	graph.Check(e.checkPadding())
+	fail.Check(e.checkPadding())
 	index, spec := graph.Operand(x)
-	if !backend.IsIndex(spec.Dtype) || spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
+	if !kernel.IsIndex(spec.Dtype) || spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
 		return nil, fmt.Errorf("input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]", spec, e.classes)
 	}
 	table := s.Param(e.Weight)
@@ -93,15 +94,15 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 	counts := graph.Full(s.Graph(), array.Spec{Dtype: s.Dtype(), Shape: spec.Shape}, 1)
 	if e.padding != nil {
 		exact := ops.Convert(index, tensor.Float64)
-		counts = ops.Convert(ops.Compare(backend.NotEqual, exact, graph.Scalar(exact, float64(*e.padding))), s.Dtype())
+		counts = ops.Convert(ops.Compare(kernel.NotEqual, exact, graph.Scalar(exact, float64(*e.padding))), s.Dtype())
 	}
 	sizes := ops.SumTo(counts, array.Append(spec.Shape[:spec.Rank()-1], 1))
 	switch e.mode {
 	case bagSum:
 		return ops.MixRows(table, index, counts), nil
 	case bagMean:
-		sizes = ops.Map(backend.Formula{Fn: backend.Clamp, P: 1, Q: math.Inf(1)}, sizes)
-		return ops.MixRows(table, index, ops.Binary(backend.Div, counts, sizes)), nil
+		sizes = ops.Map(kernel.Formula{Fn: kernel.Clamp, P: 1, Q: math.Inf(1)}, sizes)
+		return ops.MixRows(table, index, ops.Binary(kernel.Div, counts, sizes)), nil
 	default:
 		rows := ops.Linear(graph.OneHot(index, e.classes, s.Dtype()), table, nil)
 		if e.padding == nil {

@@ -4,9 +4,10 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
@@ -60,7 +61,7 @@ type BatchNorm struct {
 // NewBatchNorm returns a batch normalisation.
 func NewBatchNorm(channels int, options ...BatchNormOption) *BatchNorm {
 	l := &BatchNorm{channels: channels, settings: NormSettings{affine: true, momentum: 0.1}}
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.SetBatchNorm(&l.settings)
 	}
 	if l.Weight, l.Bias = l.settings.params(channels); l.settings.statistics != noStatistics {
@@ -75,10 +76,10 @@ func (l *BatchNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	tracks := l.RunningMean != nil && l.RunningVar != nil && l.NumBatchesTracked != nil
-	ops.RequireMade(tracks || l.settings.statistics == noStatistics, "layers.NewBatchNorm")
-	graph.Check(checkChannels(x, l.channels))
+	fail.UnlessMade(tracks || l.settings.statistics == noStatistics, "layers.NewBatchNorm")
+	fail.Check(checkChannels(x, l.channels))
 	weight, bias, epsilon := s.Param(l.Weight), s.Param(l.Bias), l.settings.epsilonOr(defaultEpsilon)
 	switch share := l.settings.momentum; {
 	case !(share >= 0 && share <= 1):
@@ -136,8 +137,8 @@ func (l *GroupNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *GroupNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(l.groups != 0 || l.channels != 0, "layers.NewGroupNorm")
+	defer fail.Recover(&err)
+	fail.UnlessMade(l.groups != 0 || l.channels != 0, "layers.NewGroupNorm")
 	if err := checkChannels(x, l.channels); err != nil {
 		return nil, err
 	}

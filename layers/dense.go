@@ -8,10 +8,10 @@ import (
 	"math"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
@@ -34,7 +34,7 @@ func NoBias() DenseOption { return func(d *Dense) { d.Bias = nil } }
 func NewDense(in, out int, options ...DenseOption) *Dense {
 	init := nn.Uniform(1 / math.Sqrt(float64(in)))
 	d := &Dense{Weight: nn.NewWeight(init, out, in), Bias: nn.NewParam(init, out), in: in, out: out}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(d)
 	}
 	return d
@@ -45,12 +45,12 @@ func (d *Dense) Params() []nn.NamedParam { return nn.ParamsOf(d) }
 
 // Forward implements nn.Layer.
 func (d *Dense) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(d.Weight != nil && d.in != 0, "layers.NewDense")
+	defer fail.Recover(&err)
+	fail.UnlessMade(d.Weight != nil && d.in != 0, "layers.NewDense")
 	if err := checkLastAxis(x, d.in); err != nil {
 		return nil, err
 	}
-	if backend.IsIndex(x.Dtype()) && backend.IsFloat(s.Dtype()) {
+	if kernel.IsIndex(x.Dtype()) && kernel.IsFloat(s.Dtype()) {
 		return nil, fmt.Errorf("input is %v, want %v; pass class numbers as a one-hot array", graph.SpecOf(x), s.Dtype())
 	}
 	if d.Weight.Transposed() {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/op"
 )
 
@@ -29,10 +29,10 @@ func (e *Embedding) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 
 // Forward implements nn.Layer.
 func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
-	ops.RequireMade(e.Weight != nil && e.classes != 0, "layers.NewEmbedding")
+	defer fail.Recover(&err)
+	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbedding")
 	graph.Require(x)
-	if backend.IsIndex(x.Dtype()) {
+	if kernel.IsIndex(x.Dtype()) {
 		x = graph.OneHot(x, e.classes, s.Dtype())
 	}
 	if err := checkLastAxis(x, e.classes); err != nil {

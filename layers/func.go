@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/op"
@@ -20,7 +21,7 @@ func (*plain) Params() []nn.NamedParam { return nil }
 func (p *plain) String() string        { return p.name }
 
 func (p *plain) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	graph.Require(x)
 	return p.forward(s, x)
 }

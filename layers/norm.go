@@ -7,8 +7,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
@@ -32,7 +32,7 @@ func Affine(affine bool) NormOption { return func(s *NormSettings) { s.affine = 
 
 func newNormSettings(affine bool, options []NormOption) NormSettings {
 	s := NormSettings{affine: affine}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&s)
 	}
 	return s
@@ -79,7 +79,7 @@ func (l *LayerNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *LayerNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	return op.LayerNorm(x, l.shape, s.Param(l.Weight), s.Param(l.Bias), l.epsilon)
 }
 
@@ -112,7 +112,7 @@ func (l *RMSNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *RMSNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	precision := 0x1p-23
 	if s.Dtype() == tensor.Float64 {
 		precision = 0x1p-52

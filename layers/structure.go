@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/op"
 )
 
@@ -26,13 +26,13 @@ func (r *Residual) Params() []nn.NamedParam { return nn.ParamsOf(r) }
 
 // Forward implements nn.Layer.
 func (r *Residual) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	body := nn.Must(s.Apply("body", r.Body, x))
 	if r.Skip != nil {
 		x = nn.Must(s.Apply("skip", r.Skip, x))
 	}
 	if got, want := graph.SpecOf(body).Shape, graph.SpecOf(x).Shape; !slices.Equal(got, want) {
-		ops.Failf("the body gives shape %v but the skip path %v; they must match", got, want)
+		fail.With("the body gives shape %v but the skip path %v; they must match", got, want)
 	}
 	return op.Add(body, x)
 }
@@ -55,7 +55,7 @@ func (p *Parallel) Params() []nn.NamedParam { return nn.Chain(p.Layers...).Param
 
 // Forward implements nn.Layer.
 func (p *Parallel) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	if p.Join == nil {
 		return nil, errors.New("its Join is nil")
 	}

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 )
 
 // ClassOption is a setting of [CrossEntropy]: a [Reduction], [ClassWeights], [Ignore] or [Smoothing].
@@ -55,7 +56,7 @@ func Smoothing(share float64) ClassOption {
 // [ClassWeights]. [Ignore] leaves out that class's probability, from the divisor too.
 func CrossEntropy(options ...ClassOption) Loss {
 	var s ClassSettings
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.Set(&s)
 	}
 	return define("cross-entropy", s.apply)
@@ -63,13 +64,13 @@ func CrossEntropy(options ...ClassOption) Loss {
 
 func (s *ClassSettings) apply(logits, target *ops.Node) *ops.Node {
 	spec := graph.SpecOf(logits)
-	if spec.Rank() == 0 || !backend.IsFloat(spec.Dtype) {
-		ops.Failf("output is %v, want float logits [..., classes]", spec)
+	if spec.Rank() == 0 || !kernel.IsFloat(spec.Dtype) {
+		fail.With("output is %v, want float logits [..., classes]", spec)
 	}
 	classes := spec.Shape[spec.Rank()-1]
-	if backend.IsIndex(target.Dtype()) {
+	if kernel.IsIndex(target.Dtype()) {
 		if lead := spec.Shape[:spec.Rank()-1]; !slices.Equal(target.Shape(), lead) {
-			ops.Failf("target indices have shape %v but output has shape %v; want %v", []int(target.Shape()), spec.Shape, lead)
+			fail.With("target indices have shape %v but output has shape %v; want %v", []int(target.Shape()), spec.Shape, lead)
 		}
 		target = graph.OneHot(target, classes, spec.Dtype)
 	}
@@ -86,22 +87,22 @@ func (s *ClassSettings) apply(logits, target *ops.Node) *ops.Node {
 	return graph.Apply(crossEntropyOp(k, spec, hot), logits, indices, weights)
 }
 
-func (s *ClassSettings) kernel(classes int) backend.Classification {
-	k := backend.Classification{Classes: classes, Ignore: -1, Smoothing: s.smoothing, Reduction: backend.Reduction(chosen(s.reductions))}
+func (s *ClassSettings) kernel(classes int) kernel.Classification {
+	k := kernel.Classification{Classes: classes, Ignore: -1, Smoothing: s.smoothing, Reduction: kernel.Reduction(chosen(s.reductions))}
 	if !(s.smoothing >= 0 && s.smoothing <= 1) {
-		ops.Failf("smoothing is %v, want 0 to 1", s.smoothing)
+		fail.With("smoothing is %v, want 0 to 1", s.smoothing)
 	}
 	if s.weights != nil && len(s.weights) != classes {
-		ops.Failf("got %d class weights for %d classes", len(s.weights), classes)
+		fail.With("got %d class weights for %d classes", len(s.weights), classes)
 	}
 	for class, w := range s.weights {
 		if !(w >= 0) || math.IsInf(w, 0) {
-			ops.Failf("class %d has weight %v, want a finite one of at least 0", class, w)
+			fail.With("class %d has weight %v, want a finite one of at least 0", class, w)
 		}
 	}
 	if s.ignore != nil {
 		if k.Ignore = *s.ignore; k.Ignore < 0 || k.Ignore >= classes {
-			ops.Failf("the ignored class is %d, want one from 0 to %d", k.Ignore, classes-1)
+			fail.With("the ignored class is %d, want one from 0 to %d", k.Ignore, classes-1)
 		}
 	}
 	return k
@@ -109,24 +110,24 @@ func (s *ClassSettings) kernel(classes int) backend.Classification {
 
 // crossEntropyOp takes logits, target indices and class weights, and returns the loss and
 // what its backward pass needs.
-func crossEntropyOp(k backend.Classification, logits, target array.Spec) *graph.Op {
-	bound := func(in []backend.Buffer, saved backend.Buffer) backend.Classification {
+func crossEntropyOp(k kernel.Classification, logits, target array.Spec) *graph.Op {
+	bound := func(in []kernel.Buffer, saved kernel.Buffer) kernel.Classification {
 		k := k
 		k.Logits, k.Target, k.ClassWeight, k.Saved = in[0], in[1], in[2], saved
 		return k
 	}
 	cost := logits.WithShape()
-	if k.Reduction == backend.ReduceNone {
+	if k.Reduction == kernel.ReduceNone {
 		cost.Shape = target.Shape
 	}
 	backward := &graph.Op{Name: "cross-entropy gradient", Out: graph.Specs(logits), InPlace: []int{0}, Grad: graph.FirstOrderOnly,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.CrossEntropyGrad{Classification: bound(in, in[3]), DLogits: out[0], DLoss: in[4]})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.CrossEntropyGrad{Classification: bound(in, in[3]), DLogits: out[0], DLoss: in[4]})
 		}}
 	return &graph.Op{Name: "cross-entropy", Out: graph.Specs(cost, logits.WithShape(2*target.Len()+1)),
-		Trait: ops.ClassLoss{Ignore: k.Ignore, Mean: k.Reduction == backend.ReduceMean},
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.CrossEntropy{Classification: bound(in, out[1]), Loss: out[0]})
+		Trait: ops.ClassLoss{Ignore: k.Ignore, Mean: k.Reduction == kernel.ReduceMean},
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.CrossEntropy{Classification: bound(in, out[1]), Loss: out[0]})
 		},
 		Grad: func(b graph.Backward) []*ops.Node {
 			return []*ops.Node{graph.Apply(backward, b.In[0], b.In[1], b.In[2], b.Out[1], b.Grad[0])}

@@ -7,8 +7,9 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -19,8 +20,8 @@ func KL(reduction ...Reduction) Loss {
 	return define("kl", func(output, target *ops.Node) *ops.Node {
 		requireSameShape(output, target)
 		ops.Lift(&output, &target)
-		logTarget := ops.Map(backend.Formula{Fn: backend.Log}, ops.Where(target, target, graph.Scalar(target, 1)))
-		return chosen(reduction).of(expectation(target, ops.Binary(backend.Sub, logTarget, output)))
+		logTarget := ops.Map(kernel.Formula{Fn: kernel.Log}, ops.Where(target, target, graph.Scalar(target, 1)))
+		return chosen(reduction).of(expectation(target, ops.Binary(kernel.Sub, logTarget, output)))
 	})
 }
 
@@ -30,12 +31,12 @@ func expectation(p, x *ops.Node) *ops.Node {
 	if x.Dtype() == tensor.Float64 {
 		largest = math.MaxFloat64
 	}
-	finite := ops.Map(backend.Formula{Fn: backend.Clamp, P: -largest, Q: largest}, x)
+	finite := ops.Map(kernel.Formula{Fn: kernel.Clamp, P: -largest, Q: largest}, x)
 	return ops.Sum(times(p, ops.Where(p, x, finite)), []int{-1}, false)
 }
 
 // soft is cross-entropy for a target of probabilities. weights may be nil.
-func soft(k backend.Classification, logits, target, weights *ops.Node) *ops.Node {
+func soft(k kernel.Classification, logits, target, weights *ops.Node) *ops.Node {
 	ops.Lift(&logits, &target)
 	mass := graph.Scalar(target, 1) // of each row, without the ignored class
 	if k.Ignore >= 0 {
@@ -45,7 +46,7 @@ func soft(k backend.Classification, logits, target, weights *ops.Node) *ops.Node
 		mass = ops.SumTo(target, array.Append(target.Shape()[:target.Dims()-1], 1))
 	}
 	if k.Smoothing != 0 {
-		target = ops.Binary(backend.Add, ops.Scale(target, 1-k.Smoothing), ops.Scale(mass, k.Smoothing/float64(k.Classes)))
+		target = ops.Binary(kernel.Add, ops.Scale(target, 1-k.Smoothing), ops.Scale(mass, k.Smoothing/float64(k.Classes)))
 	}
 	if weights != nil {
 		target = times(target, weights)
@@ -54,14 +55,14 @@ func soft(k backend.Classification, logits, target, weights *ops.Node) *ops.Node
 	switch {
 	case k.Ignore < 0:
 		return Reduction(k.Reduction).of(terms)
-	case k.Reduction != backend.ReduceMean:
+	case k.Reduction != kernel.ReduceMean:
 		return ops.Ignoring(Reduction(k.Reduction).of(terms), nil, k.Ignore)
 	}
 	total := Sum.of(mass)
-	return ops.Ignoring(ops.Binary(backend.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total, k.Ignore)
+	return ops.Ignoring(ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total, k.Ignore)
 }
 
 // perClass adds a constant vector with the graph and element type of logits.
 func perClass(logits *ops.Node, values []float64) *ops.Node {
-	return graph.Constant(logits.Graph(), graph.Must(array.FromFloats(graph.SpecOf(logits).WithShape(len(values)), values)))
+	return graph.Constant(logits.Graph(), fail.Must(array.FromFloats(graph.SpecOf(logits).WithShape(len(values)), values)))
 }

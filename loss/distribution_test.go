@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/op"
 )

@@ -7,8 +7,9 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -20,11 +21,11 @@ type Reduction int
 
 const (
 	// Mean averages the terms. It is the default.
-	Mean = Reduction(backend.ReduceMean)
+	Mean = Reduction(kernel.ReduceMean)
 	// Sum adds them.
-	Sum = Reduction(backend.ReduceSum)
+	Sum = Reduction(kernel.ReduceSum)
 	// None returns them all.
-	None = Reduction(backend.ReduceNone)
+	None = Reduction(kernel.ReduceNone)
 )
 
 // chosen returns the last of the reductions, or Mean.
@@ -34,7 +35,7 @@ func chosen(reductions []Reduction) Reduction {
 	}
 	r := reductions[len(reductions)-1]
 	if r != Mean && r != Sum && r != None {
-		ops.Failf("reduction %d is not loss.Mean, loss.Sum or loss.None", r)
+		fail.With("reduction %d is not loss.Mean, loss.Sum or loss.None", r)
 	}
 	return r
 }
@@ -52,7 +53,7 @@ func (r Reduction) of(terms *ops.Node) *ops.Node {
 // define gives a loss the checks and error prefix that all share.
 func define(name string, f func(output, target *ops.Node) *ops.Node) Loss {
 	return func(output, target *ops.Node) (_ *ops.Node, err error) {
-		defer graph.Guard(name, &err)
+		defer fail.Guard(name, &err)
 		graph.Require(output, target)
 		return f(output, target), nil
 	}
@@ -60,6 +61,6 @@ func define(name string, f func(output, target *ops.Node) *ops.Node) Loss {
 
 func requireSameShape(output, target *ops.Node) {
 	if got, want := graph.SpecOf(target).Shape, graph.SpecOf(output).Shape; !slices.Equal(got, want) {
-		ops.Failf("target has shape %v but output has shape %v; they must match", got, want)
+		fail.With("target has shape %v but output has shape %v; they must match", got, want)
 	}
 }

@@ -3,8 +3,9 @@ package loss
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -15,7 +16,7 @@ func MSE(reduction ...Reduction) Loss {
 
 // MAE is the absolute error |output - target|, a term for each element. Its gradient at 0 is 0.
 func MAE(reduction ...Reduction) Loss {
-	return ofError("mae", reduction, func(miss *ops.Node) *ops.Node { return ops.Map(backend.Formula{Fn: backend.Abs}, miss) })
+	return ofError("mae", reduction, func(miss *ops.Node) *ops.Node { return ops.Map(kernel.Formula{Fn: kernel.Abs}, miss) })
 }
 
 // Huber is e²/2 for an error e of at most delta in size, and delta·(|e| - delta/2) beyond, a term for
@@ -23,9 +24,9 @@ func MAE(reduction ...Reduction) Loss {
 func Huber(delta float64, reduction ...Reduction) Loss {
 	return ofError("huber", reduction, func(miss *ops.Node) *ops.Node {
 		if ops.RequireFinite("delta", delta); delta <= 0 {
-			ops.Failf("delta is %v, want more than 0", delta)
+			fail.With("delta is %v, want more than 0", delta)
 		}
-		return ops.Map(backend.Formula{Fn: backend.Huber, P: delta}, miss)
+		return ops.Map(kernel.Formula{Fn: kernel.Huber, P: delta}, miss)
 	})
 }
 
@@ -34,9 +35,9 @@ func Huber(delta float64, reduction ...Reduction) Loss {
 func BCEWithLogits(reduction ...Reduction) Loss {
 	return elementWise("bce with logits", reduction, func(output, target *ops.Node) *ops.Node {
 		ops.Lift(&output, &target)
-		softplus := backend.Formula{Fn: backend.Softplus, P: math.Inf(1)}
+		softplus := kernel.Formula{Fn: kernel.Softplus, P: math.Inf(1)}
 		ifYes, ifNo := ops.Map(softplus, ops.Scale(output, -1)), ops.Map(softplus, output)
-		return ops.Binary(backend.Add, times(target, ifYes), times(ops.Binary(backend.Sub, graph.Scalar(target, 1), target), ifNo))
+		return ops.Binary(kernel.Add, times(target, ifYes), times(ops.Binary(kernel.Sub, graph.Scalar(target, 1), target), ifNo))
 	})
 }
 
@@ -49,7 +50,7 @@ func elementWise(name string, reduction []Reduction, term func(output, target *o
 
 // ofError returns a loss whose terms depend on output - target alone.
 func ofError(name string, reduction []Reduction, term func(miss *ops.Node) *ops.Node) Loss {
-	return elementWise(name, reduction, func(output, target *ops.Node) *ops.Node { return term(ops.Binary(backend.Sub, output, target)) })
+	return elementWise(name, reduction, func(output, target *ops.Node) *ops.Node { return term(ops.Binary(kernel.Sub, output, target)) })
 }
 
-func times(a, b *ops.Node) *ops.Node { return ops.Binary(backend.Mul, a, b) }
+func times(a, b *ops.Node) *ops.Node { return ops.Binary(kernel.Mul, a, b) }

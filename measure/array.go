@@ -9,12 +9,12 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/element"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // ReLU and maxima go by the values alone, and pass on the uncertainty of what they pick.
-var dtype = graph.Must(element.Register(element.Arithmetic[Number]{
+var dtype = fail.Must(element.Register(element.Arithmetic[Number]{
 	Zero:      func() Number { return Number{} },
 	One:       func() Number { return Exact(1) },
 	Add:       Number.Add,
@@ -39,16 +39,16 @@ func Dtype() tensor.Dtype { return dtype }
 // Each element is a new measurement of its value. std is one standard deviation for all of them,
 // or one for each in row-major order.
 func Independent(values device.Value, std ...float64) (_ *device.Array, err error) {
-	defer graph.Guard("measure.Independent", &err)
-	a := graph.Must(array.Of(values))
-	if a.Classes > 0 || !backend.IsReal(a.Dtype) {
+	defer fail.Guard("measure.Independent", &err)
+	a := fail.Must(array.Of(values))
+	if a.Classes > 0 || !kernel.IsReal(a.Dtype) {
 		return nil, fmt.Errorf("the values are %v, want dense floats or integers", a.Spec)
 	}
 	if len(std) != 1 && len(std) != a.Len() {
 		return nil, fmt.Errorf("got %d standard deviations for shape %v, want 1 or %d", len(std), a.Shape, a.Len())
 	}
 	numbers := make([]Number, a.Len())
-	for i, value := range graph.Must(a.Floats()) {
+	for i, value := range fail.Must(a.Floats()) {
 		s := std[i%len(std)]
 		if !(s >= 0) {
 			return nil, fmt.Errorf("standard deviation %d is %v, want at least 0", i, s)

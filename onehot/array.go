@@ -13,9 +13,9 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Value is a *tensor.Dense, a *device.Array or an [*Array].
@@ -29,14 +29,14 @@ type Array struct{ holder }
 
 func wrap(a array.Array) *Array { return array.Wrap[Array](a) }
 
-// stored returns the array inside v, and panics as graph.Must does if there is none.
-func stored(v Value) array.Array { return graph.Must(array.Of(v)) }
+// stored returns the array inside v, and panics as fail.Must does if there is none.
+func stored(v Value) array.Array { return fail.Must(array.Of(v)) }
 
 // onHost is stored for an array whose elements Go is about to read.
 func onHost(x *Array) array.Array {
 	a := stored(x)
 	if !a.Backend.OnHost {
-		ops.Failf("the array is on %s; copy it to the host with To(device.CPU())", a.Backend.Name)
+		fail.With("the array is on %s; copy it to the host with To(device.CPU())", a.Backend.Name)
 	}
 	return a
 }
@@ -77,21 +77,21 @@ func (x *Array) Device() *device.Device {
 
 // To returns the array on d: x itself if it is there, and otherwise a copy of its indices.
 func (x *Array) To(d *device.Device) (_ *Array, err error) {
-	defer graph.Guard("move one-hot array", &err)
+	defer fail.Guard("move one-hot array", &err)
 	a := stored(x)
 	switch {
-	case d == nil || backend.Of(d) == nil:
+	case d == nil || kernel.Of(d) == nil:
 		return nil, errors.New("the device is nil; use device.CPU() or cuda.Open")
-	case a.Backend == backend.Of(d):
+	case a.Backend == kernel.Of(d):
 		return x, nil
 	}
-	return wrap(graph.Must(a.CopyTo(backend.Of(d)))), nil
+	return wrap(fail.Must(a.CopyTo(kernel.Of(d)))), nil
 }
 
 // Indices returns a copy of the stored indices, [...] of type [Array.Dtype]:
 // a *tensor.Dense, or on a GPU a *device.Array.
 func (x *Array) Indices() (_ gorgonia.Value, err error) {
-	defer graph.Guard("one-hot indices", &err)
+	defer fail.Guard("one-hot indices", &err)
 	a := plain(stored(x))
-	return graph.Value(graph.Must(a.CopyTo(a.Backend))), nil
+	return graph.Value(fail.Must(a.CopyTo(a.Backend))), nil
 }

@@ -5,8 +5,9 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -16,7 +17,7 @@ func Cold(scores Value) (gorgonia.Value, error) { return ColdInto(nil, scores) }
 
 // ColdInto is [Cold] with a destination [...], of any index type that holds every class.
 func ColdInto(dst, scores Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("cold", &err)
+	defer fail.Guard("cold", &err)
 	a, indexType := scoresIn(scores), tensor.Int
 	if !array.IsNil(dst) {
 		indexType = dst.Dtype()
@@ -26,7 +27,7 @@ func ColdInto(dst, scores Value) (_ gorgonia.Value, err error) {
 
 // FromScores returns the one-hot array of the best class in each row of scores, as [Cold] picks it.
 func FromScores(scores Value, options ...Option) (_ *Array, err error) {
-	defer graph.Guard("one-hot", &err)
+	defer fail.Guard("one-hot", &err)
 	a := scoresIn(scores)
 	batch, classes := splitClasses(a.Spec)
 	best := graph.Eval(coldOp(a.Spec, specFor(batch, classes, options).Dtype), nil, a)
@@ -37,8 +38,8 @@ func FromScores(scores Value, options ...Option) (_ *Array, err error) {
 // scoresIn returns scores as the kernels rank them: integers become float64.
 func scoresIn(v Value) array.Array {
 	a := stored(v)
-	if a.Classes == 0 && backend.IsInteger(a.Dtype) {
-		return graph.Must(a.Convert(tensor.Float64))
+	if a.Classes == 0 && kernel.IsInteger(a.Dtype) {
+		return fail.Must(a.Convert(tensor.Float64))
 	}
 	return a
 }
@@ -46,22 +47,22 @@ func scoresIn(v Value) array.Array {
 func splitClasses(scores array.Spec) (batch []int, classes int) {
 	shape := scores.FullShape()
 	if len(shape) == 0 {
-		ops.Failf("the scores have shape [], want a class axis")
+		fail.With("the scores have shape [], want a class axis")
 	}
 	return shape[:len(shape)-1], shape[len(shape)-1]
 }
 
 func coldOp(scores array.Spec, indexType tensor.Dtype) *graph.Op {
 	batch, classes := splitClasses(scores)
-	if !backend.IsIndex(indexType) || !holds(indexType, classes-1) {
-		ops.Failf("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
+	if !kernel.IsIndex(indexType) || !holds(indexType, classes-1) {
+		fail.With("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
 	}
 	return &graph.Op{Name: "cold", Out: graph.Specs(array.Spec{Dtype: indexType, Shape: batch}),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			if scores.Classes > 0 {
-				return backend.Run(b, backend.Convert{Dst: out[0], Src: in[0]})
+				return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0]})
 			}
-			return backend.Run(b, backend.ArgMax{Index: out[0], X: in[0], Classes: classes})
+			return kernel.Run(b, kernel.ArgMax{Index: out[0], X: in[0], Classes: classes})
 		}}
 }
 
@@ -69,7 +70,7 @@ func coldOp(scores array.Spec, indexType tensor.Dtype) *graph.Op {
 func coldLabels(scores Value, labels int) []int {
 	a := scoresIn(scores)
 	if _, classes := splitClasses(a.Spec); classes != labels {
-		ops.Failf("the scores have %d classes (shape %v) but there are %d labels", classes, a.FullShape(), labels)
+		fail.With("the scores have %d classes (shape %v) but there are %d labels", classes, a.FullShape(), labels)
 	}
 	return ints(graph.Eval(coldOp(a.Spec, tensor.Int), nil, a))
 }
@@ -78,18 +79,18 @@ func coldLabels(scores Value, labels int) []int {
 // as ints [..., k], and their scores [..., k]. It ranks as [Cold] does. A one-hot array
 // counts as its dense form in float32, and integer scores as float64.
 func TopK(scores Value, k int) (classes, values gorgonia.Value, err error) {
-	defer graph.Guard("top-k", &err)
+	defer fail.Guard("top-k", &err)
 	a := scoresIn(scores)
 	batch, count := splitClasses(a.Spec)
 	if k < 1 || k > count {
-		ops.Failf("k is %d, want 1 to %d for scores of shape %v", k, count, a.FullShape())
+		fail.With("k is %d, want 1 to %d for scores of shape %v", k, count, a.FullShape())
 	}
 	if a.Classes > 0 {
 		a = ops.Expanded(a, tensor.Float32, 1, 0)
 	}
 	shape := array.Append(batch, k)
-	index := graph.Must(array.New(a.Backend, array.Spec{Dtype: tensor.Int, Shape: shape}))
-	best := graph.Must(array.New(a.Backend, a.WithShape(shape...)))
-	graph.Check(backend.Run(a.Backend, backend.TopK{Index: index.Buffer, Values: best.Buffer, X: a.Buffer, Classes: count, K: k}))
+	index := fail.Must(array.New(a.Backend, array.Spec{Dtype: tensor.Int, Shape: shape}))
+	best := fail.Must(array.New(a.Backend, a.WithShape(shape...)))
+	fail.Check(kernel.Run(a.Backend, kernel.TopK{Index: index.Buffer, Values: best.Buffer, X: a.Buffer, Classes: count, K: k}))
 	return graph.Value(index), graph.Value(best), nil
 }

@@ -7,26 +7,27 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
 // Dense returns x written out, [..., classes], with elements of type dt.
 func (x *Array) Dense(dt tensor.Dtype) (_ gorgonia.Value, err error) {
-	defer graph.Guard("dense", &err)
+	defer fail.Guard("dense", &err)
 	return graph.Value(ops.Expanded(stored(x), dt, 1, 0)), nil
 }
 
 // Smooth returns the smoothed labels (1-amount)·x + amount/classes, for an amount in [0, 1]
 // and dt float32 or float64. Cross-entropy can smooth its targets itself, without writing them out.
 func (x *Array) Smooth(dt tensor.Dtype, amount float64) (_ gorgonia.Value, err error) {
-	defer graph.Guard("smooth", &err)
+	defer fail.Guard("smooth", &err)
 	if inRange := amount >= 0 && amount <= 1; !inRange {
-		ops.Failf("the amount is %v, want 0 to 1", amount)
+		fail.With("the amount is %v, want 0 to 1", amount)
 	}
-	if !backend.IsFloat(dt) {
-		ops.Failf("the element type is %v, want float32 or float64", dt.Type)
+	if !kernel.IsFloat(dt) {
+		fail.With("the element type is %v, want float32 or float64", dt.Type)
 	}
 	a := stored(x)
 	share := amount / float64(a.Classes)
@@ -36,12 +37,12 @@ func (x *Array) Smooth(dt tensor.Dtype, amount float64) (_ gorgonia.Value, err e
 // MatMul returns x·W, [..., n], for x [..., k] and W [k, n]. For a one-hot x it gathers rows of W.
 // It writes into dst, or into a new array if dst is nil.
 func MatMul(dst, x, w Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("matmul", &err)
+	defer fail.Guard("matmul", &err)
 	if hot, ok := x.(*Array); ok && hot != nil && takeRows(dst, array.Held(hot), w) {
 		return dst.(gorgonia.Value), nil
 	}
 	a, b := operands(x, w)
-	return graph.EvalValue(ops.LinearOp(a.Spec, b.Spec, array.Spec{}, backend.Identity), dst, a, b, array.Array{}), nil
+	return graph.EvalValue(ops.LinearOp(a.Spec, b.Spec, array.Spec{}, kernel.Identity), dst, a, b, array.Array{}), nil
 }
 
 // takeRows is MatMul for a one-hot x and a destination that fits as it is. It spares small
@@ -58,7 +59,7 @@ func takeRows(dst Value, x *array.Array, table Value) bool {
 		len(y.Shape) == rank+1 && slices.Equal(y.Shape[:rank], x.Shape) && y.Shape[rank] == w.Shape[1] &&
 		y.Backend == x.Backend && w.Backend == x.Backend && !y.Buffer.Overlaps(w.Buffer)
 	if fits {
-		graph.Check(backend.Run(x.Backend, backend.TakeRows{Dst: y.Buffer, Src: w.Buffer, Index: x.Buffer, Outer: 1, Rows: x.Classes, Width: w.Shape[1]}))
+		fail.Check(kernel.Run(x.Backend, kernel.TakeRows{Dst: y.Buffer, Src: w.Buffer, Index: x.Buffer, Outer: 1, Rows: x.Classes, Width: w.Shape[1]}))
 	}
 	return fits
 }
@@ -66,7 +67,7 @@ func takeRows(dst Value, x *array.Array, table Value) bool {
 // MatMulT returns x·Wᵀ, [..., n], for x [..., k] and W [n, k]. For a one-hot x it gathers
 // columns of W, which is slower than gathering rows. dst is as in [MatMul].
 func MatMulT(dst, x, w Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("matmul", &err)
+	defer fail.Guard("matmul", &err)
 	a, b := operands(x, w)
 	return graph.EvalValue(ops.MatMulTOp(a.Spec, b.Spec), dst, a, b), nil
 }
@@ -74,7 +75,7 @@ func MatMulT(dst, x, w Value) (_ gorgonia.Value, err error) {
 // TMatMul returns xᵀ·A, [m, n], for x [..., m] and A [..., n] with the same leading axes, which
 // it sums over. For a one-hot x it adds each row of A to the row of its class. dst is as in [MatMul].
 func TMatMul(dst, x, a Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("matmul", &err)
+	defer fail.Guard("matmul", &err)
 	left, right := operands(x, a)
 	return graph.EvalValue(ops.TMatMulOp(left.Spec, right.Spec), dst, left, right), nil
 }

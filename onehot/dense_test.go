@@ -12,7 +12,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/onehot"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/table"
 )
 
@@ -21,7 +21,7 @@ func (x *Array) Table() *table.Table { return tableOf(x, strconv.Itoa) }
 
 // Table is [Array.Table] with labels in place of class numbers. Runes are shown in quotes.
 func (v *Vocabulary[L]) Table(x *Array) (_ *table.Table, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	v.requireMade()
 	if _, err := array.Of(x); err != nil {
 		return nil, fmt.Errorf("one-hot table: %w", err)

@@ -7,15 +7,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Encode returns the one-hot array [..., labels] of data [...]: one label, a slice of them
 // nested to any rank, or a host tensor of them. For rune labels, a string is a row of runes.
 // An unknown label is an error that names it, unless the vocabulary has a default.
 func (v *Vocabulary[L]) Encode(data any, options ...Option) (_ *Array, err error) {
-	defer graph.Guard("encode", &err)
+	defer fail.Guard("encode", &err)
 	v.requireMade()
 	return v.encode(data, reflect.TypeFor[L](), options), nil
 }
@@ -28,7 +27,7 @@ func (v *Vocabulary[L]) encode(data any, labelType reflect.Type, options []Optio
 	if t, ok := data.(Value); ok {
 		a := stored(t)
 		if a.Classes > 0 || !a.Backend.OnHost {
-			ops.Failf("the data is %v on %s, want labels on the host; for class numbers use FromIndices", a.Spec, a.Backend.Name)
+			fail.With("the data is %v on %s, want labels on the host; for class numbers use FromIndices", a.Spec, a.Backend.Name)
 		}
 		walk.shapeOf(a.Slice())
 		shape = a.Shape
@@ -37,7 +36,7 @@ func (v *Vocabulary[L]) encode(data any, labelType reflect.Type, options []Optio
 	}
 	spec, a := specFor(shape, len(v.labels), options), array.FromSlice(e.flat, shape...)
 	if spec.Dtype != a.Dtype {
-		a = graph.Must(a.Convert(spec.Dtype))
+		a = fail.Must(a.Convert(spec.Dtype))
 	}
 	a.Classes = spec.Classes
 	return wrap(a)
@@ -71,7 +70,7 @@ func (e *encoder[L]) row(v reflect.Value) int {
 func (e *encoder[L]) classOf(label L) uint32 {
 	class, known := e.find(label)
 	if !known {
-		ops.Failf("label %s at position %d is not among the %d labels, and there is no default", quote(label), len(e.flat), len(e.labels))
+		fail.With("label %s at position %d is not among the %d labels, and there is no default", quote(label), len(e.flat), len(e.labels))
 	}
 	return class
 }
@@ -137,20 +136,20 @@ func addText(e *encoder[rune], text string) {
 // FromLabels encodes data, as [Vocabulary.Encode] does, with a vocabulary for this one call.
 // labels is a slice of any comparable type, or a string of runes.
 func FromLabels(data, labels any, options ...Option) (_ *Array, err error) {
-	defer graph.Guard("encode", &err)
+	defer fail.Guard("encode", &err)
 	return fromLabels(data, labelList(labels), nil, options), nil
 }
 
 // FromLabelsOr is [FromLabels], but encodes unknown labels as fallback, which is one of labels.
 func FromLabelsOr(data, labels, fallback any, options ...Option) (_ *Array, err error) {
-	defer graph.Guard("encode", &err)
+	defer fail.Guard("encode", &err)
 	return fromLabels(data, labelList(labels), &fallback, options), nil
 }
 
 // ColdLabels returns the best label of each row of scores, as [Vocabulary.Decode] does.
 // labels is as in [FromLabels], and the result is a slice of its element type.
 func ColdLabels(scores Value, labels any) (_ any, err error) {
-	defer graph.Guard("decode", &err)
+	defer fail.Guard("decode", &err)
 	list := labelList(labels)
 	classes := coldLabels(scores, list.Len())
 	best := reflect.MakeSlice(reflect.SliceOf(list.Type().Elem()), len(classes), len(classes))
@@ -166,7 +165,7 @@ func labelList(labels any) reflect.Value {
 	}
 	list := reflect.ValueOf(labels)
 	if !isList(list) {
-		ops.Failf("the labels are a %T, want a slice", labels)
+		fail.With("the labels are a %T, want a slice", labels)
 	}
 	return list
 }
@@ -195,7 +194,7 @@ func withFallback[L comparable](labels []L, fallback *any) *Vocabulary[L] {
 	}
 	label, ok := (*fallback).(L)
 	if !ok || !isComparable(label) {
-		ops.Failf("the default is a %T, want one of the labels, which are of type %T", *fallback, labels[0])
+		fail.With("the default is a %T, want one of the labels, which are of type %T", *fallback, labels[0])
 	}
-	return graph.Must(v.WithDefault(label))
+	return fail.Must(v.WithDefault(label))
 }

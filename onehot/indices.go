@@ -8,10 +8,10 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 )
 
 // Option is a setting for making an [Array].
@@ -27,11 +27,11 @@ func IndexType(dt tensor.Dtype) Option { return func(s *settings) { s.indexType 
 // indices is an integer, a slice of integers nested to any rank, or an integer tensor or
 // device array. They are copied, and stay on their device.
 func FromIndices(indices any, classes int, options ...Option) (_ *Array, err error) {
-	defer graph.Guard("one-hot", &err)
+	defer fail.Guard("one-hot", &err)
 	given := indexArray(indices)
 	spec := specFor(given.Shape, classes, options)
 	ops.CheckIndices(given, classes)
-	a := graph.Must(given.Convert(spec.Dtype))
+	a := fail.Must(given.Convert(spec.Dtype))
 	a.Classes = classes
 	return wrap(a), nil
 }
@@ -41,8 +41,8 @@ func indexArray(indices any) array.Array {
 	if v, ok := indices.(Value); ok {
 		return ops.IndexArray(stored(v))
 	}
-	if v := reflect.ValueOf(indices); v.Kind() == reflect.Slice && v.Len() > 0 && backend.IsIndex(tensor.Dtype{Type: v.Type().Elem()}) {
-		return stored(graph.Must(device.FromSlice(indices, v.Len())))
+	if v := reflect.ValueOf(indices); v.Kind() == reflect.Slice && v.Len() > 0 && kernel.IsIndex(tensor.Dtype{Type: v.Type().Elem()}) {
+		return stored(fail.Must(device.FromSlice(indices, v.Len())))
 	}
 	var flat []int64
 	add := func(v reflect.Value) {
@@ -74,17 +74,17 @@ func isInteger(v reflect.Value) bool { return v.CanInt() || v.CanUint() }
 // specFor checks the type of a new array whose indices have the given shape.
 func specFor(shape []int, classes int, options []Option) array.Spec {
 	s := settings{indexType: tensor.Uint32}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&s)
 	}
 	checkBatchShape(shape)
 	switch {
 	case classes < 1 || int64(classes) > array.MaxLen:
-		ops.Failf("there are %d classes, want 1 to %d", classes, array.MaxLen)
-	case !backend.IsIndex(s.indexType):
-		ops.Failf("the index type is %v, want uint8, uint16, uint32, int32, int64 or int", s.indexType.Type)
+		fail.With("there are %d classes, want 1 to %d", classes, array.MaxLen)
+	case !kernel.IsIndex(s.indexType):
+		fail.With("the index type is %v, want uint8, uint16, uint32, int32, int64 or int", s.indexType.Type)
 	case !holds(s.indexType, classes-1):
-		ops.Failf("indices of type %v cannot tell %d classes apart; choose a wider onehot.IndexType", s.indexType, classes)
+		fail.With("indices of type %v cannot tell %d classes apart; choose a wider onehot.IndexType", s.indexType, classes)
 	}
 	return array.Spec{Dtype: s.indexType, Shape: shape, Classes: classes}
 }
@@ -94,8 +94,8 @@ func holds(dt tensor.Dtype, index int) bool {
 }
 
 func checkBatchShape(shape []int) {
-	graph.Check(array.CheckShape(shape))
-	if len(shape) == backend.MaxRank {
-		ops.Failf("indices of shape %v leave no room for the class axis; the limit is %d axes", shape, backend.MaxRank)
+	fail.Check(array.CheckShape(shape))
+	if len(shape) == kernel.MaxRank {
+		fail.With("indices of shape %v leave no room for the class axis; the limit is %d axes", shape, kernel.MaxRank)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // savedVocabulary is a Vocabulary as JSON.
@@ -21,7 +21,7 @@ type savedVocabulary struct {
 // MarshalJSON implements json.Marshaler. It refuses labels that would not come back as
 // they are, such as structs with unexported fields.
 func (v Vocabulary[L]) MarshalJSON() (_ []byte, err error) {
-	defer graph.Guard("vocabulary", &err)
+	defer fail.Guard("vocabulary", &err)
 	saved := savedVocabulary{Kind: reflect.TypeFor[L]().Kind().String()}
 	if v.fallback > 0 {
 		saved.Default = new(int(v.fallback - 1))
@@ -31,7 +31,7 @@ func (v Vocabulary[L]) MarshalJSON() (_ []byte, err error) {
 			saved.Bytes = append(saved.Bytes, []byte(w))
 		}
 	} else {
-		saved.Labels = graph.Must(json.Marshal(v.labels))
+		saved.Labels = fail.Must(json.Marshal(v.labels))
 	}
 	if !reflect.DeepEqual(any(savedLabels[L](saved)), any(v.labels)) {
 		return nil, fmt.Errorf("labels of type %v do not survive JSON; use strings, numbers or structs of exported ones", reflect.TypeFor[L]())
@@ -41,16 +41,16 @@ func (v Vocabulary[L]) MarshalJSON() (_ []byte, err error) {
 
 // UnmarshalJSON implements json.Unmarshaler. On an error it leaves v as it was.
 func (v *Vocabulary[L]) UnmarshalJSON(text []byte) (err error) {
-	defer graph.Guard("vocabulary", &err)
+	defer fail.Guard("vocabulary", &err)
 	v.requireMade()
 	var saved savedVocabulary
-	graph.Check(json.Unmarshal(text, &saved))
+	fail.Check(json.Unmarshal(text, &saved))
 	if kind := reflect.TypeFor[L]().Kind().String(); saved.Kind != kind {
 		return fmt.Errorf("the saved labels are of kind %q, want %q", saved.Kind, kind)
 	}
 	loaded := newVocabulary(savedLabels[L](saved))
 	if saved.Default != nil {
-		loaded = graph.Must(loaded.WithDefault(graph.Must(loaded.Label(*saved.Default))))
+		loaded = fail.Must(loaded.WithDefault(fail.Must(loaded.Label(*saved.Default))))
 	}
 	*v = *loaded
 	return nil
@@ -58,7 +58,7 @@ func (v *Vocabulary[L]) UnmarshalJSON(text []byte) (err error) {
 
 func savedLabels[L comparable](saved savedVocabulary) (labels []L) {
 	if saved.Labels != nil {
-		graph.Check(json.Unmarshal(saved.Labels, &labels))
+		fail.Check(json.Unmarshal(saved.Labels, &labels))
 	} else if words, ok := any(&labels).(*[]string); ok {
 		for _, b := range saved.Bytes {
 			*words = append(*words, string(b))

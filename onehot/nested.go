@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // nested walks slices and arrays nested to any rank, and finds their shape.
@@ -35,7 +35,7 @@ func (n *nested) walk(v reflect.Value, axis int) {
 		v = v.Elem()
 	}
 	if !v.IsValid() {
-		ops.Failf("got nil, want %s", n.want)
+		fail.With("got nil, want %s", n.want)
 	}
 	switch length := n.row(v); {
 	case length == single:
@@ -49,7 +49,7 @@ func (n *nested) walk(v reflect.Value, axis int) {
 			n.walk(v.Index(i), axis+1)
 		}
 	default:
-		ops.Failf("got a %v, want %s", v.Type(), n.want)
+		fail.With("got a %v, want %s", v.Type(), n.want)
 	}
 }
 
@@ -65,15 +65,15 @@ func isList(v reflect.Value) bool { return v.Kind() == reflect.Slice || v.Kind()
 
 func (n *nested) enter(axis, length int) {
 	switch {
-	case axis == backend.MaxRank:
-		ops.Failf("the data is nested more than %d deep, which is the limit", backend.MaxRank)
+	case axis == kernel.MaxRank:
+		fail.With("the data is nested more than %d deep, which is the limit", kernel.MaxRank)
 	case axis < len(n.shape) && n.shape[axis] != length:
-		ops.Failf("the data is ragged: axis %d has lengths %d and %d", axis, n.shape[axis], length)
+		fail.With("the data is ragged: axis %d has lengths %d and %d", axis, n.shape[axis], length)
 	case axis == len(n.shape) && !n.ended:
 		n.shape = append(n.shape, length)
 	}
 	if length == 0 {
-		ops.Failf("axis %d of the data is empty; each must have at least 1 element", axis)
+		fail.With("axis %d of the data is empty; each must have at least 1 element", axis)
 	}
 	if axis == len(n.shape) {
 		n.end(axis + 1)
@@ -82,6 +82,6 @@ func (n *nested) enter(axis, length int) {
 
 func (n *nested) end(rank int) {
 	if n.ended = true; rank != len(n.shape) {
-		ops.Failf("the data is ragged: it is nested %d deep in one place and %d in another", len(n.shape), rank)
+		fail.With("the data is ragged: it is nested %d deep in one place and %d in another", len(n.shape), rank)
 	}
 }

@@ -8,20 +8,21 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // NewInput adds to g an input for one-hot arrays of the given shape, [..., classes].
 // [Let] gives it a value. Ops with an index path read its indices; any other, Gorgonia's
 // own too, gets the dense form with elements of type dt.
 func NewInput(g *gorgonia.ExprGraph, dt tensor.Dtype, shape ...int) (_ *gorgonia.Node, err error) {
-	defer graph.Guard("one-hot input", &err)
+	defer fail.Guard("one-hot input", &err)
 	last := len(shape) - 1
 	switch {
 	case g == nil:
 		return nil, errors.New("the graph is nil")
-	case dt.Type == nil || backend.IsIndex(dt):
+	case dt.Type == nil || kernel.IsIndex(dt):
 		return nil, fmt.Errorf("the element type is %v, want that of the dense form, such as float32", dt.Type)
 	case last < 0:
 		return nil, errors.New("the shape is [], want a class axis")
@@ -33,7 +34,7 @@ func NewInput(g *gorgonia.ExprGraph, dt tensor.Dtype, shape ...int) (_ *gorgonia
 
 // Let binds a node from [NewInput] to a host array of its shape, as gorgonia.Let does for dense inputs.
 func Let(node *gorgonia.Node, x *Array) (err error) {
-	defer graph.Guard("one-hot let", &err)
+	defer fail.Guard("one-hot let", &err)
 	leaf, want := graph.Operand(node)
 	a := onHost(x)
 	switch {
@@ -42,5 +43,5 @@ func Let(node *gorgonia.Node, x *Array) (err error) {
 	case a.Classes != want.Classes || !slices.Equal(a.Shape, want.Shape):
 		return fmt.Errorf("the array has shape %v but the node has shape %v", a.FullShape(), want.FullShape())
 	}
-	return gorgonia.Let(leaf, graph.TapeValue(graph.Must(plain(a).Convert(want.Dtype))))
+	return gorgonia.Let(leaf, graph.TapeValue(fail.Must(plain(a).Convert(want.Dtype))))
 }

@@ -6,15 +6,14 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // ints returns a copy of the elements of an index array on any device.
 func ints(a array.Array) []int {
-	host := graph.Must(plain(a).On(array.Host))
-	return backend.Elems[int](graph.Must(host.Convert(tensor.Int)).Buffer)
+	host := fail.Must(plain(a).On(array.Host))
+	return kernel.Elems[int](fail.Must(host.Convert(tensor.Int)).Buffer)
 }
 
 // intsIn returns elements [from, to) of an index array.
@@ -25,22 +24,22 @@ func intsIn(a array.Array, from, to int) []int {
 
 // Ints returns the class of every row of a host array, in row-major order.
 func (x *Array) Ints() (_ []int, err error) {
-	defer graph.Guard("one-hot indices", &err)
+	defer fail.Guard("one-hot indices", &err)
 	return ints(onHost(x)), nil
 }
 
 // Class returns the class of one row of a host array, given a position on each batch axis.
 func (x *Array) Class(position ...int) (_ int, err error) {
-	defer graph.Guard("one-hot class", &err)
+	defer fail.Guard("one-hot class", &err)
 	return classAt(onHost(x), position), nil
 }
 
 // IsHot reports whether one element of a host array is 1, given a position on each axis, the class last.
 func (x *Array) IsHot(position ...int) (_ bool, err error) {
-	defer graph.Guard("one-hot element", &err)
+	defer fail.Guard("one-hot element", &err)
 	a := onHost(x)
 	if len(position) != a.Rank()+1 {
-		ops.Failf("position %v has %d axes but the array has shape %v", position, len(position), a.FullShape())
+		fail.With("position %v has %d axes but the array has shape %v", position, len(position), a.FullShape())
 	}
 	offset(position, a.FullShape())
 	return classAt(a, position[:a.Rank()]) == position[a.Rank()], nil
@@ -48,7 +47,7 @@ func (x *Array) IsHot(position ...int) (_ bool, err error) {
 
 func classAt(a array.Array, position []int) int {
 	if len(position) != a.Rank() {
-		ops.Failf("position %v has %d axes but shape %v has %d batch axes", position, len(position), a.FullShape(), a.Rank())
+		fail.With("position %v has %d axes but shape %v has %d batch axes", position, len(position), a.FullShape(), a.Rank())
 	}
 	at := offset(position, a.Shape)
 	return intsIn(a, at, at+1)[0]
@@ -59,7 +58,7 @@ func offset(position, shape []int) int {
 	flat := 0
 	for axis, at := range position {
 		if at < 0 || at >= shape[axis] {
-			ops.Failf("position %d is outside axis %d, which has length %d", at, axis, shape[axis])
+			fail.With("position %d is outside axis %d, which has length %d", at, axis, shape[axis])
 		}
 		flat = flat*shape[axis] + at
 	}
@@ -69,7 +68,7 @@ func offset(position, shape []int) int {
 // Equal reports whether other, one-hot or dense, has the shape and elements of x.
 // Element types and devices may differ; an array on a GPU is downloaded whole.
 func (x *Array) Equal(other Value) (_ bool, err error) {
-	defer graph.Guard("equal", &err)
+	defer fail.Guard("equal", &err)
 	a, b := stored(x), stored(other)
 	switch {
 	case !slices.Equal(a.FullShape(), b.FullShape()):
@@ -77,7 +76,7 @@ func (x *Array) Equal(other Value) (_ bool, err error) {
 	case b.Classes > 0:
 		return slices.Equal(ints(a), ints(b)), nil
 	}
-	elems := graph.Must(b.Floats())
+	elems := fail.Must(b.Floats())
 	for row, class := range ints(a) {
 		elems[row*a.Classes+class]--
 	}

@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 )
@@ -14,12 +15,12 @@ import (
 // While the class axis stays last the result is an [*Array] that shares x's indices.
 // Any other shape of the right size gives the dense form, in float32.
 func (x *Array) Reshape(shape ...int) (_ Value, err error) {
-	defer graph.Guard("reshape", &err)
+	defer fail.Guard("reshape", &err)
 	a := stored(x)
 	if op := ops.ReshapeOp(a.Spec, shape); op != nil {
 		return wrap(view(a, op.Out[0].Shape)), nil
 	}
-	shape = graph.Must(array.Resolve(a.FullShape(), shape))
+	shape = fail.Must(array.Resolve(a.FullShape(), shape))
 	dense := ops.Expanded(a, tensor.Float32, 1, 0)
 	dense.Shape = shape
 	return graph.Value(dense), nil
@@ -35,22 +36,22 @@ func view(a array.Array, shape []int) array.Array {
 // At returns what lies at a position on the first batch axes, without those axes:
 // At(i) of [n, m, classes] is [m, classes], and At(i, j) is the one-hot vector [classes].
 func (x *Array) At(position ...int) (_ *Array, err error) {
-	defer graph.Guard("at", &err)
+	defer fail.Guard("at", &err)
 	a := stored(x)
 	if len(position) > a.Rank() {
-		ops.Failf("position %v has %d axes but shape %v has %d batch axes; IsHot reads one element",
+		fail.With("position %v has %d axes but shape %v has %d batch axes; IsHot reads one element",
 			position, len(position), a.FullShape(), a.Rank())
 	}
 	part := view(a, a.Shape[len(position):])
 	from := offset(position, a.Shape) * part.Len()
 	part.Buffer = a.Buffer.Slice(from, from+part.Len())
-	return wrap(graph.Must(part.CopyTo(a.Backend))), nil
+	return wrap(fail.Must(part.CopyTo(a.Backend))), nil
 }
 
 // Slice keeps positions [from, to) of a batch axis. Here and in the other methods, axes
 // count as in Shape, so -1 is the class axis and -2 the last batch axis.
 func (x *Array) Slice(axis, from, to int) (_ *Array, err error) {
-	defer graph.Guard("slice", &err)
+	defer fail.Guard("slice", &err)
 	a := stored(x)
 	return alongBatch(ops.SliceOp(a.Spec, axis, from, to), a), nil
 }
@@ -58,14 +59,14 @@ func (x *Array) Slice(axis, from, to int) (_ *Array, err error) {
 // Take replaces a batch axis by the positions on it that indices lists, in any of the forms
 // that [FromIndices] takes. Indices given as Go slices are uploaded to x's device.
 func (x *Array) Take(axis int, indices any) (_ *Array, err error) {
-	defer graph.Guard("take", &err)
+	defer fail.Guard("take", &err)
 	a, index := stored(x), indexArray(indices)
 	op := ops.IndexSelectOp(a.Spec, axis, index.Spec)
 	if op != nil {
-		ops.CheckIndices(index, a.Shape[graph.Must(array.Axis(axis, a.FullShape()))])
+		ops.CheckIndices(index, a.Shape[fail.Must(array.Axis(axis, a.FullShape()))])
 	}
 	if _, isArray := indices.(Value); !isArray {
-		index = graph.Must(index.On(a.Backend))
+		index = fail.Must(index.On(a.Backend))
 	}
 	return alongBatch(op, a, index), nil
 }
@@ -73,7 +74,7 @@ func (x *Array) Take(axis int, indices any) (_ *Array, err error) {
 // Permute reorders axes: axis i of the result is axis axes[i] of x. The class axis stays
 // last, and may be left out of axes.
 func (x *Array) Permute(axes ...int) (_ *Array, err error) {
-	defer graph.Guard("permute", &err)
+	defer fail.Guard("permute", &err)
 	a := stored(x)
 	if len(axes) == a.Rank() && !slices.Contains(axes, -1) && !slices.Contains(axes, a.Rank()) {
 		axes = array.Append(axes, a.Rank())
@@ -84,22 +85,22 @@ func (x *Array) Permute(axes ...int) (_ *Array, err error) {
 // Concat joins arrays that differ only in the length of one batch axis.
 // The result has the widest of their index types.
 func Concat(axis int, xs ...*Array) (_ *Array, err error) {
-	defer graph.Guard("concat", &err)
+	defer fail.Guard("concat", &err)
 	return concat(axis, alike(xs)), nil
 }
 
 // Stack joins arrays of one shape along a new batch axis, counted as in the result's shape.
 func Stack(axis int, xs ...*Array) (_ *Array, err error) {
-	defer graph.Guard("stack", &err)
+	defer fail.Guard("stack", &err)
 	parts := alike(xs)
 	first := parts[0].Spec
-	if axis = graph.Must(array.Axis(axis, array.Append(first.FullShape(), len(xs)))); axis > first.Rank() {
+	if axis = fail.Must(array.Axis(axis, array.Append(first.FullShape(), len(xs)))); axis > first.Rank() {
 		failOnClassAxis()
 	}
 	shape := slices.Insert(slices.Clone(first.Shape), axis, 1)
 	for i, a := range parts {
 		if !a.Equal(first) {
-			ops.Failf("operand %d has shape %v but operand 0 has shape %v; they must match", i, a.FullShape(), first.FullShape())
+			fail.With("operand %d has shape %v but operand 0 has shape %v; they must match", i, a.FullShape(), first.FullShape())
 		}
 		parts[i] = view(a, shape)
 	}
@@ -109,7 +110,7 @@ func Stack(axis int, xs ...*Array) (_ *Array, err error) {
 // alike returns the arrays with one index type.
 func alike(xs []*Array) []array.Array {
 	if len(xs) == 0 {
-		ops.Failf("there are no operands")
+		fail.With("there are no operands")
 	}
 	parts, widest := make([]array.Array, len(xs)), tensor.Uint8
 	for i, x := range xs {
@@ -119,7 +120,7 @@ func alike(xs []*Array) []array.Array {
 	}
 	for i, a := range parts {
 		if a.Dtype != widest {
-			parts[i] = graph.Must(a.Convert(widest))
+			parts[i] = fail.Must(a.Convert(widest))
 		}
 	}
 	return parts
@@ -143,5 +144,5 @@ func alongBatch(op *graph.Op, in ...array.Array) *Array {
 }
 
 func failOnClassAxis() {
-	ops.Failf("the result would not be one-hot, as this changes or moves the class axis; use Dense() first")
+	fail.With("the result would not be one-hot, as this changes or moves the class axis; use Dense() first")
 }

@@ -7,8 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Vocabulary numbers a list of labels: class i is label i. It is saved with a model by
@@ -35,7 +34,7 @@ type (
 
 // NewVocabulary returns the vocabulary of labels, which are distinct, in their order.
 func NewVocabulary[L comparable](labels []L) (_ *Vocabulary[L], err error) {
-	defer graph.Guard("vocabulary", &err)
+	defer fail.Guard("vocabulary", &err)
 	return newVocabulary(slices.Clone(labels)), nil
 }
 
@@ -82,19 +81,19 @@ func RunesOf(text string) (*Runes, error) {
 
 func newVocabulary[L comparable](labels []L) *Vocabulary[L] {
 	if len(labels) == 0 {
-		ops.Failf("there are no labels")
+		fail.With("there are no labels")
 	}
 	v := &Vocabulary[L]{labels: labels, classes: make(map[L]uint32, len(labels))}
 	for class, label := range labels {
 		if !isComparable(label) {
-			ops.Failf("label %d is a %T, which cannot be compared", class, label)
+			fail.With("label %d is a %T, which cannot be compared", class, label)
 		}
 		if first, repeated := v.classes[label]; repeated {
-			ops.Failf("label %s is listed twice, at %d and %d", quote(label), first, class)
+			fail.With("label %s is listed twice, at %d and %d", quote(label), first, class)
 		}
 		v.classes[label] = uint32(class)
 		if _, found := v.classes[label]; !found {
-			ops.Failf("label %d is %v, which is not equal to itself", class, label)
+			fail.With("label %d is %v, which is not equal to itself", class, label)
 		}
 	}
 	switch labels := any(labels).(type) {
@@ -108,7 +107,7 @@ func newVocabulary[L comparable](labels []L) *Vocabulary[L] {
 	return v
 }
 
-func (v *Vocabulary[L]) requireMade() { ops.RequireMade(v != nil, "onehot.NewVocabulary or the like") }
+func (v *Vocabulary[L]) requireMade() { fail.UnlessMade(v != nil, "onehot.NewVocabulary or the like") }
 
 func isComparable(label any) bool { return label == nil || reflect.ValueOf(label).Comparable() }
 
@@ -125,7 +124,7 @@ func quote(label any) string {
 
 // WithDefault returns a vocabulary that encodes unknown labels as label, which v must have.
 func (v *Vocabulary[L]) WithDefault(label L) (_ *Vocabulary[L], err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	v.requireMade()
 	strict := *v
 	strict.fallback = 0
@@ -145,7 +144,7 @@ func (v *Vocabulary[L]) Labels() []L { return slices.Clone(v.labels) }
 
 // Label returns the label of a class.
 func (v *Vocabulary[L]) Label(class int) (label L, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	v.requireMade()
 	if class < 0 || class >= len(v.labels) {
 		return label, fmt.Errorf("class %d is out of range [0, %d)", class, len(v.labels))
@@ -155,7 +154,7 @@ func (v *Vocabulary[L]) Label(class int) (label L, err error) {
 
 // Class returns the class of a label, or that of the default if it is unknown.
 func (v *Vocabulary[L]) Class(label L) (_ int, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	v.requireMade()
 	class, known := v.find(label)
 	if !known {
@@ -174,7 +173,7 @@ func (v *Vocabulary[L]) find(label L) (class uint32, known bool) {
 // Decode returns the best label of each row of scores [..., labels], or of a one-hot array,
 // as [Cold] picks it, in row-major order. From a GPU it downloads only the classes.
 func (v *Vocabulary[L]) Decode(scores Value) (_ []L, err error) {
-	defer graph.Guard("decode", &err)
+	defer fail.Guard("decode", &err)
 	v.requireMade()
 	classes := coldLabels(scores, len(v.labels))
 	labels := make([]L, len(classes))

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/onehot"
 )

@@ -3,20 +3,20 @@ package op
 import (
 	"gorgonia.org/gorgonia"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
 // ReLU returns max(x, 0), element by element. NaN stays NaN.
-func ReLU(x *Node) (*Node, error) { return activate(backend.ReLU, x) }
+func ReLU(x *Node) (*Node, error) { return activate(kernel.ReLU, x) }
 
 // Tanh returns the hyperbolic tangent of each element.
-func Tanh(x *Node) (*Node, error) { return activate(backend.Tanh, x) }
+func Tanh(x *Node) (*Node, error) { return activate(kernel.Tanh, x) }
 
 // Sigmoid returns 1/(1+exp(-x)), element by element.
-func Sigmoid(x *Node) (*Node, error) { return activate(backend.Sigmoid, x) }
+func Sigmoid(x *Node) (*Node, error) { return activate(kernel.Sigmoid, x) }
 
-func activate(fn backend.Activation, x *Node) (*Node, error) {
+func activate(fn kernel.Activation, x *Node) (*Node, error) {
 	return build(fn.String(), func() *Node { return ops.Activate(fn, x) }, x)
 }
 

@@ -3,6 +3,7 @@ package op
 import (
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -12,7 +13,7 @@ import (
 func Convert(x *Node, dt tensor.Dtype) (*Node, error) {
 	return build("convert", func() *Node {
 		if dt.Type == nil {
-			ops.Failf("the element type is the zero Dtype")
+			fail.With("the element type is the zero Dtype")
 		}
 		return ops.Convert(x, dt)
 	}, x)

@@ -2,14 +2,14 @@ package op
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -39,7 +39,7 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 	c.Name = cmp.Or(c.Name, "custom op")
 	return build(c.Name, func() *Node {
 		if len(in) == 0 || c.Forward == nil {
-			graph.Check(errors.New("it needs a Forward function and at least one input"))
+			fail.With("it needs a Forward function and at least one input")
 		}
 		given, in := in[0].Dtype(), c.converted(in)
 		specs, shapes := make([]array.Spec, len(in)), make([][]int, len(in))
@@ -48,10 +48,10 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 		}
 		out := specs[0]
 		if c.Shape != nil {
-			out.Shape = slices.Clone(graph.Must(c.Shape(shapes)))
+			out.Shape = slices.Clone(fail.Must(c.Shape(shapes)))
 		}
 		return ops.Convert(graph.Apply(&graph.Op{Name: c.Name, Out: graph.Specs(out), HostOnly: true,
-			Run: func(_ *backend.Backend, result, in []backend.Buffer) error {
+			Run: func(_ *kernel.Backend, result, in []kernel.Buffer) error {
 				return c.Forward(zeroed(graph.Specs(out), result)[0], tensors(specs, in))
 			},
 			Grad: func(b graph.Backward) []*Node { return c.grad(specs, out, b) }}, in...), given)
@@ -60,17 +60,17 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 
 func (c Custom) converted(in []*Node) []*Node {
 	if c.Dtype.Type == nil {
-		if i := slices.IndexFunc(in, func(n *Node) bool { return backend.IsFloat(n.Dtype()) }); i >= 0 {
-			ops.Failf("input %d is %v, but Dtype is not set; set it to the float type that the functions read", i, in[i].Dtype())
+		if i := slices.IndexFunc(in, func(n *Node) bool { return kernel.IsFloat(n.Dtype()) }); i >= 0 {
+			fail.With("input %d is %v, but Dtype is not set; set it to the float type that the functions read", i, in[i].Dtype())
 		}
 		return in
 	}
-	if !backend.IsFloat(c.Dtype) {
-		ops.Failf("its Dtype is %v, want float32 or float64", c.Dtype)
+	if !kernel.IsFloat(c.Dtype) {
+		fail.With("its Dtype is %v, want float32 or float64", c.Dtype)
 	}
 	in = slices.Clone(in)
 	for i, n := range in {
-		if backend.IsFloat(n.Dtype()) {
+		if kernel.IsFloat(n.Dtype()) {
 			in[i] = ops.Convert(n, c.Dtype)
 		}
 	}
@@ -79,14 +79,14 @@ func (c Custom) converted(in []*Node) []*Node {
 
 func (c Custom) grad(specs []array.Spec, out array.Spec, b graph.Backward) []*Node {
 	if c.Backward == nil {
-		graph.Check(errors.New("it has no Backward function"))
+		fail.With("it has no Backward function")
 	}
 	n, read := len(specs), append(slices.Clone(specs), out, out)
 	return graph.ApplyAll(&graph.Op{Name: c.Name + " gradient", Out: specs, HostOnly: true, Grad: graph.FirstOrderOnly,
-		Run: func(_ *backend.Backend, result, in []backend.Buffer) error {
+		Run: func(_ *kernel.Backend, result, in []kernel.Buffer) error {
 			grads, values := zeroed(specs, result), tensors(read, in)
 			for i, s := range specs {
-				if backend.IsIndex(s.Dtype) {
+				if kernel.IsIndex(s.Dtype) {
 					grads[i] = nil
 				}
 			}
@@ -94,7 +94,7 @@ func (c Custom) grad(specs []array.Spec, out array.Spec, b graph.Backward) []*No
 		}}, append(slices.Clone(b.In), b.Out[0], b.Grad[0])...)
 }
 
-func tensors(specs []array.Spec, buffers []backend.Buffer) []*tensor.Dense {
+func tensors(specs []array.Spec, buffers []kernel.Buffer) []*tensor.Dense {
 	all := make([]*tensor.Dense, len(specs))
 	for i, s := range specs {
 		all[i] = array.Array{Spec: s, Backend: array.Host, Buffer: buffers[i]}.Dense()
@@ -102,9 +102,9 @@ func tensors(specs []array.Spec, buffers []backend.Buffer) []*tensor.Dense {
 	return all
 }
 
-func zeroed(specs []array.Spec, buffers []backend.Buffer) []*tensor.Dense {
+func zeroed(specs []array.Spec, buffers []kernel.Buffer) []*tensor.Dense {
 	for _, b := range buffers {
-		graph.Check(backend.Run(array.Host, backend.Fill{Dst: b}))
+		fail.Check(kernel.Run(array.Host, kernel.Fill{Dst: b}))
 	}
 	return tensors(specs, buffers)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ops"
-	"github.com/nn/nn/internal/optest"
-	"github.com/nn/nn/internal/property"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/internal/testkit/property"
 	"github.com/nn/nn/op"
 )
 

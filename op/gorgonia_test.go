@@ -12,7 +12,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/conv"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/op"
 )
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
@@ -19,7 +20,7 @@ type Node = gorgonia.Node
 
 // build checks the operands, runs f and names the op in any error.
 func build[T any](name string, f func() T, operands ...*Node) (_ T, err error) {
-	defer graph.Guard(name, &err)
+	defer fail.GuardOp(name, &err)
 	graph.Require(operands...)
 	return f(), nil
 }
@@ -28,7 +29,7 @@ func build[T any](name string, f func() T, operands ...*Node) (_ T, err error) {
 // float32. Unlike gorgonia.NewConstant, it is never taken for another that prints alike.
 func Constant(g *gorgonia.ExprGraph, v device.Value) (*Node, error) {
 	return build("constant", func() *Node {
-		a := graph.Must(array.Of(v))
+		a := fail.Must(array.Of(v))
 		if a.Classes > 0 {
 			return graph.OneHot(graph.Constant(g, a), a.Classes, gorgonia.Float32)
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/optest"
-	"github.com/nn/nn/internal/property"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/internal/testkit/property"
 	"github.com/nn/nn/op"
 )
 

@@ -3,8 +3,9 @@ package op
 import (
 	"reflect"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -14,12 +15,12 @@ type Reduction int
 
 // The reductions of [Scatter]. NaN wins a maximum or minimum, and ties share its gradient evenly.
 const (
-	ReduceNone = Reduction(backend.CombineNone) // the last along the axis wins, and alone gets a gradient
-	ReduceSum  = Reduction(backend.CombineSum)
-	ReduceProd = Reduction(backend.CombineProd)
-	ReduceMean = Reduction(backend.CombineMean) // floats only
-	ReduceMax  = Reduction(backend.CombineMax)
-	ReduceMin  = Reduction(backend.CombineMin)
+	ReduceNone = Reduction(kernel.CombineNone) // the last along the axis wins, and alone gets a gradient
+	ReduceSum  = Reduction(kernel.CombineSum)
+	ReduceProd = Reduction(kernel.CombineProd)
+	ReduceMean = Reduction(kernel.CombineMean) // floats only
+	ReduceMax  = Reduction(kernel.CombineMax)
+	ReduceMin  = Reduction(kernel.CombineMin)
 )
 
 // Gather returns, in the shape of index, the elements of x that it names along axis.
@@ -35,21 +36,21 @@ func Gather(x *Node, axis int, index *Node) (*Node, error) {
 // For a matrix, axis 0 and [ReduceSum], y[index[i][j]][j] += src[i][j].
 // index is as in [Gather]. src has its shape, or rank 0 for one value that goes to every place.
 func Scatter(x *Node, axis int, index, src *Node, reduce Reduction) (*Node, error) {
-	return build("scatter", func() *Node { return ops.Scatter(x, axis, index, src, backend.Combine(reduce)) }, x, index, src)
+	return build("scatter", func() *Node { return ops.Scatter(x, axis, index, src, kernel.Combine(reduce)) }, x, index, src)
 }
 
 // ScatterScalar is [Scatter] with a constant for src.
 func ScatterScalar(x *Node, axis int, index *Node, value float64, reduce Reduction) (*Node, error) {
 	return build("scatter", func() *Node {
 		checkScalar(value, x.Dtype())
-		return ops.Scatter(x, axis, index, graph.Scalar(x, value), backend.Combine(reduce))
+		return ops.Scatter(x, axis, index, graph.Scalar(x, value), kernel.Combine(reduce))
 	}, x, index)
 }
 
 // checkScalar refuses a value that an integer type would round or wrap.
-func checkScalar(value float64, dt backend.Dtype) {
-	if backend.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
-		ops.Failf("x holds %v, which cannot be %v", dt, value)
+func checkScalar(value float64, dt kernel.Dtype) {
+	if kernel.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
+		fail.With("x holds %v, which cannot be %v", dt, value)
 	}
 }
 

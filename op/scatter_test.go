@@ -14,7 +14,7 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/op"
 )
 

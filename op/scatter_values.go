@@ -5,15 +5,16 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
 // EvalGather is [Gather] on arrays, which are all on one device. It writes into dst, or into a
 // new array if dst is nil, and returns that. After an error dst is unchanged.
 func EvalGather(dst, x device.Value, axis int, index device.Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("gather", &err)
+	defer fail.Guard("gather", &err)
 	a, i := denseOperand(x), indexOperand(index)
 	op := ops.GatherOp(a.Spec, axis, i.Spec)
 	checkOnDevice(a, axis, i)
@@ -22,24 +23,24 @@ func EvalGather(dst, x device.Value, axis int, index device.Value) (_ gorgonia.V
 
 // EvalScatter is [Scatter] on arrays, with dst as in [EvalGather]. If dst is x, it works in place.
 func EvalScatter(dst, x device.Value, axis int, index, src device.Value, reduce Reduction) (_ gorgonia.Value, err error) {
-	defer graph.Guard("scatter", &err)
+	defer fail.Guard("scatter", &err)
 	a, s := denseOperands(x, src)
 	return evalScatter(dst, a, axis, indexOperand(index), s, reduce), nil
 }
 
 // EvalScatterScalar is [EvalScatter] with a constant for src.
 func EvalScatterScalar(dst, x device.Value, axis int, index device.Value, value float64, reduce Reduction) (_ gorgonia.Value, err error) {
-	defer graph.Guard("scatter", &err)
+	defer fail.Guard("scatter", &err)
 	a := denseOperand(x)
 	checkScalar(value, a.Dtype)
-	src := graph.Must(array.New(a.Backend, a.WithShape()))
+	src := fail.Must(array.New(a.Backend, a.WithShape()))
 	defer src.Free()
-	graph.Check(backend.Run(a.Backend, backend.Fill{Dst: src.Buffer, Value: value}))
+	fail.Check(kernel.Run(a.Backend, kernel.Fill{Dst: src.Buffer, Value: value}))
 	return evalScatter(dst, a, axis, indexOperand(index), src, reduce), nil
 }
 
 func evalScatter(dst device.Value, x array.Array, axis int, index, src array.Array, reduce Reduction) gorgonia.Value {
-	op := ops.ScatterOp(x.Spec, axis, index.Spec, src.Spec, backend.Combine(reduce))
+	op := ops.ScatterOp(x.Spec, axis, index.Spec, src.Spec, kernel.Combine(reduce))
 	checkOnDevice(x, axis, index)
 	return graph.EvalValue(op, dst, x, index, src)
 }
@@ -47,7 +48,7 @@ func evalScatter(dst device.Value, x array.Array, axis int, index, src array.Arr
 // EvalIndexSelect is [IndexSelect] on arrays, with dst as in [EvalGather]. The result is
 // dense; a one-hot array has its own Take method.
 func EvalIndexSelect(dst, x device.Value, axis int, index device.Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("index-select", &err)
+	defer fail.Guard("index-select", &err)
 	a, i := denseOperand(x), indexOperand(index)
 	op := ops.IndexSelectOp(a.Spec, axis, i.Spec)
 	checkAlong(a, axis, i)
@@ -56,7 +57,7 @@ func EvalIndexSelect(dst, x device.Value, axis int, index device.Value) (_ gorgo
 
 // EvalIndexAdd is [IndexAdd] on arrays, with dst as in [EvalGather]. If dst is x, it works in place.
 func EvalIndexAdd(dst, x device.Value, axis int, index, src device.Value) (_ gorgonia.Value, err error) {
-	defer graph.Guard("index-add", &err)
+	defer fail.Guard("index-add", &err)
 	a, s := denseOperands(x, src)
 	i := indexOperand(index)
 	op := ops.IndexAddOp(a.Spec, axis, i.Spec, s.Spec)
@@ -65,18 +66,18 @@ func EvalIndexAdd(dst, x device.Value, axis int, index, src device.Value) (_ gor
 }
 
 func denseOperand(v device.Value) array.Array {
-	return ops.DenseLike(graph.Must(array.Of(v)), array.Spec{})
+	return ops.DenseLike(fail.Must(array.Of(v)), array.Spec{})
 }
 
 func denseOperands(x, src device.Value) (_, _ array.Array) {
-	a, s := graph.Must(array.Of(x)), graph.Must(array.Of(src))
+	a, s := fail.Must(array.Of(x)), fail.Must(array.Of(src))
 	return ops.Lifted(ops.DenseLike(a, s.Spec), ops.DenseLike(s, a.Spec))
 }
 
-func indexOperand(v device.Value) array.Array { return ops.IndexArray(graph.Must(array.Of(v))) }
+func indexOperand(v device.Value) array.Array { return ops.IndexArray(fail.Must(array.Of(v))) }
 
 func checkAlong(x array.Array, axis int, index array.Array) {
-	ops.CheckIndices(index, x.Shape[graph.Must(array.Axis(axis, x.Shape))])
+	ops.CheckIndices(index, x.Shape[fail.Must(array.Axis(axis, x.Shape))])
 }
 
 // checkOnDevice serves the kernels that on the host check every index themselves before they write.

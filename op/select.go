@@ -1,35 +1,35 @@
 package op
 
 import (
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
 // Equal returns 1 where a equals b and 0 elsewhere, broadcast as in [Add]. Like every comparison, it
 // takes floats, or integers up to 2^53, gives their element type, and has no gradient.
 // Only [NotEqual] holds for NaN.
-func Equal(a, b *Node) (*Node, error) { return compare("equal", backend.Equal, a, b) }
+func Equal(a, b *Node) (*Node, error) { return compare("equal", kernel.Equal, a, b) }
 
 // NotEqual returns 1 where a differs from b; see [Equal].
-func NotEqual(a, b *Node) (*Node, error) { return compare("not equal", backend.NotEqual, a, b) }
+func NotEqual(a, b *Node) (*Node, error) { return compare("not equal", kernel.NotEqual, a, b) }
 
 // Less returns 1 where a < b; see [Equal].
-func Less(a, b *Node) (*Node, error) { return compare("less", backend.Less, a, b) }
+func Less(a, b *Node) (*Node, error) { return compare("less", kernel.Less, a, b) }
 
 // LessOrEqual returns 1 where a ≤ b; see [Equal].
 func LessOrEqual(a, b *Node) (*Node, error) {
-	return compare("less or equal", backend.LessOrEqual, a, b)
+	return compare("less or equal", kernel.LessOrEqual, a, b)
 }
 
 // Greater returns 1 where a > b; see [Equal].
-func Greater(a, b *Node) (*Node, error) { return compare("greater", backend.Less, b, a) }
+func Greater(a, b *Node) (*Node, error) { return compare("greater", kernel.Less, b, a) }
 
 // GreaterOrEqual returns 1 where a ≥ b; see [Equal].
 func GreaterOrEqual(a, b *Node) (*Node, error) {
-	return compare("greater or equal", backend.LessOrEqual, b, a)
+	return compare("greater or equal", kernel.LessOrEqual, b, a)
 }
 
-func compare(name string, relation backend.Relation, a, b *Node) (*Node, error) {
+func compare(name string, relation kernel.Relation, a, b *Node) (*Node, error) {
 	return build(name, func() *Node { return ops.Compare(relation, a, b) }, a, b)
 }
 

@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/label"
-	"github.com/nn/nn/internal/ops"
 )
 
 const axesWidth, axesHeight = 544, 324
@@ -70,7 +70,7 @@ func (t ticks) Ticks(low, high float64) (marks []gonum.Tick) {
 func widen(axis *gonum.Axis, log bool) {
 	const largest = 1e300 // the length of the axis must be finite too
 	if max(-axis.Min, axis.Max) > largest {
-		ops.Failf("the values run from %g to %g; the limit is ±%g", axis.Min, axis.Max, largest)
+		fail.With("the values run from %g to %g; the limit is ±%g", axis.Min, axis.Max, largest)
 	}
 	if log {
 		factor := math.Exp(max(0.04*(math.Log(axis.Max)-math.Log(axis.Min)), 1e-3))

@@ -10,14 +10,14 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/train"
 )
 
 // Confusion draws a square matrix of counts, with a row for each true class. A cell's shade is its
 // share of the row. Counts are written in where they fit, and as many names as fit.
 func Confusion(counts train.ConfusionMatrix, options ...LabelOption) (_ *Figure, err error) {
-	defer graph.Guard("plot of confusion", &err)
+	defer fail.Guard("plot of confusion", &err)
 	s, n := settingsOf(options, LabelOption.SetLabelled), len(counts)
 	if n == 0 {
 		return nil, errors.New("the matrix is empty; a trainer fills it if it has train.Metrics(train.Confusion())")

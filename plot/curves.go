@@ -10,8 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/train"
 )
 
@@ -23,7 +22,7 @@ func Loss(history train.History, options ...CurveOption) (*Figure, error) {
 // Metric draws a metric of each epoch, such as "accuracy", in training and in any validation.
 // It leaves out values that are NaN or infinite.
 func Metric(history train.History, name string, options ...CurveOption) (_ *Figure, err error) {
-	defer graph.Guard("plot of "+name, &err)
+	defer fail.Guard("plot of "+name, &err)
 	if len(history) == 0 {
 		return nil, errors.New("the history has no epochs")
 	}
@@ -44,7 +43,7 @@ func Metric(history train.History, name string, options ...CurveOption) (_ *Figu
 // Curve draws a value for each step, counted from 1, such as the losses of a loop of your own.
 // name is that of the vertical axis. It leaves out values that are NaN or infinite.
 func Curve(values []float64, name string, options ...CurveOption) (_ *Figure, err error) {
-	defer graph.Guard("plot of "+name, &err)
+	defer fail.Guard("plot of "+name, &err)
 	points := make(plotter.XYs, len(values))
 	for i, v := range values {
 		points[i] = plotter.XY{X: float64(i + 1), Y: v}
@@ -69,10 +68,10 @@ func (s *Settings) curves(xName, yName string, curves []curve) *Figure {
 			continue
 		}
 		if at := slices.IndexFunc(points, func(at plotter.XY) bool { return at.Y <= 0 }); s.log && at >= 0 {
-			ops.Failf("%s %.0f has %g, but a logarithmic scale needs values above 0", xName, points[at].X, points[at].Y)
+			fail.With("%s %.0f has %g, but a logarithmic scale needs values above 0", xName, points[at].X, points[at].Y)
 		}
 		line, dots, err := plotter.NewLinePoints(thinned(points))
-		graph.Check(err)
+		fail.Check(err)
 		line.Color, line.Width = series[i], 1.75*pixel
 		dots.GlyphStyle = draw.GlyphStyle{Color: series[i], Radius: 2.5 * pixel, Shape: draw.CircleGlyph{}}
 		marks := []gonum.Thumbnailer{line}
@@ -85,7 +84,7 @@ func (s *Settings) curves(xName, yName string, curves []curve) *Figure {
 		}
 	}
 	if !drawn {
-		ops.Failf("there is no finite value")
+		fail.With("there is no finite value")
 	}
 	p.X.Tick.Marker, p.Y.Tick.Marker = ticks{whole: true}, ticks{log: s.log}
 	if s.log {

@@ -20,9 +20,8 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/label"
-	"github.com/nn/nn/internal/ops"
 )
 
 // Figure is a finished picture. It does not change with the data that it was drawn from.
@@ -51,7 +50,7 @@ func (s *Settings) render(description string, width, height int, paint func(draw
 		width, height = s.size[0], s.size[1]
 	}
 	if min(width, height) < minSide || max(width, height) > maxSide {
-		ops.Failf("the size is %d×%d pixels, want each side from %d to %d", width, height, minSide, maxSide)
+		fail.With("the size is %d×%d pixels, want each side from %d to %d", width, height, minSide, maxSide)
 	}
 	w, h := pixel*vg.Length(width), pixel*vg.Length(height)
 	encode := func(canvas vg.CanvasWriterTo) []byte {
@@ -65,7 +64,7 @@ func (s *Settings) render(description string, width, height int, paint func(draw
 		}
 		paint(c)
 		var encoded bytes.Buffer
-		graph.Must(canvas.WriteTo(&encoded))
+		fail.Must(canvas.WriteTo(&encoded))
 		return encoded.Bytes()
 	}
 	return &Figure{description: fmt.Sprintf("figure: %s, %d×%d", label.Printable(cmp.Or(s.title, description)), width, height),
@@ -74,7 +73,7 @@ func (s *Settings) render(description string, width, height int, paint func(draw
 
 // Of draws any plot of gonum's, such as one from [NewAxes], by default on about 560×340 pixels.
 func Of(p *gonum.Plot, options ...Option) (_ *Figure, err error) {
-	defer graph.Guard("plot", &err)
+	defer fail.Guard("plot", &err)
 	if p == nil {
 		return nil, errors.New("the plot is nil")
 	}

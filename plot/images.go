@@ -13,7 +13,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 const maxImages, maxValues = 1024, 1 << 26
@@ -23,8 +23,8 @@ const maxImages, maxValues = 1024, 1 << 26
 // blue; any other number gives an image for each. The lowest value is black, the highest white, and
 // one that is NaN or infinite magenta.
 func Images(images device.Value, options ...ImageOption) (_ *Figure, err error) {
-	defer graph.Guard("plot of images", &err)
-	s, a := settingsOf(options, ImageOption.SetImages), graph.Must(array.Of(images))
+	defer fail.Guard("plot of images", &err)
+	s, a := settingsOf(options, ImageOption.SetImages), fail.Must(array.Of(images))
 	if a.Classes > 0 || a.Rank() < 2 || a.Rank() > 4 || a.Len() == 0 {
 		return nil, fmt.Errorf("the images are %v, want dense [height width], [n height width] or [n channels height width], not empty", a.Spec)
 	}
@@ -40,7 +40,7 @@ func Images(images device.Value, options ...ImageOption) (_ *Figure, err error) 
 	if len(s.labels) > 0 {
 		g.captions, g.below = s.names(n, "images"), 1.5*textSize
 	}
-	values := graph.Must(a.Floats())
+	values := fail.Must(a.Floats())
 	shades := scaleOf(values, s.signed)
 	for one := range slices.Chunk(values, len(values)/n) {
 		if s.scaleEach {

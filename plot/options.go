@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // CurveOption is a setting of [Loss], [Metric] and [Curve]: [LogScale] or an [Option].
@@ -47,7 +47,7 @@ func settingsOf[O any](options []O, set func(O, *Settings)) *Settings {
 	s := new(Settings)
 	for i, o := range options {
 		if any(o) == nil {
-			ops.Failf("option %d is nil", i)
+			fail.With("option %d is nil", i)
 		}
 		set(o, s)
 	}
@@ -75,7 +75,7 @@ func Labels(labels ...string) LabelOption {
 func Columns(n int) ImageOption {
 	return option(func(s *Settings) {
 		if s.columns = n; n < 1 {
-			ops.Failf("got %d columns, want at least 1", n)
+			fail.With("got %d columns, want at least 1", n)
 		}
 	})
 }
@@ -97,7 +97,7 @@ func (s *Settings) names(n int, things string) []string {
 		return numbers
 	}
 	if len(s.labels) != n {
-		ops.Failf("got %d labels for %d %s", len(s.labels), n, things)
+		fail.With("got %d labels for %d %s", len(s.labels), n, things)
 	}
 	return s.labels
 }

@@ -9,9 +9,8 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/onehot"
 )
 
@@ -23,8 +22,8 @@ const maxPointClasses, maxPoints = 21, 100_000
 // Points draws up to 100,000 points [n, 2] in the colours of up to 21 classes. classes is integers
 // [n], a one-hot array or scores [n, classes], or nil for one colour.
 func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, err error) {
-	defer graph.Guard("plot of points", &err)
-	s, xy := settingsOf(options, LabelOption.SetLabelled), graph.Must(array.Of(points))
+	defer fail.Guard("plot of points", &err)
+	s, xy := settingsOf(options, LabelOption.SetLabelled), fail.Must(array.Of(points))
 	if xy.Classes > 0 || xy.Rank() != 2 || xy.Shape[1] != 2 || xy.Shape[0] < 1 || xy.Shape[0] > maxPoints {
 		return nil, fmt.Errorf("the points are %v, want dense [n 2] with n from 1 to %d", xy.Spec, maxPoints)
 	}
@@ -32,7 +31,7 @@ func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, er
 	if !array.IsNil(classes) {
 		classOf, count = classesOf(classes, xy.Shape[0], len(s.labels))
 	}
-	groups, coordinates := make([]plotter.XYs, count), graph.Must(xy.Floats())
+	groups, coordinates := make([]plotter.XYs, count), fail.Must(xy.Floats())
 	for i, class := range classOf {
 		at := plotter.XY{X: coordinates[2*i], Y: coordinates[2*i+1]}
 		if !finite(at.X) || !finite(at.Y) {
@@ -43,7 +42,7 @@ func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, er
 	p := NewAxes("", "")
 	legend := newKey(p)
 	for class, name := range s.names(count, "classes") {
-		dots := graph.Must(plotter.NewScatter(groups[class]))
+		dots := fail.Must(plotter.NewScatter(groups[class]))
 		dots.GlyphStyle = draw.GlyphStyle{Color: series[class%len(series)], Radius: 2.5 * pixel, Shape: glyphs[class%len(glyphs)]}
 		if p.Add(dots); count > 1 || len(s.labels) > 0 {
 			legend.add(name, dots)
@@ -56,22 +55,22 @@ func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, er
 
 // classesOf returns the class of each of n points, and the number of classes, which for integers is at least named.
 func classesOf(classes device.Value, n, named int) (classOf []float64, count int) {
-	a := graph.Must(array.Of(classes))
+	a := fail.Must(array.Of(classes))
 	shape := a.FullShape()
-	indices := len(shape) == 1 && a.Classes == 0 && backend.IsIndex(a.Dtype)
+	indices := len(shape) == 1 && a.Classes == 0 && kernel.IsIndex(a.Dtype)
 	if !indices && len(shape) != 2 || shape[0] != n {
-		ops.Failf("the classes are %v, want integers [%d], or one-hot or scores [%[2]d classes]", a.Spec, n)
+		fail.With("the classes are %v, want integers [%d], or one-hot or scores [%[2]d classes]", a.Spec, n)
 	}
 	if !indices {
-		a, count = graph.Must(array.Of(graph.Must(onehot.Cold(classes)))), shape[1]
+		a, count = fail.Must(array.Of(fail.Must(onehot.Cold(classes)))), shape[1]
 	}
-	classOf = graph.Must(a.Floats())
+	classOf = fail.Must(a.Floats())
 	low, high := slices.Min(classOf), max(slices.Max(classOf), float64(count-1))
 	if indices {
 		high = max(high, float64(named-1))
 	}
 	if low < 0 || high >= maxPointClasses {
-		ops.Failf("the classes run from %.0f to %.0f, want them from 0 to %d", low, high, maxPointClasses-1)
+		fail.With("the classes run from %.0f to %.0f, want them from 0 to %d", low, high, maxPointClasses-1)
 	}
 	return classOf, int(high) + 1
 }

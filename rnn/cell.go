@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 )
@@ -45,7 +46,7 @@ func (c *Cell) Params() []nn.NamedParam { return nn.ParamsOf(c) }
 
 // Initial implements [Recurrent] with zeros.
 func (c *Cell) Initial(s *nn.Scope, x *nn.Node) (state []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	for range c.kind.stateNames() {
 		state = append(state, Zeros(s, c.batch(x), c.hidden))
 	}
@@ -54,7 +55,7 @@ func (c *Cell) Initial(s *nn.Scope, x *nn.Node) (state []*nn.Node, err error) {
 
 // Step implements [Recurrent]. A nil state is zeros.
 func (c *Cell) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, next []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	o := c.operands(s)
 	o.State = state
 	_, next = recur(c.kind, ops.Reshape(x, 1, c.batch(x), c.in), o)
@@ -64,7 +65,7 @@ func (c *Cell) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, next
 // ForwardAll implements nn.Network. Its inputs are x and optionally the state, and its
 // outputs are the next state.
 func (c *Cell) ForwardAll(s *nn.Scope, inputs []*nn.Node) (next []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	_, next, err = c.Step(s, first(inputs), inputs[1:])
 	return next, err
 }
@@ -73,22 +74,22 @@ func (c *Cell) ForwardAll(s *nn.Scope, inputs []*nn.Node) (next []*nn.Node, err 
 func (c *Cell) String() string { return fmt.Sprintf("%v cell %d→%d", c.kind, c.in, c.hidden) }
 
 func (c *Cell) operands(s *nn.Scope) Operands {
-	ops.RequireMade(c != nil && c.WeightIH != nil && c.WeightHH != nil && c.hidden != 0, "rnn.NewCell")
+	fail.UnlessMade(c != nil && c.WeightIH != nil && c.WeightHH != nil && c.hidden != 0, "rnn.NewCell")
 	return Operands{WeightIH: s.Param(c.WeightIH), WeightHH: s.Param(c.WeightHH), BiasIH: s.Param(c.BiasIH), BiasHH: s.Param(c.BiasHH)}
 }
 
 func (c *Cell) batch(x *nn.Node) int {
-	ops.RequireMade(c.hidden != 0, "rnn.NewCell")
+	fail.UnlessMade(c.hidden != 0, "rnn.NewCell")
 	shape := graph.SpecOf(x).Shape
 	if len(shape) != 2 || shape[1] != c.in {
-		ops.Failf("input has shape %v, want [batch %d]", shape, c.in)
+		fail.With("input has shape %v, want [batch %d]", shape, c.in)
 	}
 	return shape[0]
 }
 
 func first(inputs []*nn.Node) *nn.Node {
 	if len(inputs) == 0 {
-		ops.Failf("there is no input")
+		fail.With("there is no input")
 	}
 	return inputs[0]
 }

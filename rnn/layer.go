@@ -4,10 +4,11 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 )
 
 // Layer runs whole sequences, from [steps, batch, in], dense or one-hot, to
@@ -62,7 +63,7 @@ func LearnedState() Option { return func(s *settings) { s.learned = true } }
 // New returns a layer of any kind.
 func New(kind Kind, in, hidden int, options ...Option) *Layer {
 	l := &Layer{settings: settings{layers: 1, directions: 1}, kind: kind, in: in, hidden: hidden}
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(&l.settings)
 	}
 	if l.layers < 1 || l.layers > maxLayers { // the first run reports it
@@ -120,11 +121,11 @@ func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 // ForwardAll implements nn.Network. Its inputs are x, then optionally the lengths, then
 // optionally the state. Its outputs are y and then the last state.
 func (l *Layer) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	graph.Require(inputs...)
 	x, state := first(inputs), inputs[1:]
 	var lengths *nn.Node
-	if len(state) > 0 && (state[0].Dims() == 1 || backend.IsIndex(state[0].Dtype())) {
+	if len(state) > 0 && (state[0].Dims() == 1 || kernel.IsIndex(state[0].Dtype())) {
 		lengths, state = state[0], state[1:]
 	}
 	y, last, err := l.Run(s, x, state, lengths)
@@ -133,7 +134,7 @@ func (l *Layer) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err er
 
 // Initial implements [Recurrent] with zeros, or the learned state.
 func (l *Layer) Initial(s *nn.Scope, x *nn.Node) (state []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	shape := l.stateShape(x)
 	for i := range l.kind.stateNames() {
 		if len(l.Learned) > 0 {
@@ -155,10 +156,10 @@ func (l *Layer) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, nex
 // lengths is nil, or [batch] integers from 0 to steps. Past its length, a sequence's input
 // may be anything finite, its output is zeros and its state stays as it was.
 func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	l.kind.checkState(state, l.stateShape(x)...)
 	if len(state) == 0 && len(l.Learned) > 0 {
-		state = graph.Must(l.Initial(s, x))
+		state = fail.Must(l.Initial(s, x))
 	}
 	y = l.swapped(x)
 	starts, ends := byCell(state, len(l.Cells)), make([][]*nn.Node, len(l.kind.stateNames()))
@@ -193,22 +194,22 @@ func (l *Layer) String() string { return fmt.Sprintf("%v %d→%d", l.kind, l.in,
 
 // stateShape checks the settings and x, and returns the shape of each part of the state.
 func (l *Layer) stateShape(x *nn.Node) []int {
-	ops.RequireMade(l.directions != 0, "rnn.NewLSTM or the like")
+	fail.UnlessMade(l.directions != 0, "rnn.NewLSTM or the like")
 	if l.layers < 1 || l.layers > maxLayers {
-		ops.Failf("it has %d layers, want at least 1 and at most %d", l.layers, maxLayers)
+		fail.With("it has %d layers, want at least 1 and at most %d", l.layers, maxLayers)
 	}
 	if len(l.Cells) != l.layers*l.directions {
-		ops.Failf("it has %d cells, want %d", len(l.Cells), l.layers*l.directions)
+		fail.With("it has %d cells, want %d", len(l.Cells), l.layers*l.directions)
 	}
 	if ops.CheckRate(l.dropout); l.dropout > 0 && l.layers == 1 {
-		ops.Failf("dropout %v acts between layers, but there is only 1; add rnn.Layers, or use layers.Dropout on the output", l.dropout)
+		fail.With("dropout %v acts between layers, but there is only 1; add rnn.Layers, or use layers.Dropout on the output", l.dropout)
 	}
 	shape, axes, batch := graph.SpecOf(x).Shape, "steps batch", 1
 	if l.batchFirst {
 		axes, batch = "batch steps", 0
 	}
 	if len(shape) != 3 || shape[2] != l.in {
-		ops.Failf("input has shape %v, want [%s %d]", shape, axes, l.in)
+		fail.With("input has shape %v, want [%s %d]", shape, axes, l.in)
 	}
 	return []int{len(l.Cells), shape[batch], l.hidden}
 }

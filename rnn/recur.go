@@ -5,8 +5,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -27,40 +28,40 @@ type Operands struct {
 // Gorgonia graph. It returns h at each step, [steps, batch, hidden] with zeros past a
 // sequence's length, and the last state. It has first derivatives only.
 func Recur(kind Kind, x *nn.Node, o Operands) (y *nn.Node, last []*nn.Node, err error) {
-	defer graph.Guard(kind.String(), &err)
+	defer fail.Guard(kind.String(), &err)
 	y, last = recur(kind, x, o)
 	return y, last, nil
 }
 
 func checkShape(name string, n *nn.Node, want ...int) {
 	if n == nil {
-		ops.Failf("%s is nil, want shape %v", name, want)
+		fail.With("%s is nil, want shape %v", name, want)
 	}
 	if got := graph.SpecOf(n).Shape; !slices.Equal(got, want) {
-		ops.Failf("%s has shape %v, want %v", name, got, want)
+		fail.With("%s has shape %v, want %v", name, got, want)
 	}
 }
 
 func checkLengths(lengths *nn.Node, batch int) {
-	if got := graph.SpecOf(lengths); lengths != nil && (!backend.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
-		ops.Failf("the lengths are %v, want integers of shape [%d]", got, batch)
+	if got := graph.SpecOf(lengths); lengths != nil && (!kernel.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
+		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
 	}
 }
 
 // geometry checks the operands.
-func (o Operands) geometry(kind Kind, x *nn.Node) backend.Recurrence {
+func (o Operands) geometry(kind Kind, x *nn.Node) kernel.Recurrence {
 	if !kind.known() {
-		ops.Failf("the kind is not one of rnn.Tanh, rnn.ReLU, rnn.LSTM and rnn.GRU")
+		fail.With("the kind is not one of rnn.Tanh, rnn.ReLU, rnn.LSTM and rnn.GRU")
 	}
 	graph.Require(x, o.WeightIH, o.WeightHH)
 	shape, recurrent := graph.SpecOf(x).Shape, graph.SpecOf(o.WeightHH)
 	if len(shape) != 3 {
-		ops.Failf("input has shape %v, want [steps batch in]", shape)
+		fail.With("input has shape %v, want [steps batch in]", shape)
 	}
-	if recurrent.Rank() != 2 || !backend.IsFloat(recurrent.Dtype) {
-		ops.Failf("WeightHH is %v, want a float32 or float64 matrix", recurrent)
+	if recurrent.Rank() != 2 || !kernel.IsFloat(recurrent.Dtype) {
+		fail.With("WeightHH is %v, want a float32 or float64 matrix", recurrent)
 	}
-	g := backend.Recurrence{Cell: backend.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
+	g := kernel.Recurrence{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
 	checkShape("WeightHH", o.WeightHH, g.Hidden, g.Width())
 	checkShape("WeightIH", o.WeightIH, shape[2], g.Width())
 	if o.BiasIH != nil {
@@ -72,7 +73,7 @@ func (o Operands) geometry(kind Kind, x *nn.Node) backend.Recurrence {
 	kind.checkState(o.State, g.Batch, g.Hidden)
 	checkLengths(o.Lengths, g.Batch)
 	for _, n := range append([]*nn.Node{o.WeightIH, o.BiasIH, o.BiasHH}, o.State...) {
-		graph.Must(array.SameDtype(recurrent, graph.SpecOf(n)))
+		fail.Must(array.SameDtype(recurrent, graph.SpecOf(n)))
 	}
 	return g
 }
@@ -113,30 +114,30 @@ func recur(kind Kind, x *nn.Node, o Operands) (y *nn.Node, last []*nn.Node) {
 	return out[outY], out[outH:][:len(kind.stateNames())]
 }
 
-func forwardOp(g backend.Recurrence, like array.Spec) *graph.Op {
+func forwardOp(g kernel.Recurrence, like array.Spec) *graph.Op {
 	sequence, state := like.WithShape(g.Steps, g.Batch, g.Hidden), like.WithShape(g.Batch, g.Hidden)
 	optional := []int{outGates, outExtra, outPrevious}
-	if g.Cell != backend.LSTMCell {
+	if g.Cell != kernel.LSTMCell {
 		optional = append(optional, outC)
 	}
 	return &graph.Op{Name: "recurrence", Optional: optional,
 		Out: graph.Specs(sequence, like.WithShape(g.Steps, g.Batch, g.Width()), sequence, sequence, state, state),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			k := backend.Recur{Recurrence: g, X: in[inX], Index: in[inIndex], InputBias: in[inInputBias], HiddenBias: in[inHiddenBias],
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			k := kernel.Recur{Recurrence: g, X: in[inX], Index: in[inIndex], InputBias: in[inInputBias], HiddenBias: in[inHiddenBias],
 				H0: in[inH0], C0: in[inC0], Y: out[outY], H: out[outH], C: out[outC]}
 			k.Weight, k.Lengths = in[inWeight], in[inLengths]
 			k.Gates, k.Extra, k.Previous = out[outGates], out[outExtra], out[outPrevious]
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		},
 		Grad: func(b graph.Backward) []*nn.Node { return gradients(g, b) }}
 }
 
-func gradients(g backend.Recurrence, b graph.Backward) []*nn.Node {
+func gradients(g kernel.Recurrence, b graph.Backward) []*nn.Node {
 	var extra, previous *nn.Node
 	if g.Cell.Gates() > 1 {
 		extra = b.Out[outExtra]
 	}
-	if g.Cell == backend.GRUCell {
+	if g.Cell == kernel.GRUCell {
 		previous = b.Out[outPrevious]
 	}
 	back := graph.ApplyAll(backwardOp(g, graph.SpecOf(b.In[inWeight])),
@@ -155,7 +156,7 @@ func gradients(g backend.Recurrence, b graph.Backward) []*nn.Node {
 	}
 	// Nodes that nothing reads never run.
 	grads[inInputBias] = ops.SumTo(terms, []int{g.Width()})
-	if g.Cell == backend.GRUCell {
+	if g.Cell == kernel.GRUCell {
 		grads[inHiddenBias] = ops.SumTo(dProduct, []int{g.Width()})
 	} else {
 		grads[inHiddenBias], dProduct = grads[inInputBias], dx
@@ -164,13 +165,13 @@ func gradients(g backend.Recurrence, b graph.Backward) []*nn.Node {
 	return grads
 }
 
-func backwardOp(g backend.Recurrence, like array.Spec) *graph.Op {
+func backwardOp(g kernel.Recurrence, like array.Spec) *graph.Op {
 	gates, state := like.WithShape(g.Steps, g.Batch, g.Width()), like.WithShape(g.Batch, g.Hidden)
 	return &graph.Op{Name: "recurrence gradient", Out: graph.Specs(gates, gates, state, state),
 		Optional: []int{1, 2, 3}, InPlace: []int{0}, Grad: graph.FirstOrderOnly,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			k := backend.RecurGrad{Recurrence: g, DY: in[5], DH: in[6], DC: in[7], DX: out[0], DProduct: out[1], DH0: out[2], DC0: out[3]}
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			k := kernel.RecurGrad{Recurrence: g, DY: in[5], DH: in[6], DC: in[7], DX: out[0], DProduct: out[1], DH0: out[2], DC0: out[3]}
 			k.Gates, k.Extra, k.Previous, k.Weight, k.Lengths = in[0], in[1], in[2], in[3], in[4]
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		}}
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Kind is the arithmetic of a step. Below, x and p are a gate's share of x·WeightIHᵀ + BiasIH
@@ -26,14 +26,14 @@ type Kind int
 
 const (
 	// Tanh is the plain RNN: h = tanh(x + p).
-	Tanh = Kind(backend.TanhCell)
+	Tanh = Kind(kernel.TanhCell)
 	// ReLU is the plain RNN with h = max(x + p, 0).
-	ReLU = Kind(backend.ReLUCell)
+	ReLU = Kind(kernel.ReLUCell)
 	// LSTM has the gates i, f, g, o: g = tanh(x + p), the others are σ(x + p),
 	// c = f·c + i·g and h = o·tanh(c).
-	LSTM = Kind(backend.LSTMCell)
+	LSTM = Kind(kernel.LSTMCell)
 	// GRU has the gates r, z, n: r and z are σ(x + p), n = tanh(x + r·p) and h = (1-z)·n + z·h.
-	GRU = Kind(backend.GRUCell)
+	GRU = Kind(kernel.GRUCell)
 )
 
 func (k Kind) known() bool { return k >= Tanh && k <= GRU }
@@ -51,7 +51,7 @@ func (k Kind) gates() int {
 	if !k.known() {
 		return 1
 	}
-	return backend.Cell(k).Gates()
+	return kernel.Cell(k).Gates()
 }
 
 // stateNames names the parts of the state.
@@ -66,7 +66,7 @@ func (k Kind) stateNames() []string {
 func (k Kind) checkState(state []*nn.Node, shape ...int) {
 	names := k.stateNames()
 	if len(state) != 0 && len(state) != len(names) {
-		ops.Failf("the state has %d parts, want %d: %v", len(state), len(names), names)
+		fail.With("the state has %d parts, want %d: %v", len(state), len(names), names)
 	}
 	for i, n := range state {
 		checkShape("state "+names[i], n, shape...)

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -32,7 +33,7 @@ func (l *Scan) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 
 // Initial implements [Recurrent] with the cell's initial state.
 func (l *Scan) Initial(s *nn.Scope, x *nn.Node) (_ []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	stepsAndBatch(x)
 	return initial(s, l.Cell, ops.Select(x, 0, 0)), nil
 }
@@ -45,10 +46,10 @@ func (l *Scan) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, next
 // Run is as [Layer.Run]. With lengths, the first axis of the cell's output and of each part
 // of its state must be the batch, and the cell must give finite values on the padding.
 func (l *Scan) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	steps, batch := stepsAndBatch(x)
 	checkLengths(lengths, batch)
-	if start := graph.Must(l.Initial(s, x)); len(state) == 0 {
+	if start := fail.Must(l.Initial(s, x)); len(state) == 0 {
 		state = start
 	}
 	graph.Require(state...)
@@ -60,9 +61,9 @@ func (l *Scan) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) 
 		out, next := step(s, l.Cell, inputs[t], state)
 		if active != nil {
 			out = masked(active[t], out)
-			idle := ops.Binary(backend.Sub, graph.Scalar(active[t], 1), active[t])
+			idle := ops.Binary(kernel.Sub, graph.Scalar(active[t], 1), active[t])
 			for i := range next {
-				next[i] = ops.Binary(backend.Add, masked(active[t], next[i]), masked(idle, state[i]))
+				next[i] = ops.Binary(kernel.Add, masked(active[t], next[i]), masked(idle, state[i]))
 			}
 		}
 		outputs[t], state = out, next
@@ -76,7 +77,7 @@ func (l *Scan) String() string { return "Scan of " + describe(l.Cell) }
 func stepsAndBatch(x *nn.Node) (steps, batch int) {
 	shape := graph.SpecOf(x).Shape
 	if len(shape) < 2 {
-		ops.Failf("input has shape %v, want [steps batch ...]", shape)
+		fail.With("input has shape %v, want [steps batch ...]", shape)
 	}
 	return shape[0], shape[1]
 }
@@ -90,7 +91,7 @@ func activeMasks(s *nn.Scope, lengths *nn.Node, steps int) []*nn.Node {
 	// Entry t starts as "the length is t+1", and sums to "the length is more than t".
 	masks := ops.Unstack(graph.OneHot(lengths, steps+1, s.Dtype()), 1)[1:]
 	for t := steps - 2; t >= 0; t-- {
-		masks[t] = ops.Binary(backend.Add, masks[t], masks[t+1])
+		masks[t] = ops.Binary(kernel.Add, masks[t], masks[t+1])
 	}
 	return masks
 }
@@ -99,9 +100,9 @@ func activeMasks(s *nn.Scope, lengths *nn.Node, steps int) []*nn.Node {
 func masked(mask, x *nn.Node) *nn.Node {
 	shape, batch := graph.SpecOf(x).Shape, mask.Shape()[0]
 	if len(shape) == 0 || shape[0] != batch {
-		ops.Failf("the cell returned shape %v; with lengths its first axis must be the batch, %d", shape, batch)
+		fail.With("the cell returned shape %v; with lengths its first axis must be the batch, %d", shape, batch)
 	}
 	column := slices.Repeat([]int{1}, len(shape))
 	column[0] = batch
-	return ops.Binary(backend.Mul, x, ops.Reshape(mask, column...))
+	return ops.Binary(kernel.Mul, x, ops.Reshape(mask, column...))
 }

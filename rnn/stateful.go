@@ -7,8 +7,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Stateful starts each run from the state in which the last successful one ended, for
@@ -38,7 +37,7 @@ func (l *Stateful) Params() []nn.NamedParam { return paramsOf(l.Inner) }
 
 // Forward implements nn.Layer.
 func (l *Stateful) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	start := initial(s, l.Inner, x)
 	if readsBackwards(l.Inner) {
 		return nil, errors.New("a bidirectional or reversed layer needs the whole sequence, so it cannot carry its state from piece to piece")
@@ -88,19 +87,19 @@ func describe(r Recurrent) string {
 
 func initial(s *nn.Scope, r Recurrent, x *nn.Node) []*nn.Node {
 	if array.IsNil(r) {
-		ops.Failf("the cell is nil")
+		fail.With("the cell is nil")
 	}
-	return graph.Must(r.Initial(s, x))
+	return fail.Must(r.Initial(s, x))
 }
 
 func step(s *nn.Scope, r Recurrent, x *nn.Node, state []*nn.Node) (y *nn.Node, next []*nn.Node) {
 	y, next, err := r.Step(s, x, slices.Clone(state))
-	graph.Check(err)
+	fail.Check(err)
 	if y == nil {
-		ops.Failf("the cell returned no output")
+		fail.With("the cell returned no output")
 	}
 	if len(next) != len(state) {
-		ops.Failf("the cell was given a state of %d parts and returned one of %d", len(state), len(next))
+		fail.With("the cell was given a state of %d parts and returned one of %d", len(state), len(next))
 	}
 	for i, part := range state {
 		checkShape(fmt.Sprintf("part %d of the cell's next state", i), next[i], part.Shape()...)

@@ -4,8 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -25,7 +24,7 @@ func (s *Solver) export() update.State {
 	for i, st := range s.states {
 		saved.Steps = append(saved.Steps, st.steps)
 		for name, a := range st.moments(i) {
-			saved.Arrays[name] = graph.Must(a.On(array.Host))
+			saved.Arrays[name] = fail.Must(a.On(array.Host))
 		}
 	}
 	return saved
@@ -33,7 +32,7 @@ func (s *Solver) export() update.State {
 
 func (s *Solver) check(saved update.State, targets []update.Target) (adopt func()) {
 	if saved.Name != s.name || len(saved.Steps) != 0 && len(saved.Steps) != len(targets) {
-		ops.Failf("it has the state of %s for %d parameters, not of %s for %d", saved.Name, len(saved.Steps), s.name, len(targets))
+		fail.With("it has the state of %s for %d parameters, not of %s for %d", saved.Name, len(saved.Steps), s.name, len(targets))
 	}
 	states, used := make([]state, len(targets)), 0
 	for i, steps := range saved.Steps {
@@ -44,14 +43,14 @@ func (s *Solver) check(saved update.State, targets []update.Target) (adopt func(
 		states[i].steps = steps
 		for name, dst := range states[i].moments(i) {
 			if !saved.Arrays[name].Equal(dst.Spec) {
-				ops.Failf("its solver state %s is %v, want %v; resume with the same settings and element type", name, saved.Arrays[name].Spec, dst.Spec)
+				fail.With("its solver state %s is %v, want %v; resume with the same settings and element type", name, saved.Arrays[name].Spec, dst.Spec)
 			}
-			graph.Check(array.Copy(dst, saved.Arrays[name]))
+			fail.Check(array.Copy(dst, saved.Arrays[name]))
 			used++
 		}
 	}
 	if used != len(saved.Arrays) {
-		ops.Failf("it has %d arrays of solver state, but this %s keeps %d; resume with the same settings", len(saved.Arrays), s.name, used)
+		fail.With("it has %d arrays of solver state, but this %s keeps %d; resume with the same settings", len(saved.Arrays), s.name, used)
 	}
 	return func() { s.states, s.settings.rate = states, saved.Rate }
 }

@@ -2,8 +2,8 @@ package solver
 
 import (
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -17,36 +17,36 @@ func NewLazyAdam(rate float64, options ...AdamOption) *Solver {
 	return s
 }
 
-func (st *state) whole(t update.Target) [4]backend.Buffer {
-	return [4]backend.Buffer{t.Weight.Buffer, st.m.Buffer, st.v.Buffer, t.Grad.Buffer}
+func (st *state) whole(t update.Target) [4]kernel.Buffer {
+	return [4]kernel.Buffer{t.Weight.Buffer, st.m.Buffer, st.v.Buffer, t.Grad.Buffer}
 }
 
-func (st *state) part(i int, t update.Target) backend.Buffer {
+func (st *state) part(i int, t update.Target) kernel.Buffer {
 	n := t.Rows.Len() * t.Weight.Shape[1]
 	return st.compact.Buffer.Slice(i*n, (i+1)*n)
 }
 
 // slot returns the arrays to step: the parameter's own, or copies of the rows that it lists.
-func (st *state) slot(t update.Target) backend.Slot {
+func (st *state) slot(t update.Target) kernel.Slot {
 	arrays := st.whole(t)
 	if t.Rows.Backend != nil {
 		rows, width := t.Weight.Shape[0], t.Weight.Shape[1]
 		if n := len(arrays) * t.Rows.Len() * width; st.compact.Buffer.Len < n {
 			st.compact.Free()
-			st.compact = graph.Must(array.New(st.on, st.spec.WithShape(n+n/4)))
+			st.compact = fail.Must(array.New(st.on, st.spec.WithShape(n+n/4)))
 		}
 		for i, table := range arrays {
 			arrays[i] = st.part(i, t)
-			graph.Check(backend.Run(st.on, backend.TakeRows{Dst: arrays[i], Src: table, Index: t.Rows.Buffer, Outer: 1, Rows: rows, Width: width}))
+			fail.Check(kernel.Run(st.on, kernel.TakeRows{Dst: arrays[i], Src: table, Index: t.Rows.Buffer, Outer: 1, Rows: rows, Width: width}))
 		}
 	}
-	return backend.Slot{W: arrays[0], M: arrays[1], V: arrays[2], G: arrays[3]}
+	return kernel.Slot{W: arrays[0], M: arrays[1], V: arrays[2], G: arrays[3]}
 }
 
 // putRows copies back what a step changed in the rows.
 func (st *state) putRows(t update.Target) {
 	tables := st.whole(t)
 	for i, table := range tables[:3] {
-		graph.Check(backend.Run(st.on, backend.PutRows{Dst: table, Src: st.part(i, t), Index: t.Rows.Buffer, Rows: t.Weight.Shape[0], Width: t.Weight.Shape[1]}))
+		fail.Check(kernel.Run(st.on, kernel.PutRows{Dst: table, Src: st.part(i, t), Index: t.Rows.Buffer, Rows: t.Weight.Shape[0], Width: t.Weight.Shape[1]}))
 	}
 }

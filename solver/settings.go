@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/option"
 )
 
 // Settings is what a solver's options set.
@@ -27,14 +27,14 @@ type RMSPropOption interface{ SetRMSProp(*Settings) }
 // NewSGD returns stochastic gradient descent: w -= rate·g.
 func NewSGD(rate float64, options ...SGDOption) *Solver {
 	s := Settings{rate: rate}
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.SetSGD(&s)
 	}
-	rule := backend.SGD
+	rule := kernel.SGD
 	if s.nesterov {
-		rule = backend.Nesterov
+		rule = kernel.Nesterov
 	} else if s.beta1 != 0 {
-		rule = backend.Momentum
+		rule = kernel.Momentum
 	}
 	return newSolver("SGD", rule, s)
 }
@@ -51,41 +51,41 @@ func NewAdamW(rate float64, options ...AdamOption) *Solver {
 
 func newAdam(name string, s Settings, options []AdamOption) *Solver {
 	s.beta1, s.beta2, s.epsilon = 0.9, 0.999, 1e-8
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.SetAdam(&s)
 	}
-	return newSolver(name, backend.Adam, s)
+	return newSolver(name, kernel.Adam, s)
 }
 
 // NewRMSProp returns RMSProp, by default with alpha 0.99 and epsilon 1e-8, outside the root.
 func NewRMSProp(rate float64, options ...RMSPropOption) *Solver {
 	s := Settings{rate: rate, beta2: 0.99, epsilon: 1e-8}
-	for o := range given.Options(options) {
+	for o := range option.Given(options) {
 		o.SetRMSProp(&s)
 	}
-	return newSolver("RMSProp", backend.RMSProp, s)
+	return newSolver("RMSProp", kernel.RMSProp, s)
 }
 
-type option func(*Settings)
+type setter func(*Settings)
 
-func (f option) SetSGD(s *Settings)     { f(s) }
-func (f option) SetAdam(s *Settings)    { f(s) }
-func (f option) SetRMSProp(s *Settings) { f(s) }
+func (f setter) SetSGD(s *Settings)     { f(s) }
+func (f setter) SetAdam(s *Settings)    { f(s) }
+func (f setter) SetRMSProp(s *Settings) { f(s) }
 
 // Momentum steps along the velocity v = momentum·v + g. The default is 0.
-func Momentum(momentum float64) SGDOption { return option(func(s *Settings) { s.beta1 = momentum }) }
+func Momentum(momentum float64) SGDOption { return setter(func(s *Settings) { s.beta1 = momentum }) }
 
 // Nesterov looks ahead along the velocity. It needs [Momentum].
-func Nesterov() SGDOption { return option(func(s *Settings) { s.nesterov = true }) }
+func Nesterov() SGDOption { return setter(func(s *Settings) { s.nesterov = true }) }
 
 // Betas sets how slowly the means of the gradient and of its square change.
 // Each is in [0, 1), by default 0.9 and 0.999.
 func Betas(beta1, beta2 float64) AdamOption {
-	return option(func(s *Settings) { s.beta1, s.beta2 = beta1, beta2 })
+	return setter(func(s *Settings) { s.beta1, s.beta2 = beta1, beta2 })
 }
 
 // Alpha sets how slowly the mean of the squared gradient changes. The default is 0.99.
-func Alpha(alpha float64) RMSPropOption { return option(func(s *Settings) { s.beta2 = alpha }) }
+func Alpha(alpha float64) RMSPropOption { return setter(func(s *Settings) { s.beta2 = alpha }) }
 
 // AdaptiveOption is a setting of Adam, AdamW and RMSProp.
 type AdaptiveOption interface {
@@ -95,7 +95,7 @@ type AdaptiveOption interface {
 
 // Epsilon sets the term that keeps a step finite where gradients are 0. The default is 1e-8.
 func Epsilon(epsilon float64) AdaptiveOption {
-	return option(func(s *Settings) { s.epsilon = epsilon })
+	return setter(func(s *Settings) { s.epsilon = epsilon })
 }
 
 // Option is a setting of every solver.
@@ -106,9 +106,9 @@ type Option interface {
 
 // WeightDecay adds decay·w to each gradient, or in AdamW multiplies w by 1 - rate·decay.
 // The default is 0, and 0.01 in AdamW.
-func WeightDecay(decay float64) Option { return option(func(s *Settings) { s.decay = decay }) }
+func WeightDecay(decay float64) Option { return setter(func(s *Settings) { s.decay = decay }) }
 
-func (s Settings) check(rule backend.Rule) error {
+func (s Settings) check(rule kernel.Rule) error {
 	for _, c := range [...]struct {
 		name         string
 		value, below float64
@@ -120,7 +120,7 @@ func (s Settings) check(rule backend.Rule) error {
 			return fmt.Errorf("%s is %v, want at least 0 and below %v", c.name, c.value, c.below)
 		}
 	}
-	if rule == backend.Nesterov && s.beta1 == 0 {
+	if rule == kernel.Nesterov && s.beta1 == 0 {
 		return errors.New("solver.Nesterov needs solver.Momentum above 0")
 	}
 	return nil

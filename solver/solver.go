@@ -14,8 +14,8 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -25,20 +25,20 @@ type fused = update.Fused
 type Solver struct {
 	fused
 	name     string
-	rule     backend.Rule
+	rule     kernel.Rule
 	settings Settings
 	states   []state
 	groups   map[any]*group // by parameter
 
 	targets []update.Target
-	slots   []backend.Slot
+	slots   []kernel.Slot
 }
 
 // state is what a solver remembers of one parameter.
 type state struct {
 	param   *nn.Param // nil in a plain program, which may bind its weights to new nodes
 	spec    array.Spec
-	on      *backend.Backend
+	on      *kernel.Backend
 	m, v    array.Array
 	steps   int
 	compact array.Array // the rows that a lazy step works on
@@ -46,7 +46,7 @@ type state struct {
 
 var _ gorgonia.Solver = (*Solver)(nil)
 
-func newSolver(name string, rule backend.Rule, settings Settings) *Solver {
+func newSolver(name string, rule kernel.Rule, settings Settings) *Solver {
 	s := &Solver{name: name, rule: rule, settings: settings}
 	*update.Of(s) = update.Solver{Step: s.step, Export: s.export, Import: s.check}
 	return s
@@ -64,7 +64,7 @@ func (s *Solver) String() string { return s.name }
 // Step updates each parameter from its gradient. It zeroes only the gradients that a machine
 // with gorgonia.BindDualValues adds to; others are rewritten by each run, and may be shared.
 func (s *Solver) Step(params []gorgonia.ValueGrad) (err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	s.targets = s.targets[:0]
 	for i, p := range params {
 		t, err := targetOf(p)
@@ -73,39 +73,39 @@ func (s *Solver) Step(params []gorgonia.ValueGrad) (err error) {
 		}
 		s.targets = append(s.targets, t)
 	}
-	graph.Check(s.step(s.targets))
+	fail.Check(s.step(s.targets))
 	for i, p := range params {
 		if grad := s.targets[i].Grad; accumulates(p) {
-			graph.Check(backend.Run(grad.Backend, backend.Fill{Dst: grad.Buffer}))
+			fail.Check(kernel.Run(grad.Backend, kernel.Fill{Dst: grad.Buffer}))
 		}
 	}
 	return nil
 }
 
 func targetOf(p gorgonia.ValueGrad) (t update.Target, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	if array.IsNil(p) {
 		return t, errors.New("it is nil")
 	}
-	return update.Target{Param: p, Weight: graph.Must(array.Destination(p.Value())), Grad: graph.Must(array.Of(graph.Must(p.Grad())))}, nil
+	return update.Target{Param: p, Weight: fail.Must(array.Destination(p.Value())), Grad: fail.Must(array.Of(fail.Must(p.Grad())))}, nil
 }
 
 func accumulates(p gorgonia.ValueGrad) bool {
 	n, isNode := p.(*gorgonia.Node)
-	return !isNode || n.Deriv() == nil || graph.Must(n.Grad()) != n.Deriv().Value()
+	return !isNode || n.Deriv() == nil || fail.Must(n.Grad()) != n.Deriv().Value()
 }
 
 func (s *Solver) step(targets []update.Target) (err error) {
-	defer graph.Guard(s.name, &err)
-	graph.Check(s.settings.check(s.rule))
-	graph.Check(s.prepare(targets))
+	defer fail.Guard(s.name, &err)
+	fail.Check(s.settings.check(s.rule))
+	fail.Check(s.prepare(targets))
 	// Neighbours that are alike, as usually all are, go in one kernel.
-	kernel, on := backend.SolverStep{Rule: s.rule, Slots: s.slots[:0]}, (*backend.Backend)(nil)
+	step, on := kernel.SolverStep{Rule: s.rule, Slots: s.slots[:0]}, (*kernel.Backend)(nil)
 	flush := func() {
-		if len(kernel.Slots) > 0 {
-			graph.Check(backend.Run(on, kernel))
+		if len(step.Slots) > 0 {
+			fail.Check(kernel.Run(on, step))
 		}
-		kernel.Slots = kernel.Slots[:0]
+		step.Slots = step.Slots[:0]
 	}
 	for i, t := range targets {
 		if t.Grad.Backend == nil {
@@ -114,14 +114,14 @@ func (s *Solver) step(targets []update.Target) (err error) {
 		st := &s.states[i]
 		st.steps++
 		c := s.coefficients(st.steps, s.groupOf(t.Param))
-		if len(kernel.Slots) > 0 && (c != kernel.Coefficients || st.on != on || st.spec.Dtype != kernel.Elem()) {
+		if len(step.Slots) > 0 && (c != step.Coefficients || st.on != on || st.spec.Dtype != step.Elem()) {
 			flush()
 		}
-		kernel.Coefficients, on = c, st.on
-		kernel.Slots = append(kernel.Slots, st.slot(t))
+		step.Coefficients, on = c, st.on
+		step.Slots = append(step.Slots, st.slot(t))
 	}
 	flush()
-	s.slots = kernel.Slots
+	s.slots = step.Slots
 	for i, t := range targets {
 		if t.Rows.Backend != nil {
 			s.states[i].putRows(t)
@@ -144,7 +144,7 @@ func (s *Solver) prepare(targets []update.Target) error {
 		switch {
 		case g.Backend == nil:
 			continue
-		case !backend.IsFloat(w.Dtype) || g.Dtype != w.Dtype || g.Len() != w.Len() || g.Backend != w.Backend:
+		case !kernel.IsFloat(w.Dtype) || g.Dtype != w.Dtype || g.Len() != w.Len() || g.Backend != w.Backend:
 			return fmt.Errorf("parameter %d is %v on %s and its gradient %v on %s; want floats that match", i, w.Spec, w.Backend.Name, g.Spec, g.Backend.Name)
 		case st.on == nil:
 			*st = s.newState(w)
@@ -162,25 +162,25 @@ func (st *state) remembers() bool { return st.m.Backend != nil || st.v.Backend !
 
 func (s *Solver) newState(w array.Array) state {
 	st := state{spec: w.Spec, on: w.Backend}
-	if s.rule != backend.SGD && s.rule != backend.RMSProp {
-		st.m = graph.Must(array.Zeros(w.Backend, w.Spec))
+	if s.rule != kernel.SGD && s.rule != kernel.RMSProp {
+		st.m = fail.Must(array.Zeros(w.Backend, w.Spec))
 	}
-	if s.rule == backend.Adam || s.rule == backend.RMSProp {
-		st.v = graph.Must(array.Zeros(w.Backend, w.Spec))
+	if s.rule == kernel.Adam || s.rule == kernel.RMSProp {
+		st.v = fail.Must(array.Zeros(w.Backend, w.Spec))
 	}
 	return st
 }
 
-func (s *Solver) coefficients(step int, g *group) backend.Coefficients {
+func (s *Solver) coefficients(step int, g *group) kernel.Coefficients {
 	set := s.settings
 	if g != nil {
 		set.rate, set.decay = set.rate*g.rateFactor, g.decay
 	}
-	c := backend.Coefficients{Rate: set.rate, Decay: set.decay, Shrink: 1, Beta1: set.beta1, Beta2: set.beta2, Correction: 1, Epsilon: set.epsilon}
+	c := kernel.Coefficients{Rate: set.rate, Decay: set.decay, Shrink: 1, Beta1: set.beta1, Beta2: set.beta2, Correction: 1, Epsilon: set.epsilon}
 	if set.decoupled {
 		c.Decay, c.Shrink = 0, 1-set.rate*set.decay
 	}
-	if s.rule == backend.Adam {
+	if s.rule == kernel.Adam {
 		c.Rate /= 1 - math.Pow(set.beta1, float64(step))
 		c.Correction /= math.Sqrt(1 - math.Pow(set.beta2, float64(step)))
 	}

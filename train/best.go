@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // judge compares the epochs of a fit.
@@ -27,7 +27,7 @@ func JudgeBy(badness func(Epoch) float64) FitOption {
 func StopEarly(patience int) FitOption {
 	return func(f *fit) {
 		if f.judge.patience = patience; patience < 1 {
-			ops.Failf("patience is %d, want at least 1", patience)
+			fail.With("patience is %d, want at least 1", patience)
 		}
 	}
 }
@@ -37,7 +37,7 @@ func StopEarly(patience int) FitOption {
 func KeepBest(path string) FitOption {
 	return func(f *fit) {
 		if f.judge.path = path; path == "" {
-			ops.Failf("the path for the best model is empty")
+			fail.With("the path for the best model is empty")
 		}
 	}
 }

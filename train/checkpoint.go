@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Checkpoint makes the fit resumable. It saves to path at the start, once in every so many steps
@@ -19,7 +19,7 @@ import (
 func Checkpoint(path string, everySteps int) FitOption {
 	return func(f *fit) {
 		if f.checkpoint = (checkpoint{path: path, every: everySteps}); path == "" || everySteps < 0 {
-			ops.Failf("cannot checkpoint to %q every %d steps; want a path and at least 0", path, everySteps)
+			fail.With("cannot checkpoint to %q every %d steps; want a path and at least 0", path, everySteps)
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/device"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/op"

@@ -10,9 +10,8 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/given"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/option"
 )
 
 // ErrStop is what a callback returns to end [Trainer.Fit] without an error.
@@ -43,7 +42,7 @@ func Epochs(n int) FitOption { return func(f *fit) { f.epochs = n } }
 func Validate(loader *data.Loader) FitOption {
 	return func(f *fit) {
 		if f.validation = loader; loader == nil {
-			ops.Failf("the validation loader is nil")
+			fail.With("the validation loader is nil")
 		}
 	}
 }
@@ -56,7 +55,7 @@ func Progress(w io.Writer) FitOption { return func(f *fit) { f.progress = progre
 func AfterStep(callback func(step int, loss float64) error) FitOption {
 	return func(f *fit) {
 		if f.afterStep = append(f.afterStep, callback); callback == nil {
-			ops.Failf("the callback of train.AfterStep is nil")
+			fail.With("the callback of train.AfterStep is nil")
 		}
 	}
 }
@@ -65,7 +64,7 @@ func AfterStep(callback func(step int, loss float64) error) FitOption {
 func AfterEpoch(callback func(Epoch) error) FitOption {
 	return func(f *fit) {
 		if f.afterEpoch = append(f.afterEpoch, callback); callback == nil {
-			ops.Failf("the callback of train.AfterEpoch is nil")
+			fail.With("the callback of train.AfterEpoch is nil")
 		}
 	}
 }
@@ -79,17 +78,17 @@ func (t *Trainer) Fit(ctx context.Context, loader *data.Loader, options ...FitOp
 }
 
 func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
-	defer graph.Recover(&err)
-	for set := range given.Options(options) {
+	defer fail.Recover(&err)
+	for set := range option.Given(options) {
 		set(f)
 	}
 	if f.epochs < 1 {
 		return fmt.Errorf("got %d epochs, want at least 1", f.epochs)
 	}
-	graph.Check(f.ready(f.loader))
+	fail.Check(f.ready(f.loader))
 	f.join()
-	graph.Check(f.Flush())
-	graph.Check(f.resume())
+	fail.Check(f.Flush())
+	fail.Check(f.resume())
 	for len(f.history) < f.epochs && f.agree("starting an epoch", f.judge.verdict(f.history)) == nil {
 		number := len(f.history) + 1
 		if err := f.epoch(ctx, number); errors.Is(err, ErrStop) {
@@ -98,7 +97,7 @@ func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
 			return fmt.Errorf("epoch %d: %w", number, err)
 		}
 	}
-	graph.Check(f.group().OnFirst("ending a fit", func() error { return f.judge.restore(f.model, f.history) }))
+	fail.Check(f.group().OnFirst("ending a fit", func() error { return f.judge.restore(f.model, f.history) }))
 	if f.judge.path != "" {
 		f.align()
 	}
@@ -121,7 +120,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 	}
 	p := &f.position
 	if f.validation != nil {
-		graph.Check(f.validation.Seek(p.Epoch, 0)) // a checkpoint then fixes its order too
+		fail.Check(f.validation.Seek(p.Epoch, 0)) // a checkpoint then fixes its order too
 		sums, err := f.evaluate(ctx, f.validation)
 		if err != nil {
 			return errors.Join(fmt.Errorf("validation: %w", err), f.save())
@@ -143,7 +142,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 			break
 		}
 	}
-	graph.Check(f.loader.Seek(p.Epoch, 0)) // validation or a callback may have looped over it
+	fail.Check(f.loader.Seek(p.Epoch, 0)) // validation or a callback may have looped over it
 	err = f.agree("ending an epoch", err)
 	f.align() // a callback may have changed one rank only, and unlike processors round differently
 	return f.saveAfter(err)
@@ -193,10 +192,10 @@ func (f *fit) trainEpoch(ctx context.Context, bar *bar) error {
 // Evaluate returns the loss and metrics over one epoch of loader, in evaluation mode.
 // It resets any state that the model carries in that mode, before and after.
 func (t *Trainer) Evaluate(ctx context.Context, loader *data.Loader) (_ Scores, err error) {
-	defer graph.Recover(&err)
-	graph.Check(t.ready(loader))
+	defer fail.Recover(&err)
+	fail.Check(t.ready(loader))
 	t.align()
-	return graph.Must(t.evaluate(ctx, loader)).scores(t.metrics), nil
+	return fail.Must(t.evaluate(ctx, loader)).scores(t.metrics), nil
 }
 
 func (t *Trainer) evaluate(ctx context.Context, loader *data.Loader) (*tally, error) {

@@ -9,8 +9,9 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/loss"
@@ -85,7 +86,7 @@ func Average(name string, f loss.Loss) Metric {
 func average(name string, pick func(Observation) loss.Loss) Metric {
 	return Metric{Name: name,
 		Observe: func(o Observation) (_ *nn.Node, err error) {
-			defer graph.Recover(&err)
+			defer fail.Recover(&err)
 			cost := nn.Must(pick(o)(o.Output, o.Target))
 			return ops.Stack(0, ops.Sum(cost, nil, true), weightOf(cost, o.Target)), nil
 		},
@@ -165,7 +166,7 @@ const exactClasses = 1 << 24
 func classMetric(name string, k, limit int, count func(total []float64, classes, target int, best []float64) []float64, size func(classes int) int) Metric {
 	return Metric{Name: name,
 		Observe: func(o Observation) (_ *nn.Node, err error) {
-			defer graph.Recover(&err)
+			defer fail.Recover(&err)
 			scores, dt := graph.SpecOf(o.Output), o.Output.Dtype()
 			best := bestClasses(o.Output, k)
 			classes := scores.Shape[scores.Rank()-1]
@@ -173,7 +174,7 @@ func classMetric(name string, k, limit int, count func(total []float64, classes,
 				return nil, fmt.Errorf("the output has %d classes; the limit is %d", classes, limit)
 			}
 			rows := ops.Concat(1, ops.Reshape(ops.Convert(targetClasses(o.Target, scores), dt), -1, 1), ops.Reshape(ops.Convert(best, dt), -1, k))
-			header := graph.Must(array.FromFloats(scores.WithShape(2), []float64{float64(classes), float64(ops.IgnoredClass(o.first))}))
+			header := fail.Must(array.FromFloats(scores.WithShape(2), []float64{float64(classes), float64(ops.IgnoredClass(o.first))}))
 			return ops.Concat(0, graph.Constant(rows.Graph(), header), ops.Reshape(rows, -1)), nil
 		},
 		Add: func(total, batch []float64) []float64 {
@@ -192,13 +193,13 @@ func classMetric(name string, k, limit int, count func(total []float64, classes,
 func targetClasses(target *nn.Node, scores array.Spec) *nn.Node {
 	stored, spec := graph.Operand(target)
 	want := scores.Shape
-	if spec.Classes == 0 && backend.IsIndex(spec.Dtype) {
+	if spec.Classes == 0 && kernel.IsIndex(spec.Dtype) {
 		want = want[:len(want)-1]
 	}
 	if !slices.Equal(spec.FullShape(), want) {
-		ops.Failf("target is %v but output has shape %v", spec, scores.Shape)
+		fail.With("target is %v but output has shape %v", spec, scores.Shape)
 	}
-	if backend.IsIndex(spec.Dtype) {
+	if kernel.IsIndex(spec.Dtype) {
 		return stored
 	}
 	return bestClasses(target, 1)
@@ -207,15 +208,15 @@ func targetClasses(target *nn.Node, scores array.Spec) *nn.Node {
 func bestClasses(scores *nn.Node, k int) *nn.Node {
 	spec := graph.SpecOf(scores)
 	if spec.Rank() == 0 || spec.Shape[spec.Rank()-1] < max(k, 2) || k < 1 {
-		ops.Failf("scores have shape %v, want [..., classes] with at least 2 classes, and k (%d) from 1 to their number", spec.Shape, k)
+		fail.With("scores have shape %v, want [..., classes] with at least 2 classes, and k (%d) from 1 to their number", spec.Shape, k)
 	}
 	classes := spec.Shape[spec.Rank()-1]
 	shape := array.Append(spec.Shape[:spec.Rank()-1], k)
 	return graph.Apply(&graph.Op{Name: "best classes", Out: graph.Specs(array.Spec{Dtype: tensor.Int, Shape: shape}, spec.WithShape(shape...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			if k == 1 {
-				return backend.Run(b, backend.ArgMax{Index: out[0], X: in[0], Classes: classes})
+				return kernel.Run(b, kernel.ArgMax{Index: out[0], X: in[0], Classes: classes})
 			}
-			return backend.Run(b, backend.TopK{Index: out[0], Values: out[1], X: in[0], Classes: classes, K: k})
+			return kernel.Run(b, kernel.TopK{Index: out[0], Values: out[1], X: in[0], Classes: classes, K: k})
 		}}, scores)
 }

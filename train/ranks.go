@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ranks"
 )
 
@@ -58,7 +58,7 @@ func (f *fit) join() {
 	g := f.group()
 	g.Same("fits", fmt.Sprintf("%d epochs", f.epochs), fmt.Sprint("validation: ", f.validation != nil),
 		fmt.Sprint("a best model: ", f.judge.path != ""), fmt.Sprintf("checkpoints: %v, every %d steps", f.checkpoint.path != "", f.checkpoint.every))
-	graph.Check(g.OnFirst("starting a fit", f.judge.checkFolder))
+	fail.Check(g.OnFirst("starting a fit", f.judge.checkFolder))
 	if f.align(); g.Rank() > 0 {
 		f.progress = progress{}
 	} else if g != nil {

@@ -1,14 +1,12 @@
 package train
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Schedule gives the learning rate of each update, counted from 0.
@@ -19,7 +17,7 @@ type Schedule func(update int) float64
 func Rates(s Schedule) Option {
 	return func(t *Trainer) {
 		if t.schedule = s; s == nil {
-			graph.Check(errors.New("the schedule is nil"))
+			fail.With("the schedule is nil")
 		}
 	}
 }
@@ -51,13 +49,13 @@ func WarmUp(updates int, then Schedule) Schedule {
 
 func length(updates int) int {
 	if updates < 1 {
-		ops.Failf("it has a length of %d updates, want at least 1", updates)
+		fail.With("it has a length of %d updates, want at least 1", updates)
 	}
 	return updates
 }
 
 func (s Schedule) at(update int) (rate float64, err error) {
-	defer graph.Guard("schedule", &err)
+	defer fail.Guard("schedule", &err)
 	if rate = s(update); rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
 		return 0, fmt.Errorf("the rate of update %d is %v, want a finite one of at least 0", update, rate)
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 )
 
 // Steps returns how many steps have succeeded.
@@ -30,22 +30,22 @@ func (t *Trainer) step(batch []nn.Value) (nn.Figures, error) {
 }
 
 func (t *Trainer) learn(batch []nn.Value) (figures nn.Figures, err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	if !t.aligned {
 		t.align()
 	}
 	if t.accumulate == 1 && t.clip == nil {
 		t.followSchedule()
-		figures = graph.Must(t.objective.Step(t.solver, batch...))
+		figures = fail.Must(t.objective.Step(t.solver, batch...))
 		t.updates++
 		return figures, nil
 	}
-	graph.Check(t.objective.Prepare(t.solver))
-	figures = graph.Must(t.objective.Backward(batch...))
+	fail.Check(t.objective.Prepare(t.solver))
+	figures = fail.Must(t.objective.Backward(batch...))
 	if t.accumulate > 1 && weightIn(figures) == summed {
-		graph.Check(t.objective.AccumulateSum())
+		fail.Check(t.objective.AccumulateSum())
 	} else if t.accumulate > 1 {
-		graph.Check(t.objective.Accumulate(weightIn(figures)))
+		fail.Check(t.objective.Accumulate(weightIn(figures)))
 	}
 	if t.waiting++; t.waiting == t.accumulate {
 		return figures, t.Flush()
@@ -55,22 +55,22 @@ func (t *Trainer) learn(batch []nn.Value) (figures nn.Figures, err error) {
 
 // Flush updates the weights by any gradients that [Accumulate] is still holding.
 func (t *Trainer) Flush() (err error) {
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	if t.waiting == 0 {
 		return t.err
 	}
 	t.waiting = 0
 	if t.clip != nil {
-		graph.Must(t.objective.Clip(*t.clip))
+		fail.Must(t.objective.Clip(*t.clip))
 	}
 	t.followSchedule()
-	graph.Check(t.objective.Update(t.solver))
+	fail.Check(t.objective.Update(t.solver))
 	t.updates++
 	return nil
 }
 
 func (t *Trainer) followSchedule() {
 	if t.schedule != nil {
-		t.setRate(graph.Must(t.schedule.at(t.updates)))
+		t.setRate(fail.Must(t.schedule.at(t.updates)))
 	}
 }

@@ -10,9 +10,10 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/given"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/op"
 )
@@ -66,7 +67,7 @@ func Also(cost loss.Loss, weight float64) Option {
 func Only(params []nn.NamedParam) Option {
 	return func(t *Trainer) {
 		if t.params = params; len(params) == 0 {
-			ops.Failf("train.Only got no parameters")
+			fail.With("train.Only got no parameters")
 		}
 	}
 }
@@ -99,9 +100,9 @@ func NewCustom(model *nn.Model, observe Observer, solver gorgonia.Solver, option
 }
 
 func (t *Trainer) configure(options []Option) (err error) {
-	defer graph.Guard("trainer", &err)
+	defer fail.Guard("trainer", &err)
 	t.accumulate = 1
-	for set := range given.Options(options) {
+	for set := range option.Given(options) {
 		set(t)
 	}
 	switch {
@@ -112,10 +113,10 @@ func (t *Trainer) configure(options []Option) (err error) {
 	case t.clip != nil && !(*t.clip > 0):
 		return fmt.Errorf("cannot clip to %v, want more than 0", *t.clip)
 	case t.schedule != nil:
-		t.setRate = graph.Must(rateSetter(t.solver))
+		t.setRate = fail.Must(rateSetter(t.solver))
 	}
-	graph.Check(checkMetrics(t.metrics))
-	t.objective = graph.Must(t.model.Objective(t.measure, t.params...))
+	fail.Check(checkMetrics(t.metrics))
+	t.objective = fail.Must(t.model.Objective(t.measure, t.params...))
 	t.seatObjective()
 	return nil
 }
@@ -123,20 +124,20 @@ func (t *Trainer) configure(options []Option) (err error) {
 func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error) {
 	inputs := len(batch) - len(t.losses)
 	if inputs < 1 {
-		ops.Failf("the batch has %d arrays, want the model's inputs and then a target for each of %d losses", len(batch), len(t.losses))
+		fail.With("the batch has %d arrays, want the model's inputs and then a target for each of %d losses", len(batch), len(t.losses))
 	}
-	outputs := graph.Must(s.Forward(batch[:inputs]...))
+	outputs := fail.Must(s.Forward(batch[:inputs]...))
 	if len(outputs) != len(t.losses) {
-		ops.Failf("the model has %d outputs for %d losses; see train.Also and train.NewCustom", len(outputs), len(t.losses))
+		fail.With("the model has %d outputs for %d losses; see train.Also and train.NewCustom", len(outputs), len(t.losses))
 	}
 	o := Observation{Output: outputs[0], Target: batch[inputs]}
 	for i, term := range t.losses {
 		if term.loss == nil {
-			ops.Failf("loss %d is nil", i)
+			fail.With("loss %d is nil", i)
 		}
 		plain := nn.Must(term.loss(outputs[i], batch[inputs+i]))
 		if shape := graph.SpecOf(plain).Shape; array.Product(shape) != 1 {
-			ops.Failf("loss %d has shape %v, want one element", i, shape)
+			fail.With("loss %d has shape %v, want one element", i, shape)
 		}
 		cost := ops.Scale(plain, term.weight)
 		if o.terms = append(o.terms, cost, weightOf(plain, batch[inputs+i])); i == 0 {
@@ -151,7 +152,7 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 // measure returns the loss, its weight in an average over batches, and each metric's figures.
 // Ranks weigh each term of the loss by itself.
 func (t *Trainer) measure(s *nn.Scope, batch []*nn.Node) ([]*nn.Node, error) {
-	o := graph.Must(t.observe(s, batch))
+	o := fail.Must(t.observe(s, batch))
 	if o.Loss == nil || len(batch) == 0 {
 		return nil, errors.New("the observation has no loss, or the batch is empty")
 	}

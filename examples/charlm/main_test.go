@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func runOn(t *testing.T, text string, epochs int) (string, error) {

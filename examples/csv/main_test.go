@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestLearnsTheSampleHoweverItIsSaved(t *testing.T) {

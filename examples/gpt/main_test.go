@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // Each letter has several successors, so a model that saw only the last would need over a bit for each.

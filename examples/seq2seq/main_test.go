@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestRewritesUnseenDates(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestConcurrentRequests(t *testing.T) {

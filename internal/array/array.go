@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Host is the backend of Go's own memory.
@@ -16,12 +16,12 @@ var Host = cpu.Backend
 // Copies share the elements. Nothing writes to Shape.
 type Array struct {
 	Spec
-	Backend *backend.Backend
-	Buffer  backend.Buffer
+	Backend *kernel.Backend
+	Buffer  kernel.Buffer
 }
 
 // New allocates an array with unspecified contents.
-func New(b *backend.Backend, s Spec) (Array, error) {
+func New(b *kernel.Backend, s Spec) (Array, error) {
 	if err := CheckShape(s.Shape); err != nil {
 		return Array{}, err
 	}
@@ -37,17 +37,17 @@ func New(b *backend.Backend, s Spec) (Array, error) {
 }
 
 // Zeros allocates an array of zeros.
-func Zeros(b *backend.Backend, s Spec) (Array, error) {
+func Zeros(b *kernel.Backend, s Spec) (Array, error) {
 	a, err := New(b, s)
 	if err != nil {
 		return Array{}, err
 	}
-	return a, backend.Run(b, backend.Fill{Dst: a.Buffer})
+	return a, kernel.Run(b, kernel.Fill{Dst: a.Buffer})
 }
 
 // FromSlice returns a host array that shares the memory of elems, whose length shape must match.
 func FromSlice[T any](elems []T, shape ...int) Array {
-	return Array{Spec{Dtype: backend.DtypeOf[T](), Shape: shape}, Host, backend.HostBuffer(elems)}
+	return Array{Spec{Dtype: kernel.DtypeOf[T](), Shape: shape}, Host, kernel.HostBuffer(elems)}
 }
 
 // FromFloats converts values to a new host array.
@@ -67,12 +67,12 @@ func (a Array) Floats() ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, err = host.Convert(backend.DtypeOf[float64]())
-	return backend.Elems[float64](host.Buffer), err
+	host, err = host.Convert(kernel.DtypeOf[float64]())
+	return kernel.Elems[float64](host.Buffer), err
 }
 
 // Convert returns a copy with elements of type dt.
-func (a Array) Convert(dt backend.Dtype) (Array, error) {
+func (a Array) Convert(dt kernel.Dtype) (Array, error) {
 	if dt == a.Dtype {
 		return a.CopyTo(a.Backend)
 	}
@@ -80,11 +80,11 @@ func (a Array) Convert(dt backend.Dtype) (Array, error) {
 	if err != nil {
 		return Array{}, err
 	}
-	return c, backend.Run(a.Backend, backend.Convert{Dst: c.Buffer, Src: a.Buffer})
+	return c, kernel.Run(a.Backend, kernel.Convert{Dst: c.Buffer, Src: a.Buffer})
 }
 
 // On returns a itself if it is on b, and otherwise a copy there.
-func (a Array) On(b *backend.Backend) (Array, error) {
+func (a Array) On(b *kernel.Backend) (Array, error) {
 	if a.Backend == b {
 		return a, nil
 	}
@@ -92,7 +92,7 @@ func (a Array) On(b *backend.Backend) (Array, error) {
 }
 
 // CopyTo returns a new copy of a on b.
-func (a Array) CopyTo(b *backend.Backend) (Array, error) {
+func (a Array) CopyTo(b *kernel.Backend) (Array, error) {
 	c, err := New(b, a.Spec)
 	if err != nil {
 		return Array{}, err
@@ -104,7 +104,7 @@ func (a Array) CopyTo(b *backend.Backend) (Array, error) {
 func Copy(dst, src Array) error {
 	switch {
 	case dst.Backend == src.Backend:
-		return backend.Run(dst.Backend, backend.Copy{Dst: dst.Buffer, Src: src.Buffer})
+		return kernel.Run(dst.Backend, kernel.Copy{Dst: dst.Buffer, Src: src.Buffer})
 	case src.Backend.OnHost:
 		return dst.Backend.Upload(dst.Buffer, src.Buffer)
 	case dst.Backend.OnHost:

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // CommonDtype returns the element type of the dense operand that all others lift to. It passes
 // over absent and one-hot operands, so it may return the zero Dtype.
-func CommonDtype(specs ...Spec) (backend.Dtype, error) {
+func CommonDtype(specs ...Spec) (kernel.Dtype, error) {
 	var widest Spec
 	for _, s := range specs {
 		if !s.IsZero() && s.Classes == 0 && (widest.IsZero() || Lifts(widest.Dtype, s.Dtype)) {
@@ -31,16 +31,16 @@ func CommonDtype(specs ...Spec) (backend.Dtype, error) {
 //   - an integer or a float for a type defined in Go.
 //
 // float32 does not lift to float64, because mixing them is nearly always a slip that halves the speed.
-func Lifts(from, to backend.Dtype) bool {
+func Lifts(from, to kernel.Dtype) bool {
 	switch {
-	case backend.IsInteger(from) && backend.IsInteger(to):
+	case kernel.IsInteger(from) && kernel.IsInteger(to):
 		return from.Size() < to.Size() && (isSigned(to) || !isSigned(from))
-	case !backend.IsReal(from):
+	case !kernel.IsReal(from):
 		return false
-	case backend.IsComplex(to):
-		return backend.IsInteger(from) || 2*from.Size() <= to.Size()
+	case kernel.IsComplex(to):
+		return kernel.IsInteger(from) || 2*from.Size() <= to.Size()
 	}
-	return !backend.IsPlain(to) || backend.IsInteger(from) && backend.IsFloat(to)
+	return !kernel.IsPlain(to) || kernel.IsInteger(from) && kernel.IsFloat(to)
 }
 
-func isSigned(integer backend.Dtype) bool { return integer.Kind() <= reflect.Int64 }
+func isSigned(integer kernel.Dtype) bool { return integer.Kind() <= reflect.Int64 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/x448/float16"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // FromFloat16 widens a host array of IEEE half-precision bits, as uint16, to float32.
@@ -20,7 +20,7 @@ func FromBFloat16(bits Array) Array {
 
 func widen(bits Array, value func(uint16) float32) Array {
 	values := make([]float32, bits.Len())
-	for i, b := range backend.Elems[uint16](bits.Buffer) {
+	for i, b := range kernel.Elems[uint16](bits.Buffer) {
 		values[i] = value(b)
 	}
 	return FromSlice(values, bits.Shape...)

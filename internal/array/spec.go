@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // MaxLen is the most elements that an array may have.
@@ -14,7 +14,7 @@ const MaxLen int64 = 1 << 36
 
 // Spec is the type of an array.
 type Spec struct {
-	Dtype backend.Dtype
+	Dtype kernel.Dtype
 	Shape []int
 	// Classes is the length of the class axis of a one-hot array, and otherwise 0.
 	// Dtype and Shape then describe the stored indices.
@@ -77,8 +77,8 @@ func Strides(shape []int) []int {
 
 // CheckShape refuses empty arrays and those past the limits on rank and size.
 func CheckShape(shape []int) error {
-	if len(shape) > backend.MaxRank {
-		return fmt.Errorf("shape %v has %d axes; the limit is %d", shape, len(shape), backend.MaxRank)
+	if len(shape) > kernel.MaxRank {
+		return fmt.Errorf("shape %v has %d axes; the limit is %d", shape, len(shape), kernel.MaxRank)
 	}
 	room := MaxLen
 	for _, d := range shape {
@@ -125,7 +125,7 @@ func Resolve(from, want []int) ([]int, error) {
 
 // SameDtype returns the element type that the dense operands share. It passes over
 // absent and one-hot ones.
-func SameDtype(specs ...Spec) (backend.Dtype, error) {
+func SameDtype(specs ...Spec) (kernel.Dtype, error) {
 	var first Spec
 	for _, s := range specs {
 		switch {

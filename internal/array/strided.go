@@ -1,6 +1,6 @@
 package array
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 // Walk is a shape with the strides of two arrays along it.
 type Walk struct{ Shape, A, B []int }
@@ -26,8 +26,8 @@ func NewWalk(shape, a, b []int) Walk {
 }
 
 // Copy copies src, along the strides B, to dst, along the strides A.
-func (w Walk) Copy(b *backend.Backend, dst, src backend.Buffer) error {
-	return backend.Run(b, backend.CopyStrided{Dst: dst, Src: src, Shape: w.Shape, DstStrides: w.A, SrcStrides: w.B})
+func (w Walk) Copy(b *kernel.Backend, dst, src kernel.Buffer) error {
+	return kernel.Run(b, kernel.CopyStrided{Dst: dst, Src: src, Shape: w.Shape, DstStrides: w.A, SrcStrides: w.B})
 }
 
 // Permuted returns the shape whose axis i is shape[axes[i]], and the walk that copies into it.

@@ -11,7 +11,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Value is what users pass as an array.
@@ -67,7 +67,7 @@ func of(v Value, mayCopy bool) (Array, error) {
 		return Array{}, fmt.Errorf("the %T is empty: it was not made by its package", v)
 	case gorgonia.Scalar:
 		dt := v.Dtype()
-		return Array{Spec{Dtype: dt}, Host, backend.Buffer{Dtype: dt, Len: 1, Host: reflect.ValueOf(v).UnsafePointer()}}, nil
+		return Array{Spec{Dtype: dt}, Host, kernel.Buffer{Dtype: dt, Len: 1, Host: reflect.ValueOf(v).UnsafePointer()}}, nil
 	}
 	return Array{}, fmt.Errorf("a %T is not a *tensor.Dense, *onehot.Array, *device.Array or Gorgonia scalar", v)
 }
@@ -83,7 +83,7 @@ func ofDense(t *tensor.Dense, mayCopy bool) (Array, error) {
 	case t.IsMasked():
 		return Array{}, errors.New("the tensor is masked; fill it in first")
 	}
-	all := backend.Buffer{Dtype: spec.Dtype, Len: len(t.Raw) / int(spec.Dtype.Size()), Host: unsafe.Pointer(&t.Raw[0])}
+	all := kernel.Buffer{Dtype: spec.Dtype, Len: len(t.Raw) / int(spec.Dtype.Size()), Host: unsafe.Pointer(&t.Raw[0])}
 	strides := t.Strides()
 	if len(strides) != spec.Rank() { // a vector may have one stride, whatever its rank
 		if len(strides) > 0 {

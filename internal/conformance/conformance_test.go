@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // registry has the forms of each op. A case must pass in all of them.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 const goodCase = `{"name":"good","op":"mse","attrs":{"reduction":"sum"},

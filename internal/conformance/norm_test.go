@@ -2,7 +2,7 @@ package conformance
 
 import (
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 )
 

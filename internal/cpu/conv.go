@@ -5,11 +5,11 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/direct"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/generic/direct"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // addConvolution follows addNumbers, some of whose kernels it replaces.
@@ -22,7 +22,7 @@ func addConvolution() {
 func shareSamples[T arith.Integer](a arith.Arithmetic[T]) {
 	const grain = 1 << 14 // multiply-adds
 	d := direct.New(Backend, a)
-	backend.Implement(Backend, backend.DtypeOf[T](), func(k backend.Conv) error {
+	kernel.Implement(Backend, kernel.DtypeOf[T](), func(k kernel.Conv) error {
 		x, y := k.X.Len/k.Batch, k.Y.Len/k.Batch
 		failures := make([]error, min(pool.Parts(k.Batch, grain/k.W.Len/k.Out.Volume()), pool.Workers()))
 		pool.Run(len(failures), func(i int) {

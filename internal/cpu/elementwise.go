@@ -1,52 +1,52 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func activationGrain(fn backend.Activation) int {
-	if fn == backend.Tanh || fn == backend.Sigmoid {
+func activationGrain(fn kernel.Activation) int {
+	if fn == kernel.Tanh || fn == kernel.Sigmoid {
 		return mathGrain
 	}
 	return moveGrain
 }
 
-type activateWork[T backend.Float] backend.Activate
+type activateWork[T kernel.Float] kernel.Activate
 
-func activate[T backend.Float](k backend.Activate) error {
+func activate[T kernel.Float](k kernel.Activate) error {
 	split(k.Y.Len, activationGrain(k.Fn), activateWork[T](k))
 	return nil
 }
 
 func (k activateWork[T]) run(from, to int) {
-	vec.Activate(k.Fn, backend.Elems[T](k.Y)[from:to], backend.Elems[T](k.X)[from:to])
+	vec.Activate(k.Fn, kernel.Elems[T](k.Y)[from:to], kernel.Elems[T](k.X)[from:to])
 }
 
-type activateGradWork[T backend.Float] backend.ActivateGrad
+type activateGradWork[T kernel.Float] kernel.ActivateGrad
 
-func activateGrad[T backend.Float](k backend.ActivateGrad) error {
+func activateGrad[T kernel.Float](k kernel.ActivateGrad) error {
 	split(k.DX.Len, moveGrain, activateGradWork[T](k))
 	return nil
 }
 
 func (k activateGradWork[T]) run(from, to int) {
-	vec.ActivateGrad(k.Fn, backend.Elems[T](k.DX)[from:to], backend.Elems[T](k.DY)[from:to], backend.Elems[T](k.Y)[from:to])
+	vec.ActivateGrad(k.Fn, kernel.Elems[T](k.DX)[from:to], kernel.Elems[T](k.DY)[from:to], kernel.Elems[T](k.Y)[from:to])
 }
 
-type binaryWork[T backend.Float] struct {
+type binaryWork[T kernel.Float] struct {
 	planes
-	fn        backend.Operator
+	fn        kernel.Operator
 	dst, a, b []T
 }
 
-func binary[T backend.Float](k backend.Binary) error {
+func binary[T kernel.Float](k kernel.Binary) error {
 	var loops nest
 	for i, n := range k.Shape {
 		loops.push(axis{n, k.AStrides[i], k.BStrides[i]})
 	}
 	p := loops.planes()
-	split(p.size(), moveGrain, binaryWork[T]{p, k.Fn, backend.Elems[T](k.Dst), backend.Elems[T](k.A), backend.Elems[T](k.B)})
+	split(p.size(), moveGrain, binaryWork[T]{p, k.Fn, kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B)})
 	return nil
 }
 
@@ -60,14 +60,14 @@ func (k binaryWork[T]) run(from, to int) {
 	}
 }
 
-type dropoutWork[T backend.Float] backend.Dropout
+type dropoutWork[T kernel.Float] kernel.Dropout
 
-func dropout[T backend.Float](k backend.Dropout) error {
+func dropout[T kernel.Float](k kernel.Dropout) error {
 	split(k.Y.Len, 2*mathGrain, dropoutWork[T](k))
 	return nil
 }
 
 func (k dropoutWork[T]) run(from, to int) {
-	seed := backend.DropoutSeed(backend.Elems[int64](k.Key), k.Salt)
-	vec.Dropout(backend.Elems[T](k.Y)[from:to], backend.Elems[T](k.X)[from:to], seed, from, k.Rate)
+	seed := kernel.DropoutSeed(kernel.Elems[int64](k.Key), k.Salt)
+	vec.Dropout(kernel.Elems[T](k.Y)[from:to], kernel.Elems[T](k.X)[from:to], seed, from, k.Rate)
 }

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // indexArray is an index buffer of any type. Its switch is well predicted, and spares
@@ -17,10 +17,10 @@ type indexArray struct {
 	size uintptr
 }
 
-func indexArrayOf(b backend.Buffer) indexArray { return indexArray{b.Host, b.Len, b.Dtype.Size()} }
+func indexArrayOf(b kernel.Buffer) indexArray { return indexArray{b.Host, b.Len, b.Dtype.Size()} }
 
-// checkedIndexArray returns an *backend.IndexError unless all of b is in [0, limit).
-func checkedIndexArray(b backend.Buffer, limit int) (indexArray, error) {
+// checkedIndexArray returns an *kernel.IndexError unless all of b is in [0, limit).
+func checkedIndexArray(b kernel.Buffer, limit int) (indexArray, error) {
 	find := byIndexType(b, firstOutside[uint8], firstOutside[uint16], firstOutside[uint32], firstOutside[int32], firstOutside[int64])
 	if b.Len < 2*moveGrain || anyOutside(b, limit, find) {
 		return indexArrayOf(b), find(b, limit)
@@ -29,7 +29,7 @@ func checkedIndexArray(b backend.Buffer, limit int) (indexArray, error) {
 }
 
 // byIndexType picks the form of a function for the elements of index.
-func byIndexType[F any](index backend.Buffer, u8, u16, u32, i32, i64 F) F {
+func byIndexType[F any](index kernel.Buffer, u8, u16, u32, i32, i64 F) F {
 	switch kind := index.Dtype.Kind(); {
 	case kind == reflect.Uint32:
 		return u32
@@ -44,7 +44,7 @@ func byIndexType[F any](index backend.Buffer, u8, u16, u32, i32, i64 F) F {
 }
 
 // anyOutside shares the search among the workers.
-func anyOutside(b backend.Buffer, limit int, find func(backend.Buffer, int) error) bool {
+func anyOutside(b kernel.Buffer, limit int, find func(kernel.Buffer, int) error) bool {
 	var found atomic.Bool
 	pool.For(b.Len, moveGrain, func(from, to int) {
 		if find(b.Slice(from, to), limit) != nil {
@@ -54,21 +54,21 @@ func anyOutside(b backend.Buffer, limit int, find func(backend.Buffer, int) erro
 	return found.Load()
 }
 
-func firstOutside[I backend.Index](b backend.Buffer, limit int) error {
-	rest, end := backend.Elems[I](b), uint64(limit)
+func firstOutside[I kernel.Index](b kernel.Buffer, limit int) error {
+	rest, end := kernel.Elems[I](b), uint64(limit)
 	for len(rest) > 8 && uint64(rest[0]) < end && uint64(rest[1]) < end && uint64(rest[2]) < end && uint64(rest[3]) < end &&
 		uint64(rest[4]) < end && uint64(rest[5]) < end && uint64(rest[6]) < end && uint64(rest[7]) < end {
 		rest = rest[8:]
 	}
 	for i, index := range rest {
 		if uint64(index) >= end {
-			return &backend.IndexError{Index: int64(index), Position: b.Len - len(rest) + i, Limit: limit}
+			return &kernel.IndexError{Index: int64(index), Position: b.Len - len(rest) + i, Limit: limit}
 		}
 	}
 	return nil
 }
 
-func checkIndex(k backend.CheckIndex) error {
+func checkIndex(k kernel.CheckIndex) error {
 	_, err := checkedIndexArray(k.Index, k.Limit)
 	return err
 }
@@ -118,7 +118,7 @@ func (x indexArray) scaled(dst []int, first, factor int) {
 	clear(dst[n:])
 }
 
-func scaleIndices[I backend.Index](dst []int, indices []I, factor int) {
+func scaleIndices[I kernel.Index](dst []int, indices []I, factor int) {
 	dst = dst[:len(indices)]
 	for i, index := range indices {
 		dst[i] = int(index) * factor

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // draw makes the arguments of one run of a property. Every eighth is large enough to be shared.
@@ -61,19 +61,19 @@ func integers[T realNumber](s draw, n, limit int) []T {
 }
 
 // indices returns indices below limit, and the same in a buffer of some index type.
-func (s draw) indices(n, limit int) ([]int, backend.Buffer) {
-	types := []backend.Dtype{backend.DtypeOf[int](), backend.DtypeOf[int64](), backend.DtypeOf[int32](), backend.DtypeOf[uint32]()}
+func (s draw) indices(n, limit int) ([]int, kernel.Buffer) {
+	types := []kernel.Dtype{kernel.DtypeOf[int](), kernel.DtypeOf[int64](), kernel.DtypeOf[int32](), kernel.DtypeOf[uint32]()}
 	if limit <= 256 {
-		types = append(types, backend.DtypeOf[uint8](), backend.DtypeOf[uint16]())
+		types = append(types, kernel.DtypeOf[uint8](), kernel.DtypeOf[uint16]())
 	}
 	index := integers[int](s, n, limit)
 	b, _ := Backend.Alloc(types[s.IntN(len(types))], n)
-	mustRun(s, backend.Convert{Dst: b, Src: backend.HostBuffer(index)})
+	mustRun(s, kernel.Convert{Dst: b, Src: kernel.HostBuffer(index)})
 	return index, b
 }
 
-func mustRun[K backend.Kernel](t testing.TB, k K) {
-	if err := backend.Run(Backend, k); err != nil {
+func mustRun[K kernel.Kernel](t testing.TB, k K) {
+	if err := kernel.Run(Backend, k); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -87,14 +87,14 @@ func expectEach[T realNumber](s draw, about any, got []T, tolerance float64, wan
 	}
 }
 
-func tolerance[T backend.Float]() float64 {
-	if backend.DtypeOf[T]().Size() == 4 {
+func tolerance[T kernel.Float]() float64 {
+	if kernel.DtypeOf[T]().Size() == 4 {
 		return 2e-6
 	}
 	return 1e-13
 }
 
-func activated(fn backend.Activation, x float64) float64 {
+func activated(fn kernel.Activation, x float64) float64 {
 	return []float64{x, max(x, 0), math.Tanh(x), 1 / (1 + math.Exp(-x))}[fn]
 }
 
@@ -125,14 +125,14 @@ func TestBinaryBroadcasts(t *testing.T) {
 	forDraws(t, binaryProperty[float32], binaryProperty[float64])
 }
 
-func binaryProperty[T backend.Float](s draw) {
+func binaryProperty[T kernel.Float](s draw) {
 	shape, size := s.shape(1 + s.IntN(4))
 	order := []int{3, 2, 1, 0}[4-len(shape):]
 	aStrides, aLen := s.strides(shape, order, true, false)
 	bStrides, bLen := s.strides(shape, order, true, false)
 	dst, a, b := make([]T, size), integers[T](s, aLen, 99), integers[T](s, bLen, 99)
-	mustRun(s, backend.Binary{
-		Fn: backend.Sub, Dst: backend.HostBuffer(dst), A: backend.HostBuffer(a), B: backend.HostBuffer(b),
+	mustRun(s, kernel.Binary{
+		Fn: kernel.Sub, Dst: kernel.HostBuffer(dst), A: kernel.HostBuffer(a), B: kernel.HostBuffer(b),
 		Shape: shape, AStrides: aStrides, BStrides: bStrides,
 	})
 	expectEach(s, [][]int{shape, aStrides, bStrides}, dst, 0, func(i int) float64 {
@@ -144,16 +144,16 @@ func TestElementwise(t *testing.T) {
 	forDraws(t, elementwiseProperty[float32], elementwiseProperty[float64])
 }
 
-func elementwiseProperty[T backend.Float](s draw) {
+func elementwiseProperty[T kernel.Float](s draw) {
 	_, n := s.shape(1)
 	x, y, dx, key := integers[T](s, n, 4), make([]T, n), make([]T, n), []int64{s.Int64(), 5}
-	xs, ys := backend.HostBuffer(x), backend.HostBuffer(y)
-	mustRun(s, backend.Activate{Fn: backend.Tanh, Y: ys, X: xs})
-	mustRun(s, backend.ActivateGrad{Fn: backend.Tanh, DX: backend.HostBuffer(dx), DY: xs, Y: ys})
+	xs, ys := kernel.HostBuffer(x), kernel.HostBuffer(y)
+	mustRun(s, kernel.Activate{Fn: kernel.Tanh, Y: ys, X: xs})
+	mustRun(s, kernel.ActivateGrad{Fn: kernel.Tanh, DX: kernel.HostBuffer(dx), DY: xs, Y: ys})
 	expectEach(s, "tanh gradient", dx, tolerance[T](), func(i int) float64 { return float64(x[i]) / math.Pow(math.Cosh(float64(x[i])), 2) })
-	mustRun(s, backend.Dropout{Y: ys, X: xs, Key: backend.HostBuffer(key), Salt: 9, Rate: 0.75})
+	mustRun(s, kernel.Dropout{Y: ys, X: xs, Key: kernel.HostBuffer(key), Salt: 9, Rate: 0.75})
 	expectEach(s, "dropout", y, 0, func(i int) float64 {
-		if backend.Keeps(backend.DropoutSeed(key, 9), i, 0.75) {
+		if kernel.Keeps(kernel.DropoutSeed(key, 9), i, 0.75) {
 			return 4 * float64(x[i])
 		}
 		return 0
@@ -162,11 +162,11 @@ func elementwiseProperty[T backend.Float](s draw) {
 
 func TestSumOfAnyAxis(t *testing.T) { forDraws(t, sumProperty[float32], sumProperty[float64]) }
 
-func sumProperty[T backend.Float](s draw) {
+func sumProperty[T kernel.Float](s draw) {
 	shape, size := s.shape(3)
 	outer, n, inner := shape[0], shape[1], shape[2]
 	dst, x := integers[T](s, outer*inner, 9), integers[T](s, size, 9)
-	mustRun(s, backend.Sum{Dst: backend.HostBuffer(dst), X: backend.HostBuffer(x), Outer: outer, Len: n, Inner: inner, Scale: 0.5})
+	mustRun(s, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: outer, Len: n, Inner: inner, Scale: 0.5})
 	expectEach(s, shape, dst, 0, func(i int) (sum float64) {
 		for j := range n {
 			sum += float64(x[(i/inner*n+j)*inner+i%inner]) / 2
@@ -179,20 +179,20 @@ func TestLongSumsStayAccurate(t *testing.T) {
 	x := slices.Repeat([]float32{0.1}, 1<<22)
 	for _, inner := range []int{1, 2, 32} {
 		dst, n := make([]float32, inner), len(x)/inner
-		mustRun(t, backend.Sum{Dst: backend.HostBuffer(dst), X: backend.HostBuffer(x), Outer: 1, Len: n, Inner: inner, Scale: 1 / float64(n)})
+		mustRun(t, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: 1, Len: n, Inner: inner, Scale: 1 / float64(n)})
 		expectEach(draw{T: t}, inner, dst, 1e-7, func(int) float64 { return 0.1 })
 	}
 }
 
 func TestBatchedMatMul(t *testing.T) { forDraws(t, matMulProperty[float32], matMulProperty[float64]) }
 
-func matMulProperty[T backend.Float](s draw) {
+func matMulProperty[T kernel.Float](s draw) {
 	shape, _ := s.shape(3)
 	batch, m, n, k := 1+s.IntN(5), shape[0], shape[1], shape[2]
 	c, a, b, bias := make([]T, batch*m*n), integers[T](s, batch*m*k, 4), integers[T](s, batch*k*n, 4), integers[T](s, n, 4)
 	transA, transB := s.IntN(2), s.IntN(2)
-	mustRun(s, backend.MatMul{
-		C: backend.HostBuffer(c), A: backend.HostBuffer(a), B: backend.HostBuffer(b), Bias: backend.HostBuffer(bias),
+	mustRun(s, kernel.MatMul{
+		C: kernel.HostBuffer(c), A: kernel.HostBuffer(a), B: kernel.HostBuffer(b), Bias: kernel.HostBuffer(bias),
 		Batch: batch, M: m, N: n, K: k, TransA: transA == 1, TransB: transB == 1,
 	})
 	expectEach(s, shape, c, 0, func(at int) float64 {
@@ -214,27 +214,27 @@ func movesProperty[T realNumber](s draw) {
 	dstStrides, dstLen := s.strides(shape, s.Perm(len(shape)), false, true)
 	srcStrides, srcLen := s.strides(shape, s.Perm(len(shape)), true, true)
 	dst, src, want := make([]T, dstLen), integers[T](s, srcLen, 120), slices.Repeat([]T{123}, dstLen)
-	mustRun(s, backend.Fill{Dst: backend.HostBuffer(dst), Value: 123})
-	mustRun(s, backend.CopyStrided{Dst: backend.HostBuffer(dst), Src: backend.HostBuffer(src), Shape: shape, DstStrides: dstStrides, SrcStrides: srcStrides})
+	mustRun(s, kernel.Fill{Dst: kernel.HostBuffer(dst), Value: 123})
+	mustRun(s, kernel.CopyStrided{Dst: kernel.HostBuffer(dst), Src: kernel.HostBuffer(src), Shape: shape, DstStrides: dstStrides, SrcStrides: srcStrides})
 	for i := range size {
 		want[offsetOf(i, shape, dstStrides)] = src[offsetOf(i, shape, srcStrides)]
 	}
 	copied := make([]T, dstLen)
-	mustRun(s, backend.Copy{Dst: backend.HostBuffer(copied), Src: backend.HostBuffer(dst)})
+	mustRun(s, kernel.Copy{Dst: kernel.HostBuffer(copied), Src: kernel.HostBuffer(dst)})
 	expectEach(s, [][]int{shape, dstStrides, srcStrides}, copied, 0, func(i int) float64 { return float64(want[i]) })
 }
 
 func TestRows(t *testing.T) { forDraws(t, rowsProperty[float32], rowsProperty[float64]) }
 
-func rowsProperty[T backend.Float](s draw) {
+func rowsProperty[T kernel.Float](s draw) {
 	shape, size := s.shape(3)
 	outer, n, width, rows := shape[0], shape[1], shape[2], 1+s.IntN(2*shape[1])
 	index, indices := s.indices(n, rows)
 	inTable := func(i int) int { return (i/width/n*rows+index[i/width%n])*width + i%width }
 	table, taken := integers[T](s, outer*rows*width, 9), make([]T, size)
-	bias, fn := integers[T](s, width*s.IntN(2), 3), backend.Activation(s.IntN(2)*s.IntN(4))
-	mustRun(s, backend.TakeRows{
-		Dst: backend.HostBuffer(taken), Src: backend.HostBuffer(table), Index: indices, Bias: backend.HostBuffer(bias),
+	bias, fn := integers[T](s, width*s.IntN(2), 3), kernel.Activation(s.IntN(2)*s.IntN(4))
+	mustRun(s, kernel.TakeRows{
+		Dst: kernel.HostBuffer(taken), Src: kernel.HostBuffer(table), Index: indices, Bias: kernel.HostBuffer(bias),
 		Outer: outer, Rows: rows, Width: width, Fn: fn,
 	})
 	expectEach(s, shape, taken, tolerance[T](), func(i int) float64 {
@@ -251,8 +251,8 @@ func rowsProperty[T backend.Float](s draw) {
 	for i, v := range taken {
 		want[inTable(i)] += v
 	}
-	mustRun(s, backend.AddRows{
-		Dst: backend.HostBuffer(table), Src: backend.HostBuffer(taken), Index: indices, Outer: outer, Rows: rows, Width: width, Clear: fromZero,
+	mustRun(s, kernel.AddRows{
+		Dst: kernel.HostBuffer(table), Src: kernel.HostBuffer(taken), Index: indices, Outer: outer, Rows: rows, Width: width, Clear: fromZero,
 	})
 	expectEach(s, shape, table, 0, func(i int) float64 { return float64(want[i]) })
 }
@@ -261,32 +261,32 @@ func TestArgMaxUndoesExpand(t *testing.T) {
 	forDraws(t, func(s draw) {
 		shape, size := s.shape(2)
 		index, indices := s.indices(shape[0], shape[1])
-		dense, back := backend.HostBuffer(make([]float64, size)), make([]int, shape[0])
-		mustRun(s, backend.Expand{Dst: dense, Index: indices, Classes: shape[1], On: -1, Off: -2})
-		mustRun(s, backend.Fill{Dst: indices})
-		mustRun(s, backend.ArgMax{Index: indices, X: dense, Classes: shape[1]})
-		mustRun(s, backend.Convert{Dst: backend.HostBuffer(back), Src: indices})
+		dense, back := kernel.HostBuffer(make([]float64, size)), make([]int, shape[0])
+		mustRun(s, kernel.Expand{Dst: dense, Index: indices, Classes: shape[1], On: -1, Off: -2})
+		mustRun(s, kernel.Fill{Dst: indices})
+		mustRun(s, kernel.ArgMax{Index: indices, X: dense, Classes: shape[1]})
+		mustRun(s, kernel.Convert{Dst: kernel.HostBuffer(back), Src: indices})
 		expectEach(s, shape, back, 0, func(i int) float64 { return float64(index[i]) })
 	})
 }
 
 func TestBadIndexIsReportedBeforeAnyWrite(t *testing.T) {
-	for bad, index := range map[int64]backend.Buffer{
-		-1: backend.HostBuffer([]int32{0, -1}), 2: backend.HostBuffer([]uint8{0, 2}),
-		1 << 40: backend.HostBuffer([]int64{0, 1 << 40}), 1 << 31: backend.HostBuffer([]uint32{0, 1 << 31}),
+	for bad, index := range map[int64]kernel.Buffer{
+		-1: kernel.HostBuffer([]int32{0, -1}), 2: kernel.HostBuffer([]uint8{0, 2}),
+		1 << 40: kernel.HostBuffer([]int64{0, 1 << 40}), 1 << 31: kernel.HostBuffer([]uint32{0, 1 << 31}),
 	} {
 		out := []float32{7, 7, 7, 7, 7}
-		dst, src := backend.HostBuffer(out[:4]), backend.HostBuffer(make([]float32, 4))
-		classes := backend.Classification{Logits: src, Target: index, Classes: 2, Ignore: -1, Saved: backend.HostBuffer(out)}
+		dst, src := kernel.HostBuffer(out[:4]), kernel.HostBuffer(make([]float32, 4))
+		classes := kernel.Classification{Logits: src, Target: index, Classes: 2, Ignore: -1, Saved: kernel.HostBuffer(out)}
 		for i, err := range []error{
-			backend.Run(Backend, backend.TakeRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2}),
-			backend.Run(Backend, backend.AddRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2, Clear: true}),
-			backend.Run(Backend, backend.Expand{Dst: dst, Index: index, Classes: 2}),
-			backend.Run(Backend, backend.CrossEntropy{Classification: classes, Loss: dst}),
-			backend.Run(Backend, backend.CrossEntropyGrad{Classification: classes, DLogits: dst, DLoss: src}),
+			kernel.Run(Backend, kernel.TakeRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2}),
+			kernel.Run(Backend, kernel.AddRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2, Clear: true}),
+			kernel.Run(Backend, kernel.Expand{Dst: dst, Index: index, Classes: 2}),
+			kernel.Run(Backend, kernel.CrossEntropy{Classification: classes, Loss: dst}),
+			kernel.Run(Backend, kernel.CrossEntropyGrad{Classification: classes, DLogits: dst, DLoss: src}),
 		} {
-			got, ok := errors.AsType[*backend.IndexError](err)
-			if !ok || *got != (backend.IndexError{Index: bad, Position: 1, Limit: 2}) || slices.Min(out) != 7 {
+			got, ok := errors.AsType[*kernel.IndexError](err)
+			if !ok || *got != (kernel.IndexError{Index: bad, Position: 1, Limit: 2}) || slices.Min(out) != 7 {
 				t.Errorf("kernel %d, index %d: error %v, output %v", i, bad, err, out)
 			}
 		}
@@ -295,12 +295,12 @@ func TestBadIndexIsReportedBeforeAnyWrite(t *testing.T) {
 
 func TestSolverStepReachesEverySlot(t *testing.T) {
 	forDraws(t, func(s draw) {
-		step := backend.SolverStep{Rule: backend.Momentum, Coefficients: backend.Coefficients{Rate: 1, Shrink: 1, Beta1: 2}}
+		step := kernel.SolverStep{Rule: kernel.Momentum, Coefficients: kernel.Coefficients{Rate: 1, Shrink: 1, Beta1: 2}}
 		var want [][]float64
 		for range 3 {
 			shape, _ := s.shape(2)
 			w, g, m := integers[float64](s, shape[0], 99), integers[float64](s, shape[0], 99), integers[float64](s, shape[0], 99)
-			step.Slots = append(step.Slots, backend.Slot{W: backend.HostBuffer(slices.Clone(w)), G: backend.HostBuffer(g), M: backend.HostBuffer(m)})
+			step.Slots = append(step.Slots, kernel.Slot{W: kernel.HostBuffer(slices.Clone(w)), G: kernel.HostBuffer(g), M: kernel.HostBuffer(m)})
 			for i := range w {
 				w[i] -= 2*m[i] + g[i]
 			}
@@ -308,7 +308,7 @@ func TestSolverStepReachesEverySlot(t *testing.T) {
 		}
 		mustRun(s, step)
 		for n, slot := range step.Slots {
-			expectEach(s, n, backend.Elems[float64](slot.W), 0, func(i int) float64 { return want[n][i] })
+			expectEach(s, n, kernel.Elems[float64](slot.W), 0, func(i int) float64 { return want[n][i] })
 		}
 	})
 }

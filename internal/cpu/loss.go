@@ -3,13 +3,13 @@ package cpu
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // classifier is the arguments of cross-entropy as slices.
-type classifier[T backend.Float] struct {
+type classifier[T kernel.Float] struct {
 	logits, weight []T
 	target         indexArray
 	classes        int
@@ -21,11 +21,11 @@ type classifier[T backend.Float] struct {
 	divisor       *T
 }
 
-func newClassifier[T backend.Float](k *backend.Classification) (classifier[T], error) {
+func newClassifier[T kernel.Float](k *kernel.Classification) (classifier[T], error) {
 	target, err := checkedIndexArray(k.Target, k.Classes)
-	rows, saved := target.len, backend.Elems[T](k.Saved)
+	rows, saved := target.len, kernel.Elems[T](k.Saved)
 	c := classifier[T]{
-		logits: backend.Elems[T](k.Logits), weight: backend.Elems[T](k.ClassWeight),
+		logits: kernel.Elems[T](k.Logits), weight: kernel.Elems[T](k.ClassWeight),
 		target: target, classes: k.Classes, ignore: k.Ignore,
 		sharp: T(1 - k.Smoothing), spread: T(k.Smoothing / float64(k.Classes)), totalWeight: T(k.Classes),
 		peak: saved[:rows], logSum: saved[rows : 2*rows], divisor: &saved[2*rows],
@@ -54,12 +54,12 @@ func (c *classifier[T]) block(from, to int) int {
 	return min(to, from+max(1, min(blockRows, 2048/c.classes)))
 }
 
-type crossEntropyWork[T backend.Float] struct {
+type crossEntropyWork[T kernel.Float] struct {
 	classifier[T]
 	losses []T
 }
 
-func crossEntropy[T backend.Float](k backend.CrossEntropy) error {
+func crossEntropy[T kernel.Float](k kernel.CrossEntropy) error {
 	c, err := newClassifier[T](&k.Classification)
 	if err != nil {
 		return err
@@ -72,8 +72,8 @@ func crossEntropy[T backend.Float](k backend.CrossEntropy) error {
 	}
 	*c.divisor = T(divisor)
 
-	loss := backend.Elems[T](k.Loss)
-	if k.Reduction == backend.ReduceNone {
+	loss := kernel.Elems[T](k.Loss)
+	if k.Reduction == kernel.ReduceNone {
 		split(c.target.len, c.grain(), crossEntropyWork[T]{c, loss})
 		return nil
 	}
@@ -85,9 +85,9 @@ func crossEntropy[T backend.Float](k backend.CrossEntropy) error {
 }
 
 // reduce divides x by the mean's divisor, if there is a mean.
-func (c *classifier[T]) reduce(how backend.Reduction, x T) T {
+func (c *classifier[T]) reduce(how kernel.Reduction, x T) T {
 	switch {
-	case how != backend.ReduceMean:
+	case how != kernel.ReduceMean:
 		return x
 	case *c.divisor == 0:
 		return 0
@@ -120,7 +120,7 @@ func (c *classifier[T]) shiftedSum(x []T, peak T) T {
 	total := 0.0
 	for from := 0; from < len(x); from += len(buffer) {
 		shifted := buffer[:min(len(buffer), len(x)-from)]
-		vec.BinaryScalar(backend.Sub, shifted, x[from:], peak)
+		vec.BinaryScalar(kernel.Sub, shifted, x[from:], peak)
 		if len(c.weight) > 0 {
 			vec.Mul(shifted, shifted, c.weight[from:])
 		}
@@ -129,18 +129,18 @@ func (c *classifier[T]) shiftedSum(x []T, peak T) T {
 	return T(total)
 }
 
-type crossEntropyGradWork[T backend.Float] struct {
+type crossEntropyGradWork[T kernel.Float] struct {
 	classifier[T]
-	reduction      backend.Reduction
+	reduction      kernel.Reduction
 	dLogits, dLoss []T
 }
 
-func crossEntropyGrad[T backend.Float](k backend.CrossEntropyGrad) error {
+func crossEntropyGrad[T kernel.Float](k kernel.CrossEntropyGrad) error {
 	c, err := newClassifier[T](&k.Classification)
 	if err != nil {
 		return err
 	}
-	split(c.target.len, c.grain(), crossEntropyGradWork[T]{c, k.Reduction, backend.Elems[T](k.DLogits), backend.Elems[T](k.DLoss)})
+	split(c.target.len, c.grain(), crossEntropyGradWork[T]{c, k.Reduction, kernel.Elems[T](k.DLogits), kernel.Elems[T](k.DLoss)})
 	return nil
 }
 
@@ -150,7 +150,7 @@ func (k crossEntropyGradWork[T]) run(from, to int) {
 	for from < to {
 		end := k.block(from, to)
 		for i := range end - from {
-			if k.reduction == backend.ReduceNone {
+			if k.reduction == kernel.ReduceNone {
 				upstream = k.dLoss[from+i]
 			}
 			sharps[i], spreads[i] = upstream*k.sharp*k.weightOf(k.target.at(from+i)), upstream*k.spread
@@ -176,6 +176,6 @@ func (k *crossEntropyGradWork[T]) subtractTarget(row int, sharp, spread T) {
 	case len(k.weight) > 0:
 		vec.Axpy(dx, -spread, k.weight)
 	default:
-		vec.BinaryScalar(backend.Sub, dx, dx, spread)
+		vec.BinaryScalar(kernel.Sub, dx, dx, spread)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func TestCrossEntropy(t *testing.T) {
@@ -13,7 +13,7 @@ func TestCrossEntropy(t *testing.T) {
 }
 
 // softTargetLoss returns -Σ q·log softmax(x) and its gradient.
-func softTargetLoss[T backend.Float](x []T, q []float64) (loss float64, gradient []float64) {
+func softTargetLoss[T kernel.Float](x []T, q []float64) (loss float64, gradient []float64) {
 	peak, total, mass := float64(slices.Max(x)), 0.0, 0.0
 	for c, v := range x {
 		total, mass = total+math.Exp(float64(v)-peak), mass+q[c]
@@ -28,15 +28,15 @@ func softTargetLoss[T backend.Float](x []T, q []float64) (loss float64, gradient
 	return loss, gradient
 }
 
-func crossEntropyProperty[T backend.Float](s draw) {
+func crossEntropyProperty[T kernel.Float](s draw) {
 	shape, size := s.shape(2)
 	rows, classes := shape[0], shape[1]
 	target, targets := s.indices(rows, classes)
 	logits, weight, upstream := integers[T](s, size, 9), integers[T](s, classes*s.IntN(2), 3), integers[T](s, rows, 3)
-	k := backend.Classification{
-		Logits: backend.HostBuffer(logits), Target: targets, ClassWeight: backend.HostBuffer(weight), Classes: classes,
-		Ignore: s.IntN(2) - 1, Smoothing: 0.25 * float64(s.IntN(2)), Reduction: backend.Reduction(s.IntN(3)),
-		Saved: backend.HostBuffer(make([]T, 2*rows+1)),
+	k := kernel.Classification{
+		Logits: kernel.HostBuffer(logits), Target: targets, ClassWeight: kernel.HostBuffer(weight), Classes: classes,
+		Ignore: s.IntN(2) - 1, Smoothing: 0.25 * float64(s.IntN(2)), Reduction: kernel.Reduction(s.IntN(3)),
+		Saved: kernel.HostBuffer(make([]T, 2*rows+1)),
 	}
 	for i := range logits {
 		if logits[i] += 1e4; k.Smoothing == 0 && i%classes != target[i/classes] && s.IntN(9) == 0 {
@@ -61,15 +61,15 @@ func crossEntropyProperty[T backend.Float](s draw) {
 		losses, gradients, total = append(losses, loss), append(gradients, gradient...), total+loss
 	}
 	scale := 1.0
-	if k.Reduction == backend.ReduceMean {
+	if k.Reduction == kernel.ReduceMean {
 		scale = min(divisor, 1) / max(divisor, 1)
 	}
-	if k.Reduction != backend.ReduceNone {
+	if k.Reduction != kernel.ReduceNone {
 		losses, upstream = []float64{scale * total}, upstream[:1]
 	}
 	loss := make([]T, len(losses))
-	mustRun(s, backend.CrossEntropy{Classification: k, Loss: backend.HostBuffer(loss)})
-	mustRun(s, backend.CrossEntropyGrad{Classification: k, DLogits: k.Logits, DLoss: backend.HostBuffer(upstream)})
+	mustRun(s, kernel.CrossEntropy{Classification: k, Loss: kernel.HostBuffer(loss)})
+	mustRun(s, kernel.CrossEntropyGrad{Classification: k, DLogits: k.Logits, DLoss: kernel.HostBuffer(upstream)})
 	expectEach(s, shape, loss, 10*tolerance[T](), func(i int) float64 { return losses[i] })
 	expectEach(s, shape, logits, tolerance[T](), func(i int) float64 {
 		return scale * float64(upstream[i/classes%len(upstream)]) * gradients[i]

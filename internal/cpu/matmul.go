@@ -1,17 +1,17 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // productGrain is the multiply-adds that are worth handing to another core.
 const productGrain = 1 << 17
 
-type matMulWork[T backend.Float] backend.MatMul
+type matMulWork[T kernel.Float] kernel.MatMul
 
-func matMul[T backend.Float](k backend.MatMul) error {
+func matMul[T kernel.Float](k kernel.MatMul) error {
 	work := matMulWork[T](k)
 	// Whole products go to each core if they share out evenly or are too small to cut.
 	size := max(k.M*k.N*k.K, 1)
@@ -32,8 +32,8 @@ func (k matMulWork[T]) run(from, to int) {
 }
 
 func (k matMulWork[T]) product(i int) gemm.Product[T] {
-	operand := func(b backend.Buffer, rows, cols int, transposed bool) gemm.Matrix[T] {
-		data := backend.Elems[T](b)[i*rows*cols:]
+	operand := func(b kernel.Buffer, rows, cols int, transposed bool) gemm.Matrix[T] {
+		data := kernel.Elems[T](b)[i*rows*cols:]
 		if transposed {
 			return gemm.Columns(data, rows)
 		}
@@ -46,7 +46,7 @@ func (k matMulWork[T]) product(i int) gemm.Product[T] {
 	return gemm.Product[T]{
 		M: k.M, N: k.N, K: k.K,
 		A: operand(k.A, k.M, k.K, k.TransA), B: b,
-		C: backend.Elems[T](k.C)[i*k.M*k.N:], CStride: k.N,
-		Bias: backend.Elems[T](k.Bias), Fn: k.Fn,
+		C: kernel.Elems[T](k.C)[i*k.M*k.N:], CStride: k.N,
+		Bias: kernel.Elems[T](k.Bias), Fn: k.Fn,
 	}
 }

@@ -1,22 +1,22 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
-	backend.Implement(Backend, backend.DtypeOf[float32](), mixRows[float32])
-	backend.Implement(Backend, backend.DtypeOf[float64](), mixRows[float64])
+	kernel.Implement(Backend, kernel.DtypeOf[float32](), mixRows[float32])
+	kernel.Implement(Backend, kernel.DtypeOf[float64](), mixRows[float64])
 }
 
-func mixRows[T backend.Float](k backend.MixRows) error {
+func mixRows[T kernel.Float](k kernel.MixRows) error {
 	index, err := checkedIndexArray(k.Index, k.Table.Len/k.Width)
 	if err != nil {
 		return err
 	}
-	dst, table, shares := backend.Elems[T](k.Dst), backend.Elems[T](k.Table), backend.Elems[T](k.Share)
+	dst, table, shares := kernel.Elems[T](k.Dst), kernel.Elems[T](k.Table), kernel.Elems[T](k.Share)
 	pool.For(k.Dst.Len/k.Width, moveGrain/(k.Bag*k.Width), func(from, to int) {
 		var starts [64]int
 		var weights [len(starts)]T

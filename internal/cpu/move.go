@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // mover implements the kernels that only move elements.
@@ -53,8 +53,8 @@ type fillWork[T any] struct {
 	value float64
 }
 
-func (m *mover[T]) fill(k backend.Fill) error {
-	split(k.Dst.Len, 2*moveGrain, fillWork[T]{m, backend.Elems[T](k.Dst), k.Value})
+func (m *mover[T]) fill(k kernel.Fill) error {
+	split(k.Dst.Len, 2*moveGrain, fillWork[T]{m, kernel.Elems[T](k.Dst), k.Value})
 	return nil
 }
 
@@ -65,8 +65,8 @@ type copyWork[T any] struct {
 	dst, src []T
 }
 
-func (m *mover[T]) copyAll(k backend.Copy) error {
-	split(k.Dst.Len, moveGrain, copyWork[T]{m, backend.Elems[T](k.Dst), backend.Elems[T](k.Src)})
+func (m *mover[T]) copyAll(k kernel.Copy) error {
+	split(k.Dst.Len, moveGrain, copyWork[T]{m, kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src)})
 	return nil
 }
 
@@ -82,17 +82,17 @@ func (m *mover[T]) copyRows(dst []T, dstStride int, src []T, srcStride, rows, wi
 	}
 }
 
-type convertible interface{ backend.Float | backend.Index }
+type convertible interface{ kernel.Float | kernel.Index }
 
-type convertWork[T convertible] backend.Convert
+type convertWork[T convertible] kernel.Convert
 
-func convert[T convertible](k backend.Convert) error {
+func convert[T convertible](k kernel.Convert) error {
 	split(k.Dst.Len, moveGrain/2, convertWork[T](k))
 	return nil
 }
 
 func (k convertWork[T]) run(from, to int) {
-	dst, src := backend.Elems[T](k.Dst)[from:to], k.Src.Slice(from, to)
+	dst, src := kernel.Elems[T](k.Dst)[from:to], k.Src.Slice(from, to)
 	switch src.Dtype.Kind() {
 	case reflect.Float32:
 		convertFrom[float32](dst, src)
@@ -115,8 +115,8 @@ func (k convertWork[T]) run(from, to int) {
 	}
 }
 
-func convertFrom[S, T convertible](dst []T, src backend.Buffer) {
-	for i, v := range backend.Elems[S](src)[:len(dst)] {
+func convertFrom[S, T convertible](dst []T, src kernel.Buffer) {
+	for i, v := range kernel.Elems[S](src)[:len(dst)] {
 		dst[i] = T(v)
 	}
 }

@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/arith"
 	"github.com/nn/nn/internal/generic"
+	"github.com/nn/nn/internal/generic/arith"
 )
 
 // addNumbers lets Go's integer and complex types compute, by the generic kernels. It follows their moves.

@@ -3,15 +3,15 @@ package cpu
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
-	backend.Implement(Backend, tensor.Float32, putRows[float32])
-	backend.Implement(Backend, tensor.Float64, putRows[float64])
+	kernel.Implement(Backend, tensor.Float32, putRows[float32])
+	kernel.Implement(Backend, tensor.Float64, putRows[float64])
 }
 
-func putRows[T backend.Float](k backend.PutRows) error {
+func putRows[T kernel.Float](k kernel.PutRows) error {
 	if _, err := checkedIndexArray(k.Index, k.Rows); err != nil {
 		return err
 	}
@@ -19,10 +19,10 @@ func putRows[T backend.Float](k backend.PutRows) error {
 	return nil
 }
 
-type putWork[T backend.Float] backend.PutRows
+type putWork[T kernel.Float] kernel.PutRows
 
 func (k putWork[T]) run(from, to int) {
-	dst, src, index := backend.Elems[T](k.Dst), backend.Elems[T](k.Src), backend.Elems[int](k.Index)
+	dst, src, index := kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src), kernel.Elems[int](k.Index)
 	for i := from; i < to; i++ {
 		if row := dst[index[i]*k.Width:][:k.Width]; k.Src.IsZero() {
 			clear(row)

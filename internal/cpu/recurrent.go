@@ -3,8 +3,8 @@ package cpu
 import (
 	"fmt"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/recurrent"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
@@ -12,9 +12,9 @@ func init() {
 	addRecurrent[float64]()
 }
 
-func addRecurrent[T backend.Float]() {
-	dt := backend.DtypeOf[T]()
-	backend.Implement(Backend, dt, func(k backend.Recur) error {
+func addRecurrent[T kernel.Float]() {
+	dt := kernel.DtypeOf[T]()
+	kernel.Implement(Backend, dt, func(k kernel.Recur) error {
 		length, err := sequenceLengths(k.Recurrence)
 		if err != nil {
 			return err
@@ -25,7 +25,7 @@ func addRecurrent[T backend.Float]() {
 		}
 		return err
 	})
-	backend.Implement(Backend, dt, func(k backend.RecurGrad) error {
+	kernel.Implement(Backend, dt, func(k kernel.RecurGrad) error {
 		length, err := sequenceLengths(k.Recurrence)
 		if err == nil {
 			recurrent.Backward[T](k, length)
@@ -34,7 +34,7 @@ func addRecurrent[T backend.Float]() {
 	})
 }
 
-func sequenceLengths(k backend.Recurrence) (func(int) int, error) {
+func sequenceLengths(k kernel.Recurrence) (func(int) int, error) {
 	length, err := lookUp(k.Lengths, k.Steps+1, func(int) int { return k.Steps })
 	if err != nil {
 		return nil, fmt.Errorf("the lengths of sequences of %d steps: %w", k.Steps, err)
@@ -43,7 +43,7 @@ func sequenceLengths(k backend.Recurrence) (func(int) int, error) {
 }
 
 // lookUp returns the function that reads an optional index buffer.
-func lookUp(b backend.Buffer, limit int, absent func(int) int) (func(int) int, error) {
+func lookUp(b kernel.Buffer, limit int, absent func(int) int) (func(int) int, error) {
 	if b.IsZero() {
 		return absent, nil
 	}

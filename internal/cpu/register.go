@@ -1,6 +1,6 @@
 package cpu
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 // Elements that make a part worth handing to another core.
 const (
@@ -31,48 +31,48 @@ func init() {
 
 // addMoves implements for T, which holds no pointers, the kernels that work on all element types.
 func addMoves[T any](fromFloat func(float64) T) {
-	dt := backend.DtypeOf[T]()
+	dt := kernel.DtypeOf[T]()
 	m := &mover[T]{fromFloat: fromFloat}
-	backend.Implement(Backend, dt, m.fill)
-	backend.Implement(Backend, dt, m.copyAll)
-	backend.Implement(Backend, dt, m.copyStrided)
-	backend.Implement(Backend, dt, m.takeRows)
-	backend.Implement(Backend, dt, m.expand)
-	backend.Implement(Backend, dt, gather[T])
-	backend.Implement(Backend, dt, scatterLast[T])
+	kernel.Implement(Backend, dt, m.fill)
+	kernel.Implement(Backend, dt, m.copyAll)
+	kernel.Implement(Backend, dt, m.copyStrided)
+	kernel.Implement(Backend, dt, m.takeRows)
+	kernel.Implement(Backend, dt, m.expand)
+	kernel.Implement(Backend, dt, gather[T])
+	kernel.Implement(Backend, dt, scatterLast[T])
 }
 
 type realNumber interface {
-	backend.Float | backend.Index | int8 | int16 | uint | uint64 | uintptr
+	kernel.Float | kernel.Index | int8 | int16 | uint | uint64 | uintptr
 }
 
 func addReal[T realNumber]() { addMoves(func(v float64) T { return T(v) }) }
 
-func addIndex[T backend.Index]() {
+func addIndex[T kernel.Index]() {
 	addReal[T]()
-	dt := backend.DtypeOf[T]()
-	backend.Implement(Backend, dt, convert[T])
-	backend.Implement(Backend, dt, checkIndex)
-	backend.Implement(Backend, dt, scatter[T])
+	dt := kernel.DtypeOf[T]()
+	kernel.Implement(Backend, dt, convert[T])
+	kernel.Implement(Backend, dt, checkIndex)
+	kernel.Implement(Backend, dt, scatter[T])
 }
 
-func addFloat[T backend.Float]() {
+func addFloat[T kernel.Float]() {
 	addReal[T]()
-	dt := backend.DtypeOf[T]()
-	backend.Implement(Backend, dt, convert[T])
-	backend.Implement(Backend, dt, activate[T])
-	backend.Implement(Backend, dt, activateGrad[T])
-	backend.Implement(Backend, dt, binary[T])
-	backend.Implement(Backend, dt, dropout[T])
-	backend.Implement(Backend, dt, sum[T])
-	backend.Implement(Backend, dt, sumSquares[T])
-	backend.Implement(Backend, dt, matMul[T])
-	backend.Implement(Backend, dt, addRows[T])
-	backend.Implement(Backend, dt, argMax[T])
-	backend.Implement(Backend, dt, topK[T])
-	backend.Implement(Backend, dt, scatter[T])
-	backend.Implement(Backend, dt, scatterGrad[T])
-	backend.Implement(Backend, dt, crossEntropy[T])
-	backend.Implement(Backend, dt, crossEntropyGrad[T])
-	backend.Implement(Backend, dt, solverStep[T])
+	dt := kernel.DtypeOf[T]()
+	kernel.Implement(Backend, dt, convert[T])
+	kernel.Implement(Backend, dt, activate[T])
+	kernel.Implement(Backend, dt, activateGrad[T])
+	kernel.Implement(Backend, dt, binary[T])
+	kernel.Implement(Backend, dt, dropout[T])
+	kernel.Implement(Backend, dt, sum[T])
+	kernel.Implement(Backend, dt, sumSquares[T])
+	kernel.Implement(Backend, dt, matMul[T])
+	kernel.Implement(Backend, dt, addRows[T])
+	kernel.Implement(Backend, dt, argMax[T])
+	kernel.Implement(Backend, dt, topK[T])
+	kernel.Implement(Backend, dt, scatter[T])
+	kernel.Implement(Backend, dt, scatterGrad[T])
+	kernel.Implement(Backend, dt, crossEntropy[T])
+	kernel.Implement(Backend, dt, crossEntropyGrad[T])
+	kernel.Implement(Backend, dt, solverStep[T])
 }

@@ -1,9 +1,9 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // takeWork has an item for each row of Dst.
@@ -12,15 +12,15 @@ type takeWork[T any] struct {
 	dst, src, bias []T
 	index          indexArray
 	rows, width    int
-	fn             backend.Activation
+	fn             kernel.Activation
 }
 
-func (m *mover[T]) takeRows(k backend.TakeRows) error {
+func (m *mover[T]) takeRows(k kernel.TakeRows) error {
 	index, err := checkedIndexArray(k.Index, k.Rows)
 	if err != nil {
 		return err
 	}
-	work := takeWork[T]{m, backend.Elems[T](k.Dst), backend.Elems[T](k.Src), backend.Elems[T](k.Bias), index, k.Rows, k.Width, k.Fn}
+	work := takeWork[T]{m, kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src), kernel.Elems[T](k.Bias), index, k.Rows, k.Width, k.Fn}
 	split(k.Outer*index.len, activationGrain(k.Fn)/(k.Width+8), work)
 	return nil
 }
@@ -31,7 +31,7 @@ func (k takeWork[T]) run(from, to int) {
 		n := min(k.index.len-first, to-from)
 		dst, src := k.dst[from*k.width:][:n*k.width], k.src[outer*k.rows*k.width:]
 		switch words := k.words(); {
-		case k.width == 1 && len(k.bias) == 0 && k.fn == backend.Identity:
+		case k.width == 1 && len(k.bias) == 0 && k.fn == kernel.Identity:
 			for i := range dst {
 				dst[i] = src[k.index.at(first+i)]
 			}
@@ -49,7 +49,7 @@ func (k takeWork[T]) run(from, to int) {
 }
 
 // takeFloats fills dst with the rows that the indices from first onwards name.
-func takeFloats[F backend.Float, T any](k *takeWork[T], dst, src []F, first, width int) {
+func takeFloats[F kernel.Float, T any](k *takeWork[T], dst, src []F, first, width int) {
 	const batch = 64
 	bias, n := reinterpret[F](k.bias), len(dst)/width
 	if len(bias) > 0 {
@@ -69,14 +69,14 @@ func takeFloats[F backend.Float, T any](k *takeWork[T], dst, src []F, first, wid
 
 // addRowsWork has an item for each row of Dst. Each part scans all the indices for its
 // own rows, so no two write the same one and each row adds up in the order of the indices.
-type addRowsWork[T backend.Float] struct {
+type addRowsWork[T kernel.Float] struct {
 	dst, src    []T
 	index       indexArray
 	rows, width int
 	clear       bool
 }
 
-func addRows[T backend.Float](k backend.AddRows) error {
+func addRows[T kernel.Float](k kernel.AddRows) error {
 	index, err := checkedIndexArray(k.Index, k.Rows)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func addRows[T backend.Float](k backend.AddRows) error {
 	if k.Width < 8 { // a scan costs as much as the additions
 		parts = min(parts, k.Outer)
 	}
-	work := addRowsWork[T]{backend.Elems[T](k.Dst), backend.Elems[T](k.Src), index, k.Rows, k.Width, k.Clear}
+	work := addRowsWork[T]{kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src), index, k.Rows, k.Width, k.Clear}
 	split(k.Outer*k.Rows, k.Outer*k.Rows/parts, work)
 	return nil
 }
@@ -120,12 +120,12 @@ type expandWork[T any] struct {
 	classes int
 }
 
-func (m *mover[T]) expand(k backend.Expand) error {
+func (m *mover[T]) expand(k kernel.Expand) error {
 	index, err := checkedIndexArray(k.Index, k.Classes)
 	if err != nil {
 		return err
 	}
-	split(index.len, 2*moveGrain/k.Classes, expandWork[T]{fillWork[T]{m, backend.Elems[T](k.Dst), k.Off}, k.On, index, k.Classes})
+	split(index.len, 2*moveGrain/k.Classes, expandWork[T]{fillWork[T]{m, kernel.Elems[T](k.Dst), k.Off}, k.On, index, k.Classes})
 	return nil
 }
 
@@ -136,15 +136,15 @@ func (k expandWork[T]) run(from, to int) {
 	}
 }
 
-type argMaxWork[T backend.Float] backend.ArgMax
+type argMaxWork[T kernel.Float] kernel.ArgMax
 
-func argMax[T backend.Float](k backend.ArgMax) error {
+func argMax[T kernel.Float](k kernel.ArgMax) error {
 	split(k.Index.Len, moveGrain/(k.Classes+32), argMaxWork[T](k))
 	return nil
 }
 
 func (k argMaxWork[T]) run(from, to int) {
-	index, x := indexArrayOf(k.Index), backend.Elems[T](k.X)
+	index, x := indexArrayOf(k.Index), kernel.Elems[T](k.X)
 	var room [64]int
 	for ; from < to; from += len(room) {
 		best := room[:min(len(room), to-from)]

@@ -4,16 +4,16 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func gather[T any](k backend.Gather) error {
+func gather[T any](k kernel.Gather) error {
 	if _, err := checkedIndexArray(k.Index, k.Rows); err != nil {
 		return err
 	}
-	dst, x := backend.Elems[T](k.Dst), backend.Elems[T](k.X)
+	dst, x := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X)
 	if index := plainLines(&k.Lines, len(x)); index != nil {
 		eachLine(&k.Lines, func(line int) { vec.Gather(dst[line*k.Len:], x[line*k.Rows:], index[line*k.Len:][:k.Len]) })
 		return nil
@@ -24,17 +24,17 @@ func gather[T any](k backend.Gather) error {
 
 // plainLines returns the index if it needs no sweep: it holds ints along the last axis, and has a
 // line for each of an array of the given size. It returns nil if they are too short or too few for that to pay.
-func plainLines(l *backend.Lines, size int) []int {
+func plainLines(l *kernel.Lines, size int) []int {
 	const short = 16
 	lines := size / l.Rows
 	if l.Stride > 1 || l.Index.Dtype.Size() != bits.UintSize/8 || l.Index.Len != lines*l.Len ||
 		l.Len+l.Rows/short < short || lines < pool.Workers() && l.Len > 2*scatterGrain {
 		return nil
 	}
-	return backend.Elems[int](l.Index)
+	return kernel.Elems[int](l.Index)
 }
 
-func eachLine(l *backend.Lines, do func(line int)) {
+func eachLine(l *kernel.Lines, do func(line int)) {
 	pool.For(l.Index.Len/l.Len, scatterGrain/(l.Len+l.Rows/8), func(from, to int) {
 		for line := from; line < to; line++ {
 			do(line)
@@ -48,19 +48,19 @@ type source[T any] struct {
 	step  int
 }
 
-func sourceOf[T any](k *backend.Scattering) source[T] {
+func sourceOf[T any](k *kernel.Scattering) source[T] {
 	if k.Src.Len == k.Index.Len {
-		return source[T]{backend.Elems[T](k.Src), 1}
+		return source[T]{kernel.Elems[T](k.Src), 1}
 	}
-	return source[T]{slices.Repeat(backend.Elems[T](k.Src), min(runLength, k.Index.Len)), 0}
+	return source[T]{slices.Repeat(kernel.Elems[T](k.Src), min(runLength, k.Index.Len)), 0}
 }
 
 func (s source[T]) from(at int) []T { return s.elems[at*s.step:] }
 
 // scatterOnto checks the indices, sets Dst to X, and merges the sources into it.
-func scatterOnto[T any](k *backend.Scatter, merge func(dst, src []T, cells []int)) error {
+func scatterOnto[T any](k *kernel.Scatter, merge func(dst, src []T, cells []int)) error {
 	_, err := checkedIndexArray(k.Index, k.Rows)
-	dst, x, src := backend.Elems[T](k.Dst), backend.Elems[T](k.X), sourceOf[T](&k.Scattering)
+	dst, x, src := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), sourceOf[T](&k.Scattering)
 	switch index := plainLines(&k.Lines, len(dst)); {
 	case err == nil && index != nil && src.step == 1:
 		eachLine(&k.Lines, func(line int) { // which the copy leaves in the cache
@@ -75,9 +75,9 @@ func scatterOnto[T any](k *backend.Scatter, merge func(dst, src []T, cells []int
 		return nil
 	case err != nil || k.X == k.Dst:
 	case k.X.IsZero():
-		err = backend.Run(Backend, backend.Fill{Dst: k.Dst})
+		err = kernel.Run(Backend, kernel.Fill{Dst: k.Dst})
 	default:
-		err = backend.Run(Backend, backend.Copy{Dst: k.Dst, Src: k.X})
+		err = kernel.Run(Backend, kernel.Copy{Dst: k.Dst, Src: k.X})
 	}
 	if err == nil {
 		newSweep(k.Lines).writing(func(at int, cells []int) { merge(dst, src.from(at), cells) })
@@ -86,15 +86,15 @@ func scatterOnto[T any](k *backend.Scatter, merge func(dst, src []T, cells []int
 }
 
 // scatterLast is all of Scatter for the types that have no reductions.
-func scatterLast[T any](k backend.Scatter) error { return scatterOnto(&k, put[T]) }
+func scatterLast[T any](k kernel.Scatter) error { return scatterOnto(&k, put[T]) }
 
-type reducible interface{ backend.Float | backend.Index }
+type reducible interface{ kernel.Float | kernel.Index }
 
 // fewSources is the most that take less time one by one than a sweep takes to set up.
 const fewSources = 64
 
-func scatter[T reducible](k backend.Scatter) error {
-	if k.Index.Len > fewSources || k.Dst.Len > moveGrain || k.Src.Len != k.Index.Len || k.Combine == backend.CombineMean {
+func scatter[T reducible](k kernel.Scatter) error {
+	if k.Index.Len > fewSources || k.Dst.Len > moveGrain || k.Src.Len != k.Index.Len || k.Combine == kernel.CombineMean {
 		return scatterMany[T](k)
 	}
 	index, err := checkedIndexArray(k.Index, k.Rows)
@@ -108,16 +108,16 @@ func scatter[T reducible](k backend.Scatter) error {
 			cells[at] += at / k.IndexStrides[a] % n * k.Strides[a]
 		}
 	}
-	dst := backend.Elems[T](k.Dst)
-	clear(dst[copy(dst, backend.Elems[T](k.X)):])
-	vec.Scatter(merges[k.Combine], dst, backend.Elems[T](k.Src), cells[:index.len])
+	dst := kernel.Elems[T](k.Dst)
+	clear(dst[copy(dst, kernel.Elems[T](k.X)):])
+	vec.Scatter(merges[k.Combine], dst, kernel.Elems[T](k.Src), cells[:index.len])
 	return nil
 }
 
-func scatterMany[T reducible](k backend.Scatter) error {
+func scatterMany[T reducible](k kernel.Scatter) error {
 	parts := partialsFor(&k)
 	switch {
-	case k.Combine == backend.CombineMean || k.Combine == backend.CombineNone && parts > 1:
+	case k.Combine == kernel.CombineMean || k.Combine == kernel.CombineNone && parts > 1:
 		return scatterCounted[T](&k, parts)
 	case parts > 1:
 		return scatterFolded[T](&k, parts)
@@ -127,7 +127,7 @@ func scatterMany[T reducible](k backend.Scatter) error {
 
 // partialsFor returns how many workers should each scatter part of the axis into an array of their
 // own. That pays if the array is small and has only one slab, whose strips would share cache lines.
-func partialsFor(k *backend.Scatter) int {
+func partialsFor(k *kernel.Scatter) int {
 	if k.Len*k.IndexStride < k.Index.Len {
 		return 1
 	}
@@ -136,7 +136,7 @@ func partialsFor(k *backend.Scatter) int {
 
 // scatterPartials starts parts arrays of cells, merges a range of the sources into each, and has
 // finish write Dst from them. They are scratch, so the indices need no check beforehand.
-func scatterPartials[C, T any](k *backend.Scatter, parts int, start func(part int, partial []C),
+func scatterPartials[C, T any](k *kernel.Scatter, parts int, start func(part int, partial []C),
 	merge func(partial []C, src []T, cells []int), finish func(from, to int, partials [][]C),
 ) error {
 	padded := k.Dst.Len + 2048 // so that no worker's prefetches reach the next
@@ -154,20 +154,20 @@ func scatterPartials[C, T any](k *backend.Scatter, parts int, start func(part in
 		}
 	})
 	if s.badIndex.Load() {
-		return checkIndex(backend.CheckIndex{Index: k.Index, Limit: k.Rows})
+		return checkIndex(kernel.CheckIndex{Index: k.Index, Limit: k.Rows})
 	}
 	pool.For(k.Dst.Len, mathGrain, func(from, to int) { finish(from, to, partials) })
 	return nil
 }
 
 // scatterFolded is for the reductions that merge partial results as they do sources.
-func scatterFolded[T reducible](k *backend.Scatter, parts int) error {
-	dst, x, merge := backend.Elems[T](k.Dst), backend.Elems[T](k.X), mergeFor[T](k.Combine)
+func scatterFolded[T reducible](k *kernel.Scatter, parts int) error {
+	dst, x, merge := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), mergeFor[T](k.Combine)
 	start := func(part int, partial []T) {
 		switch {
-		case x == nil || part > 0 && k.Combine == backend.CombineSum:
+		case x == nil || part > 0 && k.Combine == kernel.CombineSum:
 			clear(partial)
-		case part > 0 && k.Combine == backend.CombineProd:
+		case part > 0 && k.Combine == kernel.CombineProd:
 			for cell := range partial {
 				partial[cell] = 1
 			}
@@ -178,7 +178,7 @@ func scatterFolded[T reducible](k *backend.Scatter, parts int) error {
 	return scatterPartials(k, parts, start, merge, func(from, to int, partials [][]T) {
 		copy(dst[from:to], partials[0][from:])
 		for _, partial := range partials[1:] {
-			if k.Combine == backend.CombineSum && addAll(dst[from:to], partial[from:]) {
+			if k.Combine == kernel.CombineSum && addAll(dst[from:to], partial[from:]) {
 				continue
 			}
 			for at := from; at < to; at += runLength {
@@ -216,8 +216,8 @@ type counted[T any] struct {
 }
 
 // scatterCounted is for a mean, and for the last source where parts must tell whether they had one.
-func scatterCounted[T reducible](k *backend.Scatter, parts int) error {
-	dst, x, mean, merge := backend.Elems[T](k.Dst), backend.Elems[T](k.X), k.Combine == backend.CombineMean, putCounted[T]
+func scatterCounted[T reducible](k *kernel.Scatter, parts int) error {
+	dst, x, mean, merge := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), k.Combine == kernel.CombineMean, putCounted[T]
 	if mean {
 		merge = addCounted[T]
 	}
@@ -247,11 +247,11 @@ func keepLast[T any](dst []T, partial []counted[T]) {
 }
 
 var merges = [...]vec.Merge{
-	backend.CombineNone: vec.Replace, backend.CombineSum: vec.Plus, backend.CombineProd: vec.Times,
-	backend.CombineMax: vec.Larger, backend.CombineMin: vec.Smaller,
+	kernel.CombineNone: vec.Replace, kernel.CombineSum: vec.Plus, kernel.CombineProd: vec.Times,
+	kernel.CombineMax: vec.Larger, kernel.CombineMin: vec.Smaller,
 }
 
-func mergeFor[T reducible](combine backend.Combine) func(dst, src []T, cells []int) {
+func mergeFor[T reducible](combine kernel.Combine) func(dst, src []T, cells []int) {
 	merge := merges[combine]
 	return func(dst, src []T, cells []int) { vec.Scatter(merge, dst, src, cells) }
 }

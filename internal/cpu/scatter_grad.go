@@ -1,33 +1,33 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// scatterBack is a backend.ScatterGrad. Each reduction first tallies the sources of each cell.
-type scatterBack[T backend.Float] struct {
+// scatterBack is a kernel.ScatterGrad. Each reduction first tallies the sources of each cell.
+type scatterBack[T kernel.Float] struct {
 	*sweep
 	x, y, dy, dx, dsrc []T
 	src                source[T]
 	tally              []int
 }
 
-func scatterGrad[T backend.Float](k backend.ScatterGrad) error {
+func scatterGrad[T kernel.Float](k kernel.ScatterGrad) error {
 	if _, err := checkedIndexArray(k.Index, k.Rows); err != nil {
 		return err
 	}
-	tally, elems := pool.Borrow[int](k.DX.Len), backend.Elems[T]
+	tally, elems := pool.Borrow[int](k.DX.Len), kernel.Elems[T]
 	defer tally.Return()
 	clear(tally.Data)
 	b := &scatterBack[T]{newSweep(k.Lines), elems(k.X), elems(k.Y), elems(k.DY), elems(k.DX), elems(k.DSrc), sourceOf[T](&k.Scattering), tally.Data}
 	switch k.Combine {
-	case backend.CombineNone:
+	case kernel.CombineNone:
 		b.last()
-	case backend.CombineProd:
+	case kernel.CombineProd:
 		b.product()
-	case backend.CombineMean:
+	case kernel.CombineMean:
 		b.mean()
 	default:
 		b.extreme()

@@ -3,9 +3,9 @@ package cpu
 import (
 	"sync/atomic"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const (
@@ -17,10 +17,10 @@ const (
 // onCells works on the cells that the indices from position at onwards name.
 type onCells func(at int, cells []int)
 
-// sweep walks the index of a backend.Lines in order, and turns runs of it into cells. Kernels
+// sweep walks the index of a kernel.Lines in order, and turns runs of it into cells. Kernels
 // then have one plain loop, whatever the shape and the type of the index.
 type sweep struct {
-	backend.Lines
+	kernel.Lines
 	planes           // a steps through the index, and b through the array but not along the axis
 	offsets  []int   // of the lines in a run that starts a row, from that of the first
 	locate   locator // for the type of the index
@@ -29,7 +29,7 @@ type sweep struct {
 
 type locator func(s *sweep, cells []int, at, line int) bool
 
-func newSweep(l backend.Lines) *sweep {
+func newSweep(l kernel.Lines) *sweep {
 	var loops nest
 	along := axis{l.Len, l.IndexStride, 0}
 	for i, n := range l.Shape {
@@ -53,8 +53,8 @@ func newSweep(l backend.Lines) *sweep {
 }
 
 // locate fills in the cells of a run, and reports whether its indices are all in range.
-func locate[I backend.Index](s *sweep, cells []int, at, line int) bool {
-	return vec.Locate(cells, backend.Elems[I](s.Index)[at:], s.offsets, line, s.Stride, s.Rows)
+func locate[I kernel.Index](s *sweep, cells []int, at, line int) bool {
+	return vec.Locate(cells, kernel.Elems[I](s.Index)[at:], s.offsets, line, s.Stride, s.Rows)
 }
 
 // visit covers positions [from, to) of the index. It stops at a bad index.

@@ -1,20 +1,20 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // solverWork has an item for each weight, but a range of items stands for the same share
 // of every slot. So small slots cost no hand-over, and a core updates the rows whose
 // gradient it has just computed.
-type solverWork[T backend.Float] struct {
-	backend.SolverStep
+type solverWork[T kernel.Float] struct {
+	kernel.SolverStep
 	total int
 }
 
-func solverStep[T backend.Float](k backend.SolverStep) error {
+func solverStep[T kernel.Float](k kernel.SolverStep) error {
 	total := 0
 	for i := range k.Slots {
 		total += k.Slots[i].W.Len
@@ -31,7 +31,7 @@ func (k solverWork[T]) run(from, to int) {
 	for i := range k.Slots {
 		s := &k.Slots[i]
 		if lo, hi := cut(from, s.W.Len), cut(to, s.W.Len); lo < hi {
-			rest := func(b backend.Buffer) []T { return backend.Elems[T](b)[min(lo, b.Len):] }
+			rest := func(b kernel.Buffer) []T { return kernel.Elems[T](b)[min(lo, b.Len):] }
 			vec.Step(k.Rule, &k.Coefficients, rest(s.W)[:hi-lo], rest(s.G), rest(s.M), rest(s.V))
 		}
 	}

@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // split is pool.For for a method and its receiver. It allocates only when the work is shared.
@@ -26,7 +26,7 @@ type axis struct{ n, a, b int }
 
 // nest is nested loops, the outermost first.
 type nest struct {
-	axes [backend.MaxRank]axis
+	axes [kernel.MaxRank]axis
 	rank int
 }
 

@@ -1,20 +1,20 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // squaresWork has an item for each of some equal shares of every array, as solverWork has.
-type squaresWork[T backend.Float] struct {
-	x     []backend.Buffer
+type squaresWork[T kernel.Float] struct {
+	x     []kernel.Buffer
 	parts int
 	sums  []T // [parts, len(x)]
 }
 
-func sumSquares[T backend.Float](k backend.SumSquares) error {
+func sumSquares[T kernel.Float](k kernel.SumSquares) error {
 	const maxParts = 64
 	total := 0
 	for _, x := range k.X {
@@ -24,14 +24,14 @@ func sumSquares[T backend.Float](k backend.SumSquares) error {
 	sums := pool.Borrow[T](parts * len(k.X))
 	defer sums.Return()
 	split(parts, 1, squaresWork[T]{k.X, parts, sums.Data})
-	sumRows(backend.Elems[T](k.Dst), sums.Data, parts, len(k.X))
+	sumRows(kernel.Elems[T](k.Dst), sums.Data, parts, len(k.X))
 	return nil
 }
 
 func (k squaresWork[T]) run(from, to int) {
 	const unit = 1024 // so that a short array is not cut into many calls
 	for i, buffer := range k.x {
-		x := backend.Elems[T](buffer)
+		x := kernel.Elems[T](buffer)
 		for part := from; part < to; part++ {
 			first, end := pool.Span(ints.CeilDiv(len(x), unit), k.parts, part)
 			k.sums[part*len(k.x)+i] = 0

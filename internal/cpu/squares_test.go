@@ -6,13 +6,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func TestSumSquaresIsTheSameOnAnyNumberOfWorkers(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, lengths := range [][]int{{1}, {100_001}, {3, 1024, 1025, 1_200_000, 7}} {
-		var arrays []backend.Buffer
+		var arrays []kernel.Buffer
 		want := make([]float64, len(lengths))
 		for i, n := range lengths {
 			x := make([]float32, n)
@@ -20,12 +20,12 @@ func TestSumSquaresIsTheSameOnAnyNumberOfWorkers(t *testing.T) {
 				x[j] = float32(math.Sin(float64(i + j + 1)))
 				want[i] += float64(x[j]) * float64(x[j])
 			}
-			arrays = append(arrays, backend.HostBuffer(x))
+			arrays = append(arrays, kernel.HostBuffer(x))
 		}
 		on := func(workers int) []float32 {
 			runtime.GOMAXPROCS(workers)
 			got := make([]float32, len(lengths))
-			if err := backend.Run(Backend, backend.SumSquares{Dst: backend.HostBuffer(got), X: arrays}); err != nil {
+			if err := kernel.Run(Backend, kernel.SumSquares{Dst: kernel.HostBuffer(got), X: arrays}); err != nil {
 				t.Fatal(err)
 			}
 			return got

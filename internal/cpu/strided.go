@@ -3,9 +3,9 @@ package cpu
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // stridedWork loops over Dst (a) and Src (b).
@@ -15,8 +15,8 @@ type stridedWork[T any] struct {
 	dst, src []T
 }
 
-func (m *mover[T]) copyStrided(k backend.CopyStrided) error {
-	var all [backend.MaxRank]axis
+func (m *mover[T]) copyStrided(k kernel.CopyStrided) error {
+	var all [kernel.MaxRank]axis
 	axes := all[:len(k.Shape)]
 	for i, n := range k.Shape {
 		axes[i] = axis{n, k.DstStrides[i], k.SrcStrides[i]}
@@ -30,12 +30,12 @@ func (m *mover[T]) copyStrided(k backend.CopyStrided) error {
 	outer := loops.axes[:max(loops.rank-1, 0)]
 	if i := slices.IndexFunc(outer, func(x axis) bool { return x.b == 1 }); i >= 0 && loops.axes[len(outer)].b > 1 {
 		outer[i], outer[len(outer)-1] = outer[len(outer)-1], outer[i]
-		work := transposeWork[T]{m, loops.planes(), backend.Elems[T](k.Dst), backend.Elems[T](k.Src)}
+		work := transposeWork[T]{m, loops.planes(), kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src)}
 		tiles := work.outer.turns() * ints.CeilDiv(work.rows.n, transposeTile) * ints.CeilDiv(work.cols.n, transposeTile)
 		split(tiles, moveGrain*tiles/work.size(), work)
 		return nil
 	}
-	work := stridedWork[T]{m, loops.planes(), backend.Elems[T](k.Dst), backend.Elems[T](k.Src)}
+	work := stridedWork[T]{m, loops.planes(), kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src)}
 	split(work.size(), moveGrain, work)
 	return nil
 }

@@ -1,10 +1,10 @@
 package cpu
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const (
@@ -15,19 +15,19 @@ const (
 )
 
 // sumWork has an item for each outer index, part of the middle axis and block of columns.
-type sumWork[T backend.Float] struct {
+type sumWork[T kernel.Float] struct {
 	dst, x                    []T // dst is [outer, parts, inner]
 	len, inner, parts, blocks int
 	scale                     T
 }
 
-func sum[T backend.Float](k backend.Sum) error {
-	sumMiddle(backend.Elems[T](k.Dst), backend.Elems[T](k.X), k.Outer, k.Len, k.Inner, T(k.Scale))
+func sum[T kernel.Float](k kernel.Sum) error {
+	sumMiddle(kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), k.Outer, k.Len, k.Inner, T(k.Scale))
 	return nil
 }
 
 // sumMiddle sets dst [outer, inner] to scale times the sum of x [outer, n, inner] over n.
-func sumMiddle[T backend.Float](dst, x []T, outer, n, inner int, scale T) {
+func sumMiddle[T kernel.Float](dst, x []T, outer, n, inner int, scale T) {
 	work := sumWork[T]{dst, x, n, inner, 1, ints.CeilDiv(inner, sumColumns), scale}
 	items, size := outer*work.blocks, max(n*inner/work.blocks, 1)
 	if want := pool.Parts(outer*n*inner, moveGrain); items < want && n >= 32 {
@@ -79,7 +79,7 @@ func (k *sumWork[T]) runTiny(from, to int) {
 }
 
 // sumRows sets dst to the sum of the first rows rows of x, which start stride apart.
-func sumRows[T backend.Float](dst, x []T, rows, stride int) {
+func sumRows[T kernel.Float](dst, x []T, rows, stride int) {
 	switch {
 	case stride == 1:
 		dst[0] = vec.Sum(x[:rows])
@@ -95,7 +95,7 @@ func sumRows[T backend.Float](dst, x []T, rows, stride int) {
 	}
 }
 
-func sumRowsPairwise[T backend.Float](dst, x []T, rows, stride int) {
+func sumRowsPairwise[T kernel.Float](dst, x []T, rows, stride int) {
 	if rows <= sumLeafRows {
 		clear(dst)
 		vec.AddColumnSums(dst, x, rows, stride)

@@ -4,9 +4,9 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // candidate is a class with a key that is lower for a better score.
@@ -16,7 +16,7 @@ type candidate struct {
 }
 
 // keyOf gives every NaN the lowest key, and the two zeros the same one.
-func keyOf[T backend.Float](score T) uint64 {
+func keyOf[T kernel.Float](score T) uint64 {
 	if math.IsNaN(float64(score)) {
 		return 0
 	}
@@ -24,8 +24,8 @@ func keyOf[T backend.Float](score T) uint64 {
 	return raw ^ ^uint64(int64(raw)>>63)>>1
 }
 
-func topK[T backend.Float](k backend.TopK) error {
-	x, index, values := backend.Elems[T](k.X), backend.Elems[int](k.Index), backend.Elems[T](k.Values)
+func topK[T kernel.Float](k kernel.TopK) error {
+	x, index, values := kernel.Elems[T](k.X), kernel.Elems[int](k.Index), kernel.Elems[T](k.Values)
 	pool.For(len(x)/k.Classes, moveGrain/(k.Classes+64*k.K), func(from, to int) {
 		room := k.K
 		if k.K > insertionLimit {
@@ -48,7 +48,7 @@ const insertionLimit = 64
 
 // bestOf returns the k best of row, in order. It keeps the classes that beat the worst of the
 // k best so far, and cuts them back to k when kept is full. spare is as large as kept.
-func bestOf[T backend.Float](row []T, k int, kept, spare []candidate) []candidate {
+func bestOf[T kernel.Float](row []T, k int, kept, spare []candidate) []candidate {
 	if k > insertionLimit && len(row) >= 2*k {
 		if likely := aboveEstimate(row, k, kept, spare); len(likely) >= k {
 			sortCandidates(likely, spare)
@@ -92,7 +92,7 @@ func bestOf[T backend.Float](row []T, k int, kept, spare []candidate) []candidat
 
 // aboveEstimate returns the classes that reach a score which, going by a sample, a few more than k do.
 // It returns none if kept cannot hold them.
-func aboveEstimate[T backend.Float](row []T, k int, kept, spare []candidate) []candidate {
+func aboveEstimate[T kernel.Float](row []T, k int, kept, spare []candidate) []candidate {
 	const hits = 24 // the best k that the sample is expected to have
 	for class := 0; class < len(row) && len(kept) < cap(kept); class += k / hits {
 		kept = append(kept, candidate{keyOf(row[class]), class})

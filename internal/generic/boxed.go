@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // box holds an element of a type that is known only at run time.
@@ -17,18 +17,18 @@ type box struct {
 
 // RegisterBoxed is Register for a type that is known only at run time. Each kernel runs on boxed
 // copies of its arrays, and what it writes is then unboxed.
-func RegisterBoxed(host *backend.Backend, dt backend.Dtype, a arith.Arithmetic[any]) {
-	inner := &backend.Backend{Name: host.Name, OnHost: true}
+func RegisterBoxed(host *kernel.Backend, dt kernel.Dtype, a arith.Arithmetic[any]) {
+	inner := &kernel.Backend{Name: host.Name, OnHost: true}
 	Register(inner, boxedArithmetic(dt, a))
-	host.Delegate(dt, inner, func(k backend.Kernel, run func(backend.Kernel) error) error {
-		if c, ok := k.(backend.Convert); ok && !backend.IsReal(c.Src.Dtype) && !backend.IsReal(c.Dst.Dtype) {
+	host.Delegate(dt, inner, func(k kernel.Kernel, run func(kernel.Kernel) error) error {
+		if c, ok := k.(kernel.Convert); ok && !kernel.IsReal(c.Src.Dtype) && !kernel.IsReal(c.Dst.Dtype) {
 			return errNoConversion(c) // here it can still name the types
 		}
 		arguments := reflect.New(reflect.TypeOf(k)).Elem()
 		arguments.Set(reflect.ValueOf(k))
 		arrays := boxedArrays{}
 		arrays.box(arguments, dt)
-		err := run(arguments.Interface().(backend.Kernel))
+		err := run(arguments.Interface().(kernel.Kernel))
 		if missing, ok := errors.AsType[*arith.MissingError](err); ok {
 			missing.Type = dt.Type
 		}
@@ -37,12 +37,12 @@ func RegisterBoxed(host *backend.Backend, dt backend.Dtype, a arith.Arithmetic[a
 	})
 }
 
-type boxedArrays map[backend.Buffer][]box
+type boxedArrays map[kernel.Buffer][]box
 
 // box replaces each buffer of type dt among the fields of a kernel.
-func (b boxedArrays) box(arguments reflect.Value, dt backend.Dtype) {
+func (b boxedArrays) box(arguments reflect.Value, dt kernel.Dtype) {
 	for _, field := range arguments.Fields() {
-		buffer, ok := reflect.TypeAssert[backend.Buffer](field)
+		buffer, ok := reflect.TypeAssert[kernel.Buffer](field)
 		switch {
 		case !ok && field.Kind() == reflect.Struct:
 			b.box(field, dt)
@@ -54,7 +54,7 @@ func (b boxedArrays) box(arguments reflect.Value, dt backend.Dtype) {
 				}
 				b[buffer] = boxes
 			}
-			field.Set(reflect.ValueOf(backend.HostBuffer(b[buffer])))
+			field.Set(reflect.ValueOf(kernel.HostBuffer(b[buffer])))
 		}
 	}
 }
@@ -70,7 +70,7 @@ func (b boxedArrays) unbox() {
 	}
 }
 
-func boxedArithmetic(dt backend.Dtype, a arith.Arithmetic[any]) arith.Arithmetic[box] {
+func boxedArithmetic(dt kernel.Dtype, a arith.Arithmetic[any]) arith.Arithmetic[box] {
 	made := func(v any) box {
 		if reflect.TypeOf(v) != dt.Type {
 			panic(fmt.Errorf("a func of the arithmetic of %v returned a %T", dt.Type, v))

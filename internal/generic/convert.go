@@ -5,28 +5,28 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // convert goes between T and one of Go's integer or float types.
-func (g *kernels[T]) convert(k backend.Convert) error {
+func (g *kernels[T]) convert(k kernel.Convert) error {
 	switch {
-	case backend.IsReal(k.Src.Dtype):
-		return g.lift(backend.Elems[T](k.Dst), k.Src)
-	case !backend.IsReal(k.Dst.Dtype):
+	case kernel.IsReal(k.Src.Dtype):
+		return g.lift(kernel.Elems[T](k.Dst), k.Src)
+	case !kernel.IsReal(k.Dst.Dtype):
 		return errNoConversion(k)
 	case g.ToFloat == nil:
 		return arith.Missing[T](fmt.Sprintf("converting to %v", k.Dst.Dtype), "ToFloat")
 	}
 	floats := make([]float64, k.Src.Len)
-	for i, x := range backend.Elems[T](k.Src) {
+	for i, x := range kernel.Elems[T](k.Src) {
 		floats[i] = g.ToFloat(x)
 	}
-	return convertNumbers(backend.Convert{Dst: k.Dst, Src: backend.HostBuffer(floats)})
+	return convertNumbers(kernel.Convert{Dst: k.Dst, Src: kernel.HostBuffer(floats)})
 }
 
-func (g *kernels[T]) lift(dst []T, src backend.Buffer) error {
+func (g *kernels[T]) lift(dst []T, src kernel.Buffer) error {
 	numbers := sliceOf(src)
 	for i := range dst {
 		switch x := numbers.Index(i); {
@@ -42,9 +42,9 @@ func (g *kernels[T]) lift(dst []T, src backend.Buffer) error {
 }
 
 // convertNumbers goes between any two of Go's numeric types. A complex number gives its real part.
-func convertNumbers(k backend.Convert) error {
-	for _, dt := range []backend.Dtype{k.Dst.Dtype, k.Src.Dtype} {
-		if !backend.IsReal(dt) && !backend.IsComplex(dt) {
+func convertNumbers(k kernel.Convert) error {
+	for _, dt := range []kernel.Dtype{k.Dst.Dtype, k.Src.Dtype} {
+		if !kernel.IsReal(dt) && !kernel.IsComplex(dt) {
 			return errNoConversion(k)
 		}
 	}
@@ -66,7 +66,7 @@ func convertNumbers(k backend.Convert) error {
 	return nil
 }
 
-func errNoConversion(k backend.Convert) error {
+func errNoConversion(k kernel.Convert) error {
 	return fmt.Errorf("elements of type %v do not convert to %v", k.Src.Dtype.Type, k.Dst.Dtype.Type)
 }
 
@@ -83,4 +83,4 @@ func as[N int64 | uint64 | float64](x reflect.Value) N {
 	return N(real(x.Complex()))
 }
 
-func sliceOf(b backend.Buffer) reflect.Value { return reflect.SliceAt(b.Dtype.Type, b.Host, b.Len) }
+func sliceOf(b kernel.Buffer) reflect.Value { return reflect.SliceAt(b.Dtype.Type, b.Host, b.Len) }

@@ -3,51 +3,51 @@
 package generic
 
 import (
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/direct"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/generic/direct"
+	"github.com/nn/nn/internal/kernel"
 )
 
 type kernels[T any] struct{ arith.Arithmetic[T] }
 
 // Register gives host all the kernels for a type defined in Go, in place of any it had.
-func Register[T any](host *backend.Backend, a arith.Arithmetic[T]) {
-	g, dt := &kernels[T]{a.Complete()}, backend.DtypeOf[T]()
+func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
+	g, dt := &kernels[T]{a.Complete()}, kernel.DtypeOf[T]()
 	g.registerArithmetic(host, g.pickRows)
-	backend.Implement(host, dt, g.fill)
-	backend.Implement(host, dt, g.copy)
-	backend.Implement(host, dt, g.copyStrided)
-	backend.Implement(host, dt, g.expand)
-	backend.Implement(host, dt, g.convert)
-	backend.Implement(host, dt, g.gather)
-	backend.Implement(host, dt, g.scatter)
+	kernel.Implement(host, dt, g.fill)
+	kernel.Implement(host, dt, g.copy)
+	kernel.Implement(host, dt, g.copyStrided)
+	kernel.Implement(host, dt, g.expand)
+	kernel.Implement(host, dt, g.convert)
+	kernel.Implement(host, dt, g.gather)
+	kernel.Implement(host, dt, g.scatter)
 }
 
 // RegisterNumber is Register for one of Go's integer or complex types, which host can already move.
 // pick is its TakeRows, without bias or activation.
-func RegisterNumber[T arith.Integer | arith.Complex](host *backend.Backend, a arith.Arithmetic[T], pick func(backend.TakeRows) error) {
-	g, dt := &kernels[T]{a}, backend.DtypeOf[T]()
+func RegisterNumber[T arith.Integer | arith.Complex](host *kernel.Backend, a arith.Arithmetic[T], pick func(kernel.TakeRows) error) {
+	g, dt := &kernels[T]{a}, kernel.DtypeOf[T]()
 	g.registerArithmetic(host, pick)
-	if !backend.IsIndex(dt) {
-		backend.Implement(host, dt, convertNumbers)
-		backend.Implement(host, dt, g.scatter)
+	if !kernel.IsIndex(dt) {
+		kernel.Implement(host, dt, convertNumbers)
+		kernel.Implement(host, dt, g.scatter)
 	}
 }
 
-func (g *kernels[T]) registerArithmetic(host *backend.Backend, pick func(backend.TakeRows) error) {
-	dt := backend.DtypeOf[T]()
+func (g *kernels[T]) registerArithmetic(host *kernel.Backend, pick func(kernel.TakeRows) error) {
+	dt := kernel.DtypeOf[T]()
 	direct.Register(host, g.Arithmetic)
-	backend.Implement(host, dt, g.binary)
-	backend.Implement(host, dt, g.sum)
-	backend.Implement(host, dt, g.matMul)
-	backend.Implement(host, dt, g.activate)
-	backend.Implement(host, dt, g.activateGrad)
-	backend.Implement(host, dt, g.takeRows(pick))
-	backend.Implement(host, dt, g.addRows)
-	backend.Implement(host, dt, g.argMax)
-	backend.Implement(host, dt, g.scatterGrad)
-	if !backend.IsInteger(dt) { // its scale is a fraction
-		backend.Implement(host, dt, g.dropout)
+	kernel.Implement(host, dt, g.binary)
+	kernel.Implement(host, dt, g.sum)
+	kernel.Implement(host, dt, g.matMul)
+	kernel.Implement(host, dt, g.activate)
+	kernel.Implement(host, dt, g.activateGrad)
+	kernel.Implement(host, dt, g.takeRows(pick))
+	kernel.Implement(host, dt, g.addRows)
+	kernel.Implement(host, dt, g.argMax)
+	kernel.Implement(host, dt, g.scatterGrad)
+	if !kernel.IsInteger(dt) { // its scale is a fraction
+		kernel.Implement(host, dt, g.dropout)
 	}
 }
 

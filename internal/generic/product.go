@@ -1,10 +1,10 @@
 package generic
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 // scaler returns the func that scales a sum. A mean divides by the length, which is exact for
 // fractions, as multiplying by k.Scale is not.
-func (g *kernels[T]) scaler(k backend.Sum) (func(T) T, error) {
+func (g *kernels[T]) scaler(k kernel.Sum) (func(T) T, error) {
 	switch k.Scale {
 	case 1:
 		return func(sum T) T { return sum }, nil
@@ -15,20 +15,20 @@ func (g *kernels[T]) scaler(k backend.Sum) (func(T) T, error) {
 	return func(sum T) T { return g.Mul(sum, factor()) }, err
 }
 
-func (g *kernels[T]) sum(k backend.Sum) error {
+func (g *kernels[T]) sum(k kernel.Sum) error {
 	scale, err := g.scaler(k)
 	if err != nil {
 		return err
 	}
-	dst, x, terms := backend.Elems[T](k.Dst), backend.Elems[T](k.X), make([]T, k.Len)
+	dst, x, terms := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), make([]T, k.Len)
 	for i := range dst {
 		dst[i] = scale(g.Sum(gather(terms, x[i/k.Inner*k.Len*k.Inner+i%k.Inner:], k.Inner)))
 	}
 	return nil
 }
 
-func (g *kernels[T]) matMul(k backend.MatMul) error {
-	c, a, b := backend.Elems[T](k.C), backend.Elems[T](k.A), backend.Elems[T](k.B)
+func (g *kernels[T]) matMul(k kernel.MatMul) error {
+	c, a, b := kernel.Elems[T](k.C), kernel.Elems[T](k.A), kernel.Elems[T](k.B)
 	for product := range k.Batch {
 		rows, columns := nth(a, product, k.M*k.K), nth(b, product, k.K*k.N)
 		if k.TransA {
@@ -56,14 +56,14 @@ func transposed[T any](matrix []T, rows, columns int) []T {
 }
 
 // finish adds the optional bias to each row of dst, and then applies fn.
-func (g *kernels[T]) finish(dst, bias backend.Buffer, fn backend.Activation) error {
-	if y, b := backend.Elems[T](dst), backend.Elems[T](bias); len(b) > 0 {
+func (g *kernels[T]) finish(dst, bias kernel.Buffer, fn kernel.Activation) error {
+	if y, b := kernel.Elems[T](dst), kernel.Elems[T](bias); len(b) > 0 {
 		for i := range y {
 			y[i] = g.Add(y[i], b[i%len(b)])
 		}
 	}
-	if fn == backend.Identity {
+	if fn == kernel.Identity {
 		return nil
 	}
-	return g.activate(backend.Activate{Fn: fn, Y: dst, X: dst})
+	return g.activate(kernel.Activate{Fn: fn, Y: dst, X: dst})
 }

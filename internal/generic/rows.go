@@ -1,17 +1,17 @@
 package generic
 
 import (
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // indices returns the elements of an index buffer, all of them in [0, limit).
-func indices(index backend.Buffer, limit int) ([]int, error) {
+func indices(index kernel.Buffer, limit int) ([]int, error) {
 	stored, checked := sliceOf(index), make([]int, index.Len)
 	for i := range checked {
 		at := as[int64](stored.Index(i))
 		if at < 0 || at >= int64(limit) {
-			return nil, &backend.IndexError{Index: at, Position: i, Limit: limit}
+			return nil, &kernel.IndexError{Index: at, Position: i, Limit: limit}
 		}
 		checked[i] = int(at)
 	}
@@ -20,19 +20,19 @@ func indices(index backend.Buffer, limit int) ([]int, error) {
 
 // eachRow calls visit with each row of picked [outer, index.Len, width], and the row of
 // table [outer, rows, width] that its index names.
-func eachRow[T any](picked, table, index backend.Buffer, rows, width int, visit func(picked, table []T)) error {
+func eachRow[T any](picked, table, index kernel.Buffer, rows, width int, visit func(picked, table []T)) error {
 	at, err := indices(index, rows)
 	if err != nil {
 		return err
 	}
 	for i := range picked.Len / width {
-		visit(nth(backend.Elems[T](picked), i, width), nth(backend.Elems[T](table), i/len(at)*rows+at[i%len(at)], width))
+		visit(nth(kernel.Elems[T](picked), i, width), nth(kernel.Elems[T](table), i/len(at)*rows+at[i%len(at)], width))
 	}
 	return nil
 }
 
 // pickRows is TakeRows without bias or activation.
-func (g *kernels[T]) pickRows(k backend.TakeRows) error {
+func (g *kernels[T]) pickRows(k kernel.TakeRows) error {
 	return eachRow(k.Dst, k.Src, k.Index, k.Rows, k.Width, func(dst, src []T) {
 		for j, x := range src {
 			dst[j] = g.Copy(x)
@@ -40,10 +40,10 @@ func (g *kernels[T]) pickRows(k backend.TakeRows) error {
 	})
 }
 
-func (g *kernels[T]) takeRows(pick func(backend.TakeRows) error) func(backend.TakeRows) error {
-	return func(k backend.TakeRows) error {
+func (g *kernels[T]) takeRows(pick func(kernel.TakeRows) error) func(kernel.TakeRows) error {
+	return func(k kernel.TakeRows) error {
 		bare := k
-		bare.Bias, bare.Fn = backend.Buffer{}, backend.Identity
+		bare.Bias, bare.Fn = kernel.Buffer{}, kernel.Identity
 		if err := pick(bare); err != nil {
 			return err
 		}
@@ -51,9 +51,9 @@ func (g *kernels[T]) takeRows(pick func(backend.TakeRows) error) func(backend.Ta
 	}
 }
 
-func (g *kernels[T]) addRows(k backend.AddRows) error {
+func (g *kernels[T]) addRows(k kernel.AddRows) error {
 	if k.Clear {
-		if err := g.fill(backend.Fill{Dst: k.Dst}); err != nil {
+		if err := g.fill(kernel.Fill{Dst: k.Dst}); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func (g *kernels[T]) addRows(k backend.AddRows) error {
 	})
 }
 
-func (g *kernels[T]) expand(k backend.Expand) error {
+func (g *kernels[T]) expand(k kernel.Expand) error {
 	on, err := g.constant(k.On)
 	if err != nil {
 		return err
@@ -73,27 +73,27 @@ func (g *kernels[T]) expand(k backend.Expand) error {
 	if err != nil {
 		return err
 	}
-	if err := g.fill(backend.Fill{Dst: k.Dst, Value: k.Off}); err != nil {
+	if err := g.fill(kernel.Fill{Dst: k.Dst, Value: k.Off}); err != nil {
 		return err
 	}
 	for row, class := range classes {
-		backend.Elems[T](k.Dst)[row*k.Classes+class] = on()
+		kernel.Elems[T](k.Dst)[row*k.Classes+class] = on()
 	}
 	return nil
 }
 
-func (g *kernels[T]) argMax(k backend.ArgMax) error {
+func (g *kernels[T]) argMax(k kernel.ArgMax) error {
 	if g.Less == nil {
 		return arith.Missing[T]("finding the largest", "Less")
 	}
 	best := make([]int, k.Index.Len)
 	for r := range best {
-		row := nth(backend.Elems[T](k.X), r, k.Classes)
+		row := nth(kernel.Elems[T](k.X), r, k.Classes)
 		for c, x := range row {
 			if g.Beats(x, row[best[r]]) {
 				best[r] = c
 			}
 		}
 	}
-	return convertNumbers(backend.Convert{Dst: k.Index, Src: backend.HostBuffer(best)})
+	return convertNumbers(kernel.Convert{Dst: k.Index, Src: kernel.HostBuffer(best)})
 }

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // cells returns the position in the array that each element of the index addresses. Elements with
 // the same cell lie on one line, so they come in the order of the axis.
-func cells(l backend.Lines) ([]int, error) {
+func cells(l kernel.Lines) ([]int, error) {
 	at, err := indices(l.Index, l.Rows)
 	if err != nil {
 		return nil, err
@@ -22,9 +22,9 @@ func cells(l backend.Lines) ([]int, error) {
 	return at, nil
 }
 
-func (g *kernels[T]) gather(k backend.Gather) error {
+func (g *kernels[T]) gather(k kernel.Gather) error {
 	from, err := cells(k.Lines)
-	dst, x := backend.Elems[T](k.Dst), backend.Elems[T](k.X)
+	dst, x := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X)
 	for at, cell := range from {
 		dst[at] = g.Copy(x[cell])
 	}
@@ -32,21 +32,21 @@ func (g *kernels[T]) gather(k backend.Gather) error {
 }
 
 // scatter overwrites or adds.
-func (g *kernels[T]) scatter(k backend.Scatter) error {
+func (g *kernels[T]) scatter(k kernel.Scatter) error {
 	to, err := cells(k.Lines)
 	switch {
 	case err != nil:
 	case k.X.IsZero():
-		err = g.fill(backend.Fill{Dst: k.Dst})
+		err = g.fill(kernel.Fill{Dst: k.Dst})
 	default:
-		err = g.copy(backend.Copy{Dst: k.Dst, Src: k.X})
+		err = g.copy(kernel.Copy{Dst: k.Dst, Src: k.X})
 	}
 	if err != nil {
 		return err
 	}
-	dst, src := backend.Elems[T](k.Dst), backend.Elems[T](k.Src)
+	dst, src := kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src)
 	for at, cell := range to {
-		if x := src[at%len(src)]; k.Combine == backend.CombineSum {
+		if x := src[at%len(src)]; k.Combine == kernel.CombineSum {
 			dst[cell] = g.Add(dst[cell], x)
 		} else {
 			dst[cell] = g.Copy(x)
@@ -56,16 +56,16 @@ func (g *kernels[T]) scatter(k backend.Scatter) error {
 }
 
 // scatterGrad lets the last source of each cell take its gradient, which leaves none for the others.
-func (g *kernels[T]) scatterGrad(k backend.ScatterGrad) error {
-	if k.Combine != backend.CombineNone {
+func (g *kernels[T]) scatterGrad(k kernel.ScatterGrad) error {
+	if k.Combine != kernel.CombineNone {
 		return errors.New("the gradient of a reduction other than a sum needs floats")
 	}
 	to, err := cells(k.Lines)
 	if err != nil {
 		return err
 	}
-	dx, dsrc := backend.Elems[T](k.DX), backend.Elems[T](k.DSrc)
-	err = g.copy(backend.Copy{Dst: k.DX, Src: k.DY})
+	dx, dsrc := kernel.Elems[T](k.DX), kernel.Elems[T](k.DSrc)
+	err = g.copy(kernel.Copy{Dst: k.DX, Src: k.DY})
 	for at, cell := range slices.Backward(to) {
 		dsrc[at], dx[cell] = dx[cell], g.Zero()
 	}

@@ -1,13 +1,13 @@
 package graph
 
 import (
-	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // adapter is a Step as Gorgonia's own differentiation and TapeMachine see it.
@@ -21,7 +21,7 @@ type adapter struct {
 	spare     bool    // made by gorgonia.Grad, which may not want it
 
 	nodes   int // in the graph when out was allocated; later ones may read more of it
-	in, out []backend.Buffer
+	in, out []kernel.Buffer
 	values  []gorgonia.Value // over out; these belong to this op alone
 }
 
@@ -36,13 +36,13 @@ var _, _ gorgonia.SDOp = (*adapter)(nil), (*part)(nil)
 
 // Do runs on a goroutine of the machine's, where a panic would end the process.
 func (a *adapter) Do(inputs ...gorgonia.Value) (_ gorgonia.Value, err error) {
-	defer Guard(a.Op.Name, &err)
+	defer fail.Guard(a.Op.Name, &err)
 	if a.nodes != len(a.node.Graph().AllNodes()) {
 		a.allocate()
 	}
-	if slices.ContainsFunc(a.out, func(b backend.Buffer) bool { return !b.IsZero() }) {
+	if slices.ContainsFunc(a.out, func(b kernel.Buffer) bool { return !b.IsZero() }) {
 		a.bind(inputs)
-		Check(a.Op.Run(array.Host, a.out, a.in))
+		fail.Check(a.Op.Run(array.Host, a.out, a.in))
 	}
 	if len(a.Out) > 1 {
 		return gorgonia.NewF32(0), nil
@@ -51,15 +51,15 @@ func (a *adapter) Do(inputs ...gorgonia.Value) (_ gorgonia.Value, err error) {
 }
 
 func (a *adapter) allocate() {
-	Check(checkHashes(a.node.Graph()))
+	fail.Check(checkHashes(a.node.Graph()))
 	if a.out == nil {
-		a.in, a.out = make([]backend.Buffer, len(a.In)), make([]backend.Buffer, len(a.Out))
+		a.in, a.out = make([]kernel.Buffer, len(a.In)), make([]kernel.Buffer, len(a.Out))
 		a.values = make([]gorgonia.Value, len(a.Out))
 	}
 	needed := a.needed()
 	for i, s := range a.Op.Out {
 		if needed && a.out[i].IsZero() && (!slices.Contains(a.Op.Optional, i) || wanted(a.Out[i])) {
-			a.out[i] = Must(array.New(array.Host, s)).Buffer
+			a.out[i] = fail.Must(array.New(array.Host, s)).Buffer
 		}
 	}
 	a.nodes = len(a.node.Graph().AllNodes())
@@ -82,9 +82,9 @@ func (a *adapter) bind(values []gorgonia.Value) {
 		if n == nil {
 			continue
 		}
-		v, want := Must(array.Of(values[0])), SpecOf(n)
+		v, want := fail.Must(array.Of(values[0])), SpecOf(n)
 		if v.Dtype != want.Dtype || v.Len() != want.Len() || v.Classes > 0 || !v.Backend.OnHost {
-			Check(fmt.Errorf("node %s is bound to %v on %s, want %v on cpu", n.Name(), v.Spec, v.Backend.Name, want))
+			fail.With("node %s is bound to %v on %s, want %v on cpu", n.Name(), v.Spec, v.Backend.Name, want)
 		}
 		a.in[i], values = v.Buffer, values[1:]
 	}
@@ -114,7 +114,7 @@ func (a *adapter) DiffWRT(int) []bool {
 
 // SymDiff gives each input a gradient node of its own, since solvers write to gradients.
 func (a *adapter) SymDiff(_ gorgonia.Nodes, _, grad *Node) (result gorgonia.Nodes, err error) {
-	defer Guard(a.Op.Name, &err)
+	defer fail.Guard(a.Op.Name, &err)
 	g := a.node.Graph()
 	first := len(g.AllNodes())
 	b := Backward{In: a.In, Out: a.Out, Grad: a.partGrads, Need: make([]bool, len(a.In))}
@@ -147,16 +147,16 @@ func (a *adapter) SymDiff(_ gorgonia.Nodes, _, grad *Node) (result gorgonia.Node
 }
 
 func (p *part) Do(...gorgonia.Value) (_ gorgonia.Value, err error) {
-	defer Guard(p.name, &err)
+	defer fail.Guard(p.name, &err)
 	return p.whole.value(p.index), nil
 }
 
-func (p *part) DiffWRT(int) []bool { return []bool{!backend.IsIndex(p.spec.Dtype)} }
+func (p *part) DiffWRT(int) []bool { return []bool{!kernel.IsIndex(p.spec.Dtype)} }
 
 // SymDiff only notes the gradient. Gorgonia visits every part before the whole,
 // which then builds one backward pass for all.
 func (p *part) SymDiff(whole gorgonia.Nodes, _, grad *Node) (_ gorgonia.Nodes, err error) {
-	defer Guard(p.name, &err)
+	defer fail.Guard(p.name, &err)
 	if p.whole.partGrads == nil {
 		p.whole.partGrads = make([]*Node, len(p.whole.Out))
 	}

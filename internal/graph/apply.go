@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 )
 
 // serial tells our nodes apart, since Gorgonia merges those that hash alike.
@@ -29,13 +29,13 @@ func SpecOf(n *Node) array.Spec {
 func Require(nodes ...*Node) {
 	for i, n := range nodes {
 		if n == nil {
-			Check(fmt.Errorf("operand %d is nil", i))
+			fail.With("operand %d is nil", i)
 		}
 		if t, ok := n.Type().(gorgonia.TensorType); ok && t.Dims > 0 && len(n.Shape()) == 0 {
-			Check(fmt.Errorf("node %q has no shape; make it with gorgonia.WithShape", n.Name()))
+			fail.With("node %q has no shape; make it with gorgonia.WithShape", n.Name())
 		}
 		_, stored := Operand(n)
-		Check(array.CheckShape(stored.Shape))
+		fail.Check(array.CheckShape(stored.Shape))
 	}
 }
 
@@ -53,7 +53,7 @@ func Apply(op *Op, in ...*Node) *Node { return ApplyAll(op, in...)[0] }
 func ApplyAll(op *Op, in ...*Node) []*Node {
 	i := slices.IndexFunc(in, func(n *Node) bool { return n != nil && n.Graph() != nil })
 	if i < 0 {
-		Check(errors.New("no operand belongs to a graph"))
+		fail.With("no operand belongs to a graph")
 	}
 	return ApplyIn(in[i].Graph(), op, in...)
 }
@@ -61,7 +61,7 @@ func ApplyAll(op *Op, in ...*Node) []*Node {
 // ApplyIn is ApplyAll for an op that may have no inputs.
 func ApplyIn(g *gorgonia.ExprGraph, op *Op, in ...*Node) []*Node {
 	if g == nil {
-		Check(errors.New("the graph is nil"))
+		fail.With("the graph is nil")
 	}
 	a := &adapter{Step: Step{Op: op, In: slices.Clone(in)}}
 	for i, n := range in {
@@ -69,15 +69,15 @@ func ApplyIn(g *gorgonia.ExprGraph, op *Op, in ...*Node) []*Node {
 		case n == nil:
 			continue
 		case n.Graph() == nil: // Gorgonia would merge stock constants that print alike
-			a.In[i] = Constant(g, Must(array.Of(n.Value())))
+			a.In[i] = Constant(g, fail.Must(array.Of(n.Value())))
 		case n.Graph() != g:
-			Check(fmt.Errorf("operand %d belongs to another graph", i))
+			fail.With("operand %d belongs to another graph", i)
 		}
 		a.children = append(a.children, a.In[i])
 	}
 	for _, s := range op.Out {
 		if _, lazy := op.Trait.(oneHot); !lazy {
-			Check(array.CheckShape(s.Shape))
+			fail.Check(array.CheckShape(s.Shape))
 		}
 	}
 	if len(op.Out) == 1 {

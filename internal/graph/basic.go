@@ -1,36 +1,35 @@
 package graph
 
 import (
-	"fmt"
-
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Constant adds a snapshot of a to g.
 func Constant(g *gorgonia.ExprGraph, a array.Array) *Node {
-	return ApplyIn(g, constantOp(Must(a.CopyTo(array.Host))))[0]
+	return ApplyIn(g, constantOp(fail.Must(a.CopyTo(array.Host))))[0]
 }
 
 func constantOp(a array.Array) *Op {
 	return &Op{Name: "constant", Out: Specs(a.WithShape(a.Shape...)), Constant: &a,
-		Run: func(b *backend.Backend, out, _ []backend.Buffer) error { return b.Upload(out[0], a.Buffer) }}
+		Run: func(b *kernel.Backend, out, _ []kernel.Buffer) error { return b.Upload(out[0], a.Buffer) }}
 }
 
 // Scalar adds a constant of rank 0 with the graph and element type of like.
 func Scalar(like *Node, value float64) *Node {
 	spec := array.Spec{Dtype: like.Dtype()}
-	if backend.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
-		a := Must(array.FromSlice([]int64{int64(value)}).Convert(spec.Dtype))
-		if value != -1 && Must(a.Floats())[0] != value {
-			Check(fmt.Errorf("the constant %v is not a value of type %v", value, spec.Dtype))
+	if kernel.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
+		a := fail.Must(array.FromSlice([]int64{int64(value)}).Convert(spec.Dtype))
+		if value != -1 && fail.Must(a.Floats())[0] != value {
+			fail.With("the constant %v is not a value of type %v", value, spec.Dtype)
 		}
 		return ApplyIn(like.Graph(), constantOp(a))[0]
 	}
-	a := Must(array.New(array.Host, spec))
-	Check(backend.Run(array.Host, backend.Fill{Dst: a.Buffer, Value: value}))
+	a := fail.Must(array.New(array.Host, spec))
+	fail.Check(kernel.Run(array.Host, kernel.Fill{Dst: a.Buffer, Value: value}))
 	return ApplyIn(like.Graph(), constantOp(a))[0]
 }
 
@@ -40,8 +39,8 @@ func Full(g *gorgonia.ExprGraph, s array.Spec, value float64) *Node {
 }
 
 func fullOp(s array.Spec, value float64) *Op {
-	return &Op{Name: "full", Out: Specs(s), Run: func(b *backend.Backend, out, _ []backend.Buffer) error {
-		return backend.Run(b, backend.Fill{Dst: out[0], Value: value})
+	return &Op{Name: "full", Out: Specs(s), Run: func(b *kernel.Backend, out, _ []kernel.Buffer) error {
+		return kernel.Run(b, kernel.Fill{Dst: out[0], Value: value})
 	}}
 }
 
@@ -49,8 +48,8 @@ func fullOp(s array.Spec, value float64) *Op {
 // It has no gradient. On a TapeMachine it copies, as stock ops overwrite what they are given.
 func ViewOp(name string, s array.Spec, offset int) *Op {
 	return &Op{Name: name, Out: Specs(s), View: true, ViewOffset: offset,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.Copy{Dst: out[0], Src: in[0].Slice(offset, offset+out[0].Len)})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0].Slice(offset, offset+out[0].Len)})
 		}}
 }
 
@@ -65,17 +64,17 @@ func Reshape(x *Node, shape []int) *Node {
 func Identity(x *Node) *Node { return Reshape(x, x.Shape()) }
 
 // BinaryOp applies fn along a walk over its two inputs. It has no gradient.
-func BinaryOp(fn backend.Operator, out array.Spec, w array.Walk) *Op {
+func BinaryOp(fn kernel.Operator, out array.Spec, w array.Walk) *Op {
 	return &Op{Name: fn.String(), Out: Specs(out), InPlace: []int{0, 1}, Trait: fn,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.Binary{Fn: fn, Dst: out[0], A: in[0], B: in[1], Shape: w.Shape, AStrides: w.A, BStrides: w.B})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.Binary{Fn: fn, Dst: out[0], A: in[0], B: in[1], Shape: w.Shape, AStrides: w.A, BStrides: w.B})
 		}}
 }
 
 // sum adds two nodes of one spec.
 func sum(x, y *Node) *Node {
 	s := SpecOf(x)
-	op := BinaryOp(backend.Add, s, array.Walk{Shape: []int{s.Len()}, A: []int{1}, B: []int{1}})
+	op := BinaryOp(kernel.Add, s, array.Walk{Shape: []int{s.Len()}, A: []int{1}, B: []int{1}})
 	op.Grad = func(b Backward) []*Node { return []*Node{b.Grad[0], b.Grad[0]} }
 	return Apply(op, x, y)
 }
@@ -85,11 +84,11 @@ type oneHot struct{ classes int }
 
 // OneHot returns the one-hot node over indices. Ops with an index path look through it
 // with Operand; any other reader gets its dense form, of type dt.
-func OneHot(indices *Node, classes int, dt backend.Dtype) *Node {
+func OneHot(indices *Node, classes int, dt kernel.Dtype) *Node {
 	dense := array.Spec{Dtype: dt, Shape: array.Append(indices.Shape(), classes)}
 	return Apply(&Op{Name: "one-hot", Out: Specs(dense), Optional: []int{0}, Trait: oneHot{classes},
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.Expand{Dst: out[0], Index: in[0], Classes: classes, On: 1})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.Expand{Dst: out[0], Index: in[0], Classes: classes, On: 1})
 		}}, indices)
 }
 
@@ -110,7 +109,7 @@ func Operand(n *Node) (*Node, array.Spec) {
 
 // Input adds a leaf for values of type s. It returns the node to compute with, which for
 // a one-hot spec has the dense type dt, and the leaf to bind.
-func Input(g *gorgonia.ExprGraph, name string, s array.Spec, dt backend.Dtype) (node, leaf *Node) {
+func Input(g *gorgonia.ExprGraph, name string, s array.Spec, dt kernel.Dtype) (node, leaf *Node) {
 	leaf = Leaf(g, name, s)
 	if s.Classes > 0 {
 		return OneHot(leaf, s.Classes, dt), leaf

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -9,25 +8,26 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Eval runs op on arrays, of which absent ones are zero, and returns output 0. It writes
 // into dst, which may overlap an input, or into a new array if dst is nil. It panics as Must does.
 func Eval(op *Op, dst array.Value, in ...array.Array) array.Array {
 	on := in[0].Backend
-	buffers := make([]backend.Buffer, len(in)+len(op.Out))
+	buffers := make([]kernel.Buffer, len(in)+len(op.Out))
 	for i, a := range in {
 		if buffers[i] = a.Buffer; a.Backend != nil && a.Backend != on {
-			Check(fmt.Errorf("operands are on %s and %s; move them to one device", on.Name, a.Backend.Name))
+			fail.With("operands are on %s and %s; move them to one device", on.Name, a.Backend.Name)
 		}
 	}
 	var result array.Array
 	if array.IsNil(dst) {
-		result = Must(array.New(on, op.Out[0]))
-	} else if result = Must(array.Destination(dst)); !result.Equal(op.Out[0]) || result.Backend != on {
-		Check(fmt.Errorf("the destination is %v on %s, want %v on %s", result.Spec, result.Backend.Name, op.Out[0], on.Name))
+		result = fail.Must(array.New(on, op.Out[0]))
+	} else if result = fail.Must(array.Destination(dst)); !result.Equal(op.Out[0]) || result.Backend != on {
+		fail.With("the destination is %v on %s, want %v on %s", result.Spec, result.Backend.Name, op.Out[0], on.Name)
 	}
 	out := buffers[len(in):]
 	overlaps := false
@@ -40,20 +40,20 @@ func Eval(op *Op, dst array.Value, in ...array.Array) array.Array {
 		case i == 0 && !overlaps:
 			out[0] = result.Buffer
 		case i > 0 && slices.Contains(op.Optional, i):
-		case on.OnHost && backend.IsPlain(s.Dtype):
-			Check(array.CheckShape(s.Shape))
+		case on.OnHost && kernel.IsPlain(s.Dtype):
+			fail.Check(array.CheckShape(s.Shape))
 			loan := pool.Borrow[byte](s.Len() * int(s.Dtype.Size()))
 			defer loan.Return()
-			out[i] = backend.HostBuffer(loan.Data).View(0, s.Dtype, s.Len())
+			out[i] = kernel.HostBuffer(loan.Data).View(0, s.Dtype, s.Len())
 		default:
-			scratch := Must(array.New(on, s))
+			scratch := fail.Must(array.New(on, s))
 			defer scratch.Free()
 			out[i] = scratch.Buffer
 		}
 	}
-	Check(op.Run(on, out, buffers[:len(in)]))
+	fail.Check(op.Run(on, out, buffers[:len(in)]))
 	if overlaps {
-		Check(backend.Run(on, backend.Copy{Dst: result.Buffer, Src: out[0]}))
+		fail.Check(kernel.Run(on, kernel.Copy{Dst: result.Buffer, Src: out[0]}))
 	}
 	return result
 }
@@ -69,7 +69,7 @@ func EvalValue(op *Op, dst array.Value, in ...array.Array) gorgonia.Value {
 // Value returns a dense array as users get it: a *tensor.Dense if that can hold it,
 // and otherwise a *device.Array.
 func Value(a array.Array) gorgonia.Value {
-	if a.Backend.OnHost && backend.IsPlain(a.Dtype) {
+	if a.Backend.OnHost && kernel.IsPlain(a.Dtype) {
 		return a.Dense()
 	}
 	return DeviceArray(a)

@@ -1,9 +1,9 @@
 package graph
 
 import (
-	"errors"
-	"fmt"
 	"slices"
+
+	"github.com/nn/nn/internal/fail"
 )
 
 // Backpropagate returns the gradient of each node of wrt, given those of outputs. It is nil
@@ -51,7 +51,7 @@ func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
 		if !slices.Contains(b.Need, true) || !slices.ContainsFunc(b.Grad, func(n *Node) bool { return n != nil }) {
 			continue
 		}
-		for i, grad := range Must(s.guardedBackward(b)) {
+		for i, grad := range fail.Must(s.guardedBackward(b)) {
 			if grad != nil && b.Need[i] {
 				add(s.In[i], grad)
 			}
@@ -61,7 +61,7 @@ func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
 }
 
 func (s *Step) guardedBackward(b Backward) (_ []*Node, err error) {
-	defer Guard("gradient of "+s.Op.Name, &err)
+	defer fail.Guard("gradient of "+s.Op.Name, &err)
 	return s.backward(b), nil
 }
 
@@ -77,7 +77,7 @@ func fitted(grad, n *Node) *Node {
 	got, want := SpecOf(grad), SpecOf(n)
 	switch {
 	case got.Dtype != want.Dtype || got.Len() != want.Len():
-		Check(fmt.Errorf("a value of type %v was given a gradient of type %v", want, got))
+		fail.With("a value of type %v was given a gradient of type %v", want, got)
 	case grad.Graph() == nil:
 		return Reshape(ApplyIn(n.Graph(), ViewOp("constant", got, 0), grad)[0], want.Shape)
 	case !got.Equal(want):
@@ -89,6 +89,6 @@ func fitted(grad, n *Node) *Node {
 // FirstOrderOnly is the Grad of an op in a backward pass that has no gradient of its own.
 // Leaving Grad out would make a second derivative silently zero.
 func FirstOrderOnly(Backward) []*Node {
-	Check(errors.New("second derivatives are not supported"))
+	fail.With("second derivatives are not supported")
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Node is a value in a graph.
@@ -23,7 +23,7 @@ type Op struct {
 
 	// Run writes every output. An absent input is a zero Buffer. It must not allocate or
 	// transfer: memory that it needs for a while is one more output, which nothing reads.
-	Run func(b *backend.Backend, out, in []backend.Buffer) error
+	Run func(b *kernel.Backend, out, in []kernel.Buffer) error
 
 	// Grad returns the gradient of each input, nil where it is zero or not needed.
 	// It may panic through Must. Without it the outputs count as constants.
@@ -47,7 +47,7 @@ type Op struct {
 	// Constant is the only output of an op without inputs, on the host.
 	Constant *array.Array
 
-	// Trait says what the op is to the others: a backend.Activation, say.
+	// Trait says what the op is to the others: a kernel.Activation, say.
 	Trait any
 
 	// Absorb returns one op that does the work of this one and of reader, which is the
@@ -82,7 +82,7 @@ func (s *Step) Differentiable(i int) bool {
 // Varies reports whether n can have a gradient on account of results. Integers are indices or
 // counts, and have none, unless a result is computed in their type.
 func Varies(n *Node, results []*Node) bool {
-	return !backend.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
+	return !kernel.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
 }
 
 // Specs returns its arguments, for Op.Out.

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,8 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Steps returns the steps that compute roots, each after those it reads.
@@ -73,7 +73,7 @@ func stockStep(n *Node) *Step {
 		}
 	}
 	if _, constant := stock.(gorgonia.Valuer); constant && len(s.In) == 0 {
-		s.Op = constantOp(Must(Must(array.Of(n.Value())).CopyTo(array.Host)))
+		s.Op = constantOp(fail.Must(fail.Must(array.Of(n.Value())).CopyTo(array.Host)))
 		return s
 	}
 	specs := make([]array.Spec, len(s.In))
@@ -82,13 +82,13 @@ func stockStep(n *Node) *Step {
 	}
 	s.Stock = stock
 	s.Op = &Op{Name: stock.String(), Out: Specs(SpecOf(n)), HostOnly: true,
-		Run: func(_ *backend.Backend, out, in []backend.Buffer) error { return runStock(stock, specs, out[0], in) },
+		Run: func(_ *kernel.Backend, out, in []kernel.Buffer) error { return runStock(stock, specs, out[0], in) },
 		Grad: func(b Backward) []*Node {
 			sd, ok := stock.(gorgonia.SDOp)
 			if !ok {
-				Check(errors.New("the op has no gradient"))
+				fail.With("the op has no gradient")
 			}
-			return Must(sd.SymDiff(slices.Clone(b.In), b.Out[0], b.Grad[0]))
+			return fail.Must(sd.SymDiff(slices.Clone(b.In), b.Out[0], b.Grad[0]))
 		}}
 	return s
 }
@@ -97,7 +97,7 @@ func stockStep(n *Node) *Step {
 var StockState sync.Mutex
 
 // runStock gives the op headers of its own and copies its result, which may alias them.
-func runStock(op gorgonia.Op, specs []array.Spec, out backend.Buffer, in []backend.Buffer) error {
+func runStock(op gorgonia.Op, specs []array.Spec, out kernel.Buffer, in []kernel.Buffer) error {
 	values := make([]gorgonia.Value, len(in))
 	for i, s := range specs {
 		values[i] = TapeValue(array.Array{Spec: s, Backend: array.Host, Buffer: in[i]})

@@ -18,7 +18,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/solver"
 	"github.com/nn/nn/train"
@@ -54,7 +54,7 @@ func (r record) inputs() (all []nn.Value) {
 }
 
 func (r record) outputOf(model *nn.Model) values {
-	a := graph.Must(array.Of(graph.Must(model.Run(nil, r.inputs()...))[0]))
+	a := fail.Must(array.Of(fail.Must(model.Run(nil, r.inputs()...))[0]))
 	return values{Shape: a.Shape, Floats: a.Dense().Float32s()}
 }
 
@@ -71,15 +71,15 @@ func main() {
 }
 
 func read(stem string) (r record) {
-	graph.Check(json.Unmarshal(graph.Must(os.ReadFile(stem+".json")), &r))
+	fail.Check(json.Unmarshal(fail.Must(os.ReadFile(stem+".json")), &r))
 	return r
 }
 
 // check loads the weights at stem, and compares their outputs with the recorded ones.
 func check(build func(...nn.Option) (*nn.Model, error), stem string, out io.Writer) (err error) {
-	defer graph.Guard(stem, &err)
-	model, r := graph.Must(build()), read(stem)
-	graph.Check(model.Load(stem + ".safetensors"))
+	defer fail.Guard(stem, &err)
+	model, r := fail.Must(build()), read(stem)
+	fail.Check(model.Load(stem + ".safetensors"))
 	got := r.outputOf(model)
 	if !slices.Equal(got.Shape, r.Output.Shape) {
 		return fmt.Errorf("the output has shape %v, want %v", got.Shape, r.Output.Shape)
@@ -97,16 +97,16 @@ func check(build func(...nn.Option) (*nn.Model, error), stem string, out io.Writ
 
 // export trains a new model on the batch recorded at from, and saves it and its record at to.
 func export(build func(...nn.Option) (*nn.Model, error), from, to string) (err error) {
-	defer graph.Guard(to, &err)
-	model, r := graph.Must(build(nn.Seed(1))), read(from)
+	defer fail.Guard(to, &err)
+	model, r := fail.Must(build(nn.Seed(1))), read(from)
 	trainer, batch := train.New(model, loss.CrossEntropy(), solver.NewAdam(rate)), append(r.inputs(), r.Target.value())
 	losses := make([]float64, steps)
 	for i := range losses {
-		losses[i] = graph.Must(trainer.Step(batch...))
+		losses[i] = fail.Must(trainer.Step(batch...))
 	}
 	if losses[steps-1] > losses[0]/2 {
 		return fmt.Errorf("training took the loss only from %.3f to %.3f", losses[0], losses[steps-1])
 	}
 	r.Output = r.outputOf(model)
-	return errors.Join(model.Save(to+".safetensors"), os.WriteFile(to+".json", graph.Must(json.Marshal(r)), 0o600))
+	return errors.Join(model.Save(to+".safetensors"), os.WriteFile(to+".json", fail.Must(json.Marshal(r)), 0o600))
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func parse(p listed, names ...string) (files []*ast.File) {

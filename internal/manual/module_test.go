@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 const (

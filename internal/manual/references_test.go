@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 var (

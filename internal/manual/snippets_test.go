@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 // goBlock matches a block of Go, and the HTML comment above it if there is one.

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // BroadcastShape returns the shape of an element-wise result, by NumPy's rule.
@@ -18,7 +19,7 @@ func BroadcastShape(a, b []int) []int {
 	tail := shape[len(long)-len(short):]
 	for i, d := range short {
 		if d != tail[i] && d != 1 && tail[i] != 1 {
-			Failf("shapes %v and %v do not broadcast: an axis has lengths %d and %d", a, b, d, tail[i])
+			fail.With("shapes %v and %v do not broadcast: an axis has lengths %d and %d", a, b, d, tail[i])
 		}
 		tail[i] = max(tail[i], d)
 	}
@@ -29,14 +30,14 @@ func BroadcastShape(a, b []int) []int {
 type addition struct{}
 
 // Binary applies fn element by element, with broadcasting.
-func Binary(fn backend.Operator, x, y *Node) *Node {
+func Binary(fn kernel.Operator, x, y *Node) *Node {
 	Lift(&x, &y)
 	a, b := graph.SpecOf(x), graph.SpecOf(y)
-	graph.Must(array.SameDtype(a, b))
+	fail.Must(array.SameDtype(a, b))
 	shape := BroadcastShape(a.Shape, b.Shape)
 	op := graph.BinaryOp(fn, a.WithShape(shape...),
 		array.NewWalk(shape, BroadcastStrides(a.Shape, shape), BroadcastStrides(b.Shape, shape)))
-	if fn == backend.Add && a.Equal(b) {
+	if fn == kernel.Add && a.Equal(b) {
 		op.Trait = addition{}
 	}
 	op.Grad = func(back graph.Backward) []*Node {
@@ -52,17 +53,17 @@ func Binary(fn backend.Operator, x, y *Node) *Node {
 }
 
 // operandGrad is the gradient of operand i before broadcasting is undone.
-func operandGrad(fn backend.Operator, i int, b graph.Backward) *Node {
+func operandGrad(fn kernel.Operator, i int, b graph.Backward) *Node {
 	grad := b.Grad[0]
 	switch {
-	case fn == backend.Sub && i == 1:
+	case fn == kernel.Sub && i == 1:
 		return Scale(grad, -1)
-	case fn == backend.Mul:
-		return Binary(backend.Mul, grad, b.In[1-i])
-	case fn == backend.Div && i == 0:
-		return Binary(backend.Div, grad, b.In[1])
-	case fn == backend.Div:
-		return Scale(Binary(backend.Mul, grad, Binary(backend.Div, b.Out[0], b.In[1])), -1)
+	case fn == kernel.Mul:
+		return Binary(kernel.Mul, grad, b.In[1-i])
+	case fn == kernel.Div && i == 0:
+		return Binary(kernel.Div, grad, b.In[1])
+	case fn == kernel.Div:
+		return Scale(Binary(kernel.Mul, grad, Binary(kernel.Div, b.Out[0], b.In[1])), -1)
 	}
 	return grad
 }
@@ -72,5 +73,5 @@ func Scale(x *Node, factor float64) *Node {
 	if factor == 1 {
 		return x
 	}
-	return Binary(backend.Mul, x, graph.Scalar(x, factor))
+	return Binary(kernel.Mul, x, graph.Scalar(x, factor))
 }

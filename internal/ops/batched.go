@@ -4,18 +4,19 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // BatchMatMul multiplies the matrices in the last two axes of x and y, whose other axes broadcast.
 func BatchMatMul(x, y *Node) *Node {
 	Lift(&x, &y)
 	a, b := graph.SpecOf(x), graph.SpecOf(y)
-	graph.Must(array.SameDtype(a, b))
+	fail.Must(array.SameDtype(a, b))
 	aLead, bLead := a.Rank()-2, b.Rank()-2
 	if aLead < 0 || bLead < 0 || a.Shape[aLead+1] != b.Shape[bLead] {
-		Failf("the operands have shapes %v and %v, want [..., m, k] and [..., k, n]", a.Shape, b.Shape)
+		fail.With("the operands have shapes %v and %v, want [..., m, k] and [..., k, n]", a.Shape, b.Shape)
 	}
 	if bLead == 0 {
 		return Linear(x, y, nil)
@@ -33,14 +34,14 @@ func batchProduct(x, y *Node, transX, transY bool) *Node {
 		return rows, columns
 	}
 	lead := x.Shape()[:x.Dims()-2]
-	k := backend.MatMul{Batch: array.Product(lead), TransA: transX, TransB: transY}
+	k := kernel.MatMul{Batch: array.Product(lead), TransA: transX, TransB: transY}
 	k.M, k.K = sides(x, transX)
 	_, k.N = sides(y, transY)
 	return graph.Apply(&graph.Op{Name: "batch matmul", Out: graph.Specs(graph.SpecOf(x).WithShape(array.Append(lead, k.M, k.N)...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			k := k
 			k.C, k.A, k.B = out[0], in[0], in[1]
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		},
 		Grad: func(b graph.Backward) []*Node {
 			// An operand that was read transposed gets the transposed product.
@@ -60,11 +61,11 @@ func MixRows(table, index, shares *Node) *Node {
 	spec, shape := floatSpec(table), graph.SpecOf(index).Shape
 	lead, bag, width := shape[:len(shape)-1], shape[len(shape)-1], spec.Shape[1]
 	return graph.Apply(&graph.Op{Name: "bag", Out: graph.Specs(spec.WithShape(array.Append(lead, width)...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.MixRows{Dst: out[0], Table: in[0], Index: in[1], Share: in[2], Bag: bag, Width: width})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.MixRows{Dst: out[0], Table: in[0], Index: in[1], Share: in[2], Bag: bag, Width: width})
 		},
 		Grad: func(b graph.Backward) []*Node {
-			rows := Binary(backend.Mul, Reshape(b.In[2], -1, bag, 1), Reshape(b.Grad[0], -1, 1, width))
+			rows := Binary(kernel.Mul, Reshape(b.In[2], -1, bag, 1), Reshape(b.Grad[0], -1, 1, width))
 			return []*Node{TMatMul(graph.OneHot(Reshape(b.In[1], -1, bag), spec.Shape[0], spec.Dtype), rows)}
 		}}, table, index, shares)
 }

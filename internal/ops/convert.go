@@ -2,19 +2,19 @@ package ops
 
 import (
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// Convert changes the element type, as backend.Convert does. The gradient is converted back.
-func Convert(x *Node, dt backend.Dtype) *Node {
+// Convert changes the element type, as kernel.Convert does. The gradient is converted back.
+func Convert(x *Node, dt kernel.Dtype) *Node {
 	from := graph.SpecOf(x)
 	if from.Dtype == dt {
 		return x
 	}
 	return graph.Apply(&graph.Op{Name: "convert", Out: graph.Specs(array.Spec{Dtype: dt, Shape: from.Shape}),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.Convert{Dst: out[0], Src: in[0]})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0]})
 		},
 		Grad: func(b graph.Backward) []*Node { return []*Node{Convert(b.Grad[0], from.Dtype)} }}, x)
 }

@@ -7,8 +7,9 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // KeySpec is the type of a random key: a seed and a count of runs.
@@ -27,7 +28,7 @@ func Salted(key *Node, n uint64) *Node {
 // SaltOf checks a key, and returns what a kernel needs besides its value.
 func SaltOf(key *Node) uint64 {
 	if got := graph.SpecOf(key); !got.Equal(KeySpec) {
-		Failf("key is %v, want %v", got, KeySpec)
+		fail.With("key is %v, want %v", got, KeySpec)
 	}
 	var n salt
 	if key.Op() != nil {
@@ -40,8 +41,8 @@ func SaltOf(key *Node) uint64 {
 func NewKey(g *gorgonia.ExprGraph, seed int64) *Node {
 	var runs atomic.Int64
 	return graph.ApplyIn(g, &graph.Op{Name: "key", Out: graph.Specs(KeySpec), HostOnly: true,
-		Run: func(_ *backend.Backend, out, _ []backend.Buffer) error {
-			copy(backend.Elems[int64](out[0]), []int64{seed, runs.Add(1) - 1})
+		Run: func(_ *kernel.Backend, out, _ []kernel.Buffer) error {
+			copy(kernel.Elems[int64](out[0]), []int64{seed, runs.Add(1) - 1})
 			return nil
 		}})[0]
 }
@@ -49,7 +50,7 @@ func NewKey(g *gorgonia.ExprGraph, seed int64) *Node {
 // CheckRate refuses a dropout rate outside [0, 1).
 func CheckRate(rate float64) {
 	if !(rate >= 0 && rate < 1) {
-		Failf("rate is %v, want at least 0 and below 1", rate)
+		fail.With("rate is %v, want at least 0 and below 1", rate)
 	}
 }
 
@@ -59,8 +60,8 @@ func Dropout(x *Node, rate float64, key *Node) *Node {
 	CheckRate(rate)
 	n := SaltOf(key)
 	op := &graph.Op{Name: "dropout", Out: graph.Specs(graph.SpecOf(x)), InPlace: []int{0},
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.Dropout{Y: out[0], X: in[0], Key: in[1], Salt: n, Rate: rate})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.Dropout{Y: out[0], X: in[0], Key: in[1], Salt: n, Rate: rate})
 		}}
 	op.Grad = func(b graph.Backward) []*Node { return []*Node{graph.Apply(op, b.Grad[0], b.In[1])} }
 	return graph.Apply(op, x, key)

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
@@ -8,7 +9,7 @@ import (
 func Seed(cost *Node) *Node {
 	spec := graph.SpecOf(cost)
 	if spec.Len() != 1 {
-		Failf("the cost has shape %v, want one element", spec.Shape)
+		fail.With("the cost has shape %v, want one element", spec.Shape)
 	}
 	return graph.Reshape(graph.Scalar(cost, 1), spec.Shape)
 }
@@ -16,19 +17,19 @@ func Seed(cost *Node) *Node {
 // Gradients is graph.Backpropagate with its arguments checked, and zeros in place of nil.
 func Gradients(outputs, seeds, wrt []*Node) []*Node {
 	if len(outputs) != len(seeds) {
-		Failf("%d outputs but %d gradients for them", len(outputs), len(seeds))
+		fail.With("%d outputs but %d gradients for them", len(outputs), len(seeds))
 	}
 	for i, out := range outputs {
 		if got, want := graph.SpecOf(seeds[i]), graph.SpecOf(out); !got.Equal(want) {
-			Failf("output %d is %v but its gradient is %v", i, want, got)
+			fail.With("output %d is %v but its gradient is %v", i, want, got)
 		}
 	}
 	for _, n := range wrt {
 		if _, stored := graph.Operand(n); stored.Classes > 0 {
-			Failf("node %s is one-hot, so ops read its indices and it has no gradient; pass its dense form", n.Name())
+			fail.With("node %s is one-hot, so ops read its indices and it has no gradient; pass its dense form", n.Name())
 		}
 		if !graph.Varies(n, outputs) {
-			Failf("node %s holds integers (%v), which have no gradient", n.Name(), n.Dtype())
+			fail.With("node %s holds integers (%v), which have no gradient", n.Name(), n.Dtype())
 		}
 	}
 	grads := graph.Backpropagate(outputs, seeds, wrt)

@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
@@ -18,14 +19,14 @@ func Lift(operands ...**Node) {
 	for i, n := range operands {
 		stored[i], specs[i] = graph.Operand(*n)
 	}
-	dt := graph.Must(array.CommonDtype(specs...))
+	dt := fail.Must(array.CommonDtype(specs...))
 	for i, n := range operands {
 		switch {
 		case *n == nil || dt.Type == nil || (*n).Dtype() == dt:
 		case specs[i].Classes > 0:
 			*n = graph.OneHot(stored[i], specs[i].Classes, dt)
 		case (*n).Graph() == nil: // a stock constant
-			*n = Convert(graph.Constant(graphOf(stored), graph.Must(array.Of((*n).Value()))), dt)
+			*n = Convert(graph.Constant(graphOf(stored), fail.Must(array.Of((*n).Value()))), dt)
 		default:
 			*n = Convert(*n, dt)
 		}
@@ -51,10 +52,10 @@ func LiftArrays(operands ...*array.Array) {
 			specs[i].Dtype = tensor.Float64
 		}
 	}
-	dt := graph.Must(array.CommonDtype(specs...))
+	dt := fail.Must(array.CommonDtype(specs...))
 	for _, a := range operands {
 		if !a.IsZero() && a.Classes == 0 && a.Dtype != dt {
-			*a = graph.Must(a.Convert(dt))
+			*a = fail.Must(a.Convert(dt))
 		}
 	}
 }

@@ -1,27 +1,15 @@
 // Package ops defines the ops that all layers share. A function that ends in Op checks
 // specs into a graph.Op, which serves values and nodes alike; its namesake adds that op to
-// a graph. All panic as graph.Must does, and package op turns that into errors.
+// a graph. All panic as fail.Must does, and package op turns that into errors.
 package ops
 
 import (
-	"fmt"
-
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/graph"
 )
 
 // Node is a value in a graph.
 type Node = graph.Node
-
-// Failf panics as graph.Must does.
-func Failf(format string, args ...any) { graph.Check(fmt.Errorf(format, args...)) }
-
-// RequireMade fails for a value that users wrote as a literal, or kept after its constructor failed.
-func RequireMade(made bool, constructor string) {
-	if !made {
-		Failf("it is nil or incomplete; make it with %s", constructor)
-	}
-}
 
 // ApplyIndexed applies an op that maps one-hot operands to one-hot results, or dense ones
 // to dense. If define returns nil for one-hot operands it is asked again for their dense forms.

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // The three products x·W, x·Wᵀ and xᵀ·A give each other's gradients.
@@ -17,7 +18,7 @@ func splitLast(x array.Spec) (lead []int, last int) {
 		return x.Shape, x.Classes
 	}
 	if x.Rank() == 0 {
-		Failf("x has shape [], want at least one axis")
+		fail.With("x has shape [], want at least one axis")
 	}
 	return x.Shape[:x.Rank()-1], x.Shape[x.Rank()-1]
 }
@@ -25,28 +26,28 @@ func splitLast(x array.Spec) (lead []int, last int) {
 // matrixAxis checks that axis shared of w has length n, and returns the length of the other.
 func matrixAxis(x, w array.Spec, shared, n int) int {
 	if w.Rank() != 2 || w.Classes > 0 {
-		Failf("W is %v, want a dense matrix", w)
+		fail.With("W is %v, want a dense matrix", w)
 	}
 	if w.Shape[shared] != n {
-		Failf("x has shape %v and W has shape %v; the last axis of x must match axis %d of W", x.FullShape(), w.Shape, shared)
+		fail.With("x has shape %v and W has shape %v; the last axis of x must match axis %d of W", x.FullShape(), w.Shape, shared)
 	}
 	return w.Shape[1-shared]
 }
 
 // LinearOp is fn(x·W + bias), where bias may be absent.
-func LinearOp(x, w, bias array.Spec, fn backend.Activation) *graph.Op {
+func LinearOp(x, w, bias array.Spec, fn kernel.Activation) *graph.Op {
 	lead, k := splitLast(x)
 	m, n := array.Product(lead), matrixAxis(x, w, 0, k)
-	graph.Must(array.SameDtype(x, w, bias))
+	fail.Must(array.SameDtype(x, w, bias))
 	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != n || bias.Classes > 0) {
-		Failf("bias is %v, want shape [%d]", bias, n)
+		fail.With("bias is %v, want shape [%d]", bias, n)
 	}
 	return &graph.Op{Name: "linear", Out: graph.Specs(w.WithShape(array.Append(lead, n)...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			if x.Classes > 0 {
-				return backend.Run(b, backend.TakeRows{Dst: out[0], Src: in[1], Index: in[0], Bias: in[2], Outer: 1, Rows: k, Width: n, Fn: fn})
+				return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[1], Index: in[0], Bias: in[2], Outer: 1, Rows: k, Width: n, Fn: fn})
 			}
-			return backend.Run(b, backend.MatMul{C: out[0], A: in[0], B: in[1], Bias: in[2], Batch: 1, M: m, N: n, K: k, Fn: fn})
+			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Bias: in[2], Batch: 1, M: m, N: n, K: k, Fn: fn})
 		},
 		Grad: func(b graph.Backward) []*Node {
 			grads, dz := make([]*Node, 3), ActivateGrad(fn, b.Grad[0], b.Out[0])
@@ -62,7 +63,7 @@ func LinearOp(x, w, bias array.Spec, fn backend.Activation) *graph.Op {
 			return grads
 		},
 		Absorb: func(reader *graph.Op, _ int) *graph.Op {
-			if next, ok := reader.Trait.(backend.Activation); ok && fn == backend.Identity {
+			if next, ok := reader.Trait.(kernel.Activation); ok && fn == kernel.Identity {
 				return LinearOp(x, w, bias, next)
 			}
 			return nil
@@ -81,17 +82,17 @@ func restored(stored *Node, s array.Spec, like *Node) *Node {
 func Linear(x, w, bias *Node) *Node {
 	Lift(&x, &w, &bias)
 	stored, spec := graph.Operand(x)
-	return graph.Apply(LinearOp(spec, graph.SpecOf(w), graph.SpecOf(bias), backend.Identity), stored, w, bias)
+	return graph.Apply(LinearOp(spec, graph.SpecOf(w), graph.SpecOf(bias), kernel.Identity), stored, w, bias)
 }
 
 // MatMulTOp is x·Wᵀ.
 func MatMulTOp(x, w array.Spec) *graph.Op {
 	lead, k := splitLast(x)
 	m, n := array.Product(lead), matrixAxis(x, w, 1, k)
-	graph.Must(array.SameDtype(x, w))
+	fail.Must(array.SameDtype(x, w))
 	op := &graph.Op{Name: "matmul", Out: graph.Specs(w.WithShape(array.Append(lead, n)...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransB: true})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransB: true})
 		},
 		Grad: func(b graph.Backward) []*Node {
 			grads := make([]*Node, 2)
@@ -106,8 +107,8 @@ func MatMulTOp(x, w array.Spec) *graph.Op {
 	if x.Classes > 0 { // gather the columns into output 1, then transpose
 		_, transpose := array.Permuted([]int{n, m}, []int{1, 0})
 		op.Out = append(op.Out, w.WithShape(n, m))
-		op.Run = func(b *backend.Backend, out, in []backend.Buffer) error {
-			if err := backend.Run(b, backend.TakeRows{Dst: out[1], Src: in[1], Index: in[0], Outer: n, Rows: k, Width: 1}); err != nil {
+		op.Run = func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			if err := kernel.Run(b, kernel.TakeRows{Dst: out[1], Src: in[1], Index: in[0], Outer: n, Rows: k, Width: 1}); err != nil {
 				return err
 			}
 			return transpose.Copy(b, out[0], out[1])
@@ -127,23 +128,23 @@ func MatMulT(x, w *Node) *Node {
 func TMatMulOp(x, a array.Spec) *graph.Op {
 	lead, m := splitLast(x)
 	if a.Classes > 0 {
-		Failf("A is %v, want a dense array", a)
+		fail.With("A is %v, want a dense array", a)
 	}
 	if a.Rank() == 0 || !slices.Equal(a.Shape[:a.Rank()-1], lead) {
-		Failf("x has shape %v and A has shape %v; all but their last axes must match", x.FullShape(), a.Shape)
+		fail.With("x has shape %v and A has shape %v; all but their last axes must match", x.FullShape(), a.Shape)
 	}
-	graph.Must(array.SameDtype(x, a))
+	fail.Must(array.SameDtype(x, a))
 	k, n := array.Product(lead), a.Shape[a.Rank()-1]
 	var trait any
 	if x.Classes > 0 {
 		trait = rowSum{}
 	}
 	return &graph.Op{Name: "matmul", Out: graph.Specs(a.WithShape(m, n)), Trait: trait,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			if x.Classes > 0 {
-				return backend.Run(b, backend.AddRows{Dst: out[0], Src: in[1], Index: in[0], Outer: 1, Rows: m, Width: n, Clear: true})
+				return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[1], Index: in[0], Outer: 1, Rows: m, Width: n, Clear: true})
 			}
-			return backend.Run(b, backend.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransA: true})
+			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransA: true})
 		},
 		Grad: func(b graph.Backward) []*Node {
 			grads := make([]*Node, 2)

@@ -3,8 +3,8 @@ package ops
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // rowSum is the trait of xᵀ·A for a one-hot x.
@@ -20,7 +20,7 @@ func RowsOf(grad *Node) (indices, values *Node) {
 	switch step := graph.StepOf(grad); step.Op.Trait {
 	case rowSum{}:
 		return Convert(Reshape(step.In[0], -1), tensor.Int), Reshape(step.In[1], -1, grad.Shape()[1])
-	case backend.Add:
+	case kernel.Add:
 		a, aValues := RowsOf(step.In[0])
 		if b, bValues := RowsOf(step.In[1]); a != nil && b != nil {
 			return Concat(0, a, b), Concat(0, aValues, bValues)

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // slicing is an array seen as [outer, rows, width] around one axis.
@@ -21,13 +22,13 @@ func newSlicing(x array.Spec, axis int, index array.Spec) slicing {
 
 // IndexSelectOp takes the slices of x that index names along axis. It is nil for the class axis of a one-hot x.
 func IndexSelectOp(x array.Spec, axis int, index array.Spec) *graph.Op {
-	if axis = graph.Must(array.Axis(axis, x.FullShape())); axis == x.Rank() {
+	if axis = fail.Must(array.Axis(axis, x.FullShape())); axis == x.Rank() {
 		return nil
 	}
 	s := newSlicing(x, axis, index)
 	return &graph.Op{Name: "index-select", Out: graph.Specs(reshaped(x, s.selected)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.TakeRows{Dst: out[0], Src: in[0], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[0], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width})
 		},
 		Grad: func(b graph.Backward) []*Node {
 			return []*Node{graph.Apply(IndexAddOp(x, axis, index, graph.SpecOf(b.Grad[0])), nil, b.In[1], b.Grad[0])}
@@ -38,7 +39,7 @@ func IndexSelectOp(x array.Spec, axis int, index array.Spec) *graph.Op {
 func IndexSelect(x *Node, axis int, index *Node) *Node {
 	index = indexNode(index)
 	if stored, spec := graph.Operand(x); spec.Classes > 0 {
-		if axis := graph.Must(array.Axis(axis, spec.FullShape())); axis < spec.Rank() {
+		if axis := fail.Must(array.Axis(axis, spec.FullShape())); axis < spec.Rank() {
 			return graph.OneHot(IndexSelect(stored, axis, index), spec.Classes, x.Dtype())
 		}
 	}
@@ -48,20 +49,20 @@ func IndexSelect(x *Node, axis int, index *Node) *Node {
 // IndexAddOp adds each slice of src to the slice of x that index names along axis.
 // Its inputs are x, which may be absent for zeros, index and src.
 func IndexAddOp(x array.Spec, axis int, index, src array.Spec) *graph.Op {
-	axis = graph.Must(array.Axis(axis, x.Shape))
+	axis = fail.Must(array.Axis(axis, x.Shape))
 	s := newSlicing(x, axis, index)
-	graph.Must(array.SameDtype(x, src))
+	fail.Must(array.SameDtype(x, src))
 	if !slices.Equal(src.Shape, s.selected) {
-		Failf("src has shape %v, want %v: that of x, %v, with axis %d replaced by that of index, %v", src.Shape, s.selected, x.Shape, axis, index.Shape)
+		fail.With("src has shape %v, want %v: that of x, %v, with axis %d replaced by that of index, %v", src.Shape, s.selected, x.Shape, axis, index.Shape)
 	}
 	return &graph.Op{Name: "index-add", Out: graph.Specs(x), InPlace: []int{0},
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			if !in[0].IsZero() && in[0] != out[0] {
-				if err := backend.Run(b, backend.Copy{Dst: out[0], Src: in[0]}); err != nil {
+				if err := kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0]}); err != nil {
 					return err
 				}
 			}
-			return backend.Run(b, backend.AddRows{Dst: out[0], Src: in[2], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width, Clear: in[0].IsZero()})
+			return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[2], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width, Clear: in[0].IsZero()})
 		},
 		Grad: func(b graph.Backward) []*Node { return []*Node{b.Grad[0], nil, IndexSelect(b.Grad[0], axis, b.In[1])} }}
 }

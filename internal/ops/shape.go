@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // reshaped returns x, one-hot or not, with other stored axes.
@@ -34,7 +35,7 @@ func ReshapeOp(x array.Spec, shape []int) *graph.Op {
 			return nil
 		}
 	} else {
-		shape = graph.Must(array.Resolve(x.Shape, shape))
+		shape = fail.Must(array.Resolve(x.Shape, shape))
 	}
 	op := graph.ViewOp("reshape", reshaped(x, shape), 0)
 	op.Grad = func(b graph.Backward) []*Node { return []*Node{graph.Reshape(b.Grad[0], x.Shape)} }
@@ -51,13 +52,13 @@ func Reshape(x *Node, shape ...int) *Node {
 func PermuteOp(x array.Spec, axes []int) *graph.Op {
 	full := x.FullShape()
 	if len(axes) != len(full) {
-		Failf("%d axes %v for shape %v, want %d", len(axes), axes, full, len(full))
+		fail.With("%d axes %v for shape %v, want %d", len(axes), axes, full, len(full))
 	}
 	order, inverse := make([]int, len(axes)), make([]int, len(axes))
 	for i, axis := range axes {
-		order[i] = graph.Must(array.Axis(axis, full))
+		order[i] = fail.Must(array.Axis(axis, full))
 		if slices.Contains(order[:i], order[i]) {
-			Failf("axes %v name axis %d twice", axes, order[i])
+			fail.With("axes %v name axis %d twice", axes, order[i])
 		}
 		inverse[order[i]] = i
 	}
@@ -66,7 +67,7 @@ func PermuteOp(x array.Spec, axes []int) *graph.Op {
 	}
 	shape, walk := array.Permuted(x.Shape, order[:x.Rank()])
 	return &graph.Op{Name: "permute", Out: graph.Specs(reshaped(x, shape)), View: len(walk.Shape) == 1,
-		Run:  func(b *backend.Backend, out, in []backend.Buffer) error { return walk.Copy(b, out[0], in[0]) },
+		Run:  func(b *kernel.Backend, out, in []kernel.Buffer) error { return walk.Copy(b, out[0], in[0]) },
 		Grad: func(b graph.Backward) []*Node { return []*Node{Permute(b.Grad[0], inverse...)} }}
 }
 
@@ -92,6 +93,6 @@ func BroadcastTo(x *Node, shape []int) *Node {
 	walk := array.NewWalk(shape, array.Strides(shape), BroadcastStrides(from.Shape, shape))
 	return graph.Apply(&graph.Op{Name: "broadcast", Out: graph.Specs(from.WithShape(shape...)),
 		View: from.Len() == array.Product(shape),
-		Run:  func(b *backend.Backend, out, in []backend.Buffer) error { return walk.Copy(b, out[0], in[0]) },
+		Run:  func(b *kernel.Backend, out, in []kernel.Buffer) error { return walk.Copy(b, out[0], in[0]) },
 		Grad: func(b graph.Backward) []*Node { return []*Node{SumTo(b.Grad[0], from.Shape)} }}, x)
 }

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // piece is a range of one axis of a larger array.
@@ -31,28 +32,28 @@ func cut(whole array.Spec, axis int, lengths []int) []piece {
 	return pieces
 }
 
-func (p piece) read(b *backend.Backend, dst, whole backend.Buffer) error {
+func (p piece) read(b *kernel.Backend, dst, whole kernel.Buffer) error {
 	return p.walk.Copy(b, dst, whole.Slice(p.offset, whole.Len))
 }
 
-func (p piece) write(b *backend.Backend, whole, src backend.Buffer) error {
+func (p piece) write(b *kernel.Backend, whole, src kernel.Buffer) error {
 	return array.Walk{Shape: p.walk.Shape, A: p.walk.B, B: p.walk.A}.Copy(b, whole.Slice(p.offset, whole.Len), src)
 }
 
 // SliceOp keeps positions [from, to) of one axis. It is nil for the class axis of a one-hot x.
 func SliceOp(x array.Spec, axis, from, to int) *graph.Op {
 	full := x.FullShape()
-	axis = graph.Must(array.Axis(axis, full))
+	axis = fail.Must(array.Axis(axis, full))
 	if from < 0 || to > full[axis] || from >= to {
-		Failf("range [%d, %d) is empty or outside axis %d of shape %v", from, to, axis, full)
+		fail.With("range [%d, %d) is empty or outside axis %d of shape %v", from, to, axis, full)
 	}
 	if axis == x.Rank() {
 		return nil
 	}
 	p := newPiece(x, axis, from, to)
 	pad := &graph.Op{Name: "slice gradient", Out: graph.Specs(x),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			if err := backend.Run(b, backend.Fill{Dst: out[0]}); err != nil {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			if err := kernel.Run(b, kernel.Fill{Dst: out[0]}); err != nil {
 				return err
 			}
 			return p.write(b, out[0], in[0])
@@ -60,7 +61,7 @@ func SliceOp(x array.Spec, axis, from, to int) *graph.Op {
 		Grad: func(b graph.Backward) []*Node { return []*Node{Slice(b.Grad[0], axis, from, to)} }}
 	return &graph.Op{Name: "slice", Out: graph.Specs(p.spec),
 		View: len(p.walk.Shape) == 1 && p.walk.B[0] == 1, ViewOffset: p.offset,
-		Run:  func(b *backend.Backend, out, in []backend.Buffer) error { return p.read(b, out[0], in[0]) },
+		Run:  func(b *kernel.Backend, out, in []kernel.Buffer) error { return p.read(b, out[0], in[0]) },
 		Grad: func(b graph.Backward) []*Node { return []*Node{graph.Apply(pad, b.Grad[0])} }}
 }
 
@@ -72,9 +73,9 @@ func Slice(x *Node, axis, from, to int) *Node {
 // Select takes one position of an axis, counted from the end if negative, and drops the axis.
 func Select(x *Node, axis, at int) *Node {
 	shape := []int(x.Shape())
-	axis = graph.Must(array.Axis(axis, shape))
+	axis = fail.Must(array.Axis(axis, shape))
 	if at < -shape[axis] || at >= shape[axis] {
-		Failf("position %d is outside axis %d of shape %v", at, axis, shape)
+		fail.With("position %d is outside axis %d of shape %v", at, axis, shape)
 	}
 	at = (at + shape[axis]) % shape[axis]
 	return Reshape(Slice(x, axis, at, at+1), slices.Delete(shape, axis, axis+1)...)
@@ -82,22 +83,22 @@ func Select(x *Node, axis, at int) *Node {
 
 func splitOp(x array.Spec, axis int, lengths []int) *graph.Op {
 	full := x.FullShape()
-	axis = graph.Must(array.Axis(axis, full))
+	axis = fail.Must(array.Axis(axis, full))
 	left := full[axis]
 	for _, n := range lengths {
 		if left -= n; n < 1 || n > full[axis] {
-			Failf("lengths %v must each be from 1 to %d", lengths, full[axis])
+			fail.With("lengths %v must each be from 1 to %d", lengths, full[axis])
 		}
 	}
 	if left != 0 {
-		Failf("lengths %v do not add up to axis %d of shape %v", lengths, axis, full)
+		fail.With("lengths %v do not add up to axis %d of shape %v", lengths, axis, full)
 	}
 	if axis == x.Rank() {
 		return nil
 	}
 	pieces := cut(x, axis, lengths)
 	op := &graph.Op{Name: "split",
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			for i, p := range pieces {
 				if err := p.read(b, out[i], in[0]); err != nil {
 					return err
@@ -126,7 +127,7 @@ func Split(x *Node, axis int, lengths ...int) []*Node {
 // Unstack returns each position of an axis, without that axis.
 func Unstack(x *Node, axis int) []*Node {
 	shape := []int(x.Shape())
-	axis = graph.Must(array.Axis(axis, shape))
+	axis = fail.Must(array.Axis(axis, shape))
 	parts := Split(x, axis, slices.Repeat([]int{1}, shape[axis])...)
 	shape = slices.Delete(shape, axis, axis+1)
 	for i, p := range parts {
@@ -139,13 +140,13 @@ func Unstack(x *Node, axis int) []*Node {
 // the class axis, and for one-hot arrays whose indices differ in type.
 func ConcatOp(axis int, xs []array.Spec) *graph.Op {
 	first := xs[0].FullShape()
-	axis = graph.Must(array.Axis(axis, first))
+	axis = fail.Must(array.Axis(axis, first))
 	whole, lengths := reshaped(xs[0], slices.Clone(xs[0].Shape)), make([]int, len(xs))
 	total := 0
 	for i, x := range xs {
 		shape := x.FullShape()
 		if len(shape) != len(first) || !slices.Equal(shape[:axis], first[:axis]) || !slices.Equal(shape[axis+1:], first[axis+1:]) {
-			Failf("operand %d has shape %v but operand 0 has shape %v; they may differ only on axis %d", i, shape, first, axis)
+			fail.With("operand %d has shape %v but operand 0 has shape %v; they may differ only on axis %d", i, shape, first, axis)
 		}
 		if x.Classes > 0 && (axis == x.Rank() || x.Dtype != whole.Dtype) {
 			return nil
@@ -153,11 +154,11 @@ func ConcatOp(axis int, xs []array.Spec) *graph.Op {
 		lengths[i] = shape[axis]
 		total += shape[axis]
 	}
-	graph.Must(array.SameDtype(xs...))
+	fail.Must(array.SameDtype(xs...))
 	whole.Shape[axis] = total
 	pieces := cut(whole, axis, lengths)
 	return &graph.Op{Name: "concat", Out: graph.Specs(whole), View: len(xs) == 1,
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			for i, p := range pieces {
 				if err := p.write(b, out[0], in[i]); err != nil {
 					return err
@@ -179,7 +180,7 @@ func ConcatOp(axis int, xs []array.Spec) *graph.Op {
 // Concat applies ConcatOp.
 func Concat(axis int, xs ...*Node) *Node {
 	if len(xs) == 0 {
-		Failf("there are no operands")
+		fail.With("there are no operands")
 	}
 	xs, operands := slices.Clone(xs), make([]**Node, len(xs))
 	for i := range xs {
@@ -192,14 +193,14 @@ func Concat(axis int, xs ...*Node) *Node {
 // Stack joins arrays of one shape along a new axis.
 func Stack(axis int, xs ...*Node) *Node {
 	if len(xs) == 0 {
-		Failf("there are no operands")
+		fail.With("there are no operands")
 	}
 	shape := []int(xs[0].Shape())
-	axis = graph.Must(array.Axis(axis, array.Append(shape, len(xs))))
+	axis = fail.Must(array.Axis(axis, array.Append(shape, len(xs))))
 	unit, parts := slices.Insert(slices.Clone(shape), axis, 1), make([]*Node, len(xs))
 	for i, x := range xs {
 		if !slices.Equal([]int(x.Shape()), shape) {
-			Failf("operand %d has shape %v but operand 0 has shape %v; they must match", i, []int(x.Shape()), shape)
+			fail.With("operand %d has shape %v but operand 0 has shape %v; they must match", i, []int(x.Shape()), shape)
 		}
 		parts[i] = Reshape(x, unit...)
 	}

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Reduced returns shape with the given axes, or all if there are none, set to 1,
@@ -13,8 +14,8 @@ import (
 func Reduced(shape, axes []int) (kept, dropped []int) {
 	chosen := slices.Repeat([]bool{len(axes) == 0}, len(shape))
 	for _, axis := range axes {
-		if axis = graph.Must(array.Axis(axis, shape)); chosen[axis] {
-			Failf("axes %v name axis %d twice", axes, axis)
+		if axis = fail.Must(array.Axis(axis, shape)); chosen[axis] {
+			fail.With("axes %v name axis %d twice", axes, axis)
 		}
 		chosen[axis] = true
 	}
@@ -46,7 +47,7 @@ func SumTo(x *Node, shape []int) *Node {
 
 func sumTo(x *Node, kept []int, mean bool) *Node {
 	return reduceTo(x, kept, func(x *Node, shape []int, outer, length, inner int) *Node {
-		return sumAxes(x, shape, backend.Sum{Outer: outer, Len: length, Inner: inner, Scale: 1}, mean)
+		return sumAxes(x, shape, kernel.Sum{Outer: outer, Len: length, Inner: inner, Scale: 1}, mean)
 	})
 }
 
@@ -66,21 +67,21 @@ func reduceTo(x *Node, kept []int, pass func(x *Node, shape []int, outer, length
 	return x
 }
 
-func sumAxes(x *Node, shape []int, k backend.Sum, mean bool) *Node {
+func sumAxes(x *Node, shape []int, k kernel.Sum, mean bool) *Node {
 	spec := graph.SpecOf(x)
 	if mean {
 		k.Scale /= float64(k.Len)
 	}
 	return graph.Apply(&graph.Op{Name: "sum", Out: graph.Specs(spec.WithShape(shape...)),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			k := k
 			k.Dst, k.X = out[0], in[0]
-			return backend.Run(b, k)
+			return kernel.Run(b, k)
 		},
 		Grad: func(b graph.Backward) []*Node {
 			grad := b.Grad[0]
 			if mean { // dividing is exact for fractions, which multiplying by k.Scale is not
-				grad = Binary(backend.Div, grad, graph.Scalar(grad, float64(k.Len)))
+				grad = Binary(kernel.Div, grad, graph.Scalar(grad, float64(k.Len)))
 			}
 			return []*Node{BroadcastTo(grad, spec.Shape)}
 		}}, x)
@@ -89,7 +90,7 @@ func sumAxes(x *Node, shape []int, k backend.Sum, mean bool) *Node {
 // SumSquares returns the vector of each float operand's sum of squares. It has no gradient.
 func SumSquares(xs ...*Node) *Node {
 	return graph.Apply(&graph.Op{Name: "sums of squares", Out: graph.Specs(graph.SpecOf(xs[0]).WithShape(len(xs))),
-		Run: func(b *backend.Backend, out, in []backend.Buffer) error {
-			return backend.Run(b, backend.SumSquares{Dst: out[0], X: in})
+		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
+			return kernel.Run(b, kernel.SumSquares{Dst: out[0], X: in})
 		}}, xs...)
 }

@@ -4,17 +4,18 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Expanded writes out a one-hot array with elements of type dt.
-func Expanded(x array.Array, dt backend.Dtype, on, off float64) array.Array {
+func Expanded(x array.Array, dt kernel.Dtype, on, off float64) array.Array {
 	if dt.Type == nil {
-		Failf("the element type is missing; use tensor.Float32, say")
+		fail.With("the element type is missing; use tensor.Float32, say")
 	}
-	dense := graph.Must(array.New(x.Backend, array.Spec{Dtype: dt, Shape: x.FullShape()}))
-	graph.Check(backend.Run(x.Backend, backend.Expand{Dst: dense.Buffer, Index: x.Buffer, Classes: x.Classes, On: on, Off: off}))
+	dense := fail.Must(array.New(x.Backend, array.Spec{Dtype: dt, Shape: x.FullShape()}))
+	fail.Check(kernel.Run(x.Backend, kernel.Expand{Dst: dense.Buffer, Index: x.Buffer, Classes: x.Classes, On: on, Off: off}))
 	return dense
 }
 
@@ -42,29 +43,29 @@ func Lifted(a, b array.Array) (_, _ array.Array) {
 
 // IndexArray returns an array of any integer type with one that kernels take as indices.
 func IndexArray(index array.Array) array.Array {
-	if checkIntegers(index.Spec); backend.IsIndex(index.Dtype) {
+	if checkIntegers(index.Spec); kernel.IsIndex(index.Dtype) {
 		return index
 	}
-	return graph.Must(index.Convert(tensor.Int64))
+	return fail.Must(index.Convert(tensor.Int64))
 }
 
 // indexNode is IndexArray for a node.
 func indexNode(index *Node) *Node {
 	_, spec := graph.Operand(index)
-	if checkIntegers(spec); backend.IsIndex(spec.Dtype) {
+	if checkIntegers(spec); kernel.IsIndex(spec.Dtype) {
 		return index
 	}
 	return Convert(index, tensor.Int64)
 }
 
 func checkIntegers(index array.Spec) {
-	if index.Classes > 0 || !backend.IsInteger(index.Dtype) {
-		Failf("the index is %v, want integers", index)
+	if index.Classes > 0 || !kernel.IsInteger(index.Dtype) {
+		fail.With("the index is %v, want integers", index)
 	}
 }
 
 // CheckIndices fails unless every index is in [0, limit). It waits for a device's answer.
 func CheckIndices(index array.Array, limit int) {
-	graph.Check(backend.Run(index.Backend, backend.CheckIndex{Index: index.Buffer, Limit: limit}))
-	graph.Check(index.Backend.Sync())
+	fail.Check(kernel.Run(index.Backend, kernel.CheckIndex{Index: index.Buffer, Limit: limit}))
+	fail.Check(index.Backend.Sync())
 }

@@ -5,6 +5,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
@@ -53,7 +54,7 @@ func (r Rewrite) pass(roots []*graph.Node, readers map[*graph.Node]int) {
 		case slices.Equal(in, s.In):
 			continue
 		case s.Stock != nil:
-			out = []*graph.Node{graph.Must(gorgonia.ApplyOp(s.Stock, in...))}
+			out = []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, in...))}
 		default:
 			out = graph.ApplyAll(s.Op, in...)
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 type kind int
@@ -22,10 +22,10 @@ const (
 // storage is memory that holds one array, its views, and whatever overwrites it in place.
 type storage struct {
 	kind   kind
-	index  int            // of an input or output
-	buffer backend.Buffer // of a constant
+	index  int           // of an input or output
+	buffer kernel.Buffer // of a constant
 
-	dtype       backend.Dtype
+	dtype       kernel.Dtype
 	len         int
 	from, until int // the first and last steps that use it
 	start       int // in the arena, in bytes
@@ -34,7 +34,7 @@ type storage struct {
 // place is where a node's value is. It is zero for an absent operand.
 type place struct {
 	*storage
-	elem        backend.Dtype
+	elem        kernel.Dtype
 	offset, len int // in elements
 }
 
@@ -54,7 +54,7 @@ func (s *storage) size() int {
 // layOut gives each temporary the smallest gap in the arena that is free for its
 // lifetime, and returns the arena's size. storages is in order of first use.
 func layOut(storages []*storage) (bytes int) {
-	placed := slices.DeleteFunc(slices.Clone(storages), func(s *storage) bool { return s.kind != temporary || !backend.IsPlain(s.dtype) })
+	placed := slices.DeleteFunc(slices.Clone(storages), func(s *storage) bool { return s.kind != temporary || !kernel.IsPlain(s.dtype) })
 	expiring := slices.SortedStableFunc(slices.Values(placed), func(a, b *storage) int { return cmp.Compare(a.until, b.until) })
 	free := gaps{{0, math.MaxInt}}
 	for _, s := range placed {

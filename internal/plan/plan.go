@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Plan computes fixed outputs from fixed inputs. It is immutable, so any number of
@@ -18,7 +19,7 @@ import (
 type Plan struct {
 	Out []array.Spec
 
-	backend  *backend.Backend
+	backend  *kernel.Backend
 	id       uint64 // of its jobs on a device
 	steps    []step
 	head     int     // the steps after these only compute gradients
@@ -40,7 +41,7 @@ type step struct {
 
 // Options says how to compile.
 type Options struct {
-	Backend *backend.Backend
+	Backend *kernel.Backend
 	// Training is the mode of stock ops that have one.
 	Training bool
 	// Gradients says that outputs 1 to Gradients are derivatives of output 0. They cannot fail
@@ -54,7 +55,7 @@ var lastID atomic.Uint64
 const bytesPerStep = 1 << 10
 
 // Compile plans the computation of outputs from inputs, which may be any nodes. Any other
-// leaf must be bound to a value. It panics as graph.Must does.
+// leaf must be bound to a value. It panics as fail.Must does.
 func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1)}, options: o, places: map[*graph.Node]place{}}
 	for i, n := range inputs {
@@ -160,7 +161,7 @@ func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph
 	if s.Op.Layer != "" {
 		label = s.Op.Layer + ": " + label
 	}
-	graph.Check(c.admit(s, label))
+	fail.Check(c.admit(s, label))
 	out := make([]place, len(s.Out))
 	for i, n := range s.Out {
 		until, read := lastUse[n]
@@ -229,16 +230,16 @@ func (c *compiler) add(op *graph.Op, label string, in, out []place) {
 func (c *compiler) placeOf(n *graph.Node) place {
 	if _, known := c.places[n]; !known && n != nil {
 		if n.Value() == nil {
-			graph.Check(fmt.Errorf("node %q is neither an input nor a parameter, and has no value", n.Name()))
+			fail.With("node %q is neither an input nor a parameter, and has no value", n.Name())
 		}
-		c.places[n] = c.constant(graph.Must(array.Of(n.Value())))
+		c.places[n] = c.constant(fail.Must(array.Of(n.Value())))
 	}
 	return c.places[n]
 }
 
 func (c *compiler) constant(a array.Array) place {
 	c.bytes += a.Buffer.Size()
-	return whole(&storage{kind: constant, buffer: graph.Must(a.On(c.backend)).Buffer}, a.Spec)
+	return whole(&storage{kind: constant, buffer: fail.Must(a.On(c.backend)).Buffer}, a.Spec)
 }
 
 // deliver has output i computed straight into the caller's buffer, or else copied there.

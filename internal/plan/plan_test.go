@@ -9,12 +9,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
-	"github.com/nn/nn/internal/optest"
 	"github.com/nn/nn/internal/plan"
-	"github.com/nn/nn/internal/property"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/internal/testkit/property"
 )
 
 type nodes = []*graph.Node
@@ -30,8 +30,8 @@ func square(side int) *graph.Node {
 func TestActivationFusesOnlyIntoItsSoleReader(t *testing.T) {
 	x := square(4)
 	z := ops.Linear(x, x, nil)
-	y := ops.Linear(ops.Activate(backend.ReLU, z), x, nil)
-	if got := compile(nodes{x}, ops.Activate(backend.Tanh, y)).Ops(); !slices.Equal(got, []string{"linear", "linear"}) {
+	y := ops.Linear(ops.Activate(kernel.ReLU, z), x, nil)
+	if got := compile(nodes{x}, ops.Activate(kernel.Tanh, y)).Ops(); !slices.Equal(got, []string{"linear", "linear"}) {
 		t.Errorf("a chain runs %q", got)
 	}
 	if got := compile(nodes{x}, y, z).Ops(); !slices.Equal(got, []string{"linear", "relu", "linear"}) {
@@ -43,7 +43,7 @@ func TestArenaIsSharedByLifetime(t *testing.T) {
 	x := square(64)
 	y := x
 	for range 50 {
-		y = ops.Reshape(ops.Linear(ops.Binary(backend.Add, y, x), x, nil), 64, 64)
+		y = ops.Reshape(ops.Linear(ops.Binary(kernel.Add, y, x), x, nil), 64, 64)
 	}
 	if got, want := compile(nodes{x}, y).ArenaBytes(), 2*64*64*4; got != want {
 		t.Errorf("the arena has %d bytes, want %d", got, want)
@@ -53,12 +53,12 @@ func TestArenaIsSharedByLifetime(t *testing.T) {
 // A tape shares and fuses nothing, so it is the reference for views, overwriting and the arena.
 func TestRandomGraphsMatchTheTape(t *testing.T) {
 	steps := []func(a, b *graph.Node) *graph.Node{
-		func(a, b *graph.Node) *graph.Node { return ops.Binary(backend.Add, a, b) },
-		func(a, b *graph.Node) *graph.Node { return ops.Activate(backend.Tanh, ops.Binary(backend.Mul, a, b)) },
-		func(a, b *graph.Node) *graph.Node { return ops.Binary(backend.Sub, a, ops.Select(b, 0, 1)) },
+		func(a, b *graph.Node) *graph.Node { return ops.Binary(kernel.Add, a, b) },
+		func(a, b *graph.Node) *graph.Node { return ops.Activate(kernel.Tanh, ops.Binary(kernel.Mul, a, b)) },
+		func(a, b *graph.Node) *graph.Node { return ops.Binary(kernel.Sub, a, ops.Select(b, 0, 1)) },
 		func(a, b *graph.Node) *graph.Node { return ops.Linear(a, ops.Scale(b, 0.1), nil) },
 		func(a, b *graph.Node) *graph.Node { return ops.Slice(ops.Concat(0, a, b), 0, 1, 4) },
-		func(a, _ *graph.Node) *graph.Node { return ops.Activate(backend.Sigmoid, a) },
+		func(a, _ *graph.Node) *graph.Node { return ops.Activate(kernel.Sigmoid, a) },
 		func(a, _ *graph.Node) *graph.Node { return graph.Identity(a) },
 		func(a, _ *graph.Node) *graph.Node { return ops.Permute(a, 1, 0) },
 	}
@@ -70,7 +70,7 @@ func TestRandomGraphsMatchTheTape(t *testing.T) {
 			for _, c := range choices {
 				made = append(made, steps[c[0]%len(steps)](recent(c[1]), recent(c[2])))
 			}
-			return nodes{recent(0), ops.Binary(backend.Add, in[0], in[1]), made[choices[0][0]%len(made)]}, nil
+			return nodes{recent(0), ops.Binary(kernel.Add, in[0], in[1]), made[choices[0][0]%len(made)]}, nil
 		}, optest.Random(1, 3, 3), optest.Random(2, 3, 3))
 	})
 }
@@ -78,18 +78,18 @@ func TestRandomGraphsMatchTheTape(t *testing.T) {
 func TestPausesComeAsSoonAsAnOutputIsWritten(t *testing.T) {
 	x := square(1)
 	late := graph.Leaf(x.Graph(), "late", graph.SpecOf(x))
-	product := ops.Binary(backend.Mul, x, late)
-	outputs := nodes{ops.Binary(backend.Add, x, x), product, product, ops.Binary(backend.Add, product, x)}
+	product := ops.Binary(kernel.Mul, x, late)
+	outputs := nodes{ops.Binary(kernel.Add, x, x), product, product, ops.Binary(kernel.Add, product, x)}
 	p := plan.Compile(nodes{x, late}, outputs, plan.Options{Backend: array.Host, Gradients: 3})
 	in, out := []float32{3, 0}, make([]float32, 4)
-	each := func(values []float32) (buffers []backend.Buffer) {
+	each := func(values []float32) (buffers []kernel.Buffer) {
 		for one := range slices.Chunk(values, 1) {
-			buffers = append(buffers, backend.HostBuffer(one))
+			buffers = append(buffers, kernel.HostBuffer(one))
 		}
 		return buffers
 	}
 	var seen []float32
-	optest.NoError(t, p.RunInStages(new(plan.Frame), each(out), each(in), backend.Buffer{}, func(finished int) int {
+	optest.NoError(t, p.RunInStages(new(plan.Frame), each(out), each(in), kernel.Buffer{}, func(finished int) int {
 		in[1], seen = 5, append(seen, out...)
 		return map[int]int{0: 2, 2: -1}[finished]
 	}))

@@ -6,22 +6,23 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Frame is the working memory of one run at a time, for any plans of one backend.
 // It grows to suit the largest.
 type Frame struct {
-	arena   backend.Buffer
-	buffers []backend.Buffer
-	lane    backend.Lane // on a device
+	arena   kernel.Buffer
+	buffers []kernel.Buffer
+	lane    kernel.Lane // on a device
 }
 
 // Run computes the outputs. Both lists match the plan's, and no output overlaps another buffer.
 // A device also copies output 0 to first, if that is not zero. It may still be working when
 // Run returns, but has no error to come.
-func (p *Plan) Run(f *Frame, outputs, inputs []backend.Buffer, first backend.Buffer) error {
+func (p *Plan) Run(f *Frame, outputs, inputs []kernel.Buffer, first kernel.Buffer) error {
 	if p.stock {
 		graph.StockState.Lock()
 		defer graph.StockState.Unlock()
@@ -30,8 +31,8 @@ func (p *Plan) Run(f *Frame, outputs, inputs []backend.Buffer, first backend.Buf
 		return err
 	}
 	defer clear(f.buffers) // or the frame would keep the caller's arrays alive
-	if device, ok := p.backend.Memory.(backend.Replayer); ok {
-		job := backend.Job{ID: p.id, Buffers: f.buffers, Head: func(b *backend.Backend) error { return f.run(b, p.steps) }}
+	if device, ok := p.backend.Memory.(kernel.Replayer); ok {
+		job := kernel.Job{ID: p.id, Buffers: f.buffers, Head: func(b *kernel.Backend) error { return f.run(b, p.steps) }}
 		if !first.IsZero() {
 			job.Report, job.Host = outputs[0], first
 		}
@@ -40,7 +41,7 @@ func (p *Plan) Run(f *Frame, outputs, inputs []backend.Buffer, first backend.Buf
 	return f.run(p.backend, p.steps)
 }
 
-func (f *Frame) runJob(device backend.Replayer, job backend.Job) (err error) {
+func (f *Frame) runJob(device kernel.Replayer, job kernel.Job) (err error) {
 	if f.lane == nil {
 		if f.lane, err = device.NewLane(); err != nil {
 			return err
@@ -49,14 +50,14 @@ func (f *Frame) runJob(device backend.Replayer, job backend.Job) (err error) {
 	return f.lane.Run(job)
 }
 
-func (f *Frame) run(b *backend.Backend, steps []step) (err error) {
+func (f *Frame) run(b *kernel.Backend, steps []step) (err error) {
 	var current *step
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", current.label, err)
 		}
 	}()
-	defer graph.Recover(&err)
+	defer fail.Recover(&err)
 	for i := range steps {
 		current = &steps[i]
 		operands := f.buffers[current.first:][:current.count]
@@ -68,18 +69,18 @@ func (f *Frame) run(b *backend.Backend, steps []step) (err error) {
 }
 
 // bind resolves every operand to memory.
-func (p *Plan) bind(f *Frame, outputs, inputs []backend.Buffer) (err error) {
+func (p *Plan) bind(f *Frame, outputs, inputs []kernel.Buffer) (err error) {
 	if f.arena.Len < p.arena {
 		f.Free(p.backend)
 		if f.arena, err = p.backend.Alloc(tensor.Uint8, p.arena); err != nil {
-			f.arena = backend.Buffer{}
+			f.arena = kernel.Buffer{}
 			return err
 		}
 	}
 	f.buffers = slices.Grow(f.buffers[:0], len(p.operands))[:len(p.operands)]
-	var typed map[*storage]backend.Buffer // the collector must see pointers in elements
+	var typed map[*storage]kernel.Buffer // the collector must see pointers in elements
 	for i, at := range p.operands {
-		var home backend.Buffer
+		var home kernel.Buffer
 		switch {
 		case at.storage == nil:
 			f.buffers[i] = home
@@ -90,11 +91,11 @@ func (p *Plan) bind(f *Frame, outputs, inputs []backend.Buffer) (err error) {
 			home = outputs[at.index]
 		case at.kind == constant:
 			home = at.buffer
-		case backend.IsPlain(at.dtype):
+		case kernel.IsPlain(at.dtype):
 			home = f.arena.View(at.start, at.dtype, at.storage.len)
 		default:
 			if typed == nil {
-				typed = map[*storage]backend.Buffer{}
+				typed = map[*storage]kernel.Buffer{}
 			}
 			if home = typed[at.storage]; home.IsZero() {
 				if home, err = p.backend.Alloc(at.dtype, at.storage.len); err != nil {
@@ -111,9 +112,9 @@ func (p *Plan) bind(f *Frame, outputs, inputs []backend.Buffer) (err error) {
 }
 
 // Free releases the frame's memory. The frame may be used again.
-func (f *Frame) Free(b *backend.Backend) {
+func (f *Frame) Free(b *kernel.Backend) {
 	if !f.arena.IsZero() {
 		b.Free(f.arena)
 	}
-	f.arena = backend.Buffer{}
+	f.arena = kernel.Buffer{}
 }

@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Pause is called in the middle of a run, once the outputs up to finished have been written, or
@@ -12,7 +12,7 @@ type Pause func(finished int) (next int)
 
 // RunInStages is Run with a pause after the head, where output 0 has reached first, and then
 // wherever pause asks for one. Gradients are finished from the last layer to the first.
-func (p *Plan) RunInStages(f *Frame, outputs, inputs []backend.Buffer, first backend.Buffer, pause Pause) error {
+func (p *Plan) RunInStages(f *Frame, outputs, inputs []kernel.Buffer, first kernel.Buffer, pause Pause) error {
 	if p.stock {
 		graph.StockState.Lock()
 		defer graph.StockState.Unlock()
@@ -37,16 +37,16 @@ func (p *Plan) RunInStages(f *Frame, outputs, inputs []backend.Buffer, first bac
 }
 
 // runStage runs the head, if from is 0, or else a part of the tail.
-func (p *Plan) runStage(f *Frame, from, to int, outputs []backend.Buffer, first backend.Buffer) (err error) {
-	device, replays := p.backend.Memory.(backend.Replayer)
+func (p *Plan) runStage(f *Frame, from, to int, outputs []kernel.Buffer, first kernel.Buffer) (err error) {
+	device, replays := p.backend.Memory.(kernel.Replayer)
 	if !replays || from == to {
 		return f.run(p.backend, p.steps[from:to])
 	}
 	id, _ := p.stages.LoadOrStore([2]int{from, to}, lastID.Add(1))
 	last := p.steps[to-1]
-	job := backend.Job{ID: id.(uint64), Buffers: f.buffers[p.steps[from].first : last.first+last.count],
-		Head: func(*backend.Backend) error { return nil },
-		Tail: func(b *backend.Backend) error { return f.run(b, p.steps[from:to]) }}
+	job := kernel.Job{ID: id.(uint64), Buffers: f.buffers[p.steps[from].first : last.first+last.count],
+		Head: func(*kernel.Backend) error { return nil },
+		Tail: func(b *kernel.Backend) error { return f.run(b, p.steps[from:to]) }}
 	if from == 0 {
 		job.Head, job.Tail, job.Report, job.Host = job.Tail, nil, outputs[0], first
 	}

@@ -1,5 +1,5 @@
 // Package ranks is what the processes of a data-parallel job say to each other, over any transport.
-// Its functions panic as graph.Must does.
+// Its functions panic as fail.Must does.
 //
 // Whenever ranks wait for each other they first name a topic, so a rank that has gone another
 // way, or is closing, gives all of them an error and not a hang.
@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Transport is the collective operations. Every rank makes the same calls in the same order.
@@ -25,7 +25,7 @@ type Transport interface {
 	// Broadcast copies rank 0's bytes to the others.
 	Broadcast(data []byte) error
 	// StartSum starts to replace host floats by their sums over the ranks, the same bits on each.
-	StartSum(floats backend.Buffer) error
+	StartSum(floats kernel.Buffer) error
 	// Wait finishes every sum.
 	Wait() error
 	// Close ends the rank's part. Unless it is together with the others, they must be made to fail.
@@ -38,12 +38,12 @@ type Group struct {
 	rank, size int
 	broken     error
 	closed     bool
-	staging    map[*backend.Backend][]backend.Pinned // for each bucket
+	staging    map[*kernel.Backend][]kernel.Pinned // for each bucket
 }
 
 // New returns the group of a transport.
 func New(t Transport, rank, size int) *Group {
-	return &Group{transport: t, rank: rank, size: size, staging: map[*backend.Backend][]backend.Pinned{}}
+	return &Group{transport: t, rank: rank, size: size, staging: map[*kernel.Backend][]kernel.Pinned{}}
 }
 
 // Rank returns the number of this process, from 0.
@@ -67,14 +67,14 @@ func (g *Group) check(err error) {
 	if err != nil && g.broken == nil {
 		g.broken = err
 	}
-	graph.Check(g.broken)
+	fail.Check(g.broken)
 }
 
 // Together runs f, as every rank does. A failure that is not [Common] breaks the group.
 func (g *Group) Together(f func()) {
-	err := graph.Try(f)
+	err := fail.Try(f)
 	if _, agreed := errors.AsType[common](err); agreed || g == nil {
-		graph.Check(err)
+		fail.Check(err)
 	} else if err != nil {
 		g.check(fmt.Errorf("rank %d: %w", g.rank, err))
 	}
@@ -85,7 +85,7 @@ func (g *Group) Close() error {
 	if g == nil || g.closed {
 		return nil
 	}
-	err := graph.Try(func() { g.Gather("closing the group", nil) })
+	err := fail.Try(func() { g.Gather("closing the group", nil) })
 	g.closed, g.broken = true, errors.New("the group is closed")
 	return errors.Join(err, g.transport.Close(err == nil))
 }
@@ -102,11 +102,11 @@ const (
 // Gather returns the message of each rank. If any has an error, all fail with it.
 func (g *Group) Gather(topic string, err error, parts ...[]byte) []Message {
 	if g == nil {
-		graph.Check(err)
+		fail.Check(err)
 		return []Message{parts}
 	}
 	messages, failures := g.exchange(topic, err, parts)
-	graph.Check(firstOf(failures))
+	fail.Check(firstOf(failures))
 	return messages
 }
 
@@ -129,7 +129,7 @@ func (g *Group) Agree(topic string, err, mild error) error {
 // OnFirst calls f on rank 0 alone, and returns its error on every rank.
 func (g *Group) OnFirst(topic string, f func() error) (err error) {
 	if g.Rank() == 0 {
-		err = graph.Try(func() { graph.Check(f()) })
+		err = fail.Try(func() { fail.Check(f()) })
 	}
 	return g.Agree(topic, err, nil)
 }
@@ -191,12 +191,12 @@ func decode(body []byte) (m Message) {
 }
 
 // Bytes returns the memory of numbers, as a part of a message.
-func Bytes[T any](numbers []T) []byte { return backend.HostBuffer(numbers).Bytes() }
+func Bytes[T any](numbers []T) []byte { return kernel.HostBuffer(numbers).Bytes() }
 
 // Numbers undoes [Bytes].
 func Numbers[T any](part []byte) []T {
-	dt := backend.DtypeOf[T]()
-	return backend.Elems[T](backend.HostBuffer(part).View(0, dt, len(part)/int(dt.Size())))
+	dt := kernel.DtypeOf[T]()
+	return kernel.Elems[T](kernel.HostBuffer(part).View(0, dt, len(part)/int(dt.Size())))
 }
 
 // Broadcast copies rank 0's bytes to the others. The ranks have just agreed on how many there are.
@@ -220,5 +220,5 @@ func (g *Group) Same(thing string, lines ...string) {
 	for got[0] == want[0] {
 		got, want = got[1:], want[1:]
 	}
-	graph.Check(Common(fmt.Errorf("the ranks differ in their %s: rank %d has %s, but rank 0 has %s", thing, other, got[0], want[0])))
+	fail.Check(Common(fmt.Errorf("the ranks differ in their %s: rank %d has %s, but rank 0 has %s", thing, other, got[0], want[0])))
 }

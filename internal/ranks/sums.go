@@ -2,8 +2,8 @@ package ranks
 
 import (
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
-	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const (
@@ -22,20 +22,20 @@ type Sums struct {
 	Factor float64
 
 	group   *Group
-	on      *backend.Backend
-	arrays  []backend.Buffer
+	on      *kernel.Backend
+	arrays  []kernel.Buffer
 	buckets []bucket
 	sent    int
 }
 
 type bucket struct {
 	from, to int // in the arrays
-	memory   backend.Pinned
-	floats   backend.Buffer // in that memory
+	memory   kernel.Pinned
+	floats   kernel.Buffer // in that memory
 }
 
 // Sums lays out arrays of one float type, which have the same lengths on every rank. It reads none yet.
-func (g *Group) Sums(on *backend.Backend, arrays []backend.Buffer) *Sums {
+func (g *Group) Sums(on *kernel.Backend, arrays []kernel.Buffer) *Sums {
 	s, total := &Sums{Factor: 1, group: g, on: on, arrays: arrays}, 0
 	for _, a := range arrays {
 		total += a.Size()
@@ -46,35 +46,35 @@ func (g *Group) Sums(on *backend.Backend, arrays []backend.Buffer) *Sums {
 			continue
 		}
 		memory := g.stage(on, len(s.buckets), bytes)
-		s.buckets = append(s.buckets, bucket{from, i + 1, memory, backend.HostBuffer(memory.Bytes()).View(0, a.Dtype, bytes/int(a.Dtype.Size()))})
+		s.buckets = append(s.buckets, bucket{from, i + 1, memory, kernel.HostBuffer(memory.Bytes()).View(0, a.Dtype, bytes/int(a.Dtype.Size()))})
 		from, bytes = i+1, 0
 	}
 	return s
 }
 
 // stage returns the memory of a bucket, which later sums use again.
-func (g *Group) stage(on *backend.Backend, bucket, bytes int) backend.Pinned {
+func (g *Group) stage(on *kernel.Backend, bucket, bytes int) kernel.Pinned {
 	if bucket == len(g.staging[on]) {
 		g.staging[on] = append(g.staging[on], hostMemory(nil))
 	}
 	memory := &g.staging[on][bucket]
 	if had := len((*memory).Bytes()); had < bytes {
 		bytes = max(bytes, had+had/2) // a device keeps the old memory
-		if device, ok := on.Memory.(backend.Pinner); ok {
-			*memory = graph.Must(device.Pin(bytes))
+		if device, ok := on.Memory.(kernel.Pinner); ok {
+			*memory = fail.Must(device.Pin(bytes))
 		} else {
-			*memory = hostMemory(graph.Must(on.Alloc(backend.DtypeOf[byte](), bytes)).Bytes())
+			*memory = hostMemory(fail.Must(on.Alloc(kernel.DtypeOf[byte](), bytes)).Bytes())
 		}
 	}
 	return *memory
 }
 
-// hostMemory is the CPU's backend.Pinned, whose copies are made at once.
+// hostMemory is the CPU's kernel.Pinned, whose copies are made at once.
 type hostMemory []byte
 
-func (m hostMemory) Bytes() []byte                       { return m }
-func (m hostMemory) Queue(dst, src backend.Buffer) error { return array.Host.Upload(dst, src) }
-func (m hostMemory) Wait() error                         { return nil }
+func (m hostMemory) Bytes() []byte                      { return m }
+func (m hostMemory) Queue(dst, src kernel.Buffer) error { return array.Host.Upload(dst, src) }
+func (m hostMemory) Wait() error                        { return nil }
 
 // Next returns the last array of the next bucket to send, or -1 if there is none.
 func (s *Sums) Next() int {
@@ -88,25 +88,25 @@ func (s *Sums) Next() int {
 // queue the rest of its work, which then runs while [Sums.Finish] sends each bucket as it arrives.
 func (s *Sums) Send() {
 	b := s.buckets[s.sent]
-	s.eachPart(b, func(part, a backend.Buffer) error { return b.memory.Queue(part, a) })
+	s.eachPart(b, func(part, a kernel.Buffer) error { return b.memory.Queue(part, a) })
 	if s.sent++; s.on.OnHost {
 		s.start(b)
 	}
 }
 
-func (s *Sums) eachPart(b bucket, do func(part, a backend.Buffer) error) {
+func (s *Sums) eachPart(b bucket, do func(part, a kernel.Buffer) error) {
 	at := 0
 	for _, a := range s.arrays[b.from:b.to] {
-		graph.Check(do(b.floats.Slice(at, at+a.Len), a))
+		fail.Check(do(b.floats.Slice(at, at+a.Len), a))
 		at += a.Len
 	}
 }
 
 func (s *Sums) start(b bucket) {
-	graph.Check(b.memory.Wait())
+	fail.Check(b.memory.Wait())
 	if s.Factor != 1 {
-		factor := graph.Must(array.FromFloats(array.Spec{Dtype: b.floats.Dtype}, []float64{s.Factor}))
-		graph.Check(backend.Run(array.Host, backend.Binary{Fn: backend.Mul, Dst: b.floats, A: b.floats, B: factor.Buffer,
+		factor := fail.Must(array.FromFloats(array.Spec{Dtype: b.floats.Dtype}, []float64{s.Factor}))
+		fail.Check(kernel.Run(array.Host, kernel.Binary{Fn: kernel.Mul, Dst: b.floats, A: b.floats, B: factor.Buffer,
 			Shape: []int{b.floats.Len}, AStrides: []int{1}, BStrides: []int{0}}))
 	}
 	s.group.check(s.group.transport.StartSum(b.floats))
@@ -124,6 +124,6 @@ func (s *Sums) Finish() {
 	}
 	s.group.check(s.group.transport.Wait())
 	for _, b := range s.buckets {
-		s.eachPart(b, func(part, a backend.Buffer) error { return b.memory.Queue(a, part) })
+		s.eachPart(b, func(part, a kernel.Buffer) error { return b.memory.Queue(a, part) })
 	}
 }

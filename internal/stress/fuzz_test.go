@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/internal/weightfile"
 	"github.com/nn/nn/onehot"
 )

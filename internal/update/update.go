@@ -2,7 +2,9 @@
 // which work on any device and need no host tensors.
 package update
 
-import "github.com/nn/nn/internal/array"
+import (
+	"github.com/nn/nn/internal/array"
+)
 
 // Target is a parameter with its gradient. A zero Grad means that it sits this step out.
 type Target struct {
@@ -27,7 +29,7 @@ type Solver struct {
 	Step   func([]Target) error
 	Export func() State
 	// Import checks a state against the parameters, and returns the step that adopts it.
-	// Export and Import panic as graph.Must does.
+	// Export and Import panic as fail.Must does.
 	Import func(State, []Target) (adopt func())
 }
 

@@ -13,7 +13,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // The format version is in the metadata of our files. PyTorch's have none, and read as version 1.
@@ -22,7 +22,7 @@ const versionKey, version = "nn.version", "1"
 // maxHeader is the limit that the format sets on its JSON header.
 const maxHeader = 100_000_000
 
-var stored = map[backend.Dtype]safetensors.DType{
+var stored = map[kernel.Dtype]safetensors.DType{
 	tensor.Float32: safetensors.F32, tensor.Float64: safetensors.F64, tensor.Int64: safetensors.I64, tensor.Uint8: safetensors.U8,
 }
 
@@ -139,7 +139,7 @@ func (f *File) Read(name string) (array.Array, error) {
 	return array.FromBFloat16(halves), nil
 }
 
-func (f *File) readAs(name string, dt backend.Dtype) (array.Array, error) {
+func (f *File) readAs(name string, dt kernel.Dtype) (array.Array, error) {
 	a, err := array.New(array.Host, array.Spec{Dtype: dt, Shape: f.Shape(name)})
 	if err == nil {
 		err = a.ReadAt(f.file, f.data+int64(f.Tensors[name].DataOffsets[0]))

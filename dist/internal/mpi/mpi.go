@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // MaxBytes is the most that one call takes, as MPI counts in ints. Tests lower it.
@@ -88,7 +88,7 @@ func (w *World) Broadcast(data []byte) error {
 }
 
 // StartSum implements ranks.Transport.
-func (w *World) StartSum(floats backend.Buffer) error {
+func (w *World) StartSum(floats kernel.Buffer) error {
 	held.Pin(floats.Host)
 	width := int(floats.Dtype.Size())
 	for part := range slices.Chunk(floats.Bytes(), MaxBytes) {

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 func TestSums(t *testing.T) {
@@ -30,7 +30,7 @@ func TestSums(t *testing.T) {
 		for i := range n {
 			arrays[n-1][i] = float64(i<<w.Size + 1<<w.Rank)
 		}
-		check(w.StartSum(backend.HostBuffer(arrays[n-1])))
+		check(w.StartSum(kernel.HostBuffer(arrays[n-1])))
 	}
 	check(w.Wait())
 	for _, sums := range arrays {
@@ -44,7 +44,7 @@ func TestSums(t *testing.T) {
 	// This one must arrive without any further call.
 	floats := make([]float32, 1<<20)
 	floats[len(floats)-1] = 1
-	check(w.StartSum(backend.HostBuffer(floats)))
+	check(w.StartSum(kernel.HostBuffer(floats)))
 	last := (*uint32)(unsafe.Pointer(&floats[len(floats)-1]))
 	for waits := 0; math.Float32frombits(atomic.LoadUint32(last)) != float32(w.Size); waits++ {
 		if time.Sleep(time.Millisecond); waits == 60_000 {

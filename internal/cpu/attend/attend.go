@@ -5,11 +5,11 @@
 package attend
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const (
@@ -18,8 +18,8 @@ const (
 )
 
 // problem is what the tasks of a pass share.
-type problem[T backend.Float] struct {
-	backend.Attention
+type problem[T kernel.Float] struct {
+	kernel.Attention
 	length func(sequence int) int
 	seed   uint64
 	scale  T
@@ -27,10 +27,10 @@ type problem[T backend.Float] struct {
 	parts  int // tasks that take turns at the blocks of one head
 }
 
-func newProblem[T backend.Float](k backend.Attention, length func(int) int) *problem[T] {
+func newProblem[T kernel.Float](k kernel.Attention, length func(int) int) *problem[T] {
 	p := &problem[T]{Attention: k, length: length, scale: T(k.Scale()), block: 2 * gemm.PanelWidth[T](), parts: 1}
 	if k.Rate > 0 {
-		p.seed = backend.DropoutSeed(backend.Elems[int64](k.Key), k.Salt)
+		p.seed = kernel.DropoutSeed(kernel.Elems[int64](k.Key), k.Salt)
 	}
 	if heads, workers := k.Batch*k.Heads, pool.Workers(); heads < 4*workers && heads%workers != 0 && p.worthSharing() {
 		p.parts = min(ints.CeilDiv(4*workers, heads), workers, p.blocks())
@@ -58,7 +58,7 @@ func (p *problem[T]) each(n int, do func(h head[T], part int, scratch []T)) {
 }
 
 // head is one head of one sequence.
-type head[T backend.Float] struct {
+type head[T kernel.Float] struct {
 	*problem[T]
 	index   int // among Batch·Heads
 	keys    int // that the sequence has
@@ -72,18 +72,18 @@ func (p *problem[T]) head(index int) head[T] {
 }
 
 // within returns the head's columns of an array [Batch, rows, stride].
-func (h *head[T]) within(b backend.Buffer, rows, stride int) gemm.Matrix[T] {
-	return gemm.Rows(backend.Elems[T](b), stride).From(h.index/h.Heads*rows, h.index%h.Heads*h.Depth)
+func (h *head[T]) within(b kernel.Buffer, rows, stride int) gemm.Matrix[T] {
+	return gemm.Rows(kernel.Elems[T](b), stride).From(h.index/h.Heads*rows, h.index%h.Heads*h.Depth)
 }
 
-func (h *head[T]) split(x backend.QKV) (q, k, v gemm.Matrix[T]) {
+func (h *head[T]) split(x kernel.QKV) (q, k, v gemm.Matrix[T]) {
 	x, stride := x.Apart(h.Width())
 	return h.within(x.Q, h.Queries, stride), h.within(x.K, h.Keys, stride), h.within(x.V, h.Keys, stride)
 }
 
 // softmax returns the head's two rows of Attention.Softmax, for the queries of a tile.
 func (h *head[T]) softmax(t tile) (top, inverse []T) {
-	both := backend.Elems[T](h.Softmax)[2*h.index*h.Queries+t.query:]
+	both := kernel.Elems[T](h.Softmax)[2*h.index*h.Queries+t.query:]
 	return both[:t.queries], both[h.Queries:][:t.queries]
 }
 

@@ -7,36 +7,36 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func filled[T backend.Float](n int, next func() float64) backend.Buffer {
+func filled[T kernel.Float](n int, next func() float64) kernel.Buffer {
 	elems := make([]T, n)
 	for i := range elems {
 		elems[i] = T(next())
 	}
-	return backend.HostBuffer(elems)
+	return kernel.HostBuffer(elems)
 }
 
-func operands[T backend.Float](g backend.Attention, packed bool, next func() float64) backend.QKV {
+func operands[T kernel.Float](g kernel.Attention, packed bool, next func() float64) kernel.QKV {
 	queries, keys := g.Batch*g.Queries*g.Width(), g.Batch*g.Keys*g.Width()
 	if packed {
-		return backend.QKV{Q: filled[T](3*queries, next)}
+		return kernel.QKV{Q: filled[T](3*queries, next)}
 	}
-	return backend.QKV{Q: filled[T](queries, next), K: filled[T](keys, next), V: filled[T](keys, next)}
+	return kernel.QKV{Q: filled[T](queries, next), K: filled[T](keys, next), V: filled[T](keys, next)}
 }
 
 // randomPasses has random inputs, and outputs that are all blank().
-func randomPasses[T backend.Float](g backend.Attention, packed bool, blank func() float64) backend.AttendGrad {
+func randomPasses[T kernel.Float](g kernel.Attention, packed bool, blank func() float64) kernel.AttendGrad {
 	r, n := rand.New(rand.NewPCG(1, 2)), g.Batch*g.Queries*g.Width()
-	g.In, g.Key = operands[T](g, packed, r.NormFloat64), backend.HostBuffer([]int64{3, 4})
+	g.In, g.Key = operands[T](g, packed, r.NormFloat64), kernel.HostBuffer([]int64{3, 4})
 	g.Y, g.Softmax = filled[T](n, blank), filled[T](2*n/g.Depth, blank)
-	return backend.AttendGrad{Attention: g, DY: filled[T](n, r.NormFloat64), DIn: operands[T](g, packed, blank)}
+	return kernel.AttendGrad{Attention: g, DY: filled[T](n, r.NormFloat64), DIn: operands[T](g, packed, blank)}
 }
 
 // byDefinition adds the results of both passes to the outputs of k, a query at a time.
-func byDefinition[T backend.Float](k backend.AttendGrad, length func(int) int) {
+func byDefinition[T kernel.Float](k kernel.AttendGrad, length func(int) int) {
 	p := newProblem[T](k.Attention, length)
 	dot := func(a, b []T) (sum float64) {
 		for d := range a {
@@ -62,7 +62,7 @@ func byDefinition[T backend.Float](k backend.AttendGrad, length func(int) int) {
 			total += weights[j]
 		}
 		for j := range weights {
-			if weights[j] /= total; backend.Keeps(p.seed, (h.index*k.Keys+j)*k.Queries+i, k.Rate) {
+			if weights[j] /= total; kernel.Keeps(p.seed, (h.index*k.Keys+j)*k.Queries+i, k.Rate) {
 				add(y, weights[j]/(1-k.Rate), h.row(h.v, j))
 				add(h.row(dv, j), weights[j]/(1-k.Rate), dy)
 				grads[j] = dot(dy, h.row(h.v, j)) / (1 - k.Rate)
@@ -77,20 +77,20 @@ func byDefinition[T backend.Float](k backend.AttendGrad, length func(int) int) {
 	}
 }
 
-func matchesDefinition[T backend.Float](t *testing.T, g backend.Attention, packed bool, lengths []int, tolerance float64) {
+func matchesDefinition[T kernel.Float](t *testing.T, g kernel.Attention, packed bool, lengths []int, tolerance float64) {
 	t.Helper()
 	length := func(b int) int { return lengths[b] }
 	want := randomPasses[T](g, packed, func() float64 { return 0 })
 	byDefinition[T](want, length)
 	for path := range isa.Paths {
 		got := randomPasses[T](g, packed, math.NaN)
-		Forward[T](backend.Attend{Attention: got.Attention}, length)
+		Forward[T](kernel.Attend{Attention: got.Attention}, length)
 		Backward[T](got, length)
-		for name, pair := range map[string][2]backend.Buffer{
+		for name, pair := range map[string][2]kernel.Buffer{
 			"y": {got.Y, want.Y}, "dq": {got.DIn.Q, want.DIn.Q}, "dk": {got.DIn.K, want.DIn.K}, "dv": {got.DIn.V, want.DIn.V},
 		} {
-			for i, v := range backend.Elems[T](pair[1]) {
-				if have := backend.Elems[T](pair[0])[i]; !(math.Abs(float64(have-v)) <= tolerance*max(1, math.Abs(float64(v)))) {
+			for i, v := range kernel.Elems[T](pair[1]) {
+				if have := kernel.Elems[T](pair[0])[i]; !(math.Abs(float64(have-v)) <= tolerance*max(1, math.Abs(float64(v)))) {
 					t.Fatalf("%s, %+v, lengths %v: %s[%d] is %v, want %v", path, g, lengths, name, i, have, v)
 				}
 			}
@@ -103,7 +103,7 @@ func TestPassesMatchTheDefinition(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	pick := func(from ...int) int { return from[r.IntN(len(from))] }
 	for range 60 {
-		g := backend.Attention{Batch: pick(1, 1, 2, 3), Heads: pick(1, 2), Depth: pick(1, 3, 8, 21, 32),
+		g := kernel.Attention{Batch: pick(1, 1, 2, 3), Heads: pick(1, 2), Depth: pick(1, 3, 8, 21, 32),
 			Queries: pick(1, 7, 16, 45, 64, 131, 270), Keys: pick(1, 5, 64, 129, 270), Causal: pick(0, 1) == 1, Rate: float64(pick(0, 0, 1)) / 4}
 		packed, lengths := pick(0, 1) == 1, make([]int, g.Batch)
 		if packed {
@@ -121,7 +121,7 @@ func TestPassesMatchTheDefinition(t *testing.T) {
 }
 
 func BenchmarkPasses(b *testing.B) {
-	for _, g := range []backend.Attention{
+	for _, g := range []kernel.Attention{
 		{Batch: 1, Heads: 2, Queries: 10, Depth: 16},
 		{Batch: 16, Heads: 4, Queries: 64, Depth: 32, Causal: true},
 		{Batch: 4, Heads: 12, Queries: 197, Depth: 64},
@@ -133,7 +133,7 @@ func BenchmarkPasses(b *testing.B) {
 		name := fmt.Sprintf("%dx%dx%dx%d", g.Batch, g.Heads, g.Queries, g.Depth)
 		b.Run(name+"/forward", func(b *testing.B) {
 			for b.Loop() {
-				Forward[float32](backend.Attend{Attention: k.Attention}, length)
+				Forward[float32](kernel.Attend{Attention: k.Attention}, length)
 			}
 		})
 		b.Run(name+"/backward", func(b *testing.B) {

@@ -1,14 +1,14 @@
 package attend
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Backward runs k, and computes each tile of weights again on the way.
-func Backward[T backend.Float](k backend.AttendGrad, length func(sequence int) int) {
+func Backward[T kernel.Float](k kernel.AttendGrad, length func(sequence int) int) {
 	p := newProblem[T](k.Attention, length)
 	// Each part of a head but the first sums its gradients of keys and values apart.
 	size := p.Keys * p.Depth
@@ -43,7 +43,7 @@ func Backward[T backend.Float](k backend.AttendGrad, length func(sequence int) i
 }
 
 // gradients is one part of the backward pass of a head.
-type gradients[T backend.Float] struct {
+type gradients[T kernel.Float] struct {
 	head[T]
 	dy, dq, dk, dv gemm.Matrix[T]
 }

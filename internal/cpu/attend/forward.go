@@ -1,12 +1,12 @@
 package attend
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Forward runs k on sequences that have length(sequence) keys.
-func Forward[T backend.Float](k backend.Attend, length func(sequence int) int) {
+func Forward[T kernel.Float](k kernel.Attend, length func(sequence int) int) {
 	p := newProblem[T](k.Attention, length)
 	p.each(p.block*(2*p.Depth+tileKeys+2), func(h head[T], part int, scratch []T) {
 		for block := part; block < p.blocks(); block += p.parts {
@@ -31,8 +31,8 @@ func (h *head[T]) forward(t tile, scratch []T) {
 		clear(top)
 	} else {
 		inverse := vec.Operand[T]{Data: total, Step: 1}
-		vec.BinaryRows(backend.Div, total, 1, t.queries, vec.Operand[T]{Data: []T{1}}, inverse)
-		vec.BinaryRows(backend.Mul, mixed, h.Depth, t.queries, vec.Operand[T]{Data: mixed, Stride: t.queries, Step: 1}, inverse)
+		vec.BinaryRows(kernel.Div, total, 1, t.queries, vec.Operand[T]{Data: []T{1}}, inverse)
+		vec.BinaryRows(kernel.Mul, mixed, h.Depth, t.queries, vec.Operand[T]{Data: mixed, Stride: t.queries, Step: 1}, inverse)
 	}
 	h.storeQueries(h.within(h.Y, h.Queries, h.Width()), mixed, t)
 	if !h.Softmax.IsZero() {

@@ -3,12 +3,12 @@ package attend
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // lowest starts a maximum. It is finite, so that a score of -Inf has weight 0 wherever it comes.
-func lowest[T backend.Float]() T {
+func lowest[T kernel.Float]() T {
 	largest := math.MaxFloat64
 	if isa.Lanes[T]() == isa.Lanes[float32]() {
 		largest = math.MaxFloat32
@@ -16,7 +16,7 @@ func lowest[T backend.Float]() T {
 	return T(-largest)
 }
 
-func exp[T backend.Float](x T) T { return T(math.Exp(float64(x))) }
+func exp[T kernel.Float](x T) T { return T(math.Exp(float64(x))) }
 
 // visible returns how many keys of the tile its query i sees.
 func (t tile) visible(i int) int { return max(0, min(t.keys, i+t.diagonal+1)) }
@@ -24,7 +24,7 @@ func (t tile) visible(i int) int { return max(0, min(t.keys, i+t.diagonal+1)) }
 // weigh is a step of an online softmax. It raises each query's top to its largest score, turns
 // the scores into exp(scale·(score - top)), or 0 where hidden, and adds these to total.
 // What was summed under the old top, total and the first `earlier` rows of mixed, shrinks to match.
-func weigh[T backend.Float](scores, top, total, mixed []T, earlier int, t tile, scale T) {
+func weigh[T kernel.Float](scores, top, total, mixed []T, earlier int, t tile, scale T) {
 	n := t.queries
 	if isa.Vector {
 		weighVector(scores[:t.keys*n], top[:n], total[:n], mixed[:earlier*n], earlier, t.keys, n, T(t.diagonal), scale)
@@ -52,7 +52,7 @@ func weigh[T backend.Float](scores, top, total, mixed []T, earlier int, t tile, 
 }
 
 // weighGrad turns scores into their softmax, and the gradients of that into those of the scores.
-func weighGrad[T backend.Float](scores, grads, top, inverse, mean []T, t tile, scale T) {
+func weighGrad[T kernel.Float](scores, grads, top, inverse, mean []T, t tile, scale T) {
 	n := t.queries
 	if isa.Vector {
 		weighGradVector(scores[:t.keys*n], grads[:t.keys*n], top[:n], inverse[:n], mean[:n], t.keys, n, T(t.diagonal), scale)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // shape is a convolution with the same settings along each axis.
@@ -59,20 +59,20 @@ var shapes = []shape{
 	{"3d-strided", 2, 24, 48, []int{15, 21, 21}, 3, 2, 1, 1, 1},
 }
 
-func (s shape) geometry(tb testing.TB) backend.ConvGeometry {
+func (s shape) geometry(tb testing.TB) kernel.ConvGeometry {
 	each := func(n int) []int { return slices.Repeat([]int{n}, len(s.size)) }
-	w, err := backend.Sliding{Kernel: each(s.kernel), Stride: each(s.stride), Dilation: each(s.dilation),
+	w, err := kernel.Sliding{Kernel: each(s.kernel), Stride: each(s.stride), Dilation: each(s.dilation),
 		PadBegin: each(s.pad), PadEnd: each(s.pad)}.Over(s.size)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return backend.ConvGeometry{Window: w, Batch: s.batch, InChannels: s.in, OutChannels: s.out, Groups: s.groups}
+	return kernel.ConvGeometry{Window: w, Batch: s.batch, InChannels: s.in, OutChannels: s.out, Groups: s.groups}
 }
 
 var passNames = []string{forward: "forward", inputGrad: "input", weightGrad: "weight"}
 
 // benchmark reports the rate of the plain operation count, which Winograd's method beats.
-func benchmark[T backend.Float](b *testing.B) {
+func benchmark[T kernel.Float](b *testing.B) {
 	k := New[T]()
 	for _, s := range shapes {
 		b.Run(s.name, func(b *testing.B) {

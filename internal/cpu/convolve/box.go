@@ -3,16 +3,16 @@ package convolve
 import (
 	"iter"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // extent counts images, and then cells along each spatial axis.
 type extent [4]int
 
-func (e extent) volume() int              { return e[0] * e[1] * e[2] * e[3] }
-func (e extent) spatial() backend.Spatial { return backend.Spatial(e[1:]) }
+func (e extent) volume() int             { return e[0] * e[1] * e[2] * e[3] }
+func (e extent) spatial() kernel.Spatial { return kernel.Spatial(e[1:]) }
 
 // box is the part of dst that is computed at once.
 type box struct{ first, size extent }
@@ -71,13 +71,13 @@ func tilings(cells extent, limit int) iter.Seq[tiling] {
 }
 
 // index returns the row-major position of a point in an array of the given size.
-func index(size, point backend.Spatial) int { return (point[0]*size[1]+point[1])*size[2] + point[2] }
+func index(size, point kernel.Spatial) int { return (point[0]*size[1]+point[1])*size[2] + point[2] }
 
 // points yields each point of an array of the given size, with its row-major position.
-func points(size backend.Spatial) iter.Seq2[int, backend.Spatial] {
-	return func(yield func(int, backend.Spatial) bool) {
+func points(size kernel.Spatial) iter.Seq2[int, kernel.Spatial] {
+	return func(yield func(int, kernel.Spatial) bool) {
 		for i := range size.Volume() {
-			if !yield(i, backend.Spatial{i / (size[1] * size[2]), i / size[2] % size[1], i % size[2]}) {
+			if !yield(i, kernel.Spatial{i / (size[1] * size[2]), i / size[2] % size[1], i % size[2]}) {
 				return
 			}
 		}
@@ -103,16 +103,16 @@ type bundle struct {
 
 // frame maps the elements of a box of dst to where a method keeps them.
 type frame struct {
-	whole            backend.Spatial // of dst
-	cell             backend.Spatial
-	shift            backend.Spatial // 1 along the axes that pooling halves
-	size             backend.Spatial // of a full box, in elements
-	images, channels int             // in a full box, and in dst
-	at               []int           // for each element of a full box in one image
-	imageGap         int             // from one image to the next, in the same memory
+	whole            kernel.Spatial // of dst
+	cell             kernel.Spatial
+	shift            kernel.Spatial // 1 along the axes that pooling halves
+	size             kernel.Spatial // of a full box, in elements
+	images, channels int            // in a full box, and in dst
+	at               []int          // for each element of a full box in one image
+	imageGap         int            // from one image to the next, in the same memory
 }
 
-func newFrame(p *problem, cell backend.Spatial, cells extent, imageGap int, at func(backend.Spatial) int) *frame {
+func newFrame(p *problem, cell kernel.Spatial, cells extent, imageGap int, at func(kernel.Spatial) int) *frame {
 	f := &frame{whole: p.dstSize(), cell: cell, images: cells[0], channels: p.groups * p.out, imageGap: imageGap}
 	for a := range f.size {
 		f.size[a] = min(cells[a+1]*cell[a], f.whole[a])
@@ -139,7 +139,7 @@ func (f *frame) start(b *box, channel int) int {
 }
 
 // move calls copyRun for each stretch of a box that is contiguous in the planes of dst.
-func move[T backend.Float](f *frame, b *box, c bundle, kept, dst []T, copyRun lines.Mover[T]) {
+func move[T kernel.Float](f *frame, b *box, c bundle, kept, dst []T, copyRun lines.Mover[T]) {
 	slices, rows, run := f.clip(b, 0), f.clip(b, 1), f.clip(b, 2)
 	if run == f.whole[2] {
 		rows, run = 1, rows*run

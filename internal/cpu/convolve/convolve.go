@@ -13,41 +13,41 @@ package convolve
 import (
 	"sync"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Kernels is the kernels for elements of type T. It is safe for concurrent use.
-type Kernels[T backend.Float] struct {
+type Kernels[T kernel.Float] struct {
 	routines  *lines.Routines[T]
 	cache     planCache[T]
 	scratches sync.Pool
 }
 
 // New returns the kernels for this processor.
-func New[T backend.Float]() *Kernels[T] { return &Kernels[T]{routines: lines.New[T]()} }
+func New[T kernel.Float]() *Kernels[T] { return &Kernels[T]{routines: lines.New[T]()} }
 
 // Register gives host the kernels for elements of type T, and of the complex type made of them,
 // in place of any it had.
-func Register[T backend.Float](host *backend.Backend, complexType backend.Dtype) {
-	k, dt := New[T](), backend.DtypeOf[T]()
-	backend.Implement(host, dt, k.Conv)
-	backend.Implement(host, dt, k.ConvInputGrad)
-	backend.Implement(host, dt, k.ConvWeightGrad)
-	backend.Implement(host, dt, k.ConvPool)
-	backend.Implement(host, dt, k.ConvPoolGrad)
+func Register[T kernel.Float](host *kernel.Backend, complexType kernel.Dtype) {
+	k, dt := New[T](), kernel.DtypeOf[T]()
+	kernel.Implement(host, dt, k.Conv)
+	kernel.Implement(host, dt, k.ConvInputGrad)
+	kernel.Implement(host, dt, k.ConvWeightGrad)
+	kernel.Implement(host, dt, k.ConvPool)
+	kernel.Implement(host, dt, k.ConvPoolGrad)
 	registerComplex(host, complexType, k)
 }
 
-func keyOf(g *backend.ConvGeometry, which pass) planKey {
+func keyOf(g *kernel.ConvGeometry, which pass) planKey {
 	return planKey{ConvGeometry: *g, pass: which, workers: pool.Workers()}
 }
 
-func (k *Kernels[T]) newJob(g *backend.ConvGeometry, which pass, dst, src, w, bias backend.Buffer) *job[T] {
-	elems, key := backend.Elems[T], keyOf(g, which)
+func (k *Kernels[T]) newJob(g *kernel.ConvGeometry, which pass, dst, src, w, bias kernel.Buffer) *job[T] {
+	elems, key := kernel.Elems[T], keyOf(g, which)
 	key.fixed = w.Memo != nil && !which.ofWeights()
 	j := &job[T]{plan: k.cache.get(k.routines, key), dst: elems(dst), src: elems(src), w: elems(w), bias: elems(bias)}
 	if j.packedOnce {
@@ -56,9 +56,9 @@ func (k *Kernels[T]) newJob(g *backend.ConvGeometry, which pass, dst, src, w, bi
 	return j
 }
 
-// Conv implements backend.Conv.
-func (k *Kernels[T]) Conv(c backend.Conv) error {
-	switch g, elems, plane := &c.ConvGeometry, backend.Elems[T], c.Out.Volume(); {
+// Conv implements kernel.Conv.
+func (k *Kernels[T]) Conv(c kernel.Conv) error {
+	switch g, elems, plane := &c.ConvGeometry, kernel.Elems[T], c.Out.Volume(); {
 	case suitsSliding[T](g):
 		slideForward[T](&c)
 	case suitsProducts[T](g):
@@ -70,9 +70,9 @@ func (k *Kernels[T]) Conv(c backend.Conv) error {
 	return nil
 }
 
-// ConvInputGrad implements backend.ConvInputGrad.
-func (k *Kernels[T]) ConvInputGrad(c backend.ConvInputGrad) error {
-	switch g, elems, plane := &c.ConvGeometry, backend.Elems[T], c.In.Volume(); {
+// ConvInputGrad implements kernel.ConvInputGrad.
+func (k *Kernels[T]) ConvInputGrad(c kernel.ConvInputGrad) error {
+	switch g, elems, plane := &c.ConvGeometry, kernel.Elems[T], c.In.Volume(); {
 	case suitsSliding[T](g):
 		slideInputGrad[T](&c)
 	case suitsProducts[T](g):
@@ -84,13 +84,13 @@ func (k *Kernels[T]) ConvInputGrad(c backend.ConvInputGrad) error {
 	return nil
 }
 
-func (k *Kernels[T]) produce(j *job[T], fn backend.Activation) {
+func (k *Kernels[T]) produce(j *job[T], fn kernel.Activation) {
 	j.fn = fn
 	k.run(j, (*job[T]).produceTask)
 }
 
-// ConvWeightGrad implements backend.ConvWeightGrad.
-func (k *Kernels[T]) ConvWeightGrad(c backend.ConvWeightGrad) error {
+// ConvWeightGrad implements kernel.ConvWeightGrad.
+func (k *Kernels[T]) ConvWeightGrad(c kernel.ConvWeightGrad) error {
 	if suitsSliding[T](&c.ConvGeometry) {
 		slideWeightGrad[T](&c)
 		return nil
@@ -104,30 +104,30 @@ func (k *Kernels[T]) ConvWeightGrad(c backend.ConvWeightGrad) error {
 	return nil
 }
 
-// ConvPool implements backend.ConvPool, and does not touch Whole.
-func (k *Kernels[T]) ConvPool(c backend.ConvPool) error {
+// ConvPool implements kernel.ConvPool, and does not touch Whole.
+func (k *Kernels[T]) ConvPool(c kernel.ConvPool) error {
 	trimToSquares(&c.Window)
 	j := k.newJob(&c.ConvGeometry, pooledForward, c.Y, c.X, c.W, c.Bias)
-	j.choice = backend.Elems[T](c.Choice)
+	j.choice = kernel.Elems[T](c.Choice)
 	k.produce(j, c.Fn)
 	return nil
 }
 
-// ConvPoolGrad implements backend.ConvPoolGrad, and touches Whole only for DX.
-func (k *Kernels[T]) ConvPoolGrad(c backend.ConvPoolGrad) error {
+// ConvPoolGrad implements kernel.ConvPoolGrad, and touches Whole only for DX.
+func (k *Kernels[T]) ConvPoolGrad(c kernel.ConvPoolGrad) error {
 	trimToSquares(&c.Window)
 	j := k.newJob(&c.ConvGeometry, pooledWeightGrad, c.DY, c.X, c.DW, c.DBias)
-	j.choice = backend.Elems[T](c.Choice)
+	j.choice = kernel.Elems[T](c.Choice)
 	if c.DX.IsZero() {
 		k.sumShards(j)
 		return nil
 	}
-	if j.whole = backend.Elems[T](c.Whole); c.DW.IsZero() {
+	if j.whole = kernel.Elems[T](c.Whole); c.DW.IsZero() {
 		k.run(j, (*job[T]).unpoolTask)
 	} else {
 		k.sumShards(j)
 	}
-	return k.ConvInputGrad(backend.ConvInputGrad{ConvGeometry: c.ConvGeometry, DX: c.DX, DY: c.Whole, W: c.W})
+	return k.ConvInputGrad(kernel.ConvInputGrad{ConvGeometry: c.ConvGeometry, DX: c.DX, DY: c.Whole, W: c.W})
 }
 
 // sumShards runs a weight gradient. Shards are summed in order, so the result does not
@@ -166,7 +166,7 @@ func (k *Kernels[T]) run(j *job[T], do func(*job[T], *scratch[T], task)) {
 const sumGrain = 1 << 15
 
 // sumPlanes sums dy [batch, len(sums), plane] over its first and last axes.
-func sumPlanes[T backend.Float](sums, dy []T, plane int) {
+func sumPlanes[T kernel.Float](sums, dy []T, plane int) {
 	pool.For(len(sums), sumGrain*len(sums)/len(dy), func(from, to int) {
 		for c := from; c < to; c++ {
 			total := 0.0

@@ -11,12 +11,12 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
-	"github.com/nn/nn/internal/direct"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/generic/direct"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // TestMain makes the cases the same each time, unless flags choose others.
@@ -29,12 +29,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func drawGeometry(t *rapid.T) backend.ConvGeometry {
+func drawGeometry(t *rapid.T) kernel.ConvGeometry {
 	rank := rapid.SampledFrom([]int{1, 2, 2, 2, 3}).Draw(t, "rank")
 	each := func(name string, values ...int) []int {
 		return rapid.SliceOfN(rapid.SampledFrom(values), rank, rank).Draw(t, name)
 	}
-	s := backend.Sliding{Kernel: each("kernel", []int{3, 3, 1, 2, 4, 5, 6, 7, 9}[:12-3*rank]...),
+	s := kernel.Sliding{Kernel: each("kernel", []int{3, 3, 1, 2, 4, 5, 6, 7, 9}[:12-3*rank]...),
 		Stride: each("stride", 1, 1, 1, 2, 2, 3, 5, 40), Dilation: each("dilation", 1, 1, 1, 1, 2, 11),
 		PadBegin: each("before", 0, 1, 2, 6), PadEnd: each("after", 0, 1, 3)}
 	in := rapid.SliceOfN(rapid.IntRange(1, []int{0, 150, 19, 6}[rank]), rank, rank).Draw(t, "in")
@@ -56,21 +56,21 @@ func drawGeometry(t *rapid.T) backend.ConvGeometry {
 	if groups > 1 {
 		most = 20 / groups * 2
 	}
-	return backend.ConvGeometry{Window: w, Groups: groups, Batch: rapid.IntRange(1, 3).Draw(t, "batch"),
+	return kernel.ConvGeometry{Window: w, Groups: groups, Batch: rapid.IntRange(1, 3).Draw(t, "batch"),
 		InChannels:  groups * rapid.IntRange(1, most).Draw(t, "group in"),
 		OutChannels: groups * rapid.IntRange(1, most).Draw(t, "group out")}
 }
 
 // operands holds the inputs of all passes.
-type operands[T backend.Float] struct {
-	backend.ConvGeometry
+type operands[T kernel.Float] struct {
+	kernel.ConvGeometry
 	x, w, bias, dy []T
-	fn, inputFn    backend.Activation
+	fn, inputFn    kernel.Activation
 	inputBias      []T
-	memo           *backend.Memo // of w
+	memo           *kernel.Memo // of w
 }
 
-func randomOperands[T backend.Float](g backend.ConvGeometry, seed uint64) *operands[T] {
+func randomOperands[T kernel.Float](g kernel.ConvGeometry, seed uint64) *operands[T] {
 	random := rand.New(rand.NewPCG(seed, 0))
 	normal := func(n int) []T {
 		all := aligned[T](n)
@@ -84,9 +84,9 @@ func randomOperands[T backend.Float](g backend.ConvGeometry, seed uint64) *opera
 }
 
 type convolver interface {
-	Conv(backend.Conv) error
-	ConvInputGrad(backend.ConvInputGrad) error
-	ConvWeightGrad(backend.ConvWeightGrad) error
+	Conv(kernel.Conv) error
+	ConvInputGrad(kernel.ConvInputGrad) error
+	ConvWeightGrad(kernel.ConvWeightGrad) error
 }
 
 // stale returns memory for the results of a pass, full of NaN.
@@ -101,16 +101,16 @@ func (o *operands[T]) stale(which pass) (results [2][]T) {
 }
 
 func (o *operands[T]) runInto(results [2][]T, k convolver, which pass) error {
-	buffer := backend.HostBuffer[T]
+	buffer := kernel.HostBuffer[T]
 	x, w, dy, out := buffer(o.x), buffer(o.w), buffer(o.dy), buffer(results[0])
 	w.Memo = o.memo
 	switch which {
 	case forward:
-		return k.Conv(backend.Conv{ConvGeometry: o.ConvGeometry, Y: out, X: x, W: w, Bias: buffer(o.bias), Fn: o.fn})
+		return k.Conv(kernel.Conv{ConvGeometry: o.ConvGeometry, Y: out, X: x, W: w, Bias: buffer(o.bias), Fn: o.fn})
 	case inputGrad:
-		return k.ConvInputGrad(backend.ConvInputGrad{ConvGeometry: o.ConvGeometry, DX: out, DY: dy, W: w, Bias: buffer(o.inputBias), Fn: o.inputFn})
+		return k.ConvInputGrad(kernel.ConvInputGrad{ConvGeometry: o.ConvGeometry, DX: out, DY: dy, W: w, Bias: buffer(o.inputBias), Fn: o.inputFn})
 	}
-	return k.ConvWeightGrad(backend.ConvWeightGrad{ConvGeometry: o.ConvGeometry, DW: out, DBias: buffer(results[1]), X: x, DY: dy})
+	return k.ConvWeightGrad(kernel.ConvWeightGrad{ConvGeometry: o.ConvGeometry, DW: out, DBias: buffer(results[1]), X: x, DY: dy})
 }
 
 func (o *operands[T]) run(t rapid.TB, k convolver, which pass) [2][]T {
@@ -121,11 +121,11 @@ func (o *operands[T]) run(t rapid.TB, k convolver, which pass) [2][]T {
 	return results
 }
 
-func reference[T backend.Float]() convolver {
-	host := &backend.Backend{}
-	backend.Implement(host, backend.DtypeOf[T](), func(k backend.Activate) error {
-		for i, x := range backend.Elems[T](k.X) {
-			backend.Elems[T](k.Y)[i] = map[backend.Activation]T{backend.ReLU: max(x, 0), backend.Tanh: T(math.Tanh(float64(x)))}[k.Fn]
+func reference[T kernel.Float]() convolver {
+	host := &kernel.Backend{}
+	kernel.Implement(host, kernel.DtypeOf[T](), func(k kernel.Activate) error {
+		for i, x := range kernel.Elems[T](k.X) {
+			kernel.Elems[T](k.Y)[i] = map[kernel.Activation]T{kernel.ReLU: max(x, 0), kernel.Tanh: T(math.Tanh(float64(x)))}[k.Fn]
 		}
 		return nil
 	})
@@ -134,7 +134,7 @@ func reference[T backend.Float]() convolver {
 
 // compare checks got to within the tolerance of the largest magnitude, which counts as 1 at least.
 // With spreads, got may have NaN where want has none.
-func compare[T backend.Float](got, want []T, spreads bool) error {
+func compare[T kernel.Float](got, want []T, spreads bool) error {
 	tolerance, largest := 1e-9, 1.0
 	if _, single := any(got).([]float32); single {
 		tolerance = 2e-4
@@ -154,7 +154,7 @@ func compare[T backend.Float](got, want []T, spreads bool) error {
 }
 
 // confined checks that NaN is in only one of the equal parts of got.
-func confined[T backend.Float](got []T, parts, sick int) error {
+func confined[T kernel.Float](got []T, parts, sick int) error {
 	for i, x := range got {
 		if part := i * parts / len(got); part != sick && math.IsNaN(float64(x)) {
 			return fmt.Errorf("NaN has spread from part %d of %d to part %d", sick, parts, part)
@@ -164,7 +164,7 @@ func confined[T backend.Float](got []T, parts, sick int) error {
 }
 
 // forcing returns kernels that use the given plan.
-func forcing[T backend.Float](r *lines.Routines[T], g backend.ConvGeometry, which pass, p *plan[T]) *Kernels[T] {
+func forcing[T kernel.Float](r *lines.Routines[T], g kernel.ConvGeometry, which pass, p *plan[T]) *Kernels[T] {
 	p.finish(which)
 	k := &Kernels[T]{routines: r}
 	k.cache.plans = map[planKey]*plan[T]{keyOf(&g, which): p}
@@ -172,7 +172,7 @@ func forcing[T backend.Float](r *lines.Routines[T], g backend.ConvGeometry, whic
 }
 
 // scramble replaces a plan's schedule with any valid one.
-func scramble[T backend.Float](t *rapid.T, p *plan[T], which pass) {
+func scramble[T kernel.Float](t *rapid.T, p *plan[T], which pass) {
 	p.tiling = rapid.SampledFrom(slices.Collect(p.base().tilings(which))).Draw(t, "tiling")
 	p.slab = rapid.IntRange(1, p.bundles).Draw(t, "slab")
 	p.shards = rapid.IntRange(1, min(p.count(), 5)).Draw(t, "shards")
@@ -180,7 +180,7 @@ func scramble[T backend.Float](t *rapid.T, p *plan[T], which pass) {
 }
 
 // everyWay yields kernels that compute a pass by each method with each set of routines.
-func everyWay[T backend.Float](t *rapid.T, g backend.ConvGeometry, which pass) iter.Seq2[*Kernels[T], *plan[T]] {
+func everyWay[T kernel.Float](t *rapid.T, g kernel.ConvGeometry, which pass) iter.Seq2[*Kernels[T], *plan[T]] {
 	return func(yield func(*Kernels[T], *plan[T]) bool) {
 		for range isa.Paths {
 			r := lines.New[T]()
@@ -196,10 +196,10 @@ func everyWay[T backend.Float](t *rapid.T, g backend.ConvGeometry, which pass) i
 	}
 }
 
-func everyMethodMatchesDirect[T backend.Float](t *testing.T) {
+func everyMethodMatchesDirect[T kernel.Float](t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := randomOperands[T](drawGeometry(t), rapid.Uint64().Draw(t, "seed"))
-		o.fn = rapid.SampledFrom([]backend.Activation{backend.Identity, backend.ReLU}).Draw(t, "fn")
+		o.fn = rapid.SampledFrom([]kernel.Activation{kernel.Identity, kernel.ReLU}).Draw(t, "fn")
 		if rapid.Bool().Draw(t, "no bias") {
 			o.bias = nil
 		} else {
@@ -227,7 +227,7 @@ func everyMethodMatchesDirect[T backend.Float](t *testing.T) {
 	})
 }
 
-func describe[T backend.Float](p *plan[T]) string {
+func describe[T kernel.Float](p *plan[T]) string {
 	name := "implicit"
 	switch m := p.method.(type) {
 	case *winograd[T]:
@@ -248,4 +248,4 @@ func TestEveryMethodMatchesDirect(t *testing.T) {
 }
 
 // aligned returns memory as an arena has it.
-func aligned[T backend.Float](n int) []T { return pool.Borrow[T](n).Data[:n:n] }
+func aligned[T kernel.Float](n int) []T { return pool.Borrow[T](n).Data[:n:n] }

@@ -3,11 +3,11 @@ package convolve
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // A depthwise 3x3 filter has so little to multiply that copying a window would cost as much again.
@@ -25,33 +25,33 @@ const (
 // slide1 and slide2 have those strides, and set y. Their Grad forms read y, and set w to the gradients of
 // the taps and the bias. slideBack is the transpose of slide2: it sets y [2·rows, 2·columns], where columns
 // is whole vectors, and leaves the first two rows unfinished.
-type slide[T backend.Float] func(y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T)
+type slide[T kernel.Float] func(y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T)
 
-func suitsSliding[T backend.Float](g *backend.ConvGeometry) bool {
+func suitsSliding[T kernel.Float](g *kernel.ConvGeometry) bool {
 	const mostPadding, mostColumns = side - 1, 1 << 14
-	return isa.Vector && g.Groups == g.InChannels && g.Groups == g.OutChannels && g.Kernel == backend.Spatial{1, side, side} &&
+	return isa.Vector && g.Groups == g.InChannels && g.Groups == g.OutChannels && g.Kernel == kernel.Spatial{1, side, side} &&
 		g.In[0] == 1 && g.Out[0] == 1 && g.PadBegin[0] == 0 && max(g.PadBegin[1], g.PadBegin[2]) <= mostPadding &&
 		g.Dilation[1] == 1 && g.Dilation[2] == 1 && g.Stride[1] == g.Stride[2] && g.Stride[1] <= 2 &&
 		min(g.In[2], g.Out[2]) >= isa.Lanes[T]() && max(g.In[2], g.Out[2]) <= mostColumns
 }
 
 // banding cuts the planes of y into bands.
-type banding[T backend.Float] struct {
+type banding[T kernel.Float] struct {
 	y, x             []T
-	ySize, xSize     backend.Spatial
+	ySize, xSize     kernel.Spatial
 	channels, planes int
 	rows, bands      int // in a band, and in a plane
 }
 
-func newBanding[T backend.Float](g *backend.ConvGeometry, y, x backend.Buffer, ySize, xSize backend.Spatial) *banding[T] {
+func newBanding[T kernel.Float](g *kernel.ConvGeometry, y, x kernel.Buffer, ySize, xSize kernel.Spatial) *banding[T] {
 	const fewestRows = 12 // since neighbouring bands read two rows twice
 	bytes := max(ySize.Volume(), xSize.Volume()) * int(y.Dtype.Size())
 	rows := ints.RoundUp(ints.CeilDiv(ySize[1], max(min(bytes/bandBytes, ySize[1]/fewestRows), 1)), 2)
-	return &banding[T]{backend.Elems[T](y), backend.Elems[T](x), ySize, xSize, g.Groups, g.Batch * g.Groups, rows, ints.CeilDiv(ySize[1], rows)}
+	return &banding[T]{kernel.Elems[T](y), kernel.Elems[T](x), ySize, xSize, g.Groups, g.Batch * g.Groups, rows, ints.CeilDiv(ySize[1], rows)}
 }
 
 // band is rows of one plane of y, from first on.
-type band[T backend.Float] struct {
+type band[T kernel.Float] struct {
 	index, channel, first, rows int
 	y, x                        []T // the band, and the whole plane
 	aheadY, aheadX              *T
@@ -88,15 +88,15 @@ func (p *banding[T]) slide(run slide[T], b *band[T], w []T, bias T, stride, abov
 	run(b.y, b.x, w, bias, b.first*stride-above, left, p.xSize[1], p.xSize[2], b.rows, p.ySize[2], b.aheadY, b.aheadX)
 }
 
-func biasOf[T backend.Float](bias []T, channel int) T {
+func biasOf[T kernel.Float](bias []T, channel int) T {
 	if bias == nil {
 		return 0
 	}
 	return bias[channel]
 }
 
-func slideForward[T backend.Float](c *backend.Conv) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In), backend.Elems[T](c.W), backend.Elems[T](c.Bias), c.Fn
+func slideForward[T kernel.Float](c *kernel.Conv) {
+	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	stride, pad := c.Stride[1], c.PadBegin
 	run := [...]slide[T]{1: slide1Vector[T], 2: slide2Vector[T]}[stride]
 	p.each(0, func(b *band[T], _ []T) {
@@ -105,8 +105,8 @@ func slideForward[T backend.Float](c *backend.Conv) {
 	})
 }
 
-func slideInputGrad[T backend.Float](c *backend.ConvInputGrad) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out), backend.Elems[T](c.W), backend.Elems[T](c.Bias), c.Fn
+func slideInputGrad[T kernel.Float](c *kernel.ConvInputGrad) {
+	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	pad := c.PadBegin
 	if c.Stride[1] == 1 {
 		flipped := pool.Borrow[T](len(w))
@@ -131,8 +131,8 @@ func slideInputGrad[T backend.Float](c *backend.ConvInputGrad) {
 	})
 }
 
-func slideWeightGrad[T backend.Float](c *backend.ConvWeightGrad) {
-	p, dw, dbias := newBanding[T](&c.ConvGeometry, c.DY, c.X, c.Out, c.In), backend.Elems[T](c.DW), backend.Elems[T](c.DBias)
+func slideWeightGrad[T kernel.Float](c *kernel.ConvWeightGrad) {
+	p, dw, dbias := newBanding[T](&c.ConvGeometry, c.DY, c.X, c.Out, c.In), kernel.Elems[T](c.DW), kernel.Elems[T](c.DBias)
 	stride, pad := c.Stride[1], c.PadBegin
 	run := [...]slide[T]{1: slideGrad1Vector[T], 2: slideGrad2Vector[T]}[stride]
 	shares := pool.Borrow[[slideTaps + 1]T](p.planes * p.bands)

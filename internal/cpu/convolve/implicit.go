@@ -1,15 +1,15 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // implicit is convolution as a matrix product whose left operand is never written out: its element
 // for a cell and a tap lies in the window at the sum of their offsets. The lanes hold output
 // channels, and each element of src is broadcast across them. With acrossGroups, which suits
 // depthwise convolution, they hold groups, and an element of the window is a line.
-type implicit[T backend.Float] struct {
+type implicit[T kernel.Float] struct {
 	common[T]
 	product  lines.Product[T]
 	element  int   // the places that an element of the window takes
@@ -20,7 +20,7 @@ type implicit[T backend.Float] struct {
 	rowTable []int
 }
 
-func newImplicit[T backend.Float](p *problem, r *lines.Routines[T], acrossGroups bool) *implicit[T] {
+func newImplicit[T kernel.Float](p *problem, r *lines.Routines[T], acrossGroups bool) *implicit[T] {
 	m := &implicit[T]{common: newCommon(p, r), product: r.Broadcast, element: 1}
 	if acrossGroups {
 		m.acrossGroups, m.product, m.element = true, r.Lanewise, r.Lanes
@@ -62,7 +62,7 @@ func (m *implicit[T]) prepareTaps(size extent) {
 	for _, phases := range points(m.phaseCounts()) {
 		var tapAt []int
 		for channel := range m.in {
-			m.eachTap(phases, func(weight int, offset backend.Spatial) {
+			m.eachTap(phases, func(weight int, offset kernel.Spatial) {
 				tapAt = append(tapAt, channel*m.pitch+m.window.position(offset)*m.element)
 				m.filterAt[channel*taps+weight] = line * m.Lanes
 				line++

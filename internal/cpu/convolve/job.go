@@ -1,19 +1,19 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // job is one call of a kernel.
-type job[T backend.Float] struct {
+type job[T kernel.Float] struct {
 	*plan[T]
 	src, dst, w, bias []T // for a weight gradient, w and bias are the results
 	// With pooling, dst and choice have an element for each square. whole, if it is there, gets
 	// the gradient before pooling.
 	choice, whole []T
-	fn            backend.Activation
+	fn            kernel.Activation
 	panels        []T // of all bundles, if they were packed beforehand
 	shares        []T // the gradients of w and bias from each shard but the first
 }
@@ -47,7 +47,7 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 			if m.inPlace {
 				s.out = j.inDst(&s.box, c)
 			}
-			if m.gaps > 0 && (j.bias != nil || j.fn != backend.Identity) {
+			if m.gaps > 0 && (j.bias != nil || j.fn != kernel.Identity) {
 				vec.CopyRows(gaps, m.width, s.bias(i), 0, m.gaps/m.width, m.width)
 			}
 			j.produce(s, s.panel(i), s.bias(i), c, &s.box)

@@ -9,13 +9,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
-	"github.com/nn/nn/internal/direct"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/generic/direct"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func checkAllPasses[T backend.Float](t rapid.TB, o *operands[T]) {
+func checkAllPasses[T kernel.Float](t rapid.TB, o *operands[T]) {
 	t.Helper()
 	for which := range weightGrad + 1 {
 		got, want := o.run(t, New[T](), which), o.run(t, reference[T](), which)
@@ -113,7 +113,7 @@ func TestFixedWeightsArePackedOnce(t *testing.T) {
 		{"across groups", 0, 40, 40, nil, 5, 2, 2, 1, 20},
 		{"strided", 0, 20, 33, nil, 4, 2, 1, 1, 1},
 	} {
-		k, memo := New[float32](), new(backend.Memo)
+		k, memo := New[float32](), new(kernel.Memo)
 		var w []float32
 		for _, size := range []int{2, 7, 24} {
 			s.batch, s.size = 1+size%3, []int{size, size + 1}
@@ -149,14 +149,14 @@ func TestDenormalsAreFlushedOnlyInside(t *testing.T) {
 	}
 }
 
-func shortcutsMatchDirect[T backend.Float](t *testing.T) {
+func shortcutsMatchDirect[T kernel.Float](t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pair := func(name string, low, high int) []int {
 			return rapid.SliceOfN(rapid.IntRange(low, high), 2, 2).Draw(t, name)
 		}
 		stride, channels := rapid.IntRange(1, 2).Draw(t, "stride"), pair("channels", 1, 9)
-		s := backend.Sliding{Kernel: []int{3, 3}, Stride: []int{stride, stride}, Dilation: []int{1, 1}, PadBegin: pair("before", 0, 2), PadEnd: pair("after", 0, 4)}
-		g := backend.ConvGeometry{Batch: rapid.IntRange(1, 4).Draw(t, "batch"), InChannels: channels[0], OutChannels: channels[0], Groups: channels[0]}
+		s := kernel.Sliding{Kernel: []int{3, 3}, Stride: []int{stride, stride}, Dilation: []int{1, 1}, PadBegin: pair("before", 0, 2), PadEnd: pair("after", 0, 4)}
+		g := kernel.ConvGeometry{Batch: rapid.IntRange(1, 4).Draw(t, "batch"), InChannels: channels[0], OutChannels: channels[0], Groups: channels[0]}
 		if rapid.IntRange(0, 3).Draw(t, "1x1") == 3 {
 			s.Kernel, s.Stride, s.PadBegin, s.PadEnd, g.OutChannels, g.Groups = []int{1, 1}, []int{1, 1}, []int{0, 0}, []int{0, 0}, channels[1], 1
 		}
@@ -164,7 +164,7 @@ func shortcutsMatchDirect[T backend.Float](t *testing.T) {
 		g.Window, err = s.Over([]int{rapid.SampledFrom([]int{3, 4, 9, 50, 77}).Draw(t, "height"), rapid.SampledFrom([]int{10, 17, 32, 33, 46, 131}).Draw(t, "width")})
 		check(t, "geometry", err)
 		o := randomOperands[T](g, 1)
-		o.inputBias, o.fn = o.x[:g.InChannels], rapid.SampledFrom([]backend.Activation{backend.Identity, backend.ReLU}).Draw(t, "fn")
+		o.inputBias, o.fn = o.x[:g.InChannels], rapid.SampledFrom([]kernel.Activation{kernel.Identity, kernel.ReLU}).Draw(t, "fn")
 		o.inputFn = o.fn
 		checkAllPasses(t, o)
 	})
@@ -176,21 +176,21 @@ func TestShortcutsMatchDirect(t *testing.T) {
 }
 
 func TestComplexMatchesDirect(t *testing.T) {
-	fast, slow := new(backend.Backend), new(backend.Backend)
-	Register[float64](fast, backend.DtypeOf[complex128]())
+	fast, slow := new(kernel.Backend), new(kernel.Backend)
+	Register[float64](fast, kernel.DtypeOf[complex128]())
 	direct.Register(slow, arith.Complexes[complex128]())
 	for _, s := range []shape{{"grouped", 2, 4, 6, []int{9, 12}, 3, 2, 1, 1, 2}, {"wide", 3, 9, 11, []int{16, 16}, 3, 1, 1, 1, 1}} {
 		g := s.geometry(t)
 		o := randomOperands[float64](doubled(g), 1)
-		pairs := func(values []float64) backend.Buffer {
-			return backend.HostBuffer(values).View(0, backend.DtypeOf[complex128](), len(values)/2)
+		pairs := func(values []float64) kernel.Buffer {
+			return kernel.HostBuffer(values).View(0, kernel.DtypeOf[complex128](), len(values)/2)
 		}
 		x, w, dy := pairs(o.x), pairs(o.w[:len(o.w)/2]), pairs(o.dy)
-		results := func(b *backend.Backend) [][]float64 {
+		results := func(b *kernel.Backend) [][]float64 {
 			y, dx, dw, dbias := slices.Clone(o.dy), slices.Clone(o.x), make([]float64, 2*w.Len), slices.Clone(o.bias)
-			check(t, s.name, backend.Run(b, backend.Conv{ConvGeometry: g, Y: pairs(y), X: x, W: w, Bias: pairs(o.bias)}),
-				backend.Run(b, backend.ConvInputGrad{ConvGeometry: g, DX: pairs(dx), DY: dy, W: w}),
-				backend.Run(b, backend.ConvWeightGrad{ConvGeometry: g, DW: pairs(dw), DBias: pairs(dbias), X: x, DY: dy}))
+			check(t, s.name, kernel.Run(b, kernel.Conv{ConvGeometry: g, Y: pairs(y), X: x, W: w, Bias: pairs(o.bias)}),
+				kernel.Run(b, kernel.ConvInputGrad{ConvGeometry: g, DX: pairs(dx), DY: dy, W: w}),
+				kernel.Run(b, kernel.ConvWeightGrad{ConvGeometry: g, DW: pairs(dw), DBias: pairs(dbias), X: x, DY: dy}))
 			return [][]float64{y, dx, dw, dbias}
 		}
 		want := results(slow)

@@ -3,14 +3,14 @@ package convolve
 import (
 	"iter"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // method is one way to compute a problem, a box and a bundle of dst's channels at a time.
 // Bundles that read the same channels of src form a band. Only prepare changes a method.
-type method[T backend.Float] interface {
+type method[T kernel.Float] interface {
 	base() *common[T]
 	// estimate predicts the costs of a box, and prepare makes the tables for it.
 	estimate(size extent) costs
@@ -42,10 +42,10 @@ const (
 )
 
 // common is what all methods have.
-type common[T backend.Float] struct {
+type common[T kernel.Float] struct {
 	*problem
 	*lines.Routines[T]
-	cell backend.Spatial
+	cell kernel.Spatial
 	// A bundle is width channels of one group or, if acrossGroups, the same channel of width groups.
 	width        int
 	acrossGroups bool
@@ -59,7 +59,7 @@ type common[T backend.Float] struct {
 	needs        needs
 }
 
-func newCommon[T backend.Float](p *problem, r *lines.Routines[T]) common[T] {
+func newCommon[T kernel.Float](p *problem, r *lines.Routines[T]) common[T] {
 	return common[T]{problem: p, Routines: r, cell: p.cellSize(), width: r.Lanes, store: r.Scatter, fetch: r.Gather}
 }
 
@@ -112,11 +112,11 @@ func (m *common[T]) bundle(band, i int) bundle {
 
 // prepareFrame lays out s.out: by phase, then image, then point of a grid, each width places.
 // If some elements are in no phase, one phase more holds their bias.
-func (m *common[T]) prepareFrame(size extent, perPhase int, grid backend.Spatial, width int) {
+func (m *common[T]) prepareFrame(size extent, perPhase int, grid kernel.Spatial, width int) {
 	counts := m.phaseCounts()
 	m.needs.out = counts.Volume() * perPhase
-	m.frame = newFrame(m.problem, m.cell, size, grid.Volume()*width, func(point backend.Spatial) int {
-		var phase backend.Spatial
+	m.frame = newFrame(m.problem, m.cell, size, grid.Volume()*width, func(point kernel.Spatial) int {
+		var phase kernel.Spatial
 		for a := range m.axes {
 			if phase[a], point[a] = m.axes[a].phaseOf(point[a]), point[a]/m.axes[a].cell; phase[a] < 0 {
 				m.needs.out, m.gaps = (counts.Volume()+1)*perPhase, perPhase

@@ -3,9 +3,9 @@ package convolve
 import (
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // maxExpanded is the most lines that transformed filters are kept in. More would come from main
@@ -14,21 +14,21 @@ const maxExpanded = 8 << 20 / lines.Bytes
 
 // packing is all that the layout of the panels depends on.
 type packing struct {
-	backend.ConvGeometry // without the batch and the sizes of the planes
-	backward             bool
-	width, down, across  int
-	acrossGroups         bool
+	kernel.ConvGeometry // without the batch and the sizes of the planes
+	backward            bool
+	width, down, across int
+	acrossGroups        bool
 }
 
 // packOnce returns the panel of each bundle in turn, for weights that never change.
-func (k *Kernels[T]) packOnce(j *job[T], g backend.ConvGeometry, w backend.Buffer) []T {
+func (k *Kernels[T]) packOnce(j *job[T], g kernel.ConvGeometry, w kernel.Buffer) []T {
 	m := j.base()
-	g.Batch, g.In, g.Out, g.PadEnd = 0, backend.Spatial{}, backend.Spatial{}, backend.Spatial{}
+	g.Batch, g.In, g.Out, g.PadEnd = 0, kernel.Spatial{}, kernel.Spatial{}, kernel.Spatial{}
 	key := packing{ConvGeometry: g, backward: j.backward, width: m.width, acrossGroups: m.acrossGroups}
 	if method, ok := j.method.(*winograd[T]); ok {
 		key.down, key.across = method.down.Data.In, method.across.Data.In
 	}
-	return backend.Derived(w, key, func() []T {
+	return kernel.Derived(w, key, func() []T {
 		n := j.bands * j.bundles * m.needs.panel
 		panels := unsafe.Slice((*T)(unsafe.Pointer(&pool.Aligned(n * int(w.Dtype.Size()))[0])), n)
 		k.run(j, func(j *job[T], s *scratch[T], t task) {

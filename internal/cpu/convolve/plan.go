@@ -3,8 +3,8 @@ package convolve
 import (
 	"sync"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
+	"github.com/nn/nn/internal/kernel"
 )
 
 type pass int
@@ -13,7 +13,7 @@ const (
 	forward pass = iota
 	inputGrad
 	weightGrad
-	pooledForward // of backend.ConvPool
+	pooledForward // of kernel.ConvPool
 	pooledWeightGrad
 )
 
@@ -21,7 +21,7 @@ func (p pass) ofWeights() bool { return p == weightGrad || p == pooledWeightGrad
 func (p pass) pooled() bool    { return p >= pooledForward }
 
 // plan is a method, prepared for the boxes of its schedule. It does not change once it is in use.
-type plan[T backend.Float] struct {
+type plan[T kernel.Float] struct {
 	method[T]
 	schedule
 	backward bool     // whether src is DY
@@ -37,7 +37,7 @@ func (p *plan[T]) finish(which pass) {
 
 // candidates returns a plan, not yet prepared, for each method that can compute a pass.
 // Either direction gives the weight gradient, as the sums of the products of src and dst.
-func candidates[T backend.Float](r *lines.Routines[T], key planKey) (all []*plan[T]) {
+func candidates[T kernel.Float](r *lines.Routines[T], key planKey) (all []*plan[T]) {
 	g, which := &key.ConvGeometry, key.pass
 	for _, backward := range []bool{false, true} {
 		if which != weightGrad && backward != (which == inputGrad) {
@@ -72,7 +72,7 @@ func (p *plan[T]) handicapped(which pass) int {
 }
 
 type planKey struct {
-	backend.ConvGeometry
+	kernel.ConvGeometry
 	pass    pass
 	workers int
 	fixed   bool // whether the weights never change
@@ -81,7 +81,7 @@ type planKey struct {
 // maxPlans bounds the cache, for programs whose shapes never repeat.
 const maxPlans = 1024
 
-type planCache[T backend.Float] struct {
+type planCache[T kernel.Float] struct {
 	mu    sync.RWMutex
 	plans map[planKey]*plan[T]
 }

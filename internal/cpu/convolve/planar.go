@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // planar computes one channel of dst at a time, with neighbouring cells in the lanes, so nothing is
@@ -16,12 +16,12 @@ import (
 //
 // It works on blocks: a vector of cells from each of several rows or, in a box of too few
 // rows, several vectors from one.
-type planar[T backend.Float] struct {
+type planar[T kernel.Float] struct {
 	common[T]
 	vector int // lanes
 
-	grid, block   backend.Spatial // cells in a box, in whole blocks; and in a block
-	outRow, inRow int             // from one vector of a block to the next
+	grid, block   kernel.Spatial // cells in a box, in whole blocks; and in a block
+	outRow, inRow int            // from one vector of a block to the next
 	images, pitch int
 	together      int       // channels of src whose rows under a block stay in the level-1 cache
 	stencils      []stencil // for each phase
@@ -34,7 +34,7 @@ type stencil struct {
 }
 
 // newPlanar returns nil unless neighbouring cells read neighbouring elements.
-func newPlanar[T backend.Float](p *problem, r *lines.Routines[T]) method[T] {
+func newPlanar[T kernel.Float](p *problem, r *lines.Routines[T]) method[T] {
 	if p.axes[2].step != 1 {
 		return nil
 	}
@@ -43,9 +43,9 @@ func newPlanar[T backend.Float](p *problem, r *lines.Routines[T]) method[T] {
 	return m
 }
 
-func (m *planar[T]) blocksOf(size extent) (grid, block backend.Spatial) {
-	for _, b := range []backend.Spatial{{1, lines.BlockRows, m.vector}, {1, 1, lines.BlockRows * m.vector}} {
-		g := backend.Spatial{size[1], ints.CeilDiv(size[2], b[1]) * b[1], ints.CeilDiv(size[3], b[2]) * b[2]}
+func (m *planar[T]) blocksOf(size extent) (grid, block kernel.Spatial) {
+	for _, b := range []kernel.Spatial{{1, lines.BlockRows, m.vector}, {1, 1, lines.BlockRows * m.vector}} {
+		g := kernel.Spatial{size[1], ints.CeilDiv(size[2], b[1]) * b[1], ints.CeilDiv(size[3], b[2]) * b[2]}
 		if grid[0] == 0 || 3*g.Volume() < 2*grid.Volume() {
 			grid, block = g, b
 		}
@@ -54,7 +54,7 @@ func (m *planar[T]) blocksOf(size extent) (grid, block backend.Spatial) {
 }
 
 // columnHeight returns how many of a phase's taps, one below the other, can share what they load.
-func (m *planar[T]) columnHeight(taps []tap, block backend.Spatial) int {
+func (m *planar[T]) columnHeight(taps []tap, block kernel.Spatial) int {
 	spread := taps[len(taps)-1].offset - taps[0].offset
 	if block[1] == 1 || m.axes[1].step != 1 || max(spread, -spread) != len(taps)-1 {
 		return 1
@@ -67,7 +67,7 @@ func (m *planar[T]) columnHeight(taps []tap, block backend.Spatial) int {
 }
 
 // fits reports whether each box is whole blocks that lie in dst as they would in s.out.
-func (m *planar[T]) fits(size extent, block backend.Spatial) bool {
+func (m *planar[T]) fits(size extent, block kernel.Spatial) bool {
 	for a, x := range m.axes {
 		if x.cell > 1 || x.dst%block[a] != 0 || size[a+1]%block[a] != 0 {
 			return false
@@ -122,13 +122,13 @@ func (m *planar[T]) prepare(size extent) {
 func (m *planar[T]) prepareStencils() {
 	type placed struct {
 		weight int
-		offset backend.Spatial
+		offset kernel.Spatial
 	}
 	next := 0
 	m.filterAt = make([]int, m.in*m.kernel.Volume())
 	for _, phases := range points(m.phaseCounts()) {
 		var taps []placed
-		m.eachTap(phases, func(weight int, offset backend.Spatial) { taps = append(taps, placed{weight, offset}) })
+		m.eachTap(phases, func(weight int, offset kernel.Spatial) { taps = append(taps, placed{weight, offset}) })
 		slices.SortFunc(taps, func(a, b placed) int {
 			return cmp.Or(a.offset[0]-b.offset[0], a.offset[2]-b.offset[2], a.offset[1]-b.offset[1])
 		})

@@ -3,7 +3,7 @@ package convolve
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // problem is a convolution read in one direction: each element of dst [batch, groups·out, ...] is
@@ -12,7 +12,7 @@ type problem struct {
 	batch, groups   int
 	in, out         int // channels in a group
 	axes            [3]axis
-	kernel          backend.Spatial
+	kernel          kernel.Spatial
 	inStep, outStep int // from one channel's weights to the next
 }
 
@@ -32,7 +32,7 @@ type phase struct {
 
 type tap struct{ weight, offset int }
 
-func newProblem(g *backend.ConvGeometry, backward bool) *problem {
+func newProblem(g *kernel.ConvGeometry, backward bool) *problem {
 	taps := g.Kernel.Volume()
 	p := &problem{batch: g.Batch, groups: g.Groups, kernel: g.Kernel,
 		in: g.GroupIn(), out: g.GroupOut(), inStep: taps, outStep: g.GroupIn() * taps}
@@ -47,7 +47,7 @@ func newProblem(g *backend.ConvGeometry, backward bool) *problem {
 	return p
 }
 
-func forwardAxis(w *backend.Window, a int) axis {
+func forwardAxis(w *kernel.Window, a int) axis {
 	taps := make([]tap, w.Kernel[a])
 	for k := range taps {
 		taps[k] = tap{k, w.Position(a, 0, k)}
@@ -57,7 +57,7 @@ func forwardAxis(w *backend.Window, a int) axis {
 
 // backwardAxis sorts the taps by the remainder that their position leaves over the stride,
 // so that no product is spent on the gaps between outputs.
-func backwardAxis(w *backend.Window, a int) axis {
+func backwardAxis(w *kernel.Window, a int) axis {
 	x := axis{src: w.Out[a], dst: w.In[a], cell: w.Stride[a], step: 1}
 	known := map[int]int{}
 	for k := range w.Kernel[a] {
@@ -93,29 +93,29 @@ func (x *axis) phaseOf(i int) int {
 }
 
 // phaseCounts returns the number of phases along each axis.
-func (p *problem) phaseCounts() backend.Spatial {
-	return backend.Spatial{len(p.axes[0].phases), len(p.axes[1].phases), len(p.axes[2].phases)}
+func (p *problem) phaseCounts() kernel.Spatial {
+	return kernel.Spatial{len(p.axes[0].phases), len(p.axes[1].phases), len(p.axes[2].phases)}
 }
 
 // eachTap calls visit for the taps of one combination of phases, with the index of the tap
 // in a filter.
-func (p *problem) eachTap(phases backend.Spatial, visit func(weight int, offset backend.Spatial)) {
+func (p *problem) eachTap(phases kernel.Spatial, visit func(weight int, offset kernel.Spatial)) {
 	for _, z := range p.axes[0].phases[phases[0]].taps {
 		for _, y := range p.axes[1].phases[phases[1]].taps {
 			for _, x := range p.axes[2].phases[phases[2]].taps {
-				visit(index(p.kernel, backend.Spatial{z.weight, y.weight, x.weight}), backend.Spatial{z.offset, y.offset, x.offset})
+				visit(index(p.kernel, kernel.Spatial{z.weight, y.weight, x.weight}), kernel.Spatial{z.offset, y.offset, x.offset})
 			}
 		}
 	}
 }
 
-func (p *problem) cellSize() backend.Spatial {
-	return backend.Spatial{p.axes[0].cell, p.axes[1].cell, p.axes[2].cell}
+func (p *problem) cellSize() kernel.Spatial {
+	return kernel.Spatial{p.axes[0].cell, p.axes[1].cell, p.axes[2].cell}
 }
 
 // plainWindow returns the window of a box of the problem's own cells.
-func (p *problem) plainWindow(cells backend.Spatial) *window {
-	var step backend.Spatial
+func (p *problem) plainWindow(cells kernel.Spatial) *window {
+	var step kernel.Spatial
 	var offsets [3][]int
 	for a, x := range p.axes {
 		step[a], offsets[a] = x.step, x.offsets
@@ -123,10 +123,10 @@ func (p *problem) plainWindow(cells backend.Spatial) *window {
 	return newWindow(p.srcSize(), step, cells, offsets)
 }
 
-func (p *problem) srcSize() backend.Spatial {
-	return backend.Spatial{p.axes[0].src, p.axes[1].src, p.axes[2].src}
+func (p *problem) srcSize() kernel.Spatial {
+	return kernel.Spatial{p.axes[0].src, p.axes[1].src, p.axes[2].src}
 }
 
-func (p *problem) dstSize() backend.Spatial {
-	return backend.Spatial{p.axes[0].dst, p.axes[1].dst, p.axes[2].dst}
+func (p *problem) dstSize() kernel.Spatial {
+	return kernel.Spatial{p.axes[0].dst, p.axes[1].dst, p.axes[2].dst}
 }

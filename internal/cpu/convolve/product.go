@@ -1,22 +1,22 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // suitsProducts reports whether each image is a plain matrix product with the weight, of planes
 // that nearly fill their panels.
-func suitsProducts[T backend.Float](g *backend.ConvGeometry) bool {
-	ones, plane := backend.Spatial{1, 1, 1}, g.In.Volume()
-	return g.Groups == 1 && g.Kernel == ones && g.Stride == ones && g.In == g.Out && g.PadBegin == backend.Spatial{} &&
+func suitsProducts[T kernel.Float](g *kernel.ConvGeometry) bool {
+	ones, plane := kernel.Spatial{1, 1, 1}, g.In.Volume()
+	return g.Groups == 1 && g.Kernel == ones && g.Stride == ones && g.In == g.Out && g.PadBegin == kernel.Spatial{} &&
 		10*ints.RoundUp(plane, gemm.PanelWidth[T]()) <= 11*plane
 }
 
 // multiplyImages runs the product of the first image, whose B is row-major, on each of a batch.
-func multiplyImages[T backend.Float](first gemm.Product[T], batch int) {
+func multiplyImages[T kernel.Float](first gemm.Product[T], batch int) {
 	const (
 		grain   = 1 << 17 // multiply-adds
 		columns = 512

@@ -1,9 +1,9 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // schedule divides a problem into tasks. A task has a slab, which is some bundles of one band,
@@ -49,7 +49,7 @@ const (
 const forkCycles = 6000
 
 // bestSchedule returns the schedule that it predicts to be fastest for a method.
-func bestSchedule[T backend.Float](m method[T], key *planKey) schedule {
+func bestSchedule[T kernel.Float](m method[T], key *planKey) schedule {
 	workers, which := key.workers, key.pass
 	_, expands := m.(*winograd[T])
 	var best schedule

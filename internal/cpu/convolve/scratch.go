@@ -1,13 +1,13 @@
 package convolve
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 // needs is the elements that a method takes for the parts of a scratch, and for one panel.
 // Each is a whole number of lines.
 type needs struct{ source, operand, products, strip, out, pooled, panel int }
 
 // scratch is the memory of one task.
-type scratch[T backend.Float] struct {
+type scratch[T kernel.Float] struct {
 	box    box
 	source source[T]
 	out    []T // a box of one bundle of dst

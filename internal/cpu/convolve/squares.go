@@ -1,6 +1,6 @@
 package convolve
 
-import "github.com/nn/nn/internal/backend"
+import "github.com/nn/nn/internal/kernel"
 
 // squares is how the 2x2 squares of a box are pooled between s.out and s.best.
 type squares struct {
@@ -10,9 +10,9 @@ type squares struct {
 }
 
 // newSquares lays out s.best for a prepared method, whose boxes split no square.
-func newSquares[T backend.Float](m *common[T]) *squares {
+func newSquares[T kernel.Float](m *common[T]) *squares {
 	whole, f := m.frame, *m.frame
-	f.shift = backend.Spatial{0, 1, 1}
+	f.shift = kernel.Spatial{0, 1, 1}
 	for a, shift := range f.shift {
 		f.whole[a] >>= shift
 		f.size[a] >>= shift
@@ -21,7 +21,7 @@ func newSquares[T backend.Float](m *common[T]) *squares {
 	q := &squares{frame: &f, down: whole.at[whole.size[2]]}
 	for image := range whole.images {
 		for _, p := range points(f.size) {
-			q.corners = append(q.corners, image*whole.imageGap+whole.at[index(whole.size, backend.Spatial{p[0], 2 * p[1], 2 * p[2]})])
+			q.corners = append(q.corners, image*whole.imageGap+whole.at[index(whole.size, kernel.Spatial{p[0], 2 * p[1], 2 * p[2]})])
 		}
 	}
 	m.needs.pooled = len(q.corners) * m.Lanes
@@ -29,7 +29,7 @@ func newSquares[T backend.Float](m *common[T]) *squares {
 }
 
 // trimToSquares drops an odd last row and column of the output, which pooling would.
-func trimToSquares(w *backend.Window) {
+func trimToSquares(w *kernel.Window) {
 	w.Out[1] &^= 1
 	w.Out[2] &^= 1
 }

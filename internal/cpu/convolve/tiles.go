@@ -1,15 +1,15 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // grid is the layout of rows of tiles, each a small matrix of lines.
 type grid struct{ row, column, tileRow, tile int }
 
 // stage multiplies each tile of a grid by one matrix from the left and another from the right.
-type stage[T backend.Float] struct {
+type stage[T kernel.Float] struct {
 	down, across *lines.Transform[T]
 	dst, src     grid
 	lanes        int
@@ -25,7 +25,7 @@ const stripTiles = 8
 // stripLines is the most memory that they take.
 const stripLines = stripTiles * lines.MaxPoints * lines.MaxPoints
 
-func newStage[T backend.Float](down, across *lines.Transform[T], dst, src grid, lanes int) stage[T] {
+func newStage[T kernel.Float](down, across *lines.Transform[T], dst, src grid, lanes int) stage[T] {
 	st := stage[T]{down: down, across: across, dst: dst, src: src, lanes: lanes}
 	if src.tile%src.column == 0 && src.tile/src.column <= across.In {
 		st.advance = src.tile / src.column
@@ -63,6 +63,6 @@ func (st *stage[T]) runStrip(dst, src, strip []T, tileRows, tiles int) {
 }
 
 // stageCycles is the cost of one tile.
-func stageCycles[T backend.Float](down, across *lines.Transform[T]) int {
+func stageCycles[T kernel.Float](down, across *lines.Transform[T]) int {
 	return across.In*(down.In+down.Out)*5/4 + down.Out*(across.In+across.Out)*3/2
 }

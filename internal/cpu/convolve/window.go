@@ -3,18 +3,18 @@ package convolve
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // window is the layout of a copy of what a box reads from one image and channel of src, with its
 // padding written out. Long stretches that no tap reads are left out, so a wide dilation or stride
 // costs nothing.
 type window struct {
-	whole          backend.Spatial // of src
-	step, slotStep backend.Spatial // from one cell to the next, in src and in the window
+	whole          kernel.Spatial // of src
+	step, slotStep kernel.Spatial // from one cell to the next, in src and in the window
 	spans          [3][]span
-	size           backend.Spatial
+	size           kernel.Spatial
 	offsets, slots [3][]int // what the first cell reads, and where it finds that
 }
 
@@ -22,7 +22,7 @@ type window struct {
 type span struct{ from, slot, len int }
 
 // newWindow returns the window of a box whose cells read src at the given rising offsets.
-func newWindow(whole, step, cells backend.Spatial, offsets [3][]int) *window {
+func newWindow(whole, step, cells kernel.Spatial, offsets [3][]int) *window {
 	w := &window{whole: whole, step: step, slotStep: step, offsets: offsets}
 	for a, waste := range [...]int{1, 1, 16} { // a row is copied fastest whole
 		for _, offset := range offsets[a] {
@@ -61,8 +61,8 @@ func (w *window) slot(axis, offset int) int {
 }
 
 // position returns where in the window the first cell finds an offset.
-func (w *window) position(offset backend.Spatial) int {
-	return index(w.size, backend.Spatial{w.slot(0, offset[0]), w.slot(1, offset[1]), w.slot(2, offset[2])})
+func (w *window) position(offset kernel.Spatial) int {
+	return index(w.size, kernel.Spatial{w.slot(0, offset[0]), w.slot(1, offset[1]), w.slot(2, offset[2])})
 }
 
 // cellSteps returns the distances in the window from one image or cell to the next, where
@@ -102,9 +102,9 @@ func sameSlots(a, b []span) bool {
 }
 
 // source is a worker's copies of a window. Padding is zeroed only where the last box left data.
-type source[T backend.Float] struct {
+type source[T kernel.Float] struct {
 	elems       []T
-	first       backend.Spatial // cell that the window is aimed at
+	first       kernel.Spatial // cell that the window is aimed at
 	cuts, stale cuts
 	pieces      []piece
 	dirty       bool // whether elems may hold anything anywhere

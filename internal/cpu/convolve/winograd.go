@@ -1,20 +1,20 @@
 package convolve
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // winograd computes tiles of dst by minimal filtering along height and width: it transforms
 // tiles of src and the filters to a few points, multiplies point by point, which over channels
 // is a matrix product, and transforms back. Taps in depth join the channels in that product.
 // So do the phases of src under a stride, each of which meets a shorter filter.
-type winograd[T backend.Float] struct {
+type winograd[T kernel.Float] struct {
 	common[T]
 	down, across *lines.Scheme[T]
 	offsets      [3][]int
-	srcPhases    backend.Spatial // 1 in depth
+	srcPhases    kernel.Spatial // 1 in depth
 	points       int
 	depth        int // of the products
 	inLines      int
@@ -37,7 +37,7 @@ type winograd[T backend.Float] struct {
 const maxStride = 4
 
 // schemesFor returns the schemes that suit an axis.
-func schemesFor[T backend.Float](x *axis, r *lines.Routines[T]) (fit []*lines.Scheme[T]) {
+func schemesFor[T kernel.Float](x *axis, r *lines.Routines[T]) (fit []*lines.Scheme[T]) {
 	taps := ints.CeilDiv(x.span(), x.step)
 	for i := range r.Schemes {
 		s := &r.Schemes[i] // in rising order of taps
@@ -48,7 +48,7 @@ func schemesFor[T backend.Float](x *axis, r *lines.Routines[T]) (fit []*lines.Sc
 	return fit
 }
 
-func newWinograds[T backend.Float](p *problem, r *lines.Routines[T]) (all []method[T]) {
+func newWinograds[T kernel.Float](p *problem, r *lines.Routines[T]) (all []method[T]) {
 	if p.axes[0].cell > 1 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func newWinograds[T backend.Float](p *problem, r *lines.Routines[T]) (all []meth
 	return all
 }
 
-func newWinograd[T backend.Float](p *problem, r *lines.Routines[T], down, across *lines.Scheme[T]) *winograd[T] {
+func newWinograd[T kernel.Float](p *problem, r *lines.Routines[T], down, across *lines.Scheme[T]) *winograd[T] {
 	m := &winograd[T]{common: newCommon(p, r),
 		down: down, across: across, points: down.Data.In * across.Data.In, inLines: ints.CeilDiv(p.in, r.Lanes)}
 	m.cell[0], m.srcPhases[0], m.offsets[0] = 1, 1, p.axes[0].offsets
@@ -78,7 +78,7 @@ func newWinograd[T backend.Float](p *problem, r *lines.Routines[T], down, across
 }
 
 func (m *winograd[T]) windowOf(size extent) *window {
-	step := backend.Spatial{m.axes[0].step, m.axes[1].step * m.down.Output.Out, m.axes[2].step * m.across.Output.Out}
+	step := kernel.Spatial{m.axes[0].step, m.axes[1].step * m.down.Output.Out, m.axes[2].step * m.across.Output.Out}
 	return newWindow(m.srcSize(), step, size.spatial(), m.offsets)
 }
 
@@ -115,7 +115,7 @@ func (m *winograd[T]) prepare(size extent) {
 	phases := m.phaseCounts().Volume()
 	m.needs = needs{source: m.window.size.Volume() * m.Lanes, operand: m.points * m.operandPitch, strip: stripLines * m.Lanes,
 		products: max(m.points*m.productPitch, phases*m.rawSize), panel: phases * m.points * m.panelPitch}
-	image := backend.Spatial{size[1], size[2] * m.down.Output.Out, size[3] * m.across.Output.Out}
+	image := kernel.Spatial{size[1], size[2] * m.down.Output.Out, size[3] * m.across.Output.Out}
 	m.outSlice, m.outPhase = image[1]*image[2]*m.Lanes, size[0]*image.Volume()*m.Lanes
 	m.prepareFrame(size, m.outPhase, image, m.Lanes)
 	m.prepareStages(image[2] * m.Lanes)
@@ -124,11 +124,11 @@ func (m *winograd[T]) prepare(size extent) {
 // prepareFilters lays out the filters before their transform: by phase of dst, then as depthAt,
 // then by tap. Taps that a phase lacks stay zero.
 func (m *winograd[T]) prepareFilters() {
-	taps, size := m.kernel.Volume(), backend.Spatial{m.depth, m.down.Filter.In, m.across.Filter.In}
+	taps, size := m.kernel.Volume(), kernel.Spatial{m.depth, m.down.Filter.In, m.across.Filter.In}
 	m.filterAt, m.rawSize = make([]int, m.in*taps), size.Volume()*m.Lanes
 	for phase, phases := range points(m.phaseCounts()) {
-		m.eachTap(phases, func(weight int, offset backend.Spatial) {
-			var srcPhase, at backend.Spatial
+		m.eachTap(phases, func(weight int, offset kernel.Spatial) {
+			var srcPhase, at kernel.Spatial
 			for m.offsets[0][srcPhase[0]] != offset[0] {
 				srcPhase[0]++
 			}

@@ -6,9 +6,9 @@
 package gemm
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Product is C = Fn(A·B + Bias + RowBias), plus the old C inside Fn with Accumulate.
@@ -22,7 +22,7 @@ type Product[T Float] struct {
 	Accumulate bool
 	Bias       []T // [N], optional
 	RowBias    []T // [M], optional
-	Fn         backend.Activation
+	Fn         kernel.Activation
 }
 
 // RunSerial computes the product on the calling goroutine, and does not allocate.
@@ -111,7 +111,7 @@ func (p *Product[T]) narrow(first, k int) {
 	p.A.Data, p.B.Data = p.A.Data[p.A.offset(0, first):], p.B.Data[p.B.offset(first, 0):]
 	p.Accumulate = p.Accumulate || first > 0
 	if first+k < p.K {
-		p.Bias, p.RowBias, p.Fn = nil, nil, backend.Identity
+		p.Bias, p.RowBias, p.Fn = nil, nil, kernel.Identity
 	}
 	p.K = k
 }
@@ -125,7 +125,7 @@ func (p *Product[T]) finishRow(i int) {
 		vec.Add(row, row, p.Bias)
 	}
 	if len(p.RowBias) > 0 {
-		vec.BinaryScalar(backend.Add, row, row, p.RowBias[i])
+		vec.BinaryScalar(kernel.Add, row, row, p.RowBias[i])
 	}
 	vec.Activate(p.Fn, row, row)
 }

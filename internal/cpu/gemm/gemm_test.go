@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // randomMatrix holds small integers, so sums are exact in any order, and NaN wherever
@@ -30,7 +30,7 @@ func randomProduct[T Float](r *rand.Rand, m, n, k int) Product[T] {
 	p := Product[T]{
 		M: m, N: n, K: k, A: randomMatrix[T](r, m, k, Layout(r.IntN(2))), B: randomMatrix[T](r, k, n, Layout(r.IntN(3))),
 		C: append(c.Data, slices.Repeat([]T{7}, 40)...), CStride: c.Stride, Accumulate: r.IntN(2) == 0,
-		Fn: backend.Activation(r.IntN(2) * r.IntN(4)),
+		Fn: kernel.Activation(r.IntN(2) * r.IntN(4)),
 	}
 	for i, v := range p.C {
 		if math.IsNaN(float64(v)) {

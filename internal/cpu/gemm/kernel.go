@@ -1,10 +1,10 @@
 package gemm
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // These match the constants of the generator.
@@ -65,12 +65,12 @@ func (p *Product[T]) vectorStrip(row, rows int, s steps) {
 	if p.Accumulate {
 		flags |= flagAccumulate
 	}
-	if p.Fn == backend.ReLU {
+	if p.Fn == kernel.ReLU {
 		flags |= flagReLU
 	}
 	stripVector(rows, p.N, p.K, &p.A.Data[row*s.aRow], s.aRow, s.aTerm, &p.B.Data[0], s.bTerm, s.bPanel,
 		&p.C[row*p.CStride], p.CStride, bias, rowBias, flags)
-	if p.Fn != backend.Identity && p.Fn != backend.ReLU {
+	if p.Fn != kernel.Identity && p.Fn != kernel.ReLU {
 		for i := row; i < row+rows; i++ {
 			vec.Activate(p.Fn, p.row(i), p.row(i))
 		}

@@ -3,15 +3,15 @@ package gemm
 import (
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Float is the element types.
-type Float = backend.Float
+type Float = kernel.Float
 
 // Layout is how a matrix lies in memory.
 type Layout int
@@ -79,13 +79,13 @@ func Pack[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
 }
 
 // PackOnce returns the panels of b [k, n], which lies in weights that never change.
-func PackOnce[T Float](weights backend.Buffer, b Matrix[T], k, n int) Matrix[T] {
+func PackOnce[T Float](weights kernel.Buffer, b Matrix[T], k, n int) Matrix[T] {
 	type packing struct {
 		first        *T
 		k, n, stride int
 		from         Layout
 	}
-	return backend.Derived(weights, packing{unsafe.SliceData(b.Data), k, n, b.Stride, b.Layout}, func() Matrix[T] {
+	return kernel.Derived(weights, packing{unsafe.SliceData(b.Data), k, n, b.Stride, b.Layout}, func() Matrix[T] {
 		return Pack(pool.New[T](PackedLen[T](k, n)), b, k, n)
 	})
 }

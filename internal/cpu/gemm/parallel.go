@@ -1,10 +1,10 @@
 package gemm
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Costs, in multiply-adds at peak speed.
@@ -125,7 +125,7 @@ func (s *shared[T]) task(task int) Product[T] {
 	layer := task / g.cols / g.rows
 	first, end := pool.Span(s.K, g.terms, layer)
 	part.narrow(first, end-first)
-	part.Bias, part.RowBias, part.Fn = nil, nil, backend.Identity
+	part.Bias, part.RowBias, part.Fn = nil, nil, kernel.Identity
 	if layer > 0 {
 		part.C, part.CStride, part.Accumulate = s.partial[((layer-1)*s.M+row)*s.N+tile*w:], s.N, false
 	}

@@ -53,7 +53,7 @@ func forFunction(v *Vec, functions int, n GP, body func(fn int, at Cursor)) {
 	})
 }
 
-// functions is in the order of backend.Function.
+// functions is in the order of kernel.Function.
 func functions(v *Vec, p, q Reg) []func(x Reg) Reg {
 	zero := v.Const(0)
 	return []func(x Reg) Reg{

@@ -2,7 +2,7 @@ package main
 
 import "strings"
 
-// These are the values of backend.Cell.
+// These are the values of kernel.Cell.
 const (
 	tanhCell = iota
 	reluCell

@@ -7,7 +7,7 @@ func init() {
 	})
 }
 
-// dropout follows backend.Keeps. A float64 lane holds its 32-bit word twice.
+// dropout follows kernel.Keeps. A float64 lane holds its 32-bit word twice.
 func dropout(v *Vec) {
 	const everyWord = 1<<32 + 1
 	words := func(name string) Reg {
@@ -43,7 +43,7 @@ func dropout(v *Vec) {
 	})
 }
 
-// solverStep has a variant for each backend.Rule, which returns the direction of descent.
+// solverStep has a variant for each kernel.Rule, which returns the direction of descent.
 func solverStep(v *Vec) {
 	w, grad, first, second := v.Pointer("w"), v.Pointer("grad"), v.Pointer("m"), v.Pointer("v")
 	rate, decay, shrink := v.Scalar("rate"), v.Scalar("decay"), v.Scalar("shrink")

@@ -5,8 +5,8 @@
 package lines
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Bytes is the size of a line.
@@ -14,13 +14,13 @@ const Bytes = 64
 
 // Product sets line i of c to line i·addStep/Lanes of add, plus the sum over k of
 // a[rows[i] + depth[k]] times line k of b. Neither list is empty. add may be c.
-type Product[T backend.Float] func(c, a, b, add []T, addStep int, rows, depth []int)
+type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []int)
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
 // its taps come in columns of some height. For column k and i below that, vector r of the block
 // meets the vector at a[tops[k] + (r+i)·aRow], with weight k·height + i.
 // Meanwhile it brings as much memory as the blocks hold into the cache, from ahead and ahead2 on.
-type Stencil[T backend.Float] func(c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner Loop, ahead, ahead2 *T)
+type Stencil[T kernel.Float] func(c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner Loop, ahead, ahead2 *T)
 
 const (
 	Vectors   = Bytes / isa.VectorBytes // in a line
@@ -29,13 +29,13 @@ const (
 )
 
 // Mover copies, one way or the other, between planes[l·step + i] and lines[at[i] + l], for l below lanes.
-type Mover[T backend.Float] func(lines, planes []T, step, lanes int, at []int)
+type Mover[T kernel.Float] func(lines, planes []T, step, lanes int, at []int)
 
 // Loop repeats something Count times, which is at least one, advancing in two arrays.
 type Loop = struct{ Count, Dst, Src int }
 
 // Routines is the routines for one element type and processor.
-type Routines[T backend.Float] struct {
+type Routines[T kernel.Float] struct {
 	Lanes int
 
 	// Broadcast takes one element of a for all lanes, and Lanewise the line that starts there.
@@ -61,7 +61,7 @@ type Routines[T backend.Float] struct {
 }
 
 // New returns the routines for the present isa.Vector.
-func New[T backend.Float]() *Routines[T] {
+func New[T kernel.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Lanes:        lanesOf[T](),
 		Broadcast:    choose(broadcastVector[T], broadcast[T]),
@@ -90,7 +90,7 @@ func choose[F any](vector, portable F) F {
 	return portable
 }
 
-func lanesOf[T backend.Float]() int { return isa.Lanes[T]() * Vectors }
+func lanesOf[T kernel.Float]() int { return isa.Lanes[T]() * Vectors }
 
 // nextStretch returns how many of the lines that are left to transpose at once. The vector routines
 // pass over them for each few lanes, so they must stay in the level-1 cache.
@@ -102,7 +102,7 @@ func nextStretch(left int) int {
 	return stretch
 }
 
-func gatherAny[T backend.Float](lines, planes []T, step, lanes int, at []int) {
+func gatherAny[T kernel.Float](lines, planes []T, step, lanes int, at []int) {
 	switch {
 	case len(at) >= isa.Lanes[T]()/2:
 		for len(at) > 0 {
@@ -117,7 +117,7 @@ func gatherAny[T backend.Float](lines, planes []T, step, lanes int, at []int) {
 	}
 }
 
-func scatterAny[T backend.Float](lines, planes []T, step, lanes int, at []int) {
+func scatterAny[T kernel.Float](lines, planes []T, step, lanes int, at []int) {
 	if len(at) < isa.Lanes[T]() {
 		scatter(lines, planes, step, lanes, at)
 		return

@@ -3,13 +3,13 @@ package lines
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // The products keep eight sums in variables, which the compiler gives registers, unlike an array.
 
-func broadcast[T backend.Float](c, a, b, add []T, addStep int, rows, depth []int) {
+func broadcast[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int) {
 	lanes := lanesOf[T]()
 	for i, row := range rows {
 		for l := 0; l < lanes; l += 8 {
@@ -24,7 +24,7 @@ func broadcast[T backend.Float](c, a, b, add []T, addStep int, rows, depth []int
 	}
 }
 
-func lanewise[T backend.Float](c, a, b, add []T, addStep int, rows, depth []int) {
+func lanewise[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int) {
 	lanes := lanesOf[T]()
 	for i, row := range rows {
 		for l := 0; l < lanes; l += 8 {
@@ -39,14 +39,14 @@ func lanewise[T backend.Float](c, a, b, add []T, addStep int, rows, depth []int)
 	}
 }
 
-func addEight[T backend.Float](dst, src []T, sums [8]T) {
+func addEight[T kernel.Float](dst, src []T, sums [8]T) {
 	for l, s := range sums {
 		dst[l] = src[l] + s
 	}
 }
 
 // blockwise makes a Stencil of what it does to one vector of a block.
-func blockwise[T backend.Float](do func(c, a []T, aRow int, weights, bias []T, tops []int)) Stencil[T] {
+func blockwise[T kernel.Float](do func(c, a []T, aRow int, weights, bias []T, tops []int)) Stencil[T] {
 	return func(c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner Loop, _, _ *T) {
 		for i := range outer.Count {
 			for j := range inner.Count {
@@ -58,7 +58,7 @@ func blockwise[T backend.Float](do func(c, a []T, aRow int, weights, bias []T, t
 	}
 }
 
-func stencil[T backend.Float](height int) Stencil[T] {
+func stencil[T kernel.Float](height int) Stencil[T] {
 	return blockwise(func(c, a []T, aRow int, weights, bias []T, tops []int) {
 		for l := 0; l < len(c); l += 4 {
 			s0, s1, s2, s3 := c[l], c[l+1], c[l+2], c[l+3]
@@ -76,7 +76,7 @@ func stencil[T backend.Float](height int) Stencil[T] {
 	})
 }
 
-func stencilGrad[T backend.Float](height int) Stencil[T] {
+func stencilGrad[T kernel.Float](height int) Stencil[T] {
 	return blockwise(func(c, a []T, aRow int, weights, _ []T, tops []int) {
 		for k, top := range tops {
 			for i := range height {
@@ -89,13 +89,13 @@ func stencilGrad[T backend.Float](height int) Stencil[T] {
 	})
 }
 
-func addScaled[T backend.Float](dst, src []T, scale T) {
+func addScaled[T kernel.Float](dst, src []T, scale T) {
 	for i, x := range src[:len(dst)] {
 		dst[i] += x * scale
 	}
 }
 
-func gather[T backend.Float](lines, planes []T, step, lanes int, at []int) {
+func gather[T kernel.Float](lines, planes []T, step, lanes int, at []int) {
 	for l := range lanes {
 		for i, x := range planes[l*step:][:len(at)] {
 			lines[at[i]+l] = x
@@ -103,7 +103,7 @@ func gather[T backend.Float](lines, planes []T, step, lanes int, at []int) {
 	}
 }
 
-func scatter[T backend.Float](lines, planes []T, step, lanes int, at []int) {
+func scatter[T kernel.Float](lines, planes []T, step, lanes int, at []int) {
 	for l := range lanes {
 		plane := planes[l*step:][:len(at)]
 		for i, from := range at {
@@ -112,7 +112,7 @@ func scatter[T backend.Float](lines, planes []T, step, lanes int, at []int) {
 	}
 }
 
-func copyRows[T backend.Float](dst, src []T, n int, outer, inner Loop) {
+func copyRows[T kernel.Float](dst, src []T, n int, outer, inner Loop) {
 	for i := range outer.Count {
 		for j := range inner.Count {
 			copy(dst[i*outer.Dst+j*inner.Dst:][:n], src[i*outer.Src+j*inner.Src:][:n])
@@ -120,7 +120,7 @@ func copyRows[T backend.Float](dst, src []T, n int, outer, inner Loop) {
 	}
 }
 
-func sum[T backend.Float](dst, src []T) {
+func sum[T kernel.Float](dst, src []T) {
 	var sums [Bytes / 4]T
 	lanes := lanesOf[T]()
 	for ; len(src) > 0; src = src[lanes:] {
@@ -129,7 +129,7 @@ func sum[T backend.Float](dst, src []T) {
 	addScaled(dst[:lanes], sums[:], 1)
 }
 
-func maxOfSquares[T backend.Float](best, choice, src []T, down int, at []int) {
+func maxOfSquares[T kernel.Float](best, choice, src []T, down int, at []int) {
 	lanes := lanesOf[T]()
 	for i := range len(at) * lanes {
 		square := src[at[i/lanes]+i%lanes:]
@@ -142,7 +142,7 @@ func maxOfSquares[T backend.Float](best, choice, src []T, down int, at []int) {
 	}
 }
 
-func fillSquares[T backend.Float](best, choice, src []T, down int, at []int) {
+func fillSquares[T kernel.Float](best, choice, src []T, down int, at []int) {
 	lanes := lanesOf[T]()
 	for i := range len(at) * lanes {
 		square := src[at[i/lanes]+i%lanes:]

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // below returns n whole numbers below limit. Sums of their products are exact in any order.
-func below[T int | backend.Float](r *rand.Rand, n, limit int) []T {
+func below[T int | kernel.Float](r *rand.Rand, n, limit int) []T {
 	x := make([]T, n)
 	for i := range x {
 		x[i] = T(r.IntN(limit))
@@ -18,7 +18,7 @@ func below[T int | backend.Float](r *rand.Rand, n, limit int) []T {
 	return x
 }
 
-func checkProducts[T backend.Float](t *testing.T) {
+func checkProducts[T kernel.Float](t *testing.T) {
 	r, routines := rand.New(rand.NewPCG(1, 2)), New[T]()
 	lanes := routines.Lanes
 	for n := 1; n <= 15; n++ {

@@ -1,11 +1,11 @@
 package norm
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Planes too short for a record each are taken as columns of the matrix [Batch, Channels·Plane].
@@ -20,12 +20,12 @@ const (
 
 // records is the array of records, whose Batch counts runs. Unless byColumns, each run is one sample.
 type records struct {
-	backend.Planes
+	kernel.Planes
 	samples   int
 	byColumns bool
 }
 
-func recordsOf(p backend.Planes) records {
+func recordsOf(p kernel.Planes) records {
 	r := records{Planes: p, samples: p.Batch}
 	if r.byColumns = p.Groups == 0 && p.Plane < shortPlane && p.Batch*shortPlane >= shortestRun*p.Plane; r.byColumns {
 		r.Batch = max(ints.CeilDiv(p.Batch, longestRun), min(pool.Workers(), p.Batch/shortestRun))
@@ -45,9 +45,9 @@ type strip struct {
 func (s *strip) columns() int { return s.channels * s.plane }
 
 // table has each field of a line for each column of a strip.
-type table[T backend.Float] [4][stripColumns]T
+type table[T kernel.Float] [4][stripColumns]T
 
-func eachStrip[T backend.Float](r records, do func(s strip, t *table[T])) {
+func eachStrip[T kernel.Float](r records, do func(s strip, t *table[T])) {
 	together := stripColumns / r.Plane
 	across := ints.CeilDiv(r.Channels, together)
 	pool.For(r.Batch*across, 1<<13*r.Batch*across/(r.samples*r.Channels*r.Plane), func(from, to int) {
@@ -64,7 +64,7 @@ func eachStrip[T backend.Float](r records, do func(s strip, t *table[T])) {
 }
 
 // spread gives the columns of each channel one field of its record.
-func spread[T backend.Float](s *strip, columns *[stripColumns]T, fields []T, step int) {
+func spread[T kernel.Float](s *strip, columns *[stripColumns]T, fields []T, step int) {
 	switch {
 	case s.plane >= isa.Lanes[T]():
 		for c := range s.channels {
@@ -80,7 +80,7 @@ func spread[T backend.Float](s *strip, columns *[stripColumns]T, fields []T, ste
 }
 
 // collect sets one field of each record to scale times the sum of its columns.
-func collect[T backend.Float](s *strip, columns *[stripColumns]T, fields []T, step int, scale T) {
+func collect[T kernel.Float](s *strip, columns *[stripColumns]T, fields []T, step int, scale T) {
 	for c := range s.channels {
 		var sum T
 		if own := columns[c*s.plane:][:s.plane]; len(own) >= 2*isa.Lanes[T]() {
@@ -102,7 +102,7 @@ const (
 )
 
 // columnSums is gradSums for the columns of a table.
-func columnSums[T backend.Float](s *strip, t *table[T], dSum, dy, y, x []T, of int) {
+func columnSums[T kernel.Float](s *strip, t *table[T], dSum, dy, y, x []T, of int) {
 	clear(t[slopeField][:s.columns()])
 	clear(t[offsetField][:s.columns()])
 	if isa.Vector {
@@ -128,7 +128,7 @@ func columnSums[T backend.Float](s *strip, t *table[T], dSum, dy, y, x []T, of i
 	}
 }
 
-func columnMoments[T backend.Float](r records, pairs, x []T) {
+func columnMoments[T kernel.Float](r records, pairs, x []T) {
 	eachStrip(r, func(s strip, t *table[T]) {
 		x, pairs, share := x[s.at:], pairs[2*s.record:], 1/T(s.rows*s.plane)
 		spread(&s, &t[meanField], x, s.plane)
@@ -143,7 +143,7 @@ func columnMoments[T backend.Float](r records, pairs, x []T) {
 	})
 }
 
-func columnGradSums[T backend.Float](r records, lines []line[T], dSum, dy, y, x backend.Buffer, masked bool) {
+func columnGradSums[T kernel.Float](r records, lines []line[T], dSum, dy, y, x kernel.Buffer, masked bool) {
 	eachStrip(r, func(s strip, t *table[T]) {
 		own := fields(lines[s.record:])
 		spread(&s, &t[meanField], own, len(t))
@@ -153,7 +153,7 @@ func columnGradSums[T backend.Float](r records, lines []line[T], dSum, dy, y, x 
 	})
 }
 
-func mapColumns[T backend.Float](r records, lines []line[T], ys, xs, others backend.Buffer, floor T) {
+func mapColumns[T kernel.Float](r records, lines []line[T], ys, xs, others kernel.Buffer, floor T) {
 	eachStrip(r, func(s strip, t *table[T]) {
 		y, x, other := from[T](ys, s.at), from[T](xs, s.at), from[T](others, s.at)
 		for field := range gainField + flag(other != nil) {

@@ -5,16 +5,16 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Every pass here goes through the planes in order, so a core keeps the samples that the
 // kernel before gave it. Sums over sets are taken in between, from a record for each plane.
 
 // line is the function (x - mean)·slope + offset of one record. A residual, or dy, is added times gain.
-type line[T backend.Float] struct{ mean, slope, offset, gain T }
+type line[T kernel.Float] struct{ mean, slope, offset, gain T }
 
 // The fields of a line, in order.
 const (
@@ -26,18 +26,18 @@ const (
 
 func (l *line[T]) at(x T) T { return (x-l.mean)*l.slope + l.offset }
 
-func fields[T backend.Float](lines []line[T]) []T { return unsafe.Slice(&lines[0].mean, 4*len(lines)) }
+func fields[T kernel.Float](lines []line[T]) []T { return unsafe.Slice(&lines[0].mean, 4*len(lines)) }
 
 // from returns the elements of b from a position on, or nil if it is absent.
-func from[T backend.Float](b backend.Buffer, position int) []T {
+func from[T kernel.Float](b kernel.Buffer, position int) []T {
 	if b.IsZero() {
 		return nil
 	}
-	return backend.Elems[T](b)[position:]
+	return kernel.Elems[T](b)[position:]
 }
 
 // orZero returns an element of an optional array.
-func orZero[T backend.Float](values []T, i int) T {
+func orZero[T kernel.Float](values []T, i int) T {
 	if len(values) == 0 {
 		return 0
 	}
@@ -48,7 +48,7 @@ func orZero[T backend.Float](values []T, i int) T {
 type place struct{ set, channel int }
 
 // inOrder yields each plane and its place.
-func inOrder(p backend.Planes) iter.Seq2[int, place] {
+func inOrder(p kernel.Planes) iter.Seq2[int, place] {
 	return func(yield func(int, place) bool) {
 		members, member, at := p.Members(), 0, place{}
 		for plane := 0; plane < p.Batch*p.Channels && yield(plane, at); plane++ {
@@ -71,8 +71,8 @@ func zeros[V any](n int) pool.Loan[V] {
 	return loan
 }
 
-func setMoments[T backend.Float](k backend.Moments) error {
-	r, x := recordsOf(k.Planes), backend.Elems[T](k.X)
+func setMoments[T kernel.Float](k kernel.Moments) error {
+	r, x := recordsOf(k.Planes), kernel.Elems[T](k.X)
 	loan, totals := pool.Borrow[T](2*r.count()), zeros[struct{ means, squares float64 }](k.Sets())
 	defer loan.Return()
 	defer totals.Return()
@@ -92,10 +92,10 @@ func setMoments[T backend.Float](k backend.Moments) error {
 	}
 	for set, total := range sets {
 		mean, variance := total.means*share, total.squares*share
-		backend.Elems[T](k.Mean)[set], backend.Elems[T](k.Variance)[set] = T(mean), T(variance)
+		kernel.Elems[T](k.Mean)[set], kernel.Elems[T](k.Variance)[set] = T(mean), T(variance)
 		if !k.Old.Mean.IsZero() {
-			move := func(updated, old backend.Buffer, to float64) {
-				backend.Elems[T](updated)[set] = T((1-k.Momentum)*float64(backend.Elems[T](old)[set]) + k.Momentum*to)
+			move := func(updated, old kernel.Buffer, to float64) {
+				kernel.Elems[T](updated)[set] = T((1-k.Momentum)*float64(kernel.Elems[T](old)[set]) + k.Momentum*to)
 			}
 			values := float64(k.Members() * k.Plane)
 			move(k.New.Mean, k.Old.Mean, mean)
@@ -103,21 +103,21 @@ func setMoments[T backend.Float](k backend.Moments) error {
 		}
 	}
 	if !k.Old.Count.IsZero() {
-		backend.Elems[int64](k.New.Count)[0] = backend.Elems[int64](k.Old.Count)[0] + 1
+		kernel.Elems[int64](k.New.Count)[0] = kernel.Elems[int64](k.Old.Count)[0] + 1
 	}
 	return nil
 }
 
-func planeNorm[T backend.Float](k backend.PlaneNorm) error {
+func planeNorm[T kernel.Float](k kernel.PlaneNorm) error {
 	r := recordsOf(k.Planes)
 	loan := pool.Borrow[line[T]](r.count())
 	defer loan.Return()
 	scales := zeros[T](k.Sets())
 	defer scales.Return()
-	for set, variance := range backend.Elems[T](k.Variance) {
+	for set, variance := range kernel.Elems[T](k.Variance) {
 		scales.Data[set] = T(inverseDeviation(variance, k.Epsilon))
 	}
-	lines, means, weight, bias := loan.Data, backend.Elems[T](k.Mean), backend.Elems[T](k.Weight), backend.Elems[T](k.Bias)
+	lines, means, weight, bias := loan.Data, kernel.Elems[T](k.Mean), kernel.Elems[T](k.Weight), kernel.Elems[T](k.Bias)
 	for p, at := range inOrder(r.Planes) {
 		lines[p] = line[T]{orZero(means, at.set), scales.Data[at.set] * weight[at.channel], orZero(bias, at.channel), 1}
 	}
@@ -130,7 +130,7 @@ func planeNorm[T backend.Float](k backend.PlaneNorm) error {
 }
 
 // mapPlanes sets y to the lines of x plus their gains times the optional other, and at least floor.
-func mapPlanes[T backend.Float](r records, lines []line[T], y, x, other backend.Buffer, floor T) {
+func mapPlanes[T kernel.Float](r records, lines []line[T], y, x, other kernel.Buffer, floor T) {
 	if r.byColumns {
 		mapColumns(r, lines, y, x, other, floor)
 		return
@@ -141,7 +141,7 @@ func mapPlanes[T backend.Float](r records, lines []line[T], y, x, other backend.
 	})
 }
 
-func mapRows[T backend.Float](y, x, other []T, lines []line[T], width int, floor T) {
+func mapRows[T kernel.Float](y, x, other []T, lines []line[T], width int, floor T) {
 	if isa.Vector {
 		mapRowsVector(y, x, other, fields(lines), len(lines), width, floor, flag(other != nil))
 		return
@@ -153,7 +153,7 @@ func mapRows[T backend.Float](y, x, other []T, lines []line[T], width int, floor
 	}
 }
 
-func planeNormGrad[T backend.Float](k backend.PlaneNormGrad) error {
+func planeNormGrad[T kernel.Float](k kernel.PlaneNormGrad) error {
 	r := recordsOf(k.Planes)
 	loan := pool.Borrow[line[T]](r.count())
 	defer loan.Return()
@@ -161,7 +161,7 @@ func planeNormGrad[T backend.Float](k backend.PlaneNormGrad) error {
 	if k.ReLU {
 		dSum = k.DSum
 	}
-	means := backend.Elems[T](k.Mean)
+	means := kernel.Elems[T](k.Mean)
 	for p, at := range inOrder(r.Planes) {
 		lines[p].mean = orZero(means, at.set)
 	}
@@ -174,7 +174,7 @@ func planeNormGrad[T backend.Float](k backend.PlaneNormGrad) error {
 		})
 	}
 	if solveLines(&k, r, lines); k.Fixed {
-		mapPlanes(r, lines, k.DX, dSum, backend.Buffer{}, T(math.Inf(-1)))
+		mapPlanes(r, lines, k.DX, dSum, kernel.Buffer{}, T(math.Inf(-1)))
 	} else {
 		mapPlanes(r, lines, k.DX, k.X, dSum, T(math.Inf(-1)))
 	}
@@ -183,7 +183,7 @@ func planeNormGrad[T backend.Float](k backend.PlaneNormGrad) error {
 
 // gradSums sets the offset of each row's line to Σ g, and its slope to Σ g·(x - mean).
 // g is dy or, if masked, the gradient before y = ReLU(·), which then goes to dSum.
-func gradSums[T backend.Float](lines []line[T], dSum, dy, y, x []T, width int, masked bool) {
+func gradSums[T kernel.Float](lines []line[T], dSum, dy, y, x []T, width int, masked bool) {
 	if isa.Vector {
 		gradSumsVector(fields(lines), dSum, dy, y, x, len(lines), width, flag(masked))
 		return
@@ -205,12 +205,12 @@ func gradSums[T backend.Float](lines []line[T], dSum, dy, y, x []T, width int, m
 }
 
 // solveLines turns the sums of gradSums into the gradients of the weight and bias, and the lines that give DX.
-func solveLines[T backend.Float](k *backend.PlaneNormGrad, r records, lines []line[T]) {
-	weight, dWeight, dBias := backend.Elems[T](k.Weight), backend.Elems[T](k.DWeight), backend.Elems[T](k.DBias)
+func solveLines[T kernel.Float](k *kernel.PlaneNormGrad, r records, lines []line[T]) {
+	weight, dWeight, dBias := kernel.Elems[T](k.Weight), kernel.Elems[T](k.DWeight), kernel.Elems[T](k.DBias)
 	loan := zeros[struct{ sum, dot, scale float64 }](k.Channels + k.Sets())
 	defer loan.Return()
 	channels, sets, share := loan.Data[:k.Channels], loan.Data[k.Channels:], 1/float64(k.Members()*k.Plane)
-	for set, variance := range backend.Elems[T](k.Variance) {
+	for set, variance := range kernel.Elems[T](k.Variance) {
 		sets[set].scale = inverseDeviation(variance, k.Epsilon)
 	}
 	for p, at := range inOrder(r.Planes) {

@@ -5,20 +5,20 @@ package norm
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Register adds the kernels for T to b.
-func Register[T backend.Float](b *backend.Backend) {
-	dt := backend.DtypeOf[T]()
-	backend.Implement(b, dt, rowNorm[T])
-	backend.Implement(b, dt, rowNormGrad[T])
-	backend.Implement(b, dt, setMoments[T])
-	backend.Implement(b, dt, planeNorm[T])
-	backend.Implement(b, dt, planeNormGrad[T])
+func Register[T kernel.Float](b *kernel.Backend) {
+	dt := kernel.DtypeOf[T]()
+	kernel.Implement(b, dt, rowNorm[T])
+	kernel.Implement(b, dt, rowNormGrad[T])
+	kernel.Implement(b, dt, setMoments[T])
+	kernel.Implement(b, dt, planeNorm[T])
+	kernel.Implement(b, dt, planeNormGrad[T])
 }
 
 // grain is how many rows are worth handing to another core. A row's fixed cost counts as so many more elements.
@@ -43,12 +43,12 @@ func flag(set bool) int {
 	return 0
 }
 
-func inverseDeviation[T backend.Float](variance T, epsilon float64) float64 {
+func inverseDeviation[T kernel.Float](variance T, epsilon float64) float64 {
 	return 1 / math.Sqrt(float64(variance)+epsilon)
 }
 
 // moments sets a pair for each row of x: its mean, or 0 unless centred, and the mean squared deviation from that.
-func moments[T backend.Float](pairs, x []T, rows, width int, centred bool) {
+func moments[T kernel.Float](pairs, x []T, rows, width int, centred bool) {
 	if isa.Vector {
 		momentsVector(pairs, x, rows, width, 1/T(width), flag(centred))
 		return
@@ -68,9 +68,9 @@ func moments[T backend.Float](pairs, x []T, rows, width int, centred bool) {
 	}
 }
 
-func rowNorm[T backend.Float](k backend.RowNorm) error {
-	ys, xs, all := backend.Elems[T](k.Y), backend.Elems[T](k.X), backend.Elems[T](k.Moments)
-	weight, bias, width := backend.Elems[T](k.Weight), backend.Elems[T](k.Bias), k.Width
+func rowNorm[T kernel.Float](k kernel.RowNorm) error {
+	ys, xs, all := kernel.Elems[T](k.Y), kernel.Elems[T](k.X), kernel.Elems[T](k.Moments)
+	weight, bias, width := kernel.Elems[T](k.Weight), kernel.Elems[T](k.Bias), k.Width
 	forRows(len(xs)/width, width, func(first, rows int) {
 		y, x, pairs := ys[first*width:], xs[first*width:], all[2*first:]
 		moments(pairs, x, rows, width, !k.RMS)
@@ -88,7 +88,7 @@ func rowNorm[T backend.Float](k backend.RowNorm) error {
 	return nil
 }
 
-func rowNormGrad[T backend.Float](k backend.RowNormGrad) error {
+func rowNormGrad[T kernel.Float](k kernel.RowNormGrad) error {
 	const rowsToASum, mostSums = 256, 256 // short sums round less
 	width, n := k.Width, k.X.Len/k.Width
 	parts := max(pool.Parts(n, grain(width)), min(n/rowsToASum, mostSums))
@@ -101,7 +101,7 @@ func rowNormGrad[T backend.Float](k backend.RowNormGrad) error {
 		from, to := pool.Span(n, parts, part)
 		inBlocks(from, to, width, func(first, rows int) { addRowGrads(&k, sums[:width], sums[width:], first, rows) })
 	})
-	for i, grad := range [...][]T{backend.Elems[T](k.DWeight), backend.Elems[T](k.DBias)} {
+	for i, grad := range [...][]T{kernel.Elems[T](k.DWeight), kernel.Elems[T](k.DBias)} {
 		clear(grad)
 		vec.AddColumnSums(grad, loan.Data[i*width:], parts, stride)
 	}
@@ -109,9 +109,9 @@ func rowNormGrad[T backend.Float](k backend.RowNormGrad) error {
 }
 
 // addRowGrads sets some rows of DX and adds their terms to dWeight and dBias.
-func addRowGrads[T backend.Float](k *backend.RowNormGrad, dWeight, dBias []T, first, rows int) {
-	width, weight, pairs := k.Width, backend.Elems[T](k.Weight), backend.Elems[T](k.Moments)[2*first:]
-	dx, dy, x := backend.Elems[T](k.DX)[first*width:], backend.Elems[T](k.DY)[first*width:], backend.Elems[T](k.X)[first*width:]
+func addRowGrads[T kernel.Float](k *kernel.RowNormGrad, dWeight, dBias []T, first, rows int) {
+	width, weight, pairs := k.Width, kernel.Elems[T](k.Weight), kernel.Elems[T](k.Moments)[2*first:]
+	dx, dy, x := kernel.Elems[T](k.DX)[first*width:], kernel.Elems[T](k.DY)[first*width:], kernel.Elems[T](k.X)[first*width:]
 	share, meanShare := 1/T(width), T(flag(!k.RMS))/T(width)
 	if isa.Vector {
 		scaleColumnsGradVector(dx, dWeight, dBias, dy, x, weight, pairs, rows, width, T(k.Epsilon), share, meanShare)

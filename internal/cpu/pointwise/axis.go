@@ -3,14 +3,14 @@ package pointwise
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func maximum[T backend.Float](k backend.Max) error {
-	dst, x, n, inner := backend.Elems[T](k.Dst), backend.Elems[T](k.X), k.Len, k.Inner
+func maximum[T kernel.Float](k kernel.Max) error {
+	dst, x, n, inner := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), k.Len, k.Inner
 	if inner == 1 {
 		pool.For(len(dst), moveGrain/n, func(from, to int) {
 			for o := from; o < to; o++ {
@@ -29,7 +29,7 @@ const stripColumns = 512
 // strip is neighbouring columns of such an array. first counts them in [outer, inner].
 type strip struct{ first, columns, rows, inner int }
 
-func rowOf[T backend.Float](x []T, s strip, r int) []T {
+func rowOf[T kernel.Float](x []T, s strip, r int) []T {
 	column := s.first % s.inner
 	return x[(s.first-column)*s.rows+r*s.inner+column:][:s.columns]
 }
@@ -46,7 +46,7 @@ func forStrips(size, rows, inner int, do func(strip)) {
 	})
 }
 
-func columnMaxima[T backend.Float](best, x []T, s strip) {
+func columnMaxima[T kernel.Float](best, x []T, s strip) {
 	copy(best, rowOf(x, s, 0))
 	for r := 1; r < s.rows; r++ {
 		raise(best, rowOf(x, s, r))
@@ -54,7 +54,7 @@ func columnMaxima[T backend.Float](best, x []T, s strip) {
 }
 
 // raise sets best = max(best, x).
-func raise[T backend.Float](best, x []T) {
+func raise[T kernel.Float](best, x []T) {
 	if isa.Vector {
 		raiseVector(best, x)
 		return
@@ -67,8 +67,8 @@ func raise[T backend.Float](best, x []T) {
 // rowGrain counts a row's fixed cost as so many more elements.
 func rowGrain(width int) int { return mathGrain / (width + 64) }
 
-func softmax[T backend.Float](k backend.Softmax) error {
-	ys, xs, width, log := backend.Elems[T](k.Y), backend.Elems[T](k.X), k.Width, k.Log
+func softmax[T kernel.Float](k kernel.Softmax) error {
+	ys, xs, width, log := kernel.Elems[T](k.Y), kernel.Elems[T](k.X), k.Width, k.Log
 	if alongShortAxis(softmaxColumnsVector[T], ys, xs, nil, width, k.Inner, log) {
 		return nil
 	}
@@ -80,10 +80,10 @@ func softmax[T backend.Float](k backend.Softmax) error {
 		for r := from; r < to; r++ {
 			y, x := ys[r*width:][:width], xs[r*width:][:width]
 			if peak := vec.Max(x); log { // two subtractions, as a large peak would swallow the logarithm
-				vec.BinaryScalar(backend.Sub, y, x, peak)
+				vec.BinaryScalar(kernel.Sub, y, x, peak)
 				var sum, none [1]T
 				vec.SumExpRows(sum[:], y, none[:], width)
-				vec.BinaryScalar(backend.Sub, y, y, T(math.Log(float64(sum[0]))))
+				vec.BinaryScalar(kernel.Sub, y, y, T(math.Log(float64(sum[0]))))
 			} else {
 				vec.Scale(y, 1/vec.ScaledExp(y, x, peak, 1), y)
 			}
@@ -92,8 +92,8 @@ func softmax[T backend.Float](k backend.Softmax) error {
 	return nil
 }
 
-func softmaxGrad[T backend.Float](k backend.SoftmaxGrad) error {
-	dxs, dys, ys, width, log := backend.Elems[T](k.DX), backend.Elems[T](k.DY), backend.Elems[T](k.Y), k.Width, k.Log
+func softmaxGrad[T kernel.Float](k kernel.SoftmaxGrad) error {
+	dxs, dys, ys, width, log := kernel.Elems[T](k.DX), kernel.Elems[T](k.DY), kernel.Elems[T](k.Y), k.Width, k.Log
 	if alongShortAxis(softmaxColumnsGradVector[T], dxs, dys, ys, width, k.Inner, log) {
 		return nil
 	}
@@ -113,7 +113,7 @@ func softmaxGrad[T backend.Float](k backend.SoftmaxGrad) error {
 			mean := vec.Dot(dy, y)
 			for at := 0; at < width; at += len(buffer) {
 				excess := buffer[:min(len(buffer), width-at)]
-				vec.BinaryScalar(backend.Sub, excess, dy[at:], mean)
+				vec.BinaryScalar(kernel.Sub, excess, dy[at:], mean)
 				vec.Mul(dx[at:][:len(excess)], excess, y[at:])
 			}
 		}
@@ -121,29 +121,29 @@ func softmaxGrad[T backend.Float](k backend.SoftmaxGrad) error {
 	return nil
 }
 
-func softmaxColumns[T backend.Float](ys, xs []T, s strip, log bool) {
+func softmaxColumns[T kernel.Float](ys, xs []T, s strip, log bool) {
 	var buffers [3][stripColumns]T
 	peak, total, power := buffers[0][:s.columns], buffers[1][:s.columns], buffers[2][:s.columns]
 	columnMaxima(peak, xs, s)
 	for r := range s.rows {
 		y := rowOf(ys, s, r)
-		if vec.Binary(backend.Sub, y, rowOf(xs, s, r), peak); !log {
+		if vec.Binary(kernel.Sub, y, rowOf(xs, s, r), peak); !log {
 			power = y
 		}
 		vec.Exp(power, y)
 		vec.Add(total, total, power)
 	}
-	remove := backend.Div
+	remove := kernel.Div
 	if log {
-		remove = backend.Sub
-		mapRun(backend.Formula{Fn: backend.Log}, total, total)
+		remove = kernel.Sub
+		mapRun(kernel.Formula{Fn: kernel.Log}, total, total)
 	}
 	for r := range s.rows {
 		vec.Binary(remove, rowOf(ys, s, r), rowOf(ys, s, r), total)
 	}
 }
 
-func softmaxColumnsGrad[T backend.Float](dxs, dys, ys []T, s strip, log bool) {
+func softmaxColumnsGrad[T kernel.Float](dxs, dys, ys []T, s strip, log bool) {
 	var buffers [2][stripColumns]T
 	total, term := buffers[0][:s.columns], buffers[1][:s.columns]
 	for r := range s.rows {
@@ -158,9 +158,9 @@ func softmaxColumnsGrad[T backend.Float](dxs, dys, ys []T, s strip, log bool) {
 		if dx, dy, y := rowOf(dxs, s, r), rowOf(dys, s, r), rowOf(ys, s, r); log {
 			vec.Exp(term, y)
 			vec.Mul(term, term, total)
-			vec.Binary(backend.Sub, dx, dy, term)
+			vec.Binary(kernel.Sub, dx, dy, term)
 		} else {
-			vec.Binary(backend.Sub, term, dy, total)
+			vec.Binary(kernel.Sub, term, dy, total)
 			vec.Mul(dx, term, y)
 		}
 	}

@@ -2,9 +2,9 @@
 package pointwise
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Elements that make a part worth handing to another core.
@@ -14,36 +14,36 @@ const (
 )
 
 // Register adds the kernels for T to b.
-func Register[T backend.Float](b *backend.Backend) {
-	dt := backend.DtypeOf[T]()
-	backend.Implement(b, dt, apply[T])
-	backend.Implement(b, dt, applyGrad[T])
-	backend.Implement(b, dt, compare[T])
-	backend.Implement(b, dt, where[T])
-	backend.Implement(b, dt, maximum[T])
-	backend.Implement(b, dt, softmax[T])
-	backend.Implement(b, dt, softmaxGrad[T])
+func Register[T kernel.Float](b *kernel.Backend) {
+	dt := kernel.DtypeOf[T]()
+	kernel.Implement(b, dt, apply[T])
+	kernel.Implement(b, dt, applyGrad[T])
+	kernel.Implement(b, dt, compare[T])
+	kernel.Implement(b, dt, where[T])
+	kernel.Implement(b, dt, maximum[T])
+	kernel.Implement(b, dt, softmax[T])
+	kernel.Implement(b, dt, softmaxGrad[T])
 }
 
-func grainOf(fn backend.Function) int {
-	if fn < backend.ELU {
+func grainOf(fn kernel.Function) int {
+	if fn < kernel.ELU {
 		return moveGrain
 	}
 	return mathGrain
 }
 
 // rounded returns f with its constants as T holds them, which decides on what side of one an element lies.
-func rounded[T backend.Float](f backend.Formula) backend.Formula {
-	return backend.Formula{Fn: f.Fn, P: float64(T(f.P)), Q: float64(T(f.Q))}
+func rounded[T kernel.Float](f kernel.Formula) kernel.Formula {
+	return kernel.Formula{Fn: f.Fn, P: float64(T(f.P)), Q: float64(T(f.Q))}
 }
 
-func apply[T backend.Float](k backend.Map) error {
-	y, x, f := backend.Elems[T](k.Y), backend.Elems[T](k.X), rounded[T](k.Formula)
+func apply[T kernel.Float](k kernel.Map) error {
+	y, x, f := kernel.Elems[T](k.Y), kernel.Elems[T](k.X), rounded[T](k.Formula)
 	pool.For(len(y), grainOf(f.Fn), func(from, to int) { mapRun(f, y[from:to], x[from:to]) })
 	return nil
 }
 
-func mapRun[T backend.Float](f backend.Formula, y, x []T) {
+func mapRun[T kernel.Float](f kernel.Formula, y, x []T) {
 	if isa.Vector {
 		applyVector(int(f.Fn), y, x, T(f.P), T(f.Q))
 		return
@@ -53,8 +53,8 @@ func mapRun[T backend.Float](f backend.Formula, y, x []T) {
 	}
 }
 
-func applyGrad[T backend.Float](k backend.MapGrad) error {
-	dx, dy, x, f := backend.Elems[T](k.DX), backend.Elems[T](k.DY), backend.Elems[T](k.X), rounded[T](k.Formula)
+func applyGrad[T kernel.Float](k kernel.MapGrad) error {
+	dx, dy, x, f := kernel.Elems[T](k.DX), kernel.Elems[T](k.DY), kernel.Elems[T](k.X), rounded[T](k.Formula)
 	pool.For(len(dx), grainOf(f.Fn), func(from, to int) {
 		if isa.Vector {
 			applyGradVector(int(f.Fn), dx[from:to], dy[from:to], x[from:to], T(f.P), T(f.Q))
@@ -67,8 +67,8 @@ func applyGrad[T backend.Float](k backend.MapGrad) error {
 	return nil
 }
 
-func compare[T backend.Float](k backend.Compare) error {
-	dst, a, b, relation := backend.Elems[T](k.Dst), backend.Elems[T](k.A), backend.Elems[T](k.B), k.Relation
+func compare[T kernel.Float](k kernel.Compare) error {
+	dst, a, b, relation := kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B), k.Relation
 	pool.For(len(dst), moveGrain, func(from, to int) {
 		if isa.Vector {
 			compareVector(int(relation), dst[from:to], a[from:to], b[from:to])
@@ -81,8 +81,8 @@ func compare[T backend.Float](k backend.Compare) error {
 	return nil
 }
 
-func where[T backend.Float](k backend.Where) error {
-	dst, condition, yes, no := backend.Elems[T](k.Dst), backend.Elems[T](k.Condition), backend.Elems[T](k.Yes), backend.Elems[T](k.No)
+func where[T kernel.Float](k kernel.Where) error {
+	dst, condition, yes, no := kernel.Elems[T](k.Dst), kernel.Elems[T](k.Condition), kernel.Elems[T](k.Yes), kernel.Elems[T](k.No)
 	pool.For(len(dst), moveGrain, func(from, to int) {
 		if isa.Vector {
 			whereVector(dst[from:to], condition[from:to], yes[from:to], no[from:to])

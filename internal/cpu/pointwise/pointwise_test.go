@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func samples[T backend.Float]() []T {
+func samples[T kernel.Float]() []T {
 	var x []T
 	for _, v := range []float64{0, 0.25, 0.75, math.NaN(), math.Inf(1), 1e-40, 1e-310, 1e-20, 1e-5, 1, 100, 1e4, 1e30} {
 		x = append(x, T(v), T(-v))
@@ -23,30 +23,30 @@ func samples[T backend.Float]() []T {
 }
 
 // agrees allows an error of tolerance·(|want| + floor), and takes an infinity in T as exact.
-func agrees[T backend.Float](got T, want, tolerance, floor float64) bool {
+func agrees[T kernel.Float](got T, want, tolerance, floor float64) bool {
 	if math.IsNaN(want) {
 		return math.IsNaN(float64(got))
 	}
 	return got == T(want) || !math.IsInf(want, 0) && math.Abs(float64(got)-want) <= tolerance*(math.Abs(want)+floor)
 }
 
-func testFunctions[T backend.Float](t *testing.T, precision float64) {
+func testFunctions[T kernel.Float](t *testing.T, precision float64) {
 	x := samples[T]()
 	y, dy := make([]T, len(x)), make([]T, len(x))
 	for i := range dy {
 		dy[i] = T(1 + i%3)
 	}
 	for path := range isa.Paths {
-		for fn := backend.Abs; fn <= backend.Pow; fn++ {
-			f, tolerance, floor := backend.Formula{Fn: fn, P: 0.25, Q: 0.75}, 4*precision, 1e-30
+		for fn := kernel.Abs; fn <= kernel.Pow; fn++ {
+			f, tolerance, floor := kernel.Formula{Fn: fn, P: 0.25, Q: 0.75}, 4*precision, 1e-30
 			switch fn {
-			case backend.GELU: // its tail is exact only next to the values near 0
+			case kernel.GELU: // its tail is exact only next to the values near 0
 				floor = 1
-			case backend.Pow: // the error grows with the logarithm of the result
+			case kernel.Pow: // the error grows with the logarithm of the result
 				tolerance = 32 * precision
 			default:
 			}
-			if err := apply[T](backend.Map{Formula: f, Y: backend.HostBuffer(y), X: backend.HostBuffer(x)}); err != nil {
+			if err := apply[T](kernel.Map{Formula: f, Y: kernel.HostBuffer(y), X: kernel.HostBuffer(x)}); err != nil {
 				t.Fatal(err)
 			}
 			for i, v := range x {
@@ -55,10 +55,10 @@ func testFunctions[T backend.Float](t *testing.T, precision float64) {
 					break
 				}
 			}
-			if fn >= backend.Exp {
+			if fn >= kernel.Exp {
 				continue
 			}
-			if err := applyGrad[T](backend.MapGrad{Formula: f, DX: backend.HostBuffer(y), DY: backend.HostBuffer(dy), X: backend.HostBuffer(x)}); err != nil {
+			if err := applyGrad[T](kernel.MapGrad{Formula: f, DX: kernel.HostBuffer(y), DY: kernel.HostBuffer(dy), X: kernel.HostBuffer(x)}); err != nil {
 				t.Fatal(err)
 			}
 			for i, v := range x {
@@ -76,7 +76,7 @@ func TestFunctionsAreWithinAFewRoundings(t *testing.T) {
 	testFunctions[float64](t, 0x1p-52)
 }
 
-func testShortSoftmax[T backend.Float](t *testing.T, tolerance float64) {
+func testShortSoftmax[T kernel.Float](t *testing.T, tolerance float64) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for trial := range 200 {
 		width, inner, log := 1+r.IntN(shortAxis>>r.IntN(5)), 1+r.IntN(2)*r.IntN(40), trial%2 == 0
@@ -90,9 +90,9 @@ func testShortSoftmax[T backend.Float](t *testing.T, tolerance float64) {
 		}
 		run := func() []T {
 			both := slices.Concat(x, dy)
-			y, dx := backend.HostBuffer(both[:len(x)]), backend.HostBuffer(both[len(x):])
-			if err := errors.Join(softmax[T](backend.Softmax{Y: y, X: y, Width: width, Inner: inner, Log: log}),
-				softmaxGrad[T](backend.SoftmaxGrad{DX: dx, DY: backend.HostBuffer(dy), Y: y, Width: width, Inner: inner, Log: log})); err != nil {
+			y, dx := kernel.HostBuffer(both[:len(x)]), kernel.HostBuffer(both[len(x):])
+			if err := errors.Join(softmax[T](kernel.Softmax{Y: y, X: y, Width: width, Inner: inner, Log: log}),
+				softmaxGrad[T](kernel.SoftmaxGrad{DX: dx, DY: kernel.HostBuffer(dy), Y: y, Width: width, Inner: inner, Log: log})); err != nil {
 				t.Fatal(err)
 			}
 			return both
@@ -115,29 +115,29 @@ func TestShortSoftmaxAgreesWithThePortableOne(t *testing.T) {
 }
 
 // choices runs the kernels that pick or compare, on each pair of some special values.
-func choices[T backend.Float](t *testing.T) (results []T) {
+func choices[T kernel.Float](t *testing.T) (results []T) {
 	var a, b []T
 	for _, x := range samples[T]()[:11] {
 		for _, y := range samples[T]()[:11] {
 			a, b = append(a, x), append(b, y)
 		}
 	}
-	dst, buffer := make([]T, len(a)), backend.HostBuffer[T]
+	dst, buffer := make([]T, len(a)), kernel.HostBuffer[T]
 	keep := func(err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
 		results = append(results, dst...)
 	}
-	for relation := range backend.LessOrEqual + 1 {
-		keep(compare[T](backend.Compare{Relation: relation, Dst: buffer(dst), A: buffer(a), B: buffer(b)}))
+	for relation := range kernel.LessOrEqual + 1 {
+		keep(compare[T](kernel.Compare{Relation: relation, Dst: buffer(dst), A: buffer(a), B: buffer(b)}))
 	}
-	keep(where[T](backend.Where{Dst: buffer(dst), Condition: buffer(a), Yes: buffer(a), No: buffer(b)}))
+	keep(where[T](kernel.Where{Dst: buffer(dst), Condition: buffer(a), Yes: buffer(a), No: buffer(b)}))
 	raise(a, b)
 	return append(results, a...)
 }
 
-func testChoices[T backend.Float](t *testing.T) {
+func testChoices[T kernel.Float](t *testing.T) {
 	var want []T
 	isa.Portably(func() { want = choices[T](t) })
 	for path := range isa.Paths {

@@ -3,10 +3,10 @@ package pointwise
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
+	"github.com/nn/nn/internal/kernel"
 )
 
-func choose[T backend.Float](condition bool, yes, no T) T {
+func choose[T kernel.Float](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}
@@ -17,30 +17,30 @@ func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 func normalDistribution(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
 
-func value(f backend.Formula, x float64) float64 {
+func value(f kernel.Formula, x float64) float64 {
 	switch f.Fn {
-	case backend.Abs:
+	case kernel.Abs:
 		return math.Abs(x)
-	case backend.Clamp:
+	case kernel.Clamp:
 		return min(max(x, f.P), f.Q)
-	case backend.Huber:
+	case kernel.Huber:
 		slope := min(math.Abs(x), f.P)
 		return slope * (math.Abs(x) - slope/2)
-	case backend.LeakyReLU:
+	case kernel.LeakyReLU:
 		return choose(x > 0, x, f.P*x)
-	case backend.ELU:
+	case kernel.ELU:
 		return choose(x > 0, x, f.P*math.Expm1(x))
-	case backend.GELU:
+	case kernel.GELU:
 		return x * normalDistribution(x)
-	case backend.SiLU:
+	case kernel.SiLU:
 		return x * sigmoid(x)
-	case backend.Softplus:
+	case kernel.Softplus:
 		return choose(x > f.P, x, max(x, 0)+math.Log1p(math.Exp(-math.Abs(x))))
-	case backend.Exp:
+	case kernel.Exp:
 		return math.Exp(x)
-	case backend.Log:
+	case kernel.Log:
 		return logarithm(x)
-	case backend.Sqrt:
+	case kernel.Sqrt:
 		return math.Sqrt(x)
 	default:
 		return math.Exp(f.P * logarithm(x))
@@ -55,21 +55,21 @@ func logarithm(x float64) float64 {
 	return math.Log(x)
 }
 
-func gradient(f backend.Formula, dy, x float64) float64 {
+func gradient(f kernel.Formula, dy, x float64) float64 {
 	switch f.Fn {
-	case backend.Abs:
+	case kernel.Abs:
 		return dy * (choose(x > 0, 1.0, 0) - choose(x < 0, 1.0, 0))
-	case backend.Clamp:
+	case kernel.Clamp:
 		return choose(x >= f.P && x <= f.Q, dy, 0)
-	case backend.Huber:
+	case kernel.Huber:
 		return dy * min(max(x, -f.P), f.P)
-	case backend.LeakyReLU:
+	case kernel.LeakyReLU:
 		return choose(x > 0, dy, dy*f.P)
-	case backend.ELU:
+	case kernel.ELU:
 		return choose(x > 0, dy, dy*f.P*math.Exp(x))
-	case backend.GELU:
+	case kernel.GELU:
 		return dy * (normalDistribution(x) + x*math.Exp(-x*x/2)/(math.Sqrt2*math.SqrtPi))
-	case backend.SiLU:
+	case kernel.SiLU:
 		s := sigmoid(x)
 		return dy * s * (1 + x*(1-s))
 	default:

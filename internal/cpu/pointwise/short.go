@@ -1,21 +1,21 @@
 package pointwise
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // shortAxis is the longest that a softmax takes with one lane of a vector for each set.
 const shortAxis = 128
 
 // columnKernel sets dst from a and b, which are all [rows, columns] with rows stride apart.
-type columnKernel[T backend.Float] func(dst, a, b []T, rows, columns, stride, log int)
+type columnKernel[T kernel.Float] func(dst, a, b []T, rows, columns, stride, log int)
 
 // alongShortAxis runs a kernel over arrays [outer, width, inner], of which b is optional, if that pays.
-func alongShortAxis[T backend.Float](kernel columnKernel[T], dst, a, b []T, width, inner int, log bool) bool {
+func alongShortAxis[T kernel.Float](run columnKernel[T], dst, a, b []T, width, inner int, log bool) bool {
 	mode, lanes := 0, isa.Lanes[T]()
 	if log {
 		mode = 1
@@ -29,7 +29,7 @@ func alongShortAxis[T backend.Float](kernel columnKernel[T], dst, a, b []T, widt
 			if b != nil {
 				second = rowOf(b, s, 0)
 			}
-			kernel(rowOf(dst, s, 0), rowOf(a, s, 0), second, width, s.columns, inner, mode)
+			run(rowOf(dst, s, 0), rowOf(a, s, 0), second, width, s.columns, inner, mode)
 		})
 	default:
 		together := ints.RoundUp(ints.CeilDiv(1024, width), 2*lanes)
@@ -42,7 +42,7 @@ func alongShortAxis[T backend.Float](kernel columnKernel[T], dst, a, b []T, widt
 				if vec.Transpose(first, together, a[from*width:], width, n, width); b != nil {
 					vec.Transpose(second, together, b[from*width:], width, n, width)
 				}
-				kernel(first, first, second, width, n, together, mode)
+				run(first, first, second, width, n, together, mode)
 				vec.Transpose(dst[from*width:], width, first, together, width, n)
 			}
 		})

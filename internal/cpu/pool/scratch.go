@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ints"
 )
 
@@ -27,7 +28,7 @@ func borrowFrom[T any](from *store, n int) Loan[T] {
 	}
 	var elem T
 	if err := CheckMemory(n, unsafe.Sizeof(elem)); err != nil {
-		panic(err)
+		fail.Check(err)
 	}
 	block := from.take(n * int(unsafe.Sizeof(elem)))
 	return Loan[T]{unsafe.Slice((*T)(unsafe.Pointer(&block[0])), n), block, from}

@@ -1,12 +1,12 @@
 package recurrent
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
-type backward[T backend.Float] struct {
+type backward[T kernel.Float] struct {
 	schedule
 	weight gemm.Matrix[T] // transposed
 
@@ -18,12 +18,12 @@ type backward[T backend.Float] struct {
 }
 
 // Backward runs k, given the checked length of each sequence.
-func Backward[T backend.Float](k backend.RecurGrad, length func(int) int) {
+func Backward[T kernel.Float](k kernel.RecurGrad, length func(int) int) {
 	var work workspace[T]
 	defer work.release()
 	hidden, width := k.Hidden, k.Width()
 	g := &backward[T]{schedule: newSchedule[T](k.Recurrence, length),
-		weight: work.weights(k.Weight, gemm.Columns(backend.Elems[T](k.Weight), width), width, hidden, k.Steps),
+		weight: work.weights(k.Weight, gemm.Columns(kernel.Elems[T](k.Weight), width), width, hidden, k.Steps),
 		gates:  matrixOf[T](k.Gates, width), extra: matrixOf[T](k.Extra, hidden), previous: matrixOf[T](k.Previous, hidden),
 		dy: matrixOf[T](k.DY, hidden), dhLast: matrixOf[T](k.DH, hidden), dcLast: matrixOf[T](k.DC, hidden),
 		dx: matrixOf[T](k.DX, width), dProduct: matrixOf[T](k.DProduct, width),

@@ -1,11 +1,11 @@
 package recurrent
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
+	"github.com/nn/nn/internal/kernel"
 )
 
-type forward[T backend.Float] struct {
+type forward[T kernel.Float] struct {
 	schedule
 	inputRow func(position int) int
 	// weights is one matrix for all gates or, where the units are divided, one for each.
@@ -20,7 +20,7 @@ type forward[T backend.Float] struct {
 
 // Forward runs k, given the length of each sequence and the row of k.X for each position
 // of [Steps, Batch], both checked.
-func Forward[T backend.Float](k backend.Recur, length, inputRow func(int) int) {
+func Forward[T kernel.Float](k kernel.Recur, length, inputRow func(int) int) {
 	var work workspace[T]
 	defer work.release()
 	hidden, width := k.Hidden, k.Width()
@@ -41,7 +41,7 @@ func Forward[T backend.Float](k backend.Recur, length, inputRow func(int) int) {
 		columns = hidden
 	}
 	for from := 0; from < width; from += columns {
-		f.weights = append(f.weights, work.weights(k.Weight, gemm.Rows(backend.Elems[T](k.Weight)[from:], width), hidden, columns, k.Steps))
+		f.weights = append(f.weights, work.weights(k.Weight, gemm.Rows(kernel.Elems[T](k.Weight)[from:], width), hidden, columns, k.Steps))
 	}
 	f.run(1+k.Steps, func(phase int, b *block) {
 		if phase == 0 {

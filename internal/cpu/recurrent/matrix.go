@@ -3,23 +3,23 @@ package recurrent
 import (
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // matrix is an array of rows, or an absent one.
-type matrix[T backend.Float] struct {
+type matrix[T kernel.Float] struct {
 	data   []T
 	stride int
 }
 
-func matrixOf[T backend.Float](b backend.Buffer, width int) matrix[T] {
+func matrixOf[T kernel.Float](b kernel.Buffer, width int) matrix[T] {
 	if b.IsZero() {
 		return matrix[T]{}
 	}
-	return matrix[T]{backend.Elems[T](b), width}
+	return matrix[T]{kernel.Elems[T](b), width}
 }
 
 func (m matrix[T]) start() *T { return unsafe.SliceData(m.data) }
@@ -53,10 +53,10 @@ func (m matrix[T]) at(row int, b *block) []T {
 }
 
 // assign copies src to dst, with zeros for an absent src.
-func assign[T backend.Float](dst, src []T) { clear(dst[copy(dst, src):]) }
+func assign[T kernel.Float](dst, src []T) { clear(dst[copy(dst, src):]) }
 
 // workspace is the loans of one call.
-type workspace[T backend.Float] []pool.Loan[T]
+type workspace[T kernel.Float] []pool.Loan[T]
 
 func (w *workspace[T]) take(n int) []T {
 	*w = append(*w, pool.Borrow[T](n))
@@ -72,7 +72,7 @@ func (w *workspace[T]) matrix(rows, width int) matrix[T] {
 }
 
 // weights returns m [k, n], a part of source, in the layout that is fastest for the given number of products.
-func (w *workspace[T]) weights(source backend.Buffer, m gemm.Matrix[T], k, n, products int) gemm.Matrix[T] {
+func (w *workspace[T]) weights(source kernel.Buffer, m gemm.Matrix[T], k, n, products int) gemm.Matrix[T] {
 	switch {
 	case source.Memo != nil:
 		return gemm.PackOnce(source, m, k, n)

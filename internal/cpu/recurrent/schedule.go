@@ -8,9 +8,9 @@ import (
 	"sort"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const (
@@ -34,7 +34,7 @@ type slot struct{ sequence, length int }
 // schedule divides the slots into groups, which never wait for each other, and the hidden
 // units into parts, which meet after each step.
 type schedule struct {
-	backend.Recurrence
+	kernel.Recurrence
 	slots         []slot // longest first in each group, so the unfinished ones are adjacent
 	groups, parts int
 	panel         int // parts start at multiples of it
@@ -48,7 +48,7 @@ type block struct {
 	unit, units int
 }
 
-func newSchedule[T backend.Float](k backend.Recurrence, length func(sequence int) int) schedule {
+func newSchedule[T kernel.Float](k kernel.Recurrence, length func(sequence int) int) schedule {
 	s := schedule{Recurrence: k, panel: gemm.PanelWidth[T]()}
 	stepWork := k.Batch * k.Width() * (k.Hidden + gateCost)
 	workers := max(1, min(pool.Workers(), stepWork*k.Steps/callGrain))

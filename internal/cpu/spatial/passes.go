@@ -4,12 +4,12 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // axis maps positions along one spatial axis of X, the long array, to runs: those of Y, the short one.
-type axis[T backend.Float] struct {
+type axis[T kernel.Float] struct {
 	runs    []int // for each: its first position and its count, which is at least 1
 	weights []T   // for each: that of its first position, and that of the others
 	length  int   // of the long array
@@ -61,14 +61,14 @@ func (a *axis[T]) spread(short, long []T, outer, inner int) {
 	a.eachTap(outer, inner, func(s, l, o, k int) { addScaled(long[l:][:inner], short[s:], a.weights[2*o+min(k, 1)]) })
 }
 
-func addScaled[T backend.Float](dst, src []T, weight T) {
+func addScaled[T kernel.Float](dst, src []T, weight T) {
 	for i, v := range src[:len(dst)] {
 		dst[i] += weight * v
 	}
 }
 
 // place returns the bits of an element as the position in a plane that they hold.
-func place[T backend.Float](elem *T) *int32 { return (*int32)(unsafe.Pointer(elem)) }
+func place[T kernel.Float](elem *T) *int32 { return (*int32)(unsafe.Pointer(elem)) }
 
 // largest sets each run of short to the largest of its positions in long. Each array has a place for
 // each element, gap further on. That of a winner is its position times apart and, again, its old place.
@@ -94,4 +94,4 @@ func (a *axis[T]) largest(short, long []T, gap, apart, outer, inner int, again b
 	}
 }
 
-func isNaN[T backend.Float](v T) bool { return math.IsNaN(float64(v)) }
+func isNaN[T kernel.Float](v T) bool { return math.IsNaN(float64(v)) }

@@ -4,22 +4,22 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // planeMap takes X [planes, in...] to Y [planes, out...]. It serves one call of blend, spread or largest.
-type planeMap[T backend.Float] struct {
+type planeMap[T kernel.Float] struct {
 	planes, lanes int
-	in, out       backend.Spatial
+	in, out       kernel.Spatial
 	axes          [3]axis[T]
 	runs          pool.Loan[int]
 	weights       pool.Loan[T]
 }
 
-func newPlaneMap[T backend.Float](planes int, in, out, step backend.Spatial, run func(a, o int) (first, count int, weight, later T)) *planeMap[T] {
+func newPlaneMap[T kernel.Float](planes int, in, out, step kernel.Spatial, run func(a, o int) (first, count int, weight, later T)) *planeMap[T] {
 	entries := 2 * (out[0] + out[1] + out[2])
 	m := &planeMap[T]{planes: planes, lanes: min(planes, isa.Lanes[T]()), in: in, out: out,
 		runs: pool.Borrow[int](entries), weights: pool.Borrow[T](entries)}
@@ -40,7 +40,7 @@ func (m *planeMap[T]) release() {
 }
 
 // pass is an axis with the lengths around it when its turn comes.
-type pass[T backend.Float] struct {
+type pass[T kernel.Float] struct {
 	*axis[T]
 	outer, inner int
 	apart        int // its stride in a plane of X
@@ -102,12 +102,12 @@ func (m *planeMap[T]) eachGroup(room int, work func(g group, front, back []T)) e
 type group struct{ first, planes, lanes int }
 
 // interleave sets lanes [size, g.lanes] from the group's planes.
-func interleave[T backend.Float](g group, lanes, planes []T, size backend.Spatial) {
+func interleave[T kernel.Float](g group, lanes, planes []T, size kernel.Spatial) {
 	vec.Transpose(lanes, g.lanes, planes[g.first*size.Volume():], size.Volume(), g.planes, size.Volume())
 }
 
 // separate undoes interleave.
-func separate[T backend.Float](g group, lanes, planes []T, size backend.Spatial) {
+func separate[T kernel.Float](g group, lanes, planes []T, size kernel.Spatial) {
 	vec.Transpose(planes[g.first*size.Volume():], size.Volume(), lanes, g.lanes, size.Volume(), g.planes)
 }
 
@@ -154,7 +154,7 @@ func (m *planeMap[T]) largest(y []T, winners []int32, x []T) error {
 }
 
 // packPlaces moves the places of wider elements together, and returns them as 32-bit words.
-func packPlaces[T backend.Float](places []T) []float32 {
+func packPlaces[T kernel.Float](places []T) []float32 {
 	packed := unsafe.Slice(place(&places[0]), len(places))
 	if unsafe.Sizeof(places[0]) > unsafe.Sizeof(packed[0]) {
 		for i := range places {

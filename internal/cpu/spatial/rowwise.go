@@ -6,16 +6,16 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/ints"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // rowwise is a linear map of images that needs no interleaving. Down the image it adds whole rows.
 // Across, each vector of the result is a sum of a few shuffled vectors of the source.
-type rowwise[T backend.Float] struct {
-	src, dst backend.Spatial
+type rowwise[T kernel.Float] struct {
+	src, dst kernel.Spatial
 	bands    []band[T]
 	room     int // the most elements that a band has between its two passes
 
@@ -24,13 +24,13 @@ type rowwise[T backend.Float] struct {
 }
 
 // band is some rows of the result, and the rows of the source from top to bottom that they read.
-type band[T backend.Float] struct {
+type band[T kernel.Float] struct {
 	first, rows, top, bottom int
 	mixes                    []int // for each row: its number of terms, and the row from top on of each
 	weights                  []T   // for each term
 }
 
-type term[T backend.Float] struct {
+type term[T kernel.Float] struct {
 	from   int
 	weight T
 }
@@ -59,7 +59,7 @@ func (a *axis[T]) terms(transposed bool) [][]term[T] {
 }
 
 // newRowwise returns nil if interleaving is faster.
-func newRowwise[T backend.Float](m *planeMap[T], transposed bool) *rowwise[T] {
+func newRowwise[T kernel.Float](m *planeMap[T], transposed bool) *rowwise[T] {
 	r := &rowwise[T]{src: m.in, dst: m.out}
 	if transposed {
 		r.src, r.dst = m.out, m.in
@@ -111,7 +111,7 @@ func (r *rowwise[T]) addShuffle(left [][]term[T]) {
 }
 
 // position returns the bits that name the 32-bit words of a lane.
-func position[T backend.Float](lane int) T {
+func position[T kernel.Float](lane int) T {
 	if _, single := any(T(0)).(float32); single {
 		return T(math.Float32frombits(uint32(lane)))
 	}
@@ -154,9 +154,9 @@ func (r *rowwise[T]) run(dst, src []T) {
 }
 
 // linear is a map from X [planes, in...] to Y [planes, out...], which key names whatever the number of planes.
-type linear[T backend.Float] struct {
+type linear[T kernel.Float] struct {
 	key     any
-	in, out backend.Spatial
+	in, out kernel.Spatial
 	build   func() *planeMap[T]
 }
 
@@ -191,8 +191,8 @@ func (l linear[T]) rowwise(transposed bool) *rowwise[T] {
 }
 
 // apply sets dst from src, which are Y and X or, if transposed, their gradients the other way round.
-func (l linear[T]) apply(dst, src backend.Buffer, transposed bool) error {
-	switch r, to, from := l.rowwise(transposed), backend.Elems[T](dst), backend.Elems[T](src); {
+func (l linear[T]) apply(dst, src kernel.Buffer, transposed bool) error {
+	switch r, to, from := l.rowwise(transposed), kernel.Elems[T](dst), kernel.Elems[T](src); {
 	case r != nil:
 		r.run(to, from)
 		return nil

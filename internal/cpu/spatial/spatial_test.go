@@ -8,13 +8,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/arith"
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu"
 	"github.com/nn/nn/internal/cpu/isa"
-	"github.com/nn/nn/internal/direct"
-	"github.com/nn/nn/internal/geometrytest"
-	"github.com/nn/nn/internal/optest"
+	"github.com/nn/nn/internal/generic/arith"
+	"github.com/nn/nn/internal/generic/direct"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/testkit/geometrytest"
+	"github.com/nn/nn/internal/testkit/optest"
 )
 
 func TestPoolingAgreesWithTheDirectKernels(t *testing.T) {
@@ -27,7 +27,7 @@ func TestPoolingAgreesWithTheDirectKernels(t *testing.T) {
 }
 
 // tiedValues returns small whole numbers and, now and then, a few that are not finite.
-func tiedValues[T backend.Float](r *rand.Rand, n int) backend.Buffer {
+func tiedValues[T kernel.Float](r *rand.Rand, n int) kernel.Buffer {
 	values := make([]T, n)
 	for i := range values {
 		values[i] = T(r.IntN(9) - 4)
@@ -35,13 +35,13 @@ func tiedValues[T backend.Float](r *rand.Rand, n int) backend.Buffer {
 	for range r.IntN(2) * r.IntN(6) {
 		values[r.IntN(n)] = T([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[r.IntN(3)])
 	}
-	return backend.HostBuffer(values)
+	return kernel.HostBuffer(values)
 }
 
 // images returns geometries with rows of several vectors, and at times several bands of them.
-func images(r *rand.Rand) (backend.PoolGeometry, backend.ResampleGeometry) {
+func images(r *rand.Rand) (kernel.PoolGeometry, kernel.ResampleGeometry) {
 	pair := func(least, most int) []int { return []int{least + r.IntN(most-least+1), least + r.IntN(most-least+1)} }
-	sliding := backend.Sliding{Kernel: pair(2, 3), Stride: pair(1, 4), Dilation: pair(1, 2), PadBegin: pair(0, 1), PadEnd: pair(0, 1), Ceil: r.IntN(2) == 0}
+	sliding := kernel.Sliding{Kernel: pair(2, 3), Stride: pair(1, 4), Dilation: pair(1, 2), PadBegin: pair(0, 1), PadEnd: pair(0, 1), Ceil: r.IntN(2) == 0}
 	if r.IntN(3) == 0 {
 		sliding.Kernel, sliding.Stride, sliding.Dilation, sliding.PadBegin = pair(2, 2), pair(2, 2), pair(1, 1), pair(0, 0)
 	}
@@ -50,23 +50,23 @@ func images(r *rand.Rand) (backend.PoolGeometry, backend.ResampleGeometry) {
 		size[0], size[1], sliding.PadEnd = size[0]&^1, size[1]&^1, pair(0, 0)
 	}
 	w := optest.Must(sliding.Over(size))
-	s := backend.ResampleGeometry{Sampling: backend.Sampling(r.IntN(int(backend.Corners) + 1)), Planes: 2, In: w.Out, Out: w.In}
+	s := kernel.ResampleGeometry{Sampling: kernel.Sampling(r.IntN(int(kernel.Corners) + 1)), Planes: 2, In: w.Out, Out: w.In}
 	switch {
 	case w.In.Volume() == 4*w.Out.Volume():
-		s.Sampling = backend.Nearest
-	case s.Sampling < backend.Reverse:
+		s.Sampling = kernel.Nearest
+	case s.Sampling < kernel.Reverse:
 		s.Shift = w.PadBegin
-	case s.Sampling == backend.Reverse:
+	case s.Sampling == kernel.Reverse:
 		s.Out = s.In
 	case r.IntN(3) == 0:
 		s.In, s.Out = s.Out, s.In
 	}
-	return backend.PoolGeometry{Window: w, Planes: 2}, s
+	return kernel.PoolGeometry{Window: w, Planes: 2}, s
 }
 
-func checkPooling[T backend.Float](t *testing.T, tolerance float64) {
+func checkPooling[T kernel.Float](t *testing.T, tolerance float64) {
 	t.Helper()
-	reference := new(backend.Backend)
+	reference := new(kernel.Backend)
 	direct.Register(reference, arith.Floats[T]())
 	r := rand.New(rand.NewPCG(1, 2))
 	for trial := range 400 {
@@ -81,26 +81,26 @@ func checkPooling[T backend.Float](t *testing.T, tolerance float64) {
 		}
 		x, dy := tiedValues[T](r, g.Planes*g.In.Volume()), tiedValues[T](r, g.Planes*g.Out.Volume())
 		small, large := tiedValues[T](r, s.Planes*s.In.Volume()), tiedValues[T](r, s.Planes*s.Out.Volume())
-		results := func(b *backend.Backend) (all []backend.Buffer) {
-			stale := func(like backend.Buffer) backend.Buffer {
-				all = append(all, backend.HostBuffer(slices.Repeat([]T{T(math.NaN())}, like.Len)))
+		results := func(b *kernel.Backend) (all []kernel.Buffer) {
+			stale := func(like kernel.Buffer) kernel.Buffer {
+				all = append(all, kernel.HostBuffer(slices.Repeat([]T{T(math.NaN())}, like.Len)))
 				return all[len(all)-1]
 			}
-			winners := backend.HostBuffer(make([]int32, dy.Len))
+			winners := kernel.HostBuffer(make([]int32, dy.Len))
 			optest.NoError(t, errors.Join(
-				backend.Run(b, backend.MaxPool{PoolGeometry: g, Y: stale(dy), X: x}),
-				backend.Run(b, backend.MaxPool{PoolGeometry: g, Y: stale(dy), Winner: winners, X: x}),
-				backend.Run(b, backend.MaxPoolGrad{PoolGeometry: g, DX: stale(x), DY: dy, Winner: winners}),
-				backend.Run(b, backend.AvgPool{PoolGeometry: g, Y: stale(dy), X: x, CountPad: countPad}),
-				backend.Run(b, backend.AvgPoolGrad{PoolGeometry: g, DX: stale(x), DY: dy, CountPad: countPad}),
-				backend.Run(b, backend.Resample{ResampleGeometry: s, Y: stale(large), X: small}),
-				backend.Run(b, backend.ResampleGrad{ResampleGeometry: s, DX: stale(small), DY: large})))
+				kernel.Run(b, kernel.MaxPool{PoolGeometry: g, Y: stale(dy), X: x}),
+				kernel.Run(b, kernel.MaxPool{PoolGeometry: g, Y: stale(dy), Winner: winners, X: x}),
+				kernel.Run(b, kernel.MaxPoolGrad{PoolGeometry: g, DX: stale(x), DY: dy, Winner: winners}),
+				kernel.Run(b, kernel.AvgPool{PoolGeometry: g, Y: stale(dy), X: x, CountPad: countPad}),
+				kernel.Run(b, kernel.AvgPoolGrad{PoolGeometry: g, DX: stale(x), DY: dy, CountPad: countPad}),
+				kernel.Run(b, kernel.Resample{ResampleGeometry: s, Y: stale(large), X: small}),
+				kernel.Run(b, kernel.ResampleGrad{ResampleGeometry: s, DX: stale(small), DY: large})))
 			return all
 		}
 		want := results(reference)
 		for i, got := range results(cpu.Backend) {
 			optest.Close(t, fmt.Sprintf("result %d of %+v and %+v", i, g, s),
-				optest.Of(backend.Elems[T](got), got.Len), optest.Of(backend.Elems[T](want[i]), got.Len), tolerance)
+				optest.Of(kernel.Elems[T](got), got.Len), optest.Of(kernel.Elems[T](want[i]), got.Len), tolerance)
 		}
 	}
 }

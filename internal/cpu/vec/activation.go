@@ -3,26 +3,26 @@ package vec
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Activate sets y = fn(x).
-func Activate[T Float](fn backend.Activation, y, x []T) {
+func Activate[T Float](fn kernel.Activation, y, x []T) {
 	x = x[:len(y)]
-	if fn == backend.Identity {
+	if fn == kernel.Identity {
 		move(y, x)
 		return
 	}
 	if isa.Basic {
-		activateVector(int(fn-backend.ReLU), y, x)
+		activateVector(int(fn-kernel.ReLU), y, x)
 		return
 	}
 	for i, v := range x {
 		switch fn {
-		case backend.Tanh:
+		case kernel.Tanh:
 			y[i] = T(math.Tanh(float64(v)))
-		case backend.Sigmoid:
+		case kernel.Sigmoid:
 			y[i] = T(1 / (1 + math.Exp(-float64(v))))
 		default:
 			y[i] = max(v, 0)
@@ -32,21 +32,21 @@ func Activate[T Float](fn backend.Activation, y, x []T) {
 
 // ActivateGrad sets dx = dy·fn'(x), given y = fn(x). ReLU gives 0 where y is 0,
 // whatever dy is, and passes dy where y is NaN.
-func ActivateGrad[T Float](fn backend.Activation, dx, dy, y []T) {
-	if dy = dy[:len(dx)]; fn == backend.Identity {
+func ActivateGrad[T Float](fn kernel.Activation, dx, dy, y []T) {
+	if dy = dy[:len(dx)]; fn == kernel.Identity {
 		move(dx, dy)
 		return
 	}
 	y = y[:len(dx)]
 	if isa.Basic {
-		activateGradVector(int(fn-backend.ReLU), dx, dy, y)
+		activateGradVector(int(fn-kernel.ReLU), dx, dy, y)
 		return
 	}
 	for i, v := range y {
 		switch {
-		case fn == backend.Tanh:
+		case fn == kernel.Tanh:
 			dx[i] = dy[i] * (1 - v*v)
-		case fn == backend.Sigmoid:
+		case fn == kernel.Sigmoid:
 			dx[i] = dy[i] * (v * (1 - v))
 		case v <= 0:
 			dx[i] = 0

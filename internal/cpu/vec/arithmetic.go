@@ -6,12 +6,12 @@
 package vec
 
 import (
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Float is the element types.
-type Float = backend.Float
+type Float = kernel.Float
 
 // Fill sets every element of dst to value, bit for bit.
 func Fill[T Float](dst []T, value T) {
@@ -25,13 +25,13 @@ func Fill[T Float](dst []T, value T) {
 }
 
 // Add sets dst = a + b.
-func Add[T Float](dst, a, b []T) { Binary(backend.Add, dst, a, b) }
+func Add[T Float](dst, a, b []T) { Binary(kernel.Add, dst, a, b) }
 
 // Mul sets dst = a·b.
-func Mul[T Float](dst, a, b []T) { Binary(backend.Mul, dst, a, b) }
+func Mul[T Float](dst, a, b []T) { Binary(kernel.Mul, dst, a, b) }
 
 // Scale sets dst = a·x.
-func Scale[T Float](dst []T, a T, x []T) { BinaryScalar(backend.Mul, dst, x, a) }
+func Scale[T Float](dst []T, a T, x []T) { BinaryScalar(kernel.Mul, dst, x, a) }
 
 // Axpy adds a·x to y.
 func Axpy[T Float](y []T, a T, x []T) {
@@ -46,12 +46,12 @@ func Axpy[T Float](y []T, a T, x []T) {
 }
 
 // Binary sets dst[i] = fn(a[i], b[i]).
-func Binary[T Float](fn backend.Operator, dst, a, b []T) {
+func Binary[T Float](fn kernel.Operator, dst, a, b []T) {
 	BinaryRows(fn, dst, 1, len(dst), Operand[T]{a, 0, 1}, Operand[T]{b, 0, 1})
 }
 
 // BinaryScalar sets dst[i] = fn(a[i], b).
-func BinaryScalar[T Float](fn backend.Operator, dst, a []T, b T) {
+func BinaryScalar[T Float](fn kernel.Operator, dst, a []T, b T) {
 	BinaryRows(fn, dst, 1, len(dst), Operand[T]{a, 0, 1}, Operand[T]{[]T{b}, 0, 0})
 }
 
@@ -62,7 +62,7 @@ type Operand[T Float] struct {
 }
 
 // BinaryRows sets dst [rows, width] = fn(a, b).
-func BinaryRows[T Float](fn backend.Operator, dst []T, rows, width int, a, b Operand[T]) {
+func BinaryRows[T Float](fn kernel.Operator, dst []T, rows, width int, a, b Operand[T]) {
 	if rows == 0 || width == 0 {
 		return
 	}
@@ -76,21 +76,21 @@ func BinaryRows[T Float](fn backend.Operator, dst []T, rows, width int, a, b Ope
 	}
 }
 
-func binaryRow[T Float](fn backend.Operator, dst, a, b []T, aStep, bStep int) {
+func binaryRow[T Float](fn kernel.Operator, dst, a, b []T, aStep, bStep int) {
 	switch fn {
-	case backend.Add:
+	case kernel.Add:
 		for i := range dst {
 			dst[i] = a[i*aStep] + b[i*bStep]
 		}
-	case backend.Sub:
+	case kernel.Sub:
 		for i := range dst {
 			dst[i] = a[i*aStep] - b[i*bStep]
 		}
-	case backend.Mul:
+	case kernel.Mul:
 		for i := range dst {
 			dst[i] = a[i*aStep] * b[i*bStep]
 		}
-	case backend.Div:
+	case kernel.Div:
 		for i := range dst {
 			dst[i] = a[i*aStep] / b[i*bStep]
 		}

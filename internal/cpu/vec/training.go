@@ -3,25 +3,25 @@ package vec
 import (
 	"math"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// Dropout is backend.Dropout on the elements from first onwards, which y and x begin with.
+// Dropout is kernel.Dropout on the elements from first onwards, which y and x begin with.
 func Dropout[T Float](y, x []T, seed uint64, first int, rate float64) {
 	x = x[:len(y)]
 	scale := T(1 / (1 - rate))
 	if isa.Basic {
 		for len(y) > 0 {
 			n := int(min(uint64(len(y)), 1<<32-uint64(uint32(first))))
-			stream := backend.DropoutStream(seed, first)
+			stream := kernel.DropoutStream(seed, first)
 			dropoutVector(y[:n], x, uint32(first)+uint32(stream), uint32(stream>>32), uint32(rate*(1<<32)), scale)
 			y, x, first = y[n:], x[n:], first+n
 		}
 		return
 	}
 	for i, v := range x {
-		if backend.Keeps(seed, first+i, rate) {
+		if kernel.Keeps(seed, first+i, rate) {
 			y[i] = v * scale
 		} else {
 			y[i] = v * 0
@@ -29,13 +29,13 @@ func Dropout[T Float](y, x []T, seed uint64, first int, rate float64) {
 	}
 }
 
-// Step is backend.SolverStep on one run of weights. State that the rule lacks may be nil.
-func Step[T Float](rule backend.Rule, c *backend.Coefficients, w, g, m, v []T) {
+// Step is kernel.SolverStep on one run of weights. State that the rule lacks may be nil.
+func Step[T Float](rule kernel.Rule, c *kernel.Coefficients, w, g, m, v []T) {
 	g = g[:len(w)]
-	if rule != backend.SGD && rule != backend.RMSProp {
+	if rule != kernel.SGD && rule != kernel.RMSProp {
 		m = m[:len(w)]
 	}
-	if rule == backend.Adam || rule == backend.RMSProp {
+	if rule == kernel.Adam || rule == kernel.RMSProp {
 		v = v[:len(w)]
 	}
 	rate, decay, shrink, correction, epsilon := T(c.Rate), T(c.Decay), T(c.Shrink), T(c.Correction), T(c.Epsilon)
@@ -47,18 +47,18 @@ func Step[T Float](rule backend.Rule, c *backend.Coefficients, w, g, m, v []T) {
 	for i, weight := range w {
 		d := g[i] + decay*weight
 		switch rule {
-		case backend.SGD:
-		case backend.Momentum:
+		case kernel.SGD:
+		case kernel.Momentum:
 			m[i] = flush(beta1*m[i] + d)
 			d = m[i]
-		case backend.Nesterov:
+		case kernel.Nesterov:
 			m[i] = flush(beta1*m[i] + d)
 			d += beta1 * m[i]
-		case backend.Adam:
+		case kernel.Adam:
 			m[i] = flush(beta1*m[i] + rest1*d)
 			v[i] = flush(beta2*v[i] + rest2*d*d)
 			d = m[i] / (T(math.Sqrt(float64(v[i])))*correction + epsilon)
-		case backend.RMSProp:
+		case kernel.RMSProp:
 			v[i] = flush(beta2*v[i] + rest2*d*d)
 			d /= T(math.Sqrt(float64(v[i]))) + epsilon
 		}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/nn/nn/internal/backend"
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/kernel"
 )
 
 const guard = 12345
@@ -99,7 +99,7 @@ func TestArithmetic(t *testing.T) { check(t, arithmetic, arithmetic) }
 func arithmetic[T Float](t trial[T]) {
 	const rows = 3
 	for variant := range 16 {
-		fn, dst := backend.Operator(variant>>2), t.values(rows*t.n)
+		fn, dst := kernel.Operator(variant>>2), t.values(rows*t.n)
 		a := Operand[T]{t.values(rows * (t.n + 1)), t.n + 1, variant & 1}
 		b := Operand[T]{append(t.wild(), 1, 2), 1, variant >> 1 & 1}
 		BinaryRows(fn, dst, rows, t.n, a, b)
@@ -118,7 +118,7 @@ func TestActivations(t *testing.T) { check(t, activations, activations) }
 
 func activations[T Float](t trial[T]) {
 	x, y, dy, dx := t.wild(), t.values(t.n), t.values(t.n), t.values(t.n)
-	for fn := range backend.Sigmoid + 1 {
+	for fn := range kernel.Sigmoid + 1 {
 		copy(y, x)
 		Activate(fn, y, y)
 		t.each(fn.String(), y, 0, func(i int) float64 {
@@ -264,7 +264,7 @@ func dropout[T Float](t trial[T]) {
 		x, y, seed, rate := t.wild(), t.values(t.n), t.Uint64(), t.Float64()*float64(t.IntN(4))/3
 		Dropout(y, x, seed, first, rate)
 		t.each("dropout", y, 0, func(i int) float64 {
-			if backend.Keeps(seed, first+i, rate) {
+			if kernel.Keeps(seed, first+i, rate) {
 				return float64(x[i]) / (1 - rate)
 			}
 			return float64(x[i]) * 0
@@ -275,8 +275,8 @@ func dropout[T Float](t trial[T]) {
 func TestStep(t *testing.T) { check(t, step, step) }
 
 func step[T Float](t trial[T]) {
-	c := backend.Coefficients{Rate: 0.1, Decay: 0.02, Shrink: 0.97, Beta1: 0.9, Beta2: 0.99, Correction: 1.3, Epsilon: 0.05}
-	for rule := range backend.RMSProp + 1 {
+	c := kernel.Coefficients{Rate: 0.1, Decay: 0.02, Shrink: 0.97, Beta1: 0.9, Beta2: 0.99, Correction: 1.3, Epsilon: 0.05}
+	for rule := range kernel.RMSProp + 1 {
 		w, g, m, v := t.values(t.n), t.values(t.n), t.values(t.n), t.values(t.n)
 		Mul(v, v, v)
 		w0, m0, v0 := slices.Clone(w), slices.Clone(m), slices.Clone(v)
@@ -301,7 +301,7 @@ func step[T Float](t trial[T]) {
 func TestStepFlushesItsStateAlone(t *testing.T) {
 	for path := range isa.Paths {
 		m, tiny := []float32{0x1p-126}, []float32{0x1p-126}
-		Step(backend.Momentum, &backend.Coefficients{Beta1: 0.5}, []float32{0}, []float32{0}, m, nil)
+		Step(kernel.Momentum, &kernel.Coefficients{Beta1: 0.5}, []float32{0}, []float32{0}, m, nil)
 		if Scale(tiny, 0.5, tiny); m[0] != 0 || tiny[0] == 0 {
 			t.Errorf("%s: state is %v, want 0; a later product is %v, want a denormal", path, m[0], tiny[0])
 		}

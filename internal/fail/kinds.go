@@ -1,0 +1,34 @@
+package fail
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind is a class of errors that errors.Is finds. Package nn exports them.
+type Kind struct{ name string }
+
+// The kinds.
+var (
+	Shape = &Kind{"wrong shape"}        // ranks, lengths and axes
+	Type  = &Kind{"wrong element type"} // also one-hot against dense
+	Index = &Kind{"index out of range"} // positions, classes and lengths, given or in an array
+)
+
+func (k *Kind) Error() string { return k.name }
+
+// Errorf returns an error of this kind, whose text is only what format gives.
+func (k *Kind) Errorf(format string, args ...any) error {
+	return &kindError{fmt.Errorf(format, args...), k}
+}
+
+// With is Check of Errorf.
+func (k *Kind) With(format string, args ...any) { Check(k.Errorf(format, args...)) }
+
+type kindError struct {
+	error
+	kind *Kind
+}
+
+func (e *kindError) Is(target error) bool { return errors.Is(target, e.kind) }
+func (e *kindError) Unwrap() error        { return e.error }

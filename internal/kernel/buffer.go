@@ -1,0 +1,113 @@
+package kernel
+
+import (
+	"reflect"
+	"unsafe"
+
+	"gorgonia.org/tensor"
+)
+
+// Dtype is an element type.
+type Dtype = tensor.Dtype
+
+// Float is the element types with vector kernels.
+type Float interface{ float32 | float64 }
+
+// Index is the element types of index buffers.
+type Index interface {
+	uint8 | uint16 | uint32 | int32 | int64 | int
+}
+
+// DtypeOf returns the Dtype of T.
+func DtypeOf[T any]() Dtype { return Dtype{Type: reflect.TypeFor[T]()} }
+
+// IsFloat reports whether dt is one of Float.
+func IsFloat(dt Dtype) bool { return dt == tensor.Float32 || dt == tensor.Float64 }
+
+// IsIndex reports whether dt is one of Index.
+func IsIndex(dt Dtype) bool {
+	switch dt {
+	case tensor.Uint32, tensor.Int, tensor.Int64, tensor.Int32, tensor.Uint8, tensor.Uint16:
+		return true
+	}
+	return false
+}
+
+// IsPlain reports whether dt is one of Go's own numbers or bool. Other types may
+// hold pointers, so they live only in host memory allocated with their own type.
+func IsPlain(dt Dtype) bool { return dt.Kind() <= reflect.Complex128 && dt.PkgPath() == "" }
+
+// Block is one allocation of device memory. The backend may release it once it is unreachable.
+type Block struct {
+	Addr  uint64 // 0 after Free
+	Bytes int
+	Owner any // the backend's own record
+}
+
+// Buffer is a run of elements in host or device memory.
+type Buffer struct {
+	Dtype  Dtype
+	Len    int
+	Host   unsafe.Pointer // the first element, in host memory
+	Block  *Block         // or its block of device memory
+	Offset int            // and its distance into that block, in bytes
+	Memo   *Memo          // set if the elements never change
+}
+
+// HostBuffer returns a buffer that shares the memory of s.
+func HostBuffer[T any](s []T) Buffer {
+	return Buffer{Dtype: DtypeOf[T](), Len: len(s), Host: unsafe.Pointer(unsafe.SliceData(s))}
+}
+
+// Elems returns the elements of a host buffer of T, or nil for the zero Buffer.
+func Elems[T any](b Buffer) []T { return unsafe.Slice((*T)(b.Host), b.Len) }
+
+// IsZero reports whether b is the zero Buffer.
+func (b Buffer) IsZero() bool { return b.Len == 0 }
+
+// Size returns the length in bytes.
+func (b Buffer) Size() int {
+	if b.IsZero() { // and so may have no type
+		return 0
+	}
+	return b.Len * int(b.Dtype.Size())
+}
+
+// Bytes returns the memory of a host buffer.
+func (b Buffer) Bytes() []byte { return unsafe.Slice((*byte)(b.Host), b.Size()) }
+
+// Addr returns the device address of the first element, or 0 for the zero Buffer.
+func (b Buffer) Addr() uint64 {
+	if b.Block == nil {
+		return 0
+	}
+	return b.Block.Addr + uint64(b.Offset)
+}
+
+// Slice returns elements [from, to).
+func (b Buffer) Slice(from, to int) Buffer {
+	return b.View(from*int(b.Dtype.Size()), b.Dtype, to-from)
+}
+
+// View returns n elements of type dt, starting offset bytes into b.
+func (b Buffer) View(offset int, dt Dtype, n int) Buffer {
+	if offset < 0 || n < 0 || offset+n*int(dt.Size()) > b.Size() {
+		panic("backend: view outside its buffer")
+	}
+	switch {
+	case n == 0:
+		return Buffer{Dtype: dt}
+	case b.Block != nil:
+		return Buffer{Dtype: dt, Len: n, Block: b.Block, Offset: b.Offset + offset, Memo: b.Memo}
+	}
+	return Buffer{Dtype: dt, Len: n, Host: unsafe.Add(b.Host, offset), Memo: b.Memo}
+}
+
+// Overlaps reports whether two buffers share memory.
+func (b Buffer) Overlaps(c Buffer) bool {
+	if b.IsZero() || c.IsZero() || b.Block != c.Block {
+		return false
+	}
+	p, q := uintptr(b.Host)+uintptr(b.Offset), uintptr(c.Host)+uintptr(c.Offset)
+	return p < q+uintptr(c.Size()) && q < p+uintptr(b.Size())
+}
