@@ -12,6 +12,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -184,7 +185,7 @@ func (m *Model) Predict(x Value) (_ *tensor.Dense, err error) {
 	defer fail.Recover(&err)
 	m.requireMade()
 	out := m.predict.run(nil, []Value{x}, array.Host)
-	if len(out) != 1 || !kernel.IsPlain(out[0].Dtype) {
+	if len(out) != 1 || !dtype.IsPlain(out[0].Dtype) {
 		return nil, fmt.Errorf("the model has %d outputs, the first %v, which one tensor cannot hold; use Run", len(out), out[0].Spec)
 	}
 	return out[0].Dense(), nil

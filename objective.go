@@ -9,9 +9,9 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/internal/update"
@@ -251,7 +251,7 @@ func (o *Objective) compile(mode Mode, in []array.Array) *compiled {
 		}
 		if shared {
 			s.gradients = len(results) - 1
-		} else if kernel.IsFloat(o.model.dtype) && kernel.IsFloat(outputs[0].Dtype()) {
+		} else if dtype.IsFloat(o.model.dtype) && dtype.IsFloat(outputs[0].Dtype()) {
 			slices.Reverse(checked)
 			flat = append(flat, ops.Convert(ops.SumSquares(checked...), outputs[0].Dtype()))
 		}

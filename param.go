@@ -10,6 +10,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/graph"
@@ -95,7 +96,7 @@ func asTensor(a *device.Array, err error) (*tensor.Dense, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !kernel.IsPlain(a.Dtype()) {
+	if !dtype.IsPlain(a.Dtype()) {
 		return nil, fmt.Errorf("parameter: a tensor cannot hold elements of type %v; use Array or GradArray", a.Dtype().Type)
 	}
 	return array.Held(a).Dense(), nil
@@ -111,7 +112,7 @@ func (p *Param) Set(v Value) (err error) {
 		return fmt.Errorf("got %v, want shape %v", a.Spec, p.shape)
 	}
 	dt := p.allocated().Dtype
-	if converts := kernel.IsReal(a.Dtype) || kernel.IsComplex(a.Dtype) && kernel.IsComplex(dt); !converts && a.Dtype != dt {
+	if converts := dtype.IsReal(a.Dtype) || dtype.IsComplex(a.Dtype) && dtype.IsComplex(dt); !converts && a.Dtype != dt {
 		return fmt.Errorf("got %v, but it holds %v; the option nn.Elements gives a model parameters of another type", a.Spec, dt.Type)
 	}
 	p.assign(p.imported(a))

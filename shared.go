@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -24,7 +25,7 @@ func (o *Objective) align() {
 	m.exclusive.Lock()
 	defer m.exclusive.Unlock()
 	g.Same("models", o.outline()...)
-	if !kernel.IsFloat(m.dtype) {
+	if !dtype.IsFloat(m.dtype) {
 		fail.With("the parameters are of type %v, want floats", m.dtype.Type)
 	}
 	g.Together(func() {

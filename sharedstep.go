@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ranks"
@@ -258,7 +259,7 @@ func (s *sharedStep) shareStatistics() {
 		if !slices.ContainsFunc(s.reports, func(r report) bool { return r.updates[i] }) {
 			continue
 		}
-		if updated = append(updated, p); kernel.IsFloat(p.value.Dtype) {
+		if updated = append(updated, p); dtype.IsFloat(p.value.Dtype) {
 			floats = append(floats, p.value.Buffer)
 		} else {
 			integers, mine = append(integers, p), append(mine, fail.Must(p.value.On(array.Host)).Buffer.Bytes())

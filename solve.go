@@ -8,8 +8,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -75,7 +75,7 @@ func denseOf(a array.Array) *tensor.Dense {
 // updateOnHost steps with a solver that is not ours. It keeps its state by position, so
 // parameters that sit out are passed too, as copies with a zero gradient.
 func (o *Objective) updateOnHost(solver gorgonia.Solver) error {
-	if !kernel.IsPlain(o.model.dtype) { // its tensors would hide their pointers from the collector
+	if !dtype.IsPlain(o.model.dtype) { // its tensors would hide their pointers from the collector
 		return fmt.Errorf("the parameters are of type %v, want floats", o.model.dtype.Type)
 	}
 	if o.stock == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -67,7 +68,7 @@ func (m Mask) geometry(query, key, value *nn.Node, width, heads int) kernel.Atte
 		fail.With("query, key and value have shapes %v, %v and %v; all need one batch size, and the last two one length",
 			graph.SpecOf(query).Shape, graph.SpecOf(key).Shape, graph.SpecOf(value).Shape)
 	}
-	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!kernel.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
+	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!dtype.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
 		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
 	}
 	g := kernel.Attention{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
@@ -100,7 +101,7 @@ func bind(g kernel.Attention, in []kernel.Buffer) kernel.Attention {
 // attend applies the op. If key and value are nil, query holds all three side by side.
 func attend(g kernel.Attention, m Mask, query, key, value *nn.Node) *nn.Node {
 	like := graph.SpecOf(query)
-	if !kernel.IsFloat(like.Dtype) {
+	if !dtype.IsFloat(like.Dtype) {
 		fail.With("the operands have elements of type %v, want float32 or float64", like.Dtype)
 	}
 	if g.Rate == 0 {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/layers"
@@ -67,7 +67,7 @@ func (m *MultiHead) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, er
 func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, lengths []*nn.Node) {
 	graph.Require(inputs...)
 	n := min(len(inputs), most)
-	for n > fewest && (inputs[n-1].Dims() == 1 || kernel.IsIndex(inputs[n-1].Dtype())) {
+	for n > fewest && (inputs[n-1].Dims() == 1 || dtype.IsIndex(inputs[n-1].Dtype())) {
 		n--
 	}
 	if n < fewest || len(inputs)-n > mostLengths {

@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -12,7 +13,7 @@ import (
 // floats; or nil. No activation ever falls, so it may as well come after the pooling.
 func (p passes) absorbPool(fn kernel.Activation, reader *graph.Op) *graph.Op {
 	pool, ok := reader.Trait.(kernel.MaxPool)
-	if !ok || !kernel.IsFloat(p.dtype) || pool.PoolGeometry != p.Squares() {
+	if !ok || !dtype.IsFloat(p.dtype) || pool.PoolGeometry != p.Squares() {
 		return nil
 	}
 	return p.pooledOp(fn)

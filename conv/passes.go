@@ -5,6 +5,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -72,7 +73,7 @@ func (p passes) inputGradOp(name string, fn kernel.Activation) *graph.Op {
 	return &graph.Op{Name: name, Out: graph.Specs(p.spec(p.Batch, p.InChannels, p.In)),
 		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 			k := kernel.ConvInputGrad{ConvGeometry: p.ConvGeometry, DX: out[0], DY: in[0], W: in[1]}
-			if kernel.IsFloat(p.dtype) {
+			if dtype.IsFloat(p.dtype) {
 				k.Bias, k.Fn = in[2], fn
 				return kernel.Run(b, k)
 			}

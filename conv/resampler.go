@@ -6,6 +6,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -106,7 +107,7 @@ func interpolateOp(x array.Spec, how Interpolation, size []int) *graph.Op {
 	if !ok {
 		fail.With("interpolation %d is not Nearest, Linear or LinearCorners", how)
 	}
-	if sampling.Interpolates() && kernel.IsInteger(x.Dtype) {
+	if sampling.Interpolates() && dtype.IsInteger(x.Dtype) {
 		fail.With("x is %v, and linear interpolation needs fractions", x)
 	}
 	return resampleOp(x, sampling, size, kernel.Spatial{})

@@ -5,7 +5,11 @@ package cuda
 import (
 	"math"
 	"reflect"
+	"unsafe"
 
+	"gorgonia.org/tensor"
+
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -87,19 +91,6 @@ type pattern [2]uint64
 
 // patternOf returns the bits of value as an element of type dt.
 func patternOf(dt kernel.Dtype, value float64) (p pattern) {
-	switch dt.Kind() {
-	case reflect.Float32, reflect.Complex64:
-		p[0] = uint64(math.Float32bits(float32(value)))
-	case reflect.Float64, reflect.Complex128:
-		p[0] = math.Float64bits(value)
-	case reflect.Bool:
-		if value != 0 {
-			p[0] = 1
-		}
-	case reflect.Uint, reflect.Uint64, reflect.Uintptr:
-		p[0] = uint64(value)
-	default:
-		p[0] = uint64(int64(value))
-	}
+	dtype.Convert(dt, unsafe.Pointer(&p), tensor.Float64, unsafe.Pointer(&value), 1)
 	return p
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -79,7 +80,7 @@ func generated(dt kernel.Dtype, n int, next func() float64) kernel.Buffer {
 
 // random returns a host buffer of normal floats, or of small numbers of any other plain type.
 func random(r *rand.Rand, dt kernel.Dtype, n int) kernel.Buffer {
-	if kernel.IsFloat(dt) {
+	if dtype.IsFloat(dt) {
 		return generated(dt, n, r.NormFloat64)
 	}
 	b := blank(dt, n)

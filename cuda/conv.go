@@ -7,6 +7,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -123,7 +124,7 @@ func convVariant(dt kernel.Dtype) kernel.Dtype {
 func (q *queue) finishConv(c *convolution, bias kernel.Buffer, fn kernel.Activation) {
 	switch {
 	case bias.IsZero() && fn == kernel.Identity:
-	case kernel.IsFloat(c.dt):
+	case dtype.IsFloat(c.dt):
 		q.launch("conv.conv_finish", c.dt, q.flat(c.y.Len), c.y, bias, c.y.Len, c.OutChannels, c.Out.Volume(), fn)
 	default:
 		q.failf("cannot apply %v to elements of type %v", fn, c.dt)

@@ -12,6 +12,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/testkit/geometrytest"
 )
@@ -47,7 +48,7 @@ func checkPasses(t *testing.T, r *rand.Rand, dt kernel.Dtype, g kernel.ConvGeome
 	if r.IntN(3) > 0 {
 		forward.Bias, weights.DBias = random(r, dt, g.OutChannels), blank(dt, g.OutChannels)
 	}
-	if kernel.IsFloat(dt) {
+	if dtype.IsFloat(dt) {
 		forward.Fn = kernel.Activation(r.IntN(2))
 	}
 	matchesCPUWith(t, c, forward, func(q *queue, k kernel.Conv) { run(q, new(forwardOf(k))) })
@@ -182,10 +183,10 @@ func TestResampling(t *testing.T) {
 		for range trials(25, 100) {
 			g := geometrytest.Resample(r)
 			x, y := random(r, dt, g.Planes*g.In.Volume()), random(r, dt, g.Planes*g.Out.Volume())
-			if kernel.IsFloat(dt) || !g.Sampling.Interpolates() {
+			if dtype.IsFloat(dt) || !g.Sampling.Interpolates() {
 				matchesCPU(t, kernel.Resample{ResampleGeometry: g, Y: blank(dt, y.Len), X: x})
 			}
-			if kernel.IsFloat(dt) {
+			if dtype.IsFloat(dt) {
 				matchesCPU(t, kernel.ResampleGrad{ResampleGeometry: g, DX: blank(dt, x.Len), DY: y})
 			}
 		}

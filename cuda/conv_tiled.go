@@ -5,6 +5,7 @@ package cuda
 import (
 	"math"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -20,7 +21,7 @@ func (c *convolution) narrow() bool {
 			return false
 		}
 	}
-	return kernel.IsFloat(c.dt) && max(c.x.Len, c.w.Len, c.y.Len) <= math.MaxInt32
+	return dtype.IsFloat(c.dt) && max(c.x.Len, c.w.Len, c.y.Len) <= math.MaxInt32
 }
 
 // fillsTiles reports whether a group has enough channels to share what a tile gathers.

@@ -17,6 +17,7 @@ import (
 	"gorgonia.org/cu"
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -81,7 +82,7 @@ func TestMisuseIsAnErrorAndTheDeviceStillWorks(t *testing.T) {
 		wantError(t, err, "cuda:0 is out of memory")
 	}
 	wantError(t, within(g, func(q *queue) { q.scratch(tensor.Float32, 1<<42).Slice(1, 2) }), "out of memory")
-	_, err := g.Alloc(kernel.DtypeOf[*int](), 1)
+	_, err := g.Alloc(dtype.Of[*int](), 1)
 	wantError(t, err, "defined in Go")
 	wantError(t, within(g, func(q *queue) { q.launch("move.copy", tensor.Uint8, grid{threads: [3]int{2048}}, x, x, 1) }), "launch of move.copy")
 	check(t, comparison{}.differences(downloaded(g, x), numbers(tensor.Float32, 1, 2)))

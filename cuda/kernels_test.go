@@ -11,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -22,7 +23,7 @@ var (
 func TestEveryFloatKernelOfTheCPUIsImplemented(t *testing.T) {
 	have := testGPUs()[0].main.backend.Signatures()
 	for _, s := range cpu.Backend.Signatures() {
-		if kernel.IsFloat(s.Elem) && !slices.Contains(have, s) {
+		if dtype.IsFloat(s.Elem) && !slices.Contains(have, s) {
 			t.Errorf("%v has no CUDA implementation for %v", s.Kernel, s.Elem)
 		}
 	}
@@ -148,7 +149,7 @@ func TestTakeRows(t *testing.T) {
 				Outer: 3, Rows: 9, Width: width,
 			}
 			matchesCPU(t, k)
-			if kernel.IsFloat(dt) {
+			if dtype.IsFloat(dt) {
 				k.Fn = kernel.Tanh
 				matchesCPU(t, k)
 				k.Bias = random(r, dt, width)

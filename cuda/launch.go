@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/nn/nn/cuda/internal/driver"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -115,7 +116,7 @@ func (q *queue) function(key functionName) *function {
 	}
 	family, entry, _ := strings.Cut(key.name, ".")
 	if key.dt != untyped {
-		entry += "_" + key.dt.Name()
+		entry += "_" + dtype.Info(key.dt).Name
 	}
 	module, ok := q.modules[family]
 	if !ok {

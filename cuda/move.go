@@ -9,6 +9,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -104,7 +105,7 @@ func (q *queue) copyStrided(k kernel.CopyStrided) {
 }
 
 func (q *queue) convert(k kernel.Convert) {
-	if !kernel.IsReal(k.Src.Dtype) || !kernel.IsFloat(k.Dst.Dtype) && !kernel.IsIndex(k.Dst.Dtype) {
+	if !dtype.IsReal(k.Src.Dtype) || !dtype.IsFloat(k.Dst.Dtype) && !dtype.IsIndex(k.Dst.Dtype) {
 		q.failf("cannot convert %s to %s", k.Src.Dtype.Name(), k.Dst.Dtype.Name())
 	}
 	q.launch("move.convert", untyped, q.flat(k.Dst.Len), k.Dst, k.Dst.Dtype.Kind(), k.Src, k.Src.Dtype.Kind(), k.Dst.Len)

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -63,7 +64,7 @@ func (q *queue) resample(k kernel.Resample) {
 	switch s, size := q.spreadOver(k.Planes, k.Out.Volume(), 1); {
 	case !k.Sampling.Interpolates():
 		q.launch("pool.pick", wordFor(k.Elem()), size, k.Y, k.X, k.ResampleGeometry, s.slots)
-	case kernel.IsFloat(k.Elem()):
+	case dtype.IsFloat(k.Elem()):
 		q.launch("pool.interpolate", k.Elem(), size, k.Y, k.X, k.ResampleGeometry, s.slots)
 	default:
 		q.failf("cannot interpolate elements of type %v", k.Elem())

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/cu"
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -29,12 +30,9 @@ type queue struct {
 
 // Sets of element types, for implement.
 var (
-	floats     = []kernel.Dtype{tensor.Float32, tensor.Float64}
-	indexTypes = []kernel.Dtype{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Int32, tensor.Int64, tensor.Int}
-	plainTypes = append([]kernel.Dtype{
-		tensor.Float32, tensor.Float64, tensor.Complex64, tensor.Complex128,
-		tensor.Bool, tensor.Int8, tensor.Int16, tensor.Uint, tensor.Uint64, tensor.Uintptr,
-	}, indexTypes...)
+	floats     = dtype.All(dtype.Float)
+	indexTypes = dtype.Indices()
+	plainTypes = dtype.All(dtype.Plain)
 )
 
 // implementations each add one kernel to the backend of a queue.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/kernel"
 )
 
 // load calls read on the file at path, and names the file in any error.
@@ -72,11 +72,11 @@ func readElements(r io.Reader, spec array.Spec, order binary.ByteOrder) array.Ar
 	fail.Check(checkLength(spec, length))
 	a := fail.Must(array.New(array.Host, spec))
 	if file, ok := r.(*os.File); ok {
-		fail.Check(a.ReadAt(file, fail.Must(file.Seek(length, io.SeekCurrent))-length))
+		fail.Check(pool.ReadAt(a.Buffer.Bytes(), file, fail.Must(file.Seek(length, io.SeekCurrent))-length))
 	} else {
 		fail.Must(io.ReadFull(r, a.Buffer.Bytes()))
 	}
-	if kernel.IsComplex(spec.Dtype) {
+	if dtype.IsComplex(spec.Dtype) {
 		width /= 2
 	}
 	if probe := []byte{1, 0}; width > 1 && order.Uint16(probe) != binary.NativeEndian.Uint16(probe) {

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 )
 
@@ -39,17 +40,13 @@ func ReadIDX(r io.Reader) (_ *tensor.Dense, err error) {
 	return readElements(r, spec, binary.BigEndian).Dense(), nil
 }
 
-var idxTypes = map[byte]tensor.Dtype{
-	0x08: tensor.Uint8, 0x09: tensor.Int8, 0x0b: tensor.Int16, 0x0c: tensor.Int32, 0x0d: tensor.Float32, 0x0e: tensor.Float64,
-}
-
 // readIDXHeader reads two zero bytes, the type, the rank, and the length of each axis.
 func readIDXHeader(r io.Reader) (array.Spec, error) {
 	var magic [4]byte
 	if _, err := io.ReadFull(r, magic[:]); err != nil {
 		return array.Spec{}, fmt.Errorf("reading the header: %w", err)
 	}
-	dt, known := idxTypes[magic[2]]
+	dt, known := dtype.FromIDX(magic[2])
 	if magic[0] != 0 || magic[1] != 0 || !known {
 		return array.Spec{}, fmt.Errorf("not an IDX file: it starts with bytes % x", magic)
 	}

@@ -14,8 +14,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/kernel"
 )
 
 // LoadNPY is [ReadNPY] on the file at path.
@@ -41,8 +41,8 @@ func ReadNPY(r io.Reader) (_ *tensor.Dense, err error) {
 		fail.Check(walk.Copy(array.Host, byRows.Buffer, a.Buffer))
 		a = byRows
 	}
-	if h.half {
-		a = array.FromFloat16(a)
+	if dtype.Is(a.Dtype, dtype.Half) {
+		a = fail.Must(a.Convert(dtype.Info(a.Dtype).Accumulator))
 	}
 	return a.Dense(), nil
 }
@@ -88,24 +88,19 @@ func LoadNPZ(path string, names ...string) (_ map[string]*tensor.Dense, err erro
 func Convert(v Value, dt tensor.Dtype) (_ *tensor.Dense, err error) {
 	defer fail.Guard("convert", &err)
 	a := fail.Must(fail.Must(array.Of(v)).On(array.Host))
-	if a.Classes > 0 || dt.Type == nil || !kernel.IsReal(dt) {
+	if a.Classes > 0 || dt.Type == nil || !dtype.IsReal(dt) {
 		return nil, fmt.Errorf("cannot convert %v to %v; want a dense array and a real type", a.Spec, dt.Type)
 	}
 	return fail.Must(a.Convert(dt)).Dense(), nil
 }
 
 type npyHeader struct {
-	spec          array.Spec
-	order         binary.ByteOrder
-	fortran, half bool
+	spec    array.Spec
+	order   binary.ByteOrder
+	fortran bool
 }
 
 var (
-	npyTypes = map[string]tensor.Dtype{
-		"b1": tensor.Uint8, "u1": tensor.Uint8, "u2": tensor.Uint16, "u4": tensor.Uint32, "u8": tensor.Uint64,
-		"i1": tensor.Int8, "i2": tensor.Int16, "i4": tensor.Int32, "i8": tensor.Int64,
-		"f2": tensor.Uint16, "f4": tensor.Float32, "f8": tensor.Float64, "c8": tensor.Complex64, "c16": tensor.Complex128,
-	}
 	npyDescr   = regexp.MustCompile(`'descr':\s*'([<>|=]?)([^']*)'`)
 	npyFortran = regexp.MustCompile(`'fortran_order':\s*(True|False)`)
 	npyShape   = regexp.MustCompile(`'shape':\s*\(([\d\sL,]*)\)`)
@@ -128,10 +123,17 @@ func readNPYHeader(r io.Reader) (h npyHeader, err error) {
 		return h, fmt.Errorf("reading the header: %w", err)
 	}
 	descr, fortran, shape := npyDescr.FindSubmatch(text), npyFortran.FindSubmatch(text), npyShape.FindSubmatch(text)
-	if descr == nil || fortran == nil || shape == nil || npyTypes[string(descr[2])].Type == nil {
+	var dt tensor.Dtype
+	if descr != nil {
+		dt, _ = dtype.FromNPY(string(descr[2]))
+	}
+	if dt == tensor.Bool {
+		dt = tensor.Uint8
+	}
+	if dt.Type == nil || fortran == nil || shape == nil {
 		return h, fmt.Errorf("the header %.120q is not that of an array of numbers", strings.TrimSpace(string(text)))
 	}
-	h = npyHeader{array.Spec{Dtype: npyTypes[string(descr[2])]}, binary.LittleEndian, string(fortran[1]) == "True", string(descr[2]) == "f2"}
+	h = npyHeader{array.Spec{Dtype: dt}, binary.LittleEndian, string(fortran[1]) == "True"}
 	if string(descr[1]) == ">" {
 		h.order = binary.BigEndian
 	}

@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -74,7 +75,7 @@ func joinSequences(sequences []Value, pad float64) (table array.Array, starts []
 	if isClass := pad == float64(int(pad)) && pad >= 0 && pad < float64(spec.Classes); spec.Classes > 0 && !isClass {
 		fail.With("cannot pad with %v, want a class from 0 to %d", pad, spec.Classes-1)
 	}
-	if kernel.IsInteger(spec.Dtype) && fail.Must(fail.Must(array.FromFloats(spec.WithShape(), []float64{pad})).Floats())[0] != pad {
+	if dtype.IsInteger(spec.Dtype) && fail.Must(fail.Must(array.FromFloats(spec.WithShape(), []float64{pad})).Floats())[0] != pad {
 		fail.With("cannot pad with %v, which is not a value of type %v", pad, spec.Dtype)
 	}
 	spec.Shape = slices.Concat([]int{starts[len(sequences)] + 1}, spec.Shape[1:])

@@ -11,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -81,7 +82,7 @@ func FromSlice(elems any, shape ...int) (*Array, error) {
 // Download returns a copy in host memory.
 func (a *Array) Download() (*tensor.Dense, error) {
 	held, err := array.Of(a)
-	if err == nil && !kernel.IsPlain(held.Dtype) {
+	if err == nil && !dtype.IsPlain(held.Dtype) {
 		err = fmt.Errorf("a tensor cannot hold elements of type %v; use Data", held.Dtype.Type)
 	}
 	if err == nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/generic"
 	"github.com/nn/nn/internal/generic/arith"
@@ -73,7 +74,7 @@ type Funcs = Arithmetic[any]
 // may be defined as one. Registering T again replaces its arithmetic.
 func Register[T any](a Arithmetic[T]) (_ tensor.Dtype, err error) {
 	defer fail.Guard("element.Register", &err)
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	fail.Check(a.check())
 	fail.Check(checkType(dt))
 	generic.Register(array.Host, arith.Arithmetic[T](a))
@@ -102,7 +103,7 @@ func checkType(dt tensor.Dtype) error {
 	switch {
 	case dt.Type == nil:
 		return errors.New("the result of Zero is nil, which has no type")
-	case kernel.IsPlain(dt):
+	case dtype.IsPlain(dt):
 		return fmt.Errorf("%v keeps Go's own arithmetic; wrap it in a struct to give it another", dt)
 	case dt.Size() == 0:
 		return fmt.Errorf("%v has size 0, so it cannot hold a number", dt.Type)
@@ -114,7 +115,7 @@ func checkType(dt tensor.Dtype) error {
 // unless v is a strided view.
 func Slice[T any](v device.Value) (_ []T, err error) {
 	defer fail.Guard("element.Slice", &err)
-	a, want := fail.Must(array.Of(v)), kernel.DtypeOf[T]()
+	a, want := fail.Must(array.Of(v)), dtype.Of[T]()
 	if a.Dtype != want || a.Classes > 0 || !a.Backend.OnHost {
 		return nil, fmt.Errorf("got %v on %s, want elements of type %v on cpu", a.Spec, a.Backend.Name, want.Type)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -84,7 +85,7 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 	graph.Require(x)
 	fail.Check(e.checkPadding())
 	index, spec := graph.Operand(x)
-	if !kernel.IsIndex(spec.Dtype) || spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
+	if !dtype.IsIndex(spec.Dtype) || spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
 		return nil, fmt.Errorf("input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]", spec, e.classes)
 	}
 	table := s.Param(e.Weight)

@@ -8,9 +8,9 @@ import (
 	"math"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
@@ -50,7 +50,7 @@ func (d *Dense) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	if err := checkLastAxis(x, d.in); err != nil {
 		return nil, err
 	}
-	if kernel.IsIndex(x.Dtype()) && kernel.IsFloat(s.Dtype()) {
+	if dtype.IsIndex(x.Dtype()) && dtype.IsFloat(s.Dtype()) {
 		return nil, fmt.Errorf("input is %v, want %v; pass class numbers as a one-hot array", graph.SpecOf(x), s.Dtype())
 	}
 	if d.Weight.Transposed() {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/op"
 )
 
@@ -32,7 +32,7 @@ func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Recover(&err)
 	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbedding")
 	graph.Require(x)
-	if kernel.IsIndex(x.Dtype()) {
+	if dtype.IsIndex(x.Dtype()) {
 		x = graph.OneHot(x, e.classes, s.Dtype())
 	}
 	if err := checkLastAxis(x, e.classes); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -64,11 +65,11 @@ func CrossEntropy(options ...ClassOption) Loss {
 
 func (s *ClassSettings) apply(logits, target *ops.Node) *ops.Node {
 	spec := graph.SpecOf(logits)
-	if spec.Rank() == 0 || !kernel.IsFloat(spec.Dtype) {
+	if spec.Rank() == 0 || !dtype.IsFloat(spec.Dtype) {
 		fail.With("output is %v, want float logits [..., classes]", spec)
 	}
 	classes := spec.Shape[spec.Rank()-1]
-	if kernel.IsIndex(target.Dtype()) {
+	if dtype.IsIndex(target.Dtype()) {
 		if lead := spec.Shape[:spec.Rank()-1]; !slices.Equal(target.Shape(), lead) {
 			fail.With("target indices have shape %v but output has shape %v; want %v", []int(target.Shape()), spec.Shape, lead)
 		}

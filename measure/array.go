@@ -9,12 +9,12 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/element"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/kernel"
 )
 
 // ReLU and maxima go by the values alone, and pass on the uncertainty of what they pick.
-var dtype = fail.Must(element.Register(element.Arithmetic[Number]{
+var numberType = fail.Must(element.Register(element.Arithmetic[Number]{
 	Zero:      func() Number { return Number{} },
 	One:       func() Number { return Exact(1) },
 	Add:       Number.Add,
@@ -33,7 +33,7 @@ var dtype = fail.Must(element.Register(element.Arithmetic[Number]{
 }))
 
 // Dtype returns the element type of arrays of [Number], for nn.Elements and for graph nodes.
-func Dtype() tensor.Dtype { return dtype }
+func Dtype() tensor.Dtype { return numberType }
 
 // Independent returns a host array with the shape of values, which holds floats or integers.
 // Each element is a new measurement of its value. std is one standard deviation for all of them,
@@ -41,7 +41,7 @@ func Dtype() tensor.Dtype { return dtype }
 func Independent(values device.Value, std ...float64) (_ *device.Array, err error) {
 	defer fail.Guard("measure.Independent", &err)
 	a := fail.Must(array.Of(values))
-	if a.Classes > 0 || !kernel.IsReal(a.Dtype) {
+	if a.Classes > 0 || !dtype.IsReal(a.Dtype) {
 		return nil, fmt.Errorf("the values are %v, want dense floats or integers", a.Spec)
 	}
 	if len(std) != 1 && len(std) != a.Len() {

@@ -5,6 +5,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -38,7 +39,7 @@ func FromScores(scores Value, options ...Option) (_ *Array, err error) {
 // scoresIn returns scores as the kernels rank them: integers become float64.
 func scoresIn(v Value) array.Array {
 	a := stored(v)
-	if a.Classes == 0 && kernel.IsInteger(a.Dtype) {
+	if a.Classes == 0 && dtype.IsInteger(a.Dtype) {
 		return fail.Must(a.Convert(tensor.Float64))
 	}
 	return a
@@ -54,7 +55,7 @@ func splitClasses(scores array.Spec) (batch []int, classes int) {
 
 func coldOp(scores array.Spec, indexType tensor.Dtype) *graph.Op {
 	batch, classes := splitClasses(scores)
-	if !kernel.IsIndex(indexType) || !holds(indexType, classes-1) {
+	if !dtype.IsIndex(indexType) || !holds(indexType, classes-1) {
 		fail.With("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
 	}
 	return &graph.Op{Name: "cold", Out: graph.Specs(array.Spec{Dtype: indexType, Shape: batch}),

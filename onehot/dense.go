@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -26,7 +27,7 @@ func (x *Array) Smooth(dt tensor.Dtype, amount float64) (_ gorgonia.Value, err e
 	if inRange := amount >= 0 && amount <= 1; !inRange {
 		fail.With("the amount is %v, want 0 to 1", amount)
 	}
-	if !kernel.IsFloat(dt) {
+	if !dtype.IsFloat(dt) {
 		fail.With("the element type is %v, want float32 or float64", dt.Type)
 	}
 	a := stored(x)

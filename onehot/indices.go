@@ -8,6 +8,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -41,7 +42,7 @@ func indexArray(indices any) array.Array {
 	if v, ok := indices.(Value); ok {
 		return ops.IndexArray(stored(v))
 	}
-	if v := reflect.ValueOf(indices); v.Kind() == reflect.Slice && v.Len() > 0 && kernel.IsIndex(tensor.Dtype{Type: v.Type().Elem()}) {
+	if v := reflect.ValueOf(indices); v.Kind() == reflect.Slice && v.Len() > 0 && dtype.IsIndex(tensor.Dtype{Type: v.Type().Elem()}) {
 		return stored(fail.Must(device.FromSlice(indices, v.Len())))
 	}
 	var flat []int64
@@ -81,7 +82,7 @@ func specFor(shape []int, classes int, options []Option) array.Spec {
 	switch {
 	case classes < 1 || int64(classes) > array.MaxLen:
 		fail.With("there are %d classes, want 1 to %d", classes, array.MaxLen)
-	case !kernel.IsIndex(s.indexType):
+	case !dtype.IsIndex(s.indexType):
 		fail.With("the index type is %v, want uint8, uint16, uint32, int32, int64 or int", s.indexType.Type)
 	case !holds(s.indexType, classes-1):
 		fail.With("indices of type %v cannot tell %d classes apart; choose a wider onehot.IndexType", s.indexType, classes)

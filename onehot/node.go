@@ -8,9 +8,9 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 )
 
 // NewInput adds to g an input for one-hot arrays of the given shape, [..., classes].
@@ -22,7 +22,7 @@ func NewInput(g *gorgonia.ExprGraph, dt tensor.Dtype, shape ...int) (_ *gorgonia
 	switch {
 	case g == nil:
 		return nil, errors.New("the graph is nil")
-	case dt.Type == nil || kernel.IsIndex(dt):
+	case dt.Type == nil || dtype.IsIndex(dt):
 		return nil, fmt.Errorf("the element type is %v, want that of the dense form, such as float32", dt.Type)
 	case last < 0:
 		return nil, errors.New("the shape is [], want a class axis")

@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -60,17 +61,17 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 
 func (c Custom) converted(in []*Node) []*Node {
 	if c.Dtype.Type == nil {
-		if i := slices.IndexFunc(in, func(n *Node) bool { return kernel.IsFloat(n.Dtype()) }); i >= 0 {
+		if i := slices.IndexFunc(in, func(n *Node) bool { return dtype.IsFloat(n.Dtype()) }); i >= 0 {
 			fail.With("input %d is %v, but Dtype is not set; set it to the float type that the functions read", i, in[i].Dtype())
 		}
 		return in
 	}
-	if !kernel.IsFloat(c.Dtype) {
+	if !dtype.IsFloat(c.Dtype) {
 		fail.With("its Dtype is %v, want float32 or float64", c.Dtype)
 	}
 	in = slices.Clone(in)
 	for i, n := range in {
-		if kernel.IsFloat(n.Dtype()) {
+		if dtype.IsFloat(n.Dtype()) {
 			in[i] = ops.Convert(n, c.Dtype)
 		}
 	}
@@ -86,7 +87,7 @@ func (c Custom) grad(specs []array.Spec, out array.Spec, b graph.Backward) []*No
 		Run: func(_ *kernel.Backend, result, in []kernel.Buffer) error {
 			grads, values := zeroed(specs, result), tensors(read, in)
 			for i, s := range specs {
-				if kernel.IsIndex(s.Dtype) {
+				if dtype.IsIndex(s.Dtype) {
 					grads[i] = nil
 				}
 			}

@@ -3,6 +3,7 @@ package op
 import (
 	"reflect"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -49,7 +50,7 @@ func ScatterScalar(x *Node, axis int, index *Node, value float64, reduce Reducti
 
 // checkScalar refuses a value that an integer type would round or wrap.
 func checkScalar(value float64, dt kernel.Dtype) {
-	if kernel.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
+	if dtype.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
 		fail.With("x holds %v, which cannot be %v", dt, value)
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/onehot"
 )
 
@@ -57,7 +57,7 @@ func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, er
 func classesOf(classes device.Value, n, named int) (classOf []float64, count int) {
 	a := fail.Must(array.Of(classes))
 	shape := a.FullShape()
-	indices := len(shape) == 1 && a.Classes == 0 && kernel.IsIndex(a.Dtype)
+	indices := len(shape) == 1 && a.Classes == 0 && dtype.IsIndex(a.Dtype)
 	if !indices && len(shape) != 2 || shape[0] != n {
 		fail.With("the classes are %v, want integers [%d], or one-hot or scores [%[2]d classes]", a.Spec, n)
 	}

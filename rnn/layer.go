@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
 )
@@ -125,7 +125,7 @@ func (l *Layer) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err er
 	graph.Require(inputs...)
 	x, state := first(inputs), inputs[1:]
 	var lengths *nn.Node
-	if len(state) > 0 && (state[0].Dims() == 1 || kernel.IsIndex(state[0].Dtype())) {
+	if len(state) > 0 && (state[0].Dims() == 1 || dtype.IsIndex(state[0].Dtype())) {
 		lengths, state = state[0], state[1:]
 	}
 	y, last, err := l.Run(s, x, state, lengths)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -43,7 +44,7 @@ func checkShape(name string, n *nn.Node, want ...int) {
 }
 
 func checkLengths(lengths *nn.Node, batch int) {
-	if got := graph.SpecOf(lengths); lengths != nil && (!kernel.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
+	if got := graph.SpecOf(lengths); lengths != nil && (!dtype.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
 		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
 	}
 }
@@ -58,7 +59,7 @@ func (o Operands) geometry(kind Kind, x *nn.Node) kernel.Recurrence {
 	if len(shape) != 3 {
 		fail.With("input has shape %v, want [steps batch in]", shape)
 	}
-	if recurrent.Rank() != 2 || !kernel.IsFloat(recurrent.Dtype) {
+	if recurrent.Rank() != 2 || !dtype.IsFloat(recurrent.Dtype) {
 		fail.With("WeightHH is %v, want a float32 or float64 matrix", recurrent)
 	}
 	g := kernel.Recurrence{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
@@ -144,7 +145,7 @@ func (s *Solver) prepare(targets []update.Target) error {
 		switch {
 		case g.Backend == nil:
 			continue
-		case !kernel.IsFloat(w.Dtype) || g.Dtype != w.Dtype || g.Len() != w.Len() || g.Backend != w.Backend:
+		case !dtype.IsFloat(w.Dtype) || g.Dtype != w.Dtype || g.Len() != w.Len() || g.Backend != w.Backend:
 			return fmt.Errorf("parameter %d is %v on %s and its gradient %v on %s; want floats that match", i, w.Spec, w.Backend.Name, g.Spec, g.Backend.Name)
 		case st.on == nil:
 			*st = s.newState(w)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -193,13 +194,13 @@ func classMetric(name string, k, limit int, count func(total []float64, classes,
 func targetClasses(target *nn.Node, scores array.Spec) *nn.Node {
 	stored, spec := graph.Operand(target)
 	want := scores.Shape
-	if spec.Classes == 0 && kernel.IsIndex(spec.Dtype) {
+	if spec.Classes == 0 && dtype.IsIndex(spec.Dtype) {
 		want = want[:len(want)-1]
 	}
 	if !slices.Equal(spec.FullShape(), want) {
 		fail.With("target is %v but output has shape %v", spec, scores.Shape)
 	}
-	if kernel.IsIndex(spec.Dtype) {
+	if dtype.IsIndex(spec.Dtype) {
 		return stored
 	}
 	return bestClasses(target, 1)

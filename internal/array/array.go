@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/cpu"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -47,7 +48,7 @@ func Zeros(b *kernel.Backend, s Spec) (Array, error) {
 
 // FromSlice returns a host array that shares the memory of elems, whose length shape must match.
 func FromSlice[T any](elems []T, shape ...int) Array {
-	return Array{Spec{Dtype: kernel.DtypeOf[T](), Shape: shape}, Host, kernel.HostBuffer(elems)}
+	return Array{Spec{Dtype: dtype.Of[T](), Shape: shape}, Host, kernel.HostBuffer(elems)}
 }
 
 // FromFloats converts values to a new host array.
@@ -67,7 +68,7 @@ func (a Array) Floats() ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, err = host.Convert(kernel.DtypeOf[float64]())
+	host, err = host.Convert(dtype.Of[float64]())
 	return kernel.Elems[float64](host.Buffer), err
 }
 

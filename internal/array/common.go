@@ -2,8 +2,8 @@ package array
 
 import (
 	"fmt"
-	"reflect"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -33,14 +33,12 @@ func CommonDtype(specs ...Spec) (kernel.Dtype, error) {
 // float32 does not lift to float64, because mixing them is nearly always a slip that halves the speed.
 func Lifts(from, to kernel.Dtype) bool {
 	switch {
-	case kernel.IsInteger(from) && kernel.IsInteger(to):
-		return from.Size() < to.Size() && (isSigned(to) || !isSigned(from))
-	case !kernel.IsReal(from):
+	case dtype.IsInteger(from) && dtype.IsInteger(to):
+		return from.Size() < to.Size() && (dtype.Is(to, dtype.Signed) || dtype.Is(from, dtype.Unsigned))
+	case !dtype.IsReal(from):
 		return false
-	case kernel.IsComplex(to):
-		return kernel.IsInteger(from) || 2*from.Size() <= to.Size()
+	case dtype.IsComplex(to):
+		return dtype.IsInteger(from) || 2*from.Size() <= to.Size()
 	}
-	return !kernel.IsPlain(to) || kernel.IsInteger(from) && kernel.IsFloat(to)
+	return !dtype.IsPlain(to) || dtype.IsInteger(from) && dtype.IsFloat(to)
 }
-
-func isSigned(integer kernel.Dtype) bool { return integer.Kind() <= reflect.Int64 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn/internal/cpu/attend"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -13,7 +14,7 @@ func init() {
 }
 
 func addAttention[T kernel.Float]() {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	kernel.Implement(Backend, dt, func(k kernel.Attend) error {
 		return withKeyLengths(k.Attention, func(length func(int) int) { attend.Forward[T](k, length) })
 	})

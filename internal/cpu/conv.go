@@ -7,6 +7,7 @@ import (
 
 	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
@@ -22,7 +23,7 @@ func addConvolution() {
 func shareSamples[T arith.Integer](a arith.Arithmetic[T]) {
 	const grain = 1 << 14 // multiply-adds
 	d := direct.New(Backend, a)
-	kernel.Implement(Backend, kernel.DtypeOf[T](), func(k kernel.Conv) error {
+	kernel.Implement(Backend, dtype.Of[T](), func(k kernel.Conv) error {
 		x, y := k.X.Len/k.Batch, k.Y.Len/k.Batch
 		failures := make([]error, min(pool.Parts(k.Batch, grain/k.W.Len/k.Out.Volume()), pool.Workers()))
 		pool.Run(len(failures), func(i int) {

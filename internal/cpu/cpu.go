@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -21,7 +22,7 @@ func (memory) Alloc(dt kernel.Dtype, n int) (kernel.Buffer, error) {
 	if err := pool.CheckMemory(n, dt.Size()); err != nil {
 		return kernel.Buffer{}, err
 	}
-	if !kernel.IsPlain(dt) {
+	if !dtype.IsPlain(dt) {
 		return kernel.Buffer{Dtype: dt, Len: n, Host: reflect.MakeSlice(reflect.SliceOf(dt.Type), n, n).UnsafePointer()}, nil
 	}
 	raw := pool.Aligned(n * int(dt.Size()))

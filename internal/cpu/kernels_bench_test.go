@@ -5,11 +5,12 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
 func randomBuffer[T realNumber](n int, limit float64) kernel.Buffer {
-	b, _ := Backend.Alloc(kernel.DtypeOf[T](), n)
+	b, _ := Backend.Alloc(dtype.Of[T](), n)
 	x := kernel.Elems[T](b)
 	for i := range x[:min(n, 1<<20)] {
 		x[i] = T(limit * rand.Float64())

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -62,9 +63,9 @@ func integers[T realNumber](s draw, n, limit int) []T {
 
 // indices returns indices below limit, and the same in a buffer of some index type.
 func (s draw) indices(n, limit int) ([]int, kernel.Buffer) {
-	types := []kernel.Dtype{kernel.DtypeOf[int](), kernel.DtypeOf[int64](), kernel.DtypeOf[int32](), kernel.DtypeOf[uint32]()}
+	types := []kernel.Dtype{dtype.Of[int](), dtype.Of[int64](), dtype.Of[int32](), dtype.Of[uint32]()}
 	if limit <= 256 {
-		types = append(types, kernel.DtypeOf[uint8](), kernel.DtypeOf[uint16]())
+		types = append(types, dtype.Of[uint8](), dtype.Of[uint16]())
 	}
 	index := integers[int](s, n, limit)
 	b, _ := Backend.Alloc(types[s.IntN(len(types))], n)
@@ -88,7 +89,7 @@ func expectEach[T realNumber](s draw, about any, got []T, tolerance float64, wan
 }
 
 func tolerance[T kernel.Float]() float64 {
-	if kernel.DtypeOf[T]().Size() == 4 {
+	if dtype.Of[T]().Size() == 4 {
 		return 2e-6
 	}
 	return 1e-13

@@ -3,12 +3,13 @@ package cpu
 import (
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
 func init() {
-	kernel.Implement(Backend, kernel.DtypeOf[float32](), mixRows[float32])
-	kernel.Implement(Backend, kernel.DtypeOf[float64](), mixRows[float64])
+	kernel.Implement(Backend, dtype.Of[float32](), mixRows[float32])
+	kernel.Implement(Backend, dtype.Of[float64](), mixRows[float64])
 }
 
 func mixRows[T kernel.Float](k kernel.MixRows) error {

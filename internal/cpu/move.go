@@ -1,10 +1,10 @@
 package cpu
 
 import (
-	"reflect"
 	"unsafe"
 
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -82,41 +82,13 @@ func (m *mover[T]) copyRows(dst []T, dstStride int, src []T, srcStride, rows, wi
 	}
 }
 
-type convertible interface{ kernel.Float | kernel.Index }
+type convertWork kernel.Convert
 
-type convertWork[T convertible] kernel.Convert
-
-func convert[T convertible](k kernel.Convert) error {
-	split(k.Dst.Len, moveGrain/2, convertWork[T](k))
+func convert(k kernel.Convert) error {
+	split(k.Dst.Len, moveGrain/2, convertWork(k))
 	return nil
 }
 
-func (k convertWork[T]) run(from, to int) {
-	dst, src := kernel.Elems[T](k.Dst)[from:to], k.Src.Slice(from, to)
-	switch src.Dtype.Kind() {
-	case reflect.Float32:
-		convertFrom[float32](dst, src)
-	case reflect.Float64:
-		convertFrom[float64](dst, src)
-	case reflect.Uint8:
-		convertFrom[uint8](dst, src)
-	case reflect.Uint16:
-		convertFrom[uint16](dst, src)
-	case reflect.Uint32:
-		convertFrom[uint32](dst, src)
-	case reflect.Int32:
-		convertFrom[int32](dst, src)
-	case reflect.Int64:
-		convertFrom[int64](dst, src)
-	case reflect.Int:
-		convertFrom[int](dst, src)
-	default:
-		panic("cpu: cannot convert from " + src.Dtype.String())
-	}
-}
-
-func convertFrom[S, T convertible](dst []T, src kernel.Buffer) {
-	for i, v := range kernel.Elems[S](src)[:len(dst)] {
-		dst[i] = T(v)
-	}
+func (k convertWork) run(from, to int) {
+	dtype.Convert(k.Dst.Dtype, k.Dst.Slice(from, to).Host, k.Src.Dtype, k.Src.Slice(from, to).Host, to-from)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn/internal/cpu/recurrent"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -13,7 +14,7 @@ func init() {
 }
 
 func addRecurrent[T kernel.Float]() {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	kernel.Implement(Backend, dt, func(k kernel.Recur) error {
 		length, err := sequenceLengths(k.Recurrence)
 		if err != nil {

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/nn/nn/internal/kernel"
+import (
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/kernel"
+)
 
 // Elements that make a part worth handing to another core.
 const (
@@ -25,14 +28,17 @@ func init() {
 	addMoves(func(v float64) complex64 { return complex(float32(v), 0) })
 	addMoves(func(v float64) complex128 { return complex(v, 0) })
 	addMoves(func(v float64) bool { return v != 0 })
+	addMoves(func(v float64) dtype.Float16 { return dtype.ToFloat16(float32(v)) })
+	addMoves(func(v float64) dtype.BFloat16 { return dtype.ToBFloat16(float32(v)) })
 	addNumbers()
 	addConvolution()
 }
 
 // addMoves implements for T, which holds no pointers, the kernels that work on all element types.
 func addMoves[T any](fromFloat func(float64) T) {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	m := &mover[T]{fromFloat: fromFloat}
+	kernel.Implement(Backend, dt, convert)
 	kernel.Implement(Backend, dt, m.fill)
 	kernel.Implement(Backend, dt, m.copyAll)
 	kernel.Implement(Backend, dt, m.copyStrided)
@@ -42,24 +48,18 @@ func addMoves[T any](fromFloat func(float64) T) {
 	kernel.Implement(Backend, dt, scatterLast[T])
 }
 
-type realNumber interface {
-	kernel.Float | kernel.Index | int8 | int16 | uint | uint64 | uintptr
-}
-
-func addReal[T realNumber]() { addMoves(func(v float64) T { return T(v) }) }
+func addReal[T dtype.Reals]() { addMoves(func(v float64) T { return T(v) }) }
 
 func addIndex[T kernel.Index]() {
 	addReal[T]()
-	dt := kernel.DtypeOf[T]()
-	kernel.Implement(Backend, dt, convert[T])
+	dt := dtype.Of[T]()
 	kernel.Implement(Backend, dt, checkIndex)
 	kernel.Implement(Backend, dt, scatter[T])
 }
 
 func addFloat[T kernel.Float]() {
 	addReal[T]()
-	dt := kernel.DtypeOf[T]()
-	kernel.Implement(Backend, dt, convert[T])
+	dt := dtype.Of[T]()
 	kernel.Implement(Backend, dt, activate[T])
 	kernel.Implement(Backend, dt, activateGrad[T])
 	kernel.Implement(Backend, dt, binary[T])

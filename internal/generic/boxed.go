@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -21,7 +22,7 @@ func RegisterBoxed(host *kernel.Backend, dt kernel.Dtype, a arith.Arithmetic[any
 	inner := &kernel.Backend{Name: host.Name, OnHost: true}
 	Register(inner, boxedArithmetic(dt, a))
 	host.Delegate(dt, inner, func(k kernel.Kernel, run func(kernel.Kernel) error) error {
-		if c, ok := k.(kernel.Convert); ok && !kernel.IsReal(c.Src.Dtype) && !kernel.IsReal(c.Dst.Dtype) {
+		if c, ok := k.(kernel.Convert); ok && !dtype.IsReal(c.Src.Dtype) && !dtype.IsReal(c.Dst.Dtype) {
 			return errNoConversion(c) // here it can still name the types
 		}
 		arguments := reflect.New(reflect.TypeOf(k)).Elem()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -12,9 +13,9 @@ import (
 // convert goes between T and one of Go's integer or float types.
 func (g *kernels[T]) convert(k kernel.Convert) error {
 	switch {
-	case kernel.IsReal(k.Src.Dtype):
+	case dtype.IsReal(k.Src.Dtype):
 		return g.lift(kernel.Elems[T](k.Dst), k.Src)
-	case !kernel.IsReal(k.Dst.Dtype):
+	case !dtype.IsReal(k.Dst.Dtype):
 		return errNoConversion(k)
 	case g.ToFloat == nil:
 		return arith.Missing[T](fmt.Sprintf("converting to %v", k.Dst.Dtype), "ToFloat")
@@ -23,7 +24,8 @@ func (g *kernels[T]) convert(k kernel.Convert) error {
 	for i, x := range kernel.Elems[T](k.Src) {
 		floats[i] = g.ToFloat(x)
 	}
-	return convertNumbers(kernel.Convert{Dst: k.Dst, Src: kernel.HostBuffer(floats)})
+	store(k.Dst, floats)
+	return nil
 }
 
 func (g *kernels[T]) lift(dst []T, src kernel.Buffer) error {
@@ -41,46 +43,24 @@ func (g *kernels[T]) lift(dst []T, src kernel.Buffer) error {
 	return nil
 }
 
-// convertNumbers goes between any two of Go's numeric types. A complex number gives its real part.
-func convertNumbers(k kernel.Convert) error {
-	for _, dt := range []kernel.Dtype{k.Dst.Dtype, k.Src.Dtype} {
-		if !kernel.IsReal(dt) && !kernel.IsComplex(dt) {
-			return errNoConversion(k)
-		}
-	}
-	dst, src := sliceOf(k.Dst), sliceOf(k.Src)
-	for i := range k.Dst.Len {
-		switch to, x := dst.Index(i), src.Index(i); {
-		case to.CanInt():
-			to.SetInt(as[int64](x))
-		case to.CanUint():
-			to.SetUint(as[uint64](x))
-		case to.CanFloat():
-			to.SetFloat(as[float64](x))
-		case x.CanComplex():
-			to.SetComplex(x.Complex())
-		default:
-			to.SetComplex(complex(as[float64](x), 0))
-		}
-	}
-	return nil
+// store converts numbers into dst, whose type is in the table.
+func store[N dtype.Reals](dst kernel.Buffer, numbers []N) {
+	dtype.Convert(dst.Dtype, dst.Host, dtype.Of[N](), kernel.HostBuffer(numbers).Host, len(numbers))
 }
 
 func errNoConversion(k kernel.Convert) error {
 	return fmt.Errorf("elements of type %v do not convert to %v", k.Src.Dtype.Type, k.Dst.Dtype.Type)
 }
 
-// as converts any of Go's numbers.
-func as[N int64 | uint64 | float64](x reflect.Value) N {
+// as converts an integer or a float.
+func as[N int64 | float64](x reflect.Value) N {
 	switch {
 	case x.CanInt():
 		return N(x.Int())
 	case x.CanUint():
 		return N(x.Uint())
-	case x.CanFloat():
-		return N(x.Float())
 	}
-	return N(real(x.Complex()))
+	return N(x.Float())
 }
 
 func sliceOf(b kernel.Buffer) reflect.Value { return reflect.SliceAt(b.Dtype.Type, b.Host, b.Len) }

@@ -3,6 +3,7 @@
 package generic
 
 import (
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
@@ -12,7 +13,7 @@ type kernels[T any] struct{ arith.Arithmetic[T] }
 
 // Register gives host all the kernels for a type defined in Go, in place of any it had.
 func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
-	g, dt := &kernels[T]{a.Complete()}, kernel.DtypeOf[T]()
+	g, dt := &kernels[T]{a.Complete()}, dtype.Of[T]()
 	g.registerArithmetic(host, g.pickRows)
 	kernel.Implement(host, dt, g.fill)
 	kernel.Implement(host, dt, g.copy)
@@ -26,16 +27,15 @@ func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
 // RegisterNumber is Register for one of Go's integer or complex types, which host can already move.
 // pick is its TakeRows, without bias or activation.
 func RegisterNumber[T arith.Integer | arith.Complex](host *kernel.Backend, a arith.Arithmetic[T], pick func(kernel.TakeRows) error) {
-	g, dt := &kernels[T]{a}, kernel.DtypeOf[T]()
+	g, dt := &kernels[T]{a}, dtype.Of[T]()
 	g.registerArithmetic(host, pick)
-	if !kernel.IsIndex(dt) {
-		kernel.Implement(host, dt, convertNumbers)
+	if !dtype.IsIndex(dt) {
 		kernel.Implement(host, dt, g.scatter)
 	}
 }
 
 func (g *kernels[T]) registerArithmetic(host *kernel.Backend, pick func(kernel.TakeRows) error) {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	direct.Register(host, g.Arithmetic)
 	kernel.Implement(host, dt, g.binary)
 	kernel.Implement(host, dt, g.sum)
@@ -46,7 +46,7 @@ func (g *kernels[T]) registerArithmetic(host *kernel.Backend, pick func(kernel.T
 	kernel.Implement(host, dt, g.addRows)
 	kernel.Implement(host, dt, g.argMax)
 	kernel.Implement(host, dt, g.scatterGrad)
-	if !kernel.IsInteger(dt) { // its scale is a fraction
+	if !dtype.IsInteger(dt) { // its scale is a fraction
 		kernel.Implement(host, dt, g.dropout)
 	}
 }

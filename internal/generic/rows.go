@@ -95,5 +95,6 @@ func (g *kernels[T]) argMax(k kernel.ArgMax) error {
 			}
 		}
 	}
-	return convertNumbers(kernel.Convert{Dst: k.Index, Src: kernel.HostBuffer(best)})
+	store(k.Index, best)
+	return nil
 }

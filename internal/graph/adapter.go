@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -151,7 +152,7 @@ func (p *part) Do(...gorgonia.Value) (_ gorgonia.Value, err error) {
 	return p.whole.value(p.index), nil
 }
 
-func (p *part) DiffWRT(int) []bool { return []bool{!kernel.IsIndex(p.spec.Dtype)} }
+func (p *part) DiffWRT(int) []bool { return []bool{!dtype.IsIndex(p.spec.Dtype)} }
 
 // SymDiff only notes the gradient. Gorgonia visits every part before the whole,
 // which then builds one backward pass for all.

@@ -4,6 +4,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -21,7 +22,7 @@ func constantOp(a array.Array) *Op {
 // Scalar adds a constant of rank 0 with the graph and element type of like.
 func Scalar(like *Node, value float64) *Node {
 	spec := array.Spec{Dtype: like.Dtype()}
-	if kernel.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
+	if dtype.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
 		a := fail.Must(array.FromSlice([]int64{int64(value)}).Convert(spec.Dtype))
 		if value != -1 && fail.Must(a.Floats())[0] != value {
 			fail.With("the constant %v is not a value of type %v", value, spec.Dtype)

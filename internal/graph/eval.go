@@ -9,6 +9,7 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -40,7 +41,7 @@ func Eval(op *Op, dst array.Value, in ...array.Array) array.Array {
 		case i == 0 && !overlaps:
 			out[0] = result.Buffer
 		case i > 0 && slices.Contains(op.Optional, i):
-		case on.OnHost && kernel.IsPlain(s.Dtype):
+		case on.OnHost && dtype.IsPlain(s.Dtype):
 			fail.Check(array.CheckShape(s.Shape))
 			loan := pool.Borrow[byte](s.Len() * int(s.Dtype.Size()))
 			defer loan.Return()
@@ -69,7 +70,7 @@ func EvalValue(op *Op, dst array.Value, in ...array.Array) gorgonia.Value {
 // Value returns a dense array as users get it: a *tensor.Dense if that can hold it,
 // and otherwise a *device.Array.
 func Value(a array.Array) gorgonia.Value {
-	if a.Backend.OnHost && kernel.IsPlain(a.Dtype) {
+	if a.Backend.OnHost && dtype.IsPlain(a.Dtype) {
 		return a.Dense()
 	}
 	return DeviceArray(a)

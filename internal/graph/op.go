@@ -8,6 +8,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -82,7 +83,7 @@ func (s *Step) Differentiable(i int) bool {
 // Varies reports whether n can have a gradient on account of results. Integers are indices or
 // counts, and have none, unless a result is computed in their type.
 func Varies(n *Node, results []*Node) bool {
-	return !kernel.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
+	return !dtype.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
 }
 
 // Specs returns its arguments, for Op.Out.

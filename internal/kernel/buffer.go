@@ -1,10 +1,11 @@
 package kernel
 
 import (
-	"reflect"
 	"unsafe"
 
 	"gorgonia.org/tensor"
+
+	"github.com/nn/nn/internal/dtype"
 )
 
 // Dtype is an element type.
@@ -17,25 +18,6 @@ type Float interface{ float32 | float64 }
 type Index interface {
 	uint8 | uint16 | uint32 | int32 | int64 | int
 }
-
-// DtypeOf returns the Dtype of T.
-func DtypeOf[T any]() Dtype { return Dtype{Type: reflect.TypeFor[T]()} }
-
-// IsFloat reports whether dt is one of Float.
-func IsFloat(dt Dtype) bool { return dt == tensor.Float32 || dt == tensor.Float64 }
-
-// IsIndex reports whether dt is one of Index.
-func IsIndex(dt Dtype) bool {
-	switch dt {
-	case tensor.Uint32, tensor.Int, tensor.Int64, tensor.Int32, tensor.Uint8, tensor.Uint16:
-		return true
-	}
-	return false
-}
-
-// IsPlain reports whether dt is one of Go's own numbers or bool. Other types may
-// hold pointers, so they live only in host memory allocated with their own type.
-func IsPlain(dt Dtype) bool { return dt.Kind() <= reflect.Complex128 && dt.PkgPath() == "" }
 
 // Block is one allocation of device memory. The backend may release it once it is unreachable.
 type Block struct {
@@ -56,7 +38,7 @@ type Buffer struct {
 
 // HostBuffer returns a buffer that shares the memory of s.
 func HostBuffer[T any](s []T) Buffer {
-	return Buffer{Dtype: DtypeOf[T](), Len: len(s), Host: unsafe.Pointer(unsafe.SliceData(s))}
+	return Buffer{Dtype: dtype.Of[T](), Len: len(s), Host: unsafe.Pointer(unsafe.SliceData(s))}
 }
 
 // Elems returns the elements of a host buffer of T, or nil for the zero Buffer.

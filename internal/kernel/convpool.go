@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/nn/nn/internal/dtype"
+
 // ConvPool sets Y = Fn(the largest of each 2x2 square of X ⋆ W + Bias), for floats. The squares
 // lie side by side along the last two axes. Bias is optional.
 //
@@ -30,7 +32,7 @@ func (g *ConvGeometry) Squares() PoolGeometry {
 
 // ComposeConvPool implements ConvPool and its gradient by the backend's other kernels.
 func ComposeConvPool(b *Backend, dt Dtype) {
-	winners := func(choice Buffer) Buffer { return choice.View(0, DtypeOf[int32](), choice.Len) }
+	winners := func(choice Buffer) Buffer { return choice.View(0, dtype.Of[int32](), choice.Len) }
 	Implement(b, dt, func(k ConvPool) error {
 		err := Run(b, Conv{ConvGeometry: k.ConvGeometry, Y: k.Whole, X: k.X, W: k.W, Bias: k.Bias, Fn: k.Fn})
 		if err != nil {

@@ -9,7 +9,7 @@
 //   - outputs do not overlap inputs;
 //   - a zero Buffer stands for an absent optional argument;
 //   - NaN propagates;
-//   - an index buffer has any type that IsIndex accepts, and an index out of range
+//   - an index buffer has any type that dtype.IsIndex accepts, and an index out of range
 //     is an *IndexError, never a stray read or write.
 //
 // A device runs kernels in order but after Run has returned, so it reports their

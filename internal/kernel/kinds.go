@@ -4,23 +4,12 @@ import (
 	"fmt"
 	"reflect"
 
-	"gorgonia.org/tensor"
+	"github.com/nn/nn/internal/dtype"
 )
-
-// IsInteger reports whether dt is one of Go's own integer types.
-func IsInteger(dt Dtype) bool {
-	return dt.Kind() >= reflect.Int && dt.Kind() <= reflect.Uintptr && IsPlain(dt)
-}
-
-// IsReal reports whether dt is one of Go's own integer or float types.
-func IsReal(dt Dtype) bool { return IsFloat(dt) || IsInteger(dt) }
-
-// IsComplex reports whether dt is one of Go's own complex types.
-func IsComplex(dt Dtype) bool { return dt == tensor.Complex64 || dt == tensor.Complex128 }
 
 // Holds returns an error if the backend's memory cannot hold elements of type dt.
 func (b *Backend) Holds(dt Dtype) error {
-	if b.OnHost || IsPlain(dt) {
+	if b.OnHost || dtype.IsPlain(dt) {
 		return nil
 	}
 	return fmt.Errorf("elements of type %v are defined in Go, so they work only on the cpu, not on %s", dt.Type, b.Name)
@@ -32,7 +21,7 @@ func (b *Backend) unsupported(s Signature) error {
 		return err
 	}
 	err := fmt.Errorf("%s cannot run %s on elements of type %v", b.Name, s.Kernel.Name(), s.Elem.Type)
-	if _, known := b.kernels.Load(Signature{reflect.TypeFor[Binary](), s.Elem}); !known && !IsPlain(s.Elem) {
+	if _, known := b.kernels.Load(Signature{reflect.TypeFor[Binary](), s.Elem}); !known && !dtype.IsPlain(s.Elem) {
 		return fmt.Errorf("%w; give the type an arithmetic with element.Register", err)
 	}
 	return err

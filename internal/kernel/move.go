@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/nn/nn/internal/dtype"
+
 // MaxRank is the most axes that an array may have.
 const MaxRank = 8
 
@@ -21,19 +23,18 @@ type CopyStrided struct {
 	Shape, DstStrides, SrcStrides []int
 }
 
-// Convert copies Src to Dst as a Go conversion would. Each is of a Float or Index type, but on the
-// host one may be of any type with an arithmetic if the other is an integer or a float.
+// Convert copies Src to Dst as dtype.Convert does. On the host one of them may be of a user's type
+// if the other is an integer or a float.
 type Convert struct{ Dst, Src Buffer }
 
 func (k Fill) Elem() Dtype        { return k.Dst.Dtype }
 func (k Copy) Elem() Dtype        { return k.Dst.Dtype }
 func (k CopyStrided) Elem() Dtype { return k.Dst.Dtype }
 
-// Elem is the rarer of the two types, whose implementation knows the other, or else that of Dst.
+// Elem is the user's type if there is one, since only its implementation knows it.
 func (k Convert) Elem() Dtype {
-	common := func(dt Dtype) bool { return IsFloat(dt) || IsIndex(dt) }
-	if src := k.Src.Dtype; !IsReal(src) || !common(src) && common(k.Dst.Dtype) {
-		return src
+	if !dtype.IsPlain(k.Src.Dtype) {
+		return k.Src.Dtype
 	}
 	return k.Dst.Dtype
 }

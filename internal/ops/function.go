@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -11,7 +12,7 @@ import (
 
 // floatSpec returns the type of x, which must hold floats.
 func floatSpec(x *Node) (spec array.Spec) {
-	if spec = graph.SpecOf(x); !kernel.IsFloat(spec.Dtype) {
+	if spec = graph.SpecOf(x); !dtype.IsFloat(spec.Dtype) {
 		fail.With("the operand is %v, want float32 or float64", spec)
 	}
 	return spec

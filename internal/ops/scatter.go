@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -66,11 +67,11 @@ func ScatterOp(x array.Spec, axis int, index, src array.Spec, combine kernel.Com
 		fail.With("src has shape %v but index has shape %v; they must match", src.Shape, index.Shape)
 	case combine < kernel.CombineNone || combine > kernel.CombineMin:
 		fail.With("there is no reduction number %d", combine)
-	case combine == kernel.CombineMean && !kernel.IsFloat(x.Dtype):
+	case combine == kernel.CombineMean && !dtype.IsFloat(x.Dtype):
 		fail.With("x is %v, but a mean needs floats", x)
 	case combine == kernel.CombineMean && int64(lines.Len) > math.MaxUint32:
 		fail.With("index has length %d along the axis; for a mean the limit is %d", lines.Len, int64(math.MaxUint32))
-	case combine > kernel.CombineSum && !kernel.IsFloat(x.Dtype) && !kernel.IsIndex(x.Dtype):
+	case combine > kernel.CombineSum && !dtype.IsFloat(x.Dtype) && !dtype.IsIndex(x.Dtype):
 		fail.With("x is %v, but this reduction needs floats, int, int32, int64, uint8, uint16 or uint32", x)
 	}
 	arguments := func(in []kernel.Buffer) kernel.Scattering {

@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -33,7 +34,7 @@ func Compare(relation kernel.Relation, x, y *Node) *Node {
 	Lift(&x, &y)
 	dt := fail.Must(array.SameDtype(graph.SpecOf(x), graph.SpecOf(y)))
 	in := broadcastAll(x, y)
-	if kernel.IsInteger(dt) {
+	if dtype.IsInteger(dt) {
 		return Convert(Compare(relation, Convert(in[0], tensor.Float64), Convert(in[1], tensor.Float64)), dt)
 	}
 	return graph.Apply(&graph.Op{Name: "compare", Out: graph.Specs(floatSpec(in[0])), InPlace: []int{0, 1},
@@ -50,7 +51,7 @@ func asMask(condition *Node, dt kernel.Dtype) *Node {
 			Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
 				return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0].View(0, tensor.Uint8, in[0].Len)})
 			}}, condition)
-	case !kernel.IsReal(spec.Dtype):
+	case !dtype.IsReal(spec.Dtype):
 		fail.With("the condition is %v, want bools, integers or floats", spec)
 	case spec.Dtype == tensor.Float64 && dt != spec.Dtype: // a tiny value would round to 0
 		condition = Compare(kernel.NotEqual, condition, graph.Scalar(condition, 0))

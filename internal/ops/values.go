@@ -4,6 +4,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -43,7 +44,7 @@ func Lifted(a, b array.Array) (_, _ array.Array) {
 
 // IndexArray returns an array of any integer type with one that kernels take as indices.
 func IndexArray(index array.Array) array.Array {
-	if checkIntegers(index.Spec); kernel.IsIndex(index.Dtype) {
+	if checkIntegers(index.Spec); dtype.IsIndex(index.Dtype) {
 		return index
 	}
 	return fail.Must(index.Convert(tensor.Int64))
@@ -52,14 +53,14 @@ func IndexArray(index array.Array) array.Array {
 // indexNode is IndexArray for a node.
 func indexNode(index *Node) *Node {
 	_, spec := graph.Operand(index)
-	if checkIntegers(spec); kernel.IsIndex(spec.Dtype) {
+	if checkIntegers(spec); dtype.IsIndex(spec.Dtype) {
 		return index
 	}
 	return Convert(index, tensor.Int64)
 }
 
 func checkIntegers(index array.Spec) {
-	if index.Classes > 0 || !kernel.IsInteger(index.Dtype) {
+	if index.Classes > 0 || !dtype.IsInteger(index.Dtype) {
 		fail.With("the index is %v, want integers", index)
 	}
 }

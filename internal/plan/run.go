@@ -6,6 +6,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -91,7 +92,7 @@ func (p *Plan) bind(f *Frame, outputs, inputs []kernel.Buffer) (err error) {
 			home = outputs[at.index]
 		case at.kind == constant:
 			home = at.buffer
-		case kernel.IsPlain(at.dtype):
+		case dtype.IsPlain(at.dtype):
 			home = f.arena.View(at.start, at.dtype, at.storage.len)
 		default:
 			if typed == nil {

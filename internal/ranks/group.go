@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -195,7 +196,7 @@ func Bytes[T any](numbers []T) []byte { return kernel.HostBuffer(numbers).Bytes(
 
 // Numbers undoes [Bytes].
 func Numbers[T any](part []byte) []T {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	return kernel.Elems[T](kernel.HostBuffer(part).View(0, dt, len(part)/int(dt.Size())))
 }
 

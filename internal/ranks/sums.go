@@ -2,6 +2,7 @@ package ranks
 
 import (
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -63,7 +64,7 @@ func (g *Group) stage(on *kernel.Backend, bucket, bytes int) kernel.Pinned {
 		if device, ok := on.Memory.(kernel.Pinner); ok {
 			*memory = fail.Must(device.Pin(bytes))
 		} else {
-			*memory = hostMemory(fail.Must(on.Alloc(kernel.DtypeOf[byte](), bytes)).Bytes())
+			*memory = hostMemory(fail.Must(on.Alloc(dtype.Of[byte](), bytes)).Bytes())
 		}
 	}
 	return *memory

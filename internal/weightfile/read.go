@@ -13,6 +13,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -129,20 +131,18 @@ func (f *File) Read(name string) (array.Array, error) {
 	if kind != safetensors.F16 && kind != safetensors.BF16 {
 		return array.Array{}, fmt.Errorf("%s has type %v, want F64, F32, F16, BF16, I64 or U8", name, kind)
 	}
-	halves, err := f.readAs(name, tensor.Uint16)
+	dt, _ := dtype.FromSafetensors(kind.String())
+	halves, err := f.readAs(name, dt)
 	if err != nil {
 		return array.Array{}, err
 	}
-	if kind == safetensors.F16 {
-		return array.FromFloat16(halves), nil
-	}
-	return array.FromBFloat16(halves), nil
+	return halves.Convert(dtype.Info(dt).Accumulator)
 }
 
 func (f *File) readAs(name string, dt kernel.Dtype) (array.Array, error) {
 	a, err := array.New(array.Host, array.Spec{Dtype: dt, Shape: f.Shape(name)})
 	if err == nil {
-		err = a.ReadAt(f.file, f.data+int64(f.Tensors[name].DataOffsets[0]))
+		err = pool.ReadAt(a.Buffer.Bytes(), f.file, f.data+int64(f.Tensors[name].DataOffsets[0]))
 	}
 	if err != nil {
 		return array.Array{}, fmt.Errorf("%s: %w", name, err)

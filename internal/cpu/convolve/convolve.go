@@ -17,6 +17,7 @@ import (
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -33,7 +34,7 @@ func New[T kernel.Float]() *Kernels[T] { return &Kernels[T]{routines: lines.New[
 // Register gives host the kernels for elements of type T, and of the complex type made of them,
 // in place of any it had.
 func Register[T kernel.Float](host *kernel.Backend, complexType kernel.Dtype) {
-	k, dt := New[T](), kernel.DtypeOf[T]()
+	k, dt := New[T](), dtype.Of[T]()
 	kernel.Implement(host, dt, k.Conv)
 	kernel.Implement(host, dt, k.ConvInputGrad)
 	kernel.Implement(host, dt, k.ConvWeightGrad)

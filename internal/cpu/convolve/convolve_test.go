@@ -14,6 +14,7 @@ import (
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
@@ -123,7 +124,7 @@ func (o *operands[T]) run(t rapid.TB, k convolver, which pass) [2][]T {
 
 func reference[T kernel.Float]() convolver {
 	host := &kernel.Backend{}
-	kernel.Implement(host, kernel.DtypeOf[T](), func(k kernel.Activate) error {
+	kernel.Implement(host, dtype.Of[T](), func(k kernel.Activate) error {
 		for i, x := range kernel.Elems[T](k.X) {
 			kernel.Elems[T](k.Y)[i] = map[kernel.Activation]T{kernel.ReLU: max(x, 0), kernel.Tanh: T(math.Tanh(float64(x)))}[k.Fn]
 		}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
@@ -177,13 +178,13 @@ func TestShortcutsMatchDirect(t *testing.T) {
 
 func TestComplexMatchesDirect(t *testing.T) {
 	fast, slow := new(kernel.Backend), new(kernel.Backend)
-	Register[float64](fast, kernel.DtypeOf[complex128]())
+	Register[float64](fast, dtype.Of[complex128]())
 	direct.Register(slow, arith.Complexes[complex128]())
 	for _, s := range []shape{{"grouped", 2, 4, 6, []int{9, 12}, 3, 2, 1, 1, 2}, {"wide", 3, 9, 11, []int{16, 16}, 3, 1, 1, 1, 1}} {
 		g := s.geometry(t)
 		o := randomOperands[float64](doubled(g), 1)
 		pairs := func(values []float64) kernel.Buffer {
-			return kernel.HostBuffer(values).View(0, kernel.DtypeOf[complex128](), len(values)/2)
+			return kernel.HostBuffer(values).View(0, dtype.Of[complex128](), len(values)/2)
 		}
 		x, w, dy := pairs(o.x), pairs(o.w[:len(o.w)/2]), pairs(o.dy)
 		results := func(b *kernel.Backend) [][]float64 {

@@ -8,12 +8,13 @@ import (
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
 // Register adds the kernels for T to b.
 func Register[T kernel.Float](b *kernel.Backend) {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	kernel.Implement(b, dt, rowNorm[T])
 	kernel.Implement(b, dt, rowNormGrad[T])
 	kernel.Implement(b, dt, setMoments[T])

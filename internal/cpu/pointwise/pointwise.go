@@ -4,6 +4,7 @@ package pointwise
 import (
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -15,7 +16,7 @@ const (
 
 // Register adds the kernels for T to b.
 func Register[T kernel.Float](b *kernel.Backend) {
-	dt := kernel.DtypeOf[T]()
+	dt := dtype.Of[T]()
 	kernel.Implement(b, dt, apply[T])
 	kernel.Implement(b, dt, applyGrad[T])
 	kernel.Implement(b, dt, compare[T])

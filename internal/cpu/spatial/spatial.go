@@ -11,6 +11,7 @@ import (
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
@@ -21,7 +22,7 @@ const grain = 1 << 14
 
 // Register gives host the pooling and resampling kernels for T.
 func Register[T kernel.Float](host *kernel.Backend) {
-	k, dt := kernels[T]{direct.New(host, arith.Floats[T]())}, kernel.DtypeOf[T]()
+	k, dt := kernels[T]{direct.New(host, arith.Floats[T]())}, dtype.Of[T]()
 	kernel.Implement(host, dt, k.maxPool)
 	kernel.Implement(host, dt, k.maxPoolGrad)
 	kernel.Implement(host, dt, k.avgPool)

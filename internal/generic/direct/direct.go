@@ -8,6 +8,7 @@ package direct
 import (
 	"iter"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -25,7 +26,7 @@ func New[T any](host *kernel.Backend, a arith.Arithmetic[T]) *Kernels[T] {
 
 // Register gives host every kernel of this package for elements of type T, in place of any it had.
 func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
-	d, dt := New(host, a), kernel.DtypeOf[T]()
+	d, dt := New(host, a), dtype.Of[T]()
 	kernel.Implement(host, dt, d.Conv)
 	kernel.Implement(host, dt, d.ConvInputGrad)
 	kernel.Implement(host, dt, d.ConvWeightGrad)

@@ -3,6 +3,7 @@ package direct
 import (
 	"math"
 
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -25,7 +26,7 @@ func (d *Kernels[T]) MaxPool(k kernel.MaxPool) error {
 	}
 	y, x, winners := kernel.Elems[T](k.Y), kernel.Elems[T](k.X), kernel.Elems[int32](k.Winner)
 	inPlane, outPlane, empty := k.In.Volume(), k.Out.Volume(), d.Zero()
-	if kernel.IsFloat(k.Y.Dtype) {
+	if dtype.IsFloat(k.Y.Dtype) {
 		empty = d.FromFloat(math.Inf(-1))
 	}
 	var positions []int

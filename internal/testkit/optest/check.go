@@ -8,7 +8,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/dtype"
 )
 
 // Check is CheckNetwork for ops.
@@ -94,7 +94,7 @@ func seedsFor(t T, net nn.Network, inputs []nn.Value) []nn.Value {
 	spy := &spy{net, func(outputs []*nn.Node) {
 		seeds = make([]nn.Value, len(outputs))
 		for i, n := range outputs {
-			if n != nil && kernel.IsFloat(n.Dtype()) {
+			if n != nil && dtype.IsFloat(n.Dtype()) {
 				seeds[i] = Random(uint64(100+i), n.Shape()...)
 			}
 		}

@@ -12,9 +12,9 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/op"
 )
 
@@ -106,7 +106,7 @@ func (w Way) Run(model *nn.Model, net nn.Network, mode nn.Mode, inputs, seeds []
 			continue
 		}
 		a := fail.Must(array.Of(v))
-		if kernel.IsFloat(a.Dtype) && a.Dtype != w.Dtype {
+		if dtype.IsFloat(a.Dtype) && a.Dtype != w.Dtype {
 			a = fail.Must(a.Convert(w.Dtype))
 		}
 		if i < len(inputs) {
@@ -140,7 +140,7 @@ type run struct {
 func (r *run) wrt(inputs, params []*nn.Node) []*nn.Node {
 	var wrt []*nn.Node
 	for i, a := range r.inputs {
-		if kernel.IsFloat(a.Dtype) {
+		if dtype.IsFloat(a.Dtype) {
 			wrt = append(wrt, inputs[i])
 		}
 	}
@@ -230,7 +230,7 @@ func (r *run) collect(values []nn.Value) Result {
 			result.ParamGrads[p.Name] = take(p.Param.Transposed())
 		}
 		for i, a := range slices.Backward(r.inputs) {
-			if kernel.IsFloat(a.Dtype) {
+			if dtype.IsFloat(a.Dtype) {
 				result.InputGrads[i] = take(false)
 			}
 		}
