@@ -69,11 +69,10 @@ func (pl *Placement) ForwardAll(inputs ...*Node) (_ []*Node, err error) {
 	defer lockBuilding().Unlock()
 	u.scope, u.outputs = pl.model.trace(pl.mode, u.inputs, pl.model.forward)
 	u.outputs = u.scope.fuse(u.outputs)
-	op := &graph.Op{Name: "model", Out: specsOf(u.outputs), HostOnly: true, Run: u.forward, Grad: u.differentiate}
-	return graph.ApplyIn(pl.graph, op, slices.Concat(operands, pl.nodes)...), nil
+	return graph.ApplyIn(pl.graph, u, slices.Concat(operands, pl.nodes)...), nil
 }
 
-// use is one application of a placed model. It has a graph of its own, cut into a forward plan
+// use is the op of one application of a placed model. It has a graph of its own, cut into a forward plan
 // and a plan for each backward pass.
 type use struct {
 	*Placement
@@ -86,7 +85,11 @@ type use struct {
 	kept     map[*Node]array.Array // their values, on the model's device
 }
 
-func (u *use) forward(_ *kernel.Backend, out, in []kernel.Buffer) error {
+func (*use) Name() string                        { return "model" }
+func (*use) Memory() graph.Memory                { return graph.Memory{HostOnly: true} }
+func (u *use) Outputs([]array.Spec) []array.Spec { return graph.SpecsOf(u.outputs) }
+
+func (u *use) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	m := u.model
 	if u.compiled == nil {
 		u.compiled = u.compileForward()
@@ -115,8 +118,8 @@ func (u *use) compileForward() *compiled {
 	return u.scope.compile(slices.Concat(u.outputs, u.saved))
 }
 
-// differentiate adds the op of one backward pass.
-func (u *use) differentiate(b graph.Backward) []*Node {
+// Grad adds the op of one backward pass.
+func (u *use) Grad(b graph.Backward) []*Node {
 	defer lockBuilding().Unlock()
 	s := u.scope
 	firstBackward := int64(len(s.graph.AllNodes()))
@@ -144,11 +147,7 @@ func (u *use) differentiate(b graph.Backward) []*Node {
 	}
 	u.save(graph.Steps(pass.grads, s.graph.AllNodes()[:firstBackward]), firstBackward)
 
-	op := &graph.Op{Name: "model gradient", Out: specsOf(pass.grads), HostOnly: true, Run: pass.run, Grad: graph.FirstOrderOnly}
-	for i := range pass.grads {
-		op.Optional = append(op.Optional, i)
-	}
-	results := graph.ApplyAll(op, operands...)
+	results := graph.ApplyAll(pass, operands...)
 	for i := range grads {
 		if grads[i] != nil {
 			grads[i], results = results[0], results[1:]
@@ -173,13 +172,27 @@ func (u *use) save(steps []*graph.Step, firstBackward int64) {
 	}
 }
 
+// backwardPass is the op of one gradient of a use.
 type backwardPass struct {
+	graph.FirstOrderOnly
 	*use
 	seeds, grads []*Node
 	backward     *compiled
 }
 
-func (p *backwardPass) run(_ *kernel.Backend, out, in []kernel.Buffer) error {
+func (*backwardPass) Name() string                        { return "model gradient" }
+func (p *backwardPass) Outputs([]array.Spec) []array.Spec { return graph.SpecsOf(p.grads) }
+func (p *backwardPass) Grad(b graph.Backward) []*Node     { return p.FirstOrderOnly.Grad(b) }
+
+func (p *backwardPass) Memory() graph.Memory {
+	m := graph.Memory{HostOnly: true}
+	for i := range p.grads {
+		m.Optional = append(m.Optional, i)
+	}
+	return m
+}
+
+func (p *backwardPass) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	var wanted []*Node
 	for i, n := range p.grads {
 		if !out[i].IsZero() {
@@ -210,17 +223,9 @@ func (p *backwardPass) compile(wanted []*Node) *compiled {
 	return c
 }
 
-func specsOf(nodes []*Node) []array.Spec {
-	specs := make([]array.Spec, len(nodes))
-	for i, n := range nodes {
-		specs[i] = graph.SpecOf(n)
-	}
-	return specs
-}
-
 func hostArrays(nodes []*Node, buffers []kernel.Buffer) []array.Array {
 	arrays := make([]array.Array, len(nodes))
-	for i, s := range specsOf(nodes) {
+	for i, s := range graph.SpecsOf(nodes) {
 		arrays[i] = array.Array{Spec: s, Backend: array.Host, Buffer: buffers[i]}
 	}
 	return arrays

@@ -9,11 +9,9 @@ import (
 	"slices"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -58,7 +56,7 @@ func checkSequences(name string, x *nn.Node, width int) (batch, steps int) {
 }
 
 // geometry checks the mask and the operands.
-func (m Mask) geometry(query, key, value *nn.Node, width, heads int) kernel.Attention {
+func (m Mask) geometry(query, key, value *nn.Node, width, heads int) ops.AttentionOp {
 	if heads < 1 || width%heads != 0 {
 		fail.With("width %d does not divide into %d heads", width, heads)
 	}
@@ -71,7 +69,7 @@ func (m Mask) geometry(query, key, value *nn.Node, width, heads int) kernel.Atte
 	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!dtype.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
 		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
 	}
-	g := kernel.Attention{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
+	g := ops.AttentionOp{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
 	if ops.CheckRate(m.Dropout); m.Dropout > 0 {
 		if m.Key == nil {
 			fail.With("dropout %v needs a Key", m.Dropout)
@@ -81,25 +79,8 @@ func (m Mask) geometry(query, key, value *nn.Node, width, heads int) kernel.Atte
 	return g
 }
 
-// The inputs of the backward op. The forward op has those before inY.
-const (
-	inQuery = iota
-	inKey
-	inValue
-	inLengths
-	inRandom
-	inY
-	inSoftmax
-	inDY
-)
-
-func bind(g kernel.Attention, in []kernel.Buffer) kernel.Attention {
-	g.In, g.Lengths, g.Key = kernel.QKV{Q: in[inQuery], K: in[inKey], V: in[inValue]}, in[inLengths], in[inRandom]
-	return g
-}
-
 // attend applies the op. If key and value are nil, query holds all three side by side.
-func attend(g kernel.Attention, m Mask, query, key, value *nn.Node) *nn.Node {
+func attend(g ops.AttentionOp, m Mask, query, key, value *nn.Node) *nn.Node {
 	like := graph.SpecOf(query)
 	if !dtype.IsFloat(like.Dtype) {
 		fail.With("the operands have elements of type %v, want float32 or float64", like.Dtype)
@@ -107,33 +88,5 @@ func attend(g kernel.Attention, m Mask, query, key, value *nn.Node) *nn.Node {
 	if g.Rate == 0 {
 		m.Key = nil
 	}
-	return graph.Apply(&graph.Op{Name: "attention", Optional: []int{1},
-		Out: graph.Specs(like.WithShape(g.Batch, g.Queries, g.Width()), like.WithShape(g.Batch, g.Heads, 2, g.Queries)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			k := kernel.Attend{Attention: bind(g, in)}
-			k.Y, k.Softmax = out[0], out[1]
-			return kernel.Run(b, k)
-		},
-		Grad: func(b graph.Backward) []*nn.Node { return gradients(g, b) },
-	}, query, key, value, m.Lengths, m.Key)
-}
-
-func gradients(g kernel.Attention, b graph.Backward) []*nn.Node {
-	var specs []array.Spec
-	for _, n := range b.In[:inLengths] {
-		if n != nil {
-			specs = append(specs, graph.SpecOf(n))
-		}
-	}
-	op := &graph.Op{Name: "attention gradient", Out: specs, Grad: graph.FirstOrderOnly,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			k := kernel.AttendGrad{Attention: bind(g, in), DY: in[inDY], DIn: kernel.QKV{Q: out[0]}}
-			if k.Y, k.Softmax = in[inY], in[inSoftmax]; len(out) > 1 {
-				k.DIn.K, k.DIn.V = out[1], out[2]
-			}
-			return kernel.Run(b, k)
-		}}
-	grads := make([]*nn.Node, len(b.In))
-	copy(grads, graph.ApplyAll(op, slices.Concat(b.In, b.Out, b.Grad[:1])...))
-	return grads
+	return graph.Apply(g, query, key, value, m.Lengths, m.Key)
 }

@@ -103,12 +103,12 @@ func dense(name string, v nn.Value) array.Array {
 }
 
 // define checks the operands. It returns the op and, for x and the weight, any op that they pass through first.
-func (c *convolution) define(x, w, bias array.Spec) (op *graph.Op, prepare [2]*graph.Op) {
+func (c *convolution) define(x, w, bias array.Spec) (op graph.Op, prepare [2]graph.Op) {
 	size, window := spatial("x", x), spatial("weight", w)
 	if len(size) != len(window) {
 		fail.With("x has shape %v and weight has shape %v; their ranks must match", x.Shape, w.Shape)
 	}
-	p := passes{dtype: x.Dtype, rank: len(size)}
+	p := ops.Convolution{Rank: len(size)}
 	p.Batch, p.Groups = x.Shape[0], c.groupsFor(x.Shape[1])
 	in, out := c.channels(x, w, p.Groups)
 	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != out) {
@@ -119,7 +119,7 @@ func (c *convolution) define(x, w, bias array.Spec) (op *graph.Op, prepare [2]*g
 	}
 	if c.transposed {
 		p.InChannels, p.OutChannels, p.Window = out, in, c.onto(size, window)
-		return p.inputGradOp("transposed conv", kernel.Identity), prepare
+		return ops.ConvTransposeOp{Convolution: p}, prepare
 	}
 	p.InChannels, p.OutChannels, p.Window = in, out, c.over(size, window)
 	sampling, filled := fillSampling[c.fill]
@@ -130,10 +130,10 @@ func (c *convolution) define(x, w, bias array.Spec) (op *graph.Op, prepare [2]*g
 		for a := range p.In {
 			p.In[a] += p.PadBegin[a] + p.PadEnd[a]
 		}
-		prepare[0] = resampleOp(x, sampling, p.In[len(p.In)-p.rank:], p.PadBegin)
+		prepare[0] = resampleOp(x, sampling, p.In[len(p.In)-p.Rank:], p.PadBegin)
 		p.PadBegin, p.PadEnd = none, none
 	}
-	return p.forwardOp(kernel.Identity), prepare
+	return ops.ConvOp{Convolution: p}, prepare
 }
 
 // channels returns the number of channels in x and in the result.

@@ -3,13 +3,11 @@ package conv
 import (
 	"slices"
 
-	"gorgonia.org/tensor"
-
-	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/ops"
 )
 
 // MaxPool takes the largest element of each window, which has a spatial axis for each length in
@@ -74,61 +72,39 @@ func GlobalAvgPool() *Resampler { return adaptive("GlobalAvgPool", avgPoolOp(fal
 // GlobalMaxPool takes the largest element of each channel, and leaves spatial axes of length 1.
 func GlobalMaxPool() *Resampler { return adaptive("GlobalMaxPool", maxPoolOp, 1) }
 
-// poolOp makes the op that pools x into y.
-type poolOp func(g kernel.PoolGeometry, x, y array.Spec) *graph.Op
+// poolOp makes the op for a checked geometry.
+type poolOp func(kernel.PoolGeometry) graph.Op
 
 func windowed(name string, pool poolOp, size []int, s Settings) *Resampler {
 	size = slices.Clone(size)
-	return &Resampler{name + " " + sizeName(size), func(x array.Spec) *graph.Op {
+	return &Resampler{name + " " + sizeName(size), func(x array.Spec) graph.Op {
 		if x.Rank() != 2+len(size) {
 			fail.With("input has shape %v, want a batch axis, channels and %d spatial axes", x.Shape, len(size))
 		}
 		w := s.over(x.Shape[2:], size)
 		fail.Check(array.CheckShape(size))
-		return pool(kernel.PoolGeometry{Window: w, Planes: x.Shape[0] * x.Shape[1]}, x, resized(x, w.Out[len(w.Out)-len(size):]))
+		checkResize(x, w.Out[len(w.Out)-len(size):])
+		return pool(kernel.PoolGeometry{Window: w, Planes: x.Shape[0] * x.Shape[1]})
 	}}
 }
 
 func adaptive(name string, pool poolOp, size ...int) *Resampler {
 	size = slices.Clone(size)
-	return &Resampler{name, func(x array.Spec) *graph.Op {
-		y := resized(x, sizeFor("size", size, x))
+	return &Resampler{name, func(x array.Spec) graph.Op {
+		out := sizeFor("size", size, x)
+		checkResize(x, out)
 		g := kernel.PoolGeometry{Planes: x.Shape[0] * x.Shape[1]}
-		g.In, g.Out, g.Dilation = kernel.SpatialOf(1, x.Shape[2:]), kernel.SpatialOf(1, y.Shape[2:]), kernel.Spatial{1, 1, 1}
+		g.In, g.Out, g.Dilation = kernel.SpatialOf(1, x.Shape[2:]), kernel.SpatialOf(1, out), kernel.Spatial{1, 1, 1}
 		for a, in := range g.In { // windows that tile the input are plain ones, which are faster
 			g.Kernel[a], g.Stride[a] = in/g.Out[a], in/g.Out[a]
 			g.Adaptive = g.Adaptive || in%g.Out[a] != 0
 		}
-		return pool(g, x, y)
+		return pool(g)
 	}}
 }
 
-// maxPoolOp has the winners as a second output. Its trait is its kernel, without buffers.
-func maxPoolOp(g kernel.PoolGeometry, x, y array.Spec) *graph.Op {
-	return &graph.Op{Name: "max pool", Out: graph.Specs(y, array.Spec{Dtype: tensor.Int32, Shape: y.Shape}), Optional: []int{1},
-		Trait: kernel.MaxPool{PoolGeometry: g},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.MaxPool{PoolGeometry: g, Y: out[0], Winner: out[1], X: in[0]})
-		},
-		Grad: func(b graph.Backward) []*nn.Node { return graph.ApplyAll(maxPoolGradOp(g, x), b.Grad[0], b.Out[1]) }}
-}
-
-// maxPoolGradOp maps the gradient of y and the winners to the gradient of x.
-func maxPoolGradOp(g kernel.PoolGeometry, x array.Spec) *graph.Op {
-	return &graph.Op{Name: "max pool gradient", Out: graph.Specs(x), Grad: graph.FirstOrderOnly,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.MaxPoolGrad{PoolGeometry: g, DX: out[0], DY: in[0], Winner: in[1]})
-		}}
-}
+func maxPoolOp(g kernel.PoolGeometry) graph.Op { return ops.MaxPoolOp{PoolGeometry: g} }
 
 func avgPoolOp(countPad bool) poolOp {
-	return func(g kernel.PoolGeometry, x, y array.Spec) *graph.Op {
-		return linearOp("average pool", x, y,
-			func(y, x kernel.Buffer) kernel.AvgPool {
-				return kernel.AvgPool{PoolGeometry: g, Y: y, X: x, CountPad: countPad}
-			},
-			func(dx, dy kernel.Buffer) kernel.AvgPoolGrad {
-				return kernel.AvgPoolGrad{PoolGeometry: g, DX: dx, DY: dy, CountPad: countPad}
-			})
-	}
+	return func(g kernel.PoolGeometry) graph.Op { return ops.AvgPoolOp{PoolGeometry: g, CountPad: countPad} }
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/ops"
 )
 
 // Resampler is pooling or upsampling: a layer without parameters that maps each channel of
 // [batch, channels, size...] to a new size. A channel has fewer than 2³¹ elements, before and after.
 type Resampler struct {
 	name   string
-	define func(x array.Spec) *graph.Op
+	define func(x array.Spec) graph.Op
 }
 
 // Params implements nn.Layer.
@@ -64,7 +65,7 @@ var interpolationSampling = map[Interpolation]kernel.Sampling{Nearest: kernel.Ne
 // Upsample multiplies the length of each spatial axis by a factor: one for all, or one for each.
 func Upsample(how Interpolation, factors ...int) *Resampler {
 	factors = slices.Clone(factors)
-	return &Resampler{"Upsample " + sizeName(factors), func(x array.Spec) *graph.Op {
+	return &Resampler{"Upsample " + sizeName(factors), func(x array.Spec) graph.Op {
 		size := sizeFor("factor", factors, x)
 		for a, n := range x.Shape[2:] {
 			size[a] *= n
@@ -76,7 +77,7 @@ func Upsample(how Interpolation, factors ...int) *Resampler {
 // Resize interpolates to the given size, larger or smaller: one length for all spatial axes, or one for each.
 func Resize(how Interpolation, size ...int) *Resampler {
 	size = slices.Clone(size)
-	return &Resampler{"Resize " + sizeName(size), func(x array.Spec) *graph.Op {
+	return &Resampler{"Resize " + sizeName(size), func(x array.Spec) graph.Op {
 		return interpolateOp(x, how, sizeFor("size", size, x))
 	}}
 }
@@ -91,18 +92,17 @@ func sizeFor(name string, values []int, x array.Spec) []int {
 	return size
 }
 
-// resized returns the type of x with new spatial axes.
-func resized(x array.Spec, size []int) array.Spec {
-	y := x.WithShape(array.Append(x.Shape[:2], size...)...)
-	for _, s := range []array.Spec{x, y} {
-		if fail.Check(array.CheckShape(s.Shape)); array.Product(s.Shape[2:]) > math.MaxInt32 {
-			fail.With("shape %v has more than %d elements in a channel, which is the limit", s.Shape, math.MaxInt32)
+// checkResize checks the limits on x and on x with new spatial axes.
+func checkResize(x array.Spec, size []int) {
+	for _, shape := range [][]int{x.Shape, array.Append(x.Shape[:2], size...)} {
+		fail.Check(array.CheckShape(shape))
+		if array.Product(shape[2:]) > math.MaxInt32 {
+			fail.Shape.With("shape %v has more than %d elements in a channel, which is the limit", shape, math.MaxInt32)
 		}
 	}
-	return y
 }
 
-func interpolateOp(x array.Spec, how Interpolation, size []int) *graph.Op {
+func interpolateOp(x array.Spec, how Interpolation, size []int) graph.Op {
 	sampling, ok := interpolationSampling[how]
 	if !ok {
 		fail.With("interpolation %d is not Nearest, Linear or LinearCorners", how)
@@ -113,25 +113,8 @@ func interpolateOp(x array.Spec, how Interpolation, size []int) *graph.Op {
 	return resampleOp(x, sampling, size, kernel.Spatial{})
 }
 
-func resampleOp(x array.Spec, sampling kernel.Sampling, size []int, shift kernel.Spatial) *graph.Op {
-	g := kernel.ResampleGeometry{Sampling: sampling, Planes: x.Shape[0] * x.Shape[1],
-		In: kernel.SpatialOf(1, x.Shape[2:]), Out: kernel.SpatialOf(1, size), Shift: shift}
-	return linearOp("resample", x, resized(x, size),
-		func(y, x kernel.Buffer) kernel.Resample { return kernel.Resample{ResampleGeometry: g, Y: y, X: x} },
-		func(dx, dy kernel.Buffer) kernel.ResampleGrad {
-			return kernel.ResampleGrad{ResampleGeometry: g, DX: dx, DY: dy}
-		})
-}
-
-// linearOp is a linear map from x to y, given its kernel and that of its transpose. Each is the other's gradient.
-func linearOp[K, T kernel.Kernel](name string, x, y array.Spec, pass func(y, x kernel.Buffer) K, transpose func(x, y kernel.Buffer) T) *graph.Op {
-	forward := &graph.Op{Name: name, Out: graph.Specs(y),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error { return kernel.Run(b, pass(out[0], in[0])) }}
-	backward := &graph.Op{Name: name + " gradient", Out: graph.Specs(x),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, transpose(out[0], in[0]))
-		}}
-	forward.Grad = func(b graph.Backward) []*nn.Node { return graph.ApplyAll(backward, b.Grad[0]) }
-	backward.Grad = func(b graph.Backward) []*nn.Node { return graph.ApplyAll(forward, b.Grad[0]) }
-	return forward
+func resampleOp(x array.Spec, sampling kernel.Sampling, size []int, shift kernel.Spatial) graph.Op {
+	checkResize(x, size)
+	return ops.ResampleOp{ResampleGeometry: kernel.ResampleGeometry{Sampling: sampling, Planes: x.Shape[0] * x.Shape[1],
+		In: kernel.SpatialOf(1, x.Shape[2:]), Out: kernel.SpatialOf(1, size), Shift: shift}}
 }

@@ -84,7 +84,7 @@ func TestEvaluationFusesEveryNorm(t *testing.T) {
 	program := optest.Must(nn.NewModel(block())).Program(nn.Evaluation, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
 		y := optest.Must(s.Forward(in...))
 		for _, step := range graph.Steps(plan.Rewrite{}.Fuse(y, nil), nil) {
-			names = append(names, step.Op.Name)
+			names = append(names, step.Op.Name())
 		}
 		return y, nil
 	})

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
@@ -77,7 +76,7 @@ func (s *ClassSettings) apply(logits, target *ops.Node) *ops.Node {
 	}
 	requireSameShape(logits, target)
 	indices, hot := graph.Operand(target)
-	k := s.kernel(classes)
+	k := s.op(classes)
 	var weights *ops.Node
 	if s.weights != nil {
 		weights = perClass(logits, s.weights)
@@ -85,11 +84,11 @@ func (s *ClassSettings) apply(logits, target *ops.Node) *ops.Node {
 	if hot.Classes == 0 {
 		return soft(k, logits, target, weights)
 	}
-	return graph.Apply(crossEntropyOp(k, spec, hot), logits, indices, weights)
+	return graph.Apply(k, logits, indices, weights)
 }
 
-func (s *ClassSettings) kernel(classes int) kernel.Classification {
-	k := kernel.Classification{Classes: classes, Ignore: -1, Smoothing: s.smoothing, Reduction: kernel.Reduction(chosen(s.reductions))}
+func (s *ClassSettings) op(classes int) ops.CrossEntropyOp {
+	k := ops.CrossEntropyOp{Classes: classes, Ignore: -1, Smoothing: s.smoothing, Reduction: kernel.Reduction(chosen(s.reductions))}
 	if !(s.smoothing >= 0 && s.smoothing <= 1) {
 		fail.With("smoothing is %v, want 0 to 1", s.smoothing)
 	}
@@ -107,30 +106,4 @@ func (s *ClassSettings) kernel(classes int) kernel.Classification {
 		}
 	}
 	return k
-}
-
-// crossEntropyOp takes logits, target indices and class weights, and returns the loss and
-// what its backward pass needs.
-func crossEntropyOp(k kernel.Classification, logits, target array.Spec) *graph.Op {
-	bound := func(in []kernel.Buffer, saved kernel.Buffer) kernel.Classification {
-		k := k
-		k.Logits, k.Target, k.ClassWeight, k.Saved = in[0], in[1], in[2], saved
-		return k
-	}
-	cost := logits.WithShape()
-	if k.Reduction == kernel.ReduceNone {
-		cost.Shape = target.Shape
-	}
-	backward := &graph.Op{Name: "cross-entropy gradient", Out: graph.Specs(logits), InPlace: []int{0}, Grad: graph.FirstOrderOnly,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.CrossEntropyGrad{Classification: bound(in, in[3]), DLogits: out[0], DLoss: in[4]})
-		}}
-	return &graph.Op{Name: "cross-entropy", Out: graph.Specs(cost, logits.WithShape(2*target.Len()+1)),
-		Trait: ops.ClassLoss{Ignore: k.Ignore, Mean: k.Reduction == kernel.ReduceMean},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.CrossEntropy{Classification: bound(in, out[1]), Loss: out[0]})
-		},
-		Grad: func(b graph.Backward) []*ops.Node {
-			return []*ops.Node{graph.Apply(backward, b.In[0], b.In[1], b.In[2], b.Out[1], b.Grad[0])}
-		}}
 }

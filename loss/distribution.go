@@ -36,7 +36,7 @@ func expectation(p, x *ops.Node) *ops.Node {
 }
 
 // soft is cross-entropy for a target of probabilities. weights may be nil.
-func soft(k kernel.Classification, logits, target, weights *ops.Node) *ops.Node {
+func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) *ops.Node {
 	ops.Lift(&logits, &target)
 	mass := graph.Scalar(target, 1) // of each row, without the ignored class
 	if k.Ignore >= 0 {

@@ -53,18 +53,12 @@ func splitClasses(scores array.Spec) (batch []int, classes int) {
 	return shape[:len(shape)-1], shape[len(shape)-1]
 }
 
-func coldOp(scores array.Spec, indexType tensor.Dtype) *graph.Op {
-	batch, classes := splitClasses(scores)
+func coldOp(scores array.Spec, indexType tensor.Dtype) ops.ArgMaxOp {
+	_, classes := splitClasses(scores)
 	if !dtype.IsIndex(indexType) || !holds(indexType, classes-1) {
 		fail.With("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
 	}
-	return &graph.Op{Name: "cold", Out: graph.Specs(array.Spec{Dtype: indexType, Shape: batch}),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if scores.Classes > 0 {
-				return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0]})
-			}
-			return kernel.Run(b, kernel.ArgMax{Index: out[0], X: in[0], Classes: classes})
-		}}
+	return ops.ArgMaxOp{Classes: classes, Dtype: indexType, OneHot: scores.Classes > 0}
 }
 
 // coldLabels returns the best class of each row, on the host, for scores with one class a label.

@@ -43,7 +43,7 @@ func MatMul(dst, x, w Value) (_ gorgonia.Value, err error) {
 		return dst.(gorgonia.Value), nil
 	}
 	a, b := operands(x, w)
-	return graph.EvalValue(ops.LinearOp(a.Spec, b.Spec, array.Spec{}, kernel.Identity), dst, a, b, array.Array{}), nil
+	return graph.EvalValue(ops.NewLinearOp(a.Spec, b.Spec, array.Spec{}), dst, a, b, array.Array{}), nil
 }
 
 // takeRows is MatMul for a one-hot x and a destination that fits as it is. It spares small
@@ -70,7 +70,7 @@ func takeRows(dst Value, x *array.Array, table Value) bool {
 func MatMulT(dst, x, w Value) (_ gorgonia.Value, err error) {
 	defer fail.Guard("matmul", &err)
 	a, b := operands(x, w)
-	return graph.EvalValue(ops.MatMulTOp(a.Spec, b.Spec), dst, a, b), nil
+	return graph.EvalValue(ops.NewMatMulTOp(a.Spec, b.Spec), dst, a, b), nil
 }
 
 // TMatMul returns xᵀ·A, [m, n], for x [..., m] and A [..., n] with the same leading axes, which
@@ -78,7 +78,7 @@ func MatMulT(dst, x, w Value) (_ gorgonia.Value, err error) {
 func TMatMul(dst, x, a Value) (_ gorgonia.Value, err error) {
 	defer fail.Guard("matmul", &err)
 	left, right := operands(x, a)
-	return graph.EvalValue(ops.TMatMulOp(left.Spec, right.Spec), dst, left, right), nil
+	return graph.EvalValue(ops.NewTMatMulOp(left.Spec, right.Spec), dst, left, right), nil
 }
 
 // operands returns the factors of a product with one element type, the second one dense.

@@ -17,8 +17,8 @@ import (
 func (x *Array) Reshape(shape ...int) (_ Value, err error) {
 	defer fail.Guard("reshape", &err)
 	a := stored(x)
-	if op := ops.ReshapeOp(a.Spec, shape); op != nil {
-		return wrap(view(a, op.Out[0].Shape)), nil
+	if op, ok := ops.NewReshapeOp(a.Spec, shape).(graph.ReshapeOp); ok {
+		return wrap(view(a, op.Shape)), nil
 	}
 	shape = fail.Must(array.Resolve(a.FullShape(), shape))
 	dense := ops.Expanded(a, tensor.Float32, 1, 0)
@@ -53,7 +53,7 @@ func (x *Array) At(position ...int) (_ *Array, err error) {
 func (x *Array) Slice(axis, from, to int) (_ *Array, err error) {
 	defer fail.Guard("slice", &err)
 	a := stored(x)
-	return alongBatch(ops.SliceOp(a.Spec, axis, from, to), a), nil
+	return alongBatch(ops.NewSliceOp(a.Spec, axis, from, to), a), nil
 }
 
 // Take replaces a batch axis by the positions on it that indices lists, in any of the forms
@@ -61,7 +61,7 @@ func (x *Array) Slice(axis, from, to int) (_ *Array, err error) {
 func (x *Array) Take(axis int, indices any) (_ *Array, err error) {
 	defer fail.Guard("take", &err)
 	a, index := stored(x), indexArray(indices)
-	op := ops.IndexSelectOp(a.Spec, axis, index.Spec)
+	op := ops.NewIndexSelectOp(a.Spec, axis)
 	if op != nil {
 		ops.CheckIndices(index, a.Shape[fail.Must(array.Axis(axis, a.FullShape()))])
 	}
@@ -79,7 +79,7 @@ func (x *Array) Permute(axes ...int) (_ *Array, err error) {
 	if len(axes) == a.Rank() && !slices.Contains(axes, -1) && !slices.Contains(axes, a.Rank()) {
 		axes = array.Append(axes, a.Rank())
 	}
-	return alongBatch(ops.PermuteOp(a.Spec, axes), a), nil
+	return alongBatch(ops.NewPermuteOp(a.Spec, axes), a), nil
 }
 
 // Concat joins arrays that differ only in the length of one batch axis.
@@ -127,19 +127,15 @@ func alike(xs []*Array) []array.Array {
 }
 
 func concat(axis int, parts []array.Array) *Array {
-	specs := make([]array.Spec, len(parts))
-	for i, a := range parts {
-		specs[i] = a.Spec
-	}
-	return alongBatch(ops.ConcatOp(axis, specs), parts...)
+	return alongBatch(ops.NewConcatOp(axis, array.SpecsOf(parts)), parts...)
 }
 
 // alongBatch runs an op on indices. The op is nil if it would have touched the class axis.
-func alongBatch(op *graph.Op, in ...array.Array) *Array {
+func alongBatch(op graph.Op, in ...array.Array) *Array {
 	if op == nil {
 		failOnClassAxis()
 	}
-	checkBatchShape(op.Out[0].Shape)
+	checkBatchShape(op.Outputs(array.SpecsOf(in))[0].Shape)
 	return wrap(graph.Eval(op, nil, in...))
 }
 

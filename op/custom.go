@@ -51,11 +51,7 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 		if c.Shape != nil {
 			out.Shape = slices.Clone(fail.Must(c.Shape(shapes)))
 		}
-		return ops.Convert(graph.Apply(&graph.Op{Name: c.Name, Out: graph.Specs(out), HostOnly: true,
-			Run: func(_ *kernel.Backend, result, in []kernel.Buffer) error {
-				return c.Forward(zeroed(graph.Specs(out), result)[0], tensors(specs, in))
-			},
-			Grad: func(b graph.Backward) []*Node { return c.grad(specs, out, b) }}, in...), given)
+		return ops.Convert(graph.Apply(customOp{c, specs, out}, in...), given)
 	}, in...)
 }
 
@@ -78,21 +74,47 @@ func (c Custom) converted(in []*Node) []*Node {
 	return in
 }
 
-func (c Custom) grad(specs []array.Spec, out array.Spec, b graph.Backward) []*Node {
-	if c.Backward == nil {
+// customOp is a Custom applied to inputs of known specs.
+type customOp struct {
+	custom Custom
+	in     []array.Spec
+	out    array.Spec
+}
+
+func (op customOp) Name() string                      { return op.custom.Name }
+func (customOp) Memory() graph.Memory                 { return graph.Memory{HostOnly: true} }
+func (op customOp) Outputs([]array.Spec) []array.Spec { return graph.Specs(op.out) }
+
+func (op customOp) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
+	return op.custom.Forward(zeroed(graph.Specs(op.out), out)[0], tensors(op.in, in))
+}
+
+func (op customOp) Grad(b graph.Backward) []*Node {
+	if op.custom.Backward == nil {
 		fail.With("it has no Backward function")
 	}
-	n, read := len(specs), append(slices.Clone(specs), out, out)
-	return graph.ApplyAll(&graph.Op{Name: c.Name + " gradient", Out: specs, HostOnly: true, Grad: graph.FirstOrderOnly,
-		Run: func(_ *kernel.Backend, result, in []kernel.Buffer) error {
-			grads, values := zeroed(specs, result), tensors(read, in)
-			for i, s := range specs {
-				if dtype.IsIndex(s.Dtype) {
-					grads[i] = nil
-				}
-			}
-			return c.Backward(grads, values[:n], values[n], values[n+1])
-		}}, append(slices.Clone(b.In), b.Out[0], b.Grad[0])...)
+	return graph.ApplyAll(customGradOp{forward: op}, append(slices.Clone(b.In), b.Out[0], b.Grad[0])...)
+}
+
+// customGradOp maps the inputs of a customOp, its output and that one's gradient to the inputs' gradients.
+type customGradOp struct {
+	graph.FirstOrderOnly
+	forward customOp
+}
+
+func (op customGradOp) Name() string                      { return op.forward.Name() + " gradient" }
+func (op customGradOp) Memory() graph.Memory              { return op.forward.Memory() }
+func (op customGradOp) Outputs([]array.Spec) []array.Spec { return op.forward.in }
+
+func (op customGradOp) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
+	f := op.forward
+	grads, result := zeroed(f.in, out), tensors(graph.Specs(f.out, f.out), in[len(f.in):])
+	for i, s := range f.in {
+		if dtype.IsIndex(s.Dtype) {
+			grads[i] = nil
+		}
+	}
+	return f.custom.Backward(grads, tensors(f.in, in), result[0], result[1])
 }
 
 func tensors(specs []array.Spec, buffers []kernel.Buffer) []*tensor.Dense {

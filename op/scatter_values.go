@@ -16,7 +16,7 @@ import (
 func EvalGather(dst, x device.Value, axis int, index device.Value) (_ gorgonia.Value, err error) {
 	defer fail.Guard("gather", &err)
 	a, i := denseOperand(x), indexOperand(index)
-	op := ops.GatherOp(a.Spec, axis, i.Spec)
+	op := ops.NewGatherOp(a.Spec, axis, i.Spec)
 	checkOnDevice(a, axis, i)
 	return graph.EvalValue(op, dst, a, i), nil
 }
@@ -40,7 +40,7 @@ func EvalScatterScalar(dst, x device.Value, axis int, index device.Value, value 
 }
 
 func evalScatter(dst device.Value, x array.Array, axis int, index, src array.Array, reduce Reduction) gorgonia.Value {
-	op := ops.ScatterOp(x.Spec, axis, index.Spec, src.Spec, kernel.Combine(reduce))
+	op := ops.NewScatterOp(x.Spec, axis, index.Spec, src.Spec, kernel.Combine(reduce))
 	checkOnDevice(x, axis, index)
 	return graph.EvalValue(op, dst, x, index, src)
 }
@@ -50,7 +50,7 @@ func evalScatter(dst device.Value, x array.Array, axis int, index, src array.Arr
 func EvalIndexSelect(dst, x device.Value, axis int, index device.Value) (_ gorgonia.Value, err error) {
 	defer fail.Guard("index-select", &err)
 	a, i := denseOperand(x), indexOperand(index)
-	op := ops.IndexSelectOp(a.Spec, axis, i.Spec)
+	op := ops.NewIndexSelectOp(a.Spec, axis)
 	checkAlong(a, axis, i)
 	return graph.EvalValue(op, dst, a, i), nil
 }
@@ -60,7 +60,7 @@ func EvalIndexAdd(dst, x device.Value, axis int, index, src device.Value) (_ gor
 	defer fail.Guard("index-add", &err)
 	a, s := denseOperands(x, src)
 	i := indexOperand(index)
-	op := ops.IndexAddOp(a.Spec, axis, i.Spec, s.Spec)
+	op := ops.NewIndexAddOp(a.Spec, axis, i.Spec, s.Spec)
 	checkAlong(a, axis, i)
 	return graph.EvalValue(op, dst, a, i, s), nil
 }

@@ -50,7 +50,7 @@ func checkLengths(lengths *nn.Node, batch int) {
 }
 
 // geometry checks the operands.
-func (o Operands) geometry(kind Kind, x *nn.Node) kernel.Recurrence {
+func (o Operands) geometry(kind Kind, x *nn.Node) ops.RecurOp {
 	if !kind.known() {
 		fail.With("the kind is not one of rnn.Tanh, rnn.ReLU, rnn.LSTM and rnn.GRU")
 	}
@@ -62,7 +62,7 @@ func (o Operands) geometry(kind Kind, x *nn.Node) kernel.Recurrence {
 	if recurrent.Rank() != 2 || !dtype.IsFloat(recurrent.Dtype) {
 		fail.With("WeightHH is %v, want a float32 or float64 matrix", recurrent)
 	}
-	g := kernel.Recurrence{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
+	g := ops.RecurOp{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
 	checkShape("WeightHH", o.WeightHH, g.Hidden, g.Width())
 	checkShape("WeightIH", o.WeightIH, shape[2], g.Width())
 	if o.BiasIH != nil {
@@ -79,100 +79,17 @@ func (o Operands) geometry(kind Kind, x *nn.Node) kernel.Recurrence {
 	return g
 }
 
-// The inputs and outputs of the forward op.
-const (
-	inX = iota // the input products, or the table that inIndex selects them from
-	inIndex
-	inInputBias
-	inWeight
-	inHiddenBias
-	inLengths
-	inH0
-	inC0
-	inputCount
-)
-
-const (
-	outY = iota
-	outGates
-	outExtra
-	outPrevious
-	outH
-	outC
-)
-
 func recur(kind Kind, x *nn.Node, o Operands) (y *nn.Node, last []*nn.Node) {
 	g := o.geometry(kind, x)
-	in := make([]*nn.Node, inputCount)
+	in := make([]*nn.Node, ops.RecurInputs)
 	if indices, spec := graph.Operand(x); spec.Classes > 0 {
-		in[inX], in[inIndex] = o.WeightIH, indices
+		in[ops.RecurX], in[ops.RecurIndex] = o.WeightIH, indices
 	} else {
-		in[inX] = ops.Linear(x, o.WeightIH, nil)
+		in[ops.RecurX] = ops.Linear(x, o.WeightIH, nil)
 	}
-	in[inInputBias], in[inWeight], in[inHiddenBias], in[inLengths] = o.BiasIH, o.WeightHH, o.BiasHH, o.Lengths
-	copy(in[inH0:], o.State)
-	out := graph.ApplyAll(forwardOp(g, graph.SpecOf(o.WeightHH)), in...)
-	return out[outY], out[outH:][:len(kind.stateNames())]
-}
-
-func forwardOp(g kernel.Recurrence, like array.Spec) *graph.Op {
-	sequence, state := like.WithShape(g.Steps, g.Batch, g.Hidden), like.WithShape(g.Batch, g.Hidden)
-	optional := []int{outGates, outExtra, outPrevious}
-	if g.Cell != kernel.LSTMCell {
-		optional = append(optional, outC)
-	}
-	return &graph.Op{Name: "recurrence", Optional: optional,
-		Out: graph.Specs(sequence, like.WithShape(g.Steps, g.Batch, g.Width()), sequence, sequence, state, state),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			k := kernel.Recur{Recurrence: g, X: in[inX], Index: in[inIndex], InputBias: in[inInputBias], HiddenBias: in[inHiddenBias],
-				H0: in[inH0], C0: in[inC0], Y: out[outY], H: out[outH], C: out[outC]}
-			k.Weight, k.Lengths = in[inWeight], in[inLengths]
-			k.Gates, k.Extra, k.Previous = out[outGates], out[outExtra], out[outPrevious]
-			return kernel.Run(b, k)
-		},
-		Grad: func(b graph.Backward) []*nn.Node { return gradients(g, b) }}
-}
-
-func gradients(g kernel.Recurrence, b graph.Backward) []*nn.Node {
-	var extra, previous *nn.Node
-	if g.Cell.Gates() > 1 {
-		extra = b.Out[outExtra]
-	}
-	if g.Cell == kernel.GRUCell {
-		previous = b.Out[outPrevious]
-	}
-	back := graph.ApplyAll(backwardOp(g, graph.SpecOf(b.In[inWeight])),
-		b.Out[outGates], extra, previous, b.In[inWeight], b.In[inLengths], b.Grad[outY], b.Grad[outH], b.Grad[outC])
-	dx, dProduct := back[0], back[1]
-
-	grads := make([]*nn.Node, inputCount)
-	grads[inX], grads[inH0], grads[inC0] = dx, back[2], back[3]
-	terms := dx // rows that add up to the gradient of the input bias
-	if b.In[inIndex] != nil && b.Need[inX] {
-		classes := b.In[inX].Shape()[0]
-		grads[inX] = ops.TMatMul(graph.OneHot(b.In[inIndex], classes, dx.Dtype()), dx)
-		if classes < g.Steps*g.Batch {
-			terms = grads[inX]
-		}
-	}
-	// Nodes that nothing reads never run.
-	grads[inInputBias] = ops.SumTo(terms, []int{g.Width()})
-	if g.Cell == kernel.GRUCell {
-		grads[inHiddenBias] = ops.SumTo(dProduct, []int{g.Width()})
-	} else {
-		grads[inHiddenBias], dProduct = grads[inInputBias], dx
-	}
-	grads[inWeight] = ops.TMatMul(b.Out[outPrevious], dProduct)
-	return grads
-}
-
-func backwardOp(g kernel.Recurrence, like array.Spec) *graph.Op {
-	gates, state := like.WithShape(g.Steps, g.Batch, g.Width()), like.WithShape(g.Batch, g.Hidden)
-	return &graph.Op{Name: "recurrence gradient", Out: graph.Specs(gates, gates, state, state),
-		Optional: []int{1, 2, 3}, InPlace: []int{0}, Grad: graph.FirstOrderOnly,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			k := kernel.RecurGrad{Recurrence: g, DY: in[5], DH: in[6], DC: in[7], DX: out[0], DProduct: out[1], DH0: out[2], DC0: out[3]}
-			k.Gates, k.Extra, k.Previous, k.Weight, k.Lengths = in[0], in[1], in[2], in[3], in[4]
-			return kernel.Run(b, k)
-		}}
+	in[ops.RecurInputBias], in[ops.RecurHiddenBias] = o.BiasIH, o.BiasHH
+	in[ops.RecurWeight], in[ops.RecurLengths] = o.WeightHH, o.Lengths
+	copy(in[ops.RecurH0:], o.State)
+	out := graph.ApplyAll(g, in...)
+	return out[ops.RecurY], out[ops.RecurH:][:len(kind.stateNames())]
 }

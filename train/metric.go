@@ -5,14 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/loss"
@@ -211,13 +208,5 @@ func bestClasses(scores *nn.Node, k int) *nn.Node {
 	if spec.Rank() == 0 || spec.Shape[spec.Rank()-1] < max(k, 2) || k < 1 {
 		fail.With("scores have shape %v, want [..., classes] with at least 2 classes, and k (%d) from 1 to their number", spec.Shape, k)
 	}
-	classes := spec.Shape[spec.Rank()-1]
-	shape := array.Append(spec.Shape[:spec.Rank()-1], k)
-	return graph.Apply(&graph.Op{Name: "best classes", Out: graph.Specs(array.Spec{Dtype: tensor.Int, Shape: shape}, spec.WithShape(shape...)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if k == 1 {
-				return kernel.Run(b, kernel.ArgMax{Index: out[0], X: in[0], Classes: classes})
-			}
-			return kernel.Run(b, kernel.TopK{Index: out[0], Values: out[1], X: in[0], Classes: classes, K: k})
-		}}, scores)
+	return graph.Apply(ops.TopKOp{Classes: spec.Shape[spec.Rank()-1], K: k}, scores)
 }

@@ -21,6 +21,15 @@ type Spec struct {
 	Classes int
 }
 
+// SpecsOf returns the spec of each array.
+func SpecsOf(arrays []Array) []Spec {
+	specs := make([]Spec, len(arrays))
+	for i, a := range arrays {
+		specs[i] = a.Spec
+	}
+	return specs
+}
+
 // Len returns the number of stored elements.
 func (s Spec) Len() int { return Product(s.Shape) }
 

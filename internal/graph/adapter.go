@@ -37,7 +37,7 @@ var _, _ gorgonia.SDOp = (*adapter)(nil), (*part)(nil)
 
 // Do runs on a goroutine of the machine's, where a panic would end the process.
 func (a *adapter) Do(inputs ...gorgonia.Value) (_ gorgonia.Value, err error) {
-	defer fail.Guard(a.Op.Name, &err)
+	defer fail.Guard(a.Op.Name(), &err)
 	if a.nodes != len(a.node.Graph().AllNodes()) {
 		a.allocate()
 	}
@@ -58,8 +58,8 @@ func (a *adapter) allocate() {
 		a.values = make([]gorgonia.Value, len(a.Out))
 	}
 	needed := a.needed()
-	for i, s := range a.Op.Out {
-		if needed && a.out[i].IsZero() && (!slices.Contains(a.Op.Optional, i) || wanted(a.Out[i])) {
+	for i, s := range a.Specs {
+		if needed && a.out[i].IsZero() && (!slices.Contains(a.Optional, i) || wanted(a.Out[i])) {
 			a.out[i] = fail.Must(array.New(array.Host, s)).Buffer
 		}
 	}
@@ -96,7 +96,7 @@ func (a *adapter) value(i int) gorgonia.Value {
 	if a.out[i].IsZero() {
 		return gorgonia.NewF32(0)
 	}
-	out := array.Array{Spec: a.Op.Out[i], Backend: array.Host, Buffer: a.out[i]}
+	out := array.Array{Spec: a.Specs[i], Backend: array.Host, Buffer: a.out[i]}
 	if last, err := array.Destination(a.values[i]); err != nil || !last.Equal(out.Spec) || last.Buffer != out.Buffer {
 		a.values[i] = TapeValue(out)
 	}
@@ -115,7 +115,7 @@ func (a *adapter) DiffWRT(int) []bool {
 
 // SymDiff gives each input a gradient node of its own, since solvers write to gradients.
 func (a *adapter) SymDiff(_ gorgonia.Nodes, _, grad *Node) (result gorgonia.Nodes, err error) {
-	defer fail.Guard(a.Op.Name, &err)
+	defer fail.Guard(a.Op.Name(), &err)
 	g := a.node.Graph()
 	first := len(g.AllNodes())
 	b := Backward{In: a.In, Out: a.Out, Grad: a.partGrads, Need: make([]bool, len(a.In))}
@@ -162,5 +162,5 @@ func (p *part) SymDiff(whole gorgonia.Nodes, _, grad *Node) (_ gorgonia.Nodes, e
 		p.whole.partGrads = make([]*Node, len(p.whole.Out))
 	}
 	p.whole.partGrads[p.index] = fitted(grad, p.node)
-	return gorgonia.Nodes{Apply(fullOp(tokenSpec, 0), whole...)}, nil
+	return gorgonia.Nodes{Apply(FullOp{Spec: tokenSpec}, whole...)}, nil
 }

@@ -25,6 +25,23 @@ func SpecOf(n *Node) array.Spec {
 	return array.Spec{Dtype: n.Dtype(), Shape: n.Shape()}
 }
 
+// SpecsOf returns the SpecOf each node.
+func SpecsOf(nodes []*Node) []array.Spec {
+	specs := make([]array.Spec, len(nodes))
+	for i, n := range nodes {
+		specs[i] = SpecOf(n)
+	}
+	return specs
+}
+
+// Mismatch returns the kind of error for two specs that should have been equal.
+func Mismatch(got, want array.Spec) *fail.Kind {
+	if slices.Equal(got.FullShape(), want.FullShape()) {
+		return fail.Type
+	}
+	return fail.Shape
+}
+
 // Require panics, as Must does, unless every node is there and has a usable shape.
 func Require(nodes ...*Node) {
 	for i, n := range nodes {
@@ -32,7 +49,7 @@ func Require(nodes ...*Node) {
 			fail.With("operand %d is nil", i)
 		}
 		if t, ok := n.Type().(gorgonia.TensorType); ok && t.Dims > 0 && len(n.Shape()) == 0 {
-			fail.With("node %q has no shape; make it with gorgonia.WithShape", n.Name())
+			fail.Shape.With("node %q has no shape; make it with gorgonia.WithShape", n.Name())
 		}
 		_, stored := Operand(n)
 		fail.Check(array.CheckShape(stored.Shape))
@@ -47,10 +64,10 @@ func Leaf(g *gorgonia.ExprGraph, name string, s array.Spec) *Node {
 
 // Apply adds op to the graph of its inputs, of which absent ones are nil, and returns
 // output 0. It panics as Must does.
-func Apply(op *Op, in ...*Node) *Node { return ApplyAll(op, in...)[0] }
+func Apply(op Op, in ...*Node) *Node { return ApplyAll(op, in...)[0] }
 
 // ApplyAll is Apply, returning every output.
-func ApplyAll(op *Op, in ...*Node) []*Node {
+func ApplyAll(op Op, in ...*Node) []*Node {
 	i := slices.IndexFunc(in, func(n *Node) bool { return n != nil && n.Graph() != nil })
 	if i < 0 {
 		fail.With("no operand belongs to a graph")
@@ -59,11 +76,11 @@ func ApplyAll(op *Op, in ...*Node) []*Node {
 }
 
 // ApplyIn is ApplyAll for an op that may have no inputs.
-func ApplyIn(g *gorgonia.ExprGraph, op *Op, in ...*Node) []*Node {
+func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	if g == nil {
 		fail.With("the graph is nil")
 	}
-	a := &adapter{Step: Step{Op: op, In: slices.Clone(in)}}
+	a := &adapter{Step: Step{Op: op, In: slices.Clone(in), Memory: memoryOf(op)}}
 	for i, n := range in {
 		switch {
 		case n == nil:
@@ -75,22 +92,24 @@ func ApplyIn(g *gorgonia.ExprGraph, op *Op, in ...*Node) []*Node {
 		}
 		a.children = append(a.children, a.In[i])
 	}
-	for _, s := range op.Out {
-		if _, lazy := op.Trait.(oneHot); !lazy {
+	a.Specs = op.Outputs(SpecsOf(a.In))
+	if _, lazy := op.(OneHotOp); !lazy {
+		for _, s := range a.Specs {
 			fail.Check(array.CheckShape(s.Shape))
 		}
 	}
-	if len(op.Out) == 1 {
-		a.Out = []*Node{a.add(g, a, op.Name, op.Out[0], a.children)}
+	name := op.Name()
+	if len(a.Specs) == 1 {
+		a.Out = []*Node{a.add(g, a, name, a.Specs[0], a.children)}
 		if len(a.children) == 0 {
 			anchor(a.Out[0])
 		}
 		return slices.Clone(a.Out)
 	}
-	whole := a.add(g, a, op.Name, tokenSpec, a.children)
-	for i, s := range op.Out {
+	whole := a.add(g, a, name, tokenSpec, a.children)
+	for i, s := range a.Specs {
 		p := &part{whole: a, index: i}
-		a.Out = append(a.Out, p.add(g, p, fmt.Sprintf("%s[%d]", op.Name, i), s, []*Node{whole}))
+		a.Out = append(a.Out, p.add(g, p, fmt.Sprintf("%s[%d]", name, i), s, []*Node{whole}))
 	}
 	return slices.Clone(a.Out)
 }

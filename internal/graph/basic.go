@@ -11,12 +11,20 @@ import (
 
 // Constant adds a snapshot of a to g.
 func Constant(g *gorgonia.ExprGraph, a array.Array) *Node {
-	return ApplyIn(g, constantOp(fail.Must(a.CopyTo(array.Host))))[0]
+	return ApplyIn(g, ConstantOp{fail.Must(a.CopyTo(array.Host))})[0]
 }
 
-func constantOp(a array.Array) *Op {
-	return &Op{Name: "constant", Out: Specs(a.WithShape(a.Shape...)), Constant: &a,
-		Run: func(b *kernel.Backend, out, _ []kernel.Buffer) error { return b.Upload(out[0], a.Buffer) }}
+// ConstantOp has no inputs. Its output is Value, which is on the host and never changes.
+type ConstantOp struct{ Value array.Array }
+
+func (ConstantOp) Name() string { return "constant" }
+
+func (op ConstantOp) Outputs([]array.Spec) []array.Spec {
+	return Specs(op.Value.WithShape(op.Value.Shape...))
+}
+
+func (op ConstantOp) Run(b *kernel.Backend, out, _ []kernel.Buffer) error {
+	return b.Upload(out[0], op.Value.Buffer)
 }
 
 // Scalar adds a constant of rank 0 with the graph and element type of like.
@@ -25,85 +33,111 @@ func Scalar(like *Node, value float64) *Node {
 	if dtype.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
 		a := fail.Must(array.FromSlice([]int64{int64(value)}).Convert(spec.Dtype))
 		if value != -1 && fail.Must(a.Floats())[0] != value {
-			fail.With("the constant %v is not a value of type %v", value, spec.Dtype)
+			fail.Type.With("the constant %v is not a value of type %v", value, spec.Dtype)
 		}
-		return ApplyIn(like.Graph(), constantOp(a))[0]
+		return ApplyIn(like.Graph(), ConstantOp{a})[0]
 	}
 	a := fail.Must(array.New(array.Host, spec))
 	fail.Check(kernel.Run(array.Host, kernel.Fill{Dst: a.Buffer, Value: value}))
-	return ApplyIn(like.Graph(), constantOp(a))[0]
+	return ApplyIn(like.Graph(), ConstantOp{a})[0]
 }
 
 // Full adds an array whose elements all equal value.
 func Full(g *gorgonia.ExprGraph, s array.Spec, value float64) *Node {
-	return ApplyIn(g, fullOp(s, value))[0]
+	return ApplyIn(g, FullOp{s, value})[0]
 }
 
-func fullOp(s array.Spec, value float64) *Op {
-	return &Op{Name: "full", Out: Specs(s), Run: func(b *kernel.Backend, out, _ []kernel.Buffer) error {
-		return kernel.Run(b, kernel.Fill{Dst: out[0], Value: value})
-	}}
+// FullOp is an array whose elements all equal Value. It reads no input.
+type FullOp struct {
+	Spec  array.Spec
+	Value float64
 }
 
-// ViewOp is the run of elements of its input that starts at offset, as an array of type s.
-// It has no gradient. On a TapeMachine it copies, as stock ops overwrite what they are given.
-func ViewOp(name string, s array.Spec, offset int) *Op {
-	return &Op{Name: name, Out: Specs(s), View: true, ViewOffset: offset,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0].Slice(offset, offset+out[0].Len)})
-		}}
+func (FullOp) Name() string                         { return "full" }
+func (op FullOp) Outputs([]array.Spec) []array.Spec { return Specs(op.Spec) }
+
+func (op FullOp) Run(b *kernel.Backend, out, _ []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Fill{Dst: out[0], Value: op.Value})
 }
+
+// CopyOp copies its input. It has no gradient.
+type CopyOp struct{ LikeFirst }
+
+func (CopyOp) Name() string { return "copy" }
+
+func (CopyOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0]})
+}
+
+// ReshapeOp gives the stored elements of its input a shape of the same size.
+type ReshapeOp struct {
+	Alias
+	Shape []int
+}
+
+func (ReshapeOp) Name() string { return "reshape" }
+
+func (op ReshapeOp) Outputs(in []array.Spec) []array.Spec {
+	return Specs(array.Spec{Dtype: in[0].Dtype, Shape: op.Shape, Classes: in[0].Classes})
+}
+
+func (ReshapeOp) Grad(b Backward) []*Node { return []*Node{Reshape(b.Grad[0], b.In[0].Shape())} }
 
 // Reshape returns the elements of x under a shape of the same size.
-func Reshape(x *Node, shape []int) *Node {
-	op := ViewOp("reshape", SpecOf(x).WithShape(shape...), 0)
-	op.Grad = func(b Backward) []*Node { return []*Node{Reshape(b.Grad[0], b.In[0].Shape())} }
-	return Apply(op, x)
-}
+func Reshape(x *Node, shape []int) *Node { return Apply(ReshapeOp{Shape: shape}, x) }
 
 // Identity returns x as a node of its own.
 func Identity(x *Node) *Node { return Reshape(x, x.Shape()) }
 
-// BinaryOp applies fn along a walk over its two inputs. It has no gradient.
-func BinaryOp(fn kernel.Operator, out array.Spec, w array.Walk) *Op {
-	return &Op{Name: fn.String(), Out: Specs(out), InPlace: []int{0, 1}, Trait: fn,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Binary{Fn: fn, Dst: out[0], A: in[0], B: in[1], Shape: w.Shape, AStrides: w.A, BStrides: w.B})
-		}}
+// AccumulateOp adds two gradients of one node.
+type AccumulateOp struct {
+	LikeFirst
+	length []int // the flat shape
 }
 
-// sum adds two nodes of one spec.
-func sum(x, y *Node) *Node {
-	s := SpecOf(x)
-	op := BinaryOp(kernel.Add, s, array.Walk{Shape: []int{s.Len()}, A: []int{1}, B: []int{1}})
-	op.Grad = func(b Backward) []*Node { return []*Node{b.Grad[0], b.Grad[0]} }
-	return Apply(op, x, y)
+func accumulate(x, y *Node) *Node { return Apply(AccumulateOp{length: []int{SpecOf(x).Len()}}, x, y) }
+
+var unitStride = []int{1}
+
+func (AccumulateOp) Name() string            { return kernel.Add.String() }
+func (AccumulateOp) Memory() Memory          { return InPlace(0, 1) }
+func (AccumulateOp) Grad(b Backward) []*Node { return []*Node{b.Grad[0], b.Grad[0]} }
+
+func (op AccumulateOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Binary{Fn: kernel.Add, Dst: out[0], A: in[0], B: in[1],
+		Shape: op.length, AStrides: unitStride, BStrides: unitStride})
 }
 
-// oneHot is the trait of the op that expands indices.
-type oneHot struct{ classes int }
+// OneHotOp expands indices to a dense array with a last axis of Classes.
+type OneHotOp struct {
+	Classes int
+	Dtype   kernel.Dtype
+}
+
+func (OneHotOp) Name() string   { return "one-hot" }
+func (OneHotOp) Memory() Memory { return Memory{Optional: []int{0}} }
+
+func (op OneHotOp) Outputs(in []array.Spec) []array.Spec {
+	return Specs(array.Spec{Dtype: op.Dtype, Shape: array.Append(in[0].Shape, op.Classes)})
+}
+
+func (op OneHotOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Expand{Dst: out[0], Index: in[0], Classes: op.Classes, On: 1})
+}
 
 // OneHot returns the one-hot node over indices. Ops with an index path look through it
 // with Operand; any other reader gets its dense form, of type dt.
 func OneHot(indices *Node, classes int, dt kernel.Dtype) *Node {
-	dense := array.Spec{Dtype: dt, Shape: array.Append(indices.Shape(), classes)}
-	return Apply(&Op{Name: "one-hot", Out: Specs(dense), Optional: []int{0}, Trait: oneHot{classes},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Expand{Dst: out[0], Index: in[0], Classes: classes, On: 1})
-		}}, indices)
+	return Apply(OneHotOp{classes, dt}, indices)
 }
 
 // Operand returns what an op with an index path should read in place of n, and its spec:
 // the indices, with Classes set, if n is one-hot, and otherwise n.
 func Operand(n *Node) (*Node, array.Spec) {
-	if n != nil {
-		if a, ok := n.Op().(*adapter); ok {
-			if hot, ok := a.Op.Trait.(oneHot); ok {
-				s := SpecOf(a.In[0])
-				s.Classes = hot.classes
-				return a.In[0], s
-			}
-		}
+	if hot, step := MadeBy[OneHotOp](n); step != nil {
+		s := SpecOf(step.In[0])
+		s.Classes = hot.Classes
+		return step.In[0], s
 	}
 	return n, SpecOf(n)
 }

@@ -16,31 +16,28 @@ import (
 
 // Eval runs op on arrays, of which absent ones are zero, and returns output 0. It writes
 // into dst, which may overlap an input, or into a new array if dst is nil. It panics as Must does.
-func Eval(op *Op, dst array.Value, in ...array.Array) array.Array {
+func Eval(op Op, dst array.Value, in ...array.Array) array.Array {
 	on := in[0].Backend
-	buffers := make([]kernel.Buffer, len(in)+len(op.Out))
+	specs := op.Outputs(array.SpecsOf(in))
+	buffers, memory := make([]kernel.Buffer, len(in)+len(specs)), memoryOf(op)
 	for i, a := range in {
-		if buffers[i] = a.Buffer; a.Backend != nil && a.Backend != on {
+		buffers[i] = a.Buffer
+		if a.Backend != nil && a.Backend != on {
 			fail.With("operands are on %s and %s; move them to one device", on.Name, a.Backend.Name)
 		}
 	}
-	var result array.Array
-	if array.IsNil(dst) {
-		result = fail.Must(array.New(on, op.Out[0]))
-	} else if result = fail.Must(array.Destination(dst)); !result.Equal(op.Out[0]) || result.Backend != on {
-		fail.With("the destination is %v on %s, want %v on %s", result.Spec, result.Backend.Name, op.Out[0], on.Name)
-	}
+	result := destination(dst, on, specs[0])
 	out := buffers[len(in):]
 	overlaps := false
 	for i := range in {
-		inPlace := buffers[i] == result.Buffer && slices.Contains(op.InPlace, i)
+		inPlace := buffers[i] == result.Buffer && slices.Contains(memory.InPlace, i)
 		overlaps = overlaps || !inPlace && result.Buffer.Overlaps(buffers[i])
 	}
-	for i, s := range op.Out {
+	for i, s := range specs {
 		switch {
 		case i == 0 && !overlaps:
 			out[0] = result.Buffer
-		case i > 0 && slices.Contains(op.Optional, i):
+		case i > 0 && slices.Contains(memory.Optional, i):
 		case on.OnHost && dtype.IsPlain(s.Dtype):
 			fail.Check(array.CheckShape(s.Shape))
 			loan := pool.Borrow[byte](s.Len() * int(s.Dtype.Size()))
@@ -59,8 +56,24 @@ func Eval(op *Op, dst array.Value, in ...array.Array) array.Array {
 	return result
 }
 
+// destination checks dst, or makes an array if it is nil.
+func destination(dst array.Value, on *kernel.Backend, want array.Spec) array.Array {
+	if array.IsNil(dst) {
+		return fail.Must(array.New(on, want))
+	}
+	const mismatch = "the destination is %v on %s, want %v on %s"
+	got := fail.Must(array.Destination(dst))
+	if !got.Equal(want) {
+		Mismatch(got.Spec, want).With(mismatch, got.Spec, got.Backend.Name, want, on.Name)
+	}
+	if got.Backend != on {
+		fail.With(mismatch, got.Spec, got.Backend.Name, want, on.Name)
+	}
+	return got
+}
+
 // EvalValue is Eval with the result as users get it: dst itself, if that is not nil.
-func EvalValue(op *Op, dst array.Value, in ...array.Array) gorgonia.Value {
+func EvalValue(op Op, dst array.Value, in ...array.Array) gorgonia.Value {
 	if result := Eval(op, dst, in...); array.IsNil(dst) {
 		return Value(result)
 	}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nn/nn/internal/fail"
@@ -29,8 +30,9 @@ func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
 
 	grads := map[*Node]*Node{}
 	add := func(n, grad *Node) {
-		if grad = fitted(grad, n); grads[n] != nil {
-			grad = sum(grads[n], grad)
+		grad = fitted(grad, n)
+		if grads[n] != nil {
+			grad = accumulate(grads[n], grad)
 		}
 		grads[n] = grad
 	}
@@ -61,14 +63,19 @@ func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
 }
 
 func (s *Step) guardedBackward(b Backward) (_ []*Node, err error) {
-	defer fail.Guard("gradient of "+s.Op.Name, &err)
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("gradient of %s: %w", s.Op.Name(), err)
+		}
+	}()
+	defer fail.Recover(&err)
 	return s.backward(b), nil
 }
 
 // backward returns one gradient, or nil, for each input.
 func (s *Step) backward(b Backward) []*Node {
 	grads := make([]*Node, len(s.In))
-	copy(grads, s.Op.Grad(b))
+	copy(grads, s.Op.(Differentiable).Grad(b))
 	return grads
 }
 
@@ -77,18 +84,20 @@ func fitted(grad, n *Node) *Node {
 	got, want := SpecOf(grad), SpecOf(n)
 	switch {
 	case got.Dtype != want.Dtype || got.Len() != want.Len():
-		fail.With("a value of type %v was given a gradient of type %v", want, got)
+		Mismatch(got, want).With("a value of type %v was given a gradient of type %v", want, got)
 	case grad.Graph() == nil:
-		return Reshape(ApplyIn(n.Graph(), ViewOp("constant", got, 0), grad)[0], want.Shape)
+		return ApplyIn(n.Graph(), ReshapeOp{Shape: want.Shape}, grad)[0]
 	case !got.Equal(want):
 		return Reshape(grad, want.Shape)
 	}
 	return grad
 }
 
-// FirstOrderOnly is the Grad of an op in a backward pass that has no gradient of its own.
-// Leaving Grad out would make a second derivative silently zero.
-func FirstOrderOnly(Backward) []*Node {
+// FirstOrderOnly is embedded in an op of a backward pass that has no gradient of its own.
+// Without any Grad, a second derivative would silently be zero.
+type FirstOrderOnly struct{}
+
+func (FirstOrderOnly) Grad(Backward) []*Node {
 	fail.With("second derivatives are not supported")
 	return nil
 }

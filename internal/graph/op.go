@@ -15,21 +15,31 @@ import (
 // Node is a value in a graph.
 type Node = gorgonia.Node
 
-// Op is a computation whose input specs have been checked. It holds no memory and
-// no state, so it may be applied again to inputs of the same specs.
-type Op struct {
-	Name  string
-	Layer string // which layer applied it, for errors; nn.Scope sets it
-	Out   []array.Spec
-
+// Op is a computation: a small struct of attributes, checked against its operands when it was made.
+// It holds no nodes, memory or state, so plans keep it and it may be applied again to inputs of the
+// same specs. An op may also be a Differentiable and a MemoryUser.
+type Op interface {
+	// Name is for errors and listings.
+	Name() string
+	// Outputs returns the spec of each output. An absent input has the zero Spec. The result may share
+	// memory with in, and neither changes afterwards.
+	Outputs(in []array.Spec) []array.Spec
 	// Run writes every output. An absent input is a zero Buffer. It must not allocate or
-	// transfer: memory that it needs for a while is one more output, which nothing reads.
-	Run func(b *kernel.Backend, out, in []kernel.Buffer) error
+	// transfer: scratch memory is one more output, which nothing reads.
+	Run(b *kernel.Backend, out, in []kernel.Buffer) error
+}
 
-	// Grad returns the gradient of each input, nil where it is zero or not needed.
-	// It may panic through Must. Without it the outputs count as constants.
-	Grad func(b Backward) []*Node
+// Differentiable is an op with a gradient. The outputs of any other op count as constants.
+type Differentiable interface {
+	// Grad returns the gradient of each input, nil where it is zero or not needed. It panics as Must does.
+	Grad(b Backward) []*Node
+}
 
+// MemoryUser is an op whose Memory is not the zero one.
+type MemoryUser interface{ Memory() Memory }
+
+// Memory says what a plan may do with an op's buffers.
+type Memory struct {
 	// Optional lists outputs that are worth skipping. Run gets a zero Buffer for each of
 	// them that nothing reads, so none may be a result that users read from its node.
 	Optional []int
@@ -42,20 +52,32 @@ type Op struct {
 	View       bool
 	ViewOffset int
 
-	// HostOnly says that Run touches memory itself, so a plan on a GPU refuses the op.
+	// HostOnly says that Run reads the buffers in Go, so a plan on a GPU refuses the op.
 	HostOnly bool
-
-	// Constant is the only output of an op without inputs, on the host.
-	Constant *array.Array
-
-	// Trait says what the op is to the others: a kernel.Activation, say.
-	Trait any
-
-	// Absorb returns one op that does the work of this one and of reader, which is the
-	// only reader of output 0 and has it as input at; or nil. The new op's inputs are this
-	// op's and then the reader's others. Its outputs start with the reader's.
-	Absorb func(reader *Op, at int) *Op
 }
+
+// InPlace is the Memory of an op whose output 0 may overwrite any of the given inputs.
+func InPlace(inputs ...int) Memory { return Memory{InPlace: inputs} }
+
+func memoryOf(op Op) Memory {
+	if user, ok := op.(MemoryUser); ok {
+		return user.Memory()
+	}
+	return Memory{}
+}
+
+// LikeFirst is embedded in an op whose only output has the spec of input 0.
+type LikeFirst struct{}
+
+func (LikeFirst) Outputs(in []array.Spec) []array.Spec { return in[:1] }
+
+// Alias is embedded in an op whose output has the elements of input 0. A plan shares the memory,
+// and a TapeMachine copies it.
+type Alias struct{}
+
+func (Alias) Memory() Memory { return Memory{View: true} }
+
+func (Alias) Run(b *kernel.Backend, out, in []kernel.Buffer) error { return CopyOp{}.Run(b, out, in) }
 
 // Backward is what an op's gradient is built from.
 type Backward struct {
@@ -66,9 +88,12 @@ type Backward struct {
 
 // Step is an op with its place in a graph.
 type Step struct {
-	Op      *Op
-	In, Out []*Node     // absent inputs are nil
-	Stock   gorgonia.Op // what Op wraps, if it is not one of ours
+	Op      Op
+	In, Out []*Node      // absent inputs are nil
+	Specs   []array.Spec // of Out
+	Memory
+	Layer string      // which layer applied it, for errors; nn.Scope sets it
+	Stock gorgonia.Op // what Op wraps, if it is not one of ours
 }
 
 // Differentiable reports whether gradients flow from the step's outputs to input i.
@@ -77,7 +102,8 @@ func (s *Step) Differentiable(i int) bool {
 		wrt := stock.DiffWRT(len(s.In))
 		return i < len(wrt) && wrt[i]
 	}
-	return s.Op.Grad != nil && s.In[i] != nil && Varies(s.In[i], s.Out[:1])
+	_, hasGrad := s.Op.(Differentiable)
+	return hasGrad && s.In[i] != nil && Varies(s.In[i], s.Out[:1])
 }
 
 // Varies reports whether n can have a gradient on account of results. Integers are indices or
@@ -86,5 +112,5 @@ func Varies(n *Node, results []*Node) bool {
 	return !dtype.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
 }
 
-// Specs returns its arguments, for Op.Out.
+// Specs returns its arguments, for Op.Outputs.
 func Specs(specs ...array.Spec) []array.Spec { return specs }

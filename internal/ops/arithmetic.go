@@ -19,15 +19,19 @@ func BroadcastShape(a, b []int) []int {
 	tail := shape[len(long)-len(short):]
 	for i, d := range short {
 		if d != tail[i] && d != 1 && tail[i] != 1 {
-			fail.With("shapes %v and %v do not broadcast: an axis has lengths %d and %d", a, b, d, tail[i])
+			fail.Shape.With("shapes %v and %v do not broadcast: an axis has lengths %d and %d", a, b, d, tail[i])
 		}
 		tail[i] = max(tail[i], d)
 	}
 	return shape
 }
 
-// addition is the trait of a sum of two arrays of one shape.
-type addition struct{}
+// BinaryOp applies Fn to two inputs, which it broadcasts to Shape.
+type BinaryOp struct {
+	Fn    kernel.Operator
+	Shape []int
+	walk  array.Walk
+}
 
 // Binary applies fn element by element, with broadcasting.
 func Binary(fn kernel.Operator, x, y *Node) *Node {
@@ -35,21 +39,27 @@ func Binary(fn kernel.Operator, x, y *Node) *Node {
 	a, b := graph.SpecOf(x), graph.SpecOf(y)
 	fail.Must(array.SameDtype(a, b))
 	shape := BroadcastShape(a.Shape, b.Shape)
-	op := graph.BinaryOp(fn, a.WithShape(shape...),
-		array.NewWalk(shape, BroadcastStrides(a.Shape, shape), BroadcastStrides(b.Shape, shape)))
-	if fn == kernel.Add && a.Equal(b) {
-		op.Trait = addition{}
-	}
-	op.Grad = func(back graph.Backward) []*Node {
-		grads := make([]*Node, 2)
-		for i, in := range back.In {
-			if back.Need[i] {
-				grads[i] = SumTo(operandGrad(fn, i, back), in.Shape())
-			}
+	walk := array.NewWalk(shape, BroadcastStrides(a.Shape, shape), BroadcastStrides(b.Shape, shape))
+	return graph.Apply(BinaryOp{fn, shape, walk}, x, y)
+}
+
+func (op BinaryOp) Name() string                         { return op.Fn.String() }
+func (BinaryOp) Memory() graph.Memory                    { return graph.InPlace(0, 1) }
+func (op BinaryOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[0], op.Shape) }
+
+func (op BinaryOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Binary{Fn: op.Fn, Dst: out[0], A: in[0], B: in[1],
+		Shape: op.walk.Shape, AStrides: op.walk.A, BStrides: op.walk.B})
+}
+
+func (op BinaryOp) Grad(b graph.Backward) []*Node {
+	grads := make([]*Node, 2)
+	for i, in := range b.In {
+		if b.Need[i] {
+			grads[i] = SumTo(operandGrad(op.Fn, i, b), in.Shape())
 		}
-		return grads
 	}
-	return graph.Apply(op, x, y)
+	return grads
 }
 
 // operandGrad is the gradient of operand i before broadcasting is undone.

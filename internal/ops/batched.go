@@ -16,56 +16,83 @@ func BatchMatMul(x, y *Node) *Node {
 	fail.Must(array.SameDtype(a, b))
 	aLead, bLead := a.Rank()-2, b.Rank()-2
 	if aLead < 0 || bLead < 0 || a.Shape[aLead+1] != b.Shape[bLead] {
-		fail.With("the operands have shapes %v and %v, want [..., m, k] and [..., k, n]", a.Shape, b.Shape)
+		fail.Shape.With("the operands have shapes %v and %v, want [..., m, k] and [..., k, n]", a.Shape, b.Shape)
 	}
 	if bLead == 0 {
 		return Linear(x, y, nil)
 	}
 	lead := BroadcastShape(a.Shape[:aLead], b.Shape[:bLead])
-	return batchProduct(BroadcastTo(x, slices.Concat(lead, a.Shape[aLead:])), BroadcastTo(y, slices.Concat(lead, b.Shape[bLead:])), false, false)
+	x, y = BroadcastTo(x, slices.Concat(lead, a.Shape[aLead:])), BroadcastTo(y, slices.Concat(lead, b.Shape[bLead:]))
+	return batchProduct(x, y, false, false)
 }
 
-// batchProduct multiplies matrices, each perhaps transposed, under the same leading axes.
+// BatchMatMulOp multiplies matrices, each perhaps transposed, under the same leading axes.
+type BatchMatMulOp struct {
+	TransA, TransB bool
+	batch, m, n, k int
+}
+
 func batchProduct(x, y *Node, transX, transY bool) *Node {
 	sides := func(n *Node, transposed bool) (rows, columns int) {
-		if rows, columns = n.Shape()[n.Dims()-2], n.Shape()[n.Dims()-1]; transposed {
-			return columns, rows
+		matrix := n.Shape()[n.Dims()-2:]
+		if transposed {
+			return matrix[1], matrix[0]
 		}
-		return rows, columns
+		return matrix[0], matrix[1]
 	}
-	lead := x.Shape()[:x.Dims()-2]
-	k := kernel.MatMul{Batch: array.Product(lead), TransA: transX, TransB: transY}
-	k.M, k.K = sides(x, transX)
-	_, k.N = sides(y, transY)
-	return graph.Apply(&graph.Op{Name: "batch matmul", Out: graph.Specs(graph.SpecOf(x).WithShape(array.Append(lead, k.M, k.N)...)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			k := k
-			k.C, k.A, k.B = out[0], in[0], in[1]
-			return kernel.Run(b, k)
-		},
-		Grad: func(b graph.Backward) []*Node {
-			// An operand that was read transposed gets the transposed product.
-			product := func(transposed bool, p, q *Node, transP, transQ bool) *Node {
-				if transposed {
-					return batchProduct(q, p, !transQ, !transP)
-				}
-				return batchProduct(p, q, transP, transQ)
-			}
-			return []*Node{product(transX, b.Grad[0], b.In[1], false, !transY), product(transY, b.In[0], b.Grad[0], !transX, false)}
-		}}, x, y)
+	op := BatchMatMulOp{TransA: transX, TransB: transY, batch: array.Product(x.Shape()[:x.Dims()-2])}
+	op.m, op.k = sides(x, transX)
+	_, op.n = sides(y, transY)
+	return graph.Apply(op, x, y)
 }
 
-// MixRows returns Σi shares[..., i]·table[index[..., i]], as [..., width]. shares counts as a constant.
-// The gradient of table is that of a product with a one-hot array, which a lazy solver recognises.
+func (BatchMatMulOp) Name() string { return "batch matmul" }
+
+func (op BatchMatMulOp) Outputs(in []array.Spec) []array.Spec {
+	return shaped(in[0], array.Append(in[0].Shape[:in[0].Rank()-2], op.m, op.n))
+}
+
+func (op BatchMatMulOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1],
+		Batch: op.batch, M: op.m, N: op.n, K: op.k, TransA: op.TransA, TransB: op.TransB})
+}
+
+func (op BatchMatMulOp) Grad(b graph.Backward) []*Node {
+	// An operand that was read transposed gets the transposed product.
+	product := func(transposed bool, p, q *Node, transP, transQ bool) *Node {
+		if transposed {
+			return batchProduct(q, p, !transQ, !transP)
+		}
+		return batchProduct(p, q, transP, transQ)
+	}
+	return []*Node{
+		product(op.TransA, b.Grad[0], b.In[1], false, !op.TransB),
+		product(op.TransB, b.In[0], b.Grad[0], !op.TransA, false),
+	}
+}
+
+// MixRowsOp maps a table, indices and shares to Σi shares[..., i]·table[index[..., i]], as [..., width].
+// The shares count as constants.
+type MixRowsOp struct{ bag, width int }
+
+// MixRows applies a MixRowsOp.
 func MixRows(table, index, shares *Node) *Node {
-	spec, shape := floatSpec(table), graph.SpecOf(index).Shape
-	lead, bag, width := shape[:len(shape)-1], shape[len(shape)-1], spec.Shape[1]
-	return graph.Apply(&graph.Op{Name: "bag", Out: graph.Specs(spec.WithShape(array.Append(lead, width)...)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.MixRows{Dst: out[0], Table: in[0], Index: in[1], Share: in[2], Bag: bag, Width: width})
-		},
-		Grad: func(b graph.Backward) []*Node {
-			rows := Binary(kernel.Mul, Reshape(b.In[2], -1, bag, 1), Reshape(b.Grad[0], -1, 1, width))
-			return []*Node{TMatMul(graph.OneHot(Reshape(b.In[1], -1, bag), spec.Shape[0], spec.Dtype), rows)}
-		}}, table, index, shares)
+	return graph.Apply(MixRowsOp{index.Shape()[index.Dims()-1], floatSpec(table).Shape[1]}, table, index, shares)
+}
+
+func (MixRowsOp) Name() string { return "bag" }
+
+func (op MixRowsOp) Outputs(in []array.Spec) []array.Spec {
+	return shaped(in[0], array.Append(in[1].Shape[:in[1].Rank()-1], op.width))
+}
+
+func (op MixRowsOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.MixRows{Dst: out[0], Table: in[0], Index: in[1], Share: in[2], Bag: op.bag, Width: op.width})
+}
+
+// Grad gives the table the gradient of a product with a one-hot array, which a lazy solver recognises.
+func (op MixRowsOp) Grad(b graph.Backward) []*Node {
+	table := graph.SpecOf(b.In[0])
+	rows := Binary(kernel.Mul, Reshape(b.In[2], -1, op.bag, 1), Reshape(b.Grad[0], -1, 1, op.width))
+	return []*Node{TMatMul(graph.OneHot(Reshape(b.In[1], -1, op.bag), table.Shape[0], table.Dtype), rows)}
 }

@@ -1,82 +1,58 @@
 package ops
 
-import "github.com/nn/nn/internal/graph"
+import (
+	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
+)
 
-// ClassLoss is the trait of cross-entropy, from which a trainer learns what to leave out.
-type ClassLoss struct {
-	Ignore int  // a class, or -1
-	Mean   bool // the last element of output 1 is then what the sum was divided by
+// markOp passes a loss on, with a note for the trainer. Input 1 is what a mean divided by, or absent.
+type markOp struct {
+	graph.LikeFirst
+	graph.Alias
+	ignore int // a class, or -1
+	total  bool
 }
 
-// traitOf returns the step that computes n, and its trait, if that is a T. Otherwise the step is nil.
-func traitOf[T any](n *Node) (trait T, _ *graph.Step) {
-	if n.Op() != nil {
-		step := graph.StepOf(n)
-		if trait, ok := step.Op.Trait.(T); ok {
-			return trait, step
-		}
-	}
-	return trait, nil
-}
-
-func classLoss(loss *Node) (ClassLoss, *graph.Step) {
-	if trait, step := traitOf[ClassLoss](loss); step != nil {
-		return trait, step
-	}
-	return ClassLoss{Ignore: -1}, nil
-}
-
-// softLoss is the trait of a loss that Ignoring made.
-type softLoss struct{ ignore int }
+func (markOp) Name() string                  { return "loss" }
+func (markOp) Grad(b graph.Backward) []*Node { return b.Grad }
 
 // Ignoring returns loss, marked as leaving out a class. divisor is what its mean divided by, or nil.
 func Ignoring(loss, divisor *Node, class int) *Node {
-	op := graph.ViewOp("loss", graph.SpecOf(loss), 0)
-	op.Trait = softLoss{class}
-	op.Grad = func(b graph.Backward) []*Node { return b.Grad }
-	return graph.Apply(op, loss, divisor)
-}
-
-// ignoring takes apart what Ignoring made. For any other loss it returns that loss and -1.
-func ignoring(marked *Node) (loss, divisor *Node, class int) {
-	if trait, step := traitOf[softLoss](marked); step != nil {
-		return step.In[0], step.In[1], trait.ignore
-	}
-	return marked, nil, -1
+	return graph.Apply(markOp{ignore: class, total: IsTotal(loss)}, loss, divisor)
 }
 
 // IgnoredClass returns the target class that loss leaves out, or -1.
 func IgnoredClass(loss *Node) int {
-	trait, _ := classLoss(loss)
-	_, _, class := ignoring(loss)
-	return max(trait.Ignore, class)
+	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil {
+		return op.Ignore
+	}
+	if op, step := graph.MadeBy[markOp](loss); step != nil {
+		return op.ignore
+	}
+	return -1
 }
-
-// summed is the trait of a loss that Total made.
-type summed struct{}
 
 // Total adds up the terms of a loss, in a way that IsTotal knows.
 func Total(terms *Node) *Node {
-	loss := Sum(terms, nil, false)
-	graph.StepOf(loss).Op.Trait = summed{}
-	return loss
+	return graph.Apply(markOp{ignore: -1, total: true}, Sum(terms, nil, false), nil)
 }
 
 // IsTotal reports whether a loss is the sum of its terms.
 func IsTotal(loss *Node) bool {
-	loss, _, _ = ignoring(loss)
-	if trait, step := classLoss(loss); step != nil {
-		return !trait.Mean && loss.Dims() == 0
+	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil {
+		return op.Reduction != kernel.ReduceMean && loss.Dims() == 0
 	}
-	_, step := traitOf[summed](loss)
-	return step != nil
+	op, _ := graph.MadeBy[markOp](loss)
+	return op.total
 }
 
 // Divisor returns what the mean in a cross-entropy divided by, or nil for any other loss.
 func Divisor(loss *Node) *Node {
-	if trait, step := classLoss(loss); trait.Mean {
+	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil && op.Reduction == kernel.ReduceMean {
 		return Select(step.Out[1], 0, -1)
 	}
-	_, divisor, _ := ignoring(loss)
-	return divisor
+	if _, step := graph.MadeBy[markOp](loss); step != nil {
+		return step.In[1]
+	}
+	return nil
 }

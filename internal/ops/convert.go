@@ -6,15 +6,25 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-// Convert changes the element type, as kernel.Convert does. The gradient is converted back.
+// ConvertOp changes the element type, as kernel.Convert does. The gradient is converted back.
+type ConvertOp struct{ To kernel.Dtype }
+
+// Convert applies a ConvertOp, unless x has that type already.
 func Convert(x *Node, dt kernel.Dtype) *Node {
-	from := graph.SpecOf(x)
-	if from.Dtype == dt {
+	if x.Dtype() == dt {
 		return x
 	}
-	return graph.Apply(&graph.Op{Name: "convert", Out: graph.Specs(array.Spec{Dtype: dt, Shape: from.Shape}),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0]})
-		},
-		Grad: func(b graph.Backward) []*Node { return []*Node{Convert(b.Grad[0], from.Dtype)} }}, x)
+	return graph.Apply(ConvertOp{dt}, x)
 }
+
+func (ConvertOp) Name() string { return "convert" }
+
+func (op ConvertOp) Outputs(in []array.Spec) []array.Spec {
+	return graph.Specs(array.Spec{Dtype: op.To, Shape: in[0].Shape})
+}
+
+func (ConvertOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Convert{Dst: out[0], Src: in[0]})
+}
+
+func (ConvertOp) Grad(b graph.Backward) []*Node { return []*Node{Convert(b.Grad[0], b.In[0].Dtype())} }

@@ -11,9 +11,10 @@ import (
 )
 
 // floatSpec returns the type of x, which must hold floats.
-func floatSpec(x *Node) (spec array.Spec) {
-	if spec = graph.SpecOf(x); !dtype.IsFloat(spec.Dtype) {
-		fail.With("the operand is %v, want float32 or float64", spec)
+func floatSpec(x *Node) array.Spec {
+	spec := graph.SpecOf(x)
+	if !dtype.IsFloat(spec.Dtype) {
+		fail.Type.With("the operand is %v, want float32 or float64", spec)
 	}
 	return spec
 }
@@ -25,13 +26,27 @@ func RequireFinite(name string, value float64) {
 	}
 }
 
-// Map applies a function element by element.
+// MapOp applies a function to floats, element by element.
+type MapOp struct {
+	graph.LikeFirst
+	kernel.Formula
+}
+
+// Map applies a MapOp.
 func Map(f kernel.Formula, x *Node) *Node {
-	return graph.Apply(&graph.Op{Name: f.Fn.String(), Out: graph.Specs(floatSpec(x)), InPlace: []int{0},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Map{Formula: f, Y: out[0], X: in[0]})
-		},
-		Grad: func(b graph.Backward) []*Node { return []*Node{mapGrad(f, b.Grad[0], b.In[0], b.Out[0])} }}, x)
+	floatSpec(x)
+	return graph.Apply(MapOp{Formula: f}, x)
+}
+
+func (op MapOp) Name() string      { return op.Fn.String() }
+func (MapOp) Memory() graph.Memory { return graph.InPlace(0) }
+
+func (op MapOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Map{Formula: op.Formula, Y: out[0], X: in[0]})
+}
+
+func (op MapOp) Grad(b graph.Backward) []*Node {
+	return []*Node{mapGrad(op.Formula, b.Grad[0], b.In[0], b.Out[0])}
 }
 
 func mapGrad(f kernel.Formula, dy, x, y *Node) *Node {
@@ -45,12 +60,22 @@ func mapGrad(f kernel.Formula, dy, x, y *Node) *Node {
 	case kernel.Pow:
 		return Binary(kernel.Mul, dy, Scale(Pow(x, f.P-1), f.P))
 	default:
-		return graph.Apply(&graph.Op{Name: f.Fn.String() + " gradient", Out: graph.Specs(graph.SpecOf(x)), InPlace: []int{0, 1},
-			Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-				return kernel.Run(b, kernel.MapGrad{Formula: f, DX: out[0], DY: in[0], X: in[1]})
-			},
-			Grad: graph.FirstOrderOnly}, dy, x)
+		return graph.Apply(mapGradOp{formula: f}, dy, x)
 	}
+}
+
+// mapGradOp maps the gradient of y and x to the gradient of x.
+type mapGradOp struct {
+	graph.LikeFirst
+	graph.FirstOrderOnly
+	formula kernel.Formula
+}
+
+func (op mapGradOp) Name() string      { return op.formula.Fn.String() + " gradient" }
+func (mapGradOp) Memory() graph.Memory { return graph.InPlace(0, 1) }
+
+func (op mapGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.MapGrad{Formula: op.formula, DX: out[0], DY: in[0], X: in[1]})
 }
 
 // Pow raises x to a constant power. A whole one is taken by multiplying, which is exact
@@ -63,11 +88,7 @@ func Pow(x *Node, exponent float64) *Node {
 	case exponent != math.Trunc(exponent):
 		return Map(kernel.Formula{Fn: kernel.Pow, P: exponent}, x)
 	case exponent == 0:
-		return graph.Apply(&graph.Op{Name: "pow", Out: graph.Specs(graph.SpecOf(x)),
-			Run: func(b *kernel.Backend, out, _ []kernel.Buffer) error {
-				return kernel.Run(b, kernel.Fill{Dst: out[0], Value: 1})
-			},
-			Grad: func(graph.Backward) []*Node { return nil }}, x) // gorgonia.Grad refuses an input that nothing reads
+		return graph.Apply(ZerothPowerOp{}, x)
 	case exponent == 1:
 		return x
 	case exponent < 0:
@@ -79,10 +100,28 @@ func Pow(x *Node, exponent float64) *Node {
 	return Pow(Binary(kernel.Mul, x, x), exponent/2)
 }
 
+// ZerothPowerOp is ones like its input, which it reads because gorgonia.Grad refuses an unread one.
+type ZerothPowerOp struct{ graph.LikeFirst }
+
+func (ZerothPowerOp) Name() string                { return "pow" }
+func (ZerothPowerOp) Grad(graph.Backward) []*Node { return nil }
+
+func (ZerothPowerOp) Run(b *kernel.Backend, out, _ []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Fill{Dst: out[0], Value: 1})
+}
+
+// StopGradientOp passes its input on, and has no gradient.
+type StopGradientOp struct {
+	graph.LikeFirst
+	graph.Alias
+}
+
+func (StopGradientOp) Name() string { return "stop gradient" }
+
 // StopGradient returns x as a constant.
 func StopGradient(x *Node) *Node {
 	if _, spec := graph.Operand(x); spec.Classes > 0 {
 		return x
 	}
-	return graph.Apply(graph.ViewOp("stop gradient", graph.SpecOf(x), 0), x)
+	return graph.Apply(StopGradientOp{}, x)
 }

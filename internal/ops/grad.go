@@ -9,7 +9,7 @@ import (
 func Seed(cost *Node) *Node {
 	spec := graph.SpecOf(cost)
 	if spec.Len() != 1 {
-		fail.With("the cost has shape %v, want one element", spec.Shape)
+		fail.Shape.With("the cost has shape %v, want one element", spec.Shape)
 	}
 	return graph.Reshape(graph.Scalar(cost, 1), spec.Shape)
 }
@@ -21,15 +21,15 @@ func Gradients(outputs, seeds, wrt []*Node) []*Node {
 	}
 	for i, out := range outputs {
 		if got, want := graph.SpecOf(seeds[i]), graph.SpecOf(out); !got.Equal(want) {
-			fail.With("output %d is %v but its gradient is %v", i, want, got)
+			graph.Mismatch(got, want).With("output %d is %v but its gradient is %v", i, want, got)
 		}
 	}
 	for _, n := range wrt {
 		if _, stored := graph.Operand(n); stored.Classes > 0 {
-			fail.With("node %s is one-hot, so ops read its indices and it has no gradient; pass its dense form", n.Name())
+			fail.Type.With("node %s is one-hot, so ops read its indices and it has no gradient; pass its dense form", n.Name())
 		}
 		if !graph.Varies(n, outputs) {
-			fail.With("node %s holds integers (%v), which have no gradient", n.Name(), n.Dtype())
+			fail.Type.With("node %s holds integers (%v), which have no gradient", n.Name(), n.Dtype())
 		}
 	}
 	grads := graph.Backpropagate(outputs, seeds, wrt)

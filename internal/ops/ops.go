@@ -1,6 +1,6 @@
-// Package ops defines the ops that all layers share. A function that ends in Op checks
-// specs into a graph.Op, which serves values and nodes alike; its namesake adds that op to
-// a graph. All panic as fail.Must does, and package op turns that into errors.
+// Package ops defines the ops, and the rules that rewrite graphs of them. XOp is an op's struct, and
+// X checks nodes and applies it. NewXOp checks specs, for an op that also runs on values.
+// All panic as fail.Must does, and the public packages turn that into errors.
 package ops
 
 import (
@@ -13,7 +13,7 @@ type Node = graph.Node
 
 // ApplyIndexed applies an op that maps one-hot operands to one-hot results, or dense ones
 // to dense. If define returns nil for one-hot operands it is asked again for their dense forms.
-func ApplyIndexed(define func(in []array.Spec) *graph.Op, in ...*Node) []*Node {
+func ApplyIndexed(define func(in []array.Spec) graph.Op, in ...*Node) []*Node {
 	stored, specs, hot := make([]*Node, len(in)), make([]array.Spec, len(in)), true
 	for i, n := range in {
 		stored[i], specs[i] = graph.Operand(n)
@@ -21,21 +21,14 @@ func ApplyIndexed(define func(in []array.Spec) *graph.Op, in ...*Node) []*Node {
 	}
 	if hot {
 		if op := define(specs); op != nil {
-			classes := op.Out[0].Classes
-			for i := range op.Out {
-				op.Out[i].Classes = 0
-			}
 			out := graph.ApplyAll(op, stored...)
 			for i, indices := range out {
-				out[i] = graph.OneHot(indices, classes, in[0].Dtype())
+				out[i] = graph.OneHot(indices, specs[0].Classes, in[0].Dtype())
 			}
 			return out
 		}
 	}
-	for i, n := range in {
-		specs[i] = graph.SpecOf(n)
-	}
-	return graph.ApplyAll(define(specs), in...)
+	return graph.ApplyAll(define(graph.SpecsOf(in)), in...)
 }
 
 // OrZeros returns grad, or zeros like n if grad is nil.
@@ -44,4 +37,10 @@ func OrZeros(grad, n *Node) *Node {
 		return graph.Full(n.Graph(), graph.SpecOf(n), 0)
 	}
 	return grad
+}
+
+// shaped returns the outputs of an op that has one: x, one-hot or not, with other stored axes.
+func shaped(x array.Spec, shape []int) []array.Spec {
+	x.Shape = shape
+	return graph.Specs(x)
 }

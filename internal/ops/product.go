@@ -18,144 +18,187 @@ func splitLast(x array.Spec) (lead []int, last int) {
 		return x.Shape, x.Classes
 	}
 	if x.Rank() == 0 {
-		fail.With("x has shape [], want at least one axis")
+		fail.Shape.With("x has shape [], want at least one axis")
 	}
 	return x.Shape[:x.Rank()-1], x.Shape[x.Rank()-1]
 }
 
 // matrixAxis checks that axis shared of w has length n, and returns the length of the other.
 func matrixAxis(x, w array.Spec, shared, n int) int {
-	if w.Rank() != 2 || w.Classes > 0 {
-		fail.With("W is %v, want a dense matrix", w)
+	if w.Classes > 0 {
+		fail.Type.With("W is %v, want a dense matrix", w)
+	}
+	if w.Rank() != 2 {
+		fail.Shape.With("W is %v, want a dense matrix", w)
 	}
 	if w.Shape[shared] != n {
-		fail.With("x has shape %v and W has shape %v; the last axis of x must match axis %d of W", x.FullShape(), w.Shape, shared)
+		fail.Shape.With("x has shape %v and W has shape %v; the last axis of x must match axis %d of W", x.FullShape(), w.Shape, shared)
 	}
 	return w.Shape[1-shared]
 }
 
-// LinearOp is fn(x·W + bias), where bias may be absent.
-func LinearOp(x, w, bias array.Spec, fn kernel.Activation) *graph.Op {
-	lead, k := splitLast(x)
-	m, n := array.Product(lead), matrixAxis(x, w, 0, k)
-	fail.Must(array.SameDtype(x, w, bias))
-	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != n || bias.Classes > 0) {
-		fail.With("bias is %v, want shape [%d]", bias, n)
-	}
-	return &graph.Op{Name: "linear", Out: graph.Specs(w.WithShape(array.Append(lead, n)...)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if x.Classes > 0 {
-				return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[1], Index: in[0], Bias: in[2], Outer: 1, Rows: k, Width: n, Fn: fn})
-			}
-			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Bias: in[2], Batch: 1, M: m, N: n, K: k, Fn: fn})
-		},
-		Grad: func(b graph.Backward) []*Node {
-			grads, dz := make([]*Node, 3), ActivateGrad(fn, b.Grad[0], b.Out[0])
-			if b.Need[0] {
-				grads[0] = MatMulT(dz, b.In[1])
-			}
-			if b.Need[1] {
-				grads[1] = TMatMul(restored(b.In[0], x, dz), dz)
-			}
-			if b.Need[2] {
-				grads[2] = SumTo(dz, bias.Shape)
-			}
-			return grads
-		},
-		Absorb: func(reader *graph.Op, _ int) *graph.Op {
-			if next, ok := reader.Trait.(kernel.Activation); ok && fn == kernel.Identity {
-				return LinearOp(x, w, bias, next)
-			}
-			return nil
-		}}
+// Product is the sizes of a product of an [M, K] and a [K, N] matrix.
+type Product struct {
+	M, N, K int
+	OneHot  bool // input 0 holds the indices of x
 }
 
-// restored undoes graph.Operand.
-func restored(stored *Node, s array.Spec, like *Node) *Node {
-	if s.Classes > 0 {
-		return graph.OneHot(stored, s.Classes, like.Dtype())
+// rowsOut returns the outputs of x·W or x·Wᵀ.
+func (p Product) rowsOut(x, w array.Spec) []array.Spec {
+	lead := x.Shape
+	if !p.OneHot {
+		lead = lead[:len(lead)-1]
 	}
-	return stored
+	return shaped(w, array.Append(lead, p.N))
+}
+
+// x returns the first operand as users gave it. If it was one-hot, it has the given classes.
+func (p Product) x(b graph.Backward, classes int) *Node {
+	if p.OneHot {
+		return graph.OneHot(b.In[0], classes, b.Out[0].Dtype())
+	}
+	return b.In[0]
+}
+
+// LinearOp is Fn(x·W + bias), where bias may be absent.
+type LinearOp struct {
+	Product
+	Fn kernel.Activation
+}
+
+// NewLinearOp has no activation; a rewrite adds that.
+func NewLinearOp(x, w, bias array.Spec) LinearOp {
+	lead, k := splitLast(x)
+	n := matrixAxis(x, w, 0, k)
+	fail.Must(array.SameDtype(x, w, bias))
+	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != n || bias.Classes > 0) {
+		fail.Shape.With("bias is %v, want shape [%d]", bias, n)
+	}
+	return LinearOp{Product: Product{array.Product(lead), n, k, x.Classes > 0}}
+}
+
+func (LinearOp) Name() string                            { return "linear" }
+func (op LinearOp) Outputs(in []array.Spec) []array.Spec { return op.rowsOut(in[0], in[1]) }
+
+func (op LinearOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if op.OneHot {
+		return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[1], Index: in[0], Bias: in[2],
+			Outer: 1, Rows: op.K, Width: op.N, Fn: op.Fn})
+	}
+	return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Bias: in[2],
+		Batch: 1, M: op.M, N: op.N, K: op.K, Fn: op.Fn})
+}
+
+func (op LinearOp) Grad(b graph.Backward) []*Node {
+	grads, dz := make([]*Node, 3), ActivateGrad(op.Fn, b.Grad[0], b.Out[0])
+	if b.Need[0] {
+		grads[0] = MatMulT(dz, b.In[1])
+	}
+	if b.Need[1] {
+		grads[1] = TMatMul(op.x(b, op.K), dz)
+	}
+	if b.Need[2] {
+		grads[2] = SumTo(dz, []int{op.N})
+	}
+	return grads
 }
 
 // Linear applies LinearOp without an activation. bias may be nil.
 func Linear(x, w, bias *Node) *Node {
 	Lift(&x, &w, &bias)
 	stored, spec := graph.Operand(x)
-	return graph.Apply(LinearOp(spec, graph.SpecOf(w), graph.SpecOf(bias), kernel.Identity), stored, w, bias)
+	return graph.Apply(NewLinearOp(spec, graph.SpecOf(w), graph.SpecOf(bias)), stored, w, bias)
 }
 
-// MatMulTOp is x·Wᵀ.
-func MatMulTOp(x, w array.Spec) *graph.Op {
+// MatMulTOp is x·Wᵀ. For a one-hot x it gathers columns into output 1, and transposes that.
+type MatMulTOp struct {
+	Product
+	transpose array.Walk
+}
+
+func NewMatMulTOp(x, w array.Spec) MatMulTOp {
 	lead, k := splitLast(x)
-	m, n := array.Product(lead), matrixAxis(x, w, 1, k)
+	op := MatMulTOp{Product: Product{array.Product(lead), matrixAxis(x, w, 1, k), k, x.Classes > 0}}
 	fail.Must(array.SameDtype(x, w))
-	op := &graph.Op{Name: "matmul", Out: graph.Specs(w.WithShape(array.Append(lead, n)...)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransB: true})
-		},
-		Grad: func(b graph.Backward) []*Node {
-			grads := make([]*Node, 2)
-			if b.Need[0] {
-				grads[0] = Linear(b.Grad[0], b.In[1], nil)
-			}
-			if b.Need[1] {
-				grads[1] = TMatMul(b.Grad[0], restored(b.In[0], x, b.Grad[0]))
-			}
-			return grads
-		}}
-	if x.Classes > 0 { // gather the columns into output 1, then transpose
-		_, transpose := array.Permuted([]int{n, m}, []int{1, 0})
-		op.Out = append(op.Out, w.WithShape(n, m))
-		op.Run = func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if err := kernel.Run(b, kernel.TakeRows{Dst: out[1], Src: in[1], Index: in[0], Outer: n, Rows: k, Width: 1}); err != nil {
-				return err
-			}
-			return transpose.Copy(b, out[0], out[1])
-		}
+	if op.OneHot {
+		_, op.transpose = array.Permuted([]int{op.N, op.M}, []int{1, 0})
 	}
 	return op
+}
+
+func (MatMulTOp) Name() string { return "matmul" }
+
+func (op MatMulTOp) Outputs(in []array.Spec) []array.Spec {
+	out := op.rowsOut(in[0], in[1])
+	if op.OneHot {
+		out = append(out, in[1].WithShape(op.N, op.M))
+	}
+	return out
+}
+
+func (op MatMulTOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if !op.OneHot {
+		return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: op.M, N: op.N, K: op.K, TransB: true})
+	}
+	err := kernel.Run(b, kernel.TakeRows{Dst: out[1], Src: in[1], Index: in[0], Outer: op.N, Rows: op.K, Width: 1})
+	if err != nil {
+		return err
+	}
+	return op.transpose.Copy(b, out[0], out[1])
+}
+
+func (op MatMulTOp) Grad(b graph.Backward) []*Node {
+	grads := make([]*Node, 2)
+	if b.Need[0] {
+		grads[0] = Linear(b.Grad[0], b.In[1], nil)
+	}
+	if b.Need[1] {
+		grads[1] = TMatMul(b.Grad[0], op.x(b, op.K))
+	}
+	return grads
 }
 
 // MatMulT applies MatMulTOp.
 func MatMulT(x, w *Node) *Node {
 	Lift(&x, &w)
 	stored, spec := graph.Operand(x)
-	return graph.Apply(MatMulTOp(spec, graph.SpecOf(w)), stored, w)
+	return graph.Apply(NewMatMulTOp(spec, graph.SpecOf(w)), stored, w)
 }
 
 // TMatMulOp is xᵀ·A, summed over all leading axes. A is dense.
-func TMatMulOp(x, a array.Spec) *graph.Op {
+type TMatMulOp struct{ Product }
+
+func NewTMatMulOp(x, a array.Spec) TMatMulOp {
 	lead, m := splitLast(x)
 	if a.Classes > 0 {
-		fail.With("A is %v, want a dense array", a)
+		fail.Type.With("A is %v, want a dense array", a)
 	}
 	if a.Rank() == 0 || !slices.Equal(a.Shape[:a.Rank()-1], lead) {
-		fail.With("x has shape %v and A has shape %v; all but their last axes must match", x.FullShape(), a.Shape)
+		fail.Shape.With("x has shape %v and A has shape %v; all but their last axes must match", x.FullShape(), a.Shape)
 	}
 	fail.Must(array.SameDtype(x, a))
-	k, n := array.Product(lead), a.Shape[a.Rank()-1]
-	var trait any
-	if x.Classes > 0 {
-		trait = rowSum{}
+	return TMatMulOp{Product{m, a.Shape[a.Rank()-1], array.Product(lead), x.Classes > 0}}
+}
+
+func (TMatMulOp) Name() string                            { return "matmul" }
+func (op TMatMulOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[1], []int{op.M, op.N}) }
+
+func (op TMatMulOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if op.OneHot {
+		return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[1], Index: in[0], Outer: 1, Rows: op.M, Width: op.N, Clear: true})
 	}
-	return &graph.Op{Name: "matmul", Out: graph.Specs(a.WithShape(m, n)), Trait: trait,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if x.Classes > 0 {
-				return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[1], Index: in[0], Outer: 1, Rows: m, Width: n, Clear: true})
-			}
-			return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: m, N: n, K: k, TransA: true})
-		},
-		Grad: func(b graph.Backward) []*Node {
-			grads := make([]*Node, 2)
-			if b.Need[0] {
-				grads[0] = MatMulT(b.In[1], b.Grad[0])
-			}
-			if b.Need[1] {
-				grads[1] = Linear(restored(b.In[0], x, b.Grad[0]), b.Grad[0], nil)
-			}
-			return grads
-		}}
+	return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: op.M, N: op.N, K: op.K, TransA: true})
+}
+
+func (op TMatMulOp) Grad(b graph.Backward) []*Node {
+	grads := make([]*Node, 2)
+	if b.Need[0] {
+		grads[0] = MatMulT(b.In[1], b.Grad[0])
+	}
+	if b.Need[1] {
+		grads[1] = Linear(op.x(b, op.M), b.Grad[0], nil)
+	}
+	return grads
 }
 
 // TMatMul applies TMatMulOp, by way of the transpose if only a is one-hot.
@@ -165,5 +208,5 @@ func TMatMul(x, a *Node) *Node {
 	if _, other := graph.Operand(a); other.Classes > 0 && spec.Classes == 0 {
 		return Permute(TMatMul(a, x), 1, 0)
 	}
-	return graph.Apply(TMatMulOp(spec, graph.SpecOf(a)), stored, a)
+	return graph.Apply(NewTMatMulOp(spec, graph.SpecOf(a)), stored, a)
 }

@@ -11,28 +11,43 @@ import (
 
 // slicing is an array seen as [outer, rows, width] around one axis.
 type slicing struct {
+	Axis               int
 	outer, rows, width int
-	selected           []int // the array's shape with that axis replaced by those of an index
 }
 
-func newSlicing(x array.Spec, axis int, index array.Spec) slicing {
-	before, after := x.Shape[:axis], x.Shape[axis+1:]
-	return slicing{array.Product(before), x.Shape[axis], array.Product(after), slices.Concat(before, index.Shape, after)}
+func newSlicing(x array.Spec, axis int) slicing {
+	return slicing{axis, array.Product(x.Shape[:axis]), x.Shape[axis], array.Product(x.Shape[axis+1:])}
 }
 
-// IndexSelectOp takes the slices of x that index names along axis. It is nil for the class axis of a one-hot x.
-func IndexSelectOp(x array.Spec, axis int, index array.Spec) *graph.Op {
-	if axis = fail.Must(array.Axis(axis, x.FullShape())); axis == x.Rank() {
+// selected returns the shape of x with the axis replaced by those of index.
+func (s slicing) selected(x, index array.Spec) []int {
+	return slices.Concat(x.Shape[:s.Axis], index.Shape, x.Shape[s.Axis+1:])
+}
+
+// IndexSelectOp takes the slices of input 0 that input 1 names along Axis.
+type IndexSelectOp struct{ slicing }
+
+// NewIndexSelectOp returns nil for the class axis of a one-hot x.
+func NewIndexSelectOp(x array.Spec, axis int) graph.Op {
+	axis = fail.Must(array.Axis(axis, x.FullShape()))
+	if axis == x.Rank() {
 		return nil
 	}
-	s := newSlicing(x, axis, index)
-	return &graph.Op{Name: "index-select", Out: graph.Specs(reshaped(x, s.selected)),
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[0], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width})
-		},
-		Grad: func(b graph.Backward) []*Node {
-			return []*Node{graph.Apply(IndexAddOp(x, axis, index, graph.SpecOf(b.Grad[0])), nil, b.In[1], b.Grad[0])}
-		}}
+	return IndexSelectOp{newSlicing(x, axis)}
+}
+
+func (IndexSelectOp) Name() string { return "index-select" }
+
+func (op IndexSelectOp) Outputs(in []array.Spec) []array.Spec {
+	return shaped(in[0], op.selected(in[0], in[1]))
+}
+
+func (op IndexSelectOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.TakeRows{Dst: out[0], Src: in[0], Index: in[1], Outer: op.outer, Rows: op.rows, Width: op.width})
+}
+
+func (op IndexSelectOp) Grad(b graph.Backward) []*Node {
+	return graph.ApplyAll(IndexAddOp{op.slicing, b.In[0].Shape()}, nil, b.In[1], b.Grad[0])
 }
 
 // IndexSelect applies IndexSelectOp, to the indices of a one-hot x if the axis allows.
@@ -43,33 +58,47 @@ func IndexSelect(x *Node, axis int, index *Node) *Node {
 			return graph.OneHot(IndexSelect(stored, axis, index), spec.Classes, x.Dtype())
 		}
 	}
-	return graph.Apply(IndexSelectOp(graph.SpecOf(x), axis, graph.SpecOf(index)), x, index)
+	return graph.Apply(NewIndexSelectOp(graph.SpecOf(x), axis), x, index)
 }
 
-// IndexAddOp adds each slice of src to the slice of x that index names along axis.
+// IndexAddOp adds each slice of src to the slice of x that index names along Axis.
 // Its inputs are x, which may be absent for zeros, index and src.
-func IndexAddOp(x array.Spec, axis int, index, src array.Spec) *graph.Op {
-	axis = fail.Must(array.Axis(axis, x.Shape))
-	s := newSlicing(x, axis, index)
+type IndexAddOp struct {
+	slicing
+	Shape []int // of x
+}
+
+func NewIndexAddOp(x array.Spec, axis int, index, src array.Spec) IndexAddOp {
+	s := newSlicing(x, fail.Must(array.Axis(axis, x.Shape)))
 	fail.Must(array.SameDtype(x, src))
-	if !slices.Equal(src.Shape, s.selected) {
-		fail.With("src has shape %v, want %v: that of x, %v, with axis %d replaced by that of index, %v", src.Shape, s.selected, x.Shape, axis, index.Shape)
+	if want := s.selected(x, index); !slices.Equal(src.Shape, want) {
+		fail.Shape.With("src has shape %v, want %v: that of x, %v, with axis %d replaced by that of index, %v",
+			src.Shape, want, x.Shape, s.Axis, index.Shape)
 	}
-	return &graph.Op{Name: "index-add", Out: graph.Specs(x), InPlace: []int{0},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			if !in[0].IsZero() && in[0] != out[0] {
-				if err := kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0]}); err != nil {
-					return err
-				}
-			}
-			return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[2], Index: in[1], Outer: s.outer, Rows: s.rows, Width: s.width, Clear: in[0].IsZero()})
-		},
-		Grad: func(b graph.Backward) []*Node { return []*Node{b.Grad[0], nil, IndexSelect(b.Grad[0], axis, b.In[1])} }}
+	return IndexAddOp{s, x.Shape}
+}
+
+func (IndexAddOp) Name() string                            { return "index-add" }
+func (IndexAddOp) Memory() graph.Memory                    { return graph.InPlace(0) }
+func (op IndexAddOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[2], op.Shape) }
+
+func (op IndexAddOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if !in[0].IsZero() && in[0] != out[0] {
+		if err := kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[0]}); err != nil {
+			return err
+		}
+	}
+	return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[2], Index: in[1],
+		Outer: op.outer, Rows: op.rows, Width: op.width, Clear: in[0].IsZero()})
+}
+
+func (op IndexAddOp) Grad(b graph.Backward) []*Node {
+	return []*Node{b.Grad[0], nil, IndexSelect(b.Grad[0], op.Axis, b.In[1])}
 }
 
 // IndexAdd applies IndexAddOp.
 func IndexAdd(x *Node, axis int, index, src *Node) *Node {
 	Lift(&x, &src)
 	index = indexNode(index)
-	return graph.Apply(IndexAddOp(graph.SpecOf(x), axis, graph.SpecOf(index), graph.SpecOf(src)), x, index, src)
+	return graph.Apply(NewIndexAddOp(graph.SpecOf(x), axis, graph.SpecOf(index), graph.SpecOf(src)), x, index, src)
 }

@@ -19,13 +19,39 @@ func Softmax(x *Node, axis int, log bool) *Node {
 		rows := Permute(Reshape(x, -1, width, inner), 0, 2, 1)
 		return Reshape(Permute(Softmax(rows, 2, log), 0, 2, 1), spec.Shape...)
 	}
-	backward := &graph.Op{Name: "softmax gradient", Out: graph.Specs(spec), InPlace: []int{1}, Grad: graph.FirstOrderOnly,
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.SoftmaxGrad{DX: out[0], DY: in[0], Y: in[1], Width: width, Inner: inner, Log: log})
-		}}
-	return graph.Apply(&graph.Op{Name: "softmax", Out: graph.Specs(spec), InPlace: []int{0},
-		Run: func(b *kernel.Backend, out, in []kernel.Buffer) error {
-			return kernel.Run(b, kernel.Softmax{Y: out[0], X: in[0], Width: width, Inner: inner, Log: log})
-		},
-		Grad: func(b graph.Backward) []*Node { return []*Node{graph.Apply(backward, b.Grad[0], b.Out[0])} }}, x)
+	return graph.Apply(SoftmaxOp{Axis: axis, Log: log, width: width, inner: inner}, x)
+}
+
+// SoftmaxOp is the softmax along Axis or, with Log, its logarithm.
+type SoftmaxOp struct {
+	graph.LikeFirst
+	Axis         int
+	Log          bool
+	width, inner int
+}
+
+func (SoftmaxOp) Name() string         { return "softmax" }
+func (SoftmaxOp) Memory() graph.Memory { return graph.InPlace(0) }
+
+func (op SoftmaxOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Softmax{Y: out[0], X: in[0], Width: op.width, Inner: op.inner, Log: op.Log})
+}
+
+func (op SoftmaxOp) Grad(b graph.Backward) []*Node {
+	return graph.ApplyAll(softmaxGradOp{forward: op}, b.Grad[0], b.Out[0])
+}
+
+// softmaxGradOp maps the gradient of y and y to the gradient of x.
+type softmaxGradOp struct {
+	graph.LikeFirst
+	graph.FirstOrderOnly
+	forward SoftmaxOp
+}
+
+func (softmaxGradOp) Name() string         { return "softmax gradient" }
+func (softmaxGradOp) Memory() graph.Memory { return graph.InPlace(1) }
+
+func (op softmaxGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	f := op.forward
+	return kernel.Run(b, kernel.SoftmaxGrad{DX: out[0], DY: in[0], Y: in[1], Width: f.width, Inner: f.inner, Log: f.Log})
 }

@@ -13,7 +13,7 @@ import (
 // Expanded writes out a one-hot array with elements of type dt.
 func Expanded(x array.Array, dt kernel.Dtype, on, off float64) array.Array {
 	if dt.Type == nil {
-		fail.With("the element type is missing; use tensor.Float32, say")
+		fail.Type.With("the element type is missing; use tensor.Float32, say")
 	}
 	dense := fail.Must(array.New(x.Backend, array.Spec{Dtype: dt, Shape: x.FullShape()}))
 	fail.Check(kernel.Run(x.Backend, kernel.Expand{Dst: dense.Buffer, Index: x.Buffer, Classes: x.Classes, On: on, Off: off}))
@@ -44,7 +44,8 @@ func Lifted(a, b array.Array) (_, _ array.Array) {
 
 // IndexArray returns an array of any integer type with one that kernels take as indices.
 func IndexArray(index array.Array) array.Array {
-	if checkIntegers(index.Spec); dtype.IsIndex(index.Dtype) {
+	checkIntegers(index.Spec)
+	if dtype.IsIndex(index.Dtype) {
 		return index
 	}
 	return fail.Must(index.Convert(tensor.Int64))
@@ -53,7 +54,8 @@ func IndexArray(index array.Array) array.Array {
 // indexNode is IndexArray for a node.
 func indexNode(index *Node) *Node {
 	_, spec := graph.Operand(index)
-	if checkIntegers(spec); dtype.IsIndex(spec.Dtype) {
+	checkIntegers(spec)
+	if dtype.IsIndex(spec.Dtype) {
 		return index
 	}
 	return Convert(index, tensor.Int64)
@@ -61,7 +63,7 @@ func indexNode(index *Node) *Node {
 
 func checkIntegers(index array.Spec) {
 	if index.Classes > 0 || !dtype.IsInteger(index.Dtype) {
-		fail.With("the index is %v, want integers", index)
+		fail.Type.With("the index is %v, want integers", index)
 	}
 }
 

@@ -7,80 +7,67 @@ import (
 
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/ops"
 )
 
 // Rewrite maps nodes to the nodes that have replaced them.
 type Rewrite map[*graph.Node]*graph.Node
 
+func (r Rewrite) current(n *graph.Node) *graph.Node {
+	for r[n] != nil {
+		n = r[n]
+	}
+	return n
+}
+
 // Of returns the replacement of each node, or the node itself.
 func (r Rewrite) Of(nodes []*graph.Node) []*graph.Node {
-	current := slices.Clone(nodes)
-	for i := range current {
-		for r[current[i]] != nil {
-			current[i] = r[current[i]]
-		}
+	current := make([]*graph.Node, len(nodes))
+	for i, n := range nodes {
+		current[i] = r.current(n)
 	}
 	return current
 }
 
-// Fuse lets each op absorb its only reader where it offers to, and returns the new roots.
-// Nodes in keep are not absorbed. The graph keeps the old nodes, and r records what
-// replaced them, so that a later call for other roots shares the work of this one.
+// Fuse applies the rules of package ops in one pass, and returns the new roots. Nodes in keep are not
+// fused away. The graph keeps the old nodes, and r records what replaced them, so that a later call for
+// other roots shares the work of this one.
 func (r Rewrite) Fuse(roots, keep []*graph.Node) []*graph.Node {
-	r.pass(r.Of(roots), nil)
-	readers := map[*graph.Node]int{}
-	for _, s := range graph.Steps(r.Of(roots), nil) {
+	steps := graph.StepsThrough(r.current, roots, nil)
+	readers := make(map[*graph.Node]int, 2*len(steps))
+	for _, s := range steps {
 		for _, in := range s.In {
-			readers[in]++
+			readers[r.current(in)]++
 		}
 	}
-	for _, n := range r.Of(slices.Concat(roots, keep)) {
-		readers[n] += 2
+	for _, n := range slices.Concat(roots, keep) {
+		readers[r.current(n)]++
 	}
-	r.pass(r.Of(roots), readers)
-	return r.Of(roots)
-}
-
-// pass rebuilds the steps that read a replaced node and, given reader counts, fuses.
-func (r Rewrite) pass(roots []*graph.Node, readers map[*graph.Node]int) {
-	for _, s := range graph.Steps(roots, nil) {
-		if r[s.Out[0]] != nil {
-			continue
-		}
-		in := r.Of(s.In)
-		out := absorb(s.Op, in, readers)
-		switch {
-		case out != nil:
-		case slices.Equal(in, s.In):
-			continue
-		case s.Stock != nil:
-			out = []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, in...))}
-		default:
-			out = graph.ApplyAll(s.Op, in...)
-		}
-		for i, old := range s.Out {
-			if r[old] = out[i]; readers != nil {
+	for _, s := range steps {
+		if out := r.replacement(s, readers); out != nil {
+			for i, old := range s.Out {
+				r[old] = out[i]
 				readers[out[i]] += readers[old]
 			}
 		}
 	}
+	return r.Of(roots)
 }
 
-// absorb returns the outputs of an op that does the work of reader and of one of its inputs.
-func absorb(reader *graph.Op, in []*graph.Node, readers map[*graph.Node]int) []*graph.Node {
-	for at, n := range in {
-		if n == nil || n.Op() == nil || readers[n] != 1 {
-			continue
-		}
-		producer := graph.StepOf(n)
-		othersRead := slices.ContainsFunc(producer.Out, func(out *graph.Node) bool { return out != n && readers[out] > 0 })
-		if producer.Op.Absorb == nil || producer.Out[0] != n || othersRead {
-			continue
-		}
-		if fused := producer.Op.Absorb(reader, at); fused != nil {
-			fused.Layer = producer.Op.Layer
-			return graph.ApplyAll(fused, slices.Concat(producer.In, in[:at], in[at+1:])...)
-		}
+// replacement returns new outputs for s if a rule applies or an input has been replaced, and otherwise nil.
+func (r Rewrite) replacement(s *graph.Step, readers map[*graph.Node]int) []*graph.Node {
+	if !slices.ContainsFunc(s.In, func(n *graph.Node) bool { return r[n] != nil }) {
+		return ops.Rewrite(s, readers)
 	}
-	return nil
+	updated := *s
+	updated.In = r.Of(s.In)
+	if out := ops.Rewrite(&updated, readers); out != nil {
+		return out
+	}
+	if s.Stock != nil {
+		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, updated.In...))}
+	}
+	out := graph.ApplyAll(s.Op, updated.In...)
+	graph.StepOf(out[0]).Layer = s.Layer
+	return out
 }

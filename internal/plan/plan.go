@@ -33,7 +33,7 @@ type Plan struct {
 }
 
 type step struct {
-	op         *graph.Op
+	op         graph.Op
 	label      string
 	first      int // its inputs, then its outputs, start here in operands
 	ins, count int
@@ -93,7 +93,7 @@ func (p *Plan) ArenaBytes() int { return p.arena }
 func (p *Plan) Ops() []string {
 	names := make([]string, len(p.steps))
 	for i, s := range p.steps {
-		names[i] = s.op.Name
+		names[i] = s.op.Name()
 	}
 	return names
 }
@@ -117,7 +117,7 @@ func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.N
 	}
 	for at, s := range slices.Backward(steps) {
 		until := at
-		if s.Op.View {
+		if s.View {
 			until = lastUse[s.Out[0]]
 		}
 		for _, in := range s.In {
@@ -129,11 +129,11 @@ func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.N
 		for i, n := range s.In {
 			in[i] = c.placeOf(n)
 		}
-		switch {
-		case s.Op.Constant != nil:
-			c.places[s.Out[0]] = c.constant(*s.Op.Constant)
-		case s.Op.View:
-			c.places[s.Out[0]] = in[0].view(s.Op.ViewOffset, s.Op.Out[0])
+		switch fixed, isConstant := s.Op.(graph.ConstantOp); {
+		case isConstant:
+			c.places[s.Out[0]] = c.constant(fixed.Value)
+		case s.View:
+			c.places[s.Out[0]] = in[0].view(s.ViewOffset, s.Specs[0])
 		default:
 			c.compute(s, at, in, lastUse)
 		}
@@ -157,21 +157,21 @@ func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.N
 
 // compute adds a step that runs and finds memory for its outputs.
 func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph.Node]int) {
-	label := s.Op.Name
-	if s.Op.Layer != "" {
-		label = s.Op.Layer + ": " + label
+	label := s.Op.Name()
+	if s.Layer != "" {
+		label = s.Layer + ": " + label
 	}
 	fail.Check(c.admit(s, label))
 	out := make([]place, len(s.Out))
 	for i, n := range s.Out {
 		until, read := lastUse[n]
-		if !read && slices.Contains(s.Op.Optional, i) {
+		if !read && slices.Contains(s.Optional, i) {
 			continue
 		}
-		spec := s.Op.Out[i]
+		spec := s.Specs[i]
 		var home *storage
 		if i == 0 {
-			home = reusable(s.Op, in, at)
+			home = reusable(s, in, at)
 		}
 		if home == nil {
 			home = &storage{kind: temporary, dtype: spec.Dtype, len: spec.Len(), from: at}
@@ -186,10 +186,10 @@ func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph
 
 // admit refuses a step that the backend cannot run.
 func (c *compiler) admit(s *graph.Step, label string) error {
-	if s.Op.HostOnly && !c.backend.OnHost {
+	if s.HostOnly && !c.backend.OnHost {
 		return fmt.Errorf("%s: this op runs only on the cpu, but the model is on %s; use %s", label, c.backend.Name, equivalent(s))
 	}
-	for _, spec := range s.Op.Out {
+	for _, spec := range s.Specs {
 		if err := array.CheckShape(spec.Shape); err != nil {
 			return fmt.Errorf("%s: %w", label, err)
 		}
@@ -205,15 +205,15 @@ func (c *compiler) admit(s *graph.Step, label string) error {
 }
 
 // reusable returns the storage of an input that output 0 may overwrite, or nil.
-func reusable(op *graph.Op, in []place, at int) *storage {
-	for _, i := range op.InPlace {
-		p, spec := in[i], op.Out[0]
+func reusable(s *graph.Step, in []place, at int) *storage {
+	for _, i := range s.InPlace {
+		p, spec := in[i], s.Specs[0]
 		if p.storage == nil || p.kind != temporary || p.until != at || p != whole(p.storage, spec) || p.storage.len != p.len {
 			continue
 		}
 		clash := false // another operand may read the same memory only if it is the same array
 		for j, other := range in {
-			clash = clash || other.storage == p.storage && (other != p || !slices.Contains(op.InPlace, j))
+			clash = clash || other.storage == p.storage && (other != p || !slices.Contains(s.InPlace, j))
 		}
 		if !clash {
 			return p.storage
@@ -222,7 +222,7 @@ func reusable(op *graph.Op, in []place, at int) *storage {
 	return nil
 }
 
-func (c *compiler) add(op *graph.Op, label string, in, out []place) {
+func (c *compiler) add(op graph.Op, label string, in, out []place) {
 	c.steps = append(c.steps, step{op, label, len(c.operands), len(in), len(in) + len(out)})
 	c.operands = append(append(c.operands, in...), out...)
 }
@@ -247,7 +247,7 @@ func (c *compiler) deliver(i int, n *graph.Node) {
 	if p, spec := c.placeOf(n), c.Out[i]; p.kind == temporary && p.storage.len == p.len {
 		p.kind, p.index = output, i
 	} else {
-		c.add(graph.ViewOp("copy", spec, 0), "copy", []place{p}, []place{whole(&storage{kind: output, index: i}, spec)})
+		c.add(graph.CopyOp{}, "copy", []place{p}, []place{whole(&storage{kind: output, index: i}, spec)})
 	}
 	c.written[i] = len(c.steps)
 }

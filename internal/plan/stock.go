@@ -16,7 +16,7 @@ var equivalents = [][2]string{
 // equivalent names what to use in place of a step that a GPU cannot run.
 func equivalent(s *graph.Step) string {
 	for _, e := range equivalents {
-		if s.Stock != nil && strings.HasPrefix(s.Op.Name, e[0]) {
+		if s.Stock != nil && strings.HasPrefix(s.Op.Name(), e[0]) {
 			return e[1]
 		}
 	}

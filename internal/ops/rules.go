@@ -1,0 +1,110 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
+)
+
+// rules is every rewrite. Steps are visited in the order of running, so a rule may match what another made.
+var rules = []rule{
+	activationIntoProducer(),
+	reluIntoNorm(),
+	sumIntoNorm(),
+	poolIntoConv(),
+	normIntoConv(),
+}
+
+// activating is an op whose kernel can end with any activation.
+type activating interface {
+	activation() kernel.Activation
+	withActivation(kernel.Activation) graph.Op
+}
+
+func (op LinearOp) activation() kernel.Activation        { return op.Fn }
+func (op ConvOp) activation() kernel.Activation          { return op.Fn }
+func (op ConvTransposeOp) activation() kernel.Activation { return op.Fn }
+func (op ConvPoolOp) activation() kernel.Activation      { return op.Fn }
+
+func (op LinearOp) withActivation(fn kernel.Activation) graph.Op        { op.Fn = fn; return op }
+func (op ConvOp) withActivation(fn kernel.Activation) graph.Op          { op.Fn = fn; return op }
+func (op ConvTransposeOp) withActivation(fn kernel.Activation) graph.Op { op.Fn = fn; return op }
+func (op ConvPoolOp) withActivation(fn kernel.Activation) graph.Op      { op.Fn = fn; return op }
+
+// activationIntoProducer fuses fn(linear(…)) and fn(conv(…)).
+func activationIntoProducer() rule {
+	producer := stepOf(func(op activating, _ *graph.Step) bool { return op.activation() == kernel.Identity })
+	activate := stepOf[ActivateOp](nil, producer.pattern)
+	return rule{activate.pattern, func(m *match) []*Node {
+		op, in := producer.in(m)
+		next, _ := activate.in(m)
+		return graph.ApplyAll(op.withActivation(next.Fn), in...)
+	}}
+}
+
+// normalising is an op that ends with a PlaneNormOp.
+type normalising interface {
+	norm() PlaneNormOp
+	withNorm(PlaneNormOp) graph.Op
+}
+
+func (op PlaneNormOp) norm() PlaneNormOp { return op }
+func (op ConvNormOp) norm() PlaneNormOp  { return op.Norm }
+
+func (PlaneNormOp) withNorm(n PlaneNormOp) graph.Op   { return n }
+func (op ConvNormOp) withNorm(n PlaneNormOp) graph.Op { return ConvNormOp{op.Convolution, n} }
+
+// reluIntoNorm fuses relu(norm(…)).
+func reluIntoNorm() rule {
+	producer := stepOf[normalising](nil)
+	relu := stepOf(func(op ActivateOp, _ *graph.Step) bool { return op.Fn == kernel.ReLU }, producer.pattern)
+	return rule{relu.pattern, func(m *match) []*Node {
+		op, in := producer.in(m)
+		n := op.norm()
+		n.ReLU = true
+		return graph.ApplyAll(op.withNorm(n), in...)
+	}}
+}
+
+// sumIntoNorm fuses norm(…) + residual, where both have one shape.
+func sumIntoNorm() rule {
+	producer := stepOf(func(op normalising, _ *graph.Step) bool { return !op.norm().Residual && !op.norm().ReLU })
+	residual := anyNode()
+	sum := stepOf(func(op BinaryOp, _ *graph.Step) bool { return op.Fn == kernel.Add }, producer.pattern, residual)
+	return rule{sum.pattern, func(m *match) []*Node {
+		if !graph.SpecOf(m.node(residual)).Equal(graph.SpecOf(m.node(producer.pattern))) {
+			return nil
+		}
+		op, in := producer.in(m)
+		n := op.norm()
+		n.Residual = true
+		return graph.ApplyAll(op.withNorm(n), append(slices.Clip(in), m.node(residual))...)
+	}}
+}
+
+// poolIntoConv fuses 2x2 max pooling with the convolution of floats before it.
+// Activations are monotonic, so the kernel may pool first.
+func poolIntoConv() rule {
+	conv := stepOf(func(_ ConvOp, s *graph.Step) bool { return dtype.IsFloat(s.Specs[0].Dtype) })
+	pool := stepOf[MaxPoolOp](nil, conv.pattern)
+	return rule{pool.pattern, func(m *match) []*Node {
+		op, in := conv.in(m)
+		if next, _ := pool.in(m); next.PoolGeometry != op.Squares() {
+			return nil
+		}
+		return graph.ApplyAll(ConvPoolOp(op), in...)
+	}}
+}
+
+// normIntoConv folds a batch normalisation with fixed statistics into the convolution before it.
+func normIntoConv() rule {
+	conv := stepOf(func(op ConvOp, _ *graph.Step) bool { return op.Fn == kernel.Identity })
+	norm := stepOf(func(op PlaneNormOp, _ *graph.Step) bool { return op.Fixed }, conv.pattern)
+	return rule{norm.pattern, func(m *match) []*Node {
+		op, in := conv.in(m)
+		n, others := norm.in(m)
+		return graph.ApplyAll(ConvNormOp{op.Convolution, n}, slices.Concat(in, others[1:])...)
+	}}
+}
