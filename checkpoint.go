@@ -21,7 +21,7 @@ import (
 
 // A checkpoint is a weight file with more in it, all under names that start with ownPrefix.
 const (
-	ownPrefix     = "nn."
+	ownPrefix     = weightfile.OwnPrefix
 	checkpointKey = ownPrefix + "checkpoint"
 	solverPrefix  = ownPrefix + "solver."
 	statePrefix   = ownPrefix + "state."
@@ -90,7 +90,7 @@ func statePrefixOf(rank int) string {
 func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, position any, others []ranks.Message) error {
 	m := o.model
 	c := checkpoint{Seed: m.random.seed, Runs: m.random.runs, Params: o.names(), Solver: ownSolver(solver).Export()}
-	arrays, metadata := m.exported(), m.encodeAttachments()
+	arrays, metadata := m.exported(), m.attachments.Metadata()
 	for _, p := range o.params {
 		if name := m.names[p]; p.Trainable() && slices.ContainsFunc(fail.Must(arrays[name].Floats()), notFinite) {
 			return fmt.Errorf("parameter %s is %w, so the last checkpoint stays", name, ErrNotFinite)
@@ -128,7 +128,7 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 	}
 	var c checkpoint
 	fail.Check(json.Unmarshal([]byte(text), &c))
-	fail.Must(m.match(f, loading{}))
+	weightfile.Match(f, m.slots(), weightfile.Matching{})
 	if !slices.Equal(c.Params, o.names()) {
 		return fmt.Errorf("it trained the parameters %q, not %q", c.Params, o.names())
 	}
@@ -152,7 +152,7 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 	if accept != nil {
 		fail.Check(accept(fail.Must(f.Read(positionName)).Buffer.Bytes()))
 	}
-	m.load(f, loading{})
+	m.load(f, weightfile.Matching{})
 	adopt()
 	m.random.seed, m.random.runs = c.Seed, c.Runs
 	if rank := g.Rank(); rank > 0 && rank <= len(c.OtherRuns) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/attachment"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
@@ -37,7 +38,7 @@ type Model struct {
 	predict     *Program
 	plans       planCache
 	workspaces  workspaces
-	attachments map[string]any
+	attachments attachment.Set
 
 	// exclusive is held by runs that change the model.
 	exclusive sync.Mutex

@@ -107,7 +107,7 @@ var badFiles = map[string][]byte{
 	"header alone":      safetensors(`{"weight":{}}`)[:12],
 	"corrupt":           safetensors(`{"weight":{"dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`),
 	"cut short":         safetensors(`{"weight":{"dtype":"F32","shape":[1,1],"data_offsets":[0,4]}}`, 0, 0),
-	"has type I8":       safetensors(`{"weight":{"dtype":"I8","shape":[1,1],"data_offsets":[0,1]}}`, 0),
+	"has type F8_E4M3":  safetensors(`{"weight":{"dtype":"F8_E4M3","shape":[1,1],"data_offsets":[0,1]}}`, 0),
 	"format version":    safetensors(`{"__metadata__":{"nn.version":"99"}}`),
 }
 

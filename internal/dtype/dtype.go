@@ -60,7 +60,7 @@ var table = []Row{
 	row[BFloat16](Half, tensor.Float32, fromHalf[BFloat16], Row{Safetensors: "BF16"}),
 	row[float32](Float, tensor.Float32, fromReal[float32], Row{Safetensors: "F32", NPY: "f4", IDX: 0x0d}),
 	row[float64](Float, tensor.Float64, fromReal[float64], Row{Safetensors: "F64", NPY: "f8", IDX: 0x0e}),
-	row[complex64](Complex, tensor.Complex64, fromComplex[complex64], Row{NPY: "c8"}),
+	row[complex64](Complex, tensor.Complex64, fromComplex[complex64], Row{Safetensors: "C64", NPY: "c8"}),
 	row[complex128](Complex, tensor.Complex128, fromComplex[complex128], Row{NPY: "c16"}),
 	row[int](Signed, tensor.Int64, fromReal[int], Row{Index: true}),
 	row[uint](Unsigned, tensor.Uint64, fromReal[uint], Row{}),

@@ -1,53 +1,52 @@
-// Package weightfile reads and writes named arrays as safetensors.
+// Package weightfile reads and writes named arrays as safetensors, and matches them with a model's parameters.
 package weightfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
-	"github.com/nlpodyssey/safetensors"
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
-	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/fail"
 )
 
-// The format version is in the metadata of our files. PyTorch's have none, and read as version 1.
-const versionKey, version = "nn.version", "1"
+// OwnPrefix starts the names of the tensors and metadata that are neither weights nor another program's.
+const OwnPrefix = "nn."
 
-// maxHeader is the limit that the format sets on its JSON header.
-const maxHeader = 100_000_000
-
-var stored = map[kernel.Dtype]safetensors.DType{
-	tensor.Float32: safetensors.F32, tensor.Float64: safetensors.F64, tensor.Int64: safetensors.I64, tensor.Uint8: safetensors.U8,
-}
-
-// File is an open file whose header has been checked against its size.
+// File is an open file, or the shards of an index, with headers that have been checked against their sizes.
 type File struct {
 	Metadata map[string]string
-	Tensors  map[string]*safetensors.TensorInfo
+	Tensors  map[string]*Tensor
 
-	io.Closer
-	file io.ReaderAt
-	data int64 // where the tensors start
+	open []io.Closer
 }
 
-// Open reads only the header, so a wrong or oversized file is refused at once.
+// Open reads only headers, so a wrong or oversized file is refused at once.
+// The path is that of a safetensors file, or of the JSON index of several.
 func Open(path string) (*File, error) {
+	f, err := openOne(path)
+	if errors.Is(err, errNoHeader) && strings.EqualFold(filepath.Ext(path), ".json") {
+		return openIndex(path)
+	}
+	return f, err
+}
+
+func openOne(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Closer: file, file: file}
+	f := &File{open: []io.Closer{file}}
 	info, err := file.Stat()
 	if err == nil {
-		err = f.readHeader(info.Size())
+		err = f.readHeader(file, info.Size())
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -55,97 +54,38 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-// Decode is Open for the content of a file.
+// Decode is Open for the content of a safetensors file.
 func Decode(content []byte) (*File, error) {
-	f := &File{Closer: io.NopCloser(nil), file: bytes.NewReader(content)}
-	return f, f.readHeader(int64(len(content)))
+	f := new(File)
+	return f, f.readHeader(bytes.NewReader(content), int64(len(content)))
 }
 
-func (f *File) readHeader(size int64) error {
-	var start [9]byte
-	if _, err := f.file.ReadAt(start[:], 0); err != nil {
-		return fmt.Errorf("not a safetensors file (%d bytes): %w", size, err)
+// Close ends the reading of tensors. Their list and the metadata stay.
+func (f *File) Close() (err error) {
+	for _, file := range f.open {
+		err = errors.Join(err, file.Close())
 	}
-	length := binary.LittleEndian.Uint64(start[:])
-	switch {
-	case start[8] != '{' && bytes.HasPrefix(start[:], []byte("PK")):
-		return errors.New("this is a zip archive, as torch.save writes; save with safetensors.torch.save_file instead")
-	case start[8] != '{' || length > maxHeader:
-		return errors.New("not a safetensors file: it does not start with a header")
-	case int64(length)+8 > size:
-		return fmt.Errorf("the file is cut short: it has %d bytes, but its header alone needs %d", size, length+8)
-	}
-	text := make([]byte, length)
-	if _, err := f.file.ReadAt(text, 8); err != nil {
-		return err
-	}
-	var header safetensors.Metadata
-	if err := header.UnmarshalJSON(text); err != nil {
-		return fmt.Errorf("the header is corrupt: %w", err)
-	}
-	f.Metadata, f.Tensors, f.data = header.Metadata(), header.Tensors(), int64(length)+8
-	if v, ours := f.Metadata[versionKey]; ours && v != version {
-		return fmt.Errorf("the file has format version %q, but this release reads only %q; upgrade nn", v, version)
-	}
-	return f.checkExtents(uint64(size - f.data))
-}
-
-func (f *File) checkExtents(available uint64) error {
-	var total float64
-	for name, t := range f.Tensors {
-		size := float64(t.DType.Size()) // exact below 2^53, and cannot wrap around
-		for _, d := range t.Shape {
-			size *= float64(d)
-		}
-		switch from, to := t.DataOffsets[0], t.DataOffsets[1]; {
-		case from > to || float64(to-from) != size:
-			return fmt.Errorf("the header is corrupt: %s is %v %v but has bytes [%d, %d)", name, t.DType, t.Shape, from, to)
-		case to > available:
-			return fmt.Errorf("the file is cut short: %s ends at byte %d of %d", name, to, available)
-		}
-		total += size
-	}
-	if total > float64(available) {
-		return fmt.Errorf("the header is corrupt: its tensors overlap, with %.0f bytes in %d", total, available)
-	}
-	return nil
-}
-
-// Shape returns the shape of a tensor in the file.
-func (f *File) Shape(name string) []int {
-	shape := make([]int, len(f.Tensors[name].Shape))
-	for i, d := range f.Tensors[name].Shape {
-		shape[i] = int(d)
-	}
-	return shape
+	return err
 }
 
 // Read returns a tensor in the file as a host array. Half-precision types become float32.
-func (f *File) Read(name string) (array.Array, error) {
-	kind := f.Tensors[name].DType
-	for dt, as := range stored {
-		if as == kind {
-			return f.readAs(name, dt)
-		}
+func (f *File) Read(name string) (_ array.Array, err error) {
+	defer fail.Guard(name, &err)
+	t := f.Tensors[name]
+	dt, known := dtype.FromSafetensors(t.Type)
+	switch {
+	case !known:
+		return array.Array{}, fail.Type.Errorf("it has type %s, which cannot be read; convert it to F16 or wider", t.Type)
+	case dt == tensor.Bool: // Go's bool must be 0 or 1, and a file may hold any byte
+		return t.read(tensor.Uint8).Convert(dt)
+	case dtype.Info(dt).Kind == dtype.Half:
+		return t.read(dt).Convert(dtype.Info(dt).Accumulator)
 	}
-	if kind != safetensors.F16 && kind != safetensors.BF16 {
-		return array.Array{}, fmt.Errorf("%s has type %v, want F64, F32, F16, BF16, I64 or U8", name, kind)
-	}
-	dt, _ := dtype.FromSafetensors(kind.String())
-	halves, err := f.readAs(name, dt)
-	if err != nil {
-		return array.Array{}, err
-	}
-	return halves.Convert(dtype.Info(dt).Accumulator)
+	return t.read(dt), nil
 }
 
-func (f *File) readAs(name string, dt kernel.Dtype) (array.Array, error) {
-	a, err := array.New(array.Host, array.Spec{Dtype: dt, Shape: f.Shape(name)})
-	if err == nil {
-		err = pool.ReadAt(a.Buffer.Bytes(), f.file, f.data+int64(f.Tensors[name].DataOffsets[0]))
-	}
-	if err != nil {
-		return array.Array{}, fmt.Errorf("%s: %w", name, err)
-	}
-	return a, nil
+func (t *Tensor) read(dt tensor.Dtype) array.Array {
+	a := fail.Must(array.New(array.Host, array.Spec{Dtype: dt, Shape: t.Shape}))
+	fail.Check(pool.ReadAt(a.Buffer.Bytes(), t.data, t.Offsets[0]))
+	return a
 }

@@ -1,19 +1,22 @@
 package weightfile
 
 import (
-	"bufio"
-	"crypto/rand"
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/nlpodyssey/safetensors"
+	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 )
 
 // maxMetadata leaves the rest of the header to the names and shapes of the arrays.
@@ -22,63 +25,68 @@ const maxMetadata = maxHeader / 10 * 9
 // Write replaces the file at path in one step, so a crash leaves the old file or the new.
 // The arrays are on the host.
 func Write(path string, arrays map[string]array.Array, metadata map[string]string) error {
+	if strings.HasSuffix(path, ".index.json") {
+		return errors.New("that is the name of an index of shards, which are only read; save to a .safetensors file")
+	}
 	return replace(path, func(w io.Writer) error { return Encode(w, arrays, metadata) })
 }
 
 // Encode writes the content of such a file.
 func Encode(w io.Writer, arrays map[string]array.Array, metadata map[string]string) error {
-	views := map[string]view{}
-	for name, a := range arrays {
-		if _, ok := stored[a.Dtype]; !ok {
-			return fmt.Errorf("%s has elements of type %v, which safetensors cannot hold", name, a.Dtype.Type)
-		}
-		views[name] = view{a}
-	}
-	all := map[string]string{"format": "pt", versionKey: version}
-	maps.Copy(all, metadata)
-	if text, err := json.Marshal(all); err != nil || len(text) > maxMetadata {
-		return errors.Join(err, fmt.Errorf("the attachments take %d bytes; the limit is %d", len(text), maxMetadata))
-	}
-	return safetensors.SerializeToWriter(views, all, w)
-}
-
-type view struct{ array array.Array }
-
-func (v view) DType() safetensors.DType { return stored[v.array.Dtype] }
-func (v view) Data() []byte             { return v.array.Buffer.Bytes() }
-func (v view) DataLen() uint64          { return uint64(v.array.Buffer.Size()) }
-
-func (v view) Shape() []uint64 {
-	shape := make([]uint64, v.array.Rank())
-	for i, d := range v.array.Shape {
-		shape[i] = uint64(d)
-	}
-	return shape
-}
-
-// replace keeps the permissions of an existing file, and writes through a symbolic link.
-func replace(path string, write func(io.Writer) error) (err error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := os.FileMode(0o666)
-	if old, err := os.Stat(path); err == nil {
-		if mode = old.Mode(); !mode.IsRegular() {
-			return errors.New("it is not a regular file")
-		}
-	}
-	f, err := os.OpenFile(path+"."+rand.Text()[:8]+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	// With the widest elements first, each tensor is aligned.
+	names := slices.SortedFunc(maps.Keys(arrays), func(a, b string) int {
+		return cmp.Or(cmp.Compare(arrays[b].Dtype.Size(), arrays[a].Dtype.Size()), cmp.Compare(a, b))
+	})
+	header, err := encodeHeader(names, arrays, metadata)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = os.Remove(f.Name())
-		}
-	}()
-	buffered := bufio.NewWriter(f)
-	if err := errors.Join(write(buffered), buffered.Flush(), f.Sync(), f.Close()); err != nil {
+	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), path)
+	for _, name := range names {
+		if _, err := w.Write(arrays[name].Buffer.Bytes()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encodeHeader returns JSON that is padded to a multiple of 8 bytes.
+func encodeHeader(names []string, arrays map[string]array.Array, metadata map[string]string) ([]byte, error) {
+	all := map[string]string{}
+	maps.Copy(all, metadata)
+	all["format"], all[versionKey] = "pt", version
+	text, err := json.Marshal(all)
+	if err != nil || len(text) > maxMetadata {
+		return nil, errors.Join(err, fmt.Errorf("the attachments take %d bytes; the limit is %d", len(text), maxMetadata))
+	}
+	entries, offset := map[string]any{metadataKey: json.RawMessage(text)}, int64(0)
+	for _, name := range names {
+		a := arrays[name]
+		tag, end := tagOf(a.Dtype), offset+int64(a.Buffer.Size())
+		switch {
+		case name == metadataKey:
+			return nil, fmt.Errorf("safetensors reserves the name %s", name)
+		case tag == "":
+			return nil, fail.Type.Errorf("%s has elements of type %v, which safetensors cannot hold", name, a.Dtype.Type)
+		}
+		entries[name] = Tensor{Type: tag, Shape: append([]int{}, a.Shape...), Offsets: []int64{offset, end}}
+		offset = end
+	}
+	text, err = json.Marshal(entries)
+	return append(text, bytes.Repeat([]byte(" "), -len(text)&7)...), err
+}
+
+// tagOf stores int, uint and uintptr as the integer type of their size.
+func tagOf(dt tensor.Dtype) string {
+	row := dtype.Info(dt)
+	if row.Safetensors == "" && row.Kind&dtype.Integer != 0 {
+		for _, other := range dtype.All(row.Kind) {
+			if other.Size() == dt.Size() {
+				return dtype.Info(other).Safetensors
+			}
+		}
+	}
+	return row.Safetensors
 }
