@@ -13,7 +13,20 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-var bufferType = reflect.TypeFor[kernel.Buffer]()
+var (
+	bufferType  = reflect.TypeFor[kernel.Buffer]()
+	lenField    = bufferField("Len")
+	blockField  = bufferField("Block")
+	offsetField = bufferField("Offset")
+)
+
+func bufferField(name string) []int {
+	field, found := bufferType.FieldByName(name)
+	if !found {
+		panic("cuda: kernel.Buffer has no field " + name)
+	}
+	return field.Index
+}
 
 // pack appends the words of one argument of launch. It lets nothing escape, so a launch allocates nothing.
 func (q *queue) pack(argument any) {
@@ -58,9 +71,10 @@ func (q *queue) packValue(v reflect.Value) {
 
 // bufferOf reads where a Buffer is, even from an unexported field, for which Interface would refuse.
 func bufferOf(v reflect.Value) kernel.Buffer {
-	const length, block, offset = 1, 3, 4
 	return kernel.Buffer{
-		Len: int(v.Field(length).Int()), Block: (*kernel.Block)(v.Field(block).UnsafePointer()), Offset: int(v.Field(offset).Int()),
+		Len:    int(v.FieldByIndex(lenField).Int()),
+		Block:  (*kernel.Block)(v.FieldByIndex(blockField).UnsafePointer()),
+		Offset: int(v.FieldByIndex(offsetField).Int()),
 	}
 }
 

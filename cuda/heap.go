@@ -175,7 +175,7 @@ func (g *gpu) releaseHeap() error {
 // address returns where a buffer starts, or 0 for the zero Buffer, after checking that it is this device's to use.
 func (g *gpu) address(b kernel.Buffer) (uint64, error) {
 	switch {
-	case b.IsZero():
+	case b.Len == 0:
 		return 0, nil
 	case b.Block == nil:
 		return 0, fmt.Errorf("%s was given an array in host memory; copy it there with Upload", g.name)

@@ -9,7 +9,6 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -18,7 +17,6 @@ func init() {
 	implement(plainTypes, (*queue).fill)
 	implement(plainTypes, (*queue).copy)
 	implement(plainTypes, (*queue).copyStrided)
-	implement(plainTypes, (*queue).convert)
 }
 
 // wordTypes are the variants of WORD_KERNELS, by the logarithm of their size.
@@ -102,11 +100,4 @@ func (q *queue) copyStrided(k kernel.CopyStrided) {
 		return
 	}
 	q.launch("move.copy_strided", word, q.flat(space.size()), k.Dst, k.Src, space.size(), space)
-}
-
-func (q *queue) convert(k kernel.Convert) {
-	if !dtype.IsReal(k.Src.Dtype) || !dtype.IsFloat(k.Dst.Dtype) && !dtype.IsIndex(k.Dst.Dtype) {
-		q.failf("cannot convert %s to %s", k.Src.Dtype.Name(), k.Dst.Dtype.Name())
-	}
-	q.launch("move.convert", untyped, q.flat(k.Dst.Len), k.Dst, k.Dst.Dtype.Kind(), k.Src, k.Src.Dtype.Kind(), k.Dst.Len)
 }

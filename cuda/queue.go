@@ -40,6 +40,28 @@ var implementations []func(*queue)
 
 // implement makes run the implementation of K for some element types. Each family calls it from init.
 func implement[K kernel.Kernel](types []kernel.Dtype, run func(*queue, K)) {
+	onEachBackend(run, func(b *kernel.Backend, run func(K) error) {
+		for _, dt := range types {
+			kernel.Implement(b, dt, run)
+		}
+	})
+}
+
+// implementMixed is implement for the combinations of operand types that each of types has.
+func implementMixed[K kernel.Mixed](types []kernel.Dtype, combinations func(kernel.Dtype) []kernel.Types, run func(*queue, K)) {
+	onEachBackend(run, func(b *kernel.Backend, run func(K) error) {
+		for _, dt := range types {
+			runs := map[kernel.Types]func(K) error{}
+			for _, operands := range combinations(dt) {
+				runs[operands] = run
+			}
+			kernel.ImplementMixed(b, dt, runs)
+		}
+	})
+}
+
+// onEachBackend has every queue call add for its two backends, with the form of run that each needs.
+func onEachBackend[K any](run func(*queue, K), add func(*kernel.Backend, func(K) error)) {
 	implementations = append(implementations, func(q *queue) {
 		unlocked := func(k K) error {
 			q.err, q.scratchUsed = nil, 0
@@ -47,11 +69,8 @@ func implement[K kernel.Kernel](types []kernel.Dtype, run func(*queue, K)) {
 			runtime.KeepAlive(k) // or an allocation on the way could take back a block whose address is in use
 			return q.err
 		}
-		locked := func(k K) error { return q.do(func() error { return unlocked(k) }) }
-		for _, dt := range types {
-			kernel.Implement(q.backend, dt, locked)
-			kernel.Implement(q.inJob, dt, unlocked)
-		}
+		add(q.inJob, unlocked)
+		add(q.backend, func(k K) error { return q.do(func() error { return unlocked(k) }) })
 	})
 }
 

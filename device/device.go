@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/nn/nn/internal/array"
+	_ "github.com/nn/nn/internal/cpu" // the kernels of array.Host
 	"github.com/nn/nn/internal/kernel"
 )
 

@@ -1,5 +1,5 @@
-// Filling, copying and converting.
-#include "index.cuh"
+// Filling and copying.
+#include "common.cuh"
 
 template <class T> DEVICE void fill(T* dst, i64 n, Pattern pattern) {
   FOR_EACH(i, n) dst[i] = pattern.as<T>();
@@ -55,21 +55,3 @@ DEVICE void transpose(T* __restrict__ dst, const T* __restrict__ src, i64 tiles,
   }
 }
 WORD_KERNELS(transpose)
-
-template <class T> DEVICE void store_number(void* data, i64 kind, i64 i, T value) {
-  if (kind == FLOAT32) ((float*)data)[i] = value;
-  else if (kind == FLOAT64) ((double*)data)[i] = value;
-  else store_integer(data, kind, i, (i64)value);
-}
-
-DEVICE void convert_numbers(void* dst, i64 dst_kind, const void* src, i64 src_kind, i64 n) {
-  FOR_EACH(i, n) {
-    if (src_kind == FLOAT32) store_number(dst, dst_kind, i, ((const float*)src)[i]);
-    else if (src_kind == FLOAT64) store_number(dst, dst_kind, i, ((const double*)src)[i]);
-    else if (src_kind == INT8) store_number(dst, dst_kind, i, ((const signed char*)src)[i]);
-    else if (src_kind == INT16) store_number(dst, dst_kind, i, ((const short*)src)[i]);
-    else if (src_kind == UINT || src_kind == UINT64 || src_kind == UINTPTR) store_number(dst, dst_kind, i, ((const u64*)src)[i]);
-    else store_number(dst, dst_kind, i, load_integer(src, src_kind, i));
-  }
-}
-KERNEL(convert, BLOCK, convert_numbers)

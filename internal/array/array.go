@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nn/nn/internal/cpu"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
 
 // Host is the backend of Go's own memory.
-var Host = cpu.Backend
+var Host = kernel.Host
 
 // Array is dense, row-major elements, or the indices of a one-hot array, on one backend.
 // Copies share the elements. Nothing writes to Shape.

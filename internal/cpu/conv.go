@@ -3,21 +3,12 @@ package cpu
 import (
 	"cmp"
 
-	"gorgonia.org/tensor"
-
-	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/generic/direct"
 	"github.com/nn/nn/internal/kernel"
 )
-
-// addConvolution follows addNumbers, some of whose kernels it replaces.
-func addConvolution() {
-	convolve.Register[float32](Backend, tensor.Complex64)
-	convolve.Register[float64](Backend, tensor.Complex128)
-}
 
 // shareSamples has the workers share the batch of a direct convolution.
 func shareSamples[T arith.Integer](a arith.Arithmetic[T]) {

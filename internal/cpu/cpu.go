@@ -1,4 +1,4 @@
-// Package cpu implements the kernels of package backend on host memory.
+// Package cpu implements the kernels of package kernel on host memory.
 package cpu
 
 //go:generate go run -C gen .
@@ -13,7 +13,9 @@ import (
 )
 
 // Backend is the host. Each file of this package adds its kernels to it.
-var Backend = &kernel.Backend{Memory: memory{}, Name: "cpu", OnHost: true}
+var Backend = kernel.Host
+
+func init() { Backend.Memory = memory{} }
 
 type memory struct{}
 

@@ -9,7 +9,7 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-func randomBuffer[T realNumber](n int, limit float64) kernel.Buffer {
+func randomBuffer[T dtype.Reals](n int, limit float64) kernel.Buffer {
 	b, _ := Backend.Alloc(dtype.Of[T](), n)
 	x := kernel.Elems[T](b)
 	for i := range x[:min(n, 1<<20)] {

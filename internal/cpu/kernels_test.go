@@ -53,7 +53,7 @@ func (s draw) shape(rank int) (shape []int, size int) {
 }
 
 // integers returns values in [0, limit). Sums of them are exact in any order.
-func integers[T realNumber](s draw, n, limit int) []T {
+func integers[T dtype.Reals](s draw, n, limit int) []T {
 	x := make([]T, n)
 	for i := range x {
 		x[i] = T(s.IntN(limit))
@@ -79,7 +79,7 @@ func mustRun[K kernel.Kernel](t testing.TB, k K) {
 	}
 }
 
-func expectEach[T realNumber](s draw, about any, got []T, tolerance float64, want func(i int) float64) {
+func expectEach[T dtype.Reals](s draw, about any, got []T, tolerance float64, want func(i int) float64) {
 	s.Helper()
 	for i, v := range got {
 		if w := want(i); float64(v) != w && !(math.Abs(float64(v)-w) <= tolerance*(1+math.Abs(w))) {
@@ -210,7 +210,7 @@ func TestMoves(t *testing.T) {
 	forDraws(t, movesProperty[float32], movesProperty[int64], movesProperty[uint8])
 }
 
-func movesProperty[T realNumber](s draw) {
+func movesProperty[T dtype.Reals](s draw) {
 	shape, size := s.shape(1 + s.IntN(4))
 	dstStrides, dstLen := s.strides(shape, s.Perm(len(shape)), false, true)
 	srcStrides, srcLen := s.strides(shape, s.Perm(len(shape)), true, true)

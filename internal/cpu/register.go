@@ -1,6 +1,9 @@
 package cpu
 
 import (
+	"gorgonia.org/tensor"
+
+	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -20,46 +23,36 @@ func init() {
 	addIndex[int32]()
 	addIndex[int64]()
 	addIndex[int]()
-	addReal[int8]()
-	addReal[int16]()
-	addReal[uint]()
-	addReal[uint64]()
-	addReal[uintptr]()
-	addMoves(func(v float64) complex64 { return complex(float32(v), 0) })
-	addMoves(func(v float64) complex128 { return complex(v, 0) })
-	addMoves(func(v float64) bool { return v != 0 })
-	addMoves(func(v float64) dtype.Float16 { return dtype.ToFloat16(float32(v)) })
-	addMoves(func(v float64) dtype.BFloat16 { return dtype.ToBFloat16(float32(v)) })
-	addNumbers()
-	addConvolution()
+	addInteger[int8]()
+	addInteger[int16]()
+	addInteger[uint]()
+	addInteger[uint64]()
+	addInteger[uintptr]()
+	convolve.Register[float32](Backend, tensor.Complex64)
+	convolve.Register[float64](Backend, tensor.Complex128)
+	addComplex[complex64]()
+	addComplex[complex128]()
+	addBool()
+	addHalf(dtype.ToFloat16)
+	addHalf(dtype.ToBFloat16)
 }
 
-// addMoves implements for T, which holds no pointers, the kernels that work on all element types.
-func addMoves[T any](fromFloat func(float64) T) {
+// addMoves implements for T, which holds no pointers, the kernels that are the same for all element types.
+func addMoves[T any](fromFloat func(float64) T) *mover[T] {
 	dt := dtype.Of[T]()
 	m := &mover[T]{fromFloat: fromFloat}
 	kernel.Implement(Backend, dt, convert)
 	kernel.Implement(Backend, dt, m.fill)
 	kernel.Implement(Backend, dt, m.copyAll)
 	kernel.Implement(Backend, dt, m.copyStrided)
-	kernel.Implement(Backend, dt, m.takeRows)
 	kernel.Implement(Backend, dt, m.expand)
 	kernel.Implement(Backend, dt, gather[T])
-	kernel.Implement(Backend, dt, scatterLast[T])
-}
-
-func addReal[T dtype.Reals]() { addMoves(func(v float64) T { return T(v) }) }
-
-func addIndex[T kernel.Index]() {
-	addReal[T]()
-	dt := dtype.Of[T]()
-	kernel.Implement(Backend, dt, checkIndex)
-	kernel.Implement(Backend, dt, scatter[T])
+	return m
 }
 
 func addFloat[T kernel.Float]() {
-	addReal[T]()
-	dt := dtype.Of[T]()
+	dt, m := dtype.Of[T](), addMoves(func(v float64) T { return T(v) })
+	kernel.Implement(Backend, dt, m.takeRows)
 	kernel.Implement(Backend, dt, activate[T])
 	kernel.Implement(Backend, dt, activateGrad[T])
 	kernel.Implement(Backend, dt, binary[T])

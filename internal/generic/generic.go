@@ -13,42 +13,39 @@ type kernels[T any] struct{ arith.Arithmetic[T] }
 
 // Register gives host all the kernels for a type defined in Go, in place of any it had.
 func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
-	g, dt := &kernels[T]{a.Complete()}, dtype.Of[T]()
-	g.registerArithmetic(host, g.pickRows)
-	kernel.Implement(host, dt, g.fill)
-	kernel.Implement(host, dt, g.copy)
-	kernel.Implement(host, dt, g.copyStrided)
-	kernel.Implement(host, dt, g.expand)
-	kernel.Implement(host, dt, g.convert)
-	kernel.Implement(host, dt, g.gather)
-	kernel.Implement(host, dt, g.scatter)
+	g := &kernels[T]{a.Complete()}
+	host.Replace(g.all(g.pickRows))
 }
 
-// RegisterNumber is Register for one of Go's integer or complex types, which host can already move.
-// pick is its TakeRows, without bias or activation.
-func RegisterNumber[T arith.Integer | arith.Complex](host *kernel.Backend, a arith.Arithmetic[T], pick func(kernel.TakeRows) error) {
-	g, dt := &kernels[T]{a}, dtype.Of[T]()
-	g.registerArithmetic(host, pick)
-	if !dtype.IsIndex(dt) {
-		kernel.Implement(host, dt, g.scatter)
-	}
+// FillIn gives host the kernels that it lacks for one of Go's integer or complex types.
+// pick is a TakeRows without bias or activation.
+func FillIn[T arith.Integer | arith.Complex](host *kernel.Backend, a arith.Arithmetic[T], pick func(kernel.TakeRows) error) {
+	host.FillIn((&kernels[T]{a}).all(pick))
 }
 
-func (g *kernels[T]) registerArithmetic(host *kernel.Backend, pick func(kernel.TakeRows) error) {
-	dt := dtype.Of[T]()
-	direct.Register(host, g.Arithmetic)
-	kernel.Implement(host, dt, g.binary)
-	kernel.Implement(host, dt, g.sum)
-	kernel.Implement(host, dt, g.matMul)
-	kernel.Implement(host, dt, g.activate)
-	kernel.Implement(host, dt, g.activateGrad)
-	kernel.Implement(host, dt, g.takeRows(pick))
-	kernel.Implement(host, dt, g.addRows)
-	kernel.Implement(host, dt, g.argMax)
-	kernel.Implement(host, dt, g.scatterGrad)
+func (g *kernels[T]) all(pick func(kernel.TakeRows) error) *kernel.Backend {
+	b, dt := &kernel.Backend{Name: kernel.Host.Name, OnHost: true}, dtype.Of[T]()
+	direct.Register(b, g.Arithmetic)
+	kernel.Implement(b, dt, g.fill)
+	kernel.Implement(b, dt, g.copy)
+	kernel.Implement(b, dt, g.copyStrided)
+	kernel.Implement(b, dt, g.expand)
+	kernel.Implement(b, dt, g.convert)
+	kernel.Implement(b, dt, g.gather)
+	kernel.Implement(b, dt, g.scatter)
+	kernel.Implement(b, dt, g.scatterGrad)
+	kernel.Implement(b, dt, g.binary)
+	kernel.Implement(b, dt, g.sum)
+	kernel.Implement(b, dt, g.matMul)
+	kernel.Implement(b, dt, g.activate)
+	kernel.Implement(b, dt, g.activateGrad)
+	kernel.Implement(b, dt, g.takeRows(pick))
+	kernel.Implement(b, dt, g.addRows)
+	kernel.Implement(b, dt, g.argMax)
 	if !dtype.IsInteger(dt) { // its scale is a fraction
-		kernel.Implement(host, dt, g.dropout)
+		kernel.Implement(b, dt, g.dropout)
 	}
+	return b
 }
 
 // constant returns a maker of the element that stands for v in a formula. 0 and 1 are the

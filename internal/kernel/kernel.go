@@ -8,6 +8,7 @@
 //   - every output element is written and none is read first;
 //   - outputs do not overlap inputs;
 //   - a zero Buffer stands for an absent optional argument;
+//   - operands other than indices have one element type, unless the kernel is Mixed;
 //   - NaN propagates;
 //   - an index buffer has any type that dtype.IsIndex accepts, and an index out of range
 //     is an *IndexError, never a stray read or write.
@@ -18,7 +19,6 @@ package kernel
 
 import (
 	"fmt"
-	"reflect"
 	"sync"
 
 	"github.com/nn/nn/internal/fail"
@@ -48,41 +48,9 @@ type Backend struct {
 	kernels sync.Map
 }
 
-// Kernel is the arguments of one computation.
-type Kernel interface {
-	// Elem is the element type that selects the implementation.
-	Elem() Dtype
-}
-
-// Signature identifies one implementation of a kernel.
-type Signature struct {
-	Kernel reflect.Type
-	Elem   Dtype
-}
-
-// Implement makes run the implementation of K for elements of type dt.
-func Implement[K Kernel](b *Backend, dt Dtype, run func(K) error) {
-	b.kernels.Store(Signature{reflect.TypeFor[K](), dt}, run)
-}
-
-// Run runs a kernel.
-func Run[K Kernel](b *Backend, k K) error {
-	s := Signature{reflect.TypeFor[K](), k.Elem()}
-	run, ok := b.kernels.Load(s)
-	if !ok {
-		return b.unsupported(s)
-	}
-	return run.(func(K) error)(k)
-}
-
-// Signatures lists what the backend implements, in no order.
-func (b *Backend) Signatures() []Signature {
-	var all []Signature
-	for s := range b.kernels.Range {
-		all = append(all, s.(Signature))
-	}
-	return all
-}
+// Host is the backend of Go's own memory. Package cpu gives it that memory and its kernels, and
+// package device links that in, so that nothing else need depend on them.
+var Host = &Backend{Name: "cpu", OnHost: true}
 
 // IndexError reports an index outside [0, Limit).
 type IndexError struct {

@@ -31,8 +31,7 @@ type Kernels[T kernel.Float] struct {
 // New returns the kernels for this processor.
 func New[T kernel.Float]() *Kernels[T] { return &Kernels[T]{routines: lines.New[T]()} }
 
-// Register gives host the kernels for elements of type T, and of the complex type made of them,
-// in place of any it had.
+// Register gives host the kernels for elements of type T, and of the complex type made of them.
 func Register[T kernel.Float](host *kernel.Backend, complexType kernel.Dtype) {
 	k, dt := New[T](), dtype.Of[T]()
 	kernel.Implement(host, dt, k.Conv)

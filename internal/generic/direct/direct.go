@@ -24,7 +24,7 @@ func New[T any](host *kernel.Backend, a arith.Arithmetic[T]) *Kernels[T] {
 	return &Kernels[T]{a.Complete(), host}
 }
 
-// Register gives host every kernel of this package for elements of type T, in place of any it had.
+// Register gives host every kernel of this package for elements of type T.
 func Register[T any](host *kernel.Backend, a arith.Arithmetic[T]) {
 	d, dt := New(host, a), dtype.Of[T]()
 	kernel.Implement(host, dt, d.Conv)
