@@ -24,14 +24,15 @@ const (
 )
 
 // cudnnPasses has the functions of each pass, which take their arguments in one pattern, and its
-// algorithms. Those by FFT are left out: they spread a NaN over a whole channel.
+// algorithms. Those by FFT and Winograd's method are left out: they spread rounding errors and NaN to
+// results whose windows miss the cause.
 var cudnnPasses = [...]struct {
 	run, workspace string
 	algorithms     []uintptr
 }{
-	forwardPass: {"cudnnConvolutionForward", "cudnnGetConvolutionForwardWorkspaceSize", []uintptr{1, 0, 2, 6, 7}},
-	inputPass:   {"cudnnConvolutionBackwardData", "cudnnGetConvolutionBackwardDataWorkspaceSize", []uintptr{1, 0, 4, 5}},
-	weightPass:  {"cudnnConvolutionBackwardFilter", "cudnnGetConvolutionBackwardFilterWorkspaceSize", []uintptr{1, 0, 3, 5}},
+	forwardPass: {"cudnnConvolutionForward", "cudnnGetConvolutionForwardWorkspaceSize", []uintptr{1, 0, 2}},
+	inputPass:   {"cudnnConvolutionBackwardData", "cudnnGetConvolutionBackwardDataWorkspaceSize", []uintptr{1, 0}},
+	weightPass:  {"cudnnConvolutionBackwardFilter", "cudnnGetConvolutionBackwardFilterWorkspaceSize", []uintptr{1, 0, 3}},
 }
 
 // inPassOrder returns the two operands that a pass reads and the one that it writes, in cuDNN's order.

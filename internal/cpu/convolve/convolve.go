@@ -5,9 +5,10 @@
 // of the costs picks among the methods (implicit, planar and winograd) and cuts the work into tasks.
 // Most 1x1 and depthwise 3x3 filters need no such copies, and go their own ways. Denormals may count as zero.
 //
-// Winograd's method mixes the elements of a tile, so a NaN or an infinity in src turns outputs near
-// it to NaN although their windows miss it; in a weight gradient, it may do so to every tap of the
-// filters that read its channel. Gradients may multiply weights by padding, as the forward pass does.
+// Winograd's method mixes the elements of a tile, so each result has rounding errors from beyond its
+// window. It is therefore not used for sequences, and two kinds of result are mended afterwards: those
+// whose terms are all zero, and those that are not finite. Gradients may multiply weights by padding,
+// as the forward pass does.
 package convolve
 
 import (
@@ -46,12 +47,12 @@ func keyOf(g *kernel.ConvGeometry, which pass) planKey {
 	return planKey{ConvGeometry: *g, pass: which, workers: pool.Workers()}
 }
 
-func (k *Kernels[T]) newJob(g *kernel.ConvGeometry, which pass, dst, src, w, bias kernel.Buffer) *job[T] {
-	elems, key := kernel.Elems[T], keyOf(g, which)
-	key.fixed = w.Memo != nil && !which.ofWeights()
+func (k *Kernels[T]) newJob(key planKey, dst, src, w, bias kernel.Buffer) *job[T] {
+	elems := kernel.Elems[T]
+	key.fixed = w.Memo != nil && !key.pass.ofWeights()
 	j := &job[T]{plan: k.cache.get(k.routines, key), dst: elems(dst), src: elems(src), w: elems(w), bias: elems(bias)}
 	if j.packedOnce {
-		j.panels = k.packOnce(j, *g, w)
+		j.panels = k.packOnce(j, key.ConvGeometry, w)
 	}
 	return j
 }
@@ -65,7 +66,7 @@ func (k *Kernels[T]) Conv(c kernel.Conv) error {
 		multiplyImages(gemm.Product[T]{M: g.OutChannels, N: plane, K: g.InChannels, A: gemm.Rows(elems(c.W), g.InChannels),
 			B: gemm.Rows(elems(c.X), plane), C: elems(c.Y), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn}, g.Batch)
 	default:
-		k.produce(k.newJob(g, forward, c.Y, c.X, c.W, c.Bias), c.Fn)
+		k.produce(k.newJob(keyOf(g, forward), c.Y, c.X, c.W, c.Bias), c.Fn)
 	}
 	return nil
 }
@@ -79,7 +80,7 @@ func (k *Kernels[T]) ConvInputGrad(c kernel.ConvInputGrad) error {
 		multiplyImages(gemm.Product[T]{M: g.InChannels, N: plane, K: g.OutChannels, A: gemm.Columns(elems(c.W), g.InChannels),
 			B: gemm.Rows(elems(c.DY), plane), C: elems(c.DX), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn}, g.Batch)
 	default:
-		k.produce(k.newJob(g, inputGrad, c.DX, c.DY, c.W, c.Bias), c.Fn)
+		k.produce(k.newJob(keyOf(g, inputGrad), c.DX, c.DY, c.W, c.Bias), c.Fn)
 	}
 	return nil
 }
@@ -91,23 +92,38 @@ func (k *Kernels[T]) produce(j *job[T], fn kernel.Activation) {
 
 // ConvWeightGrad implements kernel.ConvWeightGrad.
 func (k *Kernels[T]) ConvWeightGrad(c kernel.ConvWeightGrad) error {
+	key := keyOf(&c.ConvGeometry, weightGrad)
 	if suitsSliding[T](&c.ConvGeometry) {
 		slideWeightGrad[T](&c)
-		return nil
+		if allFinite(kernel.Elems[T](c.DW)) {
+			return nil
+		}
+		key.plain = true
 	}
-	j := k.newJob(&c.ConvGeometry, weightGrad, c.DY, c.X, c.DW, c.DBias)
+	k.weightGrad(key, &c, nil, nil)
+	return nil
+}
+
+// weightGrad runs the pass by its best plan, and again by the plain one if that may have spread a NaN or
+// an infinity to other taps, or left zeros unmended. choice and whole are those of a job.
+func (k *Kernels[T]) weightGrad(key planKey, c *kernel.ConvWeightGrad, choice, whole []T) {
+	j := k.newJob(key, c.DY, c.X, c.DW, c.DBias)
+	j.choice, j.whole = choice, whole
 	if j.backward {
 		sumPlanes(j.bias, j.dst, c.Out.Volume())
 		j.src, j.dst, j.bias = j.dst, j.src, nil
 	}
 	k.sumShards(j)
-	return nil
+	if !j.isPlain() && (j.unmended.Load() || !allFinite(j.w)) {
+		key.plain = true
+		k.weightGrad(key, c, choice, whole)
+	}
 }
 
 // ConvPool implements kernel.ConvPool, and does not touch Whole.
 func (k *Kernels[T]) ConvPool(c kernel.ConvPool) error {
 	trimToSquares(&c.Window)
-	j := k.newJob(&c.ConvGeometry, pooledForward, c.Y, c.X, c.W, c.Bias)
+	j := k.newJob(keyOf(&c.ConvGeometry, pooledForward), c.Y, c.X, c.W, c.Bias)
 	j.choice = kernel.Elems[T](c.Choice)
 	k.produce(j, c.Fn)
 	return nil
@@ -116,16 +132,20 @@ func (k *Kernels[T]) ConvPool(c kernel.ConvPool) error {
 // ConvPoolGrad implements kernel.ConvPoolGrad, and touches Whole only for DX.
 func (k *Kernels[T]) ConvPoolGrad(c kernel.ConvPoolGrad) error {
 	trimToSquares(&c.Window)
-	j := k.newJob(&c.ConvGeometry, pooledWeightGrad, c.DY, c.X, c.DW, c.DBias)
-	j.choice = kernel.Elems[T](c.Choice)
-	if c.DX.IsZero() {
-		k.sumShards(j)
-		return nil
+	key, choice := keyOf(&c.ConvGeometry, pooledWeightGrad), kernel.Elems[T](c.Choice)
+	var whole []T
+	if !c.DX.IsZero() {
+		whole = kernel.Elems[T](c.Whole)
 	}
-	if j.whole = kernel.Elems[T](c.Whole); c.DW.IsZero() {
+	if c.DW.IsZero() {
+		j := k.newJob(key, c.DY, c.X, c.DW, c.DBias)
+		j.choice, j.whole = choice, whole
 		k.run(j, (*job[T]).unpoolTask)
 	} else {
-		k.sumShards(j)
+		k.weightGrad(key, &kernel.ConvWeightGrad{DW: c.DW, DBias: c.DBias, X: c.X, DY: c.DY}, choice, whole)
+	}
+	if c.DX.IsZero() {
+		return nil
 	}
 	return k.ConvInputGrad(kernel.ConvInputGrad{ConvGeometry: c.ConvGeometry, DX: c.DX, DY: c.Whole, W: c.W})
 }

@@ -134,8 +134,7 @@ func reference[T kernel.Float]() convolver {
 }
 
 // compare checks got to within the tolerance of the largest magnitude, which counts as 1 at least.
-// With spreads, got may have NaN where want has none.
-func compare[T kernel.Float](got, want []T, spreads bool) error {
+func compare[T kernel.Float](got, want []T) error {
 	tolerance, largest := 1e-9, 1.0
 	if _, single := any(got).([]float32); single {
 		tolerance = 2e-4
@@ -147,18 +146,8 @@ func compare[T kernel.Float](got, want []T, spreads bool) error {
 	}
 	for i := range want {
 		g, w := float64(got[i]), float64(want[i])
-		if agree := math.Abs(g-w) <= tolerance*largest || math.IsNaN(g) && (spreads || math.IsNaN(w)); !agree {
+		if agree := math.Abs(g-w) <= tolerance*largest || math.IsNaN(g) && math.IsNaN(w); !agree {
 			return fmt.Errorf("element %d of %d is %v, want %v", i, len(want), g, w)
-		}
-	}
-	return nil
-}
-
-// confined checks that NaN is in only one of the equal parts of got.
-func confined[T kernel.Float](got []T, parts, sick int) error {
-	for i, x := range got {
-		if part := i * parts / len(got); part != sick && math.IsNaN(float64(x)) {
-			return fmt.Errorf("NaN has spread from part %d of %d to part %d", sick, parts, part)
 		}
 	}
 	return nil
@@ -207,21 +196,16 @@ func everyMethodMatchesDirect[T kernel.Float](t *testing.T) {
 			o.inputBias, o.inputFn = slices.Clone(o.x[:o.InChannels]), o.fn
 		}
 		poisoned := rapid.IntRange(0, 3).Draw(t, "poisoned") == 3
-		sick := rapid.IntRange(0, o.Batch*o.Groups-1).Draw(t, "sample and group")
 		for _, which := range []pass{forward, weightGrad, inputGrad} {
-			parts := o.Groups
-			if src := map[pass][]T{forward: o.x, inputGrad: o.dy}[which]; src != nil {
-				if parts *= o.Batch; poisoned {
-					src[sick*len(src)/parts+rapid.IntRange(0, len(src)/parts-1).Draw(t, "NaN")] = T(math.NaN())
-				}
+			src := map[pass][]T{forward: o.x, inputGrad: o.dy}[which]
+			if src != nil && poisoned {
+				src[rapid.IntRange(0, len(src)-1).Draw(t, "NaN")] = T(math.NaN())
 			}
 			want := o.run(t, reference[T](), which)
 			for k, p := range everyWay[T](t, o.ConvGeometry, which) {
-				_, spreads := p.method.(*winograd[T])
-				spreads = spreads || which == weightGrad && (p.backward || p.base().width == 1 || suitsSliding[T](&o.ConvGeometry))
 				for i, got := range o.run(t, k, which) {
 					check(t, fmt.Sprintf("%s pass, result %d, %s", passNames[which], i, describe(p)),
-						compare(got, want[i], poisoned && spreads), confined(got, parts, sick%parts))
+						compare(got, want[i]))
 				}
 			}
 		}

@@ -17,6 +17,7 @@ const (
 	side      = 3
 	slideTaps = side * side
 	bandBytes = 8 << 10 // of the larger of a band's two arrays
+	bandRows  = 12      // at least, since neighbouring bands read two rows twice
 )
 
 // slide works on a band y [rows, columns], whose first filter has its corner at (top, -left) of the
@@ -43,8 +44,7 @@ type banding[T kernel.Float] struct {
 	rows, bands      int // in a band, and in a plane
 }
 
-func newBanding[T kernel.Float](g *kernel.ConvGeometry, y, x kernel.Buffer, ySize, xSize kernel.Spatial) *banding[T] {
-	const fewestRows = 12 // since neighbouring bands read two rows twice
+func newBanding[T kernel.Float](g *kernel.ConvGeometry, y, x kernel.Buffer, ySize, xSize kernel.Spatial, fewestRows int) *banding[T] {
 	bytes := max(ySize.Volume(), xSize.Volume()) * int(y.Dtype.Size())
 	rows := ints.RoundUp(ints.CeilDiv(ySize[1], max(min(bytes/bandBytes, ySize[1]/fewestRows), 1)), 2)
 	return &banding[T]{kernel.Elems[T](y), kernel.Elems[T](x), ySize, xSize, g.Groups, g.Batch * g.Groups, rows, ints.CeilDiv(ySize[1], rows)}
@@ -96,7 +96,7 @@ func biasOf[T kernel.Float](bias []T, channel int) T {
 }
 
 func slideForward[T kernel.Float](c *kernel.Conv) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
+	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In, bandRows), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	stride, pad := c.Stride[1], c.PadBegin
 	run := [...]slide[T]{1: slide1Vector[T], 2: slide2Vector[T]}[stride]
 	p.each(0, func(b *band[T], _ []T) {
@@ -106,7 +106,7 @@ func slideForward[T kernel.Float](c *kernel.Conv) {
 }
 
 func slideInputGrad[T kernel.Float](c *kernel.ConvInputGrad) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
+	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out, bandRows), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	pad := c.PadBegin
 	if c.Stride[1] == 1 {
 		flipped := pool.Borrow[T](len(w))
@@ -132,7 +132,9 @@ func slideInputGrad[T kernel.Float](c *kernel.ConvInputGrad) {
 }
 
 func slideWeightGrad[T kernel.Float](c *kernel.ConvWeightGrad) {
-	p, dw, dbias := newBanding[T](&c.ConvGeometry, c.DY, c.X, c.Out, c.In), kernel.Elems[T](c.DW), kernel.Elems[T](c.DBias)
+	const longestSum = 1 << 13 // short sums round less
+	p := newBanding[T](&c.ConvGeometry, c.DY, c.X, c.Out, c.In, min(bandRows, max(longestSum/c.Out[2], 1)))
+	dw, dbias := kernel.Elems[T](c.DW), kernel.Elems[T](c.DBias)
 	stride, pad := c.Stride[1], c.PadBegin
 	run := [...]slide[T]{1: slideGrad1Vector[T], 2: slideGrad2Vector[T]}[stride]
 	shares := pool.Borrow[[slideTaps + 1]T](p.planes * p.bands)

@@ -98,14 +98,16 @@ func (m *implicit[T]) unpack(_ *scratch[T], dw, panel []T, c bundle) {
 
 func (m *implicit[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) {
 	for phase, tapAt := range m.tapAt {
-		m.multiply(m.product, s.out[phase*len(m.cellAt)*m.Lanes:], s.source.elems, panel, bias, 0, m.cellAt[:b.size.volume()], tapAt)
+		m.multiply(m.product, s.out[phase*len(m.cellAt)*m.Lanes:], s.source.elems, panel, bias, 0,
+			m.cellAt[:b.size.volume()], tapAt, once)
 		panel = panel[len(tapAt)*m.Lanes:]
 	}
 }
 
 func (m *implicit[T]) accumulate(s *scratch[T], panel []T, b *box) {
 	for phase, tapAt := range m.tapAt {
-		m.multiply(m.product, panel, s.source.elems, s.out[phase*len(m.cellAt)*m.Lanes:], panel, m.Lanes, tapAt, m.cellAt[:b.size.volume()])
+		m.multiply(m.product, panel, s.source.elems, s.out[phase*len(m.cellAt)*m.Lanes:], panel, m.Lanes,
+			tapAt, m.cellAt[:b.size.volume()], once)
 		panel = panel[len(tapAt)*m.Lanes:]
 	}
 }

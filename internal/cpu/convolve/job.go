@@ -1,6 +1,8 @@
 package convolve
 
 import (
+	"sync/atomic"
+
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/kernel"
@@ -14,8 +16,9 @@ type job[T kernel.Float] struct {
 	// the gradient before pooling.
 	choice, whole []T
 	fn            kernel.Activation
-	panels        []T // of all bundles, if they were packed beforehand
-	shares        []T // the gradients of w and bias from each shard but the first
+	panels        []T         // of all bundles, if they were packed beforehand
+	shares        []T         // the gradients of w and bias from each shard but the first
+	unmended      atomic.Bool // whether a task gave up on the zeros of a weight gradient
 }
 
 // produceTask runs one task of the forward pass or of the input gradient.
@@ -37,6 +40,7 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 			}
 		}
 	}
+	j.begin(s, t)
 	for n, next := t.firstBox, j.box(t.firstBox); n < t.endBox; n++ {
 		s.box = next
 		j.advance(&next)
@@ -51,6 +55,7 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 				vec.CopyRows(gaps, m.width, s.bias(i), 0, m.gaps/m.width, m.width)
 			}
 			j.produce(s, s.panel(i), s.bias(i), c, &s.box)
+			j.mend(j, s, t.band, s.panel(i), s.bias(i), c)
 			j.storeBox(s, c)
 		}
 	}
@@ -109,7 +114,7 @@ func (j *job[T]) fetchBox(s *scratch[T], c bundle) {
 // gradTask runs one task of the weight gradient.
 func (j *job[T]) gradTask(s *scratch[T], t task) {
 	m := j.base()
-	clear(s.panels)
+	j.begin(s, t)
 	var filled extent // the part of s.out that need not be zero
 	for n, next := t.firstBox, j.box(t.firstBox); n < t.endBox; n++ {
 		s.box = next
@@ -134,6 +139,7 @@ func (j *job[T]) gradTask(s *scratch[T], t task) {
 	for i := range t.bundles {
 		c := m.bundle(t.band, t.firstBundle+i)
 		j.unpack(s, dw, s.panel(i), c)
+		j.mendGrad(j, s, t, dw, s.panel(i), c)
 		if j.bias == nil {
 			continue
 		}
@@ -166,13 +172,9 @@ func (j *job[T]) share(shard int) (dw, dbias []T) {
 }
 
 func (j *job[T]) addShares() {
+	stride := len(j.w) + len(j.bias)
 	pool.For(len(j.w), sumGrain/j.shards, func(from, to int) {
-		for shard := 1; shard < j.shards; shard++ {
-			dw, dbias := j.share(shard)
-			vec.Add(j.w[from:to], j.w[from:to], dw[from:to])
-			if from == 0 && j.bias != nil {
-				vec.Add(j.bias, j.bias, dbias)
-			}
-		}
+		vec.AddColumnSums(j.w[from:to], j.shares[from:], j.shards-1, stride)
 	})
+	vec.AddColumnSums(j.bias, j.shares[len(j.w):], j.shards-1, stride)
 }

@@ -20,7 +20,7 @@ func checkAllPasses[T kernel.Float](t rapid.TB, o *operands[T]) {
 	t.Helper()
 	for which := range weightGrad + 1 {
 		got, want := o.run(t, New[T](), which), o.run(t, reference[T](), which)
-		check(t, passNames[which], compare(got[0], want[0], false), compare(got[1], want[1], false))
+		check(t, passNames[which], compare(got[0], want[0]), compare(got[1], want[1]))
 	}
 }
 
@@ -125,10 +125,10 @@ func TestFixedWeightsArePackedOnce(t *testing.T) {
 			o.w, o.memo = w, memo
 			for _, which := range []pass{forward, inputGrad} {
 				want := o.run(t, reference[float32](), which)[0]
-				check(t, s.name, compare(o.run(t, k, which)[0], want, false))
+				check(t, s.name, compare(o.run(t, k, which)[0], want))
 				saved := slices.Clone(w)
 				clear(w)
-				check(t, s.name+" from the memo", compare(o.run(t, k, which)[0], want, false))
+				check(t, s.name+" from the memo", compare(o.run(t, k, which)[0], want))
 				copy(w, saved)
 			}
 		}
@@ -196,7 +196,7 @@ func TestComplexMatchesDirect(t *testing.T) {
 		}
 		want := results(slow)
 		for i, got := range results(fast) {
-			check(t, s.name, compare(got, want[i], false))
+			check(t, s.name, compare(got, want[i]))
 		}
 	}
 }

@@ -25,6 +25,11 @@ type method[T kernel.Float] interface {
 	// and unpack turns it into the gradient of the weights.
 	accumulate(s *scratch[T], panel []T, b *box)
 	unpack(s *scratch[T], dw, panel []T, c bundle)
+
+	// begin comes before a task's first box. mend follows produce, and mendGrad unpack.
+	begin(s *scratch[T], t task)
+	mend(j *job[T], s *scratch[T], band int, panel, bias []T, c bundle)
+	mendGrad(j *job[T], s *scratch[T], t task, dw, panel []T, c bundle)
 }
 
 // costs is rough counts of cycles, in which a line takes one to multiply and add.
@@ -49,6 +54,7 @@ type common[T kernel.Float] struct {
 	// A bundle is width channels of one group or, if acrossGroups, the same channel of width groups.
 	width        int
 	acrossGroups bool
+	ofWeights    bool // whether the pass is a weight gradient
 
 	window       *window
 	frame        *frame
@@ -64,6 +70,17 @@ func newCommon[T kernel.Float](p *problem, r *lines.Routines[T]) common[T] {
 }
 
 func (m *common[T]) base() *common[T] { return m }
+
+func (m *common[T]) begin(s *scratch[T], _ task) {
+	if m.ofWeights {
+		clear(s.panels)
+	}
+}
+
+// A method that sums only a result's own terms has nothing to mend.
+
+func (*common[T]) mend(*job[T], *scratch[T], int, []T, []T, bundle)      {}
+func (*common[T]) mendGrad(*job[T], *scratch[T], task, []T, []T, bundle) {}
 
 // cells returns the extent of the whole of dst.
 func (m *common[T]) cells() extent {
@@ -162,16 +179,22 @@ func (m *common[T]) moveFilters(kept, w []T, c bundle, copyRun lines.Mover[T]) {
 const maxDepth = 256
 
 // multiply is product, for a right operand of any depth.
-func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep int, rows, depth []int) {
-	part := len(depth)
-	if part > maxDepth {
-		part = ints.CeilDiv(part, ints.CeilDiv(part, maxDepth))
+func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep int, rows, depth []int, batch lines.Batch) {
+	if len(depth) <= maxDepth {
+		product(c, a, b, add, addStep, rows, depth, batch)
+		return
 	}
-	for k := 0; k < len(depth); k += part {
-		product(c, a, b[k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))])
-		add, addStep = c, m.Lanes
+	part := ints.CeilDiv(len(depth), ints.CeilDiv(len(depth), maxDepth))
+	for i := range batch.Count {
+		sums, add, addStep := c[i*batch.C:], add[i*batch.Add:], addStep
+		for k := 0; k < len(depth); k += part {
+			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))], once)
+			add, addStep = sums, m.Lanes
+		}
 	}
 }
+
+var once = lines.Batch{Count: 1}
 
 // productCycles is the cost of a product, which four rows or more keep busy.
 func productCycles(rows, depth int) int { return callCycles + max(rows, 4)*(depth+2) }

@@ -30,9 +30,16 @@ type plan[T kernel.Float] struct {
 
 // finish makes the tables.
 func (p *plan[T]) finish(which pass) {
+	p.base().ofWeights = which.ofWeights()
 	if p.prepare(p.size); which.pooled() {
 		p.squares = newSquares(p.base())
 	}
+}
+
+// isPlain reports whether each weight's gradient is the sum of its own terms and no others.
+func (p *plan[T]) isPlain() bool {
+	_, isImplicit := p.method.(*implicit[T])
+	return isImplicit && !p.backward
 }
 
 // candidates returns a plan, not yet prepared, for each method that can compute a pass.
@@ -44,7 +51,11 @@ func candidates[T kernel.Float](r *lines.Routines[T], key planKey) (all []*plan[
 			continue
 		}
 		p := newProblem(g, backward)
-		methods := append(newWinograds(p, r), newImplicit(p, r, false))
+		var methods []method[T]
+		if mayMix(&g.Window) {
+			methods = newWinograds(p, r)
+		}
+		methods = append(methods, newImplicit(p, r, false))
 		if p.groups > 1 {
 			methods = append(methods, newImplicit(p, r, true))
 		}
@@ -52,7 +63,11 @@ func candidates[T kernel.Float](r *lines.Routines[T], key planKey) (all []*plan[
 			methods = append(methods, m)
 		}
 		for _, m := range methods {
-			all = append(all, &plan[T]{method: m, schedule: bestSchedule(m, &key), backward: backward})
+			candidate := &plan[T]{method: m, backward: backward}
+			if !key.plain || candidate.isPlain() {
+				candidate.schedule = bestSchedule(m, &key)
+				all = append(all, candidate)
+			}
 		}
 	}
 	return all
@@ -76,6 +91,7 @@ type planKey struct {
 	pass    pass
 	workers int
 	fixed   bool // whether the weights never change
+	plain   bool // whether the plan must be plain
 }
 
 // maxPlans bounds the cache, for programs whose shapes never repeat.

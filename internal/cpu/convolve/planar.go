@@ -220,10 +220,10 @@ func (m *planar[T]) moveRows(kept, plane []T, at []int, store bool) {
 		if n == m.grid[2] {
 			n, rows = n*rows, 1
 		}
-		if once := (lines.Loop{Count: 1}); store {
-			m.CopyRows(plane[i:], kept[at[i]:], n, once, lines.Loop{Count: rows, Dst: width, Src: m.grid[2]})
+		if store {
+			m.CopyRows(plane[i:], kept[at[i]:], n, lines.Loop{Count: 1}, lines.Loop{Count: rows, Dst: width, Src: m.grid[2]})
 		} else {
-			m.CopyRows(kept[at[i]:], plane[i:], n, once, lines.Loop{Count: rows, Dst: m.grid[2], Src: width})
+			m.CopyRows(kept[at[i]:], plane[i:], n, lines.Loop{Count: 1}, lines.Loop{Count: rows, Dst: m.grid[2], Src: width})
 		}
 	}
 }

@@ -87,6 +87,21 @@ func (x *axis) listOffsets() {
 // span returns the distance from the first tap to just past the last.
 func (x *axis) span() int { return x.offsets[len(x.offsets)-1] - x.offsets[0] + 1 }
 
+// readsBlank reports whether all the taps of some element of dst fall on padding.
+func (x *axis) readsBlank() bool {
+	for _, p := range x.phases {
+		for j := 0; j*x.cell+p.first < x.dst; j++ {
+			if !slices.ContainsFunc(p.taps, func(t tap) bool { return x.holds(j*x.step + t.offset) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// holds reports whether a position is in src, and not in its padding.
+func (x *axis) holds(position int) bool { return position >= 0 && position < x.src }
+
 // phaseOf returns the index of the phase of element i of dst, or -1.
 func (x *axis) phaseOf(i int) int {
 	return slices.IndexFunc(x.phases, func(p phase) bool { return p.first == i%x.cell })

@@ -45,6 +45,12 @@ const (
 	maxCells = 4096
 )
 
+// The most that a shard of a weight gradient adds in sequence. Short sums round less.
+const (
+	maxSummedBoxes = 256
+	maxSummedCells = 1 << 16
+)
+
 // forkCycles is what it costs to start other workers and wait for them.
 const forkCycles = 6000
 
@@ -76,6 +82,10 @@ func bestSchedule[T kernel.Float](m method[T], key *planKey) schedule {
 				break
 			}
 		}
+	}
+	if which.ofWeights() {
+		boxes := min(maxSummedBoxes, max(maxSummedCells/best.size.volume(), 2))
+		best.shards *= ints.CeilDiv(best.count(), best.shards*boxes)
 	}
 	return best
 }

@@ -1,6 +1,10 @@
 package convolve
 
-import "github.com/nn/nn/internal/kernel"
+import (
+	"slices"
+
+	"github.com/nn/nn/internal/kernel"
+)
 
 // needs is the elements that a method takes for the parts of a scratch, and for one panel.
 // Each is a whole number of lines.
@@ -17,6 +21,8 @@ type scratch[T kernel.Float] struct {
 
 	// For Winograd's method: src and dst at the points, and tiles between two transforms.
 	operand, products, strip []T
+	support                  support
+	overlap                  overlap[T]
 
 	// For pooling: the largest of each square of out, and which it was.
 	best, choice []T
@@ -44,6 +50,9 @@ func (s *scratch[T]) carve(memory []T, n *needs, bundles, lanes int) {
 	clear(s.zeros)
 	clear(s.biases)
 }
+
+// resized returns n elements of any value, in the same memory if it has room.
+func resized[V any](old []V, n int) []V { return slices.Grow(old[:0], n)[:n] }
 
 func (s *scratch[T]) panel(i int) []T { return s.panels[i*s.panelSize:][:s.panelSize] }
 func (s *scratch[T]) bias(i int) []T  { return s.biases[i*s.lanes:][:s.lanes] }

@@ -52,7 +52,7 @@ func checkPooled[T kernel.Float](t *rapid.T, o *operands[T], trimmed kernel.Conv
 		y, choices := o.stale(forward)[0][:squares], o.stale(forward)[0][:squares]
 		check(t, "run", k.ConvPool(kernel.ConvPool{ConvGeometry: o.ConvGeometry, Y: buffer(y), Choice: buffer(choices),
 			X: buffer(o.x), W: buffer(o.w), Bias: buffer(o.bias), Fn: o.fn}))
-		check(t, describe(p), compare(y, want, false), compare(take(whole, chosen(&o.ConvGeometry, choices)), want, false))
+		check(t, describe(p), compare(y, want), compare(take(whole, chosen(&o.ConvGeometry, choices)), want))
 	}
 }
 
@@ -77,8 +77,8 @@ func checkPooledGrad[T kernel.Float](t *rapid.T, o *operands[T], trimmed kernel.
 		}
 		check(t, "run", k.ConvPoolGrad(kernel.ConvPoolGrad{ConvGeometry: o.ConvGeometry, DX: buffer(dx), DW: buffer(dw[0]), DBias: buffer(dw[1]),
 			Whole: buffer(o.stale(forward)[0]), X: buffer(o.x), W: buffer(o.w), DY: buffer(dy), Choice: buffer(choices)}))
-		check(t, describe(p), compare(dx, wantX[:len(dx)], false),
-			compare(dw[0], wantW[0][:len(dw[0])], false), compare(dw[1], wantW[1][:len(dw[1])], false))
+		check(t, describe(p), compare(dx, wantX[:len(dx)]),
+			compare(dw[0], wantW[0][:len(dw[0])]), compare(dw[1], wantW[1][:len(dw[1])]))
 	}
 }
 
@@ -106,6 +106,6 @@ func TestFirstOfATieWinsAndNaNIsLargest(t *testing.T) {
 	for path := range isa.Paths {
 		y, choices, buffer := make([]float64, 6), make([]float64, 6), kernel.HostBuffer[float64]
 		check(t, path, New[float64]().ConvPool(kernel.ConvPool{ConvGeometry: g, Y: buffer(y), Choice: buffer(choices), X: buffer(x), W: buffer([]float64{1})}),
-			compare(choices, []float64{0, 1, 2, 3, 1, 0}, false), compare(y[:5], []float64{1, 2, 3, nan, nan}, false))
+			compare(choices, []float64{0, 1, 2, 3, 1, 0}), compare(y[:5], []float64{1, 2, 3, nan, nan}))
 	}
 }

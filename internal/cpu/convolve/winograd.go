@@ -31,6 +31,29 @@ type winograd[T kernel.Float] struct {
 	output, outputT   stage[T]
 	size              extent
 	outPhase, rawSize int
+
+	taps       [][]placedTap // of each phase
+	paths      []path        // of each weight in a filter
+	readsBlank bool          // whether some window is all padding
+}
+
+// placedTap is a tap of a filter, and what it reads for the first element of a phase.
+type placedTap struct {
+	weight   int
+	offset   kernel.Spatial // in src
+	inWindow int
+}
+
+// mayMix reports whether results may have rounding errors from beyond their windows. In a sequence those
+// would come from the future. So the filter must slide along both height and width, and be causal in neither.
+func mayMix(w *kernel.Window) bool {
+	for a := 1; a < len(w.In); a++ {
+		causal := w.PadEnd[a] == 0 && w.PadBegin[a] >= (w.Kernel[a]-1)*w.Dilation[a]
+		if causal || min(w.Kernel[a], w.In[a], w.Out[a]) == 1 {
+			return false
+		}
+	}
+	return true
 }
 
 // maxStride keeps a tile's window small.
@@ -112,9 +135,13 @@ func (m *winograd[T]) prepare(size extent) {
 		}
 	}
 	m.prepareFilters()
+	for weight := range m.kernel.Volume() {
+		m.paths = append(m.paths, m.pathOf(weight))
+	}
+	m.readsBlank = m.axes[0].readsBlank() || m.axes[1].readsBlank() || m.axes[2].readsBlank()
 	phases := m.phaseCounts().Volume()
 	m.needs = needs{source: m.window.size.Volume() * m.Lanes, operand: m.points * m.operandPitch, strip: stripLines * m.Lanes,
-		products: max(m.points*m.productPitch, phases*m.rawSize), panel: phases * m.points * m.panelPitch}
+		products: max(m.points*m.productPitch, phases*m.rawSize), panel: phases*m.points*m.panelPitch + m.notesSize()}
 	image := kernel.Spatial{size[1], size[2] * m.down.Output.Out, size[3] * m.across.Output.Out}
 	m.outSlice, m.outPhase = image[1]*image[2]*m.Lanes, size[0]*image.Volume()*m.Lanes
 	m.prepareFrame(size, m.outPhase, image, m.Lanes)
@@ -126,8 +153,10 @@ func (m *winograd[T]) prepare(size extent) {
 func (m *winograd[T]) prepareFilters() {
 	taps, size := m.kernel.Volume(), kernel.Spatial{m.depth, m.down.Filter.In, m.across.Filter.In}
 	m.filterAt, m.rawSize = make([]int, m.in*taps), size.Volume()*m.Lanes
+	m.taps = make([][]placedTap, m.phaseCounts().Volume())
 	for phase, phases := range points(m.phaseCounts()) {
 		m.eachTap(phases, func(weight int, offset kernel.Spatial) {
+			m.taps[phase] = append(m.taps[phase], placedTap{weight, offset, m.window.position(offset)})
 			var srcPhase, at kernel.Spatial
 			for m.offsets[0][srcPhase[0]] != offset[0] {
 				srcPhase[0]++
@@ -162,10 +191,17 @@ func (m *winograd[T]) prepareStages(outRow int) {
 func (m *winograd[T]) load(s *scratch[T], src []T, band int, b *box) {
 	w := m.window
 	s.source.aim(w, b, m.Lanes, 1, 1, 0)
+	s.support.forget()
 	for line := range m.inLines {
+		lanes := min(m.Lanes, m.in-line*m.Lanes)
 		for image := range b.size[0] {
 			s.source.gatherLines(m.Routines, w, m.rowTable, s.source.elems, m.planes(src, b, image, band, line*m.Lanes),
-				w.whole.Volume(), min(m.Lanes, m.in-line*m.Lanes))
+				w.whole.Volume(), lanes)
+			if m.ofWeights {
+				m.AddSquares(s.overlap.srcSquares[line*m.Lanes:], s.source.elems)
+			} else {
+				m.surveyWindow(s, line, image, lanes)
+			}
 			for phase, start := range points(m.srcPhases) {
 				for start[0] = range w.size[0] {
 					m.data.run(s.operand[(phase*m.inLines+line)*m.sheet+(image*w.size[0]+start[0])*m.slice:],
@@ -179,12 +215,33 @@ func (m *winograd[T]) load(s *scratch[T], src []T, band int, b *box) {
 // pointsOf returns the part of a panel for one phase of dst.
 func (m *winograd[T]) pointsOf(panel []T, phase int) []T { return panel[phase*m.points*m.panelPitch:] }
 
+// notes returns the end of a panel, which has what mending needs to know of the bundle. For weights that
+// is the masks of zeros.go; for their gradient, a line with the sums of the squares of dst.
+func (m *winograd[T]) notes(panel []T) []T { return m.pointsOf(panel, len(m.taps)) }
+
+func (m *winograd[T]) notesSize() int {
+	const masksToALine = lines.Bytes / 2
+	return ints.CeilDiv(1+m.rawLines(), masksToALine) * m.Lanes
+}
+
+// rawLines returns the size of a bundle's filters before their transform.
+func (m *winograd[T]) rawLines() int { return len(m.taps) * m.rawSize / m.Lanes }
+
+func (m *winograd[T]) begin(s *scratch[T], t task) {
+	if m.ofWeights {
+		m.beginOverlap(s, t)
+	} else {
+		m.beginSupport(s, t)
+	}
+}
+
 func (m *winograd[T]) pack(s *scratch[T], panel, w []T, c bundle) {
 	phases := m.phaseCounts().Volume()
 	if raw := s.products[:phases*m.rawSize]; len(raw) > len(m.filterAt)*m.Lanes {
 		clear(raw)
 	}
 	m.moveFilters(s.products, w, c, m.Gather)
+	m.surveyFilters(s, panel, c)
 	for phase := range phases {
 		m.filter.run(m.pointsOf(panel, phase), s.products[phase*m.rawSize:], s.strip, 1, m.depth)
 	}
@@ -200,29 +257,52 @@ func (m *winograd[T]) unpack(s *scratch[T], dw, panel []T, c bundle) {
 func (m *winograd[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) {
 	one := m.down.One*m.across.Data.In + m.across.One // what is added there reaches each output once
 	for phase := range m.phaseCounts().Volume() {
-		for point := range m.points {
-			add := s.zeros
-			if point == one {
-				add = bias
-			}
-			m.multiply(m.Broadcast, s.products[point*m.productPitch:], s.operand[point*m.operandPitch:],
-				m.pointsOf(panel, phase)[point*m.panelPitch:], add, 0, m.tileAt[:b.size.volume()], m.depthAt)
+		filters := m.pointsOf(panel, phase)
+		multiply := func(from, to int, add []T) {
+			m.multiply(m.Broadcast, s.products[from*m.productPitch:], s.operand[from*m.operandPitch:], filters[from*m.panelPitch:],
+				add, 0, m.tileAt[:b.size.volume()], m.depthAt, lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch})
 		}
+		multiply(0, one, s.zeros)
+		multiply(one, one+1, bias)
+		multiply(one+1, m.points, s.zeros)
 		for i := range b.size[0] * b.size[1] {
 			m.output.run(s.out[phase*m.outPhase+i*m.outSlice:], s.products[i*m.slice:], s.strip, b.size[2], b.size[3])
 		}
 	}
 }
 
+func (m *winograd[T]) mend(j *job[T], s *scratch[T], band int, panel, bias []T, c bundle) {
+	finite := m.isFinite(s, c)
+	m.restoreZeros(s, panel, bias)
+	if !finite {
+		m.sumAgain(j, s, band, bias, c)
+	}
+}
+
+// eachRow calls visit for each row of a phase of the box. It gets the image, the row's place among the
+// elements of that phase, its start in s.out, and its length.
+func (m *winograd[T]) eachRow(b *box, phase int, visit func(image, z, y, at, length int)) {
+	rows, length := ints.CeilDiv(m.frame.clip(b, 1), m.axes[1].cell), ints.CeilDiv(m.frame.clip(b, 2), m.axes[2].cell)
+	for image := range b.size[0] {
+		for z := range b.size[1] {
+			for y := range rows {
+				visit(image, z, y, phase*m.outPhase+(image*b.size[1]+z)*m.outSlice+y*m.output.dst.row, length)
+			}
+		}
+	}
+}
+
 func (m *winograd[T]) accumulate(s *scratch[T], panel []T, b *box) {
+	m.AddSquares(m.notes(panel), s.out)
 	for phase := range m.phaseCounts().Volume() {
 		for i := range b.size[0] * b.size[1] {
 			m.outputT.run(s.products[i*m.slice:], s.out[phase*m.outPhase+i*m.outSlice:], s.strip, b.size[2], b.size[3])
 		}
-		for point := range m.points {
-			sums := m.pointsOf(panel, phase)[point*m.panelPitch:]
-			m.multiply(m.Broadcast, sums, s.operand[point*m.operandPitch:], s.products[point*m.productPitch:],
-				sums, m.Lanes, m.depthAt, m.tileAt[:b.size.volume()])
+		sums := m.pointsOf(panel, phase)
+		add, addStep, batch := s.zeros, 0, lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch}
+		if b.first != s.overlap.first { // the first box sets the sums, which saves clearing them
+			add, addStep, batch.Add = sums, m.Lanes, m.panelPitch
 		}
+		m.multiply(m.Broadcast, sums, s.operand, s.products, add, addStep, m.depthAt, m.tileAt[:b.size.volume()], batch)
 	}
 }

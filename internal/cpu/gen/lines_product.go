@@ -1,13 +1,19 @@
 package main
 
+import (
+	"strings"
+
+	"github.com/mmcloughlin/avo/gotypes"
+)
+
 // lineBytes is the size of a line of package lines, whose types say what these kernels do.
 const lineBytes = 64
 
 func init() {
 	family("lines", "product", func(f *File) {
-		const product = "(c, a, b, add []T, addStep int, rows, depth []int)"
+		const product = "(c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })"
 		f.WideKernel("broadcast", product, func(v *Vec) {
-			lineProduct(v, func(a Mem, b, sums []Reg) {
+			lineProducts(v, func(a Mem, b, sums []Reg) {
 				x := v.Broadcast(a)
 				for i, sum := range sums {
 					v.AddProduct(sum, x, b[i])
@@ -15,13 +21,13 @@ func init() {
 			})
 		})
 		f.WideKernel("lanewise", product, func(v *Vec) {
-			lineProduct(v, func(a Mem, b, sums []Reg) {
+			lineProducts(v, func(a Mem, b, sums []Reg) {
 				for i, sum := range sums {
 					v.AddProduct(sum, b[i], a.Offset(i*v.Bytes))
 				}
 			})
 		})
-		f.Kernel("sum", "(dst, src []T)", sumLines)
+		f.Kernel("sum", "(dst, src []T)", func(v *Vec) { addLines(v, func(sum Reg, x Mem) { v.AddTo(sum, x) }) })
 	})
 }
 
@@ -42,6 +48,27 @@ func eachOffset(v *Vec, list, array string, step int, body func(offset, place GP
 	v.ADDQ(Imm(step), place)
 	v.INCQ(k)
 	v.JNE(loop)
+}
+
+// lineProducts runs a batch, and keeps its place in the arguments themselves.
+func lineProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
+	place := func(part gotypes.Component) Mem {
+		resolved, err := part.Resolve()
+		if err != nil {
+			panic(err)
+		}
+		return resolved.Addr
+	}
+	batch, next := v.Param("batch"), v.NewLabel("batch")
+	v.Mark(next)
+	lineProduct(v, addTerm)
+	for _, field := range []string{"C", "A", "B", "Add"} {
+		step := v.Copy(place(batch.Field(field)))
+		v.IMUL3Q(Imm(v.Size), step, step)
+		v.ADDQ(step, place(v.Param(strings.ToLower(field)).Base()))
+	}
+	v.DECQ(place(batch.Field("Count")))
+	v.JGT(next)
 }
 
 // lineProduct keeps the sums of six rows in registers. Of seven or eight it takes four
@@ -89,13 +116,14 @@ func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	v.JGT(next)
 }
 
-func sumLines(v *Vec) {
+// addLines adds a term for each line of src to the line dst.
+func addLines(v *Vec, addTerm func(sum Reg, x Mem)) {
 	dst, src, n := v.Pointer("dst"), v.Pointer("src"), v.Len("src")
 	sums := Regs(4*v.lineVectors(), v.Zero)
 	for _, vectors := range []int{len(sums), v.lineVectors()} {
 		v.Consume(n, vectors*v.Lanes, func() {
 			for i, sum := range sums[:vectors] {
-				v.AddTo(sum, Mem{Base: src, Disp: i * v.Bytes})
+				addTerm(sum, Mem{Base: src, Disp: i * v.Bytes})
 			}
 			v.ADDQ(Imm(vectors*v.Bytes), src)
 		})

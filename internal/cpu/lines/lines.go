@@ -14,7 +14,10 @@ const Bytes = 64
 
 // Product sets line i of c to line i·addStep/Lanes of add, plus the sum over k of
 // a[rows[i] + depth[k]] times line k of b. Neither list is empty. add may be c.
-type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []int)
+type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch)
+
+// Batch repeats a Product Count times, which is at least one, advancing in each of its arrays.
+type Batch = struct{ Count, C, A, B, Add int }
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
 // its taps come in columns of some height. For column k and i below that, vector r of the block
@@ -48,8 +51,11 @@ type Routines[T kernel.Float] struct {
 	Gather, Scatter Mover[T]
 	// CopyRows copies n elements in two nested loops.
 	CopyRows func(dst, src []T, n int, outer, inner Loop)
-	// Sum adds all of src to the line dst.
-	Sum func(dst, src []T)
+	// Sum adds all of src to the line dst, and AddSquares the squares.
+	Sum, AddSquares func(dst, src []T)
+	// Above sets a mask for each line of src. Of the bits in keep, bit l is set if lane l is NaN or larger in
+	// magnitude than scale·limits[l]. It returns how many of the masks equal counted.
+	Above func(masks []uint16, src, limits []T, scale T, keep, counted int) int
 
 	// MaxOfSquares sets line i of best to the largest of the lines of src at at[i], one line on, and
 	// down from those two. Line i of choice says which, from 0 to 3. NaN is largest, and the first
@@ -64,12 +70,14 @@ type Routines[T kernel.Float] struct {
 func New[T kernel.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Lanes:        lanesOf[T](),
-		Broadcast:    choose(broadcastVector[T], broadcast[T]),
-		Lanewise:     choose(lanewiseVector[T], lanewise[T]),
+		Broadcast:    choose(broadcastVector[T], batched(broadcast[T])),
+		Lanewise:     choose(lanewiseVector[T], batched(lanewise[T])),
 		Gather:       choose(gatherAny[T], gather[T]),
 		Scatter:      choose(scatterAny[T], scatter[T]),
 		CopyRows:     choose(copyRowsVector[T], copyRows[T]),
 		Sum:          choose(sumVector[T], sum[T]),
+		AddSquares:   choose(addSquaresVector[T], addSquares[T]),
+		Above:        choose(aboveVector[T], above[T]),
 		MaxOfSquares: choose(maxOfSquaresVector[T], maxOfSquares[T]),
 		FillSquares:  choose(fillSquaresVector[T], fillSquares[T]),
 		Schemes:      schemes[T](),

@@ -7,6 +7,14 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
+func batched[T kernel.Float](one func(c, a, b, add []T, addStep int, rows, depth []int)) Product[T] {
+	return func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch) {
+		for i := range batch.Count {
+			one(c[i*batch.C:], a[i*batch.A:], b[i*batch.B:], add[i*batch.Add:], addStep, rows, depth)
+		}
+	}
+}
+
 // The products keep eight sums in variables, which the compiler gives registers, unlike an array.
 
 func broadcast[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int) {
@@ -127,6 +135,31 @@ func sum[T kernel.Float](dst, src []T) {
 		addScaled(sums[:lanes], src, 1)
 	}
 	addScaled(dst[:lanes], sums[:], 1)
+}
+
+func addSquares[T kernel.Float](dst, src []T) {
+	for dst = dst[:lanesOf[T]()]; len(src) > 0; src = src[len(dst):] {
+		for l, x := range src[:len(dst)] {
+			dst[l] += x * x
+		}
+	}
+}
+
+func above[T kernel.Float](masks []uint16, src, limits []T, scale T, keep, counted int) (count int) {
+	limits = limits[:lanesOf[T]()]
+	for i := range masks {
+		mask := 0
+		for l, x := range src[i*len(limits):][:len(limits)] {
+			if !(math.Abs(float64(x)) <= float64(scale*limits[l])) {
+				mask |= 1 << l
+			}
+		}
+		masks[i] = uint16(mask & keep)
+		if mask&keep == counted {
+			count++
+		}
+	}
+	return count
 }
 
 func maxOfSquares[T kernel.Float](best, choice, src []T, down int, at []int) {

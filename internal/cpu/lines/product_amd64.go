@@ -11,54 +11,54 @@ import (
 )
 
 //go:noescape
-func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int)
+func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int)
+func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func broadcastWideF32(c, a, b, add []float32, addStep int, rows, depth []int)
+func broadcastWideF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func broadcastWideF64(c, a, b, add []float64, addStep int, rows, depth []int)
+func broadcastWideF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
-func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int) {
+func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
 	if isa.Wide {
 		if unsafe.Sizeof(T(0)) == 4 {
-			broadcastWideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth)
+			broadcastWideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 		} else {
-			broadcastWideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth)
+			broadcastWideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 		}
 	} else if unsafe.Sizeof(T(0)) == 4 {
-		broadcastF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth)
+		broadcastF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	} else {
-		broadcastF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth)
+		broadcastF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	}
 }
 
 //go:noescape
-func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int)
+func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int)
+func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func lanewiseWideF32(c, a, b, add []float32, addStep int, rows, depth []int)
+func lanewiseWideF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
 //go:noescape
-func lanewiseWideF64(c, a, b, add []float64, addStep int, rows, depth []int)
+func lanewiseWideF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
 
-func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int) {
+func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
 	if isa.Wide {
 		if unsafe.Sizeof(T(0)) == 4 {
-			lanewiseWideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth)
+			lanewiseWideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 		} else {
-			lanewiseWideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth)
+			lanewiseWideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 		}
 	} else if unsafe.Sizeof(T(0)) == 4 {
-		lanewiseF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth)
+		lanewiseF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	} else {
-		lanewiseF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth)
+		lanewiseF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), *(*[]float64)(unsafe.Pointer(&b)), *(*[]float64)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	}
 }
 

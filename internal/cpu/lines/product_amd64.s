@@ -4,9 +4,10 @@
 
 #include "textflag.h"
 
-// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int)
+// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, CMOV, FMA3
-TEXT ·broadcastF32(SB), NOSPLIT, $16-152
+TEXT ·broadcastF32(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -16,21 +17,21 @@ TEXT ·broadcastF32(SB), NOSPLIT, $16-152
 	SHLQ $0x02, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), BX
@@ -42,7 +43,7 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ         (DI)(R8*8), R9
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
@@ -51,7 +52,7 @@ depth6:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         $0x00000040, SI
 	INCQ         R8
-	JNE          depth6
+	JNE          depth7
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -60,11 +61,11 @@ depth6:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done3
+	JMP          done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -80,7 +81,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ         (R8)(R9*8), R10
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
@@ -92,7 +93,7 @@ depth8:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         $0x00000040, DI
 	INCQ         R9
-	JNE          depth8
+	JNE          depth9
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -106,9 +107,9 @@ depth8:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done3
+	JMP          done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -128,7 +129,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ         (R9)(R10*8), R11
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
@@ -143,7 +144,7 @@ depth9:
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         $0x00000040, R8
 	INCQ         R10
-	JNE          depth9
+	JNE          depth10
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -162,11 +163,11 @@ depth9:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done3
+	JMP          done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -190,7 +191,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ         (R10)(R11*8), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
@@ -208,7 +209,7 @@ depth11:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         $0x00000040, R9
 	INCQ         R11
-	JNE          depth11
+	JNE          depth12
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -232,11 +233,11 @@ depth11:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done3
+	JMP          done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -264,7 +265,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ         (R11)(R12*8), R13
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
@@ -285,7 +286,7 @@ depth13:
 	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         $0x00000040, R10
 	INCQ         R12
-	JNE          depth13
+	JNE          depth14
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -314,9 +315,9 @@ depth13:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done3
+	JMP          done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -348,7 +349,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ         (R12)(R13*8), R14
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
@@ -372,7 +373,7 @@ depth14:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         $0x00000040, R11
 	INCQ         R13
-	JNE          depth14
+	JNE          depth15
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
 	VADDPS       32(CX), Y1, Y0
@@ -407,14 +408,29 @@ depth14:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int)
+// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, CMOV, FMA3
-TEXT ·broadcastF64(SB), NOSPLIT, $16-152
+TEXT ·broadcastF64(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -424,21 +440,21 @@ TEXT ·broadcastF64(SB), NOSPLIT, $16-152
 	SHLQ $0x03, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), BX
@@ -450,7 +466,7 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ         (DI)(R8*8), R9
 	VMOVUPD      (SI), Y2
 	VMOVUPD      32(SI), Y3
@@ -459,7 +475,7 @@ depth6:
 	VFMADD231PD  Y3, Y4, Y1
 	ADDQ         $0x00000040, SI
 	INCQ         R8
-	JNE          depth6
+	JNE          depth7
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -468,11 +484,11 @@ depth6:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done3
+	JMP          done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -488,7 +504,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ         (R8)(R9*8), R10
 	VMOVUPD      (DI), Y4
 	VMOVUPD      32(DI), Y5
@@ -500,7 +516,7 @@ depth8:
 	VFMADD231PD  Y5, Y6, Y3
 	ADDQ         $0x00000040, DI
 	INCQ         R9
-	JNE          depth8
+	JNE          depth9
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -514,9 +530,9 @@ depth8:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done3
+	JMP          done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -536,7 +552,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ         (R9)(R10*8), R11
 	VMOVUPD      (R8), Y6
 	VMOVUPD      32(R8), Y7
@@ -551,7 +567,7 @@ depth9:
 	VFMADD231PD  Y7, Y8, Y5
 	ADDQ         $0x00000040, R8
 	INCQ         R10
-	JNE          depth9
+	JNE          depth10
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -570,11 +586,11 @@ depth9:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done3
+	JMP          done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -598,7 +614,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ         (R10)(R11*8), R12
 	VMOVUPD      (R9), Y8
 	VMOVUPD      32(R9), Y9
@@ -616,7 +632,7 @@ depth11:
 	VFMADD231PD  Y9, Y10, Y7
 	ADDQ         $0x00000040, R9
 	INCQ         R11
-	JNE          depth11
+	JNE          depth12
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -640,11 +656,11 @@ depth11:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done3
+	JMP          done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -672,7 +688,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ         (R11)(R12*8), R13
 	VMOVUPD      (R10), Y10
 	VMOVUPD      32(R10), Y11
@@ -693,7 +709,7 @@ depth13:
 	VFMADD231PD  Y11, Y12, Y9
 	ADDQ         $0x00000040, R10
 	INCQ         R12
-	JNE          depth13
+	JNE          depth14
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -722,9 +738,9 @@ depth13:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done3
+	JMP          done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -756,7 +772,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ         (R12)(R13*8), R14
 	VMOVUPD      (R11), Y12
 	VMOVUPD      32(R11), Y13
@@ -780,7 +796,7 @@ depth14:
 	VFMADD231PD  Y13, Y14, Y11
 	ADDQ         $0x00000040, R11
 	INCQ         R13
-	JNE          depth14
+	JNE          depth15
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
 	VADDPD       32(CX), Y1, Y0
@@ -815,14 +831,29 @@ depth14:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int)
+// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, CMOV, FMA3
-TEXT ·lanewiseF32(SB), NOSPLIT, $16-152
+TEXT ·lanewiseF32(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -832,21 +863,21 @@ TEXT ·lanewiseF32(SB), NOSPLIT, $16-152
 	SHLQ $0x02, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), BX
@@ -858,7 +889,7 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ        (DI)(R8*8), R9
 	VMOVUPS     (SI), Y2
 	VMOVUPS     32(SI), Y3
@@ -866,7 +897,7 @@ depth6:
 	VFMADD231PS 32(BX)(R9*4), Y3, Y1
 	ADDQ        $0x00000040, SI
 	INCQ        R8
-	JNE         depth6
+	JNE         depth7
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -875,11 +906,11 @@ depth6:
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done3
+	JMP         done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -895,7 +926,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ        (R8)(R9*8), R10
 	VMOVUPS     (DI), Y4
 	VMOVUPS     32(DI), Y5
@@ -905,7 +936,7 @@ depth8:
 	VFMADD231PS 32(BX)(R10*4), Y5, Y3
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth8
+	JNE         depth9
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -919,9 +950,9 @@ depth8:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done3
+	JMP         done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -941,7 +972,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ        (R9)(R10*8), R11
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
@@ -953,7 +984,7 @@ depth9:
 	VFMADD231PS 32(BX)(R11*4), Y7, Y5
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth9
+	JNE         depth10
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -972,11 +1003,11 @@ depth9:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done3
+	JMP         done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -1000,7 +1031,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ        (R10)(R11*8), R12
 	VMOVUPS     (R9), Y8
 	VMOVUPS     32(R9), Y9
@@ -1014,7 +1045,7 @@ depth11:
 	VFMADD231PS 32(BX)(R12*4), Y9, Y7
 	ADDQ        $0x00000040, R9
 	INCQ        R11
-	JNE         depth11
+	JNE         depth12
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -1038,11 +1069,11 @@ depth11:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done3
+	JMP         done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -1070,7 +1101,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ        (R11)(R12*8), R13
 	VMOVUPS     (R10), Y10
 	VMOVUPS     32(R10), Y11
@@ -1086,7 +1117,7 @@ depth13:
 	VFMADD231PS 32(BX)(R13*4), Y11, Y9
 	ADDQ        $0x00000040, R10
 	INCQ        R12
-	JNE         depth13
+	JNE         depth14
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -1115,9 +1146,9 @@ depth13:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done3
+	JMP         done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -1149,7 +1180,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ        (R12)(R13*8), R14
 	VMOVUPS     (R11), Y12
 	VMOVUPS     32(R11), Y13
@@ -1167,7 +1198,7 @@ depth14:
 	VFMADD231PS 32(BX)(R14*4), Y13, Y11
 	ADDQ        $0x00000040, R11
 	INCQ        R13
-	JNE         depth14
+	JNE         depth15
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
 	VADDPS      32(CX), Y1, Y0
@@ -1202,14 +1233,29 @@ depth14:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int)
+// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, CMOV, FMA3
-TEXT ·lanewiseF64(SB), NOSPLIT, $16-152
+TEXT ·lanewiseF64(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -1219,21 +1265,21 @@ TEXT ·lanewiseF64(SB), NOSPLIT, $16-152
 	SHLQ $0x03, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), BX
@@ -1245,7 +1291,7 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ        (DI)(R8*8), R9
 	VMOVUPD     (SI), Y2
 	VMOVUPD     32(SI), Y3
@@ -1253,7 +1299,7 @@ depth6:
 	VFMADD231PD 32(BX)(R9*8), Y3, Y1
 	ADDQ        $0x00000040, SI
 	INCQ        R8
-	JNE         depth6
+	JNE         depth7
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1262,11 +1308,11 @@ depth6:
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done3
+	JMP         done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1282,7 +1328,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ        (R8)(R9*8), R10
 	VMOVUPD     (DI), Y4
 	VMOVUPD     32(DI), Y5
@@ -1292,7 +1338,7 @@ depth8:
 	VFMADD231PD 32(BX)(R10*8), Y5, Y3
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth8
+	JNE         depth9
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1306,9 +1352,9 @@ depth8:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done3
+	JMP         done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1328,7 +1374,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ        (R9)(R10*8), R11
 	VMOVUPD     (R8), Y6
 	VMOVUPD     32(R8), Y7
@@ -1340,7 +1386,7 @@ depth9:
 	VFMADD231PD 32(BX)(R11*8), Y7, Y5
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth9
+	JNE         depth10
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1359,11 +1405,11 @@ depth9:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done3
+	JMP         done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1387,7 +1433,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ        (R10)(R11*8), R12
 	VMOVUPD     (R9), Y8
 	VMOVUPD     32(R9), Y9
@@ -1401,7 +1447,7 @@ depth11:
 	VFMADD231PD 32(BX)(R12*8), Y9, Y7
 	ADDQ        $0x00000040, R9
 	INCQ        R11
-	JNE         depth11
+	JNE         depth12
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1425,11 +1471,11 @@ depth11:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done3
+	JMP         done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1457,7 +1503,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ        (R11)(R12*8), R13
 	VMOVUPD     (R10), Y10
 	VMOVUPD     32(R10), Y11
@@ -1473,7 +1519,7 @@ depth13:
 	VFMADD231PD 32(BX)(R13*8), Y11, Y9
 	ADDQ        $0x00000040, R10
 	INCQ        R12
-	JNE         depth13
+	JNE         depth14
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1502,9 +1548,9 @@ depth13:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done3
+	JMP         done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1536,7 +1582,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ        (R12)(R13*8), R14
 	VMOVUPD     (R11), Y12
 	VMOVUPD     32(R11), Y13
@@ -1554,7 +1600,7 @@ depth14:
 	VFMADD231PD 32(BX)(R14*8), Y13, Y11
 	ADDQ        $0x00000040, R11
 	INCQ        R13
-	JNE         depth14
+	JNE         depth15
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
 	VADDPD      32(CX), Y1, Y0
@@ -1589,8 +1635,22 @@ depth14:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 

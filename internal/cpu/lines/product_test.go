@@ -24,16 +24,21 @@ func checkProducts[T kernel.Float](t *testing.T) {
 	for n := 1; n <= 15; n++ {
 		for spread, product := range []Product[T]{routines.Broadcast, routines.Lanewise} {
 			rows, depth, addStep := below[int](r, n, 50), below[int](r, 1+r.IntN(9), 50), n%2*lanes
-			a, b, add := below[T](r, 100+lanes, 9), below[T](r, len(depth)*lanes, 9), below[T](r, n*lanes, 9)
-			got, want := make([]T, (n+1)*lanes), make([]T, (n+1)*lanes)
-			for i := range n * lanes {
-				row, lane := i/lanes, i%lanes
-				want[i] = add[row*addStep+lane]
+			batch := Batch{Count: 1 + n%3, C: (n + 1) * lanes, A: 3, B: lanes, Add: 2 * lanes}
+			a, b, add := below[T](r, 110+lanes, 9), below[T](r, (len(depth)+2)*lanes, 9), below[T](r, (n+4)*lanes, 9)
+			got, want := make([]T, batch.Count*batch.C), make([]T, batch.Count*batch.C)
+			for i := range want {
+				nth, row, lane := i/batch.C, i%batch.C/lanes, i%lanes
+				if row == n {
+					continue
+				}
+				want[i] = add[nth*batch.Add+row*addStep+lane]
 				for k, at := range depth {
-					want[i] += a[rows[row]+at+spread*lane] * b[k*lanes+lane]
+					want[i] += a[nth*batch.A+rows[row]+at+spread*lane] * b[nth*batch.B+k*lanes+lane]
 				}
 			}
-			if product(got, a, b, add, addStep, rows, depth); !slices.Equal(got, want) {
+			product(got, a, b, add, addStep, rows, depth, batch)
+			if !slices.Equal(got, want) {
 				t.Fatalf("%d rows, lanewise %v: got %v, want %v", n, spread == 1, got, want)
 			}
 		}

@@ -4,9 +4,10 @@
 
 #include "textflag.h"
 
-// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int)
+// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·broadcastWideF32(SB), NOSPLIT, $16-152
+TEXT ·broadcastWideF32(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -16,21 +17,21 @@ TEXT ·broadcastWideF32(SB), NOSPLIT, $16-152
 	SHLQ $0x02, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), BX
@@ -41,25 +42,25 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ         (DI)(R8*8), R9
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         $0x00000040, SI
 	INCQ         R8
-	JNE          depth6
+	JNE          depth7
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done3
+	JMP          done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -73,7 +74,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ         (R8)(R9*8), R10
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (SI)(R10*4), Z3
@@ -82,7 +83,7 @@ depth8:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         $0x00000040, DI
 	INCQ         R9
-	JNE          depth8
+	JNE          depth9
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -92,9 +93,9 @@ depth8:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done3
+	JMP          done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -111,7 +112,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ         (R9)(R10*8), R11
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (SI)(R11*4), Z4
@@ -122,7 +123,7 @@ depth9:
 	VFMADD231PS  Z3, Z4, Z2
 	ADDQ         $0x00000040, R8
 	INCQ         R10
-	JNE          depth9
+	JNE          depth10
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -135,11 +136,11 @@ depth9:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done3
+	JMP          done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -159,7 +160,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ         (R10)(R11*8), R12
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (SI)(R12*4), Z5
@@ -172,7 +173,7 @@ depth11:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         $0x00000040, R9
 	INCQ         R11
-	JNE          depth11
+	JNE          depth12
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -188,11 +189,11 @@ depth11:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done3
+	JMP          done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -215,7 +216,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ         (R11)(R12*8), R13
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (SI)(R13*4), Z6
@@ -230,7 +231,7 @@ depth13:
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         $0x00000040, R10
 	INCQ         R12
-	JNE          depth13
+	JNE          depth14
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -249,9 +250,9 @@ depth13:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done3
+	JMP          done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -277,7 +278,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ         (R12)(R13*8), R14
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (SI)(R14*4), Z7
@@ -294,7 +295,7 @@ depth14:
 	VFMADD231PS  Z6, Z7, Z5
 	ADDQ         $0x00000040, R11
 	INCQ         R13
-	JNE          depth14
+	JNE          depth15
 	VADDPS       (CX), Z0, Z0
 	VMOVUPS      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -317,14 +318,29 @@ depth14:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int)
+// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·broadcastWideF64(SB), NOSPLIT, $16-152
+TEXT ·broadcastWideF64(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -334,21 +350,21 @@ TEXT ·broadcastWideF64(SB), NOSPLIT, $16-152
 	SHLQ $0x03, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), BX
@@ -359,25 +375,25 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ         (DI)(R8*8), R9
 	VMOVUPD      (SI), Z1
 	VBROADCASTSD (BX)(R9*8), Z2
 	VFMADD231PD  Z1, Z2, Z0
 	ADDQ         $0x00000040, SI
 	INCQ         R8
-	JNE          depth6
+	JNE          depth7
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done3
+	JMP          done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -391,7 +407,7 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ         (R8)(R9*8), R10
 	VMOVUPD      (DI), Z2
 	VBROADCASTSD (SI)(R10*8), Z3
@@ -400,7 +416,7 @@ depth8:
 	VFMADD231PD  Z2, Z3, Z1
 	ADDQ         $0x00000040, DI
 	INCQ         R9
-	JNE          depth8
+	JNE          depth9
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -410,9 +426,9 @@ depth8:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done3
+	JMP          done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -429,7 +445,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ         (R9)(R10*8), R11
 	VMOVUPD      (R8), Z3
 	VBROADCASTSD (SI)(R11*8), Z4
@@ -440,7 +456,7 @@ depth9:
 	VFMADD231PD  Z3, Z4, Z2
 	ADDQ         $0x00000040, R8
 	INCQ         R10
-	JNE          depth9
+	JNE          depth10
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -453,11 +469,11 @@ depth9:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done3
+	JMP          done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -477,7 +493,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ         (R10)(R11*8), R12
 	VMOVUPD      (R9), Z4
 	VBROADCASTSD (SI)(R12*8), Z5
@@ -490,7 +506,7 @@ depth11:
 	VFMADD231PD  Z4, Z5, Z3
 	ADDQ         $0x00000040, R9
 	INCQ         R11
-	JNE          depth11
+	JNE          depth12
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -506,11 +522,11 @@ depth11:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done3
+	JMP          done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -533,7 +549,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ         (R11)(R12*8), R13
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (SI)(R13*8), Z6
@@ -548,7 +564,7 @@ depth13:
 	VFMADD231PD  Z5, Z6, Z4
 	ADDQ         $0x00000040, R10
 	INCQ         R12
-	JNE          depth13
+	JNE          depth14
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -567,9 +583,9 @@ depth13:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done3
+	JMP          done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -595,7 +611,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ         (R12)(R13*8), R14
 	VMOVUPD      (R11), Z6
 	VBROADCASTSD (SI)(R14*8), Z7
@@ -612,7 +628,7 @@ depth14:
 	VFMADD231PD  Z6, Z7, Z5
 	ADDQ         $0x00000040, R11
 	INCQ         R13
-	JNE          depth14
+	JNE          depth15
 	VADDPD       (CX), Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         8(SP), CX
@@ -635,14 +651,29 @@ depth14:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int)
+// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·lanewiseWideF32(SB), NOSPLIT, $16-152
+TEXT ·lanewiseWideF32(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -652,21 +683,21 @@ TEXT ·lanewiseWideF32(SB), NOSPLIT, $16-152
 	SHLQ $0x02, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), BX
@@ -677,24 +708,24 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ        (DI)(R8*8), R9
 	VMOVUPS     (SI), Z1
 	VFMADD231PS (BX)(R9*4), Z1, Z0
 	ADDQ        $0x00000040, SI
 	INCQ        R8
-	JNE         depth6
+	JNE         depth7
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done3
+	JMP         done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -708,14 +739,14 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ        (R8)(R9*8), R10
 	VMOVUPS     (DI), Z2
 	VFMADD231PS (SI)(R10*4), Z2, Z0
 	VFMADD231PS (BX)(R10*4), Z2, Z1
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth8
+	JNE         depth9
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -725,9 +756,9 @@ depth8:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done3
+	JMP         done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -744,7 +775,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ        (R9)(R10*8), R11
 	VMOVUPS     (R8), Z3
 	VFMADD231PS (SI)(R11*4), Z3, Z0
@@ -752,7 +783,7 @@ depth9:
 	VFMADD231PS (BX)(R11*4), Z3, Z2
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth9
+	JNE         depth10
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -765,11 +796,11 @@ depth9:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done3
+	JMP         done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -789,7 +820,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ        (R10)(R11*8), R12
 	VMOVUPS     (R9), Z4
 	VFMADD231PS (SI)(R12*4), Z4, Z0
@@ -798,7 +829,7 @@ depth11:
 	VFMADD231PS (BX)(R12*4), Z4, Z3
 	ADDQ        $0x00000040, R9
 	INCQ        R11
-	JNE         depth11
+	JNE         depth12
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -814,11 +845,11 @@ depth11:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done3
+	JMP         done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -841,7 +872,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ        (R11)(R12*8), R13
 	VMOVUPS     (R10), Z5
 	VFMADD231PS (SI)(R13*4), Z5, Z0
@@ -851,7 +882,7 @@ depth13:
 	VFMADD231PS (BX)(R13*4), Z5, Z4
 	ADDQ        $0x00000040, R10
 	INCQ        R12
-	JNE         depth13
+	JNE         depth14
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -870,9 +901,9 @@ depth13:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done3
+	JMP         done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*4), SI
@@ -898,7 +929,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ        (R12)(R13*8), R14
 	VMOVUPS     (R11), Z6
 	VFMADD231PS (SI)(R14*4), Z6, Z0
@@ -909,7 +940,7 @@ depth14:
 	VFMADD231PS (BX)(R14*4), Z6, Z5
 	ADDQ        $0x00000040, R11
 	INCQ        R13
-	JNE         depth14
+	JNE         depth15
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -932,14 +963,29 @@ depth14:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int)
+// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·lanewiseWideF64(SB), NOSPLIT, $16-152
+TEXT ·lanewiseWideF64(SB), NOSPLIT, $16-192
+batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ add_base+72(FP), CX
 	MOVQ rows_base+104(FP), DX
@@ -949,21 +995,21 @@ TEXT ·lanewiseWideF64(SB), NOSPLIT, $16-152
 	SHLQ $0x03, BX
 	MOVQ BX, 8(SP)
 
-rows1:
+rows2:
 	MOVQ    (SP), BX
 	CMPQ    BX, $0x00000006
-	JLE     skip2
+	JLE     skip3
 	CMPQ    BX, $0x00000008
 	MOVQ    $0x00000006, BX
 	MOVQ    $0x00000004, SI
 	CMOVQLE SI, BX
 
-skip2:
+skip3:
 	DECQ   BX
 	CMPQ   BX, $0x00000003
-	JGE    skip4
-	CMPQ   BX, $0x00000001
 	JGE    skip5
+	CMPQ   BX, $0x00000001
+	JGE    skip6
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), BX
@@ -974,24 +1020,24 @@ skip2:
 	LEAQ   (DI)(R8*8), DI
 	NEGQ   R8
 
-depth6:
+depth7:
 	MOVQ        (DI)(R8*8), R9
 	VMOVUPD     (SI), Z1
 	VFMADD231PD (BX)(R9*8), Z1, Z0
 	ADDQ        $0x00000040, SI
 	INCQ        R8
-	JNE         depth6
+	JNE         depth7
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done3
+	JMP         done4
 
-skip5:
+skip6:
 	CMPQ   BX, $0x00000002
-	JGE    skip7
+	JGE    skip8
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1005,14 +1051,14 @@ skip5:
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth8:
+depth9:
 	MOVQ        (R8)(R9*8), R10
 	VMOVUPD     (DI), Z2
 	VFMADD231PD (SI)(R10*8), Z2, Z0
 	VFMADD231PD (BX)(R10*8), Z2, Z1
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth8
+	JNE         depth9
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1022,9 +1068,9 @@ depth8:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done3
+	JMP         done4
 
-skip7:
+skip8:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1041,7 +1087,7 @@ skip7:
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth10:
 	MOVQ        (R9)(R10*8), R11
 	VMOVUPD     (R8), Z3
 	VFMADD231PD (SI)(R11*8), Z3, Z0
@@ -1049,7 +1095,7 @@ depth9:
 	VFMADD231PD (BX)(R11*8), Z3, Z2
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth9
+	JNE         depth10
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1062,11 +1108,11 @@ depth9:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done3
+	JMP         done4
 
-skip4:
+skip5:
 	CMPQ   BX, $0x00000004
-	JGE    skip10
+	JGE    skip11
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1086,7 +1132,7 @@ skip4:
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth11:
+depth12:
 	MOVQ        (R10)(R11*8), R12
 	VMOVUPD     (R9), Z4
 	VFMADD231PD (SI)(R12*8), Z4, Z0
@@ -1095,7 +1141,7 @@ depth11:
 	VFMADD231PD (BX)(R12*8), Z4, Z3
 	ADDQ        $0x00000040, R9
 	INCQ        R11
-	JNE         depth11
+	JNE         depth12
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1111,11 +1157,11 @@ depth11:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done3
+	JMP         done4
 
-skip10:
+skip11:
 	CMPQ   BX, $0x00000005
-	JGE    skip12
+	JGE    skip13
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1138,7 +1184,7 @@ skip10:
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth13:
+depth14:
 	MOVQ        (R11)(R12*8), R13
 	VMOVUPD     (R10), Z5
 	VFMADD231PD (SI)(R13*8), Z5, Z0
@@ -1148,7 +1194,7 @@ depth13:
 	VFMADD231PD (BX)(R13*8), Z5, Z4
 	ADDQ        $0x00000040, R10
 	INCQ        R12
-	JNE         depth13
+	JNE         depth14
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1167,9 +1213,9 @@ depth13:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done3
+	JMP         done4
 
-skip12:
+skip13:
 	MOVQ   a_base+24(FP), BX
 	MOVQ   (DX), SI
 	LEAQ   (BX)(SI*8), SI
@@ -1195,7 +1241,7 @@ skip12:
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth14:
+depth15:
 	MOVQ        (R12)(R13*8), R14
 	VMOVUPD     (R11), Z6
 	VFMADD231PD (SI)(R14*8), Z6, Z0
@@ -1206,7 +1252,7 @@ depth14:
 	VFMADD231PD (BX)(R14*8), Z6, Z5
 	ADDQ        $0x00000040, R11
 	INCQ        R13
-	JNE         depth14
+	JNE         depth15
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1229,7 +1275,21 @@ depth14:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done3:
-	JGT rows1
+done4:
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
 	VZEROUPPER
 	RET
