@@ -10,8 +10,7 @@ import (
 // Fields that JSON leaves out, such as unexported ones, are not saved, and loading leaves them as they are.
 func (m *Model) Attach(name string, v any) (err error) {
 	defer fail.Guard("attach "+name, &err)
-	m.requireMade()
-	m.attachments.Attach(name, v)
+	m.core().Attachments().Attach(name, v)
 	return nil
 }
 

@@ -17,14 +17,33 @@ type Sequential struct {
 func Chain(layers ...Layer) *Sequential { return &Sequential{slices.Clone(layers)} }
 
 // Params implements [Layer].
-func (c *Sequential) Params() []NamedParam {
-	var all []NamedParam
+func (c *Sequential) Params() (all []NamedParam) {
+	c.eachLeaf(nil, func(path []byte, l Layer) { all = append(all, Prefixed(string(path[1:]), l.Params())...) })
+	return all
+}
+
+// eachLeaf visits the layers in c and in the chains within it, with paths such as ".0.2".
+// Deep nesting then costs no more than the names themselves.
+func (c *Sequential) eachLeaf(path []byte, visit func(path []byte, l Layer)) {
 	for i, l := range c.Layers {
-		if !array.IsNil(l) {
-			all = append(all, Prefixed(strconv.Itoa(i), l.Params())...)
+		inner := strconv.AppendInt(append(path, '.'), int64(i), 10)
+		if chain, nested := l.(*Sequential); nested && chain != nil {
+			chain.eachLeaf(inner, visit)
+		} else if !array.IsNil(l) {
+			visit(inner, l)
 		}
 	}
-	return all
+}
+
+// clone copies c and the chains within it, which share their other layers.
+func (c *Sequential) clone() *Sequential {
+	copied := Chain(c.Layers...)
+	for i, l := range copied.Layers {
+		if chain, nested := l.(*Sequential); nested && chain != nil {
+			copied.Layers[i] = chain.clone()
+		}
+	}
+	return copied
 }
 
 // Forward implements [Layer].

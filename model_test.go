@@ -92,10 +92,19 @@ func TestSeedFixesTheWeights(t *testing.T) {
 
 func TestSecondModelSharesParameters(t *testing.T) {
 	net, x := mlp(), optest.Random32(1, 2, 4)
-	first, second := newModel(net), newModel(nn.Chain(net), nn.Seed(9))
+	first, second := newModel(net), optest.Must(nn.NewModel(nn.Chain(net)))
 	optest.Close(t, "the second model", optest.Must(second.Predict(x)), optest.Must(first.Predict(x)), 0)
 	_, err := nn.NewModel(net, nn.Float64())
 	optest.WantError(t, err, "0.weight", "float32", "float64")
+}
+
+func TestASeedThatWouldSetNoWeightIsRefused(t *testing.T) {
+	net := mlp()
+	newModel(net)
+	_, err := nn.NewModel(net, nn.Seed(9))
+	optest.WantError(t, err, "seed 9", "from seed 1", "build new layers")
+	newModel(net)                                              // the same seed
+	newModel(nn.Chain(net, layers.NewDense(3, 2)), nn.Seed(9)) // a new head
 }
 
 func TestRunWritesIntoDestinations(t *testing.T) {
@@ -289,7 +298,7 @@ func TestModelsOverSharedLayersAreMadeWhileOthersPredict(t *testing.T) {
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() {
-			if got := optest.Floats(optest.Must(newModel(net, nn.Seed(2)).Predict(x))); !slices.Equal(got, want) {
+			if got := optest.Floats(optest.Must(newModel(net).Predict(x))); !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		})

@@ -9,7 +9,9 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/device"
+	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/learn"
 )
 
 // Node is a value in a graph.
@@ -23,7 +25,7 @@ type Layer interface {
 	// Params lists the layer's parameters and those of its parts, always in one order.
 	// [ParamsOf] does it for a struct.
 	Params() []NamedParam
-	// Forward adds the layer's ops to the graph. It is called once for each input
+	// Forward adds the layer's ops to the graph. It is called for each new input
 	// shape and mode, not for each batch.
 	Forward(s *Scope, x *Node) (*Node, error)
 }
@@ -37,6 +39,13 @@ type Network interface {
 // Func describes a computation over a model's parameters.
 type Func func(s *Scope, inputs []*Node) ([]*Node, error)
 
+func (f Func) core() engine.Func {
+	if f == nil {
+		return nil
+	}
+	return func(s *engine.Scope, inputs []*Node) ([]*Node, error) { return f((*Scope)(s), inputs) }
+}
+
 // Mode says whether layers such as dropout behave as in training.
 type Mode int
 
@@ -48,8 +57,13 @@ const (
 )
 
 // Must returns n, or panics with err. Inside a Forward method or a [Func], the model
-// turns that panic back into an error that names the layer.
-func Must(n *Node, err error) *Node { return fail.Must(n, err) }
+// turns that panic back into an error that names the layer and the line.
+func Must(n *Node, err error) *Node {
+	if err != nil {
+		fail.Check(fail.Here().Mark(err))
+	}
+	return n
+}
 
 // Errors of these kinds answer to errors.Is.
 var (
@@ -59,4 +73,7 @@ var (
 	ErrType error = fail.Type
 	// ErrIndex is an index, class or length out of range.
 	ErrIndex error = fail.Index
+	// ErrNotFinite is a training step that was refused because its loss, a gradient or a running
+	// statistic is NaN or infinite.
+	ErrNotFinite = learn.ErrNotFinite
 )

@@ -29,6 +29,9 @@ func ParamsOf(layer any) []NamedParam {
 	return all
 }
 
+// hasParams is a layer or a network.
+type hasParams interface{ Params() []NamedParam }
+
 func paramsIn(v reflect.Value) []NamedParam {
 	if v.Kind() == reflect.Struct && v.CanAddr() {
 		v = v.Addr()
@@ -39,7 +42,7 @@ func paramsIn(v reflect.Value) []NamedParam {
 	switch part := v.Interface().(type) {
 	case *Param:
 		return []NamedParam{{Param: part}}
-	case interface{ Params() []NamedParam }:
+	case hasParams:
 		return part.Params()
 	}
 	var all []NamedParam

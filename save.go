@@ -3,7 +3,6 @@ package nn
 import (
 	"errors"
 
-	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/internal/weightfile"
@@ -14,18 +13,8 @@ import (
 // It replaces the file in one step: a crash leaves the old one or the new one.
 func (m *Model) Save(path string) (err error) {
 	defer fail.Guard("save "+path, &err)
-	m.requireMade()
-	return weightfile.Write(path, m.exported(), m.attachments.Metadata())
-}
-
-func (m *Model) exported() map[string]array.Array {
-	m.exclusive.Lock()
-	defer m.exclusive.Unlock()
-	arrays := map[string]array.Array{}
-	for _, p := range m.named {
-		arrays[p.Name] = p.Param.export(p.Param.current())
-	}
-	return arrays
+	arrays, metadata := m.core().Export()
+	return weightfile.Write(path, arrays, metadata)
 }
 
 // LoadOption is a setting of [Model.Load].
@@ -45,32 +34,13 @@ func Partial() LoadOption { return func(l *loading) { l.Partial = true } }
 // If names or shapes differ, the error lists every one. After any error the model is unchanged.
 func (m *Model) Load(path string, options ...LoadOption) (err error) {
 	defer fail.Guard("load "+path, &err)
-	m.requireMade()
+	core := m.core()
 	var l loading
 	for set := range option.Given(options) {
 		set(&l)
 	}
 	f := fail.Must(weightfile.Open(path))
 	defer func() { err = errors.Join(err, f.Close()) }()
-	m.load(f, weightfile.Matching(l))
+	core.Change(core.Stage(f, weightfile.Matching(l)))
 	return nil
-}
-
-func (m *Model) slots() []weightfile.Slot[*Param] {
-	slots := make([]weightfile.Slot[*Param], len(m.named))
-	for i, p := range m.named {
-		slots[i] = weightfile.Slot[*Param]{Name: p.Name, Param: p.Param, Shape: p.Param.shape, Dtype: p.Param.value.Dtype}
-	}
-	return slots
-}
-
-func (m *Model) load(f *weightfile.File, how weightfile.Matching) {
-	values := weightfile.Stage(f, m.slots(), how)
-	commitAttachments := m.attachments.Stage(f.Metadata, how.Partial)
-	m.exclusive.Lock()
-	defer m.exclusive.Unlock()
-	for p, a := range values {
-		p.assign(a)
-	}
-	commitAttachments()
 }

@@ -1,156 +1,36 @@
 package nn
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
-	"github.com/nn/nn/internal/ops"
-)
+import "github.com/nn/nn/internal/engine"
 
 // State is an array that a layer carries from one run to the next, such as the hidden
 // state of a stream. Training and evaluation each carry their own, no gradient flows
 // between runs, and it is not saved with the weights. The zero State is ready to use.
-type State struct {
-	modes [2]carried
-}
-
-type carried struct {
-	value array.Array
-	fresh array.Array // 1 before the first run, and then 0
-	held  bool
-}
-
-// carriedNodes is a State in one graph.
-type carriedNodes struct {
-	spec  array.Spec
-	value *Node
-}
+type State engine.State
 
 // Reset forgets what is carried in the given modes, or in both, so that the next run starts
 // afresh and may have another shape.
-func (st *State) Reset(modes ...Mode) {
-	for i := range st.modes {
-		if len(modes) == 0 || slices.Contains(modes, Mode(i)) {
-			st.modes[i].held = false
-		}
-	}
-}
+func (st *State) Reset(modes ...Mode) { (*engine.State)(st).Reset(coreModes(modes)...) }
 
 // Carried returns what the last run passed to [Scope.Carry], or initial at the start and
 // after a reset. A run whose initial has another shape than what is carried fails.
 func (s *Scope) Carried(st *State, initial *Node) *Node {
-	s.refuseIfFrozen("carry state; pass the state in and out of an nn.Network instead")
-	graph.Require(initial)
-	spec, c, on := graph.SpecOf(initial), &st.modes[s.mode], s.model.backend
-	nodes := s.carried[st]
-	if nodes == nil {
-		nodes = &carriedNodes{spec: spec}
-		s.carried[st] = nodes
-		if !slices.Contains(s.model.states, st) {
-			s.model.states = append(s.model.states, st)
-			s.model.adoptRestored()
-		}
-		last := s.read("state", spec, func() array.Array { return c.prepare(on, spec) })
-		fresh := s.read("fresh", spec.WithShape(), func() array.Array { return c.fresh })
-		nodes.value = ops.Binary(kernel.Add, last, ops.Binary(kernel.Mul, fresh, initial))
-	}
-	if !nodes.spec.Equal(spec) {
-		fail.With("the state is used as both %v and %v", nodes.spec, spec)
-	}
-	return nodes.value
+	return s.core().Carried((*engine.State)(st), initial)
 }
 
 // Carry makes value what [Scope.Carried] returns from now on: at once in this graph, and
 // in later runs once this one has succeeded.
-func (s *Scope) Carry(st *State, value *Node) {
-	graph.Require(value)
-	nodes, c := s.carried[st], &st.modes[s.mode]
-	if nodes == nil {
-		fail.With("Carry needs an earlier call of Carried for the same state")
-	}
-	if got := graph.SpecOf(value); !got.Equal(nodes.spec) {
-		fail.With("the new state is %v, want %v", got, nodes.spec)
-	}
-	nodes.value = value
-	s.keep(value, commit{&c.value, c.hold})
-}
-
-func (c *carried) prepare(on *kernel.Backend, spec array.Spec) array.Array {
-	fits := c.value.Backend == on && c.value.Equal(spec)
-	switch {
-	case c.held && !fits:
-		fail.With("the state carried from the last run is %v, but this input needs %v; call Reset between streams", c.value.Spec, spec)
-	case c.held:
-		return c.value
-	case !fits:
-		c.value, c.fresh = fail.Must(array.New(on, spec)), fail.Must(array.New(on, spec.WithShape()))
-	}
-	fail.Check(kernel.Run(on, kernel.Fill{Dst: c.value.Buffer}))
-	fail.Check(kernel.Run(on, kernel.Fill{Dst: c.fresh.Buffer, Value: 1}))
-	return c.value
-}
-
-func (c *carried) hold() {
-	if !c.held {
-		fail.Check(kernel.Run(c.fresh.Backend, kernel.Fill{Dst: c.fresh.Buffer}))
-	}
-	c.held = true
-}
+func (s *Scope) Carry(st *State, value *Node) { s.core().Carry((*engine.State)(st), value) }
 
 // Reset resets every [State] that the model's layers carry, in the given modes or in both.
 func (m *Model) Reset(modes ...Mode) {
-	m.exclusive.Lock()
-	defer m.exclusive.Unlock()
-	defer lockBuilding().Unlock()
-	for _, st := range m.states {
-		st.Reset(modes...)
-	}
-	if len(modes) == 0 || slices.Contains(modes, Training) {
-		m.restored = nil
+	if m.Device() != nil {
+		m.core().Reset(coreModes(modes)...)
 	}
 }
 
-// carriedInTraining returns what each state holds, by its position in m.states.
-func (m *Model) carriedInTraining() map[int]array.Array {
-	defer lockBuilding().Unlock()
-	held := map[int]array.Array{}
-	maps.Copy(held, m.restored)
-	for i, st := range m.states {
-		if c := st.modes[Training]; c.held {
-			held[i] = c.value
-		}
+func coreModes(modes []Mode) (cores []engine.Mode) {
+	for _, mode := range modes {
+		cores = append(cores, engine.Mode(mode))
 	}
-	return held
-}
-
-func (m *Model) restoreCarried(held map[int]array.Array) {
-	m.Reset()
-	defer lockBuilding().Unlock()
-	m.restored = held
-	m.adoptRestored()
-}
-
-func (m *Model) adoptRestored() {
-	for i, st := range m.states {
-		if a, waiting := m.restored[i]; waiting {
-			st.modes[Training] = carried{value: a, fresh: fail.Must(array.Zeros(a.Backend, a.WithShape())), held: true}
-			delete(m.restored, i)
-		}
-	}
-}
-
-// random is the position of a model's random numbers.
-type random struct {
-	seed, runs int64
-	rank       int64 // each of a job's processes draws its own numbers
-	key        array.Array
-}
-
-func (r *random) fetch() array.Array {
-	fail.Check(array.Copy(r.key, array.FromSlice([]int64{r.seed ^ r.rank<<40, r.runs}, 2)))
-	return r.key
+	return cores
 }

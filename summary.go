@@ -3,9 +3,9 @@ package nn
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/table"
 )
@@ -29,34 +29,34 @@ type LayerSummary struct {
 // Without inputs it lists the parameters and their shapes.
 func (m *Model) Summary(inputs ...Value) (_ *Summary, err error) {
 	defer fail.Recover(&err)
-	m.requireMade()
-	summary := new(Summary)
-	for _, p := range m.params {
-		size := array.Product(p.shape)
+	core, summary := m.core(), new(Summary)
+	for _, p := range core.Params() {
+		size := array.Product(p.Shape)
 		if summary.Params += size; p.Trainable() {
 			summary.Trainable += size
 		}
-		summary.Rows = append(summary.Rows, LayerSummary{m.names[p], "parameter", p.Shape(), size})
+		summary.Rows = append(summary.Rows, LayerSummary{core.NameOf(p), "parameter", slices.Clone(p.Shape), size})
 	}
 	if len(inputs) > 0 {
-		defer lockBuilding().Unlock()
-		s, _ := m.trace(Evaluation, m.arraysOf(inputs), m.forward)
-		summary.Rows = s.calls
+		summary.Rows = nil
+		for _, c := range core.Calls(core.Arrays(inputs)) {
+			summary.Rows = append(summary.Rows, LayerSummary{c.Path(), engine.Describe(c.Layer), c.Output, countParams(c.Layer.(Layer))})
+		}
 	}
 	return summary, nil
 }
 
-// summarise adds the row of a layer that is about to be applied, and returns its position.
-func (s *Scope) summarise(l Layer) int {
-	row := LayerSummary{Name: strings.TrimPrefix(strings.Join(s.path, "."), "."), Kind: describe(l)}
-	var counted []*Param
-	for _, p := range l.Params() {
-		if !slices.Contains(counted, p.Param) {
-			counted, row.Params = append(counted, p.Param), row.Params+array.Product(p.Param.shape)
+// countParams counts the elements of a layer's parameters, those of a tied one once.
+func countParams(l Layer) (count int) {
+	counted := map[*Param]bool{}
+	Chain(l).eachLeaf(nil, func(_ []byte, leaf Layer) {
+		for _, p := range leaf.Params() {
+			if !counted[p.Param] {
+				counted[p.Param], count = true, count+array.Product(p.Param.core.Shape)
+			}
 		}
-	}
-	s.calls = append(s.calls, row)
-	return len(s.calls) - 1
+	})
+	return count
 }
 
 // Table returns the rows, of which the first and last 100 are shown, and the totals.

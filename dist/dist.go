@@ -39,9 +39,7 @@ func Open() (_ *Group, err error) {
 // Across is the option that makes a trainer one of the group's. Every rank must then make the same
 // calls of it. Fit and Evaluate take equal loaders, and share out each batch; Step takes this rank's
 // share, or no arrays for an empty one. All start from rank 0's weights, and get the same results.
-func Across(g *Group) train.Option {
-	return func(t *train.Trainer) { ranks.Of(t).Group = g.all() }
-}
+func Across(g *Group) train.Option { return train.Among(g.all()) }
 
 func (g *Group) all() *ranks.Group {
 	if g == nil {

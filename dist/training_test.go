@@ -14,6 +14,7 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ranks"
+	"github.com/nn/nn/internal/testkit/composed"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
@@ -142,6 +143,13 @@ func withAMask(t *testing.T, g *Group) (*nn.Model, *train.Trainer, *data.Loader)
 	}, sgd(), Across(g)), optest.Must(data.FromDataset(d, data.BatchSize(6)))
 }
 
+func withALossOf(observe train.Observer, accumulate int) job {
+	return func(t *testing.T, g *Group) (*nn.Model, *train.Trainer, *data.Loader) {
+		model := modelOn(t, g, composed.Net())
+		return model, train.NewCustom(model, observe, solver.NewSGD(0.005), train.Accumulate(accumulate), Across(g)), loaderOf(composed.Dataset(), 5)
+	}
+}
+
 const vocabulary = 1500
 
 func lookUp() nn.Layer { return nn.Chain(layers.NewEmbedding(vocabulary, 3), layers.NewDense(3, 4)) }
@@ -182,7 +190,7 @@ func jobs() map[string]job {
 		return l
 	}
 	lstm := func() nn.Layer { return nn.Chain(rnn.NewLSTM(5, 4), rnn.NewLSTM(4, 4), layers.NewDense(4, 5)) }
-	return map[string]job{
+	all := map[string]job{
 		"uneven last batch":       plain(mlp, ce, sgd, points(21), 8, metrics),
 		"empty shares":            plain(mlp, ce, adam, points(15), 7, metrics),
 		"tiny batches":            plain(mlp, ce, sgd, points(5), 2),
@@ -205,6 +213,10 @@ func jobs() map[string]job {
 		"padded sequences":        plain(lstm, loss.CrossEntropy(loss.Ignore(4)), sgd, sentences(14), 5),
 		"streams":                 withStreams,
 	}
+	for name, observe := range composed.Losses() {
+		all[name] = withALossOf(observe, 1+len(name)%2)
+	}
+	return all
 }
 
 func TestRanksReachTheWeightsOfOneProcess(t *testing.T) {

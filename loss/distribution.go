@@ -38,6 +38,7 @@ func expectation(p, x *ops.Node) *ops.Node {
 // soft is cross-entropy for a target of probabilities. weights may be nil.
 func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) *ops.Node {
 	ops.Lift(&logits, &target)
+	given := target
 	mass := graph.Scalar(target, 1) // of each row, without the ignored class
 	if k.Ignore >= 0 {
 		counted := slices.Repeat([]float64{1}, k.Classes)
@@ -56,10 +57,10 @@ func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) *ops.Node {
 	case k.Ignore < 0:
 		return Reduction(k.Reduction).of(terms)
 	case k.Reduction != kernel.ReduceMean:
-		return ops.Ignoring(Reduction(k.Reduction).of(terms), nil, k.Ignore)
+		return ops.Ignoring(Reduction(k.Reduction).of(terms), nil, logits, given, k.Reduction, k.Ignore)
 	}
 	total := Sum.of(mass)
-	return ops.Ignoring(ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total, k.Ignore)
+	return ops.Ignoring(ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total, logits, given, k.Reduction, k.Ignore)
 }
 
 // perClass adds a constant vector with the graph and element type of logits.

@@ -44,10 +44,7 @@ func (r Reduction) of(terms *ops.Node) *ops.Node {
 	if r == None {
 		return terms
 	}
-	if r == Sum {
-		return ops.Total(terms)
-	}
-	return ops.Sum(terms, nil, true)
+	return ops.Sum(terms, nil, r == Mean)
 }
 
 // define gives a loss the checks and error prefix that all share.

@@ -97,7 +97,7 @@ func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
 			return fmt.Errorf("epoch %d: %w", number, err)
 		}
 	}
-	fail.Check(f.group().OnFirst("ending a fit", func() error { return f.judge.restore(f.model, f.history) }))
+	fail.Check(f.group.OnFirst("ending a fit", func() error { return f.judge.restore(f.model, f.history) }))
 	if f.judge.path != "" {
 		f.align()
 	}
@@ -133,7 +133,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 	f.history = append(f.history, record)
 	bar.stop()
 	f.progress.report(record)
-	if err := f.group().OnFirst("keeping the best model", func() error { return f.judge.keep(f.model, f.history) }); err != nil {
+	if err := f.group.OnFirst("keeping the best model", func() error { return f.judge.keep(f.model, f.history) }); err != nil {
 		return err
 	}
 	var err error
@@ -162,7 +162,7 @@ func (f *fit) trainEpoch(ctx context.Context, bar *bar) error {
 	p.Epoch = e.Number()
 	var stop error
 	for {
-		if f.waiting == 0 {
+		if f.objective.Waiting() == 0 {
 			if stop = f.agree("between steps", cmp.Or(stop, context.Cause(ctx))); stop != nil || f.checkpoint.due(f.steps) {
 				if err := f.saveAfter(stop); err != nil {
 					return err
@@ -198,7 +198,8 @@ func (t *Trainer) Evaluate(ctx context.Context, loader *data.Loader) (_ Scores, 
 	return fail.Must(t.evaluate(ctx, loader)).scores(t.metrics), nil
 }
 
-func (t *Trainer) evaluate(ctx context.Context, loader *data.Loader) (*tally, error) {
+func (t *Trainer) evaluate(ctx context.Context, loader *data.Loader) (_ *tally, err error) {
+	defer fail.Recover(&err)
 	t.model.Reset(nn.Evaluation)
 	defer t.model.Reset(nn.Evaluation)
 	e, sums := t.share(loader), new(tally)
@@ -211,10 +212,6 @@ func (t *Trainer) evaluate(ctx context.Context, loader *data.Loader) (*tally, er
 		if err = t.agree("loading a batch to evaluate", err); err != nil || !more {
 			return sums, err
 		}
-		figures, err := t.objective.Evaluate(e.Batch()...)
-		if err != nil {
-			return nil, err
-		}
-		sums.add(t.metrics, figures)
+		sums.add(t.metrics, t.objective.Evaluate(e.Batch()))
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/learn"
 	"github.com/nn/nn/internal/ops"
-	"github.com/nn/nn/internal/ranks"
+	"github.com/nn/nn/internal/terms"
 	"github.com/nn/nn/loss"
 )
 
@@ -29,36 +31,11 @@ type Metric struct {
 // Observation is one batch in the graph.
 type Observation struct {
 	Output, Target, Loss *nn.Node // the model's first output, its target, and the one-element cost
-	// Weight, of one element, is what a Loss that is a mean has divided by: the sum of a mask, say.
-	// Batches and ranks count by it. By default it is the divisor of a cross-entropy, and otherwise
-	// the size of Target or of the batch's first array.
+	// Weight, of one element, declares the whole Loss a mean and gives its divisor. Batches and ranks
+	// then count by it. By default the trainer finds the sums and means in Loss, and weighs each by itself.
 	Weight *nn.Node
 
-	first *nn.Node   // the part of Loss that is about Output
-	terms []*nn.Node // each part, and then its weight
-}
-
-// summed stands for the weight of a loss that is a sum, which adds up over batches too.
-const summed = ranks.Summed
-
-// addLoss adds a batch's loss to the dividend and divisor of that of all batches.
-func addLoss(sum, divisor, cost, weight float64) (_, _ float64) {
-	if weight == summed {
-		return sum + cost, 1
-	}
-	return sum + cost*weight, divisor + weight
-}
-
-// weightOf is how much a batch's loss counts in an average over batches.
-func weightOf(cost, target *nn.Node) *nn.Node {
-	if ops.IsTotal(cost) {
-		return graph.Scalar(cost, summed)
-	}
-	if divisor := ops.Divisor(cost); divisor != nil {
-		return divisor
-	}
-	_, stored := graph.Operand(target)
-	return graph.Scalar(cost, float64(stored.Len()))
+	first *nn.Node // the class loss within Loss that is about Output, or else Loss
 }
 
 func checkMetrics(metrics []Metric) error {
@@ -81,19 +58,34 @@ func Average(name string, f loss.Loss) Metric {
 	return average(name, func(Observation) loss.Loss { return f })
 }
 
+// average observes, for each term of a loss, its value, its weight and whether it is a sum.
 func average(name string, pick func(Observation) loss.Loss) Metric {
+	const width = 3
 	return Metric{Name: name,
 		Observe: func(o Observation) (_ *nn.Node, err error) {
 			defer fail.Recover(&err)
-			cost := nn.Must(pick(o)(o.Output, o.Target))
-			return ops.Stack(0, ops.Sum(cost, nil, true), weightOf(cost, o.Target)), nil
+			var numbers []*nn.Node
+			for _, t := range terms.Apply(pick(o), o.Output, o.Target) {
+				value := graph.Reshape(t.Value, nil)
+				weight, isSum := graph.Scalar(value, t.Weight), graph.Scalar(value, 0)
+				if t.Count != nil {
+					weight = ops.Binary(kernel.Mul, weight, ops.Convert(graph.Reshape(t.Count, nil), value.Dtype()))
+				}
+				if t.Sum {
+					isSum = graph.Scalar(value, 1)
+				}
+				numbers = append(numbers, value, weight, isSum)
+			}
+			return ops.Stack(0, numbers...), nil
 		},
 		Add: func(total, batch []float64) []float64 {
-			total = grown(total, 2)
-			total[0], total[1] = addLoss(total[0], total[1], batch[0], batch[1])
-			return total
+			var parts []learn.Part
+			for term := range slices.Chunk(batch, width) {
+				parts = append(parts, learn.Part{Value: term[0], Weight: term[1], Sum: term[2] != 0})
+			}
+			return learn.Tally(total).Add(parts)
 		},
-		Value: func(total []float64) float64 { return ratio(total[0], total[1]) }}
+		Value: func(total []float64) float64 { return learn.Tally(total).Cost() }}
 }
 
 func grown(total []float64, n int) []float64 {

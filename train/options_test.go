@@ -142,7 +142,7 @@ func TestLazyAdamTouchesOnlyUsedRows(t *testing.T) {
 				}
 				uses, step := make([]float64, 6), float64(update+1)
 				for _, row := range slices.Concat(batches[:accumulate]...) {
-					uses[row] += 1 / float64(accumulate)
+					uses[row]++ // the loss is a sum
 				}
 				for i := range w {
 					if g := 2 * w[i] * uses[i/2]; uses[i/2] > 0 {

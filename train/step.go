@@ -5,6 +5,7 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/learn"
 )
 
 // Steps returns how many steps have succeeded.
@@ -17,60 +18,51 @@ func (t *Trainer) Step(batch ...nn.Value) (float64, error) {
 	return figures.Cost, err
 }
 
-func (t *Trainer) step(batch []nn.Value) (nn.Figures, error) {
+func (t *Trainer) step(batch []nn.Value) (learn.Figures, error) {
 	if t.err != nil {
-		return nn.Figures{}, t.err
+		return learn.Figures{}, t.err
 	}
-	figures, err := t.learn(batch)
+	figures, err := t.advance(batch)
 	if err != nil {
-		return nn.Figures{}, fmt.Errorf("step %d: %w", t.steps+1, err)
+		return learn.Figures{}, fmt.Errorf("step %d: %w", t.steps+1, err)
 	}
 	t.steps++
 	return figures, nil
 }
 
-func (t *Trainer) learn(batch []nn.Value) (figures nn.Figures, err error) {
+func (t *Trainer) advance(batch []nn.Value) (figures learn.Figures, err error) {
 	defer fail.Recover(&err)
 	if !t.aligned {
 		t.align()
 	}
-	if t.accumulate == 1 && t.clip == nil {
-		t.followSchedule()
-		figures = fail.Must(t.objective.Step(t.solver, batch...))
-		t.updates++
-		return figures, nil
+	t.objective.Prepare(t.solver)
+	if t.objective.Waiting()+1 < t.accumulate {
+		return t.objective.Step(batch, nil), nil
 	}
-	fail.Check(t.objective.Prepare(t.solver))
-	figures = fail.Must(t.objective.Backward(batch...))
-	if t.accumulate > 1 && weightIn(figures) == summed {
-		fail.Check(t.objective.AccumulateSum())
-	} else if t.accumulate > 1 {
-		fail.Check(t.objective.Accumulate(weightIn(figures)))
-	}
-	if t.waiting++; t.waiting == t.accumulate {
-		return figures, t.Flush()
-	}
+	figures = t.objective.Step(batch, new(t.nextUpdate()))
+	t.updates++
 	return figures, nil
 }
 
 // Flush updates the weights by any gradients that [Accumulate] is still holding.
 func (t *Trainer) Flush() (err error) {
 	defer fail.Recover(&err)
-	if t.waiting == 0 {
+	if t.objective == nil || t.objective.Waiting() == 0 {
 		return t.err
 	}
-	t.waiting = 0
-	if t.clip != nil {
-		fail.Must(t.objective.Clip(*t.clip))
-	}
-	t.followSchedule()
-	fail.Check(t.objective.Update(t.solver))
+	t.objective.Update(t.nextUpdate())
 	t.updates++
 	return nil
 }
 
-func (t *Trainer) followSchedule() {
+// nextUpdate also sets the rate.
+func (t *Trainer) nextUpdate() learn.Update {
 	if t.schedule != nil {
 		t.setRate(fail.Must(t.schedule.at(t.updates)))
 	}
+	u := learn.Update{Solver: t.solver}
+	if t.clip != nil {
+		u.Clip = *t.clip
+	}
+	return u
 }

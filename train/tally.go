@@ -5,29 +5,33 @@ import (
 	"encoding/gob"
 	"encoding/json"
 
-	"github.com/nn/nn"
+	"github.com/nn/nn/internal/learn"
 )
 
 // tally adds up the figures of Trainer.measure.
 type tally struct {
-	sum, weight float64 // of the loss
-	totals      [][]float64
+	terms   learn.Tally
+	totals  [][]float64
+	unsplit bool // whether the first term holds the whole loss, as in a checkpoint of format 1
 }
 
-func weightIn(f nn.Figures) float64 { return f.More[0][0] }
-
-func (t *tally) add(metrics []Metric, f nn.Figures) {
-	t.sum, t.weight = addLoss(t.sum, t.weight, f.Cost, weightIn(f))
+func (t *tally) add(metrics []Metric, f learn.Figures) {
+	if t.unsplit && len(t.terms) > 0 && f.Parts[0].Weight != 0 {
+		for _, p := range f.Parts[1:] { // the batches so far have added nothing to the later terms
+			t.terms = append(t.terms, 0, t.terms[1]*p.Weight/f.Parts[0].Weight)
+		}
+	}
+	t.terms, t.unsplit = t.terms.Add(f.Parts), false
 	if len(t.totals) == 0 {
 		t.totals = make([][]float64, len(metrics))
 	}
-	for at, numbers := range f.More[1:] { // of each rank in turn
+	for at, numbers := range f.More { // of each rank in turn
 		i := at % len(metrics)
 		t.totals[i] = metrics[i].Add(t.totals[i], numbers)
 	}
 }
 
-func (t *tally) loss() float64 { return ratio(t.sum, t.weight) }
+func (t *tally) loss() float64 { return t.terms.Cost() }
 
 func (t *tally) scores(metrics []Metric) Scores {
 	s := Scores{Loss: t.loss(), Metrics: map[string]float64{}, Totals: map[string][]float64{}}
@@ -49,13 +53,21 @@ func ratio(sum, count float64) float64 {
 
 // savedTally is a tally for gob, which unlike JSON has NaN and infinity, and writes 0 in one byte.
 type savedTally struct {
-	Sum, Weight float64
+	Terms       []float64
+	Sum, Weight float64 // of the whole loss, in files without Terms
 	Totals      [][]float64
+}
+
+func (t *tally) saved() savedTally {
+	if t.unsplit {
+		return savedTally{Sum: t.terms[0], Weight: t.terms[1], Totals: t.totals}
+	}
+	return savedTally{Terms: t.terms, Totals: t.totals}
 }
 
 func (t *tally) MarshalJSON() ([]byte, error) {
 	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(savedTally{t.sum, t.weight, t.totals}); err != nil {
+	if err := gob.NewEncoder(&encoded).Encode(t.saved()); err != nil {
 		return nil, err
 	}
 	return json.Marshal(encoded.Bytes())
@@ -68,6 +80,8 @@ func (t *tally) UnmarshalJSON(text []byte) error {
 	}
 	var saved savedTally
 	err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&saved)
-	*t = tally{saved.Sum, saved.Weight, saved.Totals}
+	if *t = (tally{terms: saved.Terms, totals: saved.Totals}); saved.Weight != 0 {
+		t.terms, t.unsplit = learn.Tally{saved.Sum, saved.Weight}, true
+	}
 	return err
 }

@@ -10,17 +10,21 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/learn"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
+	"github.com/nn/nn/internal/ranks"
+	"github.com/nn/nn/internal/terms"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/op"
 )
 
 // Trainer lowers a model's loss with a solver. It serves one goroutine at a time.
 type Trainer struct {
-	member
+	group      *ranks.Group
 	model      *nn.Model
 	solver     gorgonia.Solver
 	observe    Observer
@@ -32,12 +36,11 @@ type Trainer struct {
 	clip       *float64
 	accumulate int
 
-	objective *nn.Objective
+	objective *learn.Objective
 	err       error
 	aligned   bool // with the other ranks
 
 	steps, updates int
-	waiting        int // steps since the last update
 }
 
 // Observer adds one batch to a graph: the model, through nn.Scope.Forward, and its loss.
@@ -116,9 +119,26 @@ func (t *Trainer) configure(options []Option) (err error) {
 		t.setRate = fail.Must(rateSetter(t.solver))
 	}
 	fail.Check(checkMetrics(t.metrics))
-	t.objective = fail.Must(t.model.Objective(t.measure, t.params...))
-	t.seatObjective()
+	t.objective = learn.New(t.core(), learn.Config{Func: t.measure, Params: t.trained(), Reducer: t.group.Reducer(), Accumulates: t.accumulate > 1})
 	return nil
+}
+
+func (t *Trainer) core() *engine.Model { return (*engine.Model)(t.model).Made() }
+
+// trained returns the parameters that Only has chosen, or else all.
+func (t *Trainer) trained() []engine.Named {
+	if t.params == nil {
+		return t.core().Named()
+	}
+	own := map[any]*engine.Param{}
+	for _, p := range t.core().Params() {
+		own[p.Face] = p
+	}
+	chosen := make([]engine.Named, len(t.params))
+	for i, p := range t.params {
+		chosen[i] = engine.Named{Name: p.Name, Param: own[p.Param]}
+	}
+	return chosen
 }
 
 func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error) {
@@ -137,11 +157,10 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 		}
 		plain := nn.Must(term.loss(outputs[i], batch[inputs+i]))
 		if shape := graph.SpecOf(plain).Shape; array.Product(shape) != 1 {
-			fail.With("loss %d has shape %v, want one element", i, shape)
+			fail.Shape.With("loss %d has shape %v, want one element", i, shape)
 		}
-		cost := ops.Scale(plain, term.weight)
-		if o.terms = append(o.terms, cost, weightOf(plain, batch[inputs+i])); i == 0 {
-			o.Loss, o.first = cost, cost
+		if cost := ops.Scale(plain, term.weight); i == 0 {
+			o.Loss = cost
 		} else {
 			o.Loss = nn.Must(op.Add(o.Loss, cost))
 		}
@@ -149,32 +168,60 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 	return o, nil
 }
 
-// measure returns the loss, its weight in an average over batches, and each metric's figures.
-// Ranks weigh each term of the loss by itself.
-func (t *Trainer) measure(s *nn.Scope, batch []*nn.Node) ([]*nn.Node, error) {
-	o := fail.Must(t.observe(s, batch))
-	if o.Loss == nil || len(batch) == 0 {
-		return nil, errors.New("the observation has no loss, or the batch is empty")
-	}
-	o.first = cmp.Or(o.first, o.Loss)
-	if o.Weight == nil {
-		o.Weight = weightOf(o.first, cmp.Or(o.Target, batch[0]))
-	} else if weight := graph.SpecOf(o.Weight); weight.Len() != 1 {
-		return nil, fmt.Errorf("the observation's Weight has shape %v, want one element", weight.Shape)
-	}
-	figures := []*nn.Node{o.Loss, o.Weight}
-	if t.group() != nil && o.terms != nil {
-		figures = o.terms
-	}
+// measure returns the terms of the loss, and each metric's figures.
+func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term, figures []*nn.Node) {
+	o := t.observeChecked(s, batch)
+	cost = t.split(s, batch, o)
 	for _, m := range t.metrics {
 		if o.Output == nil || o.Target == nil {
-			return nil, fmt.Errorf("metric %s needs the observation's Output and Target", m.Name)
+			fail.With("metric %s needs the observation's Output and Target", m.Name)
 		}
+		o.first = cmp.Or(o.first, terms.ClassLoss(o.Loss, o.Output, o.Target), o.Loss)
 		n, err := m.Observe(o)
 		if err != nil {
-			return nil, fmt.Errorf("metric %s: %w", m.Name, err)
+			fail.With("metric %s: %w", m.Name, err)
 		}
+		graph.Require(n)
 		figures = append(figures, n)
 	}
-	return figures, nil
+	return cost, figures
+}
+
+func (t *Trainer) observeChecked(s *engine.Scope, batch []*nn.Node) Observation {
+	o := fail.Must(t.observe((*nn.Scope)(s), batch))
+	switch {
+	case o.Loss == nil || len(batch) == 0:
+		fail.With("the observation has no loss, or the batch is empty")
+	case graph.SpecOf(o.Loss).Len() != 1:
+		fail.Shape.With("the loss has shape %v, want one element", graph.SpecOf(o.Loss).Shape)
+	case graph.SpecOf(o.Weight).Len() != 1:
+		fail.Shape.With("the observation's Weight has shape %v, want one element", graph.SpecOf(o.Weight).Shape)
+	}
+	return o
+}
+
+// split returns the terms of the loss. Where batches must add up to one, it refuses a loss for which they cannot.
+func (t *Trainer) split(s *engine.Scope, batch []*nn.Node, o Observation) []learn.Term {
+	if o.Weight != nil {
+		return []learn.Term{{Value: o.Loss, Weight: 1, Count: o.Weight}}
+	}
+	retrace := func(specs []array.Spec) (twin terms.Trace) {
+		s.Retrace(specs, func(s *engine.Scope, batch []*nn.Node) ([]*nn.Node, error) {
+			twin = terms.Trace{Loss: t.observeChecked(s, batch).Loss, Batch: batch}
+			return []*nn.Node{twin.Loss}, nil
+		})
+		return twin
+	}
+	cost, inexact := terms.Split(terms.Trace{Loss: o.Loss, Batch: batch}, sizeOf(cmp.Or(o.Target, batch[0])), retrace)
+	if inexact != nil && s.Mode() == engine.Training && (t.accumulate > 1 || t.group.Size() > 1) {
+		fail.With("%w, so neither train.Accumulate nor several ranks can give what one batch would; to average it "+
+			"over the smaller batches instead, use train.NewCustom and set Observation.Weight to their size", inexact)
+	}
+	return cost
+}
+
+// sizeOf counts the stored elements of an array.
+func sizeOf(n *nn.Node) float64 {
+	_, stored := graph.Operand(n)
+	return float64(stored.Len())
 }

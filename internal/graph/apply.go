@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 )
 
@@ -92,7 +93,11 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 		}
 		a.children = append(a.children, a.In[i])
 	}
-	a.Specs = op.Outputs(SpecsOf(a.In))
+	specs := SpecsOf(a.In)
+	if a.HostOnly || slices.ContainsFunc(specs, func(s array.Spec) bool { return !s.IsZero() && dtype.IsInteger(s.Dtype) }) {
+		a.Origin.Place = fail.Here()
+	}
+	a.Specs = op.Outputs(specs)
 	if _, lazy := op.(OneHotOp); !lazy {
 		for _, s := range a.Specs {
 			fail.Check(array.CheckShape(s.Shape))

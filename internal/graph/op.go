@@ -3,12 +3,14 @@
 package graph
 
 import (
+	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -92,8 +94,22 @@ type Step struct {
 	In, Out []*Node      // absent inputs are nil
 	Specs   []array.Spec // of Out
 	Memory
-	Layer string      // which layer applied it, for errors; nn.Scope sets it
-	Stock gorgonia.Op // what Op wraps, if it is not one of ours
+	Origin Origin
+	Stock  gorgonia.Op // what Op wraps, if it is not one of ours
+}
+
+// Origin is who added a step, for errors at run time.
+type Origin struct {
+	Layer fmt.Stringer // or nil
+	Place fail.Place   // known only where the op can fail on its data
+}
+
+// Explain puts the layer and the op's name before err, and the user's line after it.
+func (o Origin) Explain(op Op, err error) error {
+	if err = fmt.Errorf("%s: %w", op.Name(), o.Place.Mark(err)); o.Layer != nil {
+		return fmt.Errorf("%v: %w", o.Layer, err)
+	}
+	return err
 }
 
 // Differentiable reports whether gradients flow from the step's outputs to input i.

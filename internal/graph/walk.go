@@ -1,6 +1,6 @@
 package graph
 
-import "strings"
+import "fmt"
 
 // Steps returns the steps that compute roots, each after those it reads.
 // It stops at leaves and at the nodes in given.
@@ -69,11 +69,14 @@ func MadeBy[T any](n *Node) (op T, _ *Step) {
 	return op, nil
 }
 
-// Label names the layer of each of our steps among nodes, before any name that it has.
-func Label(nodes []*Node, layer string) {
+// Label sets the layer of each of our steps among nodes.
+func Label(nodes []*Node, layer fmt.Stringer) {
 	for _, n := range nodes {
 		if a, ok := n.Op().(*adapter); ok {
-			a.Layer = strings.TrimSuffix(layer+": "+a.Layer, ": ")
+			a.Origin.Layer = layer
 		}
 	}
 }
+
+// IsStock reports whether n is computed by an op that is not ours.
+func IsStock(n *Node) bool { return n.Op() != nil && ownStep(n) == nil }

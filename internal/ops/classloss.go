@@ -9,16 +9,16 @@ import (
 type markOp struct {
 	graph.LikeFirst
 	graph.Alias
-	ignore int // a class, or -1
-	total  bool
+	ignore    int // a class, or -1
+	reduction kernel.Reduction
 }
 
 func (markOp) Name() string                  { return "loss" }
 func (markOp) Grad(b graph.Backward) []*Node { return b.Grad }
 
 // Ignoring returns loss, marked as leaving out a class. divisor is what its mean divided by, or nil.
-func Ignoring(loss, divisor *Node, class int) *Node {
-	return graph.Apply(markOp{ignore: class, total: IsTotal(loss)}, loss, divisor)
+func Ignoring(loss, divisor, logits, target *Node, reduction kernel.Reduction, class int) *Node {
+	return graph.Apply(markOp{ignore: class, reduction: reduction}, loss, divisor, logits, target)
 }
 
 // IgnoredClass returns the target class that loss leaves out, or -1.
@@ -32,27 +32,30 @@ func IgnoredClass(loss *Node) int {
 	return -1
 }
 
-// Total adds up the terms of a loss, in a way that IsTotal knows.
-func Total(terms *Node) *Node {
-	return graph.Apply(markOp{ignore: -1, total: true}, Sum(terms, nil, false), nil)
+// ClassLoss describes the node of a cross-entropy.
+type ClassLoss struct {
+	Logits, Target *Node
+	Reduction      kernel.Reduction
+	Rows           int
+	Ignores        bool
+	// Divisor returns what a mean divides by, or nil if that is Rows.
+	Divisor func() *Node
 }
 
-// IsTotal reports whether a loss is the sum of its terms.
-func IsTotal(loss *Node) bool {
-	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil {
-		return op.Reduction != kernel.ReduceMean && loss.Dims() == 0
+// ClassLossOf reports whether n is a cross-entropy.
+func ClassLossOf(n *Node) (ClassLoss, bool) {
+	if op, step := graph.MadeBy[CrossEntropyOp](n); step != nil {
+		return ClassLoss{step.In[0], step.In[1], op.Reduction, graph.SpecOf(step.In[1]).Len(), op.Ignore >= 0, func() *Node {
+			if op.Ignore < 0 && step.In[2] == nil {
+				return nil
+			}
+			return Select(step.Out[1], 0, -1)
+		}}, true
 	}
-	op, _ := graph.MadeBy[markOp](loss)
-	return op.total
-}
-
-// Divisor returns what the mean in a cross-entropy divided by, or nil for any other loss.
-func Divisor(loss *Node) *Node {
-	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil && op.Reduction == kernel.ReduceMean {
-		return Select(step.Out[1], 0, -1)
+	if op, step := graph.MadeBy[markOp](n); step != nil {
+		logits := graph.SpecOf(step.In[2])
+		rows := logits.Len() / logits.Shape[logits.Rank()-1]
+		return ClassLoss{step.In[2], step.In[3], op.reduction, rows, true, func() *Node { return step.In[1] }}, true
 	}
-	if _, step := graph.MadeBy[markOp](loss); step != nil {
-		return step.In[1]
-	}
-	return nil
+	return ClassLoss{}, false
 }

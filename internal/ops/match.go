@@ -153,7 +153,7 @@ func (m *match) handOver(made []*Node) {
 	}
 	for _, n := range made {
 		if _, s := graph.MadeBy[graph.Op](n); s != nil {
-			s.Layer = earliest.Layer
+			s.Origin = earliest.Origin
 			m.count(s, 1)
 		}
 	}

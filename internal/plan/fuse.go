@@ -68,6 +68,6 @@ func (r Rewrite) replacement(s *graph.Step, readers map[*graph.Node]int) []*grap
 		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, updated.In...))}
 	}
 	out := graph.ApplyAll(s.Op, updated.In...)
-	graph.StepOf(out[0]).Layer = s.Layer
+	graph.StepOf(out[0]).Origin = s.Origin
 	return out
 }

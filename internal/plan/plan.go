@@ -34,7 +34,7 @@ type Plan struct {
 
 type step struct {
 	op         graph.Op
-	label      string
+	origin     graph.Origin
 	first      int // its inputs, then its outputs, start here in operands
 	ins, count int
 }
@@ -157,11 +157,9 @@ func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.N
 
 // compute adds a step that runs and finds memory for its outputs.
 func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph.Node]int) {
-	label := s.Op.Name()
-	if s.Layer != "" {
-		label = s.Layer + ": " + label
+	if err := c.admit(s); err != nil {
+		fail.Check(s.Origin.Explain(s.Op, err))
 	}
-	fail.Check(c.admit(s, label))
 	out := make([]place, len(s.Out))
 	for i, n := range s.Out {
 		until, read := lastUse[n]
@@ -181,20 +179,20 @@ func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph
 		out[i] = whole(home, spec)
 		c.places[n] = out[i]
 	}
-	c.add(s.Op, label, in, out)
+	c.add(s.Op, s.Origin, in, out)
 }
 
 // admit refuses a step that the backend cannot run.
-func (c *compiler) admit(s *graph.Step, label string) error {
+func (c *compiler) admit(s *graph.Step) error {
 	if s.HostOnly && !c.backend.OnHost {
-		return fmt.Errorf("%s: this op runs only on the cpu, but the model is on %s; use %s", label, c.backend.Name, equivalent(s))
+		return fmt.Errorf("this op runs only on the cpu, but the model is on %s; use %s", c.backend.Name, equivalent(s))
 	}
 	for _, spec := range s.Specs {
 		if err := array.CheckShape(spec.Shape); err != nil {
-			return fmt.Errorf("%s: %w", label, err)
+			return err
 		}
 		if err := c.backend.Holds(spec.Dtype); err != nil {
-			return fmt.Errorf("%s: %w", label, err)
+			return err
 		}
 	}
 	c.stock = c.stock || s.Stock != nil
@@ -222,8 +220,8 @@ func reusable(s *graph.Step, in []place, at int) *storage {
 	return nil
 }
 
-func (c *compiler) add(op graph.Op, label string, in, out []place) {
-	c.steps = append(c.steps, step{op, label, len(c.operands), len(in), len(in) + len(out)})
+func (c *compiler) add(op graph.Op, origin graph.Origin, in, out []place) {
+	c.steps = append(c.steps, step{op, origin, len(c.operands), len(in), len(in) + len(out)})
 	c.operands = append(append(c.operands, in...), out...)
 }
 
@@ -247,7 +245,7 @@ func (c *compiler) deliver(i int, n *graph.Node) {
 	if p, spec := c.placeOf(n), c.Out[i]; p.kind == temporary && p.storage.len == p.len {
 		p.kind, p.index = output, i
 	} else {
-		c.add(graph.CopyOp{}, "copy", []place{p}, []place{whole(&storage{kind: output, index: i}, spec)})
+		c.add(graph.CopyOp{}, graph.Origin{}, []place{p}, []place{whole(&storage{kind: output, index: i}, spec)})
 	}
 	c.written[i] = len(c.steps)
 }

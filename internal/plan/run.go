@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	"gorgonia.org/tensor"
@@ -55,7 +54,7 @@ func (f *Frame) run(b *kernel.Backend, steps []step) (err error) {
 	var current *step
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("%s: %w", current.label, err)
+			err = current.origin.Explain(current.op, err)
 		}
 	}()
 	defer fail.Recover(&err)

@@ -1,11 +1,11 @@
-package nn
+package learn
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +13,8 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/ranks"
 	"github.com/nn/nn/internal/update"
 	"github.com/nn/nn/internal/weightfile"
 )
@@ -36,7 +36,7 @@ type checkpoint struct {
 }
 
 func ownSolver(solver gorgonia.Solver) *update.Solver {
-	fail.Check(checkSolver(solver))
+	CheckSolver(solver)
 	own := update.Of(solver)
 	if own == nil {
 		fail.With("a %T hides its state, so it cannot be checkpointed; use one from package solver", solver)
@@ -47,36 +47,29 @@ func ownSolver(solver gorgonia.Solver) *update.Solver {
 func (o *Objective) names() []string {
 	names := make([]string, len(o.params))
 	for i, p := range o.params {
-		names[i] = o.model.names[p]
+		names[i] = o.model.NameOf(p)
 	}
 	return names
 }
 
-// SaveCheckpoint is [Model.Save] with all else that training depends on: the state of the solver,
-// which must be from package solver, of dropout and of stateful layers, and position, as JSON.
-// [Model.Load] reads the weights from it. Weights that are NaN or infinite are refused.
+// SaveCheckpoint writes the weights with all else that training depends on, and position as JSON.
 func (o *Objective) SaveCheckpoint(path string, solver gorgonia.Solver, position any) (err error) {
 	defer fail.Guard("save checkpoint "+path, &err)
-	o.requireMade()
-	if o.accumulated {
+	if o.Waiting() > 0 {
 		return errors.New("accumulated gradients are waiting for an Update")
 	}
-	g := ranks.Of(o).Group
-	var own bytes.Buffer
-	if g.Rank() > 0 {
-		err = fail.Try(func() { fail.Check(weightfile.Encode(&own, o.model.carriedOn(g.Rank()), nil)) })
-	}
-	others := g.Gather("making a checkpoint", err, ranks.Bytes([]int64{o.model.random.runs}), own.Bytes())[1:]
-	return g.OnFirst("saving a checkpoint", func() error { return o.writeCheckpoint(path, solver, position, others) })
+	return o.reducer.Save(o.encodeOwn, func(all [][]byte) error { return o.writeCheckpoint(path, solver, position, all) })
 }
 
-// carriedOn returns what the model carries in training, on the host, under that rank's names.
-func (m *Model) carriedOn(rank int) map[string]array.Array {
-	arrays := map[string]array.Array{}
-	for i, a := range m.carriedInTraining() {
-		arrays[statePrefixOf(rank)+strconv.Itoa(i)] = fail.Must(a.On(array.Host))
+// encodeOwn returns what differs between ranks: the count of random runs, and then a file of the carried state.
+func (o *Objective) encodeOwn() []byte {
+	carried := map[string]array.Array{}
+	for i, a := range o.model.CarriedInTraining() {
+		carried[statePrefixOf(o.reducer.Rank())+strconv.Itoa(i)] = fail.Must(a.On(array.Host))
 	}
-	return arrays
+	encoded := bytes.NewBuffer(binary.LittleEndian.AppendUint64(nil, uint64(o.model.Random().Runs)))
+	fail.Check(weightfile.Encode(encoded, carried, nil))
+	return encoded.Bytes()
 }
 
 func statePrefixOf(rank int) string {
@@ -86,41 +79,41 @@ func statePrefixOf(rank int) string {
 	return fmt.Sprintf("%srank%d.state.", ownPrefix, rank)
 }
 
-// writeCheckpoint takes from each other rank its count of random runs, and a file of what it carries.
-func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, position any, others []ranks.Message) error {
+// writeCheckpoint takes the result of encodeOwn on each rank.
+func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, position any, ranks [][]byte) error {
 	m := o.model
-	c := checkpoint{Seed: m.random.seed, Runs: m.random.runs, Params: o.names(), Solver: ownSolver(solver).Export()}
-	arrays, metadata := m.exported(), m.attachments.Metadata()
-	for _, p := range o.params {
-		if name := m.names[p]; p.Trainable() && slices.ContainsFunc(fail.Must(arrays[name].Floats()), notFinite) {
+	c := checkpoint{Seed: m.Random().Seed, Params: o.names(), Solver: ownSolver(solver).Export()}
+	arrays, metadata := m.Export()
+	for _, p := range m.Params() {
+		changes := !*p.Frozen && dtype.IsFloat(p.Stored().Dtype) && (p.Statistic || slices.Contains(o.params, p))
+		if name := m.NameOf(p); changes && !p.StartsInfinite && slices.ContainsFunc(fail.Must(arrays[name].Floats()), notFinite) {
 			return fmt.Errorf("parameter %s is %w, so the last checkpoint stays", name, ErrNotFinite)
 		}
 	}
 	for name, a := range c.Solver.Arrays {
 		arrays[solverPrefix+name] = a
 	}
-	maps.Copy(arrays, m.carriedOn(0))
-	for _, other := range others {
-		c.OtherRuns = append(c.OtherRuns, ranks.Numbers[int64](other[0])[0])
-		carried := fail.Must(weightfile.Decode(other[1]))
+	var runs []int64
+	for _, own := range ranks {
+		runs = append(runs, int64(binary.LittleEndian.Uint64(own)))
+		carried := fail.Must(weightfile.Decode(own[8:]))
 		for name := range carried.Tensors {
 			arrays[name] = fail.Must(carried.Read(name))
 		}
 	}
+	c.Runs, c.OtherRuns = runs[0], runs[1:]
 	text := fail.Must(json.Marshal(position))
 	arrays[positionName] = array.FromSlice(text, len(text))
 	metadata[checkpointKey] = string(fail.Must(json.Marshal(c)))
 	return weightfile.Write(path, arrays, metadata)
 }
 
-// LoadCheckpoint restores what [Objective.SaveCheckpoint] saved, so that training goes on to
-// the same bits as if it had not stopped. It first passes the position's JSON to accept,
-// if that is not nil. After any error the model and solver are unchanged.
+// LoadCheckpoint restores what SaveCheckpoint saved, if accept is nil or takes the position.
+// After any error the model and solver are unchanged.
 func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept func(position []byte) error) (err error) {
 	defer fail.Guard("load checkpoint "+path, &err)
-	o.requireMade()
-	m, own, g := o.model, ownSolver(solver), ranks.Of(o).Group
-	f := openOnFirst(g, path)
+	m, own, g := o.model, ownSolver(solver), o.reducer
+	f := g.Open(path)
 	defer func() { err = errors.Join(err, f.Close()) }()
 	text, found := f.Metadata[checkpointKey]
 	if !found || f.Tensors[positionName] == nil {
@@ -128,7 +121,7 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 	}
 	var c checkpoint
 	fail.Check(json.Unmarshal([]byte(text), &c))
-	weightfile.Match(f, m.slots(), weightfile.Matching{})
+	weightfile.Match(f, m.Slots(), weightfile.Matching{})
 	if !slices.Equal(c.Params, o.names()) {
 		return fmt.Errorf("it trained the parameters %q, not %q", c.Params, o.names())
 	}
@@ -141,24 +134,27 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 		if rest, ok := strings.CutPrefix(name, solverPrefix); ok {
 			c.Solver.Arrays[rest] = fail.Must(f.Read(name))
 		} else if rest, ok := strings.CutPrefix(name, statePrefixOf(g.Rank())); ok {
-			carried[fail.Must(strconv.Atoi(rest))] = fail.Must(fail.Must(f.Read(name)).On(m.backend))
+			carried[fail.Must(strconv.Atoi(rest))] = fail.Must(fail.Must(f.Read(name)).On(m.Backend()))
 		}
 	}
 	targets := make([]update.Target, len(o.params))
 	for i, p := range o.params {
-		targets[i] = update.Target{Param: p, Weight: p.value}
+		targets[i] = update.Target{Param: p.Face, Weight: p.Stored()}
 	}
 	adopt := own.Import(c.Solver, targets)
 	if accept != nil {
 		fail.Check(accept(fail.Must(f.Read(positionName)).Buffer.Bytes()))
 	}
-	m.load(f, weightfile.Matching{})
-	adopt()
-	m.random.seed, m.random.runs = c.Seed, c.Runs
-	if rank := g.Rank(); rank > 0 && rank <= len(c.OtherRuns) {
-		m.random.runs = c.OtherRuns[rank-1]
-	}
-	m.restoreCarried(carried)
-	o.discard()
+	commit := m.Stage(f, weightfile.Matching{})
+	m.Change(func() {
+		commit()
+		adopt()
+		m.Random().Seed, m.Random().Runs = c.Seed, c.Runs
+		if rank := g.Rank(); rank > 0 && rank <= len(c.OtherRuns) {
+			m.Random().Runs = c.OtherRuns[rank-1]
+		}
+		m.RestoreCarried(carried)
+		o.discard()
+	})
 	return nil
 }

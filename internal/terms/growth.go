@@ -1,0 +1,149 @@
+package terms
+
+import (
+	"math"
+	"slices"
+
+	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/ops"
+)
+
+// growth is the factors by which a piece's figures change when the samples double.
+type growth struct{ elements, count, scale float64 }
+
+func measureGrowth(t Trace, pieces []piece, retrace Retrace) []growth {
+	var twins []piece
+	if slices.ContainsFunc(pieces, func(p piece) bool { return !isEvident(t, p) }) {
+		twins = doubled(t, pieces, retrace)
+	}
+	growths := make([]growth, len(pieces))
+	for i, p := range pieces {
+		if twins == nil {
+			growths[i] = presumed(t, p)
+			continue
+		}
+		growths[i] = growth{twins[i].elements / p.elements, twins[i].count / p.count, twins[i].scale / p.scale}
+		if p.scale == 0 || math.IsInf(p.scale, 0) {
+			growths[i].scale = 1
+		}
+	}
+	return growths
+}
+
+// isEvident reports whether a piece is one of the library's losses, or like one, with no factor on it.
+func isEvident(t Trace, p piece) bool {
+	_, classes := ops.ClassLossOf(p.origin)
+	likeOrigin := func(n *Node) bool { return slices.Equal(graph.SpecOf(n).Shape, graph.SpecOf(p.origin).Shape) }
+	_, step := graph.MadeBy[graph.Op](p.origin)
+	elementWise := step != nil && len(step.InPlace) > 0 && slices.ContainsFunc(t.Batch, likeOrigin)
+	return !p.scaled && p.sums != p.means && p.source == samples && (classes || elementWise)
+}
+
+// presumed is the growth of an evident piece, or of any in a loss that takes only one batch size.
+// There a divisor that is a multiple of the batch size is taken to stand for it.
+func presumed(t Trace, p piece) growth {
+	g := growth{1, 1, 1}
+	if p.source != samples || p.reducer == nil {
+		return g
+	}
+	g.elements = 2
+	rows := float64(lengthAlong(storedSpecs(t.Batch), 0))
+	if p.means && p.divisor == nil {
+		g.count = 2
+	} else if times := 1 / p.scale / rows; p.scale != 1 && p.divisor == nil && near(times, math.Round(times)) {
+		g.scale = 0.5
+	}
+	return g
+}
+
+// doubled returns the pieces of the loss for twice the samples, or nil if it cannot be built for those.
+// Samples lie along the first axis, unless that turns out to count the steps of sequences.
+func doubled(t Trace, pieces []piece, retrace Retrace) []piece {
+	own := extentOf(t)
+	sequences := own.steps > 0
+	for _, way := range []doubling{everyFirstAxis, likeFirstAxes, likeSecondAxes} {
+		if way == likeSecondAxes && !sequences {
+			break
+		}
+		var twin Trace
+		var twins []piece
+		err := fail.Try(func() {
+			twin = retrace(way.of(storedSpecs(t.Batch)))
+			twins = cut(twin)
+		})
+		if err == nil && !extentOf(twin).longerThan(own) && slices.EqualFunc(pieces, twins, alike) {
+			return twins
+		}
+		sequences = sequences || err == nil && extentOf(twin).longerThan(own)
+	}
+	return nil
+}
+
+func alike(a, b piece) bool {
+	return a.source == b.source && a.sums == b.sums && a.means == b.means && (a.divisor == nil) == (b.divisor == nil)
+}
+
+// extent tells the length of a graph's sequences, whether ops take them whole or step by step.
+type extent struct{ steps, ops int }
+
+func extentOf(t Trace) (e extent) {
+	all := graph.Steps([]*Node{t.Loss}, nil)
+	for _, s := range all {
+		switch op := s.Op.(type) {
+		case ops.RecurOp:
+			e.steps += op.Steps
+		case ops.AttentionOp:
+			e.steps += op.Queries
+		}
+	}
+	return extent{e.steps, len(all)}
+}
+
+func (e extent) longerThan(other extent) bool { return e.steps > other.steps || e.ops > other.ops*5/4 }
+
+func storedSpecs(batch []*Node) []array.Spec {
+	specs := make([]array.Spec, len(batch))
+	for i, n := range batch {
+		_, specs[i] = graph.Operand(n)
+	}
+	return specs
+}
+
+// lengthAlong returns the length of an axis in the first array that has it, or 1.
+func lengthAlong(specs []array.Spec, axis int) int {
+	for _, s := range specs {
+		if axis < s.Rank() {
+			return s.Shape[axis]
+		}
+	}
+	return 1
+}
+
+// doubling is a guess at the axes that count samples.
+type doubling int
+
+const (
+	everyFirstAxis doubling = iota
+	likeFirstAxes           // only those as long as the first array's
+	likeSecondAxes          // those as long as the first array's second, or else such a first axis
+)
+
+func (d doubling) of(specs []array.Spec) []array.Spec {
+	axis := 0
+	if d == likeSecondAxes {
+		axis = 1
+	}
+	count := lengthAlong(specs, axis)
+	for i, s := range specs {
+		specs[i].Shape = slices.Clone(s.Shape)
+		for _, at := range []int{axis, 0} {
+			if at < s.Rank() && (s.Shape[at] == count || d == everyFirstAxis) {
+				specs[i].Shape[at] *= 2
+				break
+			}
+		}
+	}
+	return specs
+}

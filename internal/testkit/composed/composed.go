@@ -1,0 +1,100 @@
+// Package composed has losses that users build from sums and means, for the tests of accumulation and of ranks.
+package composed
+
+import (
+	"github.com/nn/nn"
+	"github.com/nn/nn/data"
+	"github.com/nn/nn/internal/engine"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/layers"
+	"github.com/nn/nn/loss"
+	"github.com/nn/nn/op"
+	"github.com/nn/nn/train"
+)
+
+// Net maps [n, 3] to [n, 4].
+func Net() nn.Layer { return nn.Chain(layers.NewDense(3, 5), layers.Tanh(), layers.NewDense(5, 4)) }
+
+// Dataset has inputs, classes, float targets and a mask. Some batches have only the ignored class, 2.
+func Dataset() data.Dataset {
+	const n = 11
+	classes := optest.Of([]int{0, 1, 2, 2, 3, 2, 0, 1, 3, 3, 1}, n)
+	mask := optest.Of([]float64{1, 1, 3, 1, 2, 1, 1, 4, 1, 1, 2}, n, 1)
+	return optest.Must(data.Arrays(optest.Random(1, n, 3), classes, optest.Random(2, n, 4), mask))
+}
+
+// batch is the output of Net, and the rest of a batch of Dataset.
+type batch struct {
+	scope                    *nn.Scope
+	y, classes, target, mask *nn.Node
+}
+
+type node = *nn.Node
+
+var must = nn.Must
+
+func (b batch) ce(options ...loss.ClassOption) node {
+	return must(loss.CrossEntropy(append(options, loss.Ignore(2))...)(b.y, b.classes))
+}
+
+func (b batch) errors() node  { return must(loss.MSE(loss.None)(b.y, b.target)) }
+func (b batch) rows() float64 { return float64(b.y.Shape()[0]) }
+
+// weights is a node that reads a parameter and no sample.
+func (b batch) weights() node {
+	return must(op.Pow(b.scope.Param(paramsOf(b.scope)[0].Param), 2))
+}
+
+func add(x, y node) node            { return must(op.Add(x, y)) }
+func mul(x, y node) node            { return must(op.Mul(x, y)) }
+func div(x, y node) node            { return must(op.Div(x, y)) }
+func sum(x node, axes ...int) node  { return must(op.Sum(x, axes...)) }
+func mean(x node, axes ...int) node { return must(op.Mean(x, axes...)) }
+func times(c float64, x node) node  { return mul(must(op.Scalar(x, c)), x) }
+func over(x node, c float64) node   { return div(x, must(op.Scalar(x, c))) }
+func kl(b batch) node               { return must(op.Sub(must(op.Exp(b.y)), b.y)) }
+
+var losses = map[string]func(batch) node{
+	"a scaled mean":         func(b batch) node { return times(0.5, b.ce()) },
+	"a scaled sum":          func(b batch) node { return times(0.5, b.ce(loss.Sum)) },
+	"two sums":              func(b batch) node { return add(b.ce(loss.Sum), sum(kl(b))) },
+	"a mean and a sum":      func(b batch) node { return must(op.Sub(b.ce(), times(0.01, sum(kl(b))))) },
+	"means of other counts": func(b batch) node { return add(b.ce(loss.ClassWeights(1, 2, 3, 4)), times(2, mean(b.errors()))) },
+	"a scaled mixture":      func(b batch) node { return over(add(b.ce(), sum(b.errors())), 3) },
+	"a sum over its rows":   func(b batch) node { return over(add(b.ce(loss.Sum), sum(kl(b))), b.rows()) },
+	"terms over their rows": func(b batch) node { return sum(add(over(b.errors(), b.rows()), kl(b))) },
+	"a mean times its rows": func(b batch) node { return times(b.rows(), mean(b.errors())) },
+	"a mean of row sums":    func(b batch) node { return mean(add(sum(b.errors(), 1), times(0.3, sum(kl(b), 1)))) },
+	"a sum of row means":    func(b batch) node { return sum(mean(b.errors(), 1)) },
+	"a sum of batch means":  func(b batch) node { return sum(mean(b.errors(), 0)) },
+	"vectors of both kinds": func(b batch) node { return sum(add(mean(b.errors(), 0), sum(kl(b), 0))) },
+	"a stack of losses":     func(b batch) node { return mean(must(op.Stack(0, b.ce(), sum(kl(b))))) },
+	"a masked mean":         func(b batch) node { return add(div(sum(mul(b.errors(), b.mask)), sum(b.mask)), b.ce()) },
+	"a ratio of means":      func(b batch) node { return div(mean(mul(b.errors(), b.mask)), mean(b.mask)) },
+	"a sum and a penalty":   func(b batch) node { return add(b.ce(loss.Sum), times(0.1, sum(b.weights()))) },
+	"a mean and a penalty":  func(b batch) node { return add(times(0.1, sum(b.weights())), b.ce()) },
+	"a learned factor":      func(b batch) node { return mul(mean(b.weights()), add(sum(kl(b)), b.ce())) },
+	"a constant":            func(b batch) node { return add(sum(kl(b)), must(op.Scalar(b.y, 7))) },
+	"a term with factor 0":  func(b batch) node { return add(times(0, sum(kl(b))), b.ce()) },
+	"a mean for each column": func(b batch) node {
+		total := sum(kl(b))
+		for i := range 12 {
+			total = add(total, mean(must(op.Slice(b.errors(), 1, i%4, i%4+1))))
+		}
+		return total
+	},
+}
+
+// Losses returns observers for a model of Net, by name.
+func Losses() map[string]train.Observer {
+	observers := map[string]train.Observer{}
+	for name, cost := range losses {
+		observers[name] = func(s *nn.Scope, in []*nn.Node) (train.Observation, error) {
+			y := optest.Must(s.Forward(in[0]))[0]
+			return train.Observation{Loss: cost(batch{s, y, in[1], in[2], in[3]})}, nil
+		}
+	}
+	return observers
+}
+
+func paramsOf(s *nn.Scope) []nn.NamedParam { return (*nn.Model)((*engine.Scope)(s).Model()).Params() }

@@ -1,0 +1,171 @@
+package train_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"testing"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/nn/nn"
+	"github.com/nn/nn/data"
+	"github.com/nn/nn/internal/testkit/composed"
+	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/layers"
+	"github.com/nn/nn/loss"
+	"github.com/nn/nn/op"
+	"github.com/nn/nn/rnn"
+	"github.com/nn/nn/solver"
+	"github.com/nn/nn/train"
+)
+
+func inBatches(d data.Dataset, size int) *data.Loader {
+	return optest.Must(data.FromDataset(d, data.BatchSize(size)))
+}
+
+// wantAsOneBatch compares scores and an accumulated update, at several batch sizes, with those of one batch.
+func wantAsOneBatch(t *testing.T, d data.Dataset, build func(...train.Option) (*nn.Model, *train.Trainer)) {
+	t.Helper()
+	all := inBatches(d, d.Len()).Epoch()
+	all.Next()
+	whole, trainer := build()
+	want := optest.Must(trainer.Step(all.Batch()...))
+	for _, size := range []int{1, 2, 5, d.Len()} {
+		loader := inBatches(d, size)
+		model, trainer := build(train.Accumulate(loader.Len()))
+		scores := optest.Must(trainer.Evaluate(context.Background(), loader))
+		history := optest.Must(trainer.Fit(context.Background(), loader))
+		optest.Close(t, fmt.Sprint("the losses in batches of ", size), vector(scores.Loss, history[0].Train.Loss), vector(want, want), 1e-9)
+		optest.Close(t, fmt.Sprint("the weights after batches of ", size), vector(weightsOf(model)...), vector(weightsOf(whole)...), 1e-9)
+	}
+}
+
+func TestComposedLossesActAsOneBatch(t *testing.T) {
+	for _, d := range optest.Devices() {
+		for name, observe := range composed.Losses() {
+			t.Run(name, func(t *testing.T) {
+				wantAsOneBatch(t, composed.Dataset(), func(options ...train.Option) (*nn.Model, *train.Trainer) {
+					model := optest.Must(nn.NewModel(composed.Net(), nn.Seed(1), nn.Float64(), nn.On(d)))
+					return model, train.NewCustom(model, observe, solver.NewSGD(0.1), options...)
+				})
+			})
+		}
+	}
+}
+
+func TestLossesOfStockOpsActAsOneBatch(t *testing.T) {
+	d := optest.Must(data.Arrays(optest.Random(1, 7, 3), optest.Random(2, 7, 4)))
+	for name, reduce := range map[string]func(*nn.Node) *nn.Node{
+		"sum":  func(x *nn.Node) *nn.Node { return nn.Must(gorgonia.Sum(x)) },
+		"mean": func(x *nn.Node) *nn.Node { return nn.Must(gorgonia.Mean(x)) },
+		"both": func(x *nn.Node) *nn.Node {
+			half := nn.Must(gorgonia.Mul(nn.Must(gorgonia.Sum(x)), gorgonia.NewConstant(0.5)))
+			return nn.Must(gorgonia.Add(half, nn.Must(op.Mean(x))))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantAsOneBatch(t, d, func(options ...train.Option) (*nn.Model, *train.Trainer) {
+				model := optest.Must(nn.NewModel(composed.Net(), nn.Seed(1), nn.Float64()))
+				cost := func(y, target *nn.Node) (*nn.Node, error) {
+					return reduce(nn.Must(loss.MSE(loss.None)(y, target))), nil
+				}
+				return model, train.New(model, cost, solver.NewSGD(0.1), options...)
+			})
+		})
+	}
+}
+
+func TestTimeMajorLossesActAsOneBatch(t *testing.T) {
+	d := optest.Must(data.ArraysAlong(1, optest.Random(1, 5, 7, 3), optest.Random(2, 5, 7, 4)))
+	for name, reduce := range map[string]func(*nn.Node) *nn.Node{
+		"a mean of sums over time": func(x *nn.Node) *nn.Node { return nn.Must(op.Mean(nn.Must(op.Sum(x, 0)))) },
+		"a sum of means over time": func(x *nn.Node) *nn.Node { return nn.Must(op.Sum(nn.Must(op.Mean(x, 0)))) },
+		"a sum over the batch size": func(x *nn.Node) *nn.Node {
+			return nn.Must(op.Div(nn.Must(op.Sum(x)), nn.Must(op.Scalar(x, float64(x.Shape()[1])))))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantAsOneBatch(t, d, func(options ...train.Option) (*nn.Model, *train.Trainer) {
+				model := optest.Must(nn.NewModel(rnn.NewGRU(3, 4), nn.Seed(1), nn.Float64()))
+				cost := func(y, target *nn.Node) (*nn.Node, error) {
+					return reduce(nn.Must(loss.MSE(loss.None)(y, target))), nil
+				}
+				return model, train.New(model, cost, solver.NewSGD(0.1), options...)
+			})
+		})
+	}
+}
+
+func TestALossOfTheWholeBatchCannotAccumulate(t *testing.T) {
+	x, y := optest.Random(1, 4, 3), optest.Random(2, 4, 4)
+	mse := func(y, target *nn.Node) *nn.Node { return nn.Must(loss.MSE()(y, target)) }
+	for name, cost := range map[string]loss.Loss{
+		"a root": func(y, target *nn.Node) (*nn.Node, error) { return op.Sqrt(mse(y, target)) },
+		"a ratio": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Div(mse(y, target), nn.Must(op.Mean(nn.Must(op.Exp(y)))))
+		},
+		"a maximum": func(y, _ *nn.Node) (*nn.Node, error) { return op.Max(y) },
+		"pairs":     func(y, target *nn.Node) (*nn.Node, error) { return op.Mean(nn.Must(op.MatMulT(y, target))) },
+		"a mean of squared batch means": func(y, _ *nn.Node) (*nn.Node, error) {
+			return op.Mean(nn.Must(op.Pow(nn.Must(op.Mean(y, 0)), 2)))
+		},
+		"an odd scale": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Div(mse(y, target), nn.Must(op.Scalar(y, math.Sqrt(float64(y.Shape()[0])))))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			model := optest.Must(nn.NewModel(composed.Net(), nn.Seed(1), nn.Float64()))
+			optest.Must(train.New(model, cost, solver.NewSGD(0.1)).Step(x, y))
+			_, err := train.New(model, cost, solver.NewSGD(0.1), train.Accumulate(2)).Step(x, y)
+			optest.WantError(t, err, "a part of the loss", "train.Accumulate", "Observation.Weight")
+
+			optest.Must(train.NewCustom(model, func(s *nn.Scope, batch []*nn.Node) (train.Observation, error) {
+				value := nn.Must(cost(optest.Must(s.Forward(batch[0]))[0], batch[1]))
+				return train.Observation{Loss: value, Weight: nn.Must(op.Scalar(value, 4))}, nil
+			}, solver.NewSGD(0.1), train.Accumulate(2)).Step(x, y))
+		})
+	}
+}
+
+func TestMetricsLeaveOutRowsThatAComposedLossIgnores(t *testing.T) {
+	logits := tensor.New(tensor.WithShape(4, 3), tensor.WithBacking([]float32{9, 0, 0, 0, 9, 0, 9, 0, 0, 0, 9, 0}))
+	loader := optest.Must(data.NewLoader(logits, optest.Of([]int{0, 1, 2, 2}, 4), data.BatchSize(3)))
+	ce := func(r loss.Reduction, y, target *nn.Node) *nn.Node {
+		return nn.Must(loss.CrossEntropy(loss.Ignore(2), r)(y, target))
+	}
+	for name, cost := range map[string]loss.Loss{
+		"scaled": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Mul(ce(loss.Mean, y, target), nn.Must(op.Scalar(y, 0.5)))
+		},
+		"second": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Add(nn.Must(op.Mean(y)), ce(loss.Sum, y, target))
+		},
+		"focal": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Mean(nn.Must(op.Pow(ce(loss.None, y, target), 2)))
+		},
+		"reshaped": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Neg(ce(loss.Mean, nn.Must(op.Reshape(y, 1, -1, 3)), nn.Must(op.Reshape(target, 1, -1))))
+		},
+	} {
+		model := optest.Must(nn.NewModel(layers.Dropout(0)))
+		trainer := train.New(model, cost, solver.NewSGD(0.1), train.Metrics(train.Accuracy(), train.Perplexity()))
+		scores := optest.Must(trainer.Evaluate(context.Background(), loader))
+		optest.Close(t, name, vector(scores.Metrics["accuracy"], scores.Metrics["perplexity"]), vector(1, 1+2*math.Exp(-9)), 1e-6)
+	}
+}
+
+func TestAverageOfAComposedLossIgnoresTheBatchSize(t *testing.T) {
+	d := optest.Must(data.Arrays(optest.Random(1, 7, 3), optest.Random(2, 7, 4)))
+	mixed := func(y, target *nn.Node) (*nn.Node, error) {
+		return op.Sub(nn.Must(loss.MAE(loss.Sum)(y, target)), nn.Must(loss.MSE()(y, target)))
+	}
+	model := optest.Must(nn.NewModel(composed.Net(), nn.Seed(1), nn.Float64()))
+	trainer := train.New(model, mixed, solver.NewSGD(0.1), train.Metrics(train.Average("mixed", mixed)))
+	want := optest.Must(trainer.Evaluate(context.Background(), inBatches(d, 7))).Loss
+	for _, size := range []int{1, 3, 7} {
+		got := optest.Must(trainer.Evaluate(context.Background(), inBatches(d, size))).Metrics["mixed"]
+		optest.Close(t, fmt.Sprint("batches of ", size), vector(got), vector(want), 1e-12)
+	}
+}
