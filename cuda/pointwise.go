@@ -19,10 +19,18 @@ func init() {
 }
 
 func (q *queue) mapFunction(k kernel.Map) {
+	if k.Fn.Row().Activation {
+		q.launch("elementwise.activate", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Fn)
+		return
+	}
 	q.launch("pointwise.map", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Formula)
 }
 
 func (q *queue) mapGrad(k kernel.MapGrad) {
+	if k.Fn.Row().Activation {
+		q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.X, k.DX.Len, k.Fn)
+		return
+	}
 	q.launch("pointwise.map_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.X, k.DX.Len, k.Formula)
 }
 

@@ -3,22 +3,8 @@ package op
 import (
 	"gorgonia.org/gorgonia"
 
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
-
-// ReLU returns max(x, 0), element by element. NaN stays NaN.
-func ReLU(x *Node) (*Node, error) { return activate(kernel.ReLU, x) }
-
-// Tanh returns the hyperbolic tangent of each element.
-func Tanh(x *Node) (*Node, error) { return activate(kernel.Tanh, x) }
-
-// Sigmoid returns 1/(1+exp(-x)), element by element.
-func Sigmoid(x *Node) (*Node, error) { return activate(kernel.Sigmoid, x) }
-
-func activate(fn kernel.Activation, x *Node) (*Node, error) {
-	return build(fn.String(), func() *Node { return ops.Activate(fn, x) }, x)
-}
 
 // Dropout zeroes each element with probability rate, in [0, 1), and divides the rest by
 // 1-rate. key picks the elements: take a new one for each use, from nn.Scope.Key in a

@@ -5,19 +5,6 @@ import (
 	"github.com/nn/nn/internal/ops"
 )
 
-// Add returns a + b, element by element. Shapes broadcast as in NumPy: they are aligned
-// at the last axis, and a missing axis or one of length 1 repeats.
-func Add(a, b *Node) (*Node, error) { return binary(kernel.Add, a, b) }
-
-// Sub returns a - b, broadcast as in [Add].
-func Sub(a, b *Node) (*Node, error) { return binary(kernel.Sub, a, b) }
-
-// Mul returns a * b, element by element, broadcast as in [Add].
-func Mul(a, b *Node) (*Node, error) { return binary(kernel.Mul, a, b) }
-
-// Div returns a / b, broadcast as in [Add].
-func Div(a, b *Node) (*Node, error) { return binary(kernel.Div, a, b) }
-
 func binary(fn kernel.Operator, a, b *Node) (*Node, error) {
 	return build(fn.String(), func() *Node { return ops.Binary(fn, a, b) }, a, b)
 }

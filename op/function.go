@@ -6,19 +6,7 @@ import (
 	"github.com/nn/nn/internal/ops"
 )
 
-// The functions in this file work element by element, on floats. NaN stays NaN.
-
-// Exp returns e^x.
-func Exp(x *Node) (*Node, error) { return mapped(kernel.Exp, x) }
-
-// Log returns the natural logarithm: -Inf at 0, and NaN below.
-func Log(x *Node) (*Node, error) { return mapped(kernel.Log, x) }
-
-// Sqrt returns the square root, which is NaN below 0.
-func Sqrt(x *Node) (*Node, error) { return mapped(kernel.Sqrt, x) }
-
-// Abs returns |x|. Its gradient at 0 is 0.
-func Abs(x *Node) (*Node, error) { return mapped(kernel.Abs, x) }
+// The functions here and in elementwise.go work element by element. NaN stays NaN.
 
 // Neg returns -x, for any element type.
 func Neg(x *Node) (*Node, error) { return build("neg", func() *Node { return ops.Scale(x, -1) }, x) }
@@ -39,29 +27,19 @@ func Clamp(x *Node, low, high float64) (*Node, error) {
 	}, x)
 }
 
-// LeakyReLU returns x above 0, and slope·x elsewhere. PyTorch's default slope is 0.01.
-func LeakyReLU(x *Node, slope float64) (*Node, error) {
-	return mappedWith(kernel.LeakyReLU, x, "slope", slope)
-}
-
-// ELU returns x above 0, and alpha·(e^x - 1) elsewhere. PyTorch's default alpha is 1.
-func ELU(x *Node, alpha float64) (*Node, error) { return mappedWith(kernel.ELU, x, "alpha", alpha) }
-
-// GELU returns x·(1 + erf(x/√2))/2: the exact form, not the one with tanh.
-func GELU(x *Node) (*Node, error) { return mapped(kernel.GELU, x) }
-
-// SiLU returns x·sigmoid(x), also called swish.
-func SiLU(x *Node) (*Node, error) { return mapped(kernel.SiLU, x) }
-
 // Softplus returns log(1 + e^x) or, as PyTorch does above 20, x itself.
-func Softplus(x *Node) (*Node, error) { return mappedWith(kernel.Softplus, x, "threshold", 20) }
+func Softplus(x *Node) (*Node, error) { return mapped(kernel.Softplus, x, 20) }
 
-func mapped(fn kernel.Function, x *Node) (*Node, error) { return mappedWith(fn, x, "", 0) }
-
-func mappedWith(fn kernel.Function, x *Node, name string, constant float64) (*Node, error) {
+// mapped applies a row of the table, whose constants must be finite.
+func mapped(fn kernel.Function, x *Node, constants ...float64) (*Node, error) {
 	return build(fn.String(), func() *Node {
-		ops.RequireFinite(name, constant)
-		return ops.Map(kernel.Formula{Fn: fn, P: constant}, x)
+		for i, name := range fn.Row().Constants {
+			ops.RequireFinite(name, constants[i])
+		}
+		if fn.Row().Activation {
+			return ops.Activate(fn, x)
+		}
+		return ops.Map(kernel.NewFormula(fn, constants...), x)
 	}, x)
 }
 

@@ -129,6 +129,10 @@ template <class T> DEVICE T row_sum(T value) {
 // larger is a maximum through which NaN propagates.
 template <class T> DEVICE T larger(T a, T b) { return a > b || a != a ? a : b; }
 
+// at_least and at_most bound x, and keep it if it is NaN.
+template <class T> DEVICE T at_least(T x, T bound) { return x < bound ? bound : x; }
+template <class T> DEVICE T at_most(T x, T bound) { return x > bound ? bound : x; }
+
 template <class T> DEVICE T minus_infinity() { return (T)__int_as_float(0xff800000); }
 
 // Pattern is the bits of one element of any type, from the host's `patternOf`.

@@ -1,7 +1,9 @@
 // Activations, arithmetic, sums and dropout.
 #include "activation.cuh"
 #include "dropout.cuh"
+#include "function.cuh"
 
+// Activations have kernels of their own, which need half the registers of map.
 template <class T> DEVICE void activate(T* y, const T* x, i64 n, i64 fn) {
   generate(y, n, [=](i64 i) { return activation(fn, x[i]); });
 }
@@ -12,14 +14,11 @@ template <class T> DEVICE void activate_grad(T* dx, const T* dy, const T* y, i64
 }
 FLOAT_KERNELS(activate_grad)
 
-enum Operator { ADD, SUB, MUL, DIV };
-
 template <class T> DEVICE void binary(T* dst, const T* a, const T* b, i64 n, i64 fn, const Strided& space) {
   generate(dst, n, [&](i64 i) {
     i64 in_a, in_b;
     space.locate(i, in_a, in_b);
-    const T x = a[in_a], y = b[in_b];
-    return fn == ADD ? x + y : fn == SUB ? x - y : fn == MUL ? x * y : x / y;
+    return operate(fn, a[in_a], b[in_b]);
   });
 }
 FLOAT_KERNELS(binary)

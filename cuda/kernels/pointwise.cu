@@ -1,67 +1,19 @@
 // Element-wise functions, comparisons, maxima, softmax and bags of rows.
-#include "activation.cuh"
+#include "function.cuh"
 #include "index.cuh"
 
-enum Function { ABS, CLAMP, HUBER, LEAKY_RELU, ELU, GELU, SILU, SOFTPLUS, EXP, LOG, SQRT, POW };
-
-// Formula is backend.Formula.
-struct Formula {
-  i64 fn;
-  double p, q;
-};
-
-template <class T> DEVICE T clamped(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
-template <class T> DEVICE T normal_distribution(T x) { return erfc(x * (T)-0.70710678118654752440) / 2; }
-
-template <class T, class F> DEVICE void each(T* y, const T* x, i64 n, F f) {
-  generate(y, n, [=](i64 i) -> T { return f(x[i]); });
-}
-template <class T, class F> DEVICE void each(T* dx, const T* dy, const T* x, i64 n, F f) {
-  generate(dx, n, [=](i64 i) -> T { return f(dy[i], x[i]); });
-}
-
-// Each function has a loop of its own, so that the choice is made once.
-template <class T> DEVICE void map(T* y, const T* xs, i64 n, const Formula& f) {
-  const T p = f.p, q = f.q;
-  switch (f.fn) {
-    case ABS: return each(y, xs, n, [=](T x) { return fabs(x); });
-    case CLAMP: return each(y, xs, n, [=](T x) { return clamped(x, p, q); });
-    case HUBER: return each(y, xs, n, [=](T x) { return fabs(x) <= p ? x * x / 2 : p * (fabs(x) - p / 2); });
-    case LEAKY_RELU: return each(y, xs, n, [=](T x) { return x > 0 ? x : p * x; });
-    case ELU: return each(y, xs, n, [=](T x) { return x > 0 ? x : p * expm1(x); });
-    case GELU: return each(y, xs, n, [=](T x) { return x * normal_distribution(x); });
-    case SILU: return each(y, xs, n, [=](T x) { return x * sigmoid(x); });
-    case SOFTPLUS: return each(y, xs, n, [=](T x) { return x > p ? x : larger(x, (T)0) + log1p(exp(-fabs(x))); });
-    case EXP: return each(y, xs, n, [=](T x) { return exp(x); });
-    case LOG: return each(y, xs, n, [=](T x) { return log(x); });
-    case SQRT: return each(y, xs, n, [=](T x) { return sqrt(x); });
-    case POW: return each(y, xs, n, [=](T x) { return exp(p * log(x)); });
-  }
+template <class T> DEVICE void map(T* y, const T* x, i64 n, const Formula& f) {
+  with_function<T>(f, [=](auto value) { generate(y, n, [=](i64 i) { return value(x[i]); }); });
 }
 FLOAT_KERNELS(map)
 
-template <class T> DEVICE void map_grad(T* dx, const T* dys, const T* xs, i64 n, const Formula& f) {
-  const T p = f.p, q = f.q;
-  switch (f.fn) {
-    case ABS: return each(dx, dys, xs, n, [=](T dy, T x) { return dy * ((x > 0) - (x < 0)); });
-    case CLAMP: return each(dx, dys, xs, n, [=](T dy, T x) { return x >= p && x <= q ? dy : 0; });
-    case HUBER: return each(dx, dys, xs, n, [=](T dy, T x) { return dy * clamped(x, -p, p); });
-    case LEAKY_RELU: return each(dx, dys, xs, n, [=](T dy, T x) { return x > 0 ? dy : dy * p; });
-    case ELU: return each(dx, dys, xs, n, [=](T dy, T x) { return x > 0 ? dy : dy * p * exp(x); });
-    case GELU: return each(dx, dys, xs, n, [=](T dy, T x) { return dy * (normal_distribution(x) + x * exp(-x * x / 2) * (T)0.39894228040143267794); });
-    case SILU: return each(dx, dys, xs, n, [=](T dy, T x) { return dy * sigmoid(x) * (1 + x * (1 - sigmoid(x))); });
-    case SOFTPLUS: return each(dx, dys, xs, n, [=](T dy, T x) { return x > p ? dy : dy * sigmoid(x); });
-  }
+template <class T> DEVICE void map_grad(T* dx, const T* dy, const T* at, i64 n, const Formula& f) {
+  with_gradient<T>(f, [=](auto gradient) { generate(dx, n, [=](i64 i) { return gradient(dy[i], at[i]); }); });
 }
 FLOAT_KERNELS(map_grad)
 
-enum Relation { EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL };
-
 template <class T> DEVICE void compare(T* dst, const T* a, const T* b, i64 n, i64 relation) {
-  generate(dst, n, [=](i64 i) -> T {
-    const T x = a[i], y = b[i];
-    return relation == EQUAL ? x == y : relation == NOT_EQUAL ? x != y : relation == LESS ? x < y : x <= y;
-  });
+  generate(dst, n, [=](i64 i) -> T { return holds(relation, a[i], b[i]); });
 }
 FLOAT_KERNELS(compare)
 

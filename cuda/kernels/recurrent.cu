@@ -90,16 +90,16 @@ template <class T> struct Forward {
     T gate[MAX_GATES] = {}, extra = 0;
     auto sum = [&](int g) { return f.x[g] + f.bias[g] + product[g]; };
     if (r.cell == LSTM_CELL) {
-      gate[0] = sigmoid(sum(0));
-      gate[1] = sigmoid(sum(1));
+      gate[0] = activation(SIGMOID, sum(0));
+      gate[1] = activation(SIGMOID, sum(1));
       gate[2] = tanh(sum(2));
-      gate[3] = sigmoid(sum(3));
+      gate[3] = activation(SIGMOID, sum(3));
       extra = u.c;
       u.c = gate[1] * u.c + gate[0] * gate[2];
       u.h = gate[3] * tanh(u.c);
     } else if (r.cell == GRU_CELL) {
-      gate[0] = sigmoid(sum(0));
-      gate[1] = sigmoid(sum(1));
+      gate[0] = activation(SIGMOID, sum(0));
+      gate[1] = activation(SIGMOID, sum(1));
       extra = f.bias[2] + product[2];
       gate[2] = tanh(f.x[2] + gate[0] * extra);
       u.h = gate[2] + gate[1] * (u.h - gate[2]);

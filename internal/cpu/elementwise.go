@@ -2,36 +2,50 @@ package cpu
 
 import (
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/kernel"
 )
 
-func activationGrain(fn kernel.Activation) int {
-	if fn == kernel.Tanh || fn == kernel.Sigmoid {
+func grainOf(e *formula.Expr) int {
+	if e.Costly {
 		return mathGrain
 	}
 	return moveGrain
 }
 
-type activateWork[T kernel.Float] kernel.Activate
-
 func activate[T kernel.Float](k kernel.Activate) error {
-	split(k.Y.Len, activationGrain(k.Fn), activateWork[T](k))
-	return nil
+	return mapFunction[T](kernel.Map{Formula: kernel.Formula{Fn: k.Fn}, Y: k.Y, X: k.X})
 }
-
-func (k activateWork[T]) run(from, to int) {
-	vec.Activate(k.Fn, kernel.Elems[T](k.Y)[from:to], kernel.Elems[T](k.X)[from:to])
-}
-
-type activateGradWork[T kernel.Float] kernel.ActivateGrad
 
 func activateGrad[T kernel.Float](k kernel.ActivateGrad) error {
-	split(k.DX.Len, moveGrain, activateGradWork[T](k))
+	return mapGrad[T](kernel.MapGrad{Formula: kernel.Formula{Fn: k.Fn}, DX: k.DX, DY: k.DY, X: k.Y})
+}
+
+type mapWork[T kernel.Float] struct {
+	f    kernel.Formula
+	y, x []T
+}
+
+func mapFunction[T kernel.Float](k kernel.Map) error {
+	split(k.Y.Len, grainOf(k.Fn.Row().Value), mapWork[T]{k.Formula, kernel.Elems[T](k.Y), kernel.Elems[T](k.X)})
 	return nil
 }
 
-func (k activateGradWork[T]) run(from, to int) {
-	vec.ActivateGrad(k.Fn, kernel.Elems[T](k.DX)[from:to], kernel.Elems[T](k.DY)[from:to], kernel.Elems[T](k.Y)[from:to])
+func (k mapWork[T]) run(from, to int) { vec.Map(k.f, k.y[from:to], k.x[from:to]) }
+
+type mapGradWork[T kernel.Float] struct {
+	f          kernel.Formula
+	dx, dy, at []T
+}
+
+func mapGrad[T kernel.Float](k kernel.MapGrad) error {
+	work := mapGradWork[T]{k.Formula, kernel.Elems[T](k.DX), kernel.Elems[T](k.DY), kernel.Elems[T](k.X)}
+	split(k.DX.Len, grainOf(k.Fn.Row().Gradient), work)
+	return nil
+}
+
+func (k mapGradWork[T]) run(from, to int) {
+	vec.MapGrad(k.f, k.dx[from:to], k.dy[from:to], k.at[from:to])
 }
 
 type binaryWork[T kernel.Float] struct {
@@ -46,7 +60,8 @@ func binary[T kernel.Float](k kernel.Binary) error {
 		loops.push(axis{n, k.AStrides[i], k.BStrides[i]})
 	}
 	p := loops.planes()
-	split(p.size(), moveGrain, binaryWork[T]{p, k.Fn, kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B)})
+	work := binaryWork[T]{p, k.Fn, kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B)}
+	split(p.size(), grainOf(k.Fn.Row().Value), work)
 	return nil
 }
 

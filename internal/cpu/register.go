@@ -55,6 +55,8 @@ func addFloat[T kernel.Float]() {
 	kernel.Implement(Backend, dt, m.takeRows)
 	kernel.Implement(Backend, dt, activate[T])
 	kernel.Implement(Backend, dt, activateGrad[T])
+	kernel.Implement(Backend, dt, mapFunction[T])
+	kernel.Implement(Backend, dt, mapGrad[T])
 	kernel.Implement(Backend, dt, binary[T])
 	kernel.Implement(Backend, dt, dropout[T])
 	kernel.Implement(Backend, dt, sum[T])

@@ -21,7 +21,7 @@ func (m *mover[T]) takeRows(k kernel.TakeRows) error {
 		return err
 	}
 	work := takeWork[T]{m, kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src), kernel.Elems[T](k.Bias), index, k.Rows, k.Width, k.Fn}
-	split(k.Outer*index.len, activationGrain(k.Fn)/(k.Width+8), work)
+	split(k.Outer*index.len, grainOf(k.Fn.Row().Value)/(k.Width+8), work)
 	return nil
 }
 

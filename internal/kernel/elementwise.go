@@ -1,18 +1,5 @@
 package kernel
 
-// Activation is an element-wise function whose derivative follows from its output,
-// so a product can apply it in its epilogue and keep nothing else.
-type Activation int
-
-const (
-	Identity Activation = iota
-	ReLU                // its derivative is 0 where the output is 0
-	Tanh
-	Sigmoid
-)
-
-func (a Activation) String() string { return [...]string{"identity", "relu", "tanh", "sigmoid"}[a] }
-
 // Activate sets Y = Fn(X). Y may be X.
 type Activate struct {
 	Fn   Activation
@@ -24,18 +11,6 @@ type ActivateGrad struct {
 	Fn        Activation
 	DX, DY, Y Buffer
 }
-
-// Operator is an element-wise function of two operands.
-type Operator int
-
-const (
-	Add Operator = iota
-	Sub
-	Mul
-	Div
-)
-
-func (o Operator) String() string { return [...]string{"add", "sub", "mul", "div"}[o] }
 
 // Binary sets Dst[i] = Fn(A[i·AStrides], B[i·BStrides]) for each index i of Shape.
 // The operands are dense but for strides of 0, which broadcast, so the last stride

@@ -1,35 +1,38 @@
 package kernel
 
-// Function is an element-wise function of floats, with up to two constants P and Q.
-// Unlike an Activation, its derivative needs its input.
+import "github.com/nn/nn/internal/formula"
+
+// Function is an element-wise function with up to two constants, P and Q. Like those of
+// Operator and Relation, its values are generated from the table in package formula.
 type Function int
 
-const (
-	Abs       Function = iota // its derivative at 0 is 0
-	Clamp                     // to [P, Q], where the derivative is 1 at both ends
-	Huber                     // x²/2 where |x| ≤ P, and P·(|x| - P/2) elsewhere
-	LeakyReLU                 // x above 0, and P·x elsewhere
-	ELU                       // x above 0, and P·(exp(x) - 1) elsewhere
-	GELU                      // x·Φ(x), with the normal distribution function
-	SiLU                      // x·sigmoid(x)
-	Softplus                  // x above P, and log(1 + exp(x)) elsewhere
+// Activation is a Function whose row says so: Identity, ReLU, Tanh or Sigmoid. Its derivative
+// follows from its output, so a product can apply it in its epilogue and keep nothing else.
+type Activation = Function
 
-	// MapGrad does not take the rest: arithmetic gives their derivatives.
+// Operator is an element-wise function of two operands.
+type Operator int
 
-	Exp
-	Log
-	Sqrt
-	Pow // exp(P·log x), so NaN below 0
-)
+// Relation is a comparison. Only NotEqual holds for NaN.
+type Relation int
 
-func (f Function) String() string {
-	return [...]string{"abs", "clamp", "huber", "leaky relu", "elu", "gelu", "silu", "softplus", "exp", "log", "sqrt", "pow"}[f]
-}
+func (f Function) Row() *formula.Row { return &formula.Functions[f] }
+func (o Operator) Row() *formula.Row { return &formula.Operators[o] }
+
+func (f Function) String() string { return f.Row().String() }
+func (o Operator) String() string { return o.Row().String() }
 
 // Formula is a Function with its constants.
 type Formula struct {
 	Fn   Function
 	P, Q float64
+}
+
+// NewFormula takes as many constants as fn has.
+func NewFormula(fn Function, constants ...float64) Formula {
+	var both [2]float64
+	copy(both[:], constants)
+	return Formula{fn, both[0], both[1]}
 }
 
 // Map sets Y = Fn(X). Y may be X. A result too small to be a normal number may be 0.
@@ -43,16 +46,6 @@ type MapGrad struct {
 	Formula
 	DX, DY, X Buffer
 }
-
-// Relation is a comparison. Only NotEqual holds for NaN.
-type Relation int
-
-const (
-	Equal Relation = iota
-	NotEqual
-	Less
-	LessOrEqual
-)
 
 // Compare sets Dst to 1 where the relation holds between A and B, and to 0 elsewhere. Dst may be either.
 type Compare struct {

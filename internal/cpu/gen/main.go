@@ -1,4 +1,5 @@
-// Command gen writes the assembly of the CPU backend. Run it with go generate ./internal/cpu/...
+// Command gen writes the assembly of the CPU backend, and every form of the table in internal/formula.
+// Run it with go generate ./internal/cpu/...
 //
 // A family of kernels is one file here, which registers itself:
 //
@@ -20,6 +21,7 @@
 // Kernels check no bounds, and cannot be preempted, so a call should last under a millisecond.
 //
 // With arguments, only the families whose "directory/name" starts with one are written.
+// The table's Go and CUDA go by "table".
 package main
 
 import (

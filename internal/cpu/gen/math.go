@@ -8,9 +8,6 @@ import (
 
 // The functions here need about 4 registers, propagate NaN, and err by a few units in the last place.
 
-// ReLU returns max(0, x).
-func (v *Vec) ReLU(x Op) Reg { return v.Max(v.Zero(), x) }
-
 // Exp returns e^x. Results below 1.5 times the smallest normal number are 0.
 func (v *Vec) Exp(x Op) Reg { return v.ExpOfNegative(v.Min(v.Const(pick(v, 89.0, 710.0)), x)) }
 
@@ -22,12 +19,6 @@ func (v *Vec) ExpOfNegative(x Op) Reg {
 		doubled = append(doubled, 2*c)
 	}
 	return v.Mul(v.Polynomial(r, doubled), half)
-}
-
-// Sigmoid returns 1/(1 + e^-x).
-func (v *Vec) Sigmoid(x Op) Reg {
-	denominator := v.Add(v.Exp(v.Neg(x)), v.Const(1))
-	return v.Div(v.Const(1), denominator)
 }
 
 // Tanh returns h/(h+1) for h = (e^2x - 1)/2, which is formed without cancellation near 0.

@@ -14,11 +14,13 @@ import (
 // neonFamilies are also written for arm64, and are called when isa.Basic is set. Each AVX2
 // instruction is restated on a pair of NEON registers, so both platforms share every formula
 // and data layout. An instruction that has no rule yet stops the generator.
-var neonFamilies = []string{"gemm/kernel", "vec/activation", "vec/arithmetic", "vec/move", "vec/reduce", "vec/training"}
+var neonFamilies = []string{
+	"gemm/kernel", "vec/arithmetic", "vec/exp", "vec/function", "vec/move", "vec/reduce", "vec/training",
+}
 
 // keepsDenormals are the kernels that flush only for speed. Arm cores take denormals at full
 // speed, and stall when the mode changes.
-var keepsDenormals = []string{"stripF32", "stripF64"}
+var keepsDenormals = []string{"stripF32", "stripF64", "mapF32", "mapF64", "mapGradF32", "mapGradF64"}
 
 // R0 to R15 stand for the general registers of amd64. These are the others in use.
 const (
@@ -49,7 +51,7 @@ type neon struct {
 
 // usage is what shows only before registers are allocated.
 type usage struct {
-	maskFrom map[*ir.Instruction]*ir.Instruction // for a masked move, the load in TailMask
+	maskFrom map[*ir.Instruction]*ir.Instruction // for a masked move or a blend, what made its mask
 	isMask   map[*ir.Instruction]bool
 	// A broadcast that only multiplies is left in one lane, which saves a turn on a vector pipe.
 	// This holds such broadcasts, and for their products which operand they are.
@@ -72,6 +74,8 @@ func studyUsage(code *ir.File) usage {
 			case strings.HasPrefix(in.Opcode, "VMASKMOV"):
 				load := mentions[id(in.Operands[1])][0]
 				u.maskFrom[in], u.isMask[load] = load, true
+			case strings.HasPrefix(in.Opcode, "VBLENDV"):
+				u.maskFrom[in] = mentions[id(in.Operands[0])][0]
 			case strings.HasPrefix(in.Opcode, "VBROADCASTS"):
 				u.studyBroadcast(in, mentions[id(in.Operands[1])][1:])
 			}

@@ -26,6 +26,7 @@ func (p pair) String() string { return fmt.Sprintf("(F%d, F%d)", p[0], p[1]) }
 var encodings = map[string]uint32{
 	"FADD": 0x4e20d400, "FSUB": 0x4ea0d400, "FMUL": 0x6e20dc00, "FDIV": 0x6e20fc00, "FMAX": 0x4e20f400, "FMIN": 0x4ea0f400,
 	"FCMEQ": 0x4e20e400, "FCMGE": 0x6e20e400, "FSQRT": 0x6ea1f800, "FMLA lane 0": 0x4f801000, "MUL": 0x4ea09c00, "NOT": 0x6e205800,
+	"FCMGT": 0x6ea0e400, "CMLT zero": 0x4ea0a800,
 }
 
 // lanewise are the instructions with a direct counterpart. FMAX and FMIN differ in giving NaN
@@ -33,7 +34,7 @@ var encodings = map[string]uint32{
 var lanewise = map[string]string{
 	"VADD": "FADD", "VSUB": "FSUB", "VMUL": "FMUL", "VDIV": "FDIV", "VMAX": "FMAX", "VMIN": "FMIN",
 	"VAND": "VAND", "VOR": "VORR", "VXOR": "VEOR", "VPXOR": "VEOR", "VUNPCKL": "VZIP1", "VUNPCKH": "VZIP2",
-	"VPADDD": "VADD", "VPMULLD": "MUL", "VPMAXUD": "VUMAX", "VPCMPEQD": "VCMEQ",
+	"VPADDD": "VADD", "VPADDQ": "VADD", "VPMULLD": "MUL", "VPMAXUD": "VUMAX", "VPCMPEQD": "VCMEQ",
 }
 
 func (n *neon) arrangement() string { return map[int]string{4: "S4", 8: "D2"}[n.size] }
@@ -134,6 +135,9 @@ func (n *neon) vector() {
 		return
 	}
 	n.size = 4
+	if slices.Contains([]string{"VPADDQ", "VPSLLQ", "VPSRLQ"}, stem) {
+		n.size = 8
+	}
 	if suffix := stem[len(stem)-2:]; slices.Contains([]string{"PS", "PD", "SS", "SD"}, suffix) {
 		stem, n.size = strings.TrimSuffix(stem, suffix), map[byte]int{'S': 4, 'D': 8}[suffix[1]]
 	}
@@ -177,15 +181,17 @@ func (n *neon) compute(stem string, dst pair, ops []Op) {
 		n.move(dst, sum)
 	case "VSQRT":
 		n.each("FSQRT", dst, n.source(ops[0]))
-	case "VPSLLD", "VPSLLQ", "VPSRLD":
-		if stem == "VPSLLQ" {
-			n.size = 8
-		}
+	case "VPSLLD", "VPSLLQ", "VPSRLD", "VPSRLQ":
 		n.shift(map[string]string{"SLL": "VSHL", "SRL": "VUSHR"}[stem[2:5]], int(ops[0].(U8)), dst, pairOf(ops[1]))
 	case "VCMP":
 		n.compare(Relation(ops[0].(U8)), dst, pairOf(ops[2]), n.source(ops[1]))
 	case "VBLENDV":
-		chosen := n.loadInto(n.scratch(), ops[0])
+		chosen, maker := n.scratch(), n.maskFrom[n.at]
+		if n.isMask[maker] || strings.HasPrefix(maker.Opcode, "VCMP") {
+			n.loadInto(chosen, ops[0])
+		} else { // only its sign bits count
+			n.each("CMLT zero", chosen, pairOf(ops[0]))
+		}
 		n.each("VBSL", chosen, n.source(ops[1]), pairOf(ops[2]))
 		n.move(dst, chosen)
 	case "VBROADCAST":
@@ -229,10 +235,11 @@ func (n *neon) shuffle(stem string, dst pair, ops []Op) {
 
 func (n *neon) compare(relation Relation, dst, a, b pair) {
 	switch relation {
-	case Equal:
+	case Equal, NotEqual:
 		n.each("FCMEQ", dst, a, b)
-		return
-	case NotLessOrEqual:
+	case Less, Less.negated():
+		n.each("FCMGT", dst, b, a)
+	case LessOrEqual, NotLessOrEqual:
 		n.each("FCMGE", dst, b, a)
 	case Unordered:
 		n.each("FMAX", dst, a, b)
@@ -240,7 +247,9 @@ func (n *neon) compare(relation Relation, dst, a, b pair) {
 	default:
 		n.unknown()
 	}
-	n.each("NOT", dst, dst)
+	if relation != Equal && relation != Less && relation != LessOrEqual {
+		n.each("NOT", dst, dst)
+	}
 }
 
 // signBits gathers the sign of lane i in bit i of a general register.

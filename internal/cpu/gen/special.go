@@ -15,12 +15,12 @@ func (v *Vec) logRatio(s Reg, terms int) Reg {
 }
 
 // logOnePlus returns log(1+x) for x in [0, 1].
-func (v *Vec) logOnePlus(x Reg) Reg {
+func (v *Vec) logOnePlus(x Op) Reg {
 	return v.logRatio(v.Div(x, v.Add(x, v.Const(2))), pick(v, 7, 16))
 }
 
 // logarithm splits x into 2^e·m with m in [√½, √2), and sums the series for log m.
-func (v *Vec) logarithm(x Reg) Reg {
+func (v *Vec) logarithm(x Op) Reg {
 	fraction, bias := pick(v, 23, 52), pick(v, 127.0, 1023.0)
 	one, root := pick(v, uint64(math.Float32bits(1)), math.Float64bits(1)), pick(v, uint64(math.Float32bits(math.Sqrt2/2)), math.Float64bits(math.Sqrt2/2))
 	unit, add := v.Const(math.Ldexp(1, fraction)), pick(v, "VPADDD", "VPADDQ")
@@ -51,9 +51,15 @@ func (v *Vec) halfExpMinusOne(x Reg) Reg {
 	return h
 }
 
-// normal returns the standard normal distribution function at x, and exp(-x²/2). The tail past
-// a = |x| is exp(-a²/2)·t·p(t) for t = 1/(a + knee), and p is smooth enough for a short polynomial.
-func (v *Vec) normal(x Reg) (distribution, bell Reg) {
+// expm1OfNegative returns e^x - 1 for x ≤ 0.
+func (v *Vec) expm1OfNegative(x Op) Reg {
+	h := v.halfExpMinusOne(v.Max(v.Const(-40), x))
+	return v.Add(h, h)
+}
+
+// normal returns the standard normal distribution function at x, given a way to emit exp(-x²/2). The tail
+// past a = |x| is exp(-a²/2)·t·p(t) for t = 1/(a + knee), and p is smooth enough for a short polynomial.
+func (v *Vec) normal(x Op, makeBell func() Op) Reg {
 	const knee = 4
 	far := 1 / (pick(v, 13.0, 30.0) + knee)
 	middle, radius := (1.0/knee+far)/2, (1.0/knee-far)/2
@@ -64,10 +70,10 @@ func (v *Vec) normal(x Reg) (distribution, bell Reg) {
 	})
 	denominator := v.Add(v.magnitude(x), v.Const(knee))
 	t := v.Div(v.Const(1), denominator)
-	bell = v.ExpOfNegative(v.Mul(v.Mul(x, v.Const(-0.5)), x))
+	bell := makeBell() // while the division is under way
 	u := v.MulAdd(t, v.Const(1/radius), v.Const(-middle/radius))
 	tail := v.Mul(v.Mul(t, bell), v.Polynomial(u, p))
-	return v.Select(x, tail, v.Sub(v.Const(1), tail)), bell // a mask is only its sign bit
+	return v.Select(v.inRegister(x), tail, v.Sub(v.Const(1), tail)) // a mask is only its sign bit
 }
 
 // interpolate returns the n coefficients of the polynomial that meets f at the Chebyshev nodes of [-1, 1].

@@ -1,5 +1,7 @@
 package main
 
+import "github.com/nn/nn/internal/formula"
+
 func init() {
 	family("vec", "arithmetic", func(f *File) {
 		f.WideKernel("fill", "(dst []T, value T)", func(v *Vec) {
@@ -29,11 +31,13 @@ func binaryRows(v *Vec) {
 		repeated := v.Broadcast(Mem{Base: row})
 		return func(Cursor) Reg { return repeated }
 	}
-	operators := []func(a, b Op) Reg{v.Add, v.Sub, v.Mul, v.Div}
-	v.Switch(v.Int("variant"), 4*len(operators), func(variant int) {
+	v.Switch(v.Int("variant"), 4*len(formula.Operators), func(variant int) {
+		value := v.prepare(formula.Operators[variant>>2].Value)
 		v.Repeat(v.Arg("rows"), func() {
 			left, right := reader(a, variant>>1&1), reader(b, variant&1)
-			v.Loop(v.Arg("width"), 2, func(at Cursor) { at.Store(dst, operators[variant>>2](left(at), right(at))) })
+			v.Loop(v.Arg("width"), 2, func(at Cursor) {
+				at.Store(dst, value(bindings{formula.A: left(at), formula.B: right(at)}))
+			})
 			v.ADDQ(dstStride, dst)
 			v.ADDQ(aStride, a)
 			v.ADDQ(bStride, b)

@@ -240,8 +240,10 @@ const (
 	Less           Relation = 0x11
 	LessOrEqual    Relation = 0x12
 	NotLessOrEqual Relation = 0x16
-	Greater        Relation = 0x1e
 )
+
+// negated returns the relation that holds wherever r does not.
+func (r Relation) negated() Relation { return r ^ 0x04 }
 
 // Compare returns a mask: all ones in the lanes where the relation holds.
 func (v *Vec) Compare(a Op, relation Relation, b Op) Reg {

@@ -136,7 +136,7 @@ func softmaxColumns[T kernel.Float](ys, xs []T, s strip, log bool) {
 	remove := kernel.Div
 	if log {
 		remove = kernel.Sub
-		mapRun(kernel.Formula{Fn: kernel.Log}, total, total)
+		vec.Map(kernel.Formula{Fn: kernel.Log}, total, total)
 	}
 	for r := range s.rows {
 		vec.Binary(remove, rowOf(ys, s, r), rowOf(ys, s, r), total)

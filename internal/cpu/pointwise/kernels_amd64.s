@@ -4,6242 +4,6 @@
 
 #include "textflag.h"
 
-// func applyF32(fn int, y []float32, x []float32, p float32, q float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·applyF32(SB), NOSPLIT, $24-64
-	MOVQ         y_base+8(FP), AX
-	MOVQ         x_base+32(FP), CX
-	VBROADCASTSS p+56(FP), Y0
-	VBROADCASTSS q+60(FP), Y1
-	MOVQ         y_len+16(FP), DX
-	MOVQ         fn+0(FP), BX
-	CMPQ         BX, $0x00000006
-	JGE          skip2
-	CMPQ         BX, $0x00000003
-	JGE          skip3
-	CMPQ         BX, $0x00000001
-	JGE          skip4
-	XORQ         BX, BX
-	SUBQ         $0x00000010, DX
-	JLT          skip5
-
-loop6:
-	VMOVUPS (CX)(BX*4), Y0
-	VMOVUPS 32(CX)(BX*4), Y1
-	VANDPS  table1<>+0(SB), Y0, Y0
-	VANDPS  table1<>+0(SB), Y1, Y1
-	VMOVUPS Y0, (AX)(BX*4)
-	VMOVUPS Y1, 32(AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop6
-
-skip5:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip7
-
-loop8:
-	VMOVUPS (CX)(BX*4), Y0
-	VANDPS  table1<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop8
-
-skip7:
-	ADDQ       $0x00000008, DX
-	JEQ        skip9
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPS    32(SI)(DX*4), Y0
-	VMASKMOVPS (CX)(BX*4), Y0, Y1
-	VANDPS     table1<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(BX*4)
-
-skip9:
-	JMP done1
-
-skip4:
-	CMPQ BX, $0x00000002
-	JGE  skip10
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip11
-
-loop12:
-	VMOVUPS (CX)(BX*4), Y2
-	VMOVUPS 32(CX)(BX*4), Y3
-	VMAXPS  Y2, Y0, Y2
-	VMAXPS  Y3, Y0, Y3
-	VMINPS  Y2, Y1, Y2
-	VMINPS  Y3, Y1, Y3
-	VMOVUPS Y2, (AX)(BX*4)
-	VMOVUPS Y3, 32(AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop12
-
-skip11:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip13
-
-loop14:
-	VMOVUPS (CX)(BX*4), Y2
-	VMAXPS  Y2, Y0, Y2
-	VMINPS  Y2, Y1, Y2
-	VMOVUPS Y2, (AX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop14
-
-skip13:
-	ADDQ       $0x00000008, DX
-	JEQ        skip15
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPS    32(SI)(DX*4), Y2
-	VMASKMOVPS (CX)(BX*4), Y2, Y3
-	VMAXPS     Y3, Y0, Y0
-	VMINPS     Y0, Y1, Y0
-	VMASKMOVPS Y0, Y2, (AX)(BX*4)
-
-skip15:
-	JMP done1
-
-skip10:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip16
-
-loop17:
-	VMOVUPS      (CX)(BX*4), Y1
-	VMOVUPS      32(CX)(BX*4), Y2
-	VANDPS       table1<>+0(SB), Y1, Y1
-	VANDPS       table1<>+0(SB), Y2, Y3
-	VMINPS       Y1, Y0, Y2
-	VMINPS       Y3, Y0, Y4
-	VMOVUPS      Y1, Y1
-	VMOVUPS      Y3, Y3
-	VFNMADD231PS table3<>+0(SB), Y2, Y1
-	VFNMADD231PS table3<>+0(SB), Y4, Y3
-	VMULPS       Y1, Y2, Y1
-	VMULPS       Y3, Y4, Y2
-	VMOVUPS      Y1, (AX)(BX*4)
-	VMOVUPS      Y2, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop17
-
-skip16:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip18
-
-loop19:
-	VMOVUPS      (CX)(BX*4), Y1
-	VANDPS       table1<>+0(SB), Y1, Y1
-	VMINPS       Y1, Y0, Y2
-	VMOVUPS      Y1, Y1
-	VFNMADD231PS table3<>+0(SB), Y2, Y1
-	VMULPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop19
-
-skip18:
-	ADDQ         $0x00000008, DX
-	JEQ          skip20
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y1
-	VMASKMOVPS   (CX)(BX*4), Y1, Y2
-	VANDPS       table1<>+0(SB), Y2, Y2
-	VMINPS       Y2, Y0, Y0
-	VMOVUPS      Y2, Y2
-	VFNMADD231PS table3<>+0(SB), Y0, Y2
-	VMULPS       Y2, Y0, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
-
-skip20:
-	JMP done1
-
-skip3:
-	CMPQ BX, $0x00000004
-	JGE  skip21
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip22
-
-loop23:
-	VMOVUPS   (CX)(BX*4), Y1
-	VMOVUPS   32(CX)(BX*4), Y4
-	VCMPPS    $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPS    $0x1e, table0<>+0(SB), Y4, Y5
-	VMULPS    Y0, Y1, Y3
-	VMULPS    Y0, Y4, Y6
-	VBLENDVPS Y2, Y1, Y3, Y1
-	VBLENDVPS Y5, Y4, Y6, Y2
-	VMOVUPS   Y1, (AX)(BX*4)
-	VMOVUPS   Y2, 32(AX)(BX*4)
-	ADDQ      $0x00000010, BX
-	SUBQ      $0x00000010, DX
-	JGE       loop23
-
-skip22:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip24
-
-loop25:
-	VMOVUPS   (CX)(BX*4), Y1
-	VCMPPS    $0x1e, table0<>+0(SB), Y1, Y2
-	VMULPS    Y0, Y1, Y3
-	VBLENDVPS Y2, Y1, Y3, Y1
-	VMOVUPS   Y1, (AX)(BX*4)
-	ADDQ      $0x00000008, BX
-	SUBQ      $0x00000008, DX
-	JGE       loop25
-
-skip24:
-	ADDQ       $0x00000008, DX
-	JEQ        skip26
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPS    32(SI)(DX*4), Y1
-	VMASKMOVPS (CX)(BX*4), Y1, Y2
-	VCMPPS     $0x1e, table0<>+0(SB), Y2, Y3
-	VMULPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*4)
-
-skip26:
-	JMP done1
-
-skip21:
-	CMPQ BX, $0x00000005
-	JGE  skip27
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip28
-
-loop29:
-	VMOVUPS      (CX)(BX*4), Y1
-	VMOVUPS      32(CX)(BX*4), Y3
-	VMOVUPS      table0<>+0(SB), Y2
-	VMOVUPS      table0<>+0(SB), Y4
-	VMINPS       Y1, Y2, Y2
-	VMINPS       Y3, Y4, Y5
-	VMOVUPS      table4<>+0(SB), Y4
-	VMOVUPS      table4<>+0(SB), Y6
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y5, Y6, Y6
-	VMOVUPS      table5<>+0(SB), Y4
-	VMOVUPS      table5<>+0(SB), Y7
-	VFMADD231PS  table6<>+0(SB), Y2, Y4
-	VFMADD231PS  table6<>+0(SB), Y6, Y7
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y7, Y8
-	VFNMADD231PS table7<>+0(SB), Y5, Y2
-	VFNMADD231PS table7<>+0(SB), Y8, Y6
-	VFNMADD231PS table8<>+0(SB), Y5, Y2
-	VFNMADD231PS table8<>+0(SB), Y8, Y6
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y7, Y7
-	VMOVUPS      table9<>+0(SB), Y5
-	VMOVUPS      table9<>+0(SB), Y9
-	VFMADD213PS  table10<>+0(SB), Y2, Y5
-	VFMADD213PS  table10<>+0(SB), Y6, Y9
-	VFMADD213PS  table11<>+0(SB), Y2, Y5
-	VFMADD213PS  table11<>+0(SB), Y6, Y9
-	VFMADD213PS  table12<>+0(SB), Y2, Y5
-	VFMADD213PS  table12<>+0(SB), Y6, Y9
-	VFMADD213PS  table3<>+0(SB), Y2, Y5
-	VFMADD213PS  table3<>+0(SB), Y6, Y9
-	VMULPS       Y2, Y2, Y8
-	VMULPS       Y6, Y6, Y10
-	VFMADD231PS  Y5, Y8, Y2
-	VFMADD231PS  Y9, Y10, Y6
-	VSUBPS       table3<>+0(SB), Y4, Y5
-	VSUBPS       table3<>+0(SB), Y7, Y8
-	VFMADD231PS  Y2, Y4, Y5
-	VFMADD231PS  Y6, Y7, Y8
-	VCMPPS       $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPS       $0x1e, table0<>+0(SB), Y3, Y4
-	VADDPS       Y5, Y5, Y5
-	VADDPS       Y8, Y8, Y6
-	VMULPS       Y0, Y5, Y5
-	VMULPS       Y0, Y6, Y6
-	VBLENDVPS    Y2, Y1, Y5, Y1
-	VBLENDVPS    Y4, Y3, Y6, Y2
-	VMOVUPS      Y1, (AX)(BX*4)
-	VMOVUPS      Y2, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop29
-
-skip28:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip30
-
-loop31:
-	VMOVUPS      (CX)(BX*4), Y1
-	VMOVUPS      table0<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y2
-	VMOVUPS      table4<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD213PS  table10<>+0(SB), Y2, Y4
-	VFMADD213PS  table11<>+0(SB), Y2, Y4
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table3<>+0(SB), Y2, Y4
-	VMULPS       Y2, Y2, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VSUBPS       table3<>+0(SB), Y3, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VCMPPS       $0x1e, table0<>+0(SB), Y1, Y2
-	VADDPS       Y4, Y4, Y3
-	VMULPS       Y0, Y3, Y3
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMOVUPS      Y1, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop31
-
-skip30:
-	ADDQ         $0x00000008, DX
-	JEQ          skip32
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y1
-	VMASKMOVPS   (CX)(BX*4), Y1, Y2
-	VMOVUPS      table0<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y3
-	VMOVUPS      table4<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table9<>+0(SB), Y5
-	VFMADD213PS  table10<>+0(SB), Y3, Y5
-	VFMADD213PS  table11<>+0(SB), Y3, Y5
-	VFMADD213PS  table12<>+0(SB), Y3, Y5
-	VFMADD213PS  table3<>+0(SB), Y3, Y5
-	VMULPS       Y3, Y3, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VSUBPS       table3<>+0(SB), Y4, Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VCMPPS       $0x1e, table0<>+0(SB), Y2, Y3
-	VADDPS       Y5, Y5, Y4
-	VMULPS       Y0, Y4, Y0
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip33
-
-loop34:
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      32(CX)(BX*4), Y2
-	VANDPS       table1<>+0(SB), Y0, Y1
-	VANDPS       table1<>+0(SB), Y2, Y3
-	VADDPS       table13<>+0(SB), Y1, Y1
-	VADDPS       table13<>+0(SB), Y3, Y4
-	VMOVUPS      table14<>+0(SB), Y3
-	VMOVUPS      table14<>+0(SB), Y5
-	VDIVPS       Y1, Y3, Y1
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       table15<>+0(SB), Y0, Y3
-	VMULPS       table15<>+0(SB), Y2, Y5
-	VMULPS       Y0, Y3, Y3
-	VMULPS       Y2, Y5, Y6
-	VMOVUPS      table16<>+0(SB), Y5
-	VMOVUPS      table16<>+0(SB), Y7
-	VMAXPS       Y3, Y5, Y3
-	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table5<>+0(SB), Y5
-	VMOVUPS      table5<>+0(SB), Y8
-	VFMADD231PS  table6<>+0(SB), Y3, Y5
-	VFMADD231PS  table6<>+0(SB), Y7, Y8
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VSUBPS       table5<>+0(SB), Y8, Y9
-	VFNMADD231PS table7<>+0(SB), Y6, Y3
-	VFNMADD231PS table7<>+0(SB), Y9, Y7
-	VFNMADD231PS table8<>+0(SB), Y6, Y3
-	VFNMADD231PS table8<>+0(SB), Y9, Y7
-	VPSLLD       $0x17, Y5, Y5
-	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table17<>+0(SB), Y6
-	VMOVUPS      table17<>+0(SB), Y9
-	VFMADD213PS  table18<>+0(SB), Y3, Y6
-	VFMADD213PS  table18<>+0(SB), Y7, Y9
-	VFMADD213PS  table19<>+0(SB), Y3, Y6
-	VFMADD213PS  table19<>+0(SB), Y7, Y9
-	VFMADD213PS  table20<>+0(SB), Y3, Y6
-	VFMADD213PS  table20<>+0(SB), Y7, Y9
-	VFMADD213PS  table14<>+0(SB), Y3, Y6
-	VFMADD213PS  table14<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y3, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y3, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VMULPS       Y5, Y6, Y3
-	VMULPS       Y8, Y9, Y6
-	VMOVUPS      table23<>+0(SB), Y5
-	VMOVUPS      table23<>+0(SB), Y7
-	VFMADD231PS  table22<>+0(SB), Y1, Y5
-	VFMADD231PS  table22<>+0(SB), Y4, Y7
-	VMULPS       Y3, Y1, Y1
-	VMULPS       Y6, Y4, Y4
-	VMOVUPS      table24<>+0(SB), Y3
-	VMOVUPS      table24<>+0(SB), Y6
-	VFMADD213PS  table25<>+0(SB), Y5, Y3
-	VFMADD213PS  table25<>+0(SB), Y7, Y6
-	VFMADD213PS  table26<>+0(SB), Y5, Y3
-	VFMADD213PS  table26<>+0(SB), Y7, Y6
-	VFMADD213PS  table27<>+0(SB), Y5, Y3
-	VFMADD213PS  table27<>+0(SB), Y7, Y6
-	VFMADD213PS  table28<>+0(SB), Y5, Y3
-	VFMADD213PS  table28<>+0(SB), Y7, Y6
-	VFMADD213PS  table29<>+0(SB), Y5, Y3
-	VFMADD213PS  table29<>+0(SB), Y7, Y6
-	VFMADD213PS  table30<>+0(SB), Y5, Y3
-	VFMADD213PS  table30<>+0(SB), Y7, Y6
-	VFMADD213PS  table31<>+0(SB), Y5, Y3
-	VFMADD213PS  table31<>+0(SB), Y7, Y6
-	VFMADD213PS  table32<>+0(SB), Y5, Y3
-	VFMADD213PS  table32<>+0(SB), Y7, Y6
-	VMULPS       Y3, Y1, Y1
-	VMULPS       Y6, Y4, Y4
-	VMOVUPS      table14<>+0(SB), Y3
-	VMOVUPS      table14<>+0(SB), Y5
-	VSUBPS       Y1, Y3, Y3
-	VSUBPS       Y4, Y5, Y5
-	VBLENDVPS    Y0, Y1, Y3, Y1
-	VBLENDVPS    Y2, Y4, Y5, Y3
-	VMULPS       Y1, Y0, Y0
-	VMULPS       Y3, Y2, Y1
-	VMOVUPS      Y0, (AX)(BX*4)
-	VMOVUPS      Y1, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop34
-
-skip33:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip35
-
-loop36:
-	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table1<>+0(SB), Y0, Y1
-	VADDPS       table13<>+0(SB), Y1, Y1
-	VMOVUPS      table14<>+0(SB), Y2
-	VDIVPS       Y1, Y2, Y1
-	VMULPS       table15<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VMOVUPS      table16<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VMOVUPS      table23<>+0(SB), Y3
-	VFMADD231PS  table22<>+0(SB), Y1, Y3
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      table24<>+0(SB), Y2
-	VFMADD213PS  table25<>+0(SB), Y3, Y2
-	VFMADD213PS  table26<>+0(SB), Y3, Y2
-	VFMADD213PS  table27<>+0(SB), Y3, Y2
-	VFMADD213PS  table28<>+0(SB), Y3, Y2
-	VFMADD213PS  table29<>+0(SB), Y3, Y2
-	VFMADD213PS  table30<>+0(SB), Y3, Y2
-	VFMADD213PS  table31<>+0(SB), Y3, Y2
-	VFMADD213PS  table32<>+0(SB), Y3, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      table14<>+0(SB), Y2
-	VSUBPS       Y1, Y2, Y2
-	VBLENDVPS    Y0, Y1, Y2, Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop36
-
-skip35:
-	ADDQ         $0x00000008, DX
-	JEQ          skip37
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y0
-	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table1<>+0(SB), Y1, Y2
-	VADDPS       table13<>+0(SB), Y2, Y2
-	VMOVUPS      table14<>+0(SB), Y3
-	VDIVPS       Y2, Y3, Y2
-	VMULPS       table15<>+0(SB), Y1, Y3
-	VMULPS       Y1, Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VMOVUPS      table23<>+0(SB), Y4
-	VFMADD231PS  table22<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      table24<>+0(SB), Y3
-	VFMADD213PS  table25<>+0(SB), Y4, Y3
-	VFMADD213PS  table26<>+0(SB), Y4, Y3
-	VFMADD213PS  table27<>+0(SB), Y4, Y3
-	VFMADD213PS  table28<>+0(SB), Y4, Y3
-	VFMADD213PS  table29<>+0(SB), Y4, Y3
-	VFMADD213PS  table30<>+0(SB), Y4, Y3
-	VFMADD213PS  table31<>+0(SB), Y4, Y3
-	VFMADD213PS  table32<>+0(SB), Y4, Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      table14<>+0(SB), Y3
-	VSUBPS       Y2, Y3, Y3
-	VBLENDVPS    Y1, Y2, Y3, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip2:
-	CMPQ     BX, $0x00000009
-	JGE      skip38
-	CMPQ     BX, $0x00000007
-	JGE      skip39
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip40
-
-loop41:
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      32(CX)(BX*4), Y3
-	VXORPS       table33<>+0(SB), Y0, Y1
-	VXORPS       table33<>+0(SB), Y3, Y4
-	VMOVUPS      table34<>+0(SB), Y2
-	VMOVUPS      table34<>+0(SB), Y5
-	VMINPS       Y1, Y2, Y1
-	VMINPS       Y4, Y5, Y4
-	VMOVUPS      table16<>+0(SB), Y2
-	VMOVUPS      table16<>+0(SB), Y5
-	VMAXPS       Y1, Y2, Y1
-	VMAXPS       Y4, Y5, Y5
-	VMOVUPS      table5<>+0(SB), Y2
-	VMOVUPS      table5<>+0(SB), Y6
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VFMADD231PS  table6<>+0(SB), Y5, Y6
-	VSUBPS       table5<>+0(SB), Y2, Y4
-	VSUBPS       table5<>+0(SB), Y6, Y7
-	VFNMADD231PS table7<>+0(SB), Y4, Y1
-	VFNMADD231PS table7<>+0(SB), Y7, Y5
-	VFNMADD231PS table8<>+0(SB), Y4, Y1
-	VFNMADD231PS table8<>+0(SB), Y7, Y5
-	VPSLLD       $0x17, Y2, Y2
-	VPSLLD       $0x17, Y6, Y6
-	VMOVUPS      table17<>+0(SB), Y4
-	VMOVUPS      table17<>+0(SB), Y7
-	VFMADD213PS  table18<>+0(SB), Y1, Y4
-	VFMADD213PS  table18<>+0(SB), Y5, Y7
-	VFMADD213PS  table19<>+0(SB), Y1, Y4
-	VFMADD213PS  table19<>+0(SB), Y5, Y7
-	VFMADD213PS  table20<>+0(SB), Y1, Y4
-	VFMADD213PS  table20<>+0(SB), Y5, Y7
-	VFMADD213PS  table14<>+0(SB), Y1, Y4
-	VFMADD213PS  table14<>+0(SB), Y5, Y7
-	VFMADD213PS  table21<>+0(SB), Y1, Y4
-	VFMADD213PS  table21<>+0(SB), Y5, Y7
-	VFMADD213PS  table21<>+0(SB), Y1, Y4
-	VFMADD213PS  table21<>+0(SB), Y5, Y7
-	VMULPS       Y2, Y4, Y1
-	VMULPS       Y6, Y7, Y2
-	VADDPS       table14<>+0(SB), Y1, Y1
-	VADDPS       table14<>+0(SB), Y2, Y2
-	VDIVPS       Y1, Y0, Y0
-	VDIVPS       Y2, Y3, Y1
-	VMOVUPS      Y0, (AX)(BX*4)
-	VMOVUPS      Y1, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop41
-
-skip40:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip42
-
-loop43:
-	VMOVUPS      (CX)(BX*4), Y0
-	VXORPS       table33<>+0(SB), Y0, Y1
-	VMOVUPS      table34<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table16<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table5<>+0(SB), Y2
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VSUBPS       table5<>+0(SB), Y2, Y3
-	VFNMADD231PS table7<>+0(SB), Y3, Y1
-	VFNMADD231PS table8<>+0(SB), Y3, Y1
-	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table17<>+0(SB), Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table19<>+0(SB), Y1, Y3
-	VFMADD213PS  table20<>+0(SB), Y1, Y3
-	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VMULPS       Y2, Y3, Y1
-	VADDPS       table14<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop43
-
-skip42:
-	ADDQ         $0x00000008, DX
-	JEQ          skip44
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y0
-	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VXORPS       table33<>+0(SB), Y1, Y2
-	VMOVUPS      table34<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table16<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VADDPS       table14<>+0(SB), Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
-
-skip44:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip39:
-	CMPQ     BX, $0x00000008
-	JGE      skip45
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip46
-
-loop47:
-	VMOVUPS      (CX)(BX*4), Y1
-	VMOVUPS      32(CX)(BX*4), Y3
-	VANDPS       table1<>+0(SB), Y1, Y2
-	VANDPS       table1<>+0(SB), Y3, Y4
-	VXORPS       table33<>+0(SB), Y2, Y2
-	VXORPS       table33<>+0(SB), Y4, Y5
-	VMOVUPS      table16<>+0(SB), Y4
-	VMOVUPS      table16<>+0(SB), Y6
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y5, Y6, Y6
-	VMOVUPS      table5<>+0(SB), Y4
-	VMOVUPS      table5<>+0(SB), Y7
-	VFMADD231PS  table6<>+0(SB), Y2, Y4
-	VFMADD231PS  table6<>+0(SB), Y6, Y7
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y7, Y8
-	VFNMADD231PS table7<>+0(SB), Y5, Y2
-	VFNMADD231PS table7<>+0(SB), Y8, Y6
-	VFNMADD231PS table8<>+0(SB), Y5, Y2
-	VFNMADD231PS table8<>+0(SB), Y8, Y6
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y7, Y7
-	VMOVUPS      table17<>+0(SB), Y5
-	VMOVUPS      table17<>+0(SB), Y8
-	VFMADD213PS  table18<>+0(SB), Y2, Y5
-	VFMADD213PS  table18<>+0(SB), Y6, Y8
-	VFMADD213PS  table19<>+0(SB), Y2, Y5
-	VFMADD213PS  table19<>+0(SB), Y6, Y8
-	VFMADD213PS  table20<>+0(SB), Y2, Y5
-	VFMADD213PS  table20<>+0(SB), Y6, Y8
-	VFMADD213PS  table14<>+0(SB), Y2, Y5
-	VFMADD213PS  table14<>+0(SB), Y6, Y8
-	VFMADD213PS  table21<>+0(SB), Y2, Y5
-	VFMADD213PS  table21<>+0(SB), Y6, Y8
-	VFMADD213PS  table21<>+0(SB), Y2, Y5
-	VFMADD213PS  table21<>+0(SB), Y6, Y8
-	VMULPS       Y4, Y5, Y2
-	VMULPS       Y7, Y8, Y5
-	VADDPS       table21<>+0(SB), Y2, Y4
-	VADDPS       table21<>+0(SB), Y5, Y6
-	VDIVPS       Y4, Y2, Y2
-	VDIVPS       Y6, Y5, Y6
-	VMULPS       Y2, Y2, Y4
-	VMULPS       Y6, Y6, Y7
-	VMOVUPS      table35<>+0(SB), Y5
-	VMOVUPS      table35<>+0(SB), Y8
-	VFMADD213PS  table36<>+0(SB), Y4, Y5
-	VFMADD213PS  table36<>+0(SB), Y7, Y8
-	VFMADD213PS  table37<>+0(SB), Y4, Y5
-	VFMADD213PS  table37<>+0(SB), Y7, Y8
-	VFMADD213PS  table38<>+0(SB), Y4, Y5
-	VFMADD213PS  table38<>+0(SB), Y7, Y8
-	VFMADD213PS  table39<>+0(SB), Y4, Y5
-	VFMADD213PS  table39<>+0(SB), Y7, Y8
-	VFMADD213PS  table40<>+0(SB), Y4, Y5
-	VFMADD213PS  table40<>+0(SB), Y7, Y8
-	VFMADD213PS  table21<>+0(SB), Y4, Y5
-	VFMADD213PS  table21<>+0(SB), Y7, Y8
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y8, Y6, Y5
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y6, Y6, Y6
-	VMAXPS       Y1, Y4, Y4
-	VMAXPS       Y3, Y6, Y6
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x1e, Y0, Y1, Y4
-	VCMPPS       $0x1e, Y0, Y3, Y6
-	VBLENDVPS    Y4, Y1, Y2, Y1
-	VBLENDVPS    Y6, Y3, Y5, Y2
-	VMOVUPS      Y1, (AX)(BX*4)
-	VMOVUPS      Y2, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop47
-
-skip46:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip48
-
-loop49:
-	VMOVUPS      (CX)(BX*4), Y1
-	VANDPS       table1<>+0(SB), Y1, Y2
-	VXORPS       table33<>+0(SB), Y2, Y2
-	VMOVUPS      table16<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VADDPS       table21<>+0(SB), Y2, Y3
-	VDIVPS       Y3, Y2, Y2
-	VMULPS       Y2, Y2, Y3
-	VMOVUPS      table35<>+0(SB), Y4
-	VFMADD213PS  table36<>+0(SB), Y3, Y4
-	VFMADD213PS  table37<>+0(SB), Y3, Y4
-	VFMADD213PS  table38<>+0(SB), Y3, Y4
-	VFMADD213PS  table39<>+0(SB), Y3, Y4
-	VFMADD213PS  table40<>+0(SB), Y3, Y4
-	VFMADD213PS  table21<>+0(SB), Y3, Y4
-	VMULPS       Y4, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VMAXPS       Y1, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	VCMPPS       $0x1e, Y0, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMOVUPS      Y1, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop49
-
-skip48:
-	ADDQ         $0x00000008, DX
-	JEQ          skip50
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y1
-	VMASKMOVPS   (CX)(BX*4), Y1, Y2
-	VANDPS       table1<>+0(SB), Y2, Y3
-	VXORPS       table33<>+0(SB), Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VADDPS       table21<>+0(SB), Y3, Y4
-	VDIVPS       Y4, Y3, Y3
-	VMULPS       Y3, Y3, Y4
-	VMOVUPS      table35<>+0(SB), Y5
-	VFMADD213PS  table36<>+0(SB), Y4, Y5
-	VFMADD213PS  table37<>+0(SB), Y4, Y5
-	VFMADD213PS  table38<>+0(SB), Y4, Y5
-	VFMADD213PS  table39<>+0(SB), Y4, Y5
-	VFMADD213PS  table40<>+0(SB), Y4, Y5
-	VFMADD213PS  table21<>+0(SB), Y4, Y5
-	VMULPS       Y5, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VMAXPS       Y2, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x1e, Y0, Y2, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
-
-skip50:
-	VLDMXCSR 16(SP)
-	JMP      done1
-
-skip45:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip51
-
-loop52:
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      32(CX)(BX*4), Y2
-	VMOVUPS      table34<>+0(SB), Y1
-	VMOVUPS      table34<>+0(SB), Y3
-	VMINPS       Y0, Y1, Y0
-	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table16<>+0(SB), Y1
-	VMOVUPS      table16<>+0(SB), Y3
-	VMAXPS       Y0, Y1, Y0
-	VMAXPS       Y2, Y3, Y3
-	VMOVUPS      table5<>+0(SB), Y1
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y0, Y1
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y1, Y2
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y2, Y0
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y2, Y0
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y1, Y1
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y2
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y0, Y2
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y0, Y2
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y0, Y2
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y0, Y2
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y0, Y2
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y0, Y2
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y2, Y0
-	VMULPS       Y4, Y5, Y1
-	VMOVUPS      Y0, (AX)(BX*4)
-	VMOVUPS      Y1, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop52
-
-skip51:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip53
-
-loop54:
-	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      table34<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      table16<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      table5<>+0(SB), Y1
-	VFMADD231PS  table6<>+0(SB), Y0, Y1
-	VSUBPS       table5<>+0(SB), Y1, Y2
-	VFNMADD231PS table7<>+0(SB), Y2, Y0
-	VFNMADD231PS table8<>+0(SB), Y2, Y0
-	VPSLLD       $0x17, Y1, Y1
-	VMOVUPS      table17<>+0(SB), Y2
-	VFMADD213PS  table18<>+0(SB), Y0, Y2
-	VFMADD213PS  table19<>+0(SB), Y0, Y2
-	VFMADD213PS  table20<>+0(SB), Y0, Y2
-	VFMADD213PS  table14<>+0(SB), Y0, Y2
-	VFMADD213PS  table21<>+0(SB), Y0, Y2
-	VFMADD213PS  table21<>+0(SB), Y0, Y2
-	VMULPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop54
-
-skip53:
-	ADDQ         $0x00000008, DX
-	JEQ          skip55
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y0
-	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VMOVUPS      table34<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table16<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table5<>+0(SB), Y2
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VSUBPS       table5<>+0(SB), Y2, Y3
-	VFNMADD231PS table7<>+0(SB), Y3, Y1
-	VFNMADD231PS table8<>+0(SB), Y3, Y1
-	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table17<>+0(SB), Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table19<>+0(SB), Y1, Y3
-	VFMADD213PS  table20<>+0(SB), Y1, Y3
-	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VMULPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
-
-skip55:
-	JMP done1
-
-skip38:
-	CMPQ BX, $0x0000000a
-	JGE  skip56
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip57
-
-loop58:
-	VMOVUPS     (CX)(BX*4), Y0
-	VMOVUPS     32(CX)(BX*4), Y3
-	VCMPPS      $0x11, table42<>+0(SB), Y0, Y1
-	VCMPPS      $0x11, table42<>+0(SB), Y3, Y4
-	VMULPS      table41<>+0(SB), Y0, Y2
-	VMULPS      table41<>+0(SB), Y3, Y5
-	VBLENDVPS   Y1, Y2, Y0, Y2
-	VBLENDVPS   Y4, Y5, Y3, Y6
-	VPADDD      table43<>+0(SB), Y2, Y2
-	VPADDD      table43<>+0(SB), Y6, Y6
-	VPSRLD      $0x17, Y2, Y5
-	VPSRLD      $0x17, Y6, Y7
-	VORPS       table41<>+0(SB), Y5, Y5
-	VORPS       table41<>+0(SB), Y7, Y7
-	VSUBPS      table44<>+0(SB), Y5, Y5
-	VSUBPS      table44<>+0(SB), Y7, Y7
-	VANDPS      table45<>+0(SB), Y1, Y1
-	VANDPS      table45<>+0(SB), Y4, Y4
-	VSUBPS      Y1, Y5, Y1
-	VSUBPS      Y4, Y7, Y4
-	VANDPS      table46<>+0(SB), Y2, Y2
-	VANDPS      table46<>+0(SB), Y6, Y6
-	VPADDD      table47<>+0(SB), Y2, Y2
-	VPADDD      table47<>+0(SB), Y6, Y6
-	VSUBPS      table14<>+0(SB), Y2, Y5
-	VSUBPS      table14<>+0(SB), Y6, Y7
-	VADDPS      table14<>+0(SB), Y2, Y2
-	VADDPS      table14<>+0(SB), Y6, Y6
-	VDIVPS      Y2, Y5, Y2
-	VDIVPS      Y6, Y7, Y7
-	VMULPS      Y2, Y2, Y5
-	VMULPS      Y7, Y7, Y8
-	VMOVUPS     table37<>+0(SB), Y6
-	VMOVUPS     table37<>+0(SB), Y9
-	VFMADD213PS table38<>+0(SB), Y5, Y6
-	VFMADD213PS table38<>+0(SB), Y8, Y9
-	VFMADD213PS table39<>+0(SB), Y5, Y6
-	VFMADD213PS table39<>+0(SB), Y8, Y9
-	VFMADD213PS table40<>+0(SB), Y5, Y6
-	VFMADD213PS table40<>+0(SB), Y8, Y9
-	VFMADD213PS table21<>+0(SB), Y5, Y6
-	VFMADD213PS table21<>+0(SB), Y8, Y9
-	VMULPS      Y6, Y2, Y2
-	VMULPS      Y9, Y7, Y5
-	VFMADD231PS table7<>+0(SB), Y1, Y2
-	VFMADD231PS table7<>+0(SB), Y4, Y5
-	VCMPPS      $0x11, table48<>+0(SB), Y0, Y1
-	VCMPPS      $0x11, table48<>+0(SB), Y3, Y4
-	VBLENDVPS   Y1, Y2, Y0, Y1
-	VBLENDVPS   Y4, Y5, Y3, Y4
-	VCMPPS      $0x00, table0<>+0(SB), Y0, Y2
-	VCMPPS      $0x00, table0<>+0(SB), Y3, Y5
-	VBLENDVPS   Y2, table49<>+0(SB), Y1, Y1
-	VBLENDVPS   Y5, table49<>+0(SB), Y4, Y2
-	VCMPPS      $0x11, table0<>+0(SB), Y0, Y0
-	VCMPPS      $0x11, table0<>+0(SB), Y3, Y3
-	VORPS       Y0, Y1, Y0
-	VORPS       Y3, Y2, Y1
-	VMOVUPS     Y0, (AX)(BX*4)
-	VMOVUPS     Y1, 32(AX)(BX*4)
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000010, DX
-	JGE         loop58
-
-skip57:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip59
-
-loop60:
-	VMOVUPS     (CX)(BX*4), Y0
-	VCMPPS      $0x11, table42<>+0(SB), Y0, Y1
-	VMULPS      table41<>+0(SB), Y0, Y2
-	VBLENDVPS   Y1, Y2, Y0, Y2
-	VPADDD      table43<>+0(SB), Y2, Y2
-	VPSRLD      $0x17, Y2, Y3
-	VORPS       table41<>+0(SB), Y3, Y3
-	VSUBPS      table44<>+0(SB), Y3, Y3
-	VANDPS      table45<>+0(SB), Y1, Y1
-	VSUBPS      Y1, Y3, Y1
-	VANDPS      table46<>+0(SB), Y2, Y2
-	VPADDD      table47<>+0(SB), Y2, Y2
-	VSUBPS      table14<>+0(SB), Y2, Y3
-	VADDPS      table14<>+0(SB), Y2, Y2
-	VDIVPS      Y2, Y3, Y2
-	VMULPS      Y2, Y2, Y3
-	VMOVUPS     table37<>+0(SB), Y4
-	VFMADD213PS table38<>+0(SB), Y3, Y4
-	VFMADD213PS table39<>+0(SB), Y3, Y4
-	VFMADD213PS table40<>+0(SB), Y3, Y4
-	VFMADD213PS table21<>+0(SB), Y3, Y4
-	VMULPS      Y4, Y2, Y2
-	VFMADD231PS table7<>+0(SB), Y1, Y2
-	VCMPPS      $0x11, table48<>+0(SB), Y0, Y1
-	VBLENDVPS   Y1, Y2, Y0, Y1
-	VCMPPS      $0x00, table0<>+0(SB), Y0, Y2
-	VBLENDVPS   Y2, table49<>+0(SB), Y1, Y1
-	VCMPPS      $0x11, table0<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	VMOVUPS     Y0, (AX)(BX*4)
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000008, DX
-	JGE         loop60
-
-skip59:
-	ADDQ        $0x00000008, DX
-	JEQ         skip61
-	LEAQ        table2<>+0(SB), SI
-	NEGQ        DX
-	VMOVUPS     32(SI)(DX*4), Y0
-	VMASKMOVPS  (CX)(BX*4), Y0, Y1
-	VCMPPS      $0x11, table42<>+0(SB), Y1, Y2
-	VMULPS      table41<>+0(SB), Y1, Y3
-	VBLENDVPS   Y2, Y3, Y1, Y3
-	VPADDD      table43<>+0(SB), Y3, Y3
-	VPSRLD      $0x17, Y3, Y4
-	VORPS       table41<>+0(SB), Y4, Y4
-	VSUBPS      table44<>+0(SB), Y4, Y4
-	VANDPS      table45<>+0(SB), Y2, Y2
-	VSUBPS      Y2, Y4, Y2
-	VANDPS      table46<>+0(SB), Y3, Y3
-	VPADDD      table47<>+0(SB), Y3, Y3
-	VSUBPS      table14<>+0(SB), Y3, Y4
-	VADDPS      table14<>+0(SB), Y3, Y3
-	VDIVPS      Y3, Y4, Y3
-	VMULPS      Y3, Y3, Y4
-	VMOVUPS     table37<>+0(SB), Y5
-	VFMADD213PS table38<>+0(SB), Y4, Y5
-	VFMADD213PS table39<>+0(SB), Y4, Y5
-	VFMADD213PS table40<>+0(SB), Y4, Y5
-	VFMADD213PS table21<>+0(SB), Y4, Y5
-	VMULPS      Y5, Y3, Y3
-	VFMADD231PS table7<>+0(SB), Y2, Y3
-	VCMPPS      $0x11, table48<>+0(SB), Y1, Y2
-	VBLENDVPS   Y2, Y3, Y1, Y2
-	VCMPPS      $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, table49<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, table0<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
-
-skip61:
-	JMP done1
-
-skip56:
-	CMPQ BX, $0x0000000b
-	JGE  skip62
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip63
-
-loop64:
-	VMOVUPS (CX)(BX*4), Y0
-	VMOVUPS 32(CX)(BX*4), Y1
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
-	VMOVUPS Y0, (AX)(BX*4)
-	VMOVUPS Y1, 32(AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop64
-
-skip63:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip65
-
-loop66:
-	VMOVUPS (CX)(BX*4), Y0
-	VSQRTPS Y0, Y0
-	VMOVUPS Y0, (AX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop66
-
-skip65:
-	ADDQ       $0x00000008, DX
-	JEQ        skip67
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPS    32(SI)(DX*4), Y0
-	VMASKMOVPS (CX)(BX*4), Y0, Y1
-	VSQRTPS    Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(BX*4)
-
-skip67:
-	JMP done1
-
-skip62:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip68
-
-loop69:
-	VMOVUPS      (CX)(BX*4), Y1
-	VMOVUPS      32(CX)(BX*4), Y4
-	VCMPPS       $0x11, table42<>+0(SB), Y1, Y2
-	VCMPPS       $0x11, table42<>+0(SB), Y4, Y5
-	VMULPS       table41<>+0(SB), Y1, Y3
-	VMULPS       table41<>+0(SB), Y4, Y6
-	VBLENDVPS    Y2, Y3, Y1, Y3
-	VBLENDVPS    Y5, Y6, Y4, Y7
-	VPADDD       table43<>+0(SB), Y3, Y3
-	VPADDD       table43<>+0(SB), Y7, Y7
-	VPSRLD       $0x17, Y3, Y6
-	VPSRLD       $0x17, Y7, Y8
-	VORPS        table41<>+0(SB), Y6, Y6
-	VORPS        table41<>+0(SB), Y8, Y8
-	VSUBPS       table44<>+0(SB), Y6, Y6
-	VSUBPS       table44<>+0(SB), Y8, Y8
-	VANDPS       table45<>+0(SB), Y2, Y2
-	VANDPS       table45<>+0(SB), Y5, Y5
-	VSUBPS       Y2, Y6, Y2
-	VSUBPS       Y5, Y8, Y5
-	VANDPS       table46<>+0(SB), Y3, Y3
-	VANDPS       table46<>+0(SB), Y7, Y7
-	VPADDD       table47<>+0(SB), Y3, Y3
-	VPADDD       table47<>+0(SB), Y7, Y7
-	VSUBPS       table14<>+0(SB), Y3, Y6
-	VSUBPS       table14<>+0(SB), Y7, Y8
-	VADDPS       table14<>+0(SB), Y3, Y3
-	VADDPS       table14<>+0(SB), Y7, Y7
-	VDIVPS       Y3, Y6, Y3
-	VDIVPS       Y7, Y8, Y8
-	VMULPS       Y3, Y3, Y6
-	VMULPS       Y8, Y8, Y9
-	VMOVUPS      table37<>+0(SB), Y7
-	VMOVUPS      table37<>+0(SB), Y10
-	VFMADD213PS  table38<>+0(SB), Y6, Y7
-	VFMADD213PS  table38<>+0(SB), Y9, Y10
-	VFMADD213PS  table39<>+0(SB), Y6, Y7
-	VFMADD213PS  table39<>+0(SB), Y9, Y10
-	VFMADD213PS  table40<>+0(SB), Y6, Y7
-	VFMADD213PS  table40<>+0(SB), Y9, Y10
-	VFMADD213PS  table21<>+0(SB), Y6, Y7
-	VFMADD213PS  table21<>+0(SB), Y9, Y10
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y10, Y8, Y6
-	VFMADD231PS  table7<>+0(SB), Y2, Y3
-	VFMADD231PS  table7<>+0(SB), Y5, Y6
-	VCMPPS       $0x11, table48<>+0(SB), Y1, Y2
-	VCMPPS       $0x11, table48<>+0(SB), Y4, Y5
-	VBLENDVPS    Y2, Y3, Y1, Y2
-	VBLENDVPS    Y5, Y6, Y4, Y5
-	VCMPPS       $0x00, table0<>+0(SB), Y1, Y3
-	VCMPPS       $0x00, table0<>+0(SB), Y4, Y6
-	VBLENDVPS    Y3, table49<>+0(SB), Y2, Y2
-	VBLENDVPS    Y6, table49<>+0(SB), Y5, Y3
-	VCMPPS       $0x11, table0<>+0(SB), Y1, Y1
-	VCMPPS       $0x11, table0<>+0(SB), Y4, Y4
-	VORPS        Y1, Y2, Y1
-	VORPS        Y4, Y3, Y2
-	VMULPS       Y0, Y1, Y1
-	VMULPS       Y0, Y2, Y3
-	VMOVUPS      table34<>+0(SB), Y2
-	VMOVUPS      table34<>+0(SB), Y4
-	VMINPS       Y1, Y2, Y1
-	VMINPS       Y3, Y4, Y3
-	VMOVUPS      table16<>+0(SB), Y2
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y1, Y2, Y1
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      table5<>+0(SB), Y2
-	VMOVUPS      table5<>+0(SB), Y5
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VFNMADD231PS table7<>+0(SB), Y3, Y1
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y3, Y1
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VPSLLD       $0x17, Y2, Y2
-	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table17<>+0(SB), Y3
-	VMOVUPS      table17<>+0(SB), Y6
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y1, Y3
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y1, Y3
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VMULPS       Y2, Y3, Y1
-	VMULPS       Y5, Y6, Y2
-	VMOVUPS      Y1, (AX)(BX*4)
-	VMOVUPS      Y2, 32(AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000010, DX
-	JGE          loop69
-
-skip68:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip70
-
-loop71:
-	VMOVUPS      (CX)(BX*4), Y1
-	VCMPPS       $0x11, table42<>+0(SB), Y1, Y2
-	VMULPS       table41<>+0(SB), Y1, Y3
-	VBLENDVPS    Y2, Y3, Y1, Y3
-	VPADDD       table43<>+0(SB), Y3, Y3
-	VPSRLD       $0x17, Y3, Y4
-	VORPS        table41<>+0(SB), Y4, Y4
-	VSUBPS       table44<>+0(SB), Y4, Y4
-	VANDPS       table45<>+0(SB), Y2, Y2
-	VSUBPS       Y2, Y4, Y2
-	VANDPS       table46<>+0(SB), Y3, Y3
-	VPADDD       table47<>+0(SB), Y3, Y3
-	VSUBPS       table14<>+0(SB), Y3, Y4
-	VADDPS       table14<>+0(SB), Y3, Y3
-	VDIVPS       Y3, Y4, Y3
-	VMULPS       Y3, Y3, Y4
-	VMOVUPS      table37<>+0(SB), Y5
-	VFMADD213PS  table38<>+0(SB), Y4, Y5
-	VFMADD213PS  table39<>+0(SB), Y4, Y5
-	VFMADD213PS  table40<>+0(SB), Y4, Y5
-	VFMADD213PS  table21<>+0(SB), Y4, Y5
-	VMULPS       Y5, Y3, Y3
-	VFMADD231PS  table7<>+0(SB), Y2, Y3
-	VCMPPS       $0x11, table48<>+0(SB), Y1, Y2
-	VBLENDVPS    Y2, Y3, Y1, Y2
-	VCMPPS       $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPS    Y3, table49<>+0(SB), Y2, Y2
-	VCMPPS       $0x11, table0<>+0(SB), Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VMULPS       Y0, Y1, Y1
-	VMOVUPS      table34<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table16<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table5<>+0(SB), Y2
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VSUBPS       table5<>+0(SB), Y2, Y3
-	VFNMADD231PS table7<>+0(SB), Y3, Y1
-	VFNMADD231PS table8<>+0(SB), Y3, Y1
-	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table17<>+0(SB), Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table19<>+0(SB), Y1, Y3
-	VFMADD213PS  table20<>+0(SB), Y1, Y3
-	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VMULPS       Y2, Y3, Y1
-	VMOVUPS      Y1, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop71
-
-skip70:
-	ADDQ         $0x00000008, DX
-	JEQ          skip72
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y1
-	VMASKMOVPS   (CX)(BX*4), Y1, Y2
-	VCMPPS       $0x11, table42<>+0(SB), Y2, Y3
-	VMULPS       table41<>+0(SB), Y2, Y4
-	VBLENDVPS    Y3, Y4, Y2, Y4
-	VPADDD       table43<>+0(SB), Y4, Y4
-	VPSRLD       $0x17, Y4, Y5
-	VORPS        table41<>+0(SB), Y5, Y5
-	VSUBPS       table44<>+0(SB), Y5, Y5
-	VANDPS       table45<>+0(SB), Y3, Y3
-	VSUBPS       Y3, Y5, Y3
-	VANDPS       table46<>+0(SB), Y4, Y4
-	VPADDD       table47<>+0(SB), Y4, Y4
-	VSUBPS       table14<>+0(SB), Y4, Y5
-	VADDPS       table14<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y4, Y5
-	VMOVUPS      table37<>+0(SB), Y6
-	VFMADD213PS  table38<>+0(SB), Y5, Y6
-	VFMADD213PS  table39<>+0(SB), Y5, Y6
-	VFMADD213PS  table40<>+0(SB), Y5, Y6
-	VFMADD213PS  table21<>+0(SB), Y5, Y6
-	VMULPS       Y6, Y4, Y4
-	VFMADD231PS  table7<>+0(SB), Y3, Y4
-	VCMPPS       $0x11, table48<>+0(SB), Y2, Y3
-	VBLENDVPS    Y3, Y4, Y2, Y3
-	VCMPPS       $0x00, table0<>+0(SB), Y2, Y4
-	VBLENDVPS    Y4, table49<>+0(SB), Y3, Y3
-	VCMPPS       $0x11, table0<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y2
-	VMULPS       Y0, Y2, Y0
-	VMOVUPS      table34<>+0(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VMOVUPS      table16<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      table5<>+0(SB), Y2
-	VFMADD231PS  table6<>+0(SB), Y0, Y2
-	VSUBPS       table5<>+0(SB), Y2, Y3
-	VFNMADD231PS table7<>+0(SB), Y3, Y0
-	VFNMADD231PS table8<>+0(SB), Y3, Y0
-	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table17<>+0(SB), Y3
-	VFMADD213PS  table18<>+0(SB), Y0, Y3
-	VFMADD213PS  table19<>+0(SB), Y0, Y3
-	VFMADD213PS  table20<>+0(SB), Y0, Y3
-	VFMADD213PS  table14<>+0(SB), Y0, Y3
-	VFMADD213PS  table21<>+0(SB), Y0, Y3
-	VFMADD213PS  table21<>+0(SB), Y0, Y3
-	VMULPS       Y2, Y3, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
-
-skip72:
-done1:
-	VZEROUPPER
-	RET
-
-DATA table0<>+0(SB)/8, $0x0000000000000000
-DATA table0<>+8(SB)/8, $0x0000000000000000
-DATA table0<>+16(SB)/8, $0x0000000000000000
-DATA table0<>+24(SB)/8, $0x0000000000000000
-GLOBL table0<>(SB), RODATA|NOPTR, $32
-
-DATA table1<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL table1<>(SB), RODATA|NOPTR, $32
-
-DATA table2<>+0(SB)/8, $0xffffffffffffffff
-DATA table2<>+8(SB)/8, $0xffffffffffffffff
-DATA table2<>+16(SB)/8, $0xffffffffffffffff
-DATA table2<>+24(SB)/8, $0xffffffffffffffff
-DATA table2<>+32(SB)/8, $0x0000000000000000
-DATA table2<>+40(SB)/8, $0x0000000000000000
-DATA table2<>+48(SB)/8, $0x0000000000000000
-DATA table2<>+56(SB)/8, $0x0000000000000000
-GLOBL table2<>(SB), RODATA|NOPTR, $64
-
-DATA table3<>+0(SB)/8, $0x3f0000003f000000
-DATA table3<>+8(SB)/8, $0x3f0000003f000000
-DATA table3<>+16(SB)/8, $0x3f0000003f000000
-DATA table3<>+24(SB)/8, $0x3f0000003f000000
-GLOBL table3<>(SB), RODATA|NOPTR, $32
-
-DATA table4<>+0(SB)/8, $0xc2200000c2200000
-DATA table4<>+8(SB)/8, $0xc2200000c2200000
-DATA table4<>+16(SB)/8, $0xc2200000c2200000
-DATA table4<>+24(SB)/8, $0xc2200000c2200000
-GLOBL table4<>(SB), RODATA|NOPTR, $32
-
-DATA table5<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table5<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table5<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table5<>+24(SB)/8, $0x4b40007e4b40007e
-GLOBL table5<>(SB), RODATA|NOPTR, $32
-
-DATA table6<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table6<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table6<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table6<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL table6<>(SB), RODATA|NOPTR, $32
-
-DATA table7<>+0(SB)/8, $0x3f3172183f317218
-DATA table7<>+8(SB)/8, $0x3f3172183f317218
-DATA table7<>+16(SB)/8, $0x3f3172183f317218
-DATA table7<>+24(SB)/8, $0x3f3172183f317218
-GLOBL table7<>(SB), RODATA|NOPTR, $32
-
-DATA table8<>+0(SB)/8, $0xb102e308b102e308
-DATA table8<>+8(SB)/8, $0xb102e308b102e308
-DATA table8<>+16(SB)/8, $0xb102e308b102e308
-DATA table8<>+24(SB)/8, $0xb102e308b102e308
-GLOBL table8<>(SB), RODATA|NOPTR, $32
-
-DATA table9<>+0(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table9<>+8(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table9<>+16(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table9<>+24(SB)/8, $0x3ab6a18d3ab6a18d
-GLOBL table9<>(SB), RODATA|NOPTR, $32
-
-DATA table10<>+0(SB)/8, $0x3c0905b33c0905b3
-DATA table10<>+8(SB)/8, $0x3c0905b33c0905b3
-DATA table10<>+16(SB)/8, $0x3c0905b33c0905b3
-DATA table10<>+24(SB)/8, $0x3c0905b33c0905b3
-GLOBL table10<>(SB), RODATA|NOPTR, $32
-
-DATA table11<>+0(SB)/8, $0x3d2aaa753d2aaa75
-DATA table11<>+8(SB)/8, $0x3d2aaa753d2aaa75
-DATA table11<>+16(SB)/8, $0x3d2aaa753d2aaa75
-DATA table11<>+24(SB)/8, $0x3d2aaa753d2aaa75
-GLOBL table11<>(SB), RODATA|NOPTR, $32
-
-DATA table12<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table12<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table12<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table12<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
-GLOBL table12<>(SB), RODATA|NOPTR, $32
-
-DATA table13<>+0(SB)/8, $0x4080000040800000
-DATA table13<>+8(SB)/8, $0x4080000040800000
-DATA table13<>+16(SB)/8, $0x4080000040800000
-DATA table13<>+24(SB)/8, $0x4080000040800000
-GLOBL table13<>(SB), RODATA|NOPTR, $32
-
-DATA table14<>+0(SB)/8, $0x3f8000003f800000
-DATA table14<>+8(SB)/8, $0x3f8000003f800000
-DATA table14<>+16(SB)/8, $0x3f8000003f800000
-DATA table14<>+24(SB)/8, $0x3f8000003f800000
-GLOBL table14<>(SB), RODATA|NOPTR, $32
-
-DATA table15<>+0(SB)/8, $0xbf000000bf000000
-DATA table15<>+8(SB)/8, $0xbf000000bf000000
-DATA table15<>+16(SB)/8, $0xbf000000bf000000
-DATA table15<>+24(SB)/8, $0xbf000000bf000000
-GLOBL table15<>(SB), RODATA|NOPTR, $32
-
-DATA table16<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table16<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table16<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table16<>+24(SB)/8, $0xc2ae999ac2ae999a
-GLOBL table16<>(SB), RODATA|NOPTR, $32
-
-DATA table17<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table17<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table17<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table17<>+24(SB)/8, $0x3b36a18d3b36a18d
-GLOBL table17<>(SB), RODATA|NOPTR, $32
-
-DATA table18<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table18<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table18<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table18<>+24(SB)/8, $0x3c8905b33c8905b3
-GLOBL table18<>(SB), RODATA|NOPTR, $32
-
-DATA table19<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table19<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table19<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table19<>+24(SB)/8, $0x3daaaa753daaaa75
-GLOBL table19<>(SB), RODATA|NOPTR, $32
-
-DATA table20<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table20<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table20<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table20<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
-GLOBL table20<>(SB), RODATA|NOPTR, $32
-
-DATA table21<>+0(SB)/8, $0x4000000040000000
-DATA table21<>+8(SB)/8, $0x4000000040000000
-DATA table21<>+16(SB)/8, $0x4000000040000000
-DATA table21<>+24(SB)/8, $0x4000000040000000
-GLOBL table21<>(SB), RODATA|NOPTR, $32
-
-DATA table22<>+0(SB)/8, $0x4127627641276276
-DATA table22<>+8(SB)/8, $0x4127627641276276
-DATA table22<>+16(SB)/8, $0x4127627641276276
-DATA table22<>+24(SB)/8, $0x4127627641276276
-GLOBL table22<>(SB), RODATA|NOPTR, $32
-
-DATA table23<>+0(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table23<>+8(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table23<>+16(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table23<>+24(SB)/8, $0xbfcec4ecbfcec4ec
-GLOBL table23<>(SB), RODATA|NOPTR, $32
-
-DATA table24<>+0(SB)/8, $0x38646edb38646edb
-DATA table24<>+8(SB)/8, $0x38646edb38646edb
-DATA table24<>+16(SB)/8, $0x38646edb38646edb
-DATA table24<>+24(SB)/8, $0x38646edb38646edb
-GLOBL table24<>(SB), RODATA|NOPTR, $32
-
-DATA table25<>+0(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table25<>+8(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table25<>+16(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table25<>+24(SB)/8, $0xb8ff4de6b8ff4de6
-GLOBL table25<>(SB), RODATA|NOPTR, $32
-
-DATA table26<>+0(SB)/8, $0xba94fa4fba94fa4f
-DATA table26<>+8(SB)/8, $0xba94fa4fba94fa4f
-DATA table26<>+16(SB)/8, $0xba94fa4fba94fa4f
-DATA table26<>+24(SB)/8, $0xba94fa4fba94fa4f
-GLOBL table26<>(SB), RODATA|NOPTR, $32
-
-DATA table27<>+0(SB)/8, $0x39684e5339684e53
-DATA table27<>+8(SB)/8, $0x39684e5339684e53
-DATA table27<>+16(SB)/8, $0x39684e5339684e53
-DATA table27<>+24(SB)/8, $0x39684e5339684e53
-GLOBL table27<>(SB), RODATA|NOPTR, $32
-
-DATA table28<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table28<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table28<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table28<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
-GLOBL table28<>(SB), RODATA|NOPTR, $32
-
-DATA table29<>+0(SB)/8, $0x3de1bb343de1bb34
-DATA table29<>+8(SB)/8, $0x3de1bb343de1bb34
-DATA table29<>+16(SB)/8, $0x3de1bb343de1bb34
-DATA table29<>+24(SB)/8, $0x3de1bb343de1bb34
-GLOBL table29<>(SB), RODATA|NOPTR, $32
-
-DATA table30<>+0(SB)/8, $0x3ea193c13ea193c1
-DATA table30<>+8(SB)/8, $0x3ea193c13ea193c1
-DATA table30<>+16(SB)/8, $0x3ea193c13ea193c1
-DATA table30<>+24(SB)/8, $0x3ea193c13ea193c1
-GLOBL table30<>(SB), RODATA|NOPTR, $32
-
-DATA table31<>+0(SB)/8, $0x3f215e9b3f215e9b
-DATA table31<>+8(SB)/8, $0x3f215e9b3f215e9b
-DATA table31<>+16(SB)/8, $0x3f215e9b3f215e9b
-DATA table31<>+24(SB)/8, $0x3f215e9b3f215e9b
-GLOBL table31<>(SB), RODATA|NOPTR, $32
-
-DATA table32<>+0(SB)/8, $0x3f6c209b3f6c209b
-DATA table32<>+8(SB)/8, $0x3f6c209b3f6c209b
-DATA table32<>+16(SB)/8, $0x3f6c209b3f6c209b
-DATA table32<>+24(SB)/8, $0x3f6c209b3f6c209b
-GLOBL table32<>(SB), RODATA|NOPTR, $32
-
-DATA table33<>+0(SB)/8, $0x8000000080000000
-DATA table33<>+8(SB)/8, $0x8000000080000000
-DATA table33<>+16(SB)/8, $0x8000000080000000
-DATA table33<>+24(SB)/8, $0x8000000080000000
-GLOBL table33<>(SB), RODATA|NOPTR, $32
-
-DATA table34<>+0(SB)/8, $0x42b2000042b20000
-DATA table34<>+8(SB)/8, $0x42b2000042b20000
-DATA table34<>+16(SB)/8, $0x42b2000042b20000
-DATA table34<>+24(SB)/8, $0x42b2000042b20000
-GLOBL table34<>(SB), RODATA|NOPTR, $32
-
-DATA table35<>+0(SB)/8, $0x3e1d89d93e1d89d9
-DATA table35<>+8(SB)/8, $0x3e1d89d93e1d89d9
-DATA table35<>+16(SB)/8, $0x3e1d89d93e1d89d9
-DATA table35<>+24(SB)/8, $0x3e1d89d93e1d89d9
-GLOBL table35<>(SB), RODATA|NOPTR, $32
-
-DATA table36<>+0(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table36<>+8(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table36<>+16(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table36<>+24(SB)/8, $0x3e3a2e8c3e3a2e8c
-GLOBL table36<>(SB), RODATA|NOPTR, $32
-
-DATA table37<>+0(SB)/8, $0x3e638e393e638e39
-DATA table37<>+8(SB)/8, $0x3e638e393e638e39
-DATA table37<>+16(SB)/8, $0x3e638e393e638e39
-DATA table37<>+24(SB)/8, $0x3e638e393e638e39
-GLOBL table37<>(SB), RODATA|NOPTR, $32
-
-DATA table38<>+0(SB)/8, $0x3e9249253e924925
-DATA table38<>+8(SB)/8, $0x3e9249253e924925
-DATA table38<>+16(SB)/8, $0x3e9249253e924925
-DATA table38<>+24(SB)/8, $0x3e9249253e924925
-GLOBL table38<>(SB), RODATA|NOPTR, $32
-
-DATA table39<>+0(SB)/8, $0x3ecccccd3ecccccd
-DATA table39<>+8(SB)/8, $0x3ecccccd3ecccccd
-DATA table39<>+16(SB)/8, $0x3ecccccd3ecccccd
-DATA table39<>+24(SB)/8, $0x3ecccccd3ecccccd
-GLOBL table39<>(SB), RODATA|NOPTR, $32
-
-DATA table40<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table40<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table40<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table40<>+24(SB)/8, $0x3f2aaaab3f2aaaab
-GLOBL table40<>(SB), RODATA|NOPTR, $32
-
-DATA table41<>+0(SB)/8, $0x4b0000004b000000
-DATA table41<>+8(SB)/8, $0x4b0000004b000000
-DATA table41<>+16(SB)/8, $0x4b0000004b000000
-DATA table41<>+24(SB)/8, $0x4b0000004b000000
-GLOBL table41<>(SB), RODATA|NOPTR, $32
-
-DATA table42<>+0(SB)/8, $0x0080000000800000
-DATA table42<>+8(SB)/8, $0x0080000000800000
-DATA table42<>+16(SB)/8, $0x0080000000800000
-DATA table42<>+24(SB)/8, $0x0080000000800000
-GLOBL table42<>(SB), RODATA|NOPTR, $32
-
-DATA table43<>+0(SB)/8, $0x004afb0d004afb0d
-DATA table43<>+8(SB)/8, $0x004afb0d004afb0d
-DATA table43<>+16(SB)/8, $0x004afb0d004afb0d
-DATA table43<>+24(SB)/8, $0x004afb0d004afb0d
-GLOBL table43<>(SB), RODATA|NOPTR, $32
-
-DATA table44<>+0(SB)/8, $0x4b00007f4b00007f
-DATA table44<>+8(SB)/8, $0x4b00007f4b00007f
-DATA table44<>+16(SB)/8, $0x4b00007f4b00007f
-DATA table44<>+24(SB)/8, $0x4b00007f4b00007f
-GLOBL table44<>(SB), RODATA|NOPTR, $32
-
-DATA table45<>+0(SB)/8, $0x41b8000041b80000
-DATA table45<>+8(SB)/8, $0x41b8000041b80000
-DATA table45<>+16(SB)/8, $0x41b8000041b80000
-DATA table45<>+24(SB)/8, $0x41b8000041b80000
-GLOBL table45<>(SB), RODATA|NOPTR, $32
-
-DATA table46<>+0(SB)/8, $0x007fffff007fffff
-DATA table46<>+8(SB)/8, $0x007fffff007fffff
-DATA table46<>+16(SB)/8, $0x007fffff007fffff
-DATA table46<>+24(SB)/8, $0x007fffff007fffff
-GLOBL table46<>(SB), RODATA|NOPTR, $32
-
-DATA table47<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA table47<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA table47<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA table47<>+24(SB)/8, $0x3f3504f33f3504f3
-GLOBL table47<>(SB), RODATA|NOPTR, $32
-
-DATA table48<>+0(SB)/8, $0x7f8000007f800000
-DATA table48<>+8(SB)/8, $0x7f8000007f800000
-DATA table48<>+16(SB)/8, $0x7f8000007f800000
-DATA table48<>+24(SB)/8, $0x7f8000007f800000
-GLOBL table48<>(SB), RODATA|NOPTR, $32
-
-DATA table49<>+0(SB)/8, $0xff800000ff800000
-DATA table49<>+8(SB)/8, $0xff800000ff800000
-DATA table49<>+16(SB)/8, $0xff800000ff800000
-DATA table49<>+24(SB)/8, $0xff800000ff800000
-GLOBL table49<>(SB), RODATA|NOPTR, $32
-
-// func applyF64(fn int, y []float64, x []float64, p float64, q float64)
-// Requires: AVX, AVX2, FMA3
-TEXT ·applyF64(SB), NOSPLIT, $24-72
-	MOVQ         y_base+8(FP), AX
-	MOVQ         x_base+32(FP), CX
-	VBROADCASTSD p+56(FP), Y0
-	VBROADCASTSD q+64(FP), Y1
-	MOVQ         y_len+16(FP), DX
-	MOVQ         fn+0(FP), BX
-	CMPQ         BX, $0x00000006
-	JGE          skip2
-	CMPQ         BX, $0x00000003
-	JGE          skip3
-	CMPQ         BX, $0x00000001
-	JGE          skip4
-	XORQ         BX, BX
-	SUBQ         $0x00000008, DX
-	JLT          skip5
-
-loop6:
-	VMOVUPD (CX)(BX*8), Y0
-	VMOVUPD 32(CX)(BX*8), Y1
-	VANDPD  table50<>+0(SB), Y0, Y0
-	VANDPD  table50<>+0(SB), Y1, Y1
-	VMOVUPD Y0, (AX)(BX*8)
-	VMOVUPD Y1, 32(AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop6
-
-skip5:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip7
-
-loop8:
-	VMOVUPD (CX)(BX*8), Y0
-	VANDPD  table50<>+0(SB), Y0, Y0
-	VMOVUPD Y0, (AX)(BX*8)
-	ADDQ    $0x00000004, BX
-	SUBQ    $0x00000004, DX
-	JGE     loop8
-
-skip7:
-	ADDQ       $0x00000004, DX
-	JEQ        skip9
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPD    32(SI)(DX*8), Y0
-	VMASKMOVPD (CX)(BX*8), Y0, Y1
-	VANDPD     table50<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(BX*8)
-
-skip9:
-	JMP done1
-
-skip4:
-	CMPQ BX, $0x00000002
-	JGE  skip10
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip11
-
-loop12:
-	VMOVUPD (CX)(BX*8), Y2
-	VMOVUPD 32(CX)(BX*8), Y3
-	VMAXPD  Y2, Y0, Y2
-	VMAXPD  Y3, Y0, Y3
-	VMINPD  Y2, Y1, Y2
-	VMINPD  Y3, Y1, Y3
-	VMOVUPD Y2, (AX)(BX*8)
-	VMOVUPD Y3, 32(AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop12
-
-skip11:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip13
-
-loop14:
-	VMOVUPD (CX)(BX*8), Y2
-	VMAXPD  Y2, Y0, Y2
-	VMINPD  Y2, Y1, Y2
-	VMOVUPD Y2, (AX)(BX*8)
-	ADDQ    $0x00000004, BX
-	SUBQ    $0x00000004, DX
-	JGE     loop14
-
-skip13:
-	ADDQ       $0x00000004, DX
-	JEQ        skip15
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPD    32(SI)(DX*8), Y2
-	VMASKMOVPD (CX)(BX*8), Y2, Y3
-	VMAXPD     Y3, Y0, Y0
-	VMINPD     Y0, Y1, Y0
-	VMASKMOVPD Y0, Y2, (AX)(BX*8)
-
-skip15:
-	JMP done1
-
-skip10:
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip16
-
-loop17:
-	VMOVUPD      (CX)(BX*8), Y1
-	VMOVUPD      32(CX)(BX*8), Y2
-	VANDPD       table50<>+0(SB), Y1, Y1
-	VANDPD       table50<>+0(SB), Y2, Y3
-	VMINPD       Y1, Y0, Y2
-	VMINPD       Y3, Y0, Y4
-	VMOVUPD      Y1, Y1
-	VMOVUPD      Y3, Y3
-	VFNMADD231PD table51<>+0(SB), Y2, Y1
-	VFNMADD231PD table51<>+0(SB), Y4, Y3
-	VMULPD       Y1, Y2, Y1
-	VMULPD       Y3, Y4, Y2
-	VMOVUPD      Y1, (AX)(BX*8)
-	VMOVUPD      Y2, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop17
-
-skip16:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip18
-
-loop19:
-	VMOVUPD      (CX)(BX*8), Y1
-	VANDPD       table50<>+0(SB), Y1, Y1
-	VMINPD       Y1, Y0, Y2
-	VMOVUPD      Y1, Y1
-	VFNMADD231PD table51<>+0(SB), Y2, Y1
-	VMULPD       Y1, Y2, Y1
-	VMOVUPD      Y1, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop19
-
-skip18:
-	ADDQ         $0x00000004, DX
-	JEQ          skip20
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y1
-	VMASKMOVPD   (CX)(BX*8), Y1, Y2
-	VANDPD       table50<>+0(SB), Y2, Y2
-	VMINPD       Y2, Y0, Y0
-	VMOVUPD      Y2, Y2
-	VFNMADD231PD table51<>+0(SB), Y0, Y2
-	VMULPD       Y2, Y0, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
-
-skip20:
-	JMP done1
-
-skip3:
-	CMPQ BX, $0x00000004
-	JGE  skip21
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip22
-
-loop23:
-	VMOVUPD   (CX)(BX*8), Y1
-	VMOVUPD   32(CX)(BX*8), Y4
-	VCMPPD    $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPD    $0x1e, table0<>+0(SB), Y4, Y5
-	VMULPD    Y0, Y1, Y3
-	VMULPD    Y0, Y4, Y6
-	VBLENDVPD Y2, Y1, Y3, Y1
-	VBLENDVPD Y5, Y4, Y6, Y2
-	VMOVUPD   Y1, (AX)(BX*8)
-	VMOVUPD   Y2, 32(AX)(BX*8)
-	ADDQ      $0x00000008, BX
-	SUBQ      $0x00000008, DX
-	JGE       loop23
-
-skip22:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip24
-
-loop25:
-	VMOVUPD   (CX)(BX*8), Y1
-	VCMPPD    $0x1e, table0<>+0(SB), Y1, Y2
-	VMULPD    Y0, Y1, Y3
-	VBLENDVPD Y2, Y1, Y3, Y1
-	VMOVUPD   Y1, (AX)(BX*8)
-	ADDQ      $0x00000004, BX
-	SUBQ      $0x00000004, DX
-	JGE       loop25
-
-skip24:
-	ADDQ       $0x00000004, DX
-	JEQ        skip26
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPD    32(SI)(DX*8), Y1
-	VMASKMOVPD (CX)(BX*8), Y1, Y2
-	VCMPPD     $0x1e, table0<>+0(SB), Y2, Y3
-	VMULPD     Y0, Y2, Y0
-	VBLENDVPD  Y3, Y2, Y0, Y0
-	VMASKMOVPD Y0, Y1, (AX)(BX*8)
-
-skip26:
-	JMP done1
-
-skip21:
-	CMPQ BX, $0x00000005
-	JGE  skip27
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip28
-
-loop29:
-	VMOVUPD      (CX)(BX*8), Y1
-	VMOVUPD      32(CX)(BX*8), Y3
-	VMOVUPD      table0<>+0(SB), Y2
-	VMOVUPD      table0<>+0(SB), Y4
-	VMINPD       Y1, Y2, Y2
-	VMINPD       Y3, Y4, Y5
-	VMOVUPD      table52<>+0(SB), Y4
-	VMOVUPD      table52<>+0(SB), Y6
-	VMAXPD       Y2, Y4, Y2
-	VMAXPD       Y5, Y6, Y6
-	VMOVUPD      table53<>+0(SB), Y4
-	VMOVUPD      table53<>+0(SB), Y7
-	VFMADD231PD  table54<>+0(SB), Y2, Y4
-	VFMADD231PD  table54<>+0(SB), Y6, Y7
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y7, Y8
-	VFNMADD231PD table55<>+0(SB), Y5, Y2
-	VFNMADD231PD table55<>+0(SB), Y8, Y6
-	VFNMADD231PD table56<>+0(SB), Y5, Y2
-	VFNMADD231PD table56<>+0(SB), Y8, Y6
-	VPSLLQ       $0x34, Y4, Y4
-	VPSLLQ       $0x34, Y7, Y7
-	VMOVUPD      table57<>+0(SB), Y5
-	VMOVUPD      table57<>+0(SB), Y9
-	VFMADD213PD  table58<>+0(SB), Y2, Y5
-	VFMADD213PD  table58<>+0(SB), Y6, Y9
-	VFMADD213PD  table59<>+0(SB), Y2, Y5
-	VFMADD213PD  table59<>+0(SB), Y6, Y9
-	VFMADD213PD  table60<>+0(SB), Y2, Y5
-	VFMADD213PD  table60<>+0(SB), Y6, Y9
-	VFMADD213PD  table61<>+0(SB), Y2, Y5
-	VFMADD213PD  table61<>+0(SB), Y6, Y9
-	VFMADD213PD  table62<>+0(SB), Y2, Y5
-	VFMADD213PD  table62<>+0(SB), Y6, Y9
-	VFMADD213PD  table63<>+0(SB), Y2, Y5
-	VFMADD213PD  table63<>+0(SB), Y6, Y9
-	VFMADD213PD  table64<>+0(SB), Y2, Y5
-	VFMADD213PD  table64<>+0(SB), Y6, Y9
-	VFMADD213PD  table65<>+0(SB), Y2, Y5
-	VFMADD213PD  table65<>+0(SB), Y6, Y9
-	VFMADD213PD  table66<>+0(SB), Y2, Y5
-	VFMADD213PD  table66<>+0(SB), Y6, Y9
-	VMULPD       Y2, Y2, Y8
-	VMULPD       Y6, Y6, Y10
-	VFMADD231PD  Y5, Y8, Y2
-	VFMADD231PD  Y9, Y10, Y6
-	VSUBPD       table51<>+0(SB), Y4, Y5
-	VSUBPD       table51<>+0(SB), Y7, Y8
-	VFMADD231PD  Y2, Y4, Y5
-	VFMADD231PD  Y6, Y7, Y8
-	VCMPPD       $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPD       $0x1e, table0<>+0(SB), Y3, Y4
-	VADDPD       Y5, Y5, Y5
-	VADDPD       Y8, Y8, Y6
-	VMULPD       Y0, Y5, Y5
-	VMULPD       Y0, Y6, Y6
-	VBLENDVPD    Y2, Y1, Y5, Y1
-	VBLENDVPD    Y4, Y3, Y6, Y2
-	VMOVUPD      Y1, (AX)(BX*8)
-	VMOVUPD      Y2, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop29
-
-skip28:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip30
-
-loop31:
-	VMOVUPD      (CX)(BX*8), Y1
-	VMOVUPD      table0<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y2
-	VMOVUPD      table52<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table57<>+0(SB), Y4
-	VFMADD213PD  table58<>+0(SB), Y2, Y4
-	VFMADD213PD  table59<>+0(SB), Y2, Y4
-	VFMADD213PD  table60<>+0(SB), Y2, Y4
-	VFMADD213PD  table61<>+0(SB), Y2, Y4
-	VFMADD213PD  table62<>+0(SB), Y2, Y4
-	VFMADD213PD  table63<>+0(SB), Y2, Y4
-	VFMADD213PD  table64<>+0(SB), Y2, Y4
-	VFMADD213PD  table65<>+0(SB), Y2, Y4
-	VFMADD213PD  table66<>+0(SB), Y2, Y4
-	VMULPD       Y2, Y2, Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VSUBPD       table51<>+0(SB), Y3, Y4
-	VFMADD231PD  Y2, Y3, Y4
-	VCMPPD       $0x1e, table0<>+0(SB), Y1, Y2
-	VADDPD       Y4, Y4, Y3
-	VMULPD       Y0, Y3, Y3
-	VBLENDVPD    Y2, Y1, Y3, Y1
-	VMOVUPD      Y1, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop31
-
-skip30:
-	ADDQ         $0x00000004, DX
-	JEQ          skip32
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y1
-	VMASKMOVPD   (CX)(BX*8), Y1, Y2
-	VMOVUPD      table0<>+0(SB), Y3
-	VMINPD       Y2, Y3, Y3
-	VMOVUPD      table52<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table57<>+0(SB), Y5
-	VFMADD213PD  table58<>+0(SB), Y3, Y5
-	VFMADD213PD  table59<>+0(SB), Y3, Y5
-	VFMADD213PD  table60<>+0(SB), Y3, Y5
-	VFMADD213PD  table61<>+0(SB), Y3, Y5
-	VFMADD213PD  table62<>+0(SB), Y3, Y5
-	VFMADD213PD  table63<>+0(SB), Y3, Y5
-	VFMADD213PD  table64<>+0(SB), Y3, Y5
-	VFMADD213PD  table65<>+0(SB), Y3, Y5
-	VFMADD213PD  table66<>+0(SB), Y3, Y5
-	VMULPD       Y3, Y3, Y6
-	VFMADD231PD  Y5, Y6, Y3
-	VSUBPD       table51<>+0(SB), Y4, Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VCMPPD       $0x1e, table0<>+0(SB), Y2, Y3
-	VADDPD       Y5, Y5, Y4
-	VMULPD       Y0, Y4, Y0
-	VBLENDVPD    Y3, Y2, Y0, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000008, DX
-	JLT      skip33
-
-loop34:
-	VMOVUPD      (CX)(BX*8), Y0
-	VMOVUPD      32(CX)(BX*8), Y2
-	VANDPD       table50<>+0(SB), Y0, Y1
-	VANDPD       table50<>+0(SB), Y2, Y3
-	VADDPD       table67<>+0(SB), Y1, Y1
-	VADDPD       table67<>+0(SB), Y3, Y4
-	VMOVUPD      table68<>+0(SB), Y3
-	VMOVUPD      table68<>+0(SB), Y5
-	VDIVPD       Y1, Y3, Y1
-	VDIVPD       Y4, Y5, Y4
-	VMULPD       table69<>+0(SB), Y0, Y3
-	VMULPD       table69<>+0(SB), Y2, Y5
-	VMULPD       Y0, Y3, Y3
-	VMULPD       Y2, Y5, Y6
-	VMOVUPD      table70<>+0(SB), Y5
-	VMOVUPD      table70<>+0(SB), Y7
-	VMAXPD       Y3, Y5, Y3
-	VMAXPD       Y6, Y7, Y7
-	VMOVUPD      table53<>+0(SB), Y5
-	VMOVUPD      table53<>+0(SB), Y8
-	VFMADD231PD  table54<>+0(SB), Y3, Y5
-	VFMADD231PD  table54<>+0(SB), Y7, Y8
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VSUBPD       table53<>+0(SB), Y8, Y9
-	VFNMADD231PD table55<>+0(SB), Y6, Y3
-	VFNMADD231PD table55<>+0(SB), Y9, Y7
-	VFNMADD231PD table56<>+0(SB), Y6, Y3
-	VFNMADD231PD table56<>+0(SB), Y9, Y7
-	VPSLLQ       $0x34, Y5, Y5
-	VPSLLQ       $0x34, Y8, Y8
-	VMOVUPD      table71<>+0(SB), Y6
-	VMOVUPD      table71<>+0(SB), Y9
-	VFMADD213PD  table72<>+0(SB), Y3, Y6
-	VFMADD213PD  table72<>+0(SB), Y7, Y9
-	VFMADD213PD  table73<>+0(SB), Y3, Y6
-	VFMADD213PD  table73<>+0(SB), Y7, Y9
-	VFMADD213PD  table74<>+0(SB), Y3, Y6
-	VFMADD213PD  table74<>+0(SB), Y7, Y9
-	VFMADD213PD  table75<>+0(SB), Y3, Y6
-	VFMADD213PD  table75<>+0(SB), Y7, Y9
-	VFMADD213PD  table76<>+0(SB), Y3, Y6
-	VFMADD213PD  table76<>+0(SB), Y7, Y9
-	VFMADD213PD  table77<>+0(SB), Y3, Y6
-	VFMADD213PD  table77<>+0(SB), Y7, Y9
-	VFMADD213PD  table78<>+0(SB), Y3, Y6
-	VFMADD213PD  table78<>+0(SB), Y7, Y9
-	VFMADD213PD  table79<>+0(SB), Y3, Y6
-	VFMADD213PD  table79<>+0(SB), Y7, Y9
-	VFMADD213PD  table80<>+0(SB), Y3, Y6
-	VFMADD213PD  table80<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y3, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y3, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VMULPD       Y5, Y6, Y3
-	VMULPD       Y8, Y9, Y6
-	VMOVUPD      table83<>+0(SB), Y5
-	VMOVUPD      table83<>+0(SB), Y7
-	VFMADD231PD  table82<>+0(SB), Y1, Y5
-	VFMADD231PD  table82<>+0(SB), Y4, Y7
-	VMULPD       Y3, Y1, Y1
-	VMULPD       Y6, Y4, Y4
-	VMOVUPD      table84<>+0(SB), Y3
-	VMOVUPD      table84<>+0(SB), Y6
-	VFMADD213PD  table85<>+0(SB), Y5, Y3
-	VFMADD213PD  table85<>+0(SB), Y7, Y6
-	VFMADD213PD  table86<>+0(SB), Y5, Y3
-	VFMADD213PD  table86<>+0(SB), Y7, Y6
-	VFMADD213PD  table87<>+0(SB), Y5, Y3
-	VFMADD213PD  table87<>+0(SB), Y7, Y6
-	VFMADD213PD  table88<>+0(SB), Y5, Y3
-	VFMADD213PD  table88<>+0(SB), Y7, Y6
-	VFMADD213PD  table89<>+0(SB), Y5, Y3
-	VFMADD213PD  table89<>+0(SB), Y7, Y6
-	VFMADD213PD  table90<>+0(SB), Y5, Y3
-	VFMADD213PD  table90<>+0(SB), Y7, Y6
-	VFMADD213PD  table91<>+0(SB), Y5, Y3
-	VFMADD213PD  table91<>+0(SB), Y7, Y6
-	VFMADD213PD  table92<>+0(SB), Y5, Y3
-	VFMADD213PD  table92<>+0(SB), Y7, Y6
-	VFMADD213PD  table93<>+0(SB), Y5, Y3
-	VFMADD213PD  table93<>+0(SB), Y7, Y6
-	VFMADD213PD  table94<>+0(SB), Y5, Y3
-	VFMADD213PD  table94<>+0(SB), Y7, Y6
-	VFMADD213PD  table95<>+0(SB), Y5, Y3
-	VFMADD213PD  table95<>+0(SB), Y7, Y6
-	VFMADD213PD  table96<>+0(SB), Y5, Y3
-	VFMADD213PD  table96<>+0(SB), Y7, Y6
-	VFMADD213PD  table97<>+0(SB), Y5, Y3
-	VFMADD213PD  table97<>+0(SB), Y7, Y6
-	VFMADD213PD  table98<>+0(SB), Y5, Y3
-	VFMADD213PD  table98<>+0(SB), Y7, Y6
-	VFMADD213PD  table99<>+0(SB), Y5, Y3
-	VFMADD213PD  table99<>+0(SB), Y7, Y6
-	VFMADD213PD  table100<>+0(SB), Y5, Y3
-	VFMADD213PD  table100<>+0(SB), Y7, Y6
-	VFMADD213PD  table101<>+0(SB), Y5, Y3
-	VFMADD213PD  table101<>+0(SB), Y7, Y6
-	VFMADD213PD  table102<>+0(SB), Y5, Y3
-	VFMADD213PD  table102<>+0(SB), Y7, Y6
-	VFMADD213PD  table103<>+0(SB), Y5, Y3
-	VFMADD213PD  table103<>+0(SB), Y7, Y6
-	VFMADD213PD  table104<>+0(SB), Y5, Y3
-	VFMADD213PD  table104<>+0(SB), Y7, Y6
-	VMULPD       Y3, Y1, Y1
-	VMULPD       Y6, Y4, Y4
-	VMOVUPD      table68<>+0(SB), Y3
-	VMOVUPD      table68<>+0(SB), Y5
-	VSUBPD       Y1, Y3, Y3
-	VSUBPD       Y4, Y5, Y5
-	VBLENDVPD    Y0, Y1, Y3, Y1
-	VBLENDVPD    Y2, Y4, Y5, Y3
-	VMULPD       Y1, Y0, Y0
-	VMULPD       Y3, Y2, Y1
-	VMOVUPD      Y0, (AX)(BX*8)
-	VMOVUPD      Y1, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop34
-
-skip33:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip35
-
-loop36:
-	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table50<>+0(SB), Y0, Y1
-	VADDPD       table67<>+0(SB), Y1, Y1
-	VMOVUPD      table68<>+0(SB), Y2
-	VDIVPD       Y1, Y2, Y1
-	VMULPD       table69<>+0(SB), Y0, Y2
-	VMULPD       Y0, Y2, Y2
-	VMOVUPD      table70<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y4, Y2
-	VMOVUPD      table83<>+0(SB), Y3
-	VFMADD231PD  table82<>+0(SB), Y1, Y3
-	VMULPD       Y2, Y1, Y1
-	VMOVUPD      table84<>+0(SB), Y2
-	VFMADD213PD  table85<>+0(SB), Y3, Y2
-	VFMADD213PD  table86<>+0(SB), Y3, Y2
-	VFMADD213PD  table87<>+0(SB), Y3, Y2
-	VFMADD213PD  table88<>+0(SB), Y3, Y2
-	VFMADD213PD  table89<>+0(SB), Y3, Y2
-	VFMADD213PD  table90<>+0(SB), Y3, Y2
-	VFMADD213PD  table91<>+0(SB), Y3, Y2
-	VFMADD213PD  table92<>+0(SB), Y3, Y2
-	VFMADD213PD  table93<>+0(SB), Y3, Y2
-	VFMADD213PD  table94<>+0(SB), Y3, Y2
-	VFMADD213PD  table95<>+0(SB), Y3, Y2
-	VFMADD213PD  table96<>+0(SB), Y3, Y2
-	VFMADD213PD  table97<>+0(SB), Y3, Y2
-	VFMADD213PD  table98<>+0(SB), Y3, Y2
-	VFMADD213PD  table99<>+0(SB), Y3, Y2
-	VFMADD213PD  table100<>+0(SB), Y3, Y2
-	VFMADD213PD  table101<>+0(SB), Y3, Y2
-	VFMADD213PD  table102<>+0(SB), Y3, Y2
-	VFMADD213PD  table103<>+0(SB), Y3, Y2
-	VFMADD213PD  table104<>+0(SB), Y3, Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPD      table68<>+0(SB), Y2
-	VSUBPD       Y1, Y2, Y2
-	VBLENDVPD    Y0, Y1, Y2, Y1
-	VMULPD       Y1, Y0, Y0
-	VMOVUPD      Y0, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop36
-
-skip35:
-	ADDQ         $0x00000004, DX
-	JEQ          skip37
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y0
-	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table50<>+0(SB), Y1, Y2
-	VADDPD       table67<>+0(SB), Y2, Y2
-	VMOVUPD      table68<>+0(SB), Y3
-	VDIVPD       Y2, Y3, Y2
-	VMULPD       table69<>+0(SB), Y1, Y3
-	VMULPD       Y1, Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VMOVUPD      table83<>+0(SB), Y4
-	VFMADD231PD  table82<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y2, Y2
-	VMOVUPD      table84<>+0(SB), Y3
-	VFMADD213PD  table85<>+0(SB), Y4, Y3
-	VFMADD213PD  table86<>+0(SB), Y4, Y3
-	VFMADD213PD  table87<>+0(SB), Y4, Y3
-	VFMADD213PD  table88<>+0(SB), Y4, Y3
-	VFMADD213PD  table89<>+0(SB), Y4, Y3
-	VFMADD213PD  table90<>+0(SB), Y4, Y3
-	VFMADD213PD  table91<>+0(SB), Y4, Y3
-	VFMADD213PD  table92<>+0(SB), Y4, Y3
-	VFMADD213PD  table93<>+0(SB), Y4, Y3
-	VFMADD213PD  table94<>+0(SB), Y4, Y3
-	VFMADD213PD  table95<>+0(SB), Y4, Y3
-	VFMADD213PD  table96<>+0(SB), Y4, Y3
-	VFMADD213PD  table97<>+0(SB), Y4, Y3
-	VFMADD213PD  table98<>+0(SB), Y4, Y3
-	VFMADD213PD  table99<>+0(SB), Y4, Y3
-	VFMADD213PD  table100<>+0(SB), Y4, Y3
-	VFMADD213PD  table101<>+0(SB), Y4, Y3
-	VFMADD213PD  table102<>+0(SB), Y4, Y3
-	VFMADD213PD  table103<>+0(SB), Y4, Y3
-	VFMADD213PD  table104<>+0(SB), Y4, Y3
-	VMULPD       Y3, Y2, Y2
-	VMOVUPD      table68<>+0(SB), Y3
-	VSUBPD       Y2, Y3, Y3
-	VBLENDVPD    Y1, Y2, Y3, Y2
-	VMULPD       Y2, Y1, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip2:
-	CMPQ     BX, $0x00000009
-	JGE      skip38
-	CMPQ     BX, $0x00000007
-	JGE      skip39
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000008, DX
-	JLT      skip40
-
-loop41:
-	VMOVUPD      (CX)(BX*8), Y0
-	VMOVUPD      32(CX)(BX*8), Y3
-	VXORPD       table105<>+0(SB), Y0, Y1
-	VXORPD       table105<>+0(SB), Y3, Y4
-	VMOVUPD      table106<>+0(SB), Y2
-	VMOVUPD      table106<>+0(SB), Y5
-	VMINPD       Y1, Y2, Y1
-	VMINPD       Y4, Y5, Y4
-	VMOVUPD      table70<>+0(SB), Y2
-	VMOVUPD      table70<>+0(SB), Y5
-	VMAXPD       Y1, Y2, Y1
-	VMAXPD       Y4, Y5, Y5
-	VMOVUPD      table53<>+0(SB), Y2
-	VMOVUPD      table53<>+0(SB), Y6
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VFMADD231PD  table54<>+0(SB), Y5, Y6
-	VSUBPD       table53<>+0(SB), Y2, Y4
-	VSUBPD       table53<>+0(SB), Y6, Y7
-	VFNMADD231PD table55<>+0(SB), Y4, Y1
-	VFNMADD231PD table55<>+0(SB), Y7, Y5
-	VFNMADD231PD table56<>+0(SB), Y4, Y1
-	VFNMADD231PD table56<>+0(SB), Y7, Y5
-	VPSLLQ       $0x34, Y2, Y2
-	VPSLLQ       $0x34, Y6, Y6
-	VMOVUPD      table71<>+0(SB), Y4
-	VMOVUPD      table71<>+0(SB), Y7
-	VFMADD213PD  table72<>+0(SB), Y1, Y4
-	VFMADD213PD  table72<>+0(SB), Y5, Y7
-	VFMADD213PD  table73<>+0(SB), Y1, Y4
-	VFMADD213PD  table73<>+0(SB), Y5, Y7
-	VFMADD213PD  table74<>+0(SB), Y1, Y4
-	VFMADD213PD  table74<>+0(SB), Y5, Y7
-	VFMADD213PD  table75<>+0(SB), Y1, Y4
-	VFMADD213PD  table75<>+0(SB), Y5, Y7
-	VFMADD213PD  table76<>+0(SB), Y1, Y4
-	VFMADD213PD  table76<>+0(SB), Y5, Y7
-	VFMADD213PD  table77<>+0(SB), Y1, Y4
-	VFMADD213PD  table77<>+0(SB), Y5, Y7
-	VFMADD213PD  table78<>+0(SB), Y1, Y4
-	VFMADD213PD  table78<>+0(SB), Y5, Y7
-	VFMADD213PD  table79<>+0(SB), Y1, Y4
-	VFMADD213PD  table79<>+0(SB), Y5, Y7
-	VFMADD213PD  table80<>+0(SB), Y1, Y4
-	VFMADD213PD  table80<>+0(SB), Y5, Y7
-	VFMADD213PD  table81<>+0(SB), Y1, Y4
-	VFMADD213PD  table81<>+0(SB), Y5, Y7
-	VFMADD213PD  table81<>+0(SB), Y1, Y4
-	VFMADD213PD  table81<>+0(SB), Y5, Y7
-	VMULPD       Y2, Y4, Y1
-	VMULPD       Y6, Y7, Y2
-	VADDPD       table68<>+0(SB), Y1, Y1
-	VADDPD       table68<>+0(SB), Y2, Y2
-	VDIVPD       Y1, Y0, Y0
-	VDIVPD       Y2, Y3, Y1
-	VMOVUPD      Y0, (AX)(BX*8)
-	VMOVUPD      Y1, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop41
-
-skip40:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip42
-
-loop43:
-	VMOVUPD      (CX)(BX*8), Y0
-	VXORPD       table105<>+0(SB), Y0, Y1
-	VMOVUPD      table106<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table70<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table53<>+0(SB), Y2
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VFNMADD231PD table55<>+0(SB), Y3, Y1
-	VFNMADD231PD table56<>+0(SB), Y3, Y1
-	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table71<>+0(SB), Y3
-	VFMADD213PD  table72<>+0(SB), Y1, Y3
-	VFMADD213PD  table73<>+0(SB), Y1, Y3
-	VFMADD213PD  table74<>+0(SB), Y1, Y3
-	VFMADD213PD  table75<>+0(SB), Y1, Y3
-	VFMADD213PD  table76<>+0(SB), Y1, Y3
-	VFMADD213PD  table77<>+0(SB), Y1, Y3
-	VFMADD213PD  table78<>+0(SB), Y1, Y3
-	VFMADD213PD  table79<>+0(SB), Y1, Y3
-	VFMADD213PD  table80<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VMULPD       Y2, Y3, Y1
-	VADDPD       table68<>+0(SB), Y1, Y1
-	VDIVPD       Y1, Y0, Y0
-	VMOVUPD      Y0, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop43
-
-skip42:
-	ADDQ         $0x00000004, DX
-	JEQ          skip44
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y0
-	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VXORPD       table105<>+0(SB), Y1, Y2
-	VMOVUPD      table106<>+0(SB), Y3
-	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table70<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y4, Y2
-	VADDPD       table68<>+0(SB), Y2, Y2
-	VDIVPD       Y2, Y1, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
-
-skip44:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip39:
-	CMPQ     BX, $0x00000008
-	JGE      skip45
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000008, DX
-	JLT      skip46
-
-loop47:
-	VMOVUPD      (CX)(BX*8), Y1
-	VMOVUPD      32(CX)(BX*8), Y3
-	VANDPD       table50<>+0(SB), Y1, Y2
-	VANDPD       table50<>+0(SB), Y3, Y4
-	VXORPD       table105<>+0(SB), Y2, Y2
-	VXORPD       table105<>+0(SB), Y4, Y5
-	VMOVUPD      table70<>+0(SB), Y4
-	VMOVUPD      table70<>+0(SB), Y6
-	VMAXPD       Y2, Y4, Y2
-	VMAXPD       Y5, Y6, Y6
-	VMOVUPD      table53<>+0(SB), Y4
-	VMOVUPD      table53<>+0(SB), Y7
-	VFMADD231PD  table54<>+0(SB), Y2, Y4
-	VFMADD231PD  table54<>+0(SB), Y6, Y7
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y7, Y8
-	VFNMADD231PD table55<>+0(SB), Y5, Y2
-	VFNMADD231PD table55<>+0(SB), Y8, Y6
-	VFNMADD231PD table56<>+0(SB), Y5, Y2
-	VFNMADD231PD table56<>+0(SB), Y8, Y6
-	VPSLLQ       $0x34, Y4, Y4
-	VPSLLQ       $0x34, Y7, Y7
-	VMOVUPD      table71<>+0(SB), Y5
-	VMOVUPD      table71<>+0(SB), Y8
-	VFMADD213PD  table72<>+0(SB), Y2, Y5
-	VFMADD213PD  table72<>+0(SB), Y6, Y8
-	VFMADD213PD  table73<>+0(SB), Y2, Y5
-	VFMADD213PD  table73<>+0(SB), Y6, Y8
-	VFMADD213PD  table74<>+0(SB), Y2, Y5
-	VFMADD213PD  table74<>+0(SB), Y6, Y8
-	VFMADD213PD  table75<>+0(SB), Y2, Y5
-	VFMADD213PD  table75<>+0(SB), Y6, Y8
-	VFMADD213PD  table76<>+0(SB), Y2, Y5
-	VFMADD213PD  table76<>+0(SB), Y6, Y8
-	VFMADD213PD  table77<>+0(SB), Y2, Y5
-	VFMADD213PD  table77<>+0(SB), Y6, Y8
-	VFMADD213PD  table78<>+0(SB), Y2, Y5
-	VFMADD213PD  table78<>+0(SB), Y6, Y8
-	VFMADD213PD  table79<>+0(SB), Y2, Y5
-	VFMADD213PD  table79<>+0(SB), Y6, Y8
-	VFMADD213PD  table80<>+0(SB), Y2, Y5
-	VFMADD213PD  table80<>+0(SB), Y6, Y8
-	VFMADD213PD  table81<>+0(SB), Y2, Y5
-	VFMADD213PD  table81<>+0(SB), Y6, Y8
-	VFMADD213PD  table81<>+0(SB), Y2, Y5
-	VFMADD213PD  table81<>+0(SB), Y6, Y8
-	VMULPD       Y4, Y5, Y2
-	VMULPD       Y7, Y8, Y5
-	VADDPD       table81<>+0(SB), Y2, Y4
-	VADDPD       table81<>+0(SB), Y5, Y6
-	VDIVPD       Y4, Y2, Y2
-	VDIVPD       Y6, Y5, Y6
-	VMULPD       Y2, Y2, Y4
-	VMULPD       Y6, Y6, Y7
-	VMOVUPD      table107<>+0(SB), Y5
-	VMOVUPD      table107<>+0(SB), Y8
-	VFMADD213PD  table108<>+0(SB), Y4, Y5
-	VFMADD213PD  table108<>+0(SB), Y7, Y8
-	VFMADD213PD  table109<>+0(SB), Y4, Y5
-	VFMADD213PD  table109<>+0(SB), Y7, Y8
-	VFMADD213PD  table110<>+0(SB), Y4, Y5
-	VFMADD213PD  table110<>+0(SB), Y7, Y8
-	VFMADD213PD  table111<>+0(SB), Y4, Y5
-	VFMADD213PD  table111<>+0(SB), Y7, Y8
-	VFMADD213PD  table112<>+0(SB), Y4, Y5
-	VFMADD213PD  table112<>+0(SB), Y7, Y8
-	VFMADD213PD  table113<>+0(SB), Y4, Y5
-	VFMADD213PD  table113<>+0(SB), Y7, Y8
-	VFMADD213PD  table114<>+0(SB), Y4, Y5
-	VFMADD213PD  table114<>+0(SB), Y7, Y8
-	VFMADD213PD  table115<>+0(SB), Y4, Y5
-	VFMADD213PD  table115<>+0(SB), Y7, Y8
-	VFMADD213PD  table116<>+0(SB), Y4, Y5
-	VFMADD213PD  table116<>+0(SB), Y7, Y8
-	VFMADD213PD  table117<>+0(SB), Y4, Y5
-	VFMADD213PD  table117<>+0(SB), Y7, Y8
-	VFMADD213PD  table118<>+0(SB), Y4, Y5
-	VFMADD213PD  table118<>+0(SB), Y7, Y8
-	VFMADD213PD  table119<>+0(SB), Y4, Y5
-	VFMADD213PD  table119<>+0(SB), Y7, Y8
-	VFMADD213PD  table120<>+0(SB), Y4, Y5
-	VFMADD213PD  table120<>+0(SB), Y7, Y8
-	VFMADD213PD  table121<>+0(SB), Y4, Y5
-	VFMADD213PD  table121<>+0(SB), Y7, Y8
-	VFMADD213PD  table81<>+0(SB), Y4, Y5
-	VFMADD213PD  table81<>+0(SB), Y7, Y8
-	VMULPD       Y5, Y2, Y2
-	VMULPD       Y8, Y6, Y5
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y6, Y6, Y6
-	VMAXPD       Y1, Y4, Y4
-	VMAXPD       Y3, Y6, Y6
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y6, Y5, Y5
-	VCMPPD       $0x1e, Y0, Y1, Y4
-	VCMPPD       $0x1e, Y0, Y3, Y6
-	VBLENDVPD    Y4, Y1, Y2, Y1
-	VBLENDVPD    Y6, Y3, Y5, Y2
-	VMOVUPD      Y1, (AX)(BX*8)
-	VMOVUPD      Y2, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop47
-
-skip46:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip48
-
-loop49:
-	VMOVUPD      (CX)(BX*8), Y1
-	VANDPD       table50<>+0(SB), Y1, Y2
-	VXORPD       table105<>+0(SB), Y2, Y2
-	VMOVUPD      table70<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y4, Y2
-	VADDPD       table81<>+0(SB), Y2, Y3
-	VDIVPD       Y3, Y2, Y2
-	VMULPD       Y2, Y2, Y3
-	VMOVUPD      table107<>+0(SB), Y4
-	VFMADD213PD  table108<>+0(SB), Y3, Y4
-	VFMADD213PD  table109<>+0(SB), Y3, Y4
-	VFMADD213PD  table110<>+0(SB), Y3, Y4
-	VFMADD213PD  table111<>+0(SB), Y3, Y4
-	VFMADD213PD  table112<>+0(SB), Y3, Y4
-	VFMADD213PD  table113<>+0(SB), Y3, Y4
-	VFMADD213PD  table114<>+0(SB), Y3, Y4
-	VFMADD213PD  table115<>+0(SB), Y3, Y4
-	VFMADD213PD  table116<>+0(SB), Y3, Y4
-	VFMADD213PD  table117<>+0(SB), Y3, Y4
-	VFMADD213PD  table118<>+0(SB), Y3, Y4
-	VFMADD213PD  table119<>+0(SB), Y3, Y4
-	VFMADD213PD  table120<>+0(SB), Y3, Y4
-	VFMADD213PD  table121<>+0(SB), Y3, Y4
-	VFMADD213PD  table81<>+0(SB), Y3, Y4
-	VMULPD       Y4, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VMAXPD       Y1, Y3, Y3
-	VADDPD       Y3, Y2, Y2
-	VCMPPD       $0x1e, Y0, Y1, Y3
-	VBLENDVPD    Y3, Y1, Y2, Y1
-	VMOVUPD      Y1, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop49
-
-skip48:
-	ADDQ         $0x00000004, DX
-	JEQ          skip50
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y1
-	VMASKMOVPD   (CX)(BX*8), Y1, Y2
-	VANDPD       table50<>+0(SB), Y2, Y3
-	VXORPD       table105<>+0(SB), Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VADDPD       table81<>+0(SB), Y3, Y4
-	VDIVPD       Y4, Y3, Y3
-	VMULPD       Y3, Y3, Y4
-	VMOVUPD      table107<>+0(SB), Y5
-	VFMADD213PD  table108<>+0(SB), Y4, Y5
-	VFMADD213PD  table109<>+0(SB), Y4, Y5
-	VFMADD213PD  table110<>+0(SB), Y4, Y5
-	VFMADD213PD  table111<>+0(SB), Y4, Y5
-	VFMADD213PD  table112<>+0(SB), Y4, Y5
-	VFMADD213PD  table113<>+0(SB), Y4, Y5
-	VFMADD213PD  table114<>+0(SB), Y4, Y5
-	VFMADD213PD  table115<>+0(SB), Y4, Y5
-	VFMADD213PD  table116<>+0(SB), Y4, Y5
-	VFMADD213PD  table117<>+0(SB), Y4, Y5
-	VFMADD213PD  table118<>+0(SB), Y4, Y5
-	VFMADD213PD  table119<>+0(SB), Y4, Y5
-	VFMADD213PD  table120<>+0(SB), Y4, Y5
-	VFMADD213PD  table121<>+0(SB), Y4, Y5
-	VFMADD213PD  table81<>+0(SB), Y4, Y5
-	VMULPD       Y5, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VMAXPD       Y2, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VCMPPD       $0x1e, Y0, Y2, Y0
-	VBLENDVPD    Y0, Y2, Y3, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
-
-skip50:
-	VLDMXCSR 16(SP)
-	JMP      done1
-
-skip45:
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip51
-
-loop52:
-	VMOVUPD      (CX)(BX*8), Y0
-	VMOVUPD      32(CX)(BX*8), Y2
-	VMOVUPD      table106<>+0(SB), Y1
-	VMOVUPD      table106<>+0(SB), Y3
-	VMINPD       Y0, Y1, Y0
-	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table70<>+0(SB), Y1
-	VMOVUPD      table70<>+0(SB), Y3
-	VMAXPD       Y0, Y1, Y0
-	VMAXPD       Y2, Y3, Y3
-	VMOVUPD      table53<>+0(SB), Y1
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y0, Y1
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y1, Y2
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y2, Y0
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y2, Y0
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y1, Y1
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y2
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y0, Y2
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y0, Y2
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y0, Y2
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y0, Y2
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y0, Y2
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y0, Y2
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y0, Y2
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y0, Y2
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y0, Y2
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y0, Y2
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y0, Y2
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y2, Y0
-	VMULPD       Y4, Y5, Y1
-	VMOVUPD      Y0, (AX)(BX*8)
-	VMOVUPD      Y1, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop52
-
-skip51:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip53
-
-loop54:
-	VMOVUPD      (CX)(BX*8), Y0
-	VMOVUPD      table106<>+0(SB), Y1
-	VMINPD       Y0, Y1, Y0
-	VMOVUPD      table70<>+0(SB), Y1
-	VMAXPD       Y0, Y1, Y0
-	VMOVUPD      table53<>+0(SB), Y1
-	VFMADD231PD  table54<>+0(SB), Y0, Y1
-	VSUBPD       table53<>+0(SB), Y1, Y2
-	VFNMADD231PD table55<>+0(SB), Y2, Y0
-	VFNMADD231PD table56<>+0(SB), Y2, Y0
-	VPSLLQ       $0x34, Y1, Y1
-	VMOVUPD      table71<>+0(SB), Y2
-	VFMADD213PD  table72<>+0(SB), Y0, Y2
-	VFMADD213PD  table73<>+0(SB), Y0, Y2
-	VFMADD213PD  table74<>+0(SB), Y0, Y2
-	VFMADD213PD  table75<>+0(SB), Y0, Y2
-	VFMADD213PD  table76<>+0(SB), Y0, Y2
-	VFMADD213PD  table77<>+0(SB), Y0, Y2
-	VFMADD213PD  table78<>+0(SB), Y0, Y2
-	VFMADD213PD  table79<>+0(SB), Y0, Y2
-	VFMADD213PD  table80<>+0(SB), Y0, Y2
-	VFMADD213PD  table81<>+0(SB), Y0, Y2
-	VFMADD213PD  table81<>+0(SB), Y0, Y2
-	VMULPD       Y1, Y2, Y0
-	VMOVUPD      Y0, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop54
-
-skip53:
-	ADDQ         $0x00000004, DX
-	JEQ          skip55
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y0
-	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VMOVUPD      table106<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table70<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table53<>+0(SB), Y2
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VFNMADD231PD table55<>+0(SB), Y3, Y1
-	VFNMADD231PD table56<>+0(SB), Y3, Y1
-	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table71<>+0(SB), Y3
-	VFMADD213PD  table72<>+0(SB), Y1, Y3
-	VFMADD213PD  table73<>+0(SB), Y1, Y3
-	VFMADD213PD  table74<>+0(SB), Y1, Y3
-	VFMADD213PD  table75<>+0(SB), Y1, Y3
-	VFMADD213PD  table76<>+0(SB), Y1, Y3
-	VFMADD213PD  table77<>+0(SB), Y1, Y3
-	VFMADD213PD  table78<>+0(SB), Y1, Y3
-	VFMADD213PD  table79<>+0(SB), Y1, Y3
-	VFMADD213PD  table80<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VMULPD       Y2, Y3, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
-
-skip55:
-	JMP done1
-
-skip38:
-	CMPQ BX, $0x0000000a
-	JGE  skip56
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip57
-
-loop58:
-	VMOVUPD     (CX)(BX*8), Y0
-	VMOVUPD     32(CX)(BX*8), Y3
-	VCMPPD      $0x11, table123<>+0(SB), Y0, Y1
-	VCMPPD      $0x11, table123<>+0(SB), Y3, Y4
-	VMULPD      table122<>+0(SB), Y0, Y2
-	VMULPD      table122<>+0(SB), Y3, Y5
-	VBLENDVPD   Y1, Y2, Y0, Y2
-	VBLENDVPD   Y4, Y5, Y3, Y6
-	VPADDQ      table124<>+0(SB), Y2, Y2
-	VPADDQ      table124<>+0(SB), Y6, Y6
-	VPSRLQ      $0x34, Y2, Y5
-	VPSRLQ      $0x34, Y6, Y7
-	VORPD       table122<>+0(SB), Y5, Y5
-	VORPD       table122<>+0(SB), Y7, Y7
-	VSUBPD      table125<>+0(SB), Y5, Y5
-	VSUBPD      table125<>+0(SB), Y7, Y7
-	VANDPD      table126<>+0(SB), Y1, Y1
-	VANDPD      table126<>+0(SB), Y4, Y4
-	VSUBPD      Y1, Y5, Y1
-	VSUBPD      Y4, Y7, Y4
-	VANDPD      table127<>+0(SB), Y2, Y2
-	VANDPD      table127<>+0(SB), Y6, Y6
-	VPADDQ      table128<>+0(SB), Y2, Y2
-	VPADDQ      table128<>+0(SB), Y6, Y6
-	VSUBPD      table68<>+0(SB), Y2, Y5
-	VSUBPD      table68<>+0(SB), Y6, Y7
-	VADDPD      table68<>+0(SB), Y2, Y2
-	VADDPD      table68<>+0(SB), Y6, Y6
-	VDIVPD      Y2, Y5, Y2
-	VDIVPD      Y6, Y7, Y7
-	VMULPD      Y2, Y2, Y5
-	VMULPD      Y7, Y7, Y8
-	VMOVUPD     table112<>+0(SB), Y6
-	VMOVUPD     table112<>+0(SB), Y9
-	VFMADD213PD table113<>+0(SB), Y5, Y6
-	VFMADD213PD table113<>+0(SB), Y8, Y9
-	VFMADD213PD table114<>+0(SB), Y5, Y6
-	VFMADD213PD table114<>+0(SB), Y8, Y9
-	VFMADD213PD table115<>+0(SB), Y5, Y6
-	VFMADD213PD table115<>+0(SB), Y8, Y9
-	VFMADD213PD table116<>+0(SB), Y5, Y6
-	VFMADD213PD table116<>+0(SB), Y8, Y9
-	VFMADD213PD table117<>+0(SB), Y5, Y6
-	VFMADD213PD table117<>+0(SB), Y8, Y9
-	VFMADD213PD table118<>+0(SB), Y5, Y6
-	VFMADD213PD table118<>+0(SB), Y8, Y9
-	VFMADD213PD table119<>+0(SB), Y5, Y6
-	VFMADD213PD table119<>+0(SB), Y8, Y9
-	VFMADD213PD table120<>+0(SB), Y5, Y6
-	VFMADD213PD table120<>+0(SB), Y8, Y9
-	VFMADD213PD table121<>+0(SB), Y5, Y6
-	VFMADD213PD table121<>+0(SB), Y8, Y9
-	VFMADD213PD table81<>+0(SB), Y5, Y6
-	VFMADD213PD table81<>+0(SB), Y8, Y9
-	VMULPD      Y6, Y2, Y2
-	VMULPD      Y9, Y7, Y5
-	VFMADD231PD table129<>+0(SB), Y1, Y2
-	VFMADD231PD table129<>+0(SB), Y4, Y5
-	VCMPPD      $0x11, table130<>+0(SB), Y0, Y1
-	VCMPPD      $0x11, table130<>+0(SB), Y3, Y4
-	VBLENDVPD   Y1, Y2, Y0, Y1
-	VBLENDVPD   Y4, Y5, Y3, Y4
-	VCMPPD      $0x00, table0<>+0(SB), Y0, Y2
-	VCMPPD      $0x00, table0<>+0(SB), Y3, Y5
-	VBLENDVPD   Y2, table131<>+0(SB), Y1, Y1
-	VBLENDVPD   Y5, table131<>+0(SB), Y4, Y2
-	VCMPPD      $0x11, table0<>+0(SB), Y0, Y0
-	VCMPPD      $0x11, table0<>+0(SB), Y3, Y3
-	VORPD       Y0, Y1, Y0
-	VORPD       Y3, Y2, Y1
-	VMOVUPD     Y0, (AX)(BX*8)
-	VMOVUPD     Y1, 32(AX)(BX*8)
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000008, DX
-	JGE         loop58
-
-skip57:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip59
-
-loop60:
-	VMOVUPD     (CX)(BX*8), Y0
-	VCMPPD      $0x11, table123<>+0(SB), Y0, Y1
-	VMULPD      table122<>+0(SB), Y0, Y2
-	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      table124<>+0(SB), Y2, Y2
-	VPSRLQ      $0x34, Y2, Y3
-	VORPD       table122<>+0(SB), Y3, Y3
-	VSUBPD      table125<>+0(SB), Y3, Y3
-	VANDPD      table126<>+0(SB), Y1, Y1
-	VSUBPD      Y1, Y3, Y1
-	VANDPD      table127<>+0(SB), Y2, Y2
-	VPADDQ      table128<>+0(SB), Y2, Y2
-	VSUBPD      table68<>+0(SB), Y2, Y3
-	VADDPD      table68<>+0(SB), Y2, Y2
-	VDIVPD      Y2, Y3, Y2
-	VMULPD      Y2, Y2, Y3
-	VMOVUPD     table112<>+0(SB), Y4
-	VFMADD213PD table113<>+0(SB), Y3, Y4
-	VFMADD213PD table114<>+0(SB), Y3, Y4
-	VFMADD213PD table115<>+0(SB), Y3, Y4
-	VFMADD213PD table116<>+0(SB), Y3, Y4
-	VFMADD213PD table117<>+0(SB), Y3, Y4
-	VFMADD213PD table118<>+0(SB), Y3, Y4
-	VFMADD213PD table119<>+0(SB), Y3, Y4
-	VFMADD213PD table120<>+0(SB), Y3, Y4
-	VFMADD213PD table121<>+0(SB), Y3, Y4
-	VFMADD213PD table81<>+0(SB), Y3, Y4
-	VMULPD      Y4, Y2, Y2
-	VFMADD231PD table129<>+0(SB), Y1, Y2
-	VCMPPD      $0x11, table130<>+0(SB), Y0, Y1
-	VBLENDVPD   Y1, Y2, Y0, Y1
-	VCMPPD      $0x00, table0<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, table131<>+0(SB), Y1, Y1
-	VCMPPD      $0x11, table0<>+0(SB), Y0, Y0
-	VORPD       Y0, Y1, Y0
-	VMOVUPD     Y0, (AX)(BX*8)
-	ADDQ        $0x00000004, BX
-	SUBQ        $0x00000004, DX
-	JGE         loop60
-
-skip59:
-	ADDQ        $0x00000004, DX
-	JEQ         skip61
-	LEAQ        table2<>+0(SB), SI
-	NEGQ        DX
-	VMOVUPD     32(SI)(DX*8), Y0
-	VMASKMOVPD  (CX)(BX*8), Y0, Y1
-	VCMPPD      $0x11, table123<>+0(SB), Y1, Y2
-	VMULPD      table122<>+0(SB), Y1, Y3
-	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      table124<>+0(SB), Y3, Y3
-	VPSRLQ      $0x34, Y3, Y4
-	VORPD       table122<>+0(SB), Y4, Y4
-	VSUBPD      table125<>+0(SB), Y4, Y4
-	VANDPD      table126<>+0(SB), Y2, Y2
-	VSUBPD      Y2, Y4, Y2
-	VANDPD      table127<>+0(SB), Y3, Y3
-	VPADDQ      table128<>+0(SB), Y3, Y3
-	VSUBPD      table68<>+0(SB), Y3, Y4
-	VADDPD      table68<>+0(SB), Y3, Y3
-	VDIVPD      Y3, Y4, Y3
-	VMULPD      Y3, Y3, Y4
-	VMOVUPD     table112<>+0(SB), Y5
-	VFMADD213PD table113<>+0(SB), Y4, Y5
-	VFMADD213PD table114<>+0(SB), Y4, Y5
-	VFMADD213PD table115<>+0(SB), Y4, Y5
-	VFMADD213PD table116<>+0(SB), Y4, Y5
-	VFMADD213PD table117<>+0(SB), Y4, Y5
-	VFMADD213PD table118<>+0(SB), Y4, Y5
-	VFMADD213PD table119<>+0(SB), Y4, Y5
-	VFMADD213PD table120<>+0(SB), Y4, Y5
-	VFMADD213PD table121<>+0(SB), Y4, Y5
-	VFMADD213PD table81<>+0(SB), Y4, Y5
-	VMULPD      Y5, Y3, Y3
-	VFMADD231PD table129<>+0(SB), Y2, Y3
-	VCMPPD      $0x11, table130<>+0(SB), Y1, Y2
-	VBLENDVPD   Y2, Y3, Y1, Y2
-	VCMPPD      $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, table131<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, table0<>+0(SB), Y1, Y1
-	VORPD       Y1, Y2, Y1
-	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
-
-skip61:
-	JMP done1
-
-skip56:
-	CMPQ BX, $0x0000000b
-	JGE  skip62
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip63
-
-loop64:
-	VMOVUPD (CX)(BX*8), Y0
-	VMOVUPD 32(CX)(BX*8), Y1
-	VSQRTPD Y0, Y0
-	VSQRTPD Y1, Y1
-	VMOVUPD Y0, (AX)(BX*8)
-	VMOVUPD Y1, 32(AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop64
-
-skip63:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip65
-
-loop66:
-	VMOVUPD (CX)(BX*8), Y0
-	VSQRTPD Y0, Y0
-	VMOVUPD Y0, (AX)(BX*8)
-	ADDQ    $0x00000004, BX
-	SUBQ    $0x00000004, DX
-	JGE     loop66
-
-skip65:
-	ADDQ       $0x00000004, DX
-	JEQ        skip67
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPD    32(SI)(DX*8), Y0
-	VMASKMOVPD (CX)(BX*8), Y0, Y1
-	VSQRTPD    Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(BX*8)
-
-skip67:
-	JMP done1
-
-skip62:
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip68
-
-loop69:
-	VMOVUPD      (CX)(BX*8), Y1
-	VMOVUPD      32(CX)(BX*8), Y4
-	VCMPPD       $0x11, table123<>+0(SB), Y1, Y2
-	VCMPPD       $0x11, table123<>+0(SB), Y4, Y5
-	VMULPD       table122<>+0(SB), Y1, Y3
-	VMULPD       table122<>+0(SB), Y4, Y6
-	VBLENDVPD    Y2, Y3, Y1, Y3
-	VBLENDVPD    Y5, Y6, Y4, Y7
-	VPADDQ       table124<>+0(SB), Y3, Y3
-	VPADDQ       table124<>+0(SB), Y7, Y7
-	VPSRLQ       $0x34, Y3, Y6
-	VPSRLQ       $0x34, Y7, Y8
-	VORPD        table122<>+0(SB), Y6, Y6
-	VORPD        table122<>+0(SB), Y8, Y8
-	VSUBPD       table125<>+0(SB), Y6, Y6
-	VSUBPD       table125<>+0(SB), Y8, Y8
-	VANDPD       table126<>+0(SB), Y2, Y2
-	VANDPD       table126<>+0(SB), Y5, Y5
-	VSUBPD       Y2, Y6, Y2
-	VSUBPD       Y5, Y8, Y5
-	VANDPD       table127<>+0(SB), Y3, Y3
-	VANDPD       table127<>+0(SB), Y7, Y7
-	VPADDQ       table128<>+0(SB), Y3, Y3
-	VPADDQ       table128<>+0(SB), Y7, Y7
-	VSUBPD       table68<>+0(SB), Y3, Y6
-	VSUBPD       table68<>+0(SB), Y7, Y8
-	VADDPD       table68<>+0(SB), Y3, Y3
-	VADDPD       table68<>+0(SB), Y7, Y7
-	VDIVPD       Y3, Y6, Y3
-	VDIVPD       Y7, Y8, Y8
-	VMULPD       Y3, Y3, Y6
-	VMULPD       Y8, Y8, Y9
-	VMOVUPD      table112<>+0(SB), Y7
-	VMOVUPD      table112<>+0(SB), Y10
-	VFMADD213PD  table113<>+0(SB), Y6, Y7
-	VFMADD213PD  table113<>+0(SB), Y9, Y10
-	VFMADD213PD  table114<>+0(SB), Y6, Y7
-	VFMADD213PD  table114<>+0(SB), Y9, Y10
-	VFMADD213PD  table115<>+0(SB), Y6, Y7
-	VFMADD213PD  table115<>+0(SB), Y9, Y10
-	VFMADD213PD  table116<>+0(SB), Y6, Y7
-	VFMADD213PD  table116<>+0(SB), Y9, Y10
-	VFMADD213PD  table117<>+0(SB), Y6, Y7
-	VFMADD213PD  table117<>+0(SB), Y9, Y10
-	VFMADD213PD  table118<>+0(SB), Y6, Y7
-	VFMADD213PD  table118<>+0(SB), Y9, Y10
-	VFMADD213PD  table119<>+0(SB), Y6, Y7
-	VFMADD213PD  table119<>+0(SB), Y9, Y10
-	VFMADD213PD  table120<>+0(SB), Y6, Y7
-	VFMADD213PD  table120<>+0(SB), Y9, Y10
-	VFMADD213PD  table121<>+0(SB), Y6, Y7
-	VFMADD213PD  table121<>+0(SB), Y9, Y10
-	VFMADD213PD  table81<>+0(SB), Y6, Y7
-	VFMADD213PD  table81<>+0(SB), Y9, Y10
-	VMULPD       Y7, Y3, Y3
-	VMULPD       Y10, Y8, Y6
-	VFMADD231PD  table129<>+0(SB), Y2, Y3
-	VFMADD231PD  table129<>+0(SB), Y5, Y6
-	VCMPPD       $0x11, table130<>+0(SB), Y1, Y2
-	VCMPPD       $0x11, table130<>+0(SB), Y4, Y5
-	VBLENDVPD    Y2, Y3, Y1, Y2
-	VBLENDVPD    Y5, Y6, Y4, Y5
-	VCMPPD       $0x00, table0<>+0(SB), Y1, Y3
-	VCMPPD       $0x00, table0<>+0(SB), Y4, Y6
-	VBLENDVPD    Y3, table131<>+0(SB), Y2, Y2
-	VBLENDVPD    Y6, table131<>+0(SB), Y5, Y3
-	VCMPPD       $0x11, table0<>+0(SB), Y1, Y1
-	VCMPPD       $0x11, table0<>+0(SB), Y4, Y4
-	VORPD        Y1, Y2, Y1
-	VORPD        Y4, Y3, Y2
-	VMULPD       Y0, Y1, Y1
-	VMULPD       Y0, Y2, Y3
-	VMOVUPD      table106<>+0(SB), Y2
-	VMOVUPD      table106<>+0(SB), Y4
-	VMINPD       Y1, Y2, Y1
-	VMINPD       Y3, Y4, Y3
-	VMOVUPD      table70<>+0(SB), Y2
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y1, Y2, Y1
-	VMAXPD       Y3, Y4, Y4
-	VMOVUPD      table53<>+0(SB), Y2
-	VMOVUPD      table53<>+0(SB), Y5
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VFNMADD231PD table55<>+0(SB), Y3, Y1
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y3, Y1
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VPSLLQ       $0x34, Y2, Y2
-	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table71<>+0(SB), Y3
-	VMOVUPD      table71<>+0(SB), Y6
-	VFMADD213PD  table72<>+0(SB), Y1, Y3
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y1, Y3
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y1, Y3
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y1, Y3
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y1, Y3
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y1, Y3
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y1, Y3
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y1, Y3
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y1, Y3
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VMULPD       Y2, Y3, Y1
-	VMULPD       Y5, Y6, Y2
-	VMOVUPD      Y1, (AX)(BX*8)
-	VMOVUPD      Y2, 32(AX)(BX*8)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop69
-
-skip68:
-	ADDQ $0x00000008, DX
-	SUBQ $0x00000004, DX
-	JLT  skip70
-
-loop71:
-	VMOVUPD      (CX)(BX*8), Y1
-	VCMPPD       $0x11, table123<>+0(SB), Y1, Y2
-	VMULPD       table122<>+0(SB), Y1, Y3
-	VBLENDVPD    Y2, Y3, Y1, Y3
-	VPADDQ       table124<>+0(SB), Y3, Y3
-	VPSRLQ       $0x34, Y3, Y4
-	VORPD        table122<>+0(SB), Y4, Y4
-	VSUBPD       table125<>+0(SB), Y4, Y4
-	VANDPD       table126<>+0(SB), Y2, Y2
-	VSUBPD       Y2, Y4, Y2
-	VANDPD       table127<>+0(SB), Y3, Y3
-	VPADDQ       table128<>+0(SB), Y3, Y3
-	VSUBPD       table68<>+0(SB), Y3, Y4
-	VADDPD       table68<>+0(SB), Y3, Y3
-	VDIVPD       Y3, Y4, Y3
-	VMULPD       Y3, Y3, Y4
-	VMOVUPD      table112<>+0(SB), Y5
-	VFMADD213PD  table113<>+0(SB), Y4, Y5
-	VFMADD213PD  table114<>+0(SB), Y4, Y5
-	VFMADD213PD  table115<>+0(SB), Y4, Y5
-	VFMADD213PD  table116<>+0(SB), Y4, Y5
-	VFMADD213PD  table117<>+0(SB), Y4, Y5
-	VFMADD213PD  table118<>+0(SB), Y4, Y5
-	VFMADD213PD  table119<>+0(SB), Y4, Y5
-	VFMADD213PD  table120<>+0(SB), Y4, Y5
-	VFMADD213PD  table121<>+0(SB), Y4, Y5
-	VFMADD213PD  table81<>+0(SB), Y4, Y5
-	VMULPD       Y5, Y3, Y3
-	VFMADD231PD  table129<>+0(SB), Y2, Y3
-	VCMPPD       $0x11, table130<>+0(SB), Y1, Y2
-	VBLENDVPD    Y2, Y3, Y1, Y2
-	VCMPPD       $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPD    Y3, table131<>+0(SB), Y2, Y2
-	VCMPPD       $0x11, table0<>+0(SB), Y1, Y1
-	VORPD        Y1, Y2, Y1
-	VMULPD       Y0, Y1, Y1
-	VMOVUPD      table106<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table70<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table53<>+0(SB), Y2
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VFNMADD231PD table55<>+0(SB), Y3, Y1
-	VFNMADD231PD table56<>+0(SB), Y3, Y1
-	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table71<>+0(SB), Y3
-	VFMADD213PD  table72<>+0(SB), Y1, Y3
-	VFMADD213PD  table73<>+0(SB), Y1, Y3
-	VFMADD213PD  table74<>+0(SB), Y1, Y3
-	VFMADD213PD  table75<>+0(SB), Y1, Y3
-	VFMADD213PD  table76<>+0(SB), Y1, Y3
-	VFMADD213PD  table77<>+0(SB), Y1, Y3
-	VFMADD213PD  table78<>+0(SB), Y1, Y3
-	VFMADD213PD  table79<>+0(SB), Y1, Y3
-	VFMADD213PD  table80<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VMULPD       Y2, Y3, Y1
-	VMOVUPD      Y1, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop71
-
-skip70:
-	ADDQ         $0x00000004, DX
-	JEQ          skip72
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y1
-	VMASKMOVPD   (CX)(BX*8), Y1, Y2
-	VCMPPD       $0x11, table123<>+0(SB), Y2, Y3
-	VMULPD       table122<>+0(SB), Y2, Y4
-	VBLENDVPD    Y3, Y4, Y2, Y4
-	VPADDQ       table124<>+0(SB), Y4, Y4
-	VPSRLQ       $0x34, Y4, Y5
-	VORPD        table122<>+0(SB), Y5, Y5
-	VSUBPD       table125<>+0(SB), Y5, Y5
-	VANDPD       table126<>+0(SB), Y3, Y3
-	VSUBPD       Y3, Y5, Y3
-	VANDPD       table127<>+0(SB), Y4, Y4
-	VPADDQ       table128<>+0(SB), Y4, Y4
-	VSUBPD       table68<>+0(SB), Y4, Y5
-	VADDPD       table68<>+0(SB), Y4, Y4
-	VDIVPD       Y4, Y5, Y4
-	VMULPD       Y4, Y4, Y5
-	VMOVUPD      table112<>+0(SB), Y6
-	VFMADD213PD  table113<>+0(SB), Y5, Y6
-	VFMADD213PD  table114<>+0(SB), Y5, Y6
-	VFMADD213PD  table115<>+0(SB), Y5, Y6
-	VFMADD213PD  table116<>+0(SB), Y5, Y6
-	VFMADD213PD  table117<>+0(SB), Y5, Y6
-	VFMADD213PD  table118<>+0(SB), Y5, Y6
-	VFMADD213PD  table119<>+0(SB), Y5, Y6
-	VFMADD213PD  table120<>+0(SB), Y5, Y6
-	VFMADD213PD  table121<>+0(SB), Y5, Y6
-	VFMADD213PD  table81<>+0(SB), Y5, Y6
-	VMULPD       Y6, Y4, Y4
-	VFMADD231PD  table129<>+0(SB), Y3, Y4
-	VCMPPD       $0x11, table130<>+0(SB), Y2, Y3
-	VBLENDVPD    Y3, Y4, Y2, Y3
-	VCMPPD       $0x00, table0<>+0(SB), Y2, Y4
-	VBLENDVPD    Y4, table131<>+0(SB), Y3, Y3
-	VCMPPD       $0x11, table0<>+0(SB), Y2, Y2
-	VORPD        Y2, Y3, Y2
-	VMULPD       Y0, Y2, Y0
-	VMOVUPD      table106<>+0(SB), Y2
-	VMINPD       Y0, Y2, Y0
-	VMOVUPD      table70<>+0(SB), Y2
-	VMAXPD       Y0, Y2, Y0
-	VMOVUPD      table53<>+0(SB), Y2
-	VFMADD231PD  table54<>+0(SB), Y0, Y2
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VFNMADD231PD table55<>+0(SB), Y3, Y0
-	VFNMADD231PD table56<>+0(SB), Y3, Y0
-	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table71<>+0(SB), Y3
-	VFMADD213PD  table72<>+0(SB), Y0, Y3
-	VFMADD213PD  table73<>+0(SB), Y0, Y3
-	VFMADD213PD  table74<>+0(SB), Y0, Y3
-	VFMADD213PD  table75<>+0(SB), Y0, Y3
-	VFMADD213PD  table76<>+0(SB), Y0, Y3
-	VFMADD213PD  table77<>+0(SB), Y0, Y3
-	VFMADD213PD  table78<>+0(SB), Y0, Y3
-	VFMADD213PD  table79<>+0(SB), Y0, Y3
-	VFMADD213PD  table80<>+0(SB), Y0, Y3
-	VFMADD213PD  table81<>+0(SB), Y0, Y3
-	VFMADD213PD  table81<>+0(SB), Y0, Y3
-	VMULPD       Y2, Y3, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
-
-skip72:
-done1:
-	VZEROUPPER
-	RET
-
-DATA table50<>+0(SB)/8, $0x7fffffffffffffff
-DATA table50<>+8(SB)/8, $0x7fffffffffffffff
-DATA table50<>+16(SB)/8, $0x7fffffffffffffff
-DATA table50<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL table50<>(SB), RODATA|NOPTR, $32
-
-DATA table51<>+0(SB)/8, $0x3fe0000000000000
-DATA table51<>+8(SB)/8, $0x3fe0000000000000
-DATA table51<>+16(SB)/8, $0x3fe0000000000000
-DATA table51<>+24(SB)/8, $0x3fe0000000000000
-GLOBL table51<>(SB), RODATA|NOPTR, $32
-
-DATA table52<>+0(SB)/8, $0xc044000000000000
-DATA table52<>+8(SB)/8, $0xc044000000000000
-DATA table52<>+16(SB)/8, $0xc044000000000000
-DATA table52<>+24(SB)/8, $0xc044000000000000
-GLOBL table52<>(SB), RODATA|NOPTR, $32
-
-DATA table53<>+0(SB)/8, $0x43380000000003fe
-DATA table53<>+8(SB)/8, $0x43380000000003fe
-DATA table53<>+16(SB)/8, $0x43380000000003fe
-DATA table53<>+24(SB)/8, $0x43380000000003fe
-GLOBL table53<>(SB), RODATA|NOPTR, $32
-
-DATA table54<>+0(SB)/8, $0x3ff71547652b82fe
-DATA table54<>+8(SB)/8, $0x3ff71547652b82fe
-DATA table54<>+16(SB)/8, $0x3ff71547652b82fe
-DATA table54<>+24(SB)/8, $0x3ff71547652b82fe
-GLOBL table54<>(SB), RODATA|NOPTR, $32
-
-DATA table55<>+0(SB)/8, $0x3fe62e4300000000
-DATA table55<>+8(SB)/8, $0x3fe62e4300000000
-DATA table55<>+16(SB)/8, $0x3fe62e4300000000
-DATA table55<>+24(SB)/8, $0x3fe62e4300000000
-GLOBL table55<>(SB), RODATA|NOPTR, $32
-
-DATA table56<>+0(SB)/8, $0xbe205c610ca86c39
-DATA table56<>+8(SB)/8, $0xbe205c610ca86c39
-DATA table56<>+16(SB)/8, $0xbe205c610ca86c39
-DATA table56<>+24(SB)/8, $0xbe205c610ca86c39
-GLOBL table56<>(SB), RODATA|NOPTR, $32
-
-DATA table57<>+0(SB)/8, $0x3e5af4dde4b9be8a
-DATA table57<>+8(SB)/8, $0x3e5af4dde4b9be8a
-DATA table57<>+16(SB)/8, $0x3e5af4dde4b9be8a
-DATA table57<>+24(SB)/8, $0x3e5af4dde4b9be8a
-GLOBL table57<>(SB), RODATA|NOPTR, $32
-
-DATA table58<>+0(SB)/8, $0x3e928917d444b49e
-DATA table58<>+8(SB)/8, $0x3e928917d444b49e
-DATA table58<>+16(SB)/8, $0x3e928917d444b49e
-DATA table58<>+24(SB)/8, $0x3e928917d444b49e
-GLOBL table58<>(SB), RODATA|NOPTR, $32
-
-DATA table59<>+0(SB)/8, $0x3ec71de0236eabcc
-DATA table59<>+8(SB)/8, $0x3ec71de0236eabcc
-DATA table59<>+16(SB)/8, $0x3ec71de0236eabcc
-DATA table59<>+24(SB)/8, $0x3ec71de0236eabcc
-GLOBL table59<>(SB), RODATA|NOPTR, $32
-
-DATA table60<>+0(SB)/8, $0x3efa019b913e6e78
-DATA table60<>+8(SB)/8, $0x3efa019b913e6e78
-DATA table60<>+16(SB)/8, $0x3efa019b913e6e78
-DATA table60<>+24(SB)/8, $0x3efa019b913e6e78
-GLOBL table60<>(SB), RODATA|NOPTR, $32
-
-DATA table61<>+0(SB)/8, $0x3f2a01a01abe6549
-DATA table61<>+8(SB)/8, $0x3f2a01a01abe6549
-DATA table61<>+16(SB)/8, $0x3f2a01a01abe6549
-DATA table61<>+24(SB)/8, $0x3f2a01a01abe6549
-GLOBL table61<>(SB), RODATA|NOPTR, $32
-
-DATA table62<>+0(SB)/8, $0x3f56c16c1788a24f
-DATA table62<>+8(SB)/8, $0x3f56c16c1788a24f
-DATA table62<>+16(SB)/8, $0x3f56c16c1788a24f
-DATA table62<>+24(SB)/8, $0x3f56c16c1788a24f
-GLOBL table62<>(SB), RODATA|NOPTR, $32
-
-DATA table63<>+0(SB)/8, $0x3f811111111100df
-DATA table63<>+8(SB)/8, $0x3f811111111100df
-DATA table63<>+16(SB)/8, $0x3f811111111100df
-DATA table63<>+24(SB)/8, $0x3f811111111100df
-GLOBL table63<>(SB), RODATA|NOPTR, $32
-
-DATA table64<>+0(SB)/8, $0x3fa5555555553d66
-DATA table64<>+8(SB)/8, $0x3fa5555555553d66
-DATA table64<>+16(SB)/8, $0x3fa5555555553d66
-DATA table64<>+24(SB)/8, $0x3fa5555555553d66
-GLOBL table64<>(SB), RODATA|NOPTR, $32
-
-DATA table65<>+0(SB)/8, $0x3fc5555555555557
-DATA table65<>+8(SB)/8, $0x3fc5555555555557
-DATA table65<>+16(SB)/8, $0x3fc5555555555557
-DATA table65<>+24(SB)/8, $0x3fc5555555555557
-GLOBL table65<>(SB), RODATA|NOPTR, $32
-
-DATA table66<>+0(SB)/8, $0x3fe0000000000001
-DATA table66<>+8(SB)/8, $0x3fe0000000000001
-DATA table66<>+16(SB)/8, $0x3fe0000000000001
-DATA table66<>+24(SB)/8, $0x3fe0000000000001
-GLOBL table66<>(SB), RODATA|NOPTR, $32
-
-DATA table67<>+0(SB)/8, $0x4010000000000000
-DATA table67<>+8(SB)/8, $0x4010000000000000
-DATA table67<>+16(SB)/8, $0x4010000000000000
-DATA table67<>+24(SB)/8, $0x4010000000000000
-GLOBL table67<>(SB), RODATA|NOPTR, $32
-
-DATA table68<>+0(SB)/8, $0x3ff0000000000000
-DATA table68<>+8(SB)/8, $0x3ff0000000000000
-DATA table68<>+16(SB)/8, $0x3ff0000000000000
-DATA table68<>+24(SB)/8, $0x3ff0000000000000
-GLOBL table68<>(SB), RODATA|NOPTR, $32
-
-DATA table69<>+0(SB)/8, $0xbfe0000000000000
-DATA table69<>+8(SB)/8, $0xbfe0000000000000
-DATA table69<>+16(SB)/8, $0xbfe0000000000000
-DATA table69<>+24(SB)/8, $0xbfe0000000000000
-GLOBL table69<>(SB), RODATA|NOPTR, $32
-
-DATA table70<>+0(SB)/8, $0xc086233333333333
-DATA table70<>+8(SB)/8, $0xc086233333333333
-DATA table70<>+16(SB)/8, $0xc086233333333333
-DATA table70<>+24(SB)/8, $0xc086233333333333
-GLOBL table70<>(SB), RODATA|NOPTR, $32
-
-DATA table71<>+0(SB)/8, $0x3e6af4dde4b9be8a
-DATA table71<>+8(SB)/8, $0x3e6af4dde4b9be8a
-DATA table71<>+16(SB)/8, $0x3e6af4dde4b9be8a
-DATA table71<>+24(SB)/8, $0x3e6af4dde4b9be8a
-GLOBL table71<>(SB), RODATA|NOPTR, $32
-
-DATA table72<>+0(SB)/8, $0x3ea28917d444b49e
-DATA table72<>+8(SB)/8, $0x3ea28917d444b49e
-DATA table72<>+16(SB)/8, $0x3ea28917d444b49e
-DATA table72<>+24(SB)/8, $0x3ea28917d444b49e
-GLOBL table72<>(SB), RODATA|NOPTR, $32
-
-DATA table73<>+0(SB)/8, $0x3ed71de0236eabcc
-DATA table73<>+8(SB)/8, $0x3ed71de0236eabcc
-DATA table73<>+16(SB)/8, $0x3ed71de0236eabcc
-DATA table73<>+24(SB)/8, $0x3ed71de0236eabcc
-GLOBL table73<>(SB), RODATA|NOPTR, $32
-
-DATA table74<>+0(SB)/8, $0x3f0a019b913e6e78
-DATA table74<>+8(SB)/8, $0x3f0a019b913e6e78
-DATA table74<>+16(SB)/8, $0x3f0a019b913e6e78
-DATA table74<>+24(SB)/8, $0x3f0a019b913e6e78
-GLOBL table74<>(SB), RODATA|NOPTR, $32
-
-DATA table75<>+0(SB)/8, $0x3f3a01a01abe6549
-DATA table75<>+8(SB)/8, $0x3f3a01a01abe6549
-DATA table75<>+16(SB)/8, $0x3f3a01a01abe6549
-DATA table75<>+24(SB)/8, $0x3f3a01a01abe6549
-GLOBL table75<>(SB), RODATA|NOPTR, $32
-
-DATA table76<>+0(SB)/8, $0x3f66c16c1788a24f
-DATA table76<>+8(SB)/8, $0x3f66c16c1788a24f
-DATA table76<>+16(SB)/8, $0x3f66c16c1788a24f
-DATA table76<>+24(SB)/8, $0x3f66c16c1788a24f
-GLOBL table76<>(SB), RODATA|NOPTR, $32
-
-DATA table77<>+0(SB)/8, $0x3f911111111100df
-DATA table77<>+8(SB)/8, $0x3f911111111100df
-DATA table77<>+16(SB)/8, $0x3f911111111100df
-DATA table77<>+24(SB)/8, $0x3f911111111100df
-GLOBL table77<>(SB), RODATA|NOPTR, $32
-
-DATA table78<>+0(SB)/8, $0x3fb5555555553d66
-DATA table78<>+8(SB)/8, $0x3fb5555555553d66
-DATA table78<>+16(SB)/8, $0x3fb5555555553d66
-DATA table78<>+24(SB)/8, $0x3fb5555555553d66
-GLOBL table78<>(SB), RODATA|NOPTR, $32
-
-DATA table79<>+0(SB)/8, $0x3fd5555555555557
-DATA table79<>+8(SB)/8, $0x3fd5555555555557
-DATA table79<>+16(SB)/8, $0x3fd5555555555557
-DATA table79<>+24(SB)/8, $0x3fd5555555555557
-GLOBL table79<>(SB), RODATA|NOPTR, $32
-
-DATA table80<>+0(SB)/8, $0x3ff0000000000001
-DATA table80<>+8(SB)/8, $0x3ff0000000000001
-DATA table80<>+16(SB)/8, $0x3ff0000000000001
-DATA table80<>+24(SB)/8, $0x3ff0000000000001
-GLOBL table80<>(SB), RODATA|NOPTR, $32
-
-DATA table81<>+0(SB)/8, $0x4000000000000000
-DATA table81<>+8(SB)/8, $0x4000000000000000
-DATA table81<>+16(SB)/8, $0x4000000000000000
-DATA table81<>+24(SB)/8, $0x4000000000000000
-GLOBL table81<>(SB), RODATA|NOPTR, $32
-
-DATA table82<>+0(SB)/8, $0x4022222222222222
-DATA table82<>+8(SB)/8, $0x4022222222222222
-DATA table82<>+16(SB)/8, $0x4022222222222222
-DATA table82<>+24(SB)/8, $0x4022222222222222
-GLOBL table82<>(SB), RODATA|NOPTR, $32
-
-DATA table83<>+0(SB)/8, $0xbff4444444444445
-DATA table83<>+8(SB)/8, $0xbff4444444444445
-DATA table83<>+16(SB)/8, $0xbff4444444444445
-DATA table83<>+24(SB)/8, $0xbff4444444444445
-GLOBL table83<>(SB), RODATA|NOPTR, $32
-
-DATA table84<>+0(SB)/8, $0x3e1acb54d40e7e30
-DATA table84<>+8(SB)/8, $0x3e1acb54d40e7e30
-DATA table84<>+16(SB)/8, $0x3e1acb54d40e7e30
-DATA table84<>+24(SB)/8, $0x3e1acb54d40e7e30
-GLOBL table84<>(SB), RODATA|NOPTR, $32
-
-DATA table85<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table85<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table85<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table85<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
-GLOBL table85<>(SB), RODATA|NOPTR, $32
-
-DATA table86<>+0(SB)/8, $0xbe48f3eec71bc614
-DATA table86<>+8(SB)/8, $0xbe48f3eec71bc614
-DATA table86<>+16(SB)/8, $0xbe48f3eec71bc614
-DATA table86<>+24(SB)/8, $0xbe48f3eec71bc614
-GLOBL table86<>(SB), RODATA|NOPTR, $32
-
-DATA table87<>+0(SB)/8, $0x3e314cc8f149eddc
-DATA table87<>+8(SB)/8, $0x3e314cc8f149eddc
-DATA table87<>+16(SB)/8, $0x3e314cc8f149eddc
-DATA table87<>+24(SB)/8, $0x3e314cc8f149eddc
-GLOBL table87<>(SB), RODATA|NOPTR, $32
-
-DATA table88<>+0(SB)/8, $0x3e70985ac9bfb208
-DATA table88<>+8(SB)/8, $0x3e70985ac9bfb208
-DATA table88<>+16(SB)/8, $0x3e70985ac9bfb208
-DATA table88<>+24(SB)/8, $0x3e70985ac9bfb208
-GLOBL table88<>(SB), RODATA|NOPTR, $32
-
-DATA table89<>+0(SB)/8, $0xbe70a92b04c64f15
-DATA table89<>+8(SB)/8, $0xbe70a92b04c64f15
-DATA table89<>+16(SB)/8, $0xbe70a92b04c64f15
-DATA table89<>+24(SB)/8, $0xbe70a92b04c64f15
-GLOBL table89<>(SB), RODATA|NOPTR, $32
-
-DATA table90<>+0(SB)/8, $0xbe963cf83bfa8c4b
-DATA table90<>+8(SB)/8, $0xbe963cf83bfa8c4b
-DATA table90<>+16(SB)/8, $0xbe963cf83bfa8c4b
-DATA table90<>+24(SB)/8, $0xbe963cf83bfa8c4b
-GLOBL table90<>(SB), RODATA|NOPTR, $32
-
-DATA table91<>+0(SB)/8, $0x3ea8bab99042f247
-DATA table91<>+8(SB)/8, $0x3ea8bab99042f247
-DATA table91<>+16(SB)/8, $0x3ea8bab99042f247
-DATA table91<>+24(SB)/8, $0x3ea8bab99042f247
-GLOBL table91<>(SB), RODATA|NOPTR, $32
-
-DATA table92<>+0(SB)/8, $0x3ebf39901c47a2f7
-DATA table92<>+8(SB)/8, $0x3ebf39901c47a2f7
-DATA table92<>+16(SB)/8, $0x3ebf39901c47a2f7
-DATA table92<>+24(SB)/8, $0x3ebf39901c47a2f7
-GLOBL table92<>(SB), RODATA|NOPTR, $32
-
-DATA table93<>+0(SB)/8, $0xbede091d7351a9c4
-DATA table93<>+8(SB)/8, $0xbede091d7351a9c4
-DATA table93<>+16(SB)/8, $0xbede091d7351a9c4
-DATA table93<>+24(SB)/8, $0xbede091d7351a9c4
-GLOBL table93<>(SB), RODATA|NOPTR, $32
-
-DATA table94<>+0(SB)/8, $0xbeea7eb880cd2c28
-DATA table94<>+8(SB)/8, $0xbeea7eb880cd2c28
-DATA table94<>+16(SB)/8, $0xbeea7eb880cd2c28
-DATA table94<>+24(SB)/8, $0xbeea7eb880cd2c28
-GLOBL table94<>(SB), RODATA|NOPTR, $32
-
-DATA table95<>+0(SB)/8, $0x3f114316de0de86f
-DATA table95<>+8(SB)/8, $0x3f114316de0de86f
-DATA table95<>+16(SB)/8, $0x3f114316de0de86f
-DATA table95<>+24(SB)/8, $0x3f114316de0de86f
-GLOBL table95<>(SB), RODATA|NOPTR, $32
-
-DATA table96<>+0(SB)/8, $0x3f21b42cb6beff55
-DATA table96<>+8(SB)/8, $0x3f21b42cb6beff55
-DATA table96<>+16(SB)/8, $0x3f21b42cb6beff55
-DATA table96<>+24(SB)/8, $0x3f21b42cb6beff55
-GLOBL table96<>(SB), RODATA|NOPTR, $32
-
-DATA table97<>+0(SB)/8, $0xbf4300a855359726
-DATA table97<>+8(SB)/8, $0xbf4300a855359726
-DATA table97<>+16(SB)/8, $0xbf4300a855359726
-DATA table97<>+24(SB)/8, $0xbf4300a855359726
-GLOBL table97<>(SB), RODATA|NOPTR, $32
-
-DATA table98<>+0(SB)/8, $0xbf6252d6b5be98ba
-DATA table98<>+8(SB)/8, $0xbf6252d6b5be98ba
-DATA table98<>+16(SB)/8, $0xbf6252d6b5be98ba
-DATA table98<>+24(SB)/8, $0xbf6252d6b5be98ba
-GLOBL table98<>(SB), RODATA|NOPTR, $32
-
-DATA table99<>+0(SB)/8, $0x3f64465ecd612837
-DATA table99<>+8(SB)/8, $0x3f64465ecd612837
-DATA table99<>+16(SB)/8, $0x3f64465ecd612837
-DATA table99<>+24(SB)/8, $0x3f64465ecd612837
-GLOBL table99<>(SB), RODATA|NOPTR, $32
-
-DATA table100<>+0(SB)/8, $0x3fa3de246705e09d
-DATA table100<>+8(SB)/8, $0x3fa3de246705e09d
-DATA table100<>+16(SB)/8, $0x3fa3de246705e09d
-DATA table100<>+24(SB)/8, $0x3fa3de246705e09d
-GLOBL table100<>(SB), RODATA|NOPTR, $32
-
-DATA table101<>+0(SB)/8, $0x3fc2fb19beb541e2
-DATA table101<>+8(SB)/8, $0x3fc2fb19beb541e2
-DATA table101<>+16(SB)/8, $0x3fc2fb19beb541e2
-DATA table101<>+24(SB)/8, $0x3fc2fb19beb541e2
-GLOBL table101<>(SB), RODATA|NOPTR, $32
-
-DATA table102<>+0(SB)/8, $0x3fd6d357de078c22
-DATA table102<>+8(SB)/8, $0x3fd6d357de078c22
-DATA table102<>+16(SB)/8, $0x3fd6d357de078c22
-DATA table102<>+24(SB)/8, $0x3fd6d357de078c22
-GLOBL table102<>(SB), RODATA|NOPTR, $32
-
-DATA table103<>+0(SB)/8, $0x3fe3f7526925ef1b
-DATA table103<>+8(SB)/8, $0x3fe3f7526925ef1b
-DATA table103<>+16(SB)/8, $0x3fe3f7526925ef1b
-DATA table103<>+24(SB)/8, $0x3fe3f7526925ef1b
-GLOBL table103<>(SB), RODATA|NOPTR, $32
-
-DATA table104<>+0(SB)/8, $0x3feaa3a4fe1931ec
-DATA table104<>+8(SB)/8, $0x3feaa3a4fe1931ec
-DATA table104<>+16(SB)/8, $0x3feaa3a4fe1931ec
-DATA table104<>+24(SB)/8, $0x3feaa3a4fe1931ec
-GLOBL table104<>(SB), RODATA|NOPTR, $32
-
-DATA table105<>+0(SB)/8, $0x8000000000000000
-DATA table105<>+8(SB)/8, $0x8000000000000000
-DATA table105<>+16(SB)/8, $0x8000000000000000
-DATA table105<>+24(SB)/8, $0x8000000000000000
-GLOBL table105<>(SB), RODATA|NOPTR, $32
-
-DATA table106<>+0(SB)/8, $0x4086300000000000
-DATA table106<>+8(SB)/8, $0x4086300000000000
-DATA table106<>+16(SB)/8, $0x4086300000000000
-DATA table106<>+24(SB)/8, $0x4086300000000000
-GLOBL table106<>(SB), RODATA|NOPTR, $32
-
-DATA table107<>+0(SB)/8, $0x3fb0842108421084
-DATA table107<>+8(SB)/8, $0x3fb0842108421084
-DATA table107<>+16(SB)/8, $0x3fb0842108421084
-DATA table107<>+24(SB)/8, $0x3fb0842108421084
-GLOBL table107<>(SB), RODATA|NOPTR, $32
-
-DATA table108<>+0(SB)/8, $0x3fb1a7b9611a7b96
-DATA table108<>+8(SB)/8, $0x3fb1a7b9611a7b96
-DATA table108<>+16(SB)/8, $0x3fb1a7b9611a7b96
-DATA table108<>+24(SB)/8, $0x3fb1a7b9611a7b96
-GLOBL table108<>(SB), RODATA|NOPTR, $32
-
-DATA table109<>+0(SB)/8, $0x3fb2f684bda12f68
-DATA table109<>+8(SB)/8, $0x3fb2f684bda12f68
-DATA table109<>+16(SB)/8, $0x3fb2f684bda12f68
-DATA table109<>+24(SB)/8, $0x3fb2f684bda12f68
-GLOBL table109<>(SB), RODATA|NOPTR, $32
-
-DATA table110<>+0(SB)/8, $0x3fb47ae147ae147b
-DATA table110<>+8(SB)/8, $0x3fb47ae147ae147b
-DATA table110<>+16(SB)/8, $0x3fb47ae147ae147b
-DATA table110<>+24(SB)/8, $0x3fb47ae147ae147b
-GLOBL table110<>(SB), RODATA|NOPTR, $32
-
-DATA table111<>+0(SB)/8, $0x3fb642c8590b2164
-DATA table111<>+8(SB)/8, $0x3fb642c8590b2164
-DATA table111<>+16(SB)/8, $0x3fb642c8590b2164
-DATA table111<>+24(SB)/8, $0x3fb642c8590b2164
-GLOBL table111<>(SB), RODATA|NOPTR, $32
-
-DATA table112<>+0(SB)/8, $0x3fb8618618618618
-DATA table112<>+8(SB)/8, $0x3fb8618618618618
-DATA table112<>+16(SB)/8, $0x3fb8618618618618
-DATA table112<>+24(SB)/8, $0x3fb8618618618618
-GLOBL table112<>(SB), RODATA|NOPTR, $32
-
-DATA table113<>+0(SB)/8, $0x3fbaf286bca1af28
-DATA table113<>+8(SB)/8, $0x3fbaf286bca1af28
-DATA table113<>+16(SB)/8, $0x3fbaf286bca1af28
-DATA table113<>+24(SB)/8, $0x3fbaf286bca1af28
-GLOBL table113<>(SB), RODATA|NOPTR, $32
-
-DATA table114<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table114<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table114<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table114<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
-GLOBL table114<>(SB), RODATA|NOPTR, $32
-
-DATA table115<>+0(SB)/8, $0x3fc1111111111111
-DATA table115<>+8(SB)/8, $0x3fc1111111111111
-DATA table115<>+16(SB)/8, $0x3fc1111111111111
-DATA table115<>+24(SB)/8, $0x3fc1111111111111
-GLOBL table115<>(SB), RODATA|NOPTR, $32
-
-DATA table116<>+0(SB)/8, $0x3fc3b13b13b13b14
-DATA table116<>+8(SB)/8, $0x3fc3b13b13b13b14
-DATA table116<>+16(SB)/8, $0x3fc3b13b13b13b14
-DATA table116<>+24(SB)/8, $0x3fc3b13b13b13b14
-GLOBL table116<>(SB), RODATA|NOPTR, $32
-
-DATA table117<>+0(SB)/8, $0x3fc745d1745d1746
-DATA table117<>+8(SB)/8, $0x3fc745d1745d1746
-DATA table117<>+16(SB)/8, $0x3fc745d1745d1746
-DATA table117<>+24(SB)/8, $0x3fc745d1745d1746
-GLOBL table117<>(SB), RODATA|NOPTR, $32
-
-DATA table118<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA table118<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA table118<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA table118<>+24(SB)/8, $0x3fcc71c71c71c71c
-GLOBL table118<>(SB), RODATA|NOPTR, $32
-
-DATA table119<>+0(SB)/8, $0x3fd2492492492492
-DATA table119<>+8(SB)/8, $0x3fd2492492492492
-DATA table119<>+16(SB)/8, $0x3fd2492492492492
-DATA table119<>+24(SB)/8, $0x3fd2492492492492
-GLOBL table119<>(SB), RODATA|NOPTR, $32
-
-DATA table120<>+0(SB)/8, $0x3fd999999999999a
-DATA table120<>+8(SB)/8, $0x3fd999999999999a
-DATA table120<>+16(SB)/8, $0x3fd999999999999a
-DATA table120<>+24(SB)/8, $0x3fd999999999999a
-GLOBL table120<>(SB), RODATA|NOPTR, $32
-
-DATA table121<>+0(SB)/8, $0x3fe5555555555555
-DATA table121<>+8(SB)/8, $0x3fe5555555555555
-DATA table121<>+16(SB)/8, $0x3fe5555555555555
-DATA table121<>+24(SB)/8, $0x3fe5555555555555
-GLOBL table121<>(SB), RODATA|NOPTR, $32
-
-DATA table122<>+0(SB)/8, $0x4330000000000000
-DATA table122<>+8(SB)/8, $0x4330000000000000
-DATA table122<>+16(SB)/8, $0x4330000000000000
-DATA table122<>+24(SB)/8, $0x4330000000000000
-GLOBL table122<>(SB), RODATA|NOPTR, $32
-
-DATA table123<>+0(SB)/8, $0x0010000000000000
-DATA table123<>+8(SB)/8, $0x0010000000000000
-DATA table123<>+16(SB)/8, $0x0010000000000000
-DATA table123<>+24(SB)/8, $0x0010000000000000
-GLOBL table123<>(SB), RODATA|NOPTR, $32
-
-DATA table124<>+0(SB)/8, $0x00095f619980c433
-DATA table124<>+8(SB)/8, $0x00095f619980c433
-DATA table124<>+16(SB)/8, $0x00095f619980c433
-DATA table124<>+24(SB)/8, $0x00095f619980c433
-GLOBL table124<>(SB), RODATA|NOPTR, $32
-
-DATA table125<>+0(SB)/8, $0x43300000000003ff
-DATA table125<>+8(SB)/8, $0x43300000000003ff
-DATA table125<>+16(SB)/8, $0x43300000000003ff
-DATA table125<>+24(SB)/8, $0x43300000000003ff
-GLOBL table125<>(SB), RODATA|NOPTR, $32
-
-DATA table126<>+0(SB)/8, $0x404a000000000000
-DATA table126<>+8(SB)/8, $0x404a000000000000
-DATA table126<>+16(SB)/8, $0x404a000000000000
-DATA table126<>+24(SB)/8, $0x404a000000000000
-GLOBL table126<>(SB), RODATA|NOPTR, $32
-
-DATA table127<>+0(SB)/8, $0x000fffffffffffff
-DATA table127<>+8(SB)/8, $0x000fffffffffffff
-DATA table127<>+16(SB)/8, $0x000fffffffffffff
-DATA table127<>+24(SB)/8, $0x000fffffffffffff
-GLOBL table127<>(SB), RODATA|NOPTR, $32
-
-DATA table128<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA table128<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA table128<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA table128<>+24(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL table128<>(SB), RODATA|NOPTR, $32
-
-DATA table129<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA table129<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA table129<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA table129<>+24(SB)/8, $0x3fe62e42fefa39ef
-GLOBL table129<>(SB), RODATA|NOPTR, $32
-
-DATA table130<>+0(SB)/8, $0x7ff0000000000000
-DATA table130<>+8(SB)/8, $0x7ff0000000000000
-DATA table130<>+16(SB)/8, $0x7ff0000000000000
-DATA table130<>+24(SB)/8, $0x7ff0000000000000
-GLOBL table130<>(SB), RODATA|NOPTR, $32
-
-DATA table131<>+0(SB)/8, $0xfff0000000000000
-DATA table131<>+8(SB)/8, $0xfff0000000000000
-DATA table131<>+16(SB)/8, $0xfff0000000000000
-DATA table131<>+24(SB)/8, $0xfff0000000000000
-GLOBL table131<>(SB), RODATA|NOPTR, $32
-
-// func applyGradF32(fn int, dx []float32, dy []float32, x []float32, p float32, q float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·applyGradF32(SB), NOSPLIT, $24-88
-	MOVQ         dx_base+8(FP), AX
-	MOVQ         dy_base+32(FP), CX
-	MOVQ         x_base+56(FP), DX
-	VBROADCASTSS p+80(FP), Y0
-	VBROADCASTSS q+84(FP), Y1
-	MOVQ         dx_len+16(FP), BX
-	MOVQ         fn+0(FP), SI
-	CMPQ         SI, $0x00000004
-	JGE          skip2
-	CMPQ         SI, $0x00000002
-	JGE          skip3
-	CMPQ         SI, $0x00000001
-	JGE          skip4
-	XORQ         SI, SI
-	SUBQ         $0x00000010, BX
-	JLT          skip5
-
-loop6:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS 32(CX)(SI*4), Y3
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS 32(DX)(SI*4), Y4
-	VCMPPS  $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPS  $0x1e, table0<>+0(SB), Y4, Y5
-	VANDPS  table14<>+0(SB), Y2, Y2
-	VANDPS  table14<>+0(SB), Y5, Y5
-	VCMPPS  $0x11, table0<>+0(SB), Y1, Y1
-	VCMPPS  $0x11, table0<>+0(SB), Y4, Y4
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VANDPS  table14<>+0(SB), Y4, Y4
-	VSUBPS  Y1, Y2, Y1
-	VSUBPS  Y4, Y5, Y2
-	VMULPS  Y1, Y0, Y0
-	VMULPS  Y2, Y3, Y1
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS Y1, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop6
-
-skip5:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip7
-
-loop8:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VCMPPS  $0x1e, table0<>+0(SB), Y1, Y2
-	VANDPS  table14<>+0(SB), Y2, Y2
-	VCMPPS  $0x11, table0<>+0(SB), Y1, Y1
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VSUBPS  Y1, Y2, Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop8
-
-skip7:
-	ADDQ       $0x00000008, BX
-	JEQ        skip9
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y0
-	VMASKMOVPS (CX)(SI*4), Y0, Y1
-	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VCMPPS     $0x1e, table0<>+0(SB), Y2, Y3
-	VANDPS     table14<>+0(SB), Y3, Y3
-	VCMPPS     $0x11, table0<>+0(SB), Y2, Y2
-	VANDPS     table14<>+0(SB), Y2, Y2
-	VSUBPS     Y2, Y3, Y2
-	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip9:
-	JMP done1
-
-skip4:
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip10
-
-loop11:
-	VMOVUPS (CX)(SI*4), Y2
-	VMOVUPS 32(CX)(SI*4), Y5
-	VMOVUPS (DX)(SI*4), Y3
-	VMOVUPS 32(DX)(SI*4), Y6
-	VCMPPS  $0x12, Y3, Y0, Y4
-	VCMPPS  $0x12, Y6, Y0, Y7
-	VCMPPS  $0x12, Y1, Y3, Y3
-	VCMPPS  $0x12, Y1, Y6, Y6
-	VANDPS  Y3, Y4, Y3
-	VANDPS  Y6, Y7, Y4
-	VANDPS  Y3, Y2, Y2
-	VANDPS  Y4, Y5, Y3
-	VMOVUPS Y2, (AX)(SI*4)
-	VMOVUPS Y3, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop11
-
-skip10:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip12
-
-loop13:
-	VMOVUPS (CX)(SI*4), Y2
-	VMOVUPS (DX)(SI*4), Y3
-	VCMPPS  $0x12, Y3, Y0, Y4
-	VCMPPS  $0x12, Y1, Y3, Y3
-	VANDPS  Y3, Y4, Y3
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop13
-
-skip12:
-	ADDQ       $0x00000008, BX
-	JEQ        skip14
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y2
-	VMASKMOVPS (CX)(SI*4), Y2, Y3
-	VMASKMOVPS (DX)(SI*4), Y2, Y4
-	VCMPPS     $0x12, Y4, Y0, Y0
-	VCMPPS     $0x12, Y1, Y4, Y1
-	VANDPS     Y1, Y0, Y0
-	VANDPS     Y0, Y3, Y0
-	VMASKMOVPS Y0, Y2, (AX)(SI*4)
-
-skip14:
-	JMP done1
-
-skip3:
-	CMPQ SI, $0x00000003
-	JGE  skip15
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip16
-
-loop17:
-	VMOVUPS (CX)(SI*4), Y1
-	VMOVUPS 32(CX)(SI*4), Y4
-	VMOVUPS (DX)(SI*4), Y2
-	VMOVUPS 32(DX)(SI*4), Y5
-	VXORPS  table33<>+0(SB), Y0, Y3
-	VXORPS  table33<>+0(SB), Y0, Y6
-	VMAXPS  Y2, Y3, Y2
-	VMAXPS  Y5, Y6, Y3
-	VMINPS  Y2, Y0, Y2
-	VMINPS  Y3, Y0, Y3
-	VMULPS  Y2, Y1, Y1
-	VMULPS  Y3, Y4, Y2
-	VMOVUPS Y1, (AX)(SI*4)
-	VMOVUPS Y2, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop17
-
-skip16:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip18
-
-loop19:
-	VMOVUPS (CX)(SI*4), Y1
-	VMOVUPS (DX)(SI*4), Y2
-	VXORPS  table33<>+0(SB), Y0, Y3
-	VMAXPS  Y2, Y3, Y2
-	VMINPS  Y2, Y0, Y2
-	VMULPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop19
-
-skip18:
-	ADDQ       $0x00000008, BX
-	JEQ        skip20
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y1
-	VMASKMOVPS (CX)(SI*4), Y1, Y2
-	VMASKMOVPS (DX)(SI*4), Y1, Y3
-	VXORPS     table33<>+0(SB), Y0, Y4
-	VMAXPS     Y3, Y4, Y3
-	VMINPS     Y3, Y0, Y0
-	VMULPS     Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(SI*4)
-
-skip20:
-	JMP done1
-
-skip15:
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip21
-
-loop22:
-	VMOVUPS   (CX)(SI*4), Y1
-	VMOVUPS   32(CX)(SI*4), Y3
-	VMOVUPS   (DX)(SI*4), Y2
-	VMOVUPS   32(DX)(SI*4), Y4
-	VCMPPS    $0x1e, table0<>+0(SB), Y2, Y2
-	VCMPPS    $0x1e, table0<>+0(SB), Y4, Y5
-	VMULPS    Y0, Y1, Y4
-	VMULPS    Y0, Y3, Y6
-	VBLENDVPS Y2, Y1, Y4, Y1
-	VBLENDVPS Y5, Y3, Y6, Y2
-	VMOVUPS   Y1, (AX)(SI*4)
-	VMOVUPS   Y2, 32(AX)(SI*4)
-	ADDQ      $0x00000010, SI
-	SUBQ      $0x00000010, BX
-	JGE       loop22
-
-skip21:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip23
-
-loop24:
-	VMOVUPS   (CX)(SI*4), Y1
-	VMOVUPS   (DX)(SI*4), Y2
-	VCMPPS    $0x1e, table0<>+0(SB), Y2, Y2
-	VMULPS    Y0, Y1, Y3
-	VBLENDVPS Y2, Y1, Y3, Y1
-	VMOVUPS   Y1, (AX)(SI*4)
-	ADDQ      $0x00000008, SI
-	SUBQ      $0x00000008, BX
-	JGE       loop24
-
-skip23:
-	ADDQ       $0x00000008, BX
-	JEQ        skip25
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y1
-	VMASKMOVPS (CX)(SI*4), Y1, Y2
-	VMASKMOVPS (DX)(SI*4), Y1, Y3
-	VCMPPS     $0x1e, table0<>+0(SB), Y3, Y3
-	VMULPS     Y0, Y2, Y0
-	VBLENDVPS  Y3, Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(SI*4)
-
-skip25:
-	JMP done1
-
-skip2:
-	CMPQ SI, $0x00000006
-	JGE  skip26
-	CMPQ SI, $0x00000005
-	JGE  skip27
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip28
-
-loop29:
-	VMOVUPS      (CX)(SI*4), Y1
-	VMOVUPS      32(CX)(SI*4), Y4
-	VMOVUPS      (DX)(SI*4), Y2
-	VMOVUPS      32(DX)(SI*4), Y5
-	VMOVUPS      table0<>+0(SB), Y3
-	VMOVUPS      table0<>+0(SB), Y6
-	VMINPS       Y2, Y3, Y3
-	VMINPS       Y5, Y6, Y7
-	VMOVUPS      table16<>+0(SB), Y6
-	VMOVUPS      table16<>+0(SB), Y8
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y7, Y8, Y8
-	VMOVUPS      table5<>+0(SB), Y6
-	VMOVUPS      table5<>+0(SB), Y9
-	VFMADD231PS  table6<>+0(SB), Y3, Y6
-	VFMADD231PS  table6<>+0(SB), Y8, Y9
-	VSUBPS       table5<>+0(SB), Y6, Y7
-	VSUBPS       table5<>+0(SB), Y9, Y10
-	VFNMADD231PS table7<>+0(SB), Y7, Y3
-	VFNMADD231PS table7<>+0(SB), Y10, Y8
-	VFNMADD231PS table8<>+0(SB), Y7, Y3
-	VFNMADD231PS table8<>+0(SB), Y10, Y8
-	VPSLLD       $0x17, Y6, Y6
-	VPSLLD       $0x17, Y9, Y9
-	VMOVUPS      table17<>+0(SB), Y7
-	VMOVUPS      table17<>+0(SB), Y10
-	VFMADD213PS  table18<>+0(SB), Y3, Y7
-	VFMADD213PS  table18<>+0(SB), Y8, Y10
-	VFMADD213PS  table19<>+0(SB), Y3, Y7
-	VFMADD213PS  table19<>+0(SB), Y8, Y10
-	VFMADD213PS  table20<>+0(SB), Y3, Y7
-	VFMADD213PS  table20<>+0(SB), Y8, Y10
-	VFMADD213PS  table14<>+0(SB), Y3, Y7
-	VFMADD213PS  table14<>+0(SB), Y8, Y10
-	VFMADD213PS  table21<>+0(SB), Y3, Y7
-	VFMADD213PS  table21<>+0(SB), Y8, Y10
-	VFMADD213PS  table21<>+0(SB), Y3, Y7
-	VFMADD213PS  table21<>+0(SB), Y8, Y10
-	VMULPS       Y6, Y7, Y3
-	VMULPS       Y9, Y10, Y6
-	VMULPS       Y0, Y3, Y3
-	VMULPS       Y0, Y6, Y6
-	VMULPS       Y1, Y3, Y3
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x1e, table0<>+0(SB), Y2, Y2
-	VCMPPS       $0x1e, table0<>+0(SB), Y5, Y5
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	VMOVUPS      Y1, (AX)(SI*4)
-	VMOVUPS      Y2, 32(AX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, BX
-	JGE          loop29
-
-skip28:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip30
-
-loop31:
-	VMOVUPS      (CX)(SI*4), Y1
-	VMOVUPS      (DX)(SI*4), Y2
-	VMOVUPS      table0<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VMULPS       Y0, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	VCMPPS       $0x1e, table0<>+0(SB), Y2, Y2
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMOVUPS      Y1, (AX)(SI*4)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop31
-
-skip30:
-	ADDQ         $0x00000008, BX
-	JEQ          skip32
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPS      32(DI)(BX*4), Y1
-	VMASKMOVPS   (CX)(SI*4), Y1, Y2
-	VMASKMOVPS   (DX)(SI*4), Y1, Y3
-	VMOVUPS      table0<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y4
-	VMOVUPS      table16<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table5<>+0(SB), Y5
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table17<>+0(SB), Y6
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VMULPS       Y5, Y6, Y4
-	VMULPS       Y0, Y4, Y0
-	VMULPS       Y2, Y0, Y0
-	VCMPPS       $0x1e, table0<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip33
-
-loop34:
-	VMOVUPS      (CX)(SI*4), Y0
-	VMOVUPS      32(CX)(SI*4), Y3
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      32(DX)(SI*4), Y4
-	VANDPS       table1<>+0(SB), Y1, Y2
-	VANDPS       table1<>+0(SB), Y4, Y5
-	VADDPS       table13<>+0(SB), Y2, Y2
-	VADDPS       table13<>+0(SB), Y5, Y6
-	VMOVUPS      table14<>+0(SB), Y5
-	VMOVUPS      table14<>+0(SB), Y7
-	VDIVPS       Y2, Y5, Y2
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       table15<>+0(SB), Y1, Y5
-	VMULPS       table15<>+0(SB), Y4, Y7
-	VMULPS       Y1, Y5, Y5
-	VMULPS       Y4, Y7, Y8
-	VMOVUPS      table16<>+0(SB), Y7
-	VMOVUPS      table16<>+0(SB), Y9
-	VMAXPS       Y5, Y7, Y5
-	VMAXPS       Y8, Y9, Y9
-	VMOVUPS      table5<>+0(SB), Y7
-	VMOVUPS      table5<>+0(SB), Y10
-	VFMADD231PS  table6<>+0(SB), Y5, Y7
-	VFMADD231PS  table6<>+0(SB), Y9, Y10
-	VSUBPS       table5<>+0(SB), Y7, Y8
-	VSUBPS       table5<>+0(SB), Y10, Y11
-	VFNMADD231PS table7<>+0(SB), Y8, Y5
-	VFNMADD231PS table7<>+0(SB), Y11, Y9
-	VFNMADD231PS table8<>+0(SB), Y8, Y5
-	VFNMADD231PS table8<>+0(SB), Y11, Y9
-	VPSLLD       $0x17, Y7, Y7
-	VPSLLD       $0x17, Y10, Y10
-	VMOVUPS      table17<>+0(SB), Y8
-	VMOVUPS      table17<>+0(SB), Y11
-	VFMADD213PS  table18<>+0(SB), Y5, Y8
-	VFMADD213PS  table18<>+0(SB), Y9, Y11
-	VFMADD213PS  table19<>+0(SB), Y5, Y8
-	VFMADD213PS  table19<>+0(SB), Y9, Y11
-	VFMADD213PS  table20<>+0(SB), Y5, Y8
-	VFMADD213PS  table20<>+0(SB), Y9, Y11
-	VFMADD213PS  table14<>+0(SB), Y5, Y8
-	VFMADD213PS  table14<>+0(SB), Y9, Y11
-	VFMADD213PS  table21<>+0(SB), Y5, Y8
-	VFMADD213PS  table21<>+0(SB), Y9, Y11
-	VFMADD213PS  table21<>+0(SB), Y5, Y8
-	VFMADD213PS  table21<>+0(SB), Y9, Y11
-	VMULPS       Y7, Y8, Y5
-	VMULPS       Y10, Y11, Y8
-	VMOVUPS      table23<>+0(SB), Y7
-	VMOVUPS      table23<>+0(SB), Y9
-	VFMADD231PS  table22<>+0(SB), Y2, Y7
-	VFMADD231PS  table22<>+0(SB), Y6, Y9
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y8, Y6, Y10
-	VMOVUPS      table24<>+0(SB), Y6
-	VMOVUPS      table24<>+0(SB), Y11
-	VFMADD213PS  table25<>+0(SB), Y7, Y6
-	VFMADD213PS  table25<>+0(SB), Y9, Y11
-	VFMADD213PS  table26<>+0(SB), Y7, Y6
-	VFMADD213PS  table26<>+0(SB), Y9, Y11
-	VFMADD213PS  table27<>+0(SB), Y7, Y6
-	VFMADD213PS  table27<>+0(SB), Y9, Y11
-	VFMADD213PS  table28<>+0(SB), Y7, Y6
-	VFMADD213PS  table28<>+0(SB), Y9, Y11
-	VFMADD213PS  table29<>+0(SB), Y7, Y6
-	VFMADD213PS  table29<>+0(SB), Y9, Y11
-	VFMADD213PS  table30<>+0(SB), Y7, Y6
-	VFMADD213PS  table30<>+0(SB), Y9, Y11
-	VFMADD213PS  table31<>+0(SB), Y7, Y6
-	VFMADD213PS  table31<>+0(SB), Y9, Y11
-	VFMADD213PS  table32<>+0(SB), Y7, Y6
-	VFMADD213PS  table32<>+0(SB), Y9, Y11
-	VMULPS       Y6, Y2, Y2
-	VMULPS       Y11, Y10, Y7
-	VMOVUPS      table14<>+0(SB), Y6
-	VMOVUPS      table14<>+0(SB), Y9
-	VSUBPS       Y2, Y6, Y6
-	VSUBPS       Y7, Y9, Y9
-	VBLENDVPS    Y1, Y2, Y6, Y2
-	VBLENDVPS    Y4, Y7, Y9, Y6
-	VMULPS       table132<>+0(SB), Y1, Y1
-	VMULPS       table132<>+0(SB), Y4, Y4
-	VFMADD231PS  Y5, Y1, Y2
-	VFMADD231PS  Y8, Y4, Y6
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y6, Y3, Y1
-	VMOVUPS      Y0, (AX)(SI*4)
-	VMOVUPS      Y1, 32(AX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, BX
-	JGE          loop34
-
-skip33:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip35
-
-loop36:
-	VMOVUPS      (CX)(SI*4), Y0
-	VMOVUPS      (DX)(SI*4), Y1
-	VANDPS       table1<>+0(SB), Y1, Y2
-	VADDPS       table13<>+0(SB), Y2, Y2
-	VMOVUPS      table14<>+0(SB), Y3
-	VDIVPS       Y2, Y3, Y2
-	VMULPS       table15<>+0(SB), Y1, Y3
-	VMULPS       Y1, Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VMOVUPS      table23<>+0(SB), Y4
-	VFMADD231PS  table22<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      table24<>+0(SB), Y5
-	VFMADD213PS  table25<>+0(SB), Y4, Y5
-	VFMADD213PS  table26<>+0(SB), Y4, Y5
-	VFMADD213PS  table27<>+0(SB), Y4, Y5
-	VFMADD213PS  table28<>+0(SB), Y4, Y5
-	VFMADD213PS  table29<>+0(SB), Y4, Y5
-	VFMADD213PS  table30<>+0(SB), Y4, Y5
-	VFMADD213PS  table31<>+0(SB), Y4, Y5
-	VFMADD213PS  table32<>+0(SB), Y4, Y5
-	VMULPS       Y5, Y2, Y2
-	VMOVUPS      table14<>+0(SB), Y4
-	VSUBPS       Y2, Y4, Y4
-	VBLENDVPS    Y1, Y2, Y4, Y2
-	VMULPS       table132<>+0(SB), Y1, Y1
-	VFMADD231PS  Y3, Y1, Y2
-	VMULPS       Y2, Y0, Y0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop36
-
-skip35:
-	ADDQ         $0x00000008, BX
-	JEQ          skip37
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPS      32(DI)(BX*4), Y0
-	VMASKMOVPS   (CX)(SI*4), Y0, Y1
-	VMASKMOVPS   (DX)(SI*4), Y0, Y2
-	VANDPS       table1<>+0(SB), Y2, Y3
-	VADDPS       table13<>+0(SB), Y3, Y3
-	VMOVUPS      table14<>+0(SB), Y4
-	VDIVPS       Y3, Y4, Y3
-	VMULPS       table15<>+0(SB), Y2, Y4
-	VMULPS       Y2, Y4, Y4
-	VMOVUPS      table16<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table5<>+0(SB), Y5
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table17<>+0(SB), Y6
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VMULPS       Y5, Y6, Y4
-	VMOVUPS      table23<>+0(SB), Y5
-	VFMADD231PS  table22<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y3, Y3
-	VMOVUPS      table24<>+0(SB), Y6
-	VFMADD213PS  table25<>+0(SB), Y5, Y6
-	VFMADD213PS  table26<>+0(SB), Y5, Y6
-	VFMADD213PS  table27<>+0(SB), Y5, Y6
-	VFMADD213PS  table28<>+0(SB), Y5, Y6
-	VFMADD213PS  table29<>+0(SB), Y5, Y6
-	VFMADD213PS  table30<>+0(SB), Y5, Y6
-	VFMADD213PS  table31<>+0(SB), Y5, Y6
-	VFMADD213PS  table32<>+0(SB), Y5, Y6
-	VMULPS       Y6, Y3, Y3
-	VMOVUPS      table14<>+0(SB), Y5
-	VSUBPS       Y3, Y5, Y5
-	VBLENDVPS    Y2, Y3, Y5, Y3
-	VMULPS       table132<>+0(SB), Y2, Y2
-	VFMADD231PS  Y4, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip26:
-	CMPQ     SI, $0x00000007
-	JGE      skip38
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip39
-
-loop40:
-	VMOVUPS      (CX)(SI*4), Y0
-	VMOVUPS      32(CX)(SI*4), Y4
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      32(DX)(SI*4), Y5
-	VXORPS       table33<>+0(SB), Y1, Y2
-	VXORPS       table33<>+0(SB), Y5, Y6
-	VMOVUPS      table34<>+0(SB), Y3
-	VMOVUPS      table34<>+0(SB), Y7
-	VMINPS       Y2, Y3, Y2
-	VMINPS       Y6, Y7, Y6
-	VMOVUPS      table16<>+0(SB), Y3
-	VMOVUPS      table16<>+0(SB), Y7
-	VMAXPS       Y2, Y3, Y2
-	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table5<>+0(SB), Y3
-	VMOVUPS      table5<>+0(SB), Y8
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VFMADD231PS  table6<>+0(SB), Y7, Y8
-	VSUBPS       table5<>+0(SB), Y3, Y6
-	VSUBPS       table5<>+0(SB), Y8, Y9
-	VFNMADD231PS table7<>+0(SB), Y6, Y2
-	VFNMADD231PS table7<>+0(SB), Y9, Y7
-	VFNMADD231PS table8<>+0(SB), Y6, Y2
-	VFNMADD231PS table8<>+0(SB), Y9, Y7
-	VPSLLD       $0x17, Y3, Y3
-	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table17<>+0(SB), Y6
-	VMOVUPS      table17<>+0(SB), Y9
-	VFMADD213PS  table18<>+0(SB), Y2, Y6
-	VFMADD213PS  table18<>+0(SB), Y7, Y9
-	VFMADD213PS  table19<>+0(SB), Y2, Y6
-	VFMADD213PS  table19<>+0(SB), Y7, Y9
-	VFMADD213PS  table20<>+0(SB), Y2, Y6
-	VFMADD213PS  table20<>+0(SB), Y7, Y9
-	VFMADD213PS  table14<>+0(SB), Y2, Y6
-	VFMADD213PS  table14<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y2, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y2, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VMULPS       Y3, Y6, Y2
-	VMULPS       Y8, Y9, Y3
-	VADDPS       table14<>+0(SB), Y2, Y2
-	VADDPS       table14<>+0(SB), Y3, Y6
-	VMOVUPS      table14<>+0(SB), Y3
-	VMOVUPS      table14<>+0(SB), Y7
-	VDIVPS       Y2, Y3, Y2
-	VDIVPS       Y6, Y7, Y3
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y3, Y4, Y6
-	VMOVUPS      table14<>+0(SB), Y4
-	VMOVUPS      table14<>+0(SB), Y7
-	VSUBPS       Y2, Y4, Y2
-	VSUBPS       Y3, Y7, Y4
-	VMOVUPS      table14<>+0(SB), Y3
-	VMOVUPS      table14<>+0(SB), Y7
-	VFMADD231PS  Y2, Y1, Y3
-	VFMADD231PS  Y4, Y5, Y7
-	VMULPS       Y3, Y0, Y0
-	VMULPS       Y7, Y6, Y1
-	VMOVUPS      Y0, (AX)(SI*4)
-	VMOVUPS      Y1, 32(AX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, BX
-	JGE          loop40
-
-skip39:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip41
-
-loop42:
-	VMOVUPS      (CX)(SI*4), Y0
-	VMOVUPS      (DX)(SI*4), Y1
-	VXORPS       table33<>+0(SB), Y1, Y2
-	VMOVUPS      table34<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table16<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VADDPS       table14<>+0(SB), Y2, Y2
-	VMOVUPS      table14<>+0(SB), Y3
-	VDIVPS       Y2, Y3, Y2
-	VMULPS       Y2, Y0, Y0
-	VMOVUPS      table14<>+0(SB), Y3
-	VSUBPS       Y2, Y3, Y2
-	VMOVUPS      table14<>+0(SB), Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMULPS       Y3, Y0, Y0
-	VMOVUPS      Y0, (AX)(SI*4)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop42
-
-skip41:
-	ADDQ         $0x00000008, BX
-	JEQ          skip43
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPS      32(DI)(BX*4), Y0
-	VMASKMOVPS   (CX)(SI*4), Y0, Y1
-	VMASKMOVPS   (DX)(SI*4), Y0, Y2
-	VXORPS       table33<>+0(SB), Y2, Y3
-	VMOVUPS      table34<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VADDPS       table14<>+0(SB), Y3, Y3
-	VMOVUPS      table14<>+0(SB), Y4
-	VDIVPS       Y3, Y4, Y3
-	VMULPS       Y3, Y1, Y1
-	VMOVUPS      table14<>+0(SB), Y4
-	VSUBPS       Y3, Y4, Y3
-	VMOVUPS      table14<>+0(SB), Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMULPS       Y4, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
-
-skip43:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip38:
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip44
-
-loop45:
-	VMOVUPS      (CX)(SI*4), Y1
-	VMOVUPS      32(CX)(SI*4), Y5
-	VMOVUPS      (DX)(SI*4), Y2
-	VMOVUPS      32(DX)(SI*4), Y6
-	VXORPS       table33<>+0(SB), Y2, Y3
-	VXORPS       table33<>+0(SB), Y6, Y7
-	VMOVUPS      table34<>+0(SB), Y4
-	VMOVUPS      table34<>+0(SB), Y8
-	VMINPS       Y3, Y4, Y3
-	VMINPS       Y7, Y8, Y7
-	VMOVUPS      table16<>+0(SB), Y4
-	VMOVUPS      table16<>+0(SB), Y8
-	VMAXPS       Y3, Y4, Y3
-	VMAXPS       Y7, Y8, Y8
-	VMOVUPS      table5<>+0(SB), Y4
-	VMOVUPS      table5<>+0(SB), Y9
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VFMADD231PS  table6<>+0(SB), Y8, Y9
-	VSUBPS       table5<>+0(SB), Y4, Y7
-	VSUBPS       table5<>+0(SB), Y9, Y10
-	VFNMADD231PS table7<>+0(SB), Y7, Y3
-	VFNMADD231PS table7<>+0(SB), Y10, Y8
-	VFNMADD231PS table8<>+0(SB), Y7, Y3
-	VFNMADD231PS table8<>+0(SB), Y10, Y8
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y9, Y9
-	VMOVUPS      table17<>+0(SB), Y7
-	VMOVUPS      table17<>+0(SB), Y10
-	VFMADD213PS  table18<>+0(SB), Y3, Y7
-	VFMADD213PS  table18<>+0(SB), Y8, Y10
-	VFMADD213PS  table19<>+0(SB), Y3, Y7
-	VFMADD213PS  table19<>+0(SB), Y8, Y10
-	VFMADD213PS  table20<>+0(SB), Y3, Y7
-	VFMADD213PS  table20<>+0(SB), Y8, Y10
-	VFMADD213PS  table14<>+0(SB), Y3, Y7
-	VFMADD213PS  table14<>+0(SB), Y8, Y10
-	VFMADD213PS  table21<>+0(SB), Y3, Y7
-	VFMADD213PS  table21<>+0(SB), Y8, Y10
-	VFMADD213PS  table21<>+0(SB), Y3, Y7
-	VFMADD213PS  table21<>+0(SB), Y8, Y10
-	VMULPS       Y4, Y7, Y3
-	VMULPS       Y9, Y10, Y4
-	VADDPS       table14<>+0(SB), Y3, Y3
-	VADDPS       table14<>+0(SB), Y4, Y7
-	VMOVUPS      table14<>+0(SB), Y4
-	VMOVUPS      table14<>+0(SB), Y8
-	VDIVPS       Y3, Y4, Y3
-	VDIVPS       Y7, Y8, Y4
-	VMULPS       Y3, Y1, Y3
-	VMULPS       Y4, Y5, Y4
-	VCMPPS       $0x1e, Y0, Y2, Y2
-	VCMPPS       $0x1e, Y0, Y6, Y6
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VBLENDVPS    Y6, Y5, Y4, Y2
-	VMOVUPS      Y1, (AX)(SI*4)
-	VMOVUPS      Y2, 32(AX)(SI*4)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000010, BX
-	JGE          loop45
-
-skip44:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip46
-
-loop47:
-	VMOVUPS      (CX)(SI*4), Y1
-	VMOVUPS      (DX)(SI*4), Y2
-	VXORPS       table33<>+0(SB), Y2, Y3
-	VMOVUPS      table34<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y3
-	VMOVUPS      table16<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
-	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VMULPS       Y4, Y5, Y3
-	VADDPS       table14<>+0(SB), Y3, Y3
-	VMOVUPS      table14<>+0(SB), Y4
-	VDIVPS       Y3, Y4, Y3
-	VMULPS       Y3, Y1, Y3
-	VCMPPS       $0x1e, Y0, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMOVUPS      Y1, (AX)(SI*4)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop47
-
-skip46:
-	ADDQ         $0x00000008, BX
-	JEQ          skip48
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPS      32(DI)(BX*4), Y1
-	VMASKMOVPS   (CX)(SI*4), Y1, Y2
-	VMASKMOVPS   (DX)(SI*4), Y1, Y3
-	VXORPS       table33<>+0(SB), Y3, Y4
-	VMOVUPS      table34<>+0(SB), Y5
-	VMINPS       Y4, Y5, Y4
-	VMOVUPS      table16<>+0(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table5<>+0(SB), Y5
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table17<>+0(SB), Y6
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VMULPS       Y5, Y6, Y4
-	VADDPS       table14<>+0(SB), Y4, Y4
-	VMOVUPS      table14<>+0(SB), Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y2, Y4
-	VCMPPS       $0x1e, Y0, Y3, Y0
-	VBLENDVPS    Y0, Y2, Y4, Y0
-	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
-
-skip48:
-	VLDMXCSR 16(SP)
-
-done1:
-	VZEROUPPER
-	RET
-
-DATA table132<>+0(SB)/8, $0x3ecc422a3ecc422a
-DATA table132<>+8(SB)/8, $0x3ecc422a3ecc422a
-DATA table132<>+16(SB)/8, $0x3ecc422a3ecc422a
-DATA table132<>+24(SB)/8, $0x3ecc422a3ecc422a
-GLOBL table132<>(SB), RODATA|NOPTR, $32
-
-// func applyGradF64(fn int, dx []float64, dy []float64, x []float64, p float64, q float64)
-// Requires: AVX, AVX2, FMA3
-TEXT ·applyGradF64(SB), NOSPLIT, $24-96
-	MOVQ         dx_base+8(FP), AX
-	MOVQ         dy_base+32(FP), CX
-	MOVQ         x_base+56(FP), DX
-	VBROADCASTSD p+80(FP), Y0
-	VBROADCASTSD q+88(FP), Y1
-	MOVQ         dx_len+16(FP), BX
-	MOVQ         fn+0(FP), SI
-	CMPQ         SI, $0x00000004
-	JGE          skip2
-	CMPQ         SI, $0x00000002
-	JGE          skip3
-	CMPQ         SI, $0x00000001
-	JGE          skip4
-	XORQ         SI, SI
-	SUBQ         $0x00000008, BX
-	JLT          skip5
-
-loop6:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD 32(CX)(SI*8), Y3
-	VMOVUPD (DX)(SI*8), Y1
-	VMOVUPD 32(DX)(SI*8), Y4
-	VCMPPD  $0x1e, table0<>+0(SB), Y1, Y2
-	VCMPPD  $0x1e, table0<>+0(SB), Y4, Y5
-	VANDPD  table68<>+0(SB), Y2, Y2
-	VANDPD  table68<>+0(SB), Y5, Y5
-	VCMPPD  $0x11, table0<>+0(SB), Y1, Y1
-	VCMPPD  $0x11, table0<>+0(SB), Y4, Y4
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VANDPD  table68<>+0(SB), Y4, Y4
-	VSUBPD  Y1, Y2, Y1
-	VSUBPD  Y4, Y5, Y2
-	VMULPD  Y1, Y0, Y0
-	VMULPD  Y2, Y3, Y1
-	VMOVUPD Y0, (AX)(SI*8)
-	VMOVUPD Y1, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop6
-
-skip5:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip7
-
-loop8:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD (DX)(SI*8), Y1
-	VCMPPD  $0x1e, table0<>+0(SB), Y1, Y2
-	VANDPD  table68<>+0(SB), Y2, Y2
-	VCMPPD  $0x11, table0<>+0(SB), Y1, Y1
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VSUBPD  Y1, Y2, Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPD Y0, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop8
-
-skip7:
-	ADDQ       $0x00000004, BX
-	JEQ        skip9
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y0
-	VMASKMOVPD (CX)(SI*8), Y0, Y1
-	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VCMPPD     $0x1e, table0<>+0(SB), Y2, Y3
-	VANDPD     table68<>+0(SB), Y3, Y3
-	VCMPPD     $0x11, table0<>+0(SB), Y2, Y2
-	VANDPD     table68<>+0(SB), Y2, Y2
-	VSUBPD     Y2, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(SI*8)
-
-skip9:
-	JMP done1
-
-skip4:
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip10
-
-loop11:
-	VMOVUPD (CX)(SI*8), Y2
-	VMOVUPD 32(CX)(SI*8), Y5
-	VMOVUPD (DX)(SI*8), Y3
-	VMOVUPD 32(DX)(SI*8), Y6
-	VCMPPD  $0x12, Y3, Y0, Y4
-	VCMPPD  $0x12, Y6, Y0, Y7
-	VCMPPD  $0x12, Y1, Y3, Y3
-	VCMPPD  $0x12, Y1, Y6, Y6
-	VANDPD  Y3, Y4, Y3
-	VANDPD  Y6, Y7, Y4
-	VANDPD  Y3, Y2, Y2
-	VANDPD  Y4, Y5, Y3
-	VMOVUPD Y2, (AX)(SI*8)
-	VMOVUPD Y3, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop11
-
-skip10:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip12
-
-loop13:
-	VMOVUPD (CX)(SI*8), Y2
-	VMOVUPD (DX)(SI*8), Y3
-	VCMPPD  $0x12, Y3, Y0, Y4
-	VCMPPD  $0x12, Y1, Y3, Y3
-	VANDPD  Y3, Y4, Y3
-	VANDPD  Y3, Y2, Y2
-	VMOVUPD Y2, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop13
-
-skip12:
-	ADDQ       $0x00000004, BX
-	JEQ        skip14
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y2
-	VMASKMOVPD (CX)(SI*8), Y2, Y3
-	VMASKMOVPD (DX)(SI*8), Y2, Y4
-	VCMPPD     $0x12, Y4, Y0, Y0
-	VCMPPD     $0x12, Y1, Y4, Y1
-	VANDPD     Y1, Y0, Y0
-	VANDPD     Y0, Y3, Y0
-	VMASKMOVPD Y0, Y2, (AX)(SI*8)
-
-skip14:
-	JMP done1
-
-skip3:
-	CMPQ SI, $0x00000003
-	JGE  skip15
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip16
-
-loop17:
-	VMOVUPD (CX)(SI*8), Y1
-	VMOVUPD 32(CX)(SI*8), Y4
-	VMOVUPD (DX)(SI*8), Y2
-	VMOVUPD 32(DX)(SI*8), Y5
-	VXORPD  table105<>+0(SB), Y0, Y3
-	VXORPD  table105<>+0(SB), Y0, Y6
-	VMAXPD  Y2, Y3, Y2
-	VMAXPD  Y5, Y6, Y3
-	VMINPD  Y2, Y0, Y2
-	VMINPD  Y3, Y0, Y3
-	VMULPD  Y2, Y1, Y1
-	VMULPD  Y3, Y4, Y2
-	VMOVUPD Y1, (AX)(SI*8)
-	VMOVUPD Y2, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop17
-
-skip16:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip18
-
-loop19:
-	VMOVUPD (CX)(SI*8), Y1
-	VMOVUPD (DX)(SI*8), Y2
-	VXORPD  table105<>+0(SB), Y0, Y3
-	VMAXPD  Y2, Y3, Y2
-	VMINPD  Y2, Y0, Y2
-	VMULPD  Y2, Y1, Y1
-	VMOVUPD Y1, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop19
-
-skip18:
-	ADDQ       $0x00000004, BX
-	JEQ        skip20
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y1
-	VMASKMOVPD (CX)(SI*8), Y1, Y2
-	VMASKMOVPD (DX)(SI*8), Y1, Y3
-	VXORPD     table105<>+0(SB), Y0, Y4
-	VMAXPD     Y3, Y4, Y3
-	VMINPD     Y3, Y0, Y0
-	VMULPD     Y0, Y2, Y0
-	VMASKMOVPD Y0, Y1, (AX)(SI*8)
-
-skip20:
-	JMP done1
-
-skip15:
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip21
-
-loop22:
-	VMOVUPD   (CX)(SI*8), Y1
-	VMOVUPD   32(CX)(SI*8), Y3
-	VMOVUPD   (DX)(SI*8), Y2
-	VMOVUPD   32(DX)(SI*8), Y4
-	VCMPPD    $0x1e, table0<>+0(SB), Y2, Y2
-	VCMPPD    $0x1e, table0<>+0(SB), Y4, Y5
-	VMULPD    Y0, Y1, Y4
-	VMULPD    Y0, Y3, Y6
-	VBLENDVPD Y2, Y1, Y4, Y1
-	VBLENDVPD Y5, Y3, Y6, Y2
-	VMOVUPD   Y1, (AX)(SI*8)
-	VMOVUPD   Y2, 32(AX)(SI*8)
-	ADDQ      $0x00000008, SI
-	SUBQ      $0x00000008, BX
-	JGE       loop22
-
-skip21:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip23
-
-loop24:
-	VMOVUPD   (CX)(SI*8), Y1
-	VMOVUPD   (DX)(SI*8), Y2
-	VCMPPD    $0x1e, table0<>+0(SB), Y2, Y2
-	VMULPD    Y0, Y1, Y3
-	VBLENDVPD Y2, Y1, Y3, Y1
-	VMOVUPD   Y1, (AX)(SI*8)
-	ADDQ      $0x00000004, SI
-	SUBQ      $0x00000004, BX
-	JGE       loop24
-
-skip23:
-	ADDQ       $0x00000004, BX
-	JEQ        skip25
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y1
-	VMASKMOVPD (CX)(SI*8), Y1, Y2
-	VMASKMOVPD (DX)(SI*8), Y1, Y3
-	VCMPPD     $0x1e, table0<>+0(SB), Y3, Y3
-	VMULPD     Y0, Y2, Y0
-	VBLENDVPD  Y3, Y2, Y0, Y0
-	VMASKMOVPD Y0, Y1, (AX)(SI*8)
-
-skip25:
-	JMP done1
-
-skip2:
-	CMPQ SI, $0x00000006
-	JGE  skip26
-	CMPQ SI, $0x00000005
-	JGE  skip27
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip28
-
-loop29:
-	VMOVUPD      (CX)(SI*8), Y1
-	VMOVUPD      32(CX)(SI*8), Y4
-	VMOVUPD      (DX)(SI*8), Y2
-	VMOVUPD      32(DX)(SI*8), Y5
-	VMOVUPD      table0<>+0(SB), Y3
-	VMOVUPD      table0<>+0(SB), Y6
-	VMINPD       Y2, Y3, Y3
-	VMINPD       Y5, Y6, Y7
-	VMOVUPD      table70<>+0(SB), Y6
-	VMOVUPD      table70<>+0(SB), Y8
-	VMAXPD       Y3, Y6, Y3
-	VMAXPD       Y7, Y8, Y8
-	VMOVUPD      table53<>+0(SB), Y6
-	VMOVUPD      table53<>+0(SB), Y9
-	VFMADD231PD  table54<>+0(SB), Y3, Y6
-	VFMADD231PD  table54<>+0(SB), Y8, Y9
-	VSUBPD       table53<>+0(SB), Y6, Y7
-	VSUBPD       table53<>+0(SB), Y9, Y10
-	VFNMADD231PD table55<>+0(SB), Y7, Y3
-	VFNMADD231PD table55<>+0(SB), Y10, Y8
-	VFNMADD231PD table56<>+0(SB), Y7, Y3
-	VFNMADD231PD table56<>+0(SB), Y10, Y8
-	VPSLLQ       $0x34, Y6, Y6
-	VPSLLQ       $0x34, Y9, Y9
-	VMOVUPD      table71<>+0(SB), Y7
-	VMOVUPD      table71<>+0(SB), Y10
-	VFMADD213PD  table72<>+0(SB), Y3, Y7
-	VFMADD213PD  table72<>+0(SB), Y8, Y10
-	VFMADD213PD  table73<>+0(SB), Y3, Y7
-	VFMADD213PD  table73<>+0(SB), Y8, Y10
-	VFMADD213PD  table74<>+0(SB), Y3, Y7
-	VFMADD213PD  table74<>+0(SB), Y8, Y10
-	VFMADD213PD  table75<>+0(SB), Y3, Y7
-	VFMADD213PD  table75<>+0(SB), Y8, Y10
-	VFMADD213PD  table76<>+0(SB), Y3, Y7
-	VFMADD213PD  table76<>+0(SB), Y8, Y10
-	VFMADD213PD  table77<>+0(SB), Y3, Y7
-	VFMADD213PD  table77<>+0(SB), Y8, Y10
-	VFMADD213PD  table78<>+0(SB), Y3, Y7
-	VFMADD213PD  table78<>+0(SB), Y8, Y10
-	VFMADD213PD  table79<>+0(SB), Y3, Y7
-	VFMADD213PD  table79<>+0(SB), Y8, Y10
-	VFMADD213PD  table80<>+0(SB), Y3, Y7
-	VFMADD213PD  table80<>+0(SB), Y8, Y10
-	VFMADD213PD  table81<>+0(SB), Y3, Y7
-	VFMADD213PD  table81<>+0(SB), Y8, Y10
-	VFMADD213PD  table81<>+0(SB), Y3, Y7
-	VFMADD213PD  table81<>+0(SB), Y8, Y10
-	VMULPD       Y6, Y7, Y3
-	VMULPD       Y9, Y10, Y6
-	VMULPD       Y0, Y3, Y3
-	VMULPD       Y0, Y6, Y6
-	VMULPD       Y1, Y3, Y3
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x1e, table0<>+0(SB), Y2, Y2
-	VCMPPD       $0x1e, table0<>+0(SB), Y5, Y5
-	VBLENDVPD    Y2, Y1, Y3, Y1
-	VBLENDVPD    Y5, Y4, Y6, Y2
-	VMOVUPD      Y1, (AX)(SI*8)
-	VMOVUPD      Y2, 32(AX)(SI*8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop29
-
-skip28:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip30
-
-loop31:
-	VMOVUPD      (CX)(SI*8), Y1
-	VMOVUPD      (DX)(SI*8), Y2
-	VMOVUPD      table0<>+0(SB), Y3
-	VMINPD       Y2, Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VMULPD       Y0, Y3, Y3
-	VMULPD       Y1, Y3, Y3
-	VCMPPD       $0x1e, table0<>+0(SB), Y2, Y2
-	VBLENDVPD    Y2, Y1, Y3, Y1
-	VMOVUPD      Y1, (AX)(SI*8)
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, BX
-	JGE          loop31
-
-skip30:
-	ADDQ         $0x00000004, BX
-	JEQ          skip32
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPD      32(DI)(BX*8), Y1
-	VMASKMOVPD   (CX)(SI*8), Y1, Y2
-	VMASKMOVPD   (DX)(SI*8), Y1, Y3
-	VMOVUPD      table0<>+0(SB), Y4
-	VMINPD       Y3, Y4, Y4
-	VMOVUPD      table70<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table53<>+0(SB), Y5
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table71<>+0(SB), Y6
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VMULPD       Y5, Y6, Y4
-	VMULPD       Y0, Y4, Y0
-	VMULPD       Y2, Y0, Y0
-	VCMPPD       $0x1e, table0<>+0(SB), Y3, Y3
-	VBLENDVPD    Y3, Y2, Y0, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(SI*8)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000008, BX
-	JLT      skip33
-
-loop34:
-	VMOVUPD      (CX)(SI*8), Y0
-	VMOVUPD      32(CX)(SI*8), Y3
-	VMOVUPD      (DX)(SI*8), Y1
-	VMOVUPD      32(DX)(SI*8), Y4
-	VANDPD       table50<>+0(SB), Y1, Y2
-	VANDPD       table50<>+0(SB), Y4, Y5
-	VADDPD       table67<>+0(SB), Y2, Y2
-	VADDPD       table67<>+0(SB), Y5, Y6
-	VMOVUPD      table68<>+0(SB), Y5
-	VMOVUPD      table68<>+0(SB), Y7
-	VDIVPD       Y2, Y5, Y2
-	VDIVPD       Y6, Y7, Y6
-	VMULPD       table69<>+0(SB), Y1, Y5
-	VMULPD       table69<>+0(SB), Y4, Y7
-	VMULPD       Y1, Y5, Y5
-	VMULPD       Y4, Y7, Y8
-	VMOVUPD      table70<>+0(SB), Y7
-	VMOVUPD      table70<>+0(SB), Y9
-	VMAXPD       Y5, Y7, Y5
-	VMAXPD       Y8, Y9, Y9
-	VMOVUPD      table53<>+0(SB), Y7
-	VMOVUPD      table53<>+0(SB), Y10
-	VFMADD231PD  table54<>+0(SB), Y5, Y7
-	VFMADD231PD  table54<>+0(SB), Y9, Y10
-	VSUBPD       table53<>+0(SB), Y7, Y8
-	VSUBPD       table53<>+0(SB), Y10, Y11
-	VFNMADD231PD table55<>+0(SB), Y8, Y5
-	VFNMADD231PD table55<>+0(SB), Y11, Y9
-	VFNMADD231PD table56<>+0(SB), Y8, Y5
-	VFNMADD231PD table56<>+0(SB), Y11, Y9
-	VPSLLQ       $0x34, Y7, Y7
-	VPSLLQ       $0x34, Y10, Y10
-	VMOVUPD      table71<>+0(SB), Y8
-	VMOVUPD      table71<>+0(SB), Y11
-	VFMADD213PD  table72<>+0(SB), Y5, Y8
-	VFMADD213PD  table72<>+0(SB), Y9, Y11
-	VFMADD213PD  table73<>+0(SB), Y5, Y8
-	VFMADD213PD  table73<>+0(SB), Y9, Y11
-	VFMADD213PD  table74<>+0(SB), Y5, Y8
-	VFMADD213PD  table74<>+0(SB), Y9, Y11
-	VFMADD213PD  table75<>+0(SB), Y5, Y8
-	VFMADD213PD  table75<>+0(SB), Y9, Y11
-	VFMADD213PD  table76<>+0(SB), Y5, Y8
-	VFMADD213PD  table76<>+0(SB), Y9, Y11
-	VFMADD213PD  table77<>+0(SB), Y5, Y8
-	VFMADD213PD  table77<>+0(SB), Y9, Y11
-	VFMADD213PD  table78<>+0(SB), Y5, Y8
-	VFMADD213PD  table78<>+0(SB), Y9, Y11
-	VFMADD213PD  table79<>+0(SB), Y5, Y8
-	VFMADD213PD  table79<>+0(SB), Y9, Y11
-	VFMADD213PD  table80<>+0(SB), Y5, Y8
-	VFMADD213PD  table80<>+0(SB), Y9, Y11
-	VFMADD213PD  table81<>+0(SB), Y5, Y8
-	VFMADD213PD  table81<>+0(SB), Y9, Y11
-	VFMADD213PD  table81<>+0(SB), Y5, Y8
-	VFMADD213PD  table81<>+0(SB), Y9, Y11
-	VMULPD       Y7, Y8, Y5
-	VMULPD       Y10, Y11, Y8
-	VMOVUPD      table83<>+0(SB), Y7
-	VMOVUPD      table83<>+0(SB), Y9
-	VFMADD231PD  table82<>+0(SB), Y2, Y7
-	VFMADD231PD  table82<>+0(SB), Y6, Y9
-	VMULPD       Y5, Y2, Y2
-	VMULPD       Y8, Y6, Y10
-	VMOVUPD      table84<>+0(SB), Y6
-	VMOVUPD      table84<>+0(SB), Y11
-	VFMADD213PD  table85<>+0(SB), Y7, Y6
-	VFMADD213PD  table85<>+0(SB), Y9, Y11
-	VFMADD213PD  table86<>+0(SB), Y7, Y6
-	VFMADD213PD  table86<>+0(SB), Y9, Y11
-	VFMADD213PD  table87<>+0(SB), Y7, Y6
-	VFMADD213PD  table87<>+0(SB), Y9, Y11
-	VFMADD213PD  table88<>+0(SB), Y7, Y6
-	VFMADD213PD  table88<>+0(SB), Y9, Y11
-	VFMADD213PD  table89<>+0(SB), Y7, Y6
-	VFMADD213PD  table89<>+0(SB), Y9, Y11
-	VFMADD213PD  table90<>+0(SB), Y7, Y6
-	VFMADD213PD  table90<>+0(SB), Y9, Y11
-	VFMADD213PD  table91<>+0(SB), Y7, Y6
-	VFMADD213PD  table91<>+0(SB), Y9, Y11
-	VFMADD213PD  table92<>+0(SB), Y7, Y6
-	VFMADD213PD  table92<>+0(SB), Y9, Y11
-	VFMADD213PD  table93<>+0(SB), Y7, Y6
-	VFMADD213PD  table93<>+0(SB), Y9, Y11
-	VFMADD213PD  table94<>+0(SB), Y7, Y6
-	VFMADD213PD  table94<>+0(SB), Y9, Y11
-	VFMADD213PD  table95<>+0(SB), Y7, Y6
-	VFMADD213PD  table95<>+0(SB), Y9, Y11
-	VFMADD213PD  table96<>+0(SB), Y7, Y6
-	VFMADD213PD  table96<>+0(SB), Y9, Y11
-	VFMADD213PD  table97<>+0(SB), Y7, Y6
-	VFMADD213PD  table97<>+0(SB), Y9, Y11
-	VFMADD213PD  table98<>+0(SB), Y7, Y6
-	VFMADD213PD  table98<>+0(SB), Y9, Y11
-	VFMADD213PD  table99<>+0(SB), Y7, Y6
-	VFMADD213PD  table99<>+0(SB), Y9, Y11
-	VFMADD213PD  table100<>+0(SB), Y7, Y6
-	VFMADD213PD  table100<>+0(SB), Y9, Y11
-	VFMADD213PD  table101<>+0(SB), Y7, Y6
-	VFMADD213PD  table101<>+0(SB), Y9, Y11
-	VFMADD213PD  table102<>+0(SB), Y7, Y6
-	VFMADD213PD  table102<>+0(SB), Y9, Y11
-	VFMADD213PD  table103<>+0(SB), Y7, Y6
-	VFMADD213PD  table103<>+0(SB), Y9, Y11
-	VFMADD213PD  table104<>+0(SB), Y7, Y6
-	VFMADD213PD  table104<>+0(SB), Y9, Y11
-	VMULPD       Y6, Y2, Y2
-	VMULPD       Y11, Y10, Y7
-	VMOVUPD      table68<>+0(SB), Y6
-	VMOVUPD      table68<>+0(SB), Y9
-	VSUBPD       Y2, Y6, Y6
-	VSUBPD       Y7, Y9, Y9
-	VBLENDVPD    Y1, Y2, Y6, Y2
-	VBLENDVPD    Y4, Y7, Y9, Y6
-	VMULPD       table133<>+0(SB), Y1, Y1
-	VMULPD       table133<>+0(SB), Y4, Y4
-	VFMADD231PD  Y5, Y1, Y2
-	VFMADD231PD  Y8, Y4, Y6
-	VMULPD       Y2, Y0, Y0
-	VMULPD       Y6, Y3, Y1
-	VMOVUPD      Y0, (AX)(SI*8)
-	VMOVUPD      Y1, 32(AX)(SI*8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop34
-
-skip33:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip35
-
-loop36:
-	VMOVUPD      (CX)(SI*8), Y0
-	VMOVUPD      (DX)(SI*8), Y1
-	VANDPD       table50<>+0(SB), Y1, Y2
-	VADDPD       table67<>+0(SB), Y2, Y2
-	VMOVUPD      table68<>+0(SB), Y3
-	VDIVPD       Y2, Y3, Y2
-	VMULPD       table69<>+0(SB), Y1, Y3
-	VMULPD       Y1, Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VMOVUPD      table83<>+0(SB), Y4
-	VFMADD231PD  table82<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y2, Y2
-	VMOVUPD      table84<>+0(SB), Y5
-	VFMADD213PD  table85<>+0(SB), Y4, Y5
-	VFMADD213PD  table86<>+0(SB), Y4, Y5
-	VFMADD213PD  table87<>+0(SB), Y4, Y5
-	VFMADD213PD  table88<>+0(SB), Y4, Y5
-	VFMADD213PD  table89<>+0(SB), Y4, Y5
-	VFMADD213PD  table90<>+0(SB), Y4, Y5
-	VFMADD213PD  table91<>+0(SB), Y4, Y5
-	VFMADD213PD  table92<>+0(SB), Y4, Y5
-	VFMADD213PD  table93<>+0(SB), Y4, Y5
-	VFMADD213PD  table94<>+0(SB), Y4, Y5
-	VFMADD213PD  table95<>+0(SB), Y4, Y5
-	VFMADD213PD  table96<>+0(SB), Y4, Y5
-	VFMADD213PD  table97<>+0(SB), Y4, Y5
-	VFMADD213PD  table98<>+0(SB), Y4, Y5
-	VFMADD213PD  table99<>+0(SB), Y4, Y5
-	VFMADD213PD  table100<>+0(SB), Y4, Y5
-	VFMADD213PD  table101<>+0(SB), Y4, Y5
-	VFMADD213PD  table102<>+0(SB), Y4, Y5
-	VFMADD213PD  table103<>+0(SB), Y4, Y5
-	VFMADD213PD  table104<>+0(SB), Y4, Y5
-	VMULPD       Y5, Y2, Y2
-	VMOVUPD      table68<>+0(SB), Y4
-	VSUBPD       Y2, Y4, Y4
-	VBLENDVPD    Y1, Y2, Y4, Y2
-	VMULPD       table133<>+0(SB), Y1, Y1
-	VFMADD231PD  Y3, Y1, Y2
-	VMULPD       Y2, Y0, Y0
-	VMOVUPD      Y0, (AX)(SI*8)
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, BX
-	JGE          loop36
-
-skip35:
-	ADDQ         $0x00000004, BX
-	JEQ          skip37
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPD      32(DI)(BX*8), Y0
-	VMASKMOVPD   (CX)(SI*8), Y0, Y1
-	VMASKMOVPD   (DX)(SI*8), Y0, Y2
-	VANDPD       table50<>+0(SB), Y2, Y3
-	VADDPD       table67<>+0(SB), Y3, Y3
-	VMOVUPD      table68<>+0(SB), Y4
-	VDIVPD       Y3, Y4, Y3
-	VMULPD       table69<>+0(SB), Y2, Y4
-	VMULPD       Y2, Y4, Y4
-	VMOVUPD      table70<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table53<>+0(SB), Y5
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table71<>+0(SB), Y6
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VMULPD       Y5, Y6, Y4
-	VMOVUPD      table83<>+0(SB), Y5
-	VFMADD231PD  table82<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y3, Y3
-	VMOVUPD      table84<>+0(SB), Y6
-	VFMADD213PD  table85<>+0(SB), Y5, Y6
-	VFMADD213PD  table86<>+0(SB), Y5, Y6
-	VFMADD213PD  table87<>+0(SB), Y5, Y6
-	VFMADD213PD  table88<>+0(SB), Y5, Y6
-	VFMADD213PD  table89<>+0(SB), Y5, Y6
-	VFMADD213PD  table90<>+0(SB), Y5, Y6
-	VFMADD213PD  table91<>+0(SB), Y5, Y6
-	VFMADD213PD  table92<>+0(SB), Y5, Y6
-	VFMADD213PD  table93<>+0(SB), Y5, Y6
-	VFMADD213PD  table94<>+0(SB), Y5, Y6
-	VFMADD213PD  table95<>+0(SB), Y5, Y6
-	VFMADD213PD  table96<>+0(SB), Y5, Y6
-	VFMADD213PD  table97<>+0(SB), Y5, Y6
-	VFMADD213PD  table98<>+0(SB), Y5, Y6
-	VFMADD213PD  table99<>+0(SB), Y5, Y6
-	VFMADD213PD  table100<>+0(SB), Y5, Y6
-	VFMADD213PD  table101<>+0(SB), Y5, Y6
-	VFMADD213PD  table102<>+0(SB), Y5, Y6
-	VFMADD213PD  table103<>+0(SB), Y5, Y6
-	VFMADD213PD  table104<>+0(SB), Y5, Y6
-	VMULPD       Y6, Y3, Y3
-	VMOVUPD      table68<>+0(SB), Y5
-	VSUBPD       Y3, Y5, Y5
-	VBLENDVPD    Y2, Y3, Y5, Y3
-	VMULPD       table133<>+0(SB), Y2, Y2
-	VFMADD231PD  Y4, Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(SI*8)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip26:
-	CMPQ     SI, $0x00000007
-	JGE      skip38
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000008, BX
-	JLT      skip39
-
-loop40:
-	VMOVUPD      (CX)(SI*8), Y0
-	VMOVUPD      32(CX)(SI*8), Y4
-	VMOVUPD      (DX)(SI*8), Y1
-	VMOVUPD      32(DX)(SI*8), Y5
-	VXORPD       table105<>+0(SB), Y1, Y2
-	VXORPD       table105<>+0(SB), Y5, Y6
-	VMOVUPD      table106<>+0(SB), Y3
-	VMOVUPD      table106<>+0(SB), Y7
-	VMINPD       Y2, Y3, Y2
-	VMINPD       Y6, Y7, Y6
-	VMOVUPD      table70<>+0(SB), Y3
-	VMOVUPD      table70<>+0(SB), Y7
-	VMAXPD       Y2, Y3, Y2
-	VMAXPD       Y6, Y7, Y7
-	VMOVUPD      table53<>+0(SB), Y3
-	VMOVUPD      table53<>+0(SB), Y8
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VFMADD231PD  table54<>+0(SB), Y7, Y8
-	VSUBPD       table53<>+0(SB), Y3, Y6
-	VSUBPD       table53<>+0(SB), Y8, Y9
-	VFNMADD231PD table55<>+0(SB), Y6, Y2
-	VFNMADD231PD table55<>+0(SB), Y9, Y7
-	VFNMADD231PD table56<>+0(SB), Y6, Y2
-	VFNMADD231PD table56<>+0(SB), Y9, Y7
-	VPSLLQ       $0x34, Y3, Y3
-	VPSLLQ       $0x34, Y8, Y8
-	VMOVUPD      table71<>+0(SB), Y6
-	VMOVUPD      table71<>+0(SB), Y9
-	VFMADD213PD  table72<>+0(SB), Y2, Y6
-	VFMADD213PD  table72<>+0(SB), Y7, Y9
-	VFMADD213PD  table73<>+0(SB), Y2, Y6
-	VFMADD213PD  table73<>+0(SB), Y7, Y9
-	VFMADD213PD  table74<>+0(SB), Y2, Y6
-	VFMADD213PD  table74<>+0(SB), Y7, Y9
-	VFMADD213PD  table75<>+0(SB), Y2, Y6
-	VFMADD213PD  table75<>+0(SB), Y7, Y9
-	VFMADD213PD  table76<>+0(SB), Y2, Y6
-	VFMADD213PD  table76<>+0(SB), Y7, Y9
-	VFMADD213PD  table77<>+0(SB), Y2, Y6
-	VFMADD213PD  table77<>+0(SB), Y7, Y9
-	VFMADD213PD  table78<>+0(SB), Y2, Y6
-	VFMADD213PD  table78<>+0(SB), Y7, Y9
-	VFMADD213PD  table79<>+0(SB), Y2, Y6
-	VFMADD213PD  table79<>+0(SB), Y7, Y9
-	VFMADD213PD  table80<>+0(SB), Y2, Y6
-	VFMADD213PD  table80<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y2, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y2, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VMULPD       Y3, Y6, Y2
-	VMULPD       Y8, Y9, Y3
-	VADDPD       table68<>+0(SB), Y2, Y2
-	VADDPD       table68<>+0(SB), Y3, Y6
-	VMOVUPD      table68<>+0(SB), Y3
-	VMOVUPD      table68<>+0(SB), Y7
-	VDIVPD       Y2, Y3, Y2
-	VDIVPD       Y6, Y7, Y3
-	VMULPD       Y2, Y0, Y0
-	VMULPD       Y3, Y4, Y6
-	VMOVUPD      table68<>+0(SB), Y4
-	VMOVUPD      table68<>+0(SB), Y7
-	VSUBPD       Y2, Y4, Y2
-	VSUBPD       Y3, Y7, Y4
-	VMOVUPD      table68<>+0(SB), Y3
-	VMOVUPD      table68<>+0(SB), Y7
-	VFMADD231PD  Y2, Y1, Y3
-	VFMADD231PD  Y4, Y5, Y7
-	VMULPD       Y3, Y0, Y0
-	VMULPD       Y7, Y6, Y1
-	VMOVUPD      Y0, (AX)(SI*8)
-	VMOVUPD      Y1, 32(AX)(SI*8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop40
-
-skip39:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip41
-
-loop42:
-	VMOVUPD      (CX)(SI*8), Y0
-	VMOVUPD      (DX)(SI*8), Y1
-	VXORPD       table105<>+0(SB), Y1, Y2
-	VMOVUPD      table106<>+0(SB), Y3
-	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table70<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VMULPD       Y3, Y4, Y2
-	VADDPD       table68<>+0(SB), Y2, Y2
-	VMOVUPD      table68<>+0(SB), Y3
-	VDIVPD       Y2, Y3, Y2
-	VMULPD       Y2, Y0, Y0
-	VMOVUPD      table68<>+0(SB), Y3
-	VSUBPD       Y2, Y3, Y2
-	VMOVUPD      table68<>+0(SB), Y3
-	VFMADD231PD  Y2, Y1, Y3
-	VMULPD       Y3, Y0, Y0
-	VMOVUPD      Y0, (AX)(SI*8)
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, BX
-	JGE          loop42
-
-skip41:
-	ADDQ         $0x00000004, BX
-	JEQ          skip43
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPD      32(DI)(BX*8), Y0
-	VMASKMOVPD   (CX)(SI*8), Y0, Y1
-	VMASKMOVPD   (DX)(SI*8), Y0, Y2
-	VXORPD       table105<>+0(SB), Y2, Y3
-	VMOVUPD      table106<>+0(SB), Y4
-	VMINPD       Y3, Y4, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VADDPD       table68<>+0(SB), Y3, Y3
-	VMOVUPD      table68<>+0(SB), Y4
-	VDIVPD       Y3, Y4, Y3
-	VMULPD       Y3, Y1, Y1
-	VMOVUPD      table68<>+0(SB), Y4
-	VSUBPD       Y3, Y4, Y3
-	VMOVUPD      table68<>+0(SB), Y4
-	VFMADD231PD  Y3, Y2, Y4
-	VMULPD       Y4, Y1, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(SI*8)
-
-skip43:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip38:
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000008, BX
-	JLT      skip44
-
-loop45:
-	VMOVUPD      (CX)(SI*8), Y1
-	VMOVUPD      32(CX)(SI*8), Y5
-	VMOVUPD      (DX)(SI*8), Y2
-	VMOVUPD      32(DX)(SI*8), Y6
-	VXORPD       table105<>+0(SB), Y2, Y3
-	VXORPD       table105<>+0(SB), Y6, Y7
-	VMOVUPD      table106<>+0(SB), Y4
-	VMOVUPD      table106<>+0(SB), Y8
-	VMINPD       Y3, Y4, Y3
-	VMINPD       Y7, Y8, Y7
-	VMOVUPD      table70<>+0(SB), Y4
-	VMOVUPD      table70<>+0(SB), Y8
-	VMAXPD       Y3, Y4, Y3
-	VMAXPD       Y7, Y8, Y8
-	VMOVUPD      table53<>+0(SB), Y4
-	VMOVUPD      table53<>+0(SB), Y9
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VFMADD231PD  table54<>+0(SB), Y8, Y9
-	VSUBPD       table53<>+0(SB), Y4, Y7
-	VSUBPD       table53<>+0(SB), Y9, Y10
-	VFNMADD231PD table55<>+0(SB), Y7, Y3
-	VFNMADD231PD table55<>+0(SB), Y10, Y8
-	VFNMADD231PD table56<>+0(SB), Y7, Y3
-	VFNMADD231PD table56<>+0(SB), Y10, Y8
-	VPSLLQ       $0x34, Y4, Y4
-	VPSLLQ       $0x34, Y9, Y9
-	VMOVUPD      table71<>+0(SB), Y7
-	VMOVUPD      table71<>+0(SB), Y10
-	VFMADD213PD  table72<>+0(SB), Y3, Y7
-	VFMADD213PD  table72<>+0(SB), Y8, Y10
-	VFMADD213PD  table73<>+0(SB), Y3, Y7
-	VFMADD213PD  table73<>+0(SB), Y8, Y10
-	VFMADD213PD  table74<>+0(SB), Y3, Y7
-	VFMADD213PD  table74<>+0(SB), Y8, Y10
-	VFMADD213PD  table75<>+0(SB), Y3, Y7
-	VFMADD213PD  table75<>+0(SB), Y8, Y10
-	VFMADD213PD  table76<>+0(SB), Y3, Y7
-	VFMADD213PD  table76<>+0(SB), Y8, Y10
-	VFMADD213PD  table77<>+0(SB), Y3, Y7
-	VFMADD213PD  table77<>+0(SB), Y8, Y10
-	VFMADD213PD  table78<>+0(SB), Y3, Y7
-	VFMADD213PD  table78<>+0(SB), Y8, Y10
-	VFMADD213PD  table79<>+0(SB), Y3, Y7
-	VFMADD213PD  table79<>+0(SB), Y8, Y10
-	VFMADD213PD  table80<>+0(SB), Y3, Y7
-	VFMADD213PD  table80<>+0(SB), Y8, Y10
-	VFMADD213PD  table81<>+0(SB), Y3, Y7
-	VFMADD213PD  table81<>+0(SB), Y8, Y10
-	VFMADD213PD  table81<>+0(SB), Y3, Y7
-	VFMADD213PD  table81<>+0(SB), Y8, Y10
-	VMULPD       Y4, Y7, Y3
-	VMULPD       Y9, Y10, Y4
-	VADDPD       table68<>+0(SB), Y3, Y3
-	VADDPD       table68<>+0(SB), Y4, Y7
-	VMOVUPD      table68<>+0(SB), Y4
-	VMOVUPD      table68<>+0(SB), Y8
-	VDIVPD       Y3, Y4, Y3
-	VDIVPD       Y7, Y8, Y4
-	VMULPD       Y3, Y1, Y3
-	VMULPD       Y4, Y5, Y4
-	VCMPPD       $0x1e, Y0, Y2, Y2
-	VCMPPD       $0x1e, Y0, Y6, Y6
-	VBLENDVPD    Y2, Y1, Y3, Y1
-	VBLENDVPD    Y6, Y5, Y4, Y2
-	VMOVUPD      Y1, (AX)(SI*8)
-	VMOVUPD      Y2, 32(AX)(SI*8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000008, BX
-	JGE          loop45
-
-skip44:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip46
-
-loop47:
-	VMOVUPD      (CX)(SI*8), Y1
-	VMOVUPD      (DX)(SI*8), Y2
-	VXORPD       table105<>+0(SB), Y2, Y3
-	VMOVUPD      table106<>+0(SB), Y4
-	VMINPD       Y3, Y4, Y3
-	VMOVUPD      table70<>+0(SB), Y4
-	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
-	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VMULPD       Y4, Y5, Y3
-	VADDPD       table68<>+0(SB), Y3, Y3
-	VMOVUPD      table68<>+0(SB), Y4
-	VDIVPD       Y3, Y4, Y3
-	VMULPD       Y3, Y1, Y3
-	VCMPPD       $0x1e, Y0, Y2, Y2
-	VBLENDVPD    Y2, Y1, Y3, Y1
-	VMOVUPD      Y1, (AX)(SI*8)
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, BX
-	JGE          loop47
-
-skip46:
-	ADDQ         $0x00000004, BX
-	JEQ          skip48
-	LEAQ         table2<>+0(SB), DI
-	NEGQ         BX
-	VMOVUPD      32(DI)(BX*8), Y1
-	VMASKMOVPD   (CX)(SI*8), Y1, Y2
-	VMASKMOVPD   (DX)(SI*8), Y1, Y3
-	VXORPD       table105<>+0(SB), Y3, Y4
-	VMOVUPD      table106<>+0(SB), Y5
-	VMINPD       Y4, Y5, Y4
-	VMOVUPD      table70<>+0(SB), Y5
-	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table53<>+0(SB), Y5
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table71<>+0(SB), Y6
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VMULPD       Y5, Y6, Y4
-	VADDPD       table68<>+0(SB), Y4, Y4
-	VMOVUPD      table68<>+0(SB), Y5
-	VDIVPD       Y4, Y5, Y4
-	VMULPD       Y4, Y2, Y4
-	VCMPPD       $0x1e, Y0, Y3, Y0
-	VBLENDVPD    Y0, Y2, Y4, Y0
-	VMASKMOVPD   Y0, Y1, (AX)(SI*8)
-
-skip48:
-	VLDMXCSR 16(SP)
-
-done1:
-	VZEROUPPER
-	RET
-
-DATA table133<>+0(SB)/8, $0x3fd9884533d43651
-DATA table133<>+8(SB)/8, $0x3fd9884533d43651
-DATA table133<>+16(SB)/8, $0x3fd9884533d43651
-DATA table133<>+24(SB)/8, $0x3fd9884533d43651
-GLOBL table133<>(SB), RODATA|NOPTR, $32
-
-// func compareF32(relation int, dst []float32, a []float32, b []float32)
-// Requires: AVX
-TEXT ·compareF32(SB), NOSPLIT, $0-80
-	MOVQ dst_base+8(FP), AX
-	MOVQ a_base+32(FP), CX
-	MOVQ b_base+56(FP), DX
-	MOVQ relation+0(FP), BX
-	CMPQ BX, $0x00000002
-	JGE  skip2
-	CMPQ BX, $0x00000001
-	JGE  skip3
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip4
-
-loop5:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS 32(CX)(SI*4), Y2
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS 32(DX)(SI*4), Y3
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VCMPPS  $0x00, Y3, Y2, Y1
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS Y1, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop5
-
-skip4:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip6
-
-loop7:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop7
-
-skip6:
-	ADDQ       $0x00000008, BX
-	JEQ        skip8
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y0
-	VMASKMOVPS (CX)(SI*4), Y0, Y1
-	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VCMPPS     $0x00, Y2, Y1, Y1
-	VANDPS     table14<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip8:
-	JMP done1
-
-skip3:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip9
-
-loop10:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS 32(CX)(SI*4), Y2
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS 32(DX)(SI*4), Y3
-	VCMPPS  $0x04, Y1, Y0, Y0
-	VCMPPS  $0x04, Y3, Y2, Y1
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS Y1, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop10
-
-skip9:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip11
-
-loop12:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VCMPPS  $0x04, Y1, Y0, Y0
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop12
-
-skip11:
-	ADDQ       $0x00000008, BX
-	JEQ        skip13
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y0
-	VMASKMOVPS (CX)(SI*4), Y0, Y1
-	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VCMPPS     $0x04, Y2, Y1, Y1
-	VANDPS     table14<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip13:
-	JMP done1
-
-skip2:
-	CMPQ BX, $0x00000003
-	JGE  skip14
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip15
-
-loop16:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS 32(CX)(SI*4), Y2
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS 32(DX)(SI*4), Y3
-	VCMPPS  $0x11, Y1, Y0, Y0
-	VCMPPS  $0x11, Y3, Y2, Y1
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS Y1, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop16
-
-skip15:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip17
-
-loop18:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VCMPPS  $0x11, Y1, Y0, Y0
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop18
-
-skip17:
-	ADDQ       $0x00000008, BX
-	JEQ        skip19
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y0
-	VMASKMOVPS (CX)(SI*4), Y0, Y1
-	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VCMPPS     $0x11, Y2, Y1, Y1
-	VANDPS     table14<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip19:
-	JMP done1
-
-skip14:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip20
-
-loop21:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS 32(CX)(SI*4), Y2
-	VMOVUPS (DX)(SI*4), Y1
-	VMOVUPS 32(DX)(SI*4), Y3
-	VCMPPS  $0x12, Y1, Y0, Y0
-	VCMPPS  $0x12, Y3, Y2, Y1
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VANDPS  table14<>+0(SB), Y1, Y1
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS Y1, 32(AX)(SI*4)
-	ADDQ    $0x00000010, SI
-	SUBQ    $0x00000010, BX
-	JGE     loop21
-
-skip20:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip22
-
-loop23:
-	VMOVUPS (CX)(SI*4), Y0
-	VMOVUPS (DX)(SI*4), Y1
-	VCMPPS  $0x12, Y1, Y0, Y0
-	VANDPS  table14<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop23
-
-skip22:
-	ADDQ       $0x00000008, BX
-	JEQ        skip24
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPS    32(DI)(BX*4), Y0
-	VMASKMOVPS (CX)(SI*4), Y0, Y1
-	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VCMPPS     $0x12, Y2, Y1, Y1
-	VANDPS     table14<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-skip24:
-done1:
-	VZEROUPPER
-	RET
-
-// func compareF64(relation int, dst []float64, a []float64, b []float64)
-// Requires: AVX
-TEXT ·compareF64(SB), NOSPLIT, $0-80
-	MOVQ dst_base+8(FP), AX
-	MOVQ a_base+32(FP), CX
-	MOVQ b_base+56(FP), DX
-	MOVQ relation+0(FP), BX
-	CMPQ BX, $0x00000002
-	JGE  skip2
-	CMPQ BX, $0x00000001
-	JGE  skip3
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip4
-
-loop5:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD 32(CX)(SI*8), Y2
-	VMOVUPD (DX)(SI*8), Y1
-	VMOVUPD 32(DX)(SI*8), Y3
-	VCMPPD  $0x00, Y1, Y0, Y0
-	VCMPPD  $0x00, Y3, Y2, Y1
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VMOVUPD Y0, (AX)(SI*8)
-	VMOVUPD Y1, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop5
-
-skip4:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip6
-
-loop7:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD (DX)(SI*8), Y1
-	VCMPPD  $0x00, Y1, Y0, Y0
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VMOVUPD Y0, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop7
-
-skip6:
-	ADDQ       $0x00000004, BX
-	JEQ        skip8
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y0
-	VMASKMOVPD (CX)(SI*8), Y0, Y1
-	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VCMPPD     $0x00, Y2, Y1, Y1
-	VANDPD     table68<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(SI*8)
-
-skip8:
-	JMP done1
-
-skip3:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip9
-
-loop10:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD 32(CX)(SI*8), Y2
-	VMOVUPD (DX)(SI*8), Y1
-	VMOVUPD 32(DX)(SI*8), Y3
-	VCMPPD  $0x04, Y1, Y0, Y0
-	VCMPPD  $0x04, Y3, Y2, Y1
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VMOVUPD Y0, (AX)(SI*8)
-	VMOVUPD Y1, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop10
-
-skip9:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip11
-
-loop12:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD (DX)(SI*8), Y1
-	VCMPPD  $0x04, Y1, Y0, Y0
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VMOVUPD Y0, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop12
-
-skip11:
-	ADDQ       $0x00000004, BX
-	JEQ        skip13
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y0
-	VMASKMOVPD (CX)(SI*8), Y0, Y1
-	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VCMPPD     $0x04, Y2, Y1, Y1
-	VANDPD     table68<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(SI*8)
-
-skip13:
-	JMP done1
-
-skip2:
-	CMPQ BX, $0x00000003
-	JGE  skip14
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip15
-
-loop16:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD 32(CX)(SI*8), Y2
-	VMOVUPD (DX)(SI*8), Y1
-	VMOVUPD 32(DX)(SI*8), Y3
-	VCMPPD  $0x11, Y1, Y0, Y0
-	VCMPPD  $0x11, Y3, Y2, Y1
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VMOVUPD Y0, (AX)(SI*8)
-	VMOVUPD Y1, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop16
-
-skip15:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip17
-
-loop18:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD (DX)(SI*8), Y1
-	VCMPPD  $0x11, Y1, Y0, Y0
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VMOVUPD Y0, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop18
-
-skip17:
-	ADDQ       $0x00000004, BX
-	JEQ        skip19
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y0
-	VMASKMOVPD (CX)(SI*8), Y0, Y1
-	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VCMPPD     $0x11, Y2, Y1, Y1
-	VANDPD     table68<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(SI*8)
-
-skip19:
-	JMP done1
-
-skip14:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000008, BX
-	JLT  skip20
-
-loop21:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD 32(CX)(SI*8), Y2
-	VMOVUPD (DX)(SI*8), Y1
-	VMOVUPD 32(DX)(SI*8), Y3
-	VCMPPD  $0x12, Y1, Y0, Y0
-	VCMPPD  $0x12, Y3, Y2, Y1
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VANDPD  table68<>+0(SB), Y1, Y1
-	VMOVUPD Y0, (AX)(SI*8)
-	VMOVUPD Y1, 32(AX)(SI*8)
-	ADDQ    $0x00000008, SI
-	SUBQ    $0x00000008, BX
-	JGE     loop21
-
-skip20:
-	ADDQ $0x00000008, BX
-	SUBQ $0x00000004, BX
-	JLT  skip22
-
-loop23:
-	VMOVUPD (CX)(SI*8), Y0
-	VMOVUPD (DX)(SI*8), Y1
-	VCMPPD  $0x12, Y1, Y0, Y0
-	VANDPD  table68<>+0(SB), Y0, Y0
-	VMOVUPD Y0, (AX)(SI*8)
-	ADDQ    $0x00000004, SI
-	SUBQ    $0x00000004, BX
-	JGE     loop23
-
-skip22:
-	ADDQ       $0x00000004, BX
-	JEQ        skip24
-	LEAQ       table2<>+0(SB), DI
-	NEGQ       BX
-	VMOVUPD    32(DI)(BX*8), Y0
-	VMASKMOVPD (CX)(SI*8), Y0, Y1
-	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VCMPPD     $0x12, Y2, Y1, Y1
-	VANDPD     table68<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (AX)(SI*8)
-
-skip24:
-done1:
-	VZEROUPPER
-	RET
-
 // func whereF32(dst []float32, condition []float32, yes []float32, no []float32)
 // Requires: AVX
 TEXT ·whereF32(SB), NOSPLIT, $0-96
@@ -6288,7 +52,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000008, SI
 	JEQ        skip5
-	LEAQ       table2<>+0(SB), R8
+	LEAQ       table1<>+0(SB), R8
 	NEGQ       SI
 	VMOVUPS    32(R8)(SI*4), Y0
 	VMASKMOVPS (CX)(DI*4), Y0, Y1
@@ -6301,6 +65,22 @@ skip3:
 skip5:
 	VZEROUPPER
 	RET
+
+DATA table0<>+0(SB)/8, $0x0000000000000000
+DATA table0<>+8(SB)/8, $0x0000000000000000
+DATA table0<>+16(SB)/8, $0x0000000000000000
+DATA table0<>+24(SB)/8, $0x0000000000000000
+GLOBL table0<>(SB), RODATA|NOPTR, $32
+
+DATA table1<>+0(SB)/8, $0xffffffffffffffff
+DATA table1<>+8(SB)/8, $0xffffffffffffffff
+DATA table1<>+16(SB)/8, $0xffffffffffffffff
+DATA table1<>+24(SB)/8, $0xffffffffffffffff
+DATA table1<>+32(SB)/8, $0x0000000000000000
+DATA table1<>+40(SB)/8, $0x0000000000000000
+DATA table1<>+48(SB)/8, $0x0000000000000000
+DATA table1<>+56(SB)/8, $0x0000000000000000
+GLOBL table1<>(SB), RODATA|NOPTR, $64
 
 // func whereF64(dst []float64, condition []float64, yes []float64, no []float64)
 // Requires: AVX
@@ -6350,7 +130,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000004, SI
 	JEQ        skip5
-	LEAQ       table2<>+0(SB), R8
+	LEAQ       table1<>+0(SB), R8
 	NEGQ       SI
 	VMOVUPD    32(R8)(SI*8), Y0
 	VMASKMOVPD (CX)(DI*8), Y0, Y1
@@ -6376,8 +156,8 @@ TEXT ·softmaxColumnsF32(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VMOVUPS table49<>+0(SB), Y0
-	VMOVUPS table49<>+0(SB), Y1
+	VMOVUPS table2<>+0(SB), Y0
+	VMOVUPS table2<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -6416,36 +196,36 @@ loop8:
 	VMOVUPS      32(BX)(CX*4), Y5
 	VSUBPS       Y0, Y4, Y4
 	VSUBPS       Y1, Y5, Y6
-	VMOVUPS      table16<>+0(SB), Y5
-	VMOVUPS      table16<>+0(SB), Y7
+	VMOVUPS      table3<>+0(SB), Y5
+	VMOVUPS      table3<>+0(SB), Y7
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table5<>+0(SB), Y5
-	VMOVUPS      table5<>+0(SB), Y8
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VFMADD231PS  table6<>+0(SB), Y7, Y8
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VSUBPS       table5<>+0(SB), Y8, Y9
+	VMOVUPS      table4<>+0(SB), Y5
+	VMOVUPS      table4<>+0(SB), Y8
+	VFMADD231PS  table5<>+0(SB), Y4, Y5
+	VFMADD231PS  table5<>+0(SB), Y7, Y8
+	VSUBPS       table4<>+0(SB), Y5, Y6
+	VSUBPS       table4<>+0(SB), Y8, Y9
+	VFNMADD231PS table6<>+0(SB), Y6, Y4
+	VFNMADD231PS table6<>+0(SB), Y9, Y7
 	VFNMADD231PS table7<>+0(SB), Y6, Y4
 	VFNMADD231PS table7<>+0(SB), Y9, Y7
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y9, Y7
 	VPSLLD       $0x17, Y5, Y5
 	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table17<>+0(SB), Y6
-	VMOVUPS      table17<>+0(SB), Y9
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table18<>+0(SB), Y7, Y9
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y7, Y9
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y7, Y9
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
+	VMOVUPS      table8<>+0(SB), Y6
+	VMOVUPS      table8<>+0(SB), Y9
+	VFMADD213PS  table9<>+0(SB), Y4, Y6
+	VFMADD213PS  table9<>+0(SB), Y7, Y9
+	VFMADD213PS  table10<>+0(SB), Y4, Y6
+	VFMADD213PS  table10<>+0(SB), Y7, Y9
+	VFMADD213PS  table11<>+0(SB), Y4, Y6
+	VFMADD213PS  table11<>+0(SB), Y7, Y9
+	VFMADD213PS  table12<>+0(SB), Y4, Y6
+	VFMADD213PS  table12<>+0(SB), Y7, Y9
+	VFMADD213PS  table13<>+0(SB), Y4, Y6
+	VFMADD213PS  table13<>+0(SB), Y7, Y9
+	VFMADD213PS  table13<>+0(SB), Y4, Y6
+	VFMADD213PS  table13<>+0(SB), Y7, Y9
 	VMULPS       Y5, Y6, Y4
 	VMULPS       Y8, Y9, Y5
 	VADDPS       Y4, Y2, Y2
@@ -6460,9 +240,9 @@ loop8:
 
 skip7:
 	ADDQ    $0x00000001, R8
-	VMOVUPS table14<>+0(SB), Y0
+	VMOVUPS table12<>+0(SB), Y0
 	VDIVPS  Y2, Y0, Y0
-	VMOVUPS table14<>+0(SB), Y1
+	VMOVUPS table12<>+0(SB), Y1
 	VDIVPS  Y3, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -6498,7 +278,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VMOVUPS table49<>+0(SB), Y0
+	VMOVUPS table2<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -6532,21 +312,21 @@ skip13:
 loop16:
 	VMOVUPS      (BX)(CX*4), Y2
 	VSUBPS       Y0, Y2, Y2
-	VMOVUPS      table16<>+0(SB), Y3
+	VMOVUPS      table3<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
+	VMOVUPS      table4<>+0(SB), Y3
+	VFMADD231PS  table5<>+0(SB), Y2, Y3
+	VSUBPS       table4<>+0(SB), Y3, Y4
+	VFNMADD231PS table6<>+0(SB), Y4, Y2
 	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
+	VMOVUPS      table8<>+0(SB), Y4
+	VFMADD213PS  table9<>+0(SB), Y2, Y4
+	VFMADD213PS  table10<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVUPS      Y2, (DX)(CX*4)
@@ -6558,7 +338,7 @@ loop16:
 
 skip15:
 	ADDQ    $0x00000001, R8
-	VMOVUPS table14<>+0(SB), Y0
+	VMOVUPS table12<>+0(SB), Y0
 	VDIVPS  Y1, Y0, Y0
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -6588,10 +368,10 @@ skip17:
 skip11:
 	ADDQ    $0x00000008, AX
 	JEQ     skip19
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
-	VMOVUPS table49<>+0(SB), Y1
+	VMOVUPS table2<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -6625,21 +405,21 @@ skip20:
 loop23:
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VSUBPS       Y1, Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
+	VMOVUPS      table3<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
+	VMOVUPS      table4<>+0(SB), Y4
+	VFMADD231PS  table5<>+0(SB), Y3, Y4
+	VSUBPS       table4<>+0(SB), Y4, Y5
+	VFNMADD231PS table6<>+0(SB), Y5, Y3
 	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
+	VMOVUPS      table8<>+0(SB), Y5
+	VFMADD213PS  table9<>+0(SB), Y3, Y5
+	VFMADD213PS  table10<>+0(SB), Y3, Y5
+	VFMADD213PS  table11<>+0(SB), Y3, Y5
+	VFMADD213PS  table12<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
 	VADDPS       Y3, Y2, Y2
 	VMASKMOVPS   Y3, Y0, (AX)(CX*4)
@@ -6651,7 +431,7 @@ loop23:
 
 skip22:
 	ADDQ    $0x00000001, DI
-	VMOVUPS table14<>+0(SB), Y1
+	VMOVUPS table12<>+0(SB), Y1
 	VDIVPS  Y2, Y1, Y1
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -6685,8 +465,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VMOVUPS table49<>+0(SB), Y0
-	VMOVUPS table49<>+0(SB), Y1
+	VMOVUPS table2<>+0(SB), Y0
+	VMOVUPS table2<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -6725,36 +505,36 @@ loop31:
 	VMOVUPS      32(BX)(CX*4), Y5
 	VSUBPS       Y0, Y4, Y4
 	VSUBPS       Y1, Y5, Y6
-	VMOVUPS      table16<>+0(SB), Y5
-	VMOVUPS      table16<>+0(SB), Y7
+	VMOVUPS      table3<>+0(SB), Y5
+	VMOVUPS      table3<>+0(SB), Y7
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table5<>+0(SB), Y5
-	VMOVUPS      table5<>+0(SB), Y8
-	VFMADD231PS  table6<>+0(SB), Y4, Y5
-	VFMADD231PS  table6<>+0(SB), Y7, Y8
-	VSUBPS       table5<>+0(SB), Y5, Y6
-	VSUBPS       table5<>+0(SB), Y8, Y9
+	VMOVUPS      table4<>+0(SB), Y5
+	VMOVUPS      table4<>+0(SB), Y8
+	VFMADD231PS  table5<>+0(SB), Y4, Y5
+	VFMADD231PS  table5<>+0(SB), Y7, Y8
+	VSUBPS       table4<>+0(SB), Y5, Y6
+	VSUBPS       table4<>+0(SB), Y8, Y9
+	VFNMADD231PS table6<>+0(SB), Y6, Y4
+	VFNMADD231PS table6<>+0(SB), Y9, Y7
 	VFNMADD231PS table7<>+0(SB), Y6, Y4
 	VFNMADD231PS table7<>+0(SB), Y9, Y7
-	VFNMADD231PS table8<>+0(SB), Y6, Y4
-	VFNMADD231PS table8<>+0(SB), Y9, Y7
 	VPSLLD       $0x17, Y5, Y5
 	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table17<>+0(SB), Y6
-	VMOVUPS      table17<>+0(SB), Y9
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table18<>+0(SB), Y7, Y9
-	VFMADD213PS  table19<>+0(SB), Y4, Y6
-	VFMADD213PS  table19<>+0(SB), Y7, Y9
-	VFMADD213PS  table20<>+0(SB), Y4, Y6
-	VFMADD213PS  table20<>+0(SB), Y7, Y9
-	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table14<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
-	VFMADD213PS  table21<>+0(SB), Y4, Y6
-	VFMADD213PS  table21<>+0(SB), Y7, Y9
+	VMOVUPS      table8<>+0(SB), Y6
+	VMOVUPS      table8<>+0(SB), Y9
+	VFMADD213PS  table9<>+0(SB), Y4, Y6
+	VFMADD213PS  table9<>+0(SB), Y7, Y9
+	VFMADD213PS  table10<>+0(SB), Y4, Y6
+	VFMADD213PS  table10<>+0(SB), Y7, Y9
+	VFMADD213PS  table11<>+0(SB), Y4, Y6
+	VFMADD213PS  table11<>+0(SB), Y7, Y9
+	VFMADD213PS  table12<>+0(SB), Y4, Y6
+	VFMADD213PS  table12<>+0(SB), Y7, Y9
+	VFMADD213PS  table13<>+0(SB), Y4, Y6
+	VFMADD213PS  table13<>+0(SB), Y7, Y9
+	VFMADD213PS  table13<>+0(SB), Y4, Y6
+	VFMADD213PS  table13<>+0(SB), Y7, Y9
 	VMULPS       Y5, Y6, Y4
 	VMULPS       Y8, Y9, Y5
 	VADDPS       Y4, Y2, Y2
@@ -6767,60 +547,60 @@ loop31:
 
 skip30:
 	ADDQ        $0x00000001, R8
-	VCMPPS      $0x11, table42<>+0(SB), Y2, Y4
-	VMULPS      table41<>+0(SB), Y2, Y5
+	VCMPPS      $0x11, table15<>+0(SB), Y2, Y4
+	VMULPS      table14<>+0(SB), Y2, Y5
 	VBLENDVPS   Y4, Y5, Y2, Y5
-	VPADDD      table43<>+0(SB), Y5, Y5
+	VPADDD      table16<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table41<>+0(SB), Y6, Y6
-	VSUBPS      table44<>+0(SB), Y6, Y6
-	VANDPS      table45<>+0(SB), Y4, Y4
+	VORPS       table14<>+0(SB), Y6, Y6
+	VSUBPS      table17<>+0(SB), Y6, Y6
+	VANDPS      table18<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
-	VANDPS      table46<>+0(SB), Y5, Y5
-	VPADDD      table47<>+0(SB), Y5, Y5
-	VSUBPS      table14<>+0(SB), Y5, Y6
-	VADDPS      table14<>+0(SB), Y5, Y5
+	VANDPS      table19<>+0(SB), Y5, Y5
+	VPADDD      table20<>+0(SB), Y5, Y5
+	VSUBPS      table12<>+0(SB), Y5, Y6
+	VADDPS      table12<>+0(SB), Y5, Y5
 	VDIVPS      Y5, Y6, Y5
 	VMULPS      Y5, Y5, Y6
-	VMOVUPS     table37<>+0(SB), Y7
-	VFMADD213PS table38<>+0(SB), Y6, Y7
-	VFMADD213PS table39<>+0(SB), Y6, Y7
-	VFMADD213PS table40<>+0(SB), Y6, Y7
-	VFMADD213PS table21<>+0(SB), Y6, Y7
+	VMOVUPS     table21<>+0(SB), Y7
+	VFMADD213PS table22<>+0(SB), Y6, Y7
+	VFMADD213PS table23<>+0(SB), Y6, Y7
+	VFMADD213PS table24<>+0(SB), Y6, Y7
+	VFMADD213PS table13<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table7<>+0(SB), Y4, Y5
-	VCMPPS      $0x11, table48<>+0(SB), Y2, Y4
+	VFMADD231PS table6<>+0(SB), Y4, Y5
+	VCMPPS      $0x11, table25<>+0(SB), Y2, Y4
 	VBLENDVPS   Y4, Y5, Y2, Y4
 	VCMPPS      $0x00, table0<>+0(SB), Y2, Y5
-	VBLENDVPS   Y5, table49<>+0(SB), Y4, Y4
+	VBLENDVPS   Y5, table2<>+0(SB), Y4, Y4
 	VCMPPS      $0x11, table0<>+0(SB), Y2, Y2
 	VORPS       Y2, Y4, Y2
-	VCMPPS      $0x11, table42<>+0(SB), Y3, Y4
-	VMULPS      table41<>+0(SB), Y3, Y5
+	VCMPPS      $0x11, table15<>+0(SB), Y3, Y4
+	VMULPS      table14<>+0(SB), Y3, Y5
 	VBLENDVPS   Y4, Y5, Y3, Y5
-	VPADDD      table43<>+0(SB), Y5, Y5
+	VPADDD      table16<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table41<>+0(SB), Y6, Y6
-	VSUBPS      table44<>+0(SB), Y6, Y6
-	VANDPS      table45<>+0(SB), Y4, Y4
+	VORPS       table14<>+0(SB), Y6, Y6
+	VSUBPS      table17<>+0(SB), Y6, Y6
+	VANDPS      table18<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
-	VANDPS      table46<>+0(SB), Y5, Y5
-	VPADDD      table47<>+0(SB), Y5, Y5
-	VSUBPS      table14<>+0(SB), Y5, Y6
-	VADDPS      table14<>+0(SB), Y5, Y5
+	VANDPS      table19<>+0(SB), Y5, Y5
+	VPADDD      table20<>+0(SB), Y5, Y5
+	VSUBPS      table12<>+0(SB), Y5, Y6
+	VADDPS      table12<>+0(SB), Y5, Y5
 	VDIVPS      Y5, Y6, Y5
 	VMULPS      Y5, Y5, Y6
-	VMOVUPS     table37<>+0(SB), Y7
-	VFMADD213PS table38<>+0(SB), Y6, Y7
-	VFMADD213PS table39<>+0(SB), Y6, Y7
-	VFMADD213PS table40<>+0(SB), Y6, Y7
-	VFMADD213PS table21<>+0(SB), Y6, Y7
+	VMOVUPS     table21<>+0(SB), Y7
+	VFMADD213PS table22<>+0(SB), Y6, Y7
+	VFMADD213PS table23<>+0(SB), Y6, Y7
+	VFMADD213PS table24<>+0(SB), Y6, Y7
+	VFMADD213PS table13<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table7<>+0(SB), Y4, Y5
-	VCMPPS      $0x11, table48<>+0(SB), Y3, Y4
+	VFMADD231PS table6<>+0(SB), Y4, Y5
+	VCMPPS      $0x11, table25<>+0(SB), Y3, Y4
 	VBLENDVPS   Y4, Y5, Y3, Y4
 	VCMPPS      $0x00, table0<>+0(SB), Y3, Y5
-	VBLENDVPS   Y5, table49<>+0(SB), Y4, Y4
+	VBLENDVPS   Y5, table2<>+0(SB), Y4, Y4
 	VCMPPS      $0x11, table0<>+0(SB), Y3, Y3
 	VORPS       Y3, Y4, Y3
 	MOVQ        dst_base+0(FP), DX
@@ -6859,7 +639,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VMOVUPS table49<>+0(SB), Y0
+	VMOVUPS table2<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -6893,21 +673,21 @@ skip36:
 loop39:
 	VMOVUPS      (BX)(CX*4), Y2
 	VSUBPS       Y0, Y2, Y2
-	VMOVUPS      table16<>+0(SB), Y3
+	VMOVUPS      table3<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
+	VMOVUPS      table4<>+0(SB), Y3
+	VFMADD231PS  table5<>+0(SB), Y2, Y3
+	VSUBPS       table4<>+0(SB), Y3, Y4
+	VFNMADD231PS table6<>+0(SB), Y4, Y2
 	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
+	VMOVUPS      table8<>+0(SB), Y4
+	VFMADD213PS  table9<>+0(SB), Y2, Y4
+	VFMADD213PS  table10<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         DI, DX
@@ -6918,32 +698,32 @@ loop39:
 
 skip38:
 	ADDQ        $0x00000001, R8
-	VCMPPS      $0x11, table42<>+0(SB), Y1, Y2
-	VMULPS      table41<>+0(SB), Y1, Y3
+	VCMPPS      $0x11, table15<>+0(SB), Y1, Y2
+	VMULPS      table14<>+0(SB), Y1, Y3
 	VBLENDVPS   Y2, Y3, Y1, Y3
-	VPADDD      table43<>+0(SB), Y3, Y3
+	VPADDD      table16<>+0(SB), Y3, Y3
 	VPSRLD      $0x17, Y3, Y4
-	VORPS       table41<>+0(SB), Y4, Y4
-	VSUBPS      table44<>+0(SB), Y4, Y4
-	VANDPS      table45<>+0(SB), Y2, Y2
+	VORPS       table14<>+0(SB), Y4, Y4
+	VSUBPS      table17<>+0(SB), Y4, Y4
+	VANDPS      table18<>+0(SB), Y2, Y2
 	VSUBPS      Y2, Y4, Y2
-	VANDPS      table46<>+0(SB), Y3, Y3
-	VPADDD      table47<>+0(SB), Y3, Y3
-	VSUBPS      table14<>+0(SB), Y3, Y4
-	VADDPS      table14<>+0(SB), Y3, Y3
+	VANDPS      table19<>+0(SB), Y3, Y3
+	VPADDD      table20<>+0(SB), Y3, Y3
+	VSUBPS      table12<>+0(SB), Y3, Y4
+	VADDPS      table12<>+0(SB), Y3, Y3
 	VDIVPS      Y3, Y4, Y3
 	VMULPS      Y3, Y3, Y4
-	VMOVUPS     table37<>+0(SB), Y5
-	VFMADD213PS table38<>+0(SB), Y4, Y5
-	VFMADD213PS table39<>+0(SB), Y4, Y5
-	VFMADD213PS table40<>+0(SB), Y4, Y5
-	VFMADD213PS table21<>+0(SB), Y4, Y5
+	VMOVUPS     table21<>+0(SB), Y5
+	VFMADD213PS table22<>+0(SB), Y4, Y5
+	VFMADD213PS table23<>+0(SB), Y4, Y5
+	VFMADD213PS table24<>+0(SB), Y4, Y5
+	VFMADD213PS table13<>+0(SB), Y4, Y5
 	VMULPS      Y5, Y3, Y3
-	VFMADD231PS table7<>+0(SB), Y2, Y3
-	VCMPPS      $0x11, table48<>+0(SB), Y1, Y2
+	VFMADD231PS table6<>+0(SB), Y2, Y3
+	VCMPPS      $0x11, table25<>+0(SB), Y1, Y2
 	VBLENDVPS   Y2, Y3, Y1, Y2
 	VCMPPS      $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, table49<>+0(SB), Y2, Y2
+	VBLENDVPS   Y3, table2<>+0(SB), Y2, Y2
 	VCMPPS      $0x11, table0<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	MOVQ        dst_base+0(FP), DX
@@ -6975,10 +755,10 @@ skip40:
 skip34:
 	ADDQ    $0x00000008, AX
 	JEQ     skip42
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
-	VMOVUPS table49<>+0(SB), Y1
+	VMOVUPS table2<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -7012,21 +792,21 @@ skip43:
 loop46:
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VSUBPS       Y1, Y3, Y3
-	VMOVUPS      table16<>+0(SB), Y4
+	VMOVUPS      table3<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table5<>+0(SB), Y4
-	VFMADD231PS  table6<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y4, Y5
+	VMOVUPS      table4<>+0(SB), Y4
+	VFMADD231PS  table5<>+0(SB), Y3, Y4
+	VSUBPS       table4<>+0(SB), Y4, Y5
+	VFNMADD231PS table6<>+0(SB), Y5, Y3
 	VFNMADD231PS table7<>+0(SB), Y5, Y3
-	VFNMADD231PS table8<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table17<>+0(SB), Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table19<>+0(SB), Y3, Y5
-	VFMADD213PS  table20<>+0(SB), Y3, Y5
-	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
-	VFMADD213PS  table21<>+0(SB), Y3, Y5
+	VMOVUPS      table8<>+0(SB), Y5
+	VFMADD213PS  table9<>+0(SB), Y3, Y5
+	VFMADD213PS  table10<>+0(SB), Y3, Y5
+	VFMADD213PS  table11<>+0(SB), Y3, Y5
+	VFMADD213PS  table12<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
 	VADDPS       Y3, Y2, Y2
 	ADDQ         SI, AX
@@ -7037,32 +817,32 @@ loop46:
 
 skip45:
 	ADDQ        $0x00000001, DI
-	VCMPPS      $0x11, table42<>+0(SB), Y2, Y3
-	VMULPS      table41<>+0(SB), Y2, Y4
+	VCMPPS      $0x11, table15<>+0(SB), Y2, Y3
+	VMULPS      table14<>+0(SB), Y2, Y4
 	VBLENDVPS   Y3, Y4, Y2, Y4
-	VPADDD      table43<>+0(SB), Y4, Y4
+	VPADDD      table16<>+0(SB), Y4, Y4
 	VPSRLD      $0x17, Y4, Y5
-	VORPS       table41<>+0(SB), Y5, Y5
-	VSUBPS      table44<>+0(SB), Y5, Y5
-	VANDPS      table45<>+0(SB), Y3, Y3
+	VORPS       table14<>+0(SB), Y5, Y5
+	VSUBPS      table17<>+0(SB), Y5, Y5
+	VANDPS      table18<>+0(SB), Y3, Y3
 	VSUBPS      Y3, Y5, Y3
-	VANDPS      table46<>+0(SB), Y4, Y4
-	VPADDD      table47<>+0(SB), Y4, Y4
-	VSUBPS      table14<>+0(SB), Y4, Y5
-	VADDPS      table14<>+0(SB), Y4, Y4
+	VANDPS      table19<>+0(SB), Y4, Y4
+	VPADDD      table20<>+0(SB), Y4, Y4
+	VSUBPS      table12<>+0(SB), Y4, Y5
+	VADDPS      table12<>+0(SB), Y4, Y4
 	VDIVPS      Y4, Y5, Y4
 	VMULPS      Y4, Y4, Y5
-	VMOVUPS     table37<>+0(SB), Y6
-	VFMADD213PS table38<>+0(SB), Y5, Y6
-	VFMADD213PS table39<>+0(SB), Y5, Y6
-	VFMADD213PS table40<>+0(SB), Y5, Y6
-	VFMADD213PS table21<>+0(SB), Y5, Y6
+	VMOVUPS     table21<>+0(SB), Y6
+	VFMADD213PS table22<>+0(SB), Y5, Y6
+	VFMADD213PS table23<>+0(SB), Y5, Y6
+	VFMADD213PS table24<>+0(SB), Y5, Y6
+	VFMADD213PS table13<>+0(SB), Y5, Y6
 	VMULPS      Y6, Y4, Y4
-	VFMADD231PS table7<>+0(SB), Y3, Y4
-	VCMPPS      $0x11, table48<>+0(SB), Y2, Y3
+	VFMADD231PS table6<>+0(SB), Y3, Y4
+	VCMPPS      $0x11, table25<>+0(SB), Y2, Y3
 	VBLENDVPS   Y3, Y4, Y2, Y3
 	VCMPPS      $0x00, table0<>+0(SB), Y2, Y4
-	VBLENDVPS   Y4, table49<>+0(SB), Y3, Y3
+	VBLENDVPS   Y4, table2<>+0(SB), Y3, Y3
 	VCMPPS      $0x11, table0<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
 	MOVQ        dst_base+0(FP), AX
@@ -7093,6 +873,150 @@ done1:
 	VZEROUPPER
 	RET
 
+DATA table2<>+0(SB)/8, $0xff800000ff800000
+DATA table2<>+8(SB)/8, $0xff800000ff800000
+DATA table2<>+16(SB)/8, $0xff800000ff800000
+DATA table2<>+24(SB)/8, $0xff800000ff800000
+GLOBL table2<>(SB), RODATA|NOPTR, $32
+
+DATA table3<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table3<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table3<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table3<>+24(SB)/8, $0xc2ae999ac2ae999a
+GLOBL table3<>(SB), RODATA|NOPTR, $32
+
+DATA table4<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table4<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table4<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table4<>+24(SB)/8, $0x4b40007e4b40007e
+GLOBL table4<>(SB), RODATA|NOPTR, $32
+
+DATA table5<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table5<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table5<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table5<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL table5<>(SB), RODATA|NOPTR, $32
+
+DATA table6<>+0(SB)/8, $0x3f3172183f317218
+DATA table6<>+8(SB)/8, $0x3f3172183f317218
+DATA table6<>+16(SB)/8, $0x3f3172183f317218
+DATA table6<>+24(SB)/8, $0x3f3172183f317218
+GLOBL table6<>(SB), RODATA|NOPTR, $32
+
+DATA table7<>+0(SB)/8, $0xb102e308b102e308
+DATA table7<>+8(SB)/8, $0xb102e308b102e308
+DATA table7<>+16(SB)/8, $0xb102e308b102e308
+DATA table7<>+24(SB)/8, $0xb102e308b102e308
+GLOBL table7<>(SB), RODATA|NOPTR, $32
+
+DATA table8<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table8<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table8<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table8<>+24(SB)/8, $0x3b36a18d3b36a18d
+GLOBL table8<>(SB), RODATA|NOPTR, $32
+
+DATA table9<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table9<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table9<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table9<>+24(SB)/8, $0x3c8905b33c8905b3
+GLOBL table9<>(SB), RODATA|NOPTR, $32
+
+DATA table10<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table10<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table10<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table10<>+24(SB)/8, $0x3daaaa753daaaa75
+GLOBL table10<>(SB), RODATA|NOPTR, $32
+
+DATA table11<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table11<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table11<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table11<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+GLOBL table11<>(SB), RODATA|NOPTR, $32
+
+DATA table12<>+0(SB)/8, $0x3f8000003f800000
+DATA table12<>+8(SB)/8, $0x3f8000003f800000
+DATA table12<>+16(SB)/8, $0x3f8000003f800000
+DATA table12<>+24(SB)/8, $0x3f8000003f800000
+GLOBL table12<>(SB), RODATA|NOPTR, $32
+
+DATA table13<>+0(SB)/8, $0x4000000040000000
+DATA table13<>+8(SB)/8, $0x4000000040000000
+DATA table13<>+16(SB)/8, $0x4000000040000000
+DATA table13<>+24(SB)/8, $0x4000000040000000
+GLOBL table13<>(SB), RODATA|NOPTR, $32
+
+DATA table14<>+0(SB)/8, $0x4b0000004b000000
+DATA table14<>+8(SB)/8, $0x4b0000004b000000
+DATA table14<>+16(SB)/8, $0x4b0000004b000000
+DATA table14<>+24(SB)/8, $0x4b0000004b000000
+GLOBL table14<>(SB), RODATA|NOPTR, $32
+
+DATA table15<>+0(SB)/8, $0x0080000000800000
+DATA table15<>+8(SB)/8, $0x0080000000800000
+DATA table15<>+16(SB)/8, $0x0080000000800000
+DATA table15<>+24(SB)/8, $0x0080000000800000
+GLOBL table15<>(SB), RODATA|NOPTR, $32
+
+DATA table16<>+0(SB)/8, $0x004afb0d004afb0d
+DATA table16<>+8(SB)/8, $0x004afb0d004afb0d
+DATA table16<>+16(SB)/8, $0x004afb0d004afb0d
+DATA table16<>+24(SB)/8, $0x004afb0d004afb0d
+GLOBL table16<>(SB), RODATA|NOPTR, $32
+
+DATA table17<>+0(SB)/8, $0x4b00007f4b00007f
+DATA table17<>+8(SB)/8, $0x4b00007f4b00007f
+DATA table17<>+16(SB)/8, $0x4b00007f4b00007f
+DATA table17<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL table17<>(SB), RODATA|NOPTR, $32
+
+DATA table18<>+0(SB)/8, $0x41b8000041b80000
+DATA table18<>+8(SB)/8, $0x41b8000041b80000
+DATA table18<>+16(SB)/8, $0x41b8000041b80000
+DATA table18<>+24(SB)/8, $0x41b8000041b80000
+GLOBL table18<>(SB), RODATA|NOPTR, $32
+
+DATA table19<>+0(SB)/8, $0x007fffff007fffff
+DATA table19<>+8(SB)/8, $0x007fffff007fffff
+DATA table19<>+16(SB)/8, $0x007fffff007fffff
+DATA table19<>+24(SB)/8, $0x007fffff007fffff
+GLOBL table19<>(SB), RODATA|NOPTR, $32
+
+DATA table20<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA table20<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA table20<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA table20<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL table20<>(SB), RODATA|NOPTR, $32
+
+DATA table21<>+0(SB)/8, $0x3e638e393e638e39
+DATA table21<>+8(SB)/8, $0x3e638e393e638e39
+DATA table21<>+16(SB)/8, $0x3e638e393e638e39
+DATA table21<>+24(SB)/8, $0x3e638e393e638e39
+GLOBL table21<>(SB), RODATA|NOPTR, $32
+
+DATA table22<>+0(SB)/8, $0x3e9249253e924925
+DATA table22<>+8(SB)/8, $0x3e9249253e924925
+DATA table22<>+16(SB)/8, $0x3e9249253e924925
+DATA table22<>+24(SB)/8, $0x3e9249253e924925
+GLOBL table22<>(SB), RODATA|NOPTR, $32
+
+DATA table23<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA table23<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA table23<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA table23<>+24(SB)/8, $0x3ecccccd3ecccccd
+GLOBL table23<>(SB), RODATA|NOPTR, $32
+
+DATA table24<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table24<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table24<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table24<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL table24<>(SB), RODATA|NOPTR, $32
+
+DATA table25<>+0(SB)/8, $0x7f8000007f800000
+DATA table25<>+8(SB)/8, $0x7f8000007f800000
+DATA table25<>+16(SB)/8, $0x7f8000007f800000
+DATA table25<>+24(SB)/8, $0x7f8000007f800000
+GLOBL table25<>(SB), RODATA|NOPTR, $32
+
 // func softmaxColumnsF64(dst []float64, a []float64, b []float64, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·softmaxColumnsF64(SB), NOSPLIT, $0-104
@@ -7105,8 +1029,8 @@ TEXT ·softmaxColumnsF64(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VMOVUPD table131<>+0(SB), Y0
-	VMOVUPD table131<>+0(SB), Y1
+	VMOVUPD table26<>+0(SB), Y0
+	VMOVUPD table26<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -7145,46 +1069,46 @@ loop8:
 	VMOVUPD      32(BX)(CX*8), Y5
 	VSUBPD       Y0, Y4, Y4
 	VSUBPD       Y1, Y5, Y6
-	VMOVUPD      table70<>+0(SB), Y5
-	VMOVUPD      table70<>+0(SB), Y7
+	VMOVUPD      table27<>+0(SB), Y5
+	VMOVUPD      table27<>+0(SB), Y7
 	VMAXPD       Y4, Y5, Y4
 	VMAXPD       Y6, Y7, Y7
-	VMOVUPD      table53<>+0(SB), Y5
-	VMOVUPD      table53<>+0(SB), Y8
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VFMADD231PD  table54<>+0(SB), Y7, Y8
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VSUBPD       table53<>+0(SB), Y8, Y9
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table55<>+0(SB), Y9, Y7
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y9, Y7
+	VMOVUPD      table28<>+0(SB), Y5
+	VMOVUPD      table28<>+0(SB), Y8
+	VFMADD231PD  table29<>+0(SB), Y4, Y5
+	VFMADD231PD  table29<>+0(SB), Y7, Y8
+	VSUBPD       table28<>+0(SB), Y5, Y6
+	VSUBPD       table28<>+0(SB), Y8, Y9
+	VFNMADD231PD table30<>+0(SB), Y6, Y4
+	VFNMADD231PD table30<>+0(SB), Y9, Y7
+	VFNMADD231PD table31<>+0(SB), Y6, Y4
+	VFNMADD231PD table31<>+0(SB), Y9, Y7
 	VPSLLQ       $0x34, Y5, Y5
 	VPSLLQ       $0x34, Y8, Y8
-	VMOVUPD      table71<>+0(SB), Y6
-	VMOVUPD      table71<>+0(SB), Y9
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table72<>+0(SB), Y7, Y9
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y7, Y9
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y7, Y9
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y7, Y9
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y7, Y9
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y7, Y9
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y7, Y9
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y7, Y9
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
+	VMOVUPD      table32<>+0(SB), Y6
+	VMOVUPD      table32<>+0(SB), Y9
+	VFMADD213PD  table33<>+0(SB), Y4, Y6
+	VFMADD213PD  table33<>+0(SB), Y7, Y9
+	VFMADD213PD  table34<>+0(SB), Y4, Y6
+	VFMADD213PD  table34<>+0(SB), Y7, Y9
+	VFMADD213PD  table35<>+0(SB), Y4, Y6
+	VFMADD213PD  table35<>+0(SB), Y7, Y9
+	VFMADD213PD  table36<>+0(SB), Y4, Y6
+	VFMADD213PD  table36<>+0(SB), Y7, Y9
+	VFMADD213PD  table37<>+0(SB), Y4, Y6
+	VFMADD213PD  table37<>+0(SB), Y7, Y9
+	VFMADD213PD  table38<>+0(SB), Y4, Y6
+	VFMADD213PD  table38<>+0(SB), Y7, Y9
+	VFMADD213PD  table39<>+0(SB), Y4, Y6
+	VFMADD213PD  table39<>+0(SB), Y7, Y9
+	VFMADD213PD  table40<>+0(SB), Y4, Y6
+	VFMADD213PD  table40<>+0(SB), Y7, Y9
+	VFMADD213PD  table41<>+0(SB), Y4, Y6
+	VFMADD213PD  table41<>+0(SB), Y7, Y9
+	VFMADD213PD  table42<>+0(SB), Y4, Y6
+	VFMADD213PD  table42<>+0(SB), Y7, Y9
+	VFMADD213PD  table42<>+0(SB), Y4, Y6
+	VFMADD213PD  table42<>+0(SB), Y7, Y9
 	VMULPD       Y5, Y6, Y4
 	VMULPD       Y8, Y9, Y5
 	VADDPD       Y4, Y2, Y2
@@ -7199,9 +1123,9 @@ loop8:
 
 skip7:
 	ADDQ    $0x00000001, R8
-	VMOVUPD table68<>+0(SB), Y0
+	VMOVUPD table43<>+0(SB), Y0
 	VDIVPD  Y2, Y0, Y0
-	VMOVUPD table68<>+0(SB), Y1
+	VMOVUPD table43<>+0(SB), Y1
 	VDIVPD  Y3, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -7237,7 +1161,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VMOVUPD table131<>+0(SB), Y0
+	VMOVUPD table26<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -7271,26 +1195,26 @@ skip13:
 loop16:
 	VMOVUPD      (BX)(CX*8), Y2
 	VSUBPD       Y0, Y2, Y2
-	VMOVUPD      table70<>+0(SB), Y3
+	VMOVUPD      table27<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
+	VMOVUPD      table28<>+0(SB), Y3
+	VFMADD231PD  table29<>+0(SB), Y2, Y3
+	VSUBPD       table28<>+0(SB), Y3, Y4
+	VFNMADD231PD table30<>+0(SB), Y4, Y2
+	VFNMADD231PD table31<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
+	VMOVUPD      table32<>+0(SB), Y4
+	VFMADD213PD  table33<>+0(SB), Y2, Y4
+	VFMADD213PD  table34<>+0(SB), Y2, Y4
+	VFMADD213PD  table35<>+0(SB), Y2, Y4
+	VFMADD213PD  table36<>+0(SB), Y2, Y4
+	VFMADD213PD  table37<>+0(SB), Y2, Y4
+	VFMADD213PD  table38<>+0(SB), Y2, Y4
+	VFMADD213PD  table39<>+0(SB), Y2, Y4
+	VFMADD213PD  table40<>+0(SB), Y2, Y4
+	VFMADD213PD  table41<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
 	VADDPD       Y2, Y1, Y1
 	VMOVUPD      Y2, (DX)(CX*8)
@@ -7302,7 +1226,7 @@ loop16:
 
 skip15:
 	ADDQ    $0x00000001, R8
-	VMOVUPD table68<>+0(SB), Y0
+	VMOVUPD table43<>+0(SB), Y0
 	VDIVPD  Y1, Y0, Y0
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -7332,10 +1256,10 @@ skip17:
 skip11:
 	ADDQ    $0x00000004, AX
 	JEQ     skip19
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
-	VMOVUPD table131<>+0(SB), Y1
+	VMOVUPD table26<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -7369,26 +1293,26 @@ skip20:
 loop23:
 	VMASKMOVPD   (DX)(CX*8), Y0, Y3
 	VSUBPD       Y1, Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
+	VMOVUPD      table27<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
+	VMOVUPD      table28<>+0(SB), Y4
+	VFMADD231PD  table29<>+0(SB), Y3, Y4
+	VSUBPD       table28<>+0(SB), Y4, Y5
+	VFNMADD231PD table30<>+0(SB), Y5, Y3
+	VFNMADD231PD table31<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
+	VMOVUPD      table32<>+0(SB), Y5
+	VFMADD213PD  table33<>+0(SB), Y3, Y5
+	VFMADD213PD  table34<>+0(SB), Y3, Y5
+	VFMADD213PD  table35<>+0(SB), Y3, Y5
+	VFMADD213PD  table36<>+0(SB), Y3, Y5
+	VFMADD213PD  table37<>+0(SB), Y3, Y5
+	VFMADD213PD  table38<>+0(SB), Y3, Y5
+	VFMADD213PD  table39<>+0(SB), Y3, Y5
+	VFMADD213PD  table40<>+0(SB), Y3, Y5
+	VFMADD213PD  table41<>+0(SB), Y3, Y5
+	VFMADD213PD  table42<>+0(SB), Y3, Y5
+	VFMADD213PD  table42<>+0(SB), Y3, Y5
 	VMULPD       Y4, Y5, Y3
 	VADDPD       Y3, Y2, Y2
 	VMASKMOVPD   Y3, Y0, (AX)(CX*8)
@@ -7400,7 +1324,7 @@ loop23:
 
 skip22:
 	ADDQ    $0x00000001, DI
-	VMOVUPD table68<>+0(SB), Y1
+	VMOVUPD table43<>+0(SB), Y1
 	VDIVPD  Y2, Y1, Y1
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -7434,8 +1358,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VMOVUPD table131<>+0(SB), Y0
-	VMOVUPD table131<>+0(SB), Y1
+	VMOVUPD table26<>+0(SB), Y0
+	VMOVUPD table26<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -7474,46 +1398,46 @@ loop31:
 	VMOVUPD      32(BX)(CX*8), Y5
 	VSUBPD       Y0, Y4, Y4
 	VSUBPD       Y1, Y5, Y6
-	VMOVUPD      table70<>+0(SB), Y5
-	VMOVUPD      table70<>+0(SB), Y7
+	VMOVUPD      table27<>+0(SB), Y5
+	VMOVUPD      table27<>+0(SB), Y7
 	VMAXPD       Y4, Y5, Y4
 	VMAXPD       Y6, Y7, Y7
-	VMOVUPD      table53<>+0(SB), Y5
-	VMOVUPD      table53<>+0(SB), Y8
-	VFMADD231PD  table54<>+0(SB), Y4, Y5
-	VFMADD231PD  table54<>+0(SB), Y7, Y8
-	VSUBPD       table53<>+0(SB), Y5, Y6
-	VSUBPD       table53<>+0(SB), Y8, Y9
-	VFNMADD231PD table55<>+0(SB), Y6, Y4
-	VFNMADD231PD table55<>+0(SB), Y9, Y7
-	VFNMADD231PD table56<>+0(SB), Y6, Y4
-	VFNMADD231PD table56<>+0(SB), Y9, Y7
+	VMOVUPD      table28<>+0(SB), Y5
+	VMOVUPD      table28<>+0(SB), Y8
+	VFMADD231PD  table29<>+0(SB), Y4, Y5
+	VFMADD231PD  table29<>+0(SB), Y7, Y8
+	VSUBPD       table28<>+0(SB), Y5, Y6
+	VSUBPD       table28<>+0(SB), Y8, Y9
+	VFNMADD231PD table30<>+0(SB), Y6, Y4
+	VFNMADD231PD table30<>+0(SB), Y9, Y7
+	VFNMADD231PD table31<>+0(SB), Y6, Y4
+	VFNMADD231PD table31<>+0(SB), Y9, Y7
 	VPSLLQ       $0x34, Y5, Y5
 	VPSLLQ       $0x34, Y8, Y8
-	VMOVUPD      table71<>+0(SB), Y6
-	VMOVUPD      table71<>+0(SB), Y9
-	VFMADD213PD  table72<>+0(SB), Y4, Y6
-	VFMADD213PD  table72<>+0(SB), Y7, Y9
-	VFMADD213PD  table73<>+0(SB), Y4, Y6
-	VFMADD213PD  table73<>+0(SB), Y7, Y9
-	VFMADD213PD  table74<>+0(SB), Y4, Y6
-	VFMADD213PD  table74<>+0(SB), Y7, Y9
-	VFMADD213PD  table75<>+0(SB), Y4, Y6
-	VFMADD213PD  table75<>+0(SB), Y7, Y9
-	VFMADD213PD  table76<>+0(SB), Y4, Y6
-	VFMADD213PD  table76<>+0(SB), Y7, Y9
-	VFMADD213PD  table77<>+0(SB), Y4, Y6
-	VFMADD213PD  table77<>+0(SB), Y7, Y9
-	VFMADD213PD  table78<>+0(SB), Y4, Y6
-	VFMADD213PD  table78<>+0(SB), Y7, Y9
-	VFMADD213PD  table79<>+0(SB), Y4, Y6
-	VFMADD213PD  table79<>+0(SB), Y7, Y9
-	VFMADD213PD  table80<>+0(SB), Y4, Y6
-	VFMADD213PD  table80<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
-	VFMADD213PD  table81<>+0(SB), Y4, Y6
-	VFMADD213PD  table81<>+0(SB), Y7, Y9
+	VMOVUPD      table32<>+0(SB), Y6
+	VMOVUPD      table32<>+0(SB), Y9
+	VFMADD213PD  table33<>+0(SB), Y4, Y6
+	VFMADD213PD  table33<>+0(SB), Y7, Y9
+	VFMADD213PD  table34<>+0(SB), Y4, Y6
+	VFMADD213PD  table34<>+0(SB), Y7, Y9
+	VFMADD213PD  table35<>+0(SB), Y4, Y6
+	VFMADD213PD  table35<>+0(SB), Y7, Y9
+	VFMADD213PD  table36<>+0(SB), Y4, Y6
+	VFMADD213PD  table36<>+0(SB), Y7, Y9
+	VFMADD213PD  table37<>+0(SB), Y4, Y6
+	VFMADD213PD  table37<>+0(SB), Y7, Y9
+	VFMADD213PD  table38<>+0(SB), Y4, Y6
+	VFMADD213PD  table38<>+0(SB), Y7, Y9
+	VFMADD213PD  table39<>+0(SB), Y4, Y6
+	VFMADD213PD  table39<>+0(SB), Y7, Y9
+	VFMADD213PD  table40<>+0(SB), Y4, Y6
+	VFMADD213PD  table40<>+0(SB), Y7, Y9
+	VFMADD213PD  table41<>+0(SB), Y4, Y6
+	VFMADD213PD  table41<>+0(SB), Y7, Y9
+	VFMADD213PD  table42<>+0(SB), Y4, Y6
+	VFMADD213PD  table42<>+0(SB), Y7, Y9
+	VFMADD213PD  table42<>+0(SB), Y4, Y6
+	VFMADD213PD  table42<>+0(SB), Y7, Y9
 	VMULPD       Y5, Y6, Y4
 	VMULPD       Y8, Y9, Y5
 	VADDPD       Y4, Y2, Y2
@@ -7526,72 +1450,72 @@ loop31:
 
 skip30:
 	ADDQ        $0x00000001, R8
-	VCMPPD      $0x11, table123<>+0(SB), Y2, Y4
-	VMULPD      table122<>+0(SB), Y2, Y5
+	VCMPPD      $0x11, table45<>+0(SB), Y2, Y4
+	VMULPD      table44<>+0(SB), Y2, Y5
 	VBLENDVPD   Y4, Y5, Y2, Y5
-	VPADDQ      table124<>+0(SB), Y5, Y5
+	VPADDQ      table46<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPD       table122<>+0(SB), Y6, Y6
-	VSUBPD      table125<>+0(SB), Y6, Y6
-	VANDPD      table126<>+0(SB), Y4, Y4
+	VORPD       table44<>+0(SB), Y6, Y6
+	VSUBPD      table47<>+0(SB), Y6, Y6
+	VANDPD      table48<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
-	VANDPD      table127<>+0(SB), Y5, Y5
-	VPADDQ      table128<>+0(SB), Y5, Y5
-	VSUBPD      table68<>+0(SB), Y5, Y6
-	VADDPD      table68<>+0(SB), Y5, Y5
+	VANDPD      table49<>+0(SB), Y5, Y5
+	VPADDQ      table50<>+0(SB), Y5, Y5
+	VSUBPD      table43<>+0(SB), Y5, Y6
+	VADDPD      table43<>+0(SB), Y5, Y5
 	VDIVPD      Y5, Y6, Y5
 	VMULPD      Y5, Y5, Y6
-	VMOVUPD     table112<>+0(SB), Y7
-	VFMADD213PD table113<>+0(SB), Y6, Y7
-	VFMADD213PD table114<>+0(SB), Y6, Y7
-	VFMADD213PD table115<>+0(SB), Y6, Y7
-	VFMADD213PD table116<>+0(SB), Y6, Y7
-	VFMADD213PD table117<>+0(SB), Y6, Y7
-	VFMADD213PD table118<>+0(SB), Y6, Y7
-	VFMADD213PD table119<>+0(SB), Y6, Y7
-	VFMADD213PD table120<>+0(SB), Y6, Y7
-	VFMADD213PD table121<>+0(SB), Y6, Y7
-	VFMADD213PD table81<>+0(SB), Y6, Y7
+	VMOVUPD     table51<>+0(SB), Y7
+	VFMADD213PD table52<>+0(SB), Y6, Y7
+	VFMADD213PD table53<>+0(SB), Y6, Y7
+	VFMADD213PD table54<>+0(SB), Y6, Y7
+	VFMADD213PD table55<>+0(SB), Y6, Y7
+	VFMADD213PD table56<>+0(SB), Y6, Y7
+	VFMADD213PD table57<>+0(SB), Y6, Y7
+	VFMADD213PD table58<>+0(SB), Y6, Y7
+	VFMADD213PD table59<>+0(SB), Y6, Y7
+	VFMADD213PD table60<>+0(SB), Y6, Y7
+	VFMADD213PD table42<>+0(SB), Y6, Y7
 	VMULPD      Y7, Y5, Y5
-	VFMADD231PD table129<>+0(SB), Y4, Y5
-	VCMPPD      $0x11, table130<>+0(SB), Y2, Y4
+	VFMADD231PD table61<>+0(SB), Y4, Y5
+	VCMPPD      $0x11, table62<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, Y5, Y2, Y4
 	VCMPPD      $0x00, table0<>+0(SB), Y2, Y5
-	VBLENDVPD   Y5, table131<>+0(SB), Y4, Y4
+	VBLENDVPD   Y5, table26<>+0(SB), Y4, Y4
 	VCMPPD      $0x11, table0<>+0(SB), Y2, Y2
 	VORPD       Y2, Y4, Y2
-	VCMPPD      $0x11, table123<>+0(SB), Y3, Y4
-	VMULPD      table122<>+0(SB), Y3, Y5
+	VCMPPD      $0x11, table45<>+0(SB), Y3, Y4
+	VMULPD      table44<>+0(SB), Y3, Y5
 	VBLENDVPD   Y4, Y5, Y3, Y5
-	VPADDQ      table124<>+0(SB), Y5, Y5
+	VPADDQ      table46<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPD       table122<>+0(SB), Y6, Y6
-	VSUBPD      table125<>+0(SB), Y6, Y6
-	VANDPD      table126<>+0(SB), Y4, Y4
+	VORPD       table44<>+0(SB), Y6, Y6
+	VSUBPD      table47<>+0(SB), Y6, Y6
+	VANDPD      table48<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
-	VANDPD      table127<>+0(SB), Y5, Y5
-	VPADDQ      table128<>+0(SB), Y5, Y5
-	VSUBPD      table68<>+0(SB), Y5, Y6
-	VADDPD      table68<>+0(SB), Y5, Y5
+	VANDPD      table49<>+0(SB), Y5, Y5
+	VPADDQ      table50<>+0(SB), Y5, Y5
+	VSUBPD      table43<>+0(SB), Y5, Y6
+	VADDPD      table43<>+0(SB), Y5, Y5
 	VDIVPD      Y5, Y6, Y5
 	VMULPD      Y5, Y5, Y6
-	VMOVUPD     table112<>+0(SB), Y7
-	VFMADD213PD table113<>+0(SB), Y6, Y7
-	VFMADD213PD table114<>+0(SB), Y6, Y7
-	VFMADD213PD table115<>+0(SB), Y6, Y7
-	VFMADD213PD table116<>+0(SB), Y6, Y7
-	VFMADD213PD table117<>+0(SB), Y6, Y7
-	VFMADD213PD table118<>+0(SB), Y6, Y7
-	VFMADD213PD table119<>+0(SB), Y6, Y7
-	VFMADD213PD table120<>+0(SB), Y6, Y7
-	VFMADD213PD table121<>+0(SB), Y6, Y7
-	VFMADD213PD table81<>+0(SB), Y6, Y7
+	VMOVUPD     table51<>+0(SB), Y7
+	VFMADD213PD table52<>+0(SB), Y6, Y7
+	VFMADD213PD table53<>+0(SB), Y6, Y7
+	VFMADD213PD table54<>+0(SB), Y6, Y7
+	VFMADD213PD table55<>+0(SB), Y6, Y7
+	VFMADD213PD table56<>+0(SB), Y6, Y7
+	VFMADD213PD table57<>+0(SB), Y6, Y7
+	VFMADD213PD table58<>+0(SB), Y6, Y7
+	VFMADD213PD table59<>+0(SB), Y6, Y7
+	VFMADD213PD table60<>+0(SB), Y6, Y7
+	VFMADD213PD table42<>+0(SB), Y6, Y7
 	VMULPD      Y7, Y5, Y5
-	VFMADD231PD table129<>+0(SB), Y4, Y5
-	VCMPPD      $0x11, table130<>+0(SB), Y3, Y4
+	VFMADD231PD table61<>+0(SB), Y4, Y5
+	VCMPPD      $0x11, table62<>+0(SB), Y3, Y4
 	VBLENDVPD   Y4, Y5, Y3, Y4
 	VCMPPD      $0x00, table0<>+0(SB), Y3, Y5
-	VBLENDVPD   Y5, table131<>+0(SB), Y4, Y4
+	VBLENDVPD   Y5, table26<>+0(SB), Y4, Y4
 	VCMPPD      $0x11, table0<>+0(SB), Y3, Y3
 	VORPD       Y3, Y4, Y3
 	MOVQ        dst_base+0(FP), DX
@@ -7630,7 +1554,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VMOVUPD table131<>+0(SB), Y0
+	VMOVUPD table26<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -7664,26 +1588,26 @@ skip36:
 loop39:
 	VMOVUPD      (BX)(CX*8), Y2
 	VSUBPD       Y0, Y2, Y2
-	VMOVUPD      table70<>+0(SB), Y3
+	VMOVUPD      table27<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
+	VMOVUPD      table28<>+0(SB), Y3
+	VFMADD231PD  table29<>+0(SB), Y2, Y3
+	VSUBPD       table28<>+0(SB), Y3, Y4
+	VFNMADD231PD table30<>+0(SB), Y4, Y2
+	VFNMADD231PD table31<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
+	VMOVUPD      table32<>+0(SB), Y4
+	VFMADD213PD  table33<>+0(SB), Y2, Y4
+	VFMADD213PD  table34<>+0(SB), Y2, Y4
+	VFMADD213PD  table35<>+0(SB), Y2, Y4
+	VFMADD213PD  table36<>+0(SB), Y2, Y4
+	VFMADD213PD  table37<>+0(SB), Y2, Y4
+	VFMADD213PD  table38<>+0(SB), Y2, Y4
+	VFMADD213PD  table39<>+0(SB), Y2, Y4
+	VFMADD213PD  table40<>+0(SB), Y2, Y4
+	VFMADD213PD  table41<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
 	VADDPD       Y2, Y1, Y1
 	ADDQ         DI, DX
@@ -7694,38 +1618,38 @@ loop39:
 
 skip38:
 	ADDQ        $0x00000001, R8
-	VCMPPD      $0x11, table123<>+0(SB), Y1, Y2
-	VMULPD      table122<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, table45<>+0(SB), Y1, Y2
+	VMULPD      table44<>+0(SB), Y1, Y3
 	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      table124<>+0(SB), Y3, Y3
+	VPADDQ      table46<>+0(SB), Y3, Y3
 	VPSRLQ      $0x34, Y3, Y4
-	VORPD       table122<>+0(SB), Y4, Y4
-	VSUBPD      table125<>+0(SB), Y4, Y4
-	VANDPD      table126<>+0(SB), Y2, Y2
+	VORPD       table44<>+0(SB), Y4, Y4
+	VSUBPD      table47<>+0(SB), Y4, Y4
+	VANDPD      table48<>+0(SB), Y2, Y2
 	VSUBPD      Y2, Y4, Y2
-	VANDPD      table127<>+0(SB), Y3, Y3
-	VPADDQ      table128<>+0(SB), Y3, Y3
-	VSUBPD      table68<>+0(SB), Y3, Y4
-	VADDPD      table68<>+0(SB), Y3, Y3
+	VANDPD      table49<>+0(SB), Y3, Y3
+	VPADDQ      table50<>+0(SB), Y3, Y3
+	VSUBPD      table43<>+0(SB), Y3, Y4
+	VADDPD      table43<>+0(SB), Y3, Y3
 	VDIVPD      Y3, Y4, Y3
 	VMULPD      Y3, Y3, Y4
-	VMOVUPD     table112<>+0(SB), Y5
-	VFMADD213PD table113<>+0(SB), Y4, Y5
-	VFMADD213PD table114<>+0(SB), Y4, Y5
-	VFMADD213PD table115<>+0(SB), Y4, Y5
-	VFMADD213PD table116<>+0(SB), Y4, Y5
-	VFMADD213PD table117<>+0(SB), Y4, Y5
-	VFMADD213PD table118<>+0(SB), Y4, Y5
-	VFMADD213PD table119<>+0(SB), Y4, Y5
-	VFMADD213PD table120<>+0(SB), Y4, Y5
-	VFMADD213PD table121<>+0(SB), Y4, Y5
-	VFMADD213PD table81<>+0(SB), Y4, Y5
+	VMOVUPD     table51<>+0(SB), Y5
+	VFMADD213PD table52<>+0(SB), Y4, Y5
+	VFMADD213PD table53<>+0(SB), Y4, Y5
+	VFMADD213PD table54<>+0(SB), Y4, Y5
+	VFMADD213PD table55<>+0(SB), Y4, Y5
+	VFMADD213PD table56<>+0(SB), Y4, Y5
+	VFMADD213PD table57<>+0(SB), Y4, Y5
+	VFMADD213PD table58<>+0(SB), Y4, Y5
+	VFMADD213PD table59<>+0(SB), Y4, Y5
+	VFMADD213PD table60<>+0(SB), Y4, Y5
+	VFMADD213PD table42<>+0(SB), Y4, Y5
 	VMULPD      Y5, Y3, Y3
-	VFMADD231PD table129<>+0(SB), Y2, Y3
-	VCMPPD      $0x11, table130<>+0(SB), Y1, Y2
+	VFMADD231PD table61<>+0(SB), Y2, Y3
+	VCMPPD      $0x11, table62<>+0(SB), Y1, Y2
 	VBLENDVPD   Y2, Y3, Y1, Y2
 	VCMPPD      $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, table131<>+0(SB), Y2, Y2
+	VBLENDVPD   Y3, table26<>+0(SB), Y2, Y2
 	VCMPPD      $0x11, table0<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	MOVQ        dst_base+0(FP), DX
@@ -7757,10 +1681,10 @@ skip40:
 skip34:
 	ADDQ    $0x00000004, AX
 	JEQ     skip42
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
-	VMOVUPD table131<>+0(SB), Y1
+	VMOVUPD table26<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -7794,26 +1718,26 @@ skip43:
 loop46:
 	VMASKMOVPD   (DX)(CX*8), Y0, Y3
 	VSUBPD       Y1, Y3, Y3
-	VMOVUPD      table70<>+0(SB), Y4
+	VMOVUPD      table27<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table53<>+0(SB), Y4
-	VFMADD231PD  table54<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y4, Y5
-	VFNMADD231PD table55<>+0(SB), Y5, Y3
-	VFNMADD231PD table56<>+0(SB), Y5, Y3
+	VMOVUPD      table28<>+0(SB), Y4
+	VFMADD231PD  table29<>+0(SB), Y3, Y4
+	VSUBPD       table28<>+0(SB), Y4, Y5
+	VFNMADD231PD table30<>+0(SB), Y5, Y3
+	VFNMADD231PD table31<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table71<>+0(SB), Y5
-	VFMADD213PD  table72<>+0(SB), Y3, Y5
-	VFMADD213PD  table73<>+0(SB), Y3, Y5
-	VFMADD213PD  table74<>+0(SB), Y3, Y5
-	VFMADD213PD  table75<>+0(SB), Y3, Y5
-	VFMADD213PD  table76<>+0(SB), Y3, Y5
-	VFMADD213PD  table77<>+0(SB), Y3, Y5
-	VFMADD213PD  table78<>+0(SB), Y3, Y5
-	VFMADD213PD  table79<>+0(SB), Y3, Y5
-	VFMADD213PD  table80<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
-	VFMADD213PD  table81<>+0(SB), Y3, Y5
+	VMOVUPD      table32<>+0(SB), Y5
+	VFMADD213PD  table33<>+0(SB), Y3, Y5
+	VFMADD213PD  table34<>+0(SB), Y3, Y5
+	VFMADD213PD  table35<>+0(SB), Y3, Y5
+	VFMADD213PD  table36<>+0(SB), Y3, Y5
+	VFMADD213PD  table37<>+0(SB), Y3, Y5
+	VFMADD213PD  table38<>+0(SB), Y3, Y5
+	VFMADD213PD  table39<>+0(SB), Y3, Y5
+	VFMADD213PD  table40<>+0(SB), Y3, Y5
+	VFMADD213PD  table41<>+0(SB), Y3, Y5
+	VFMADD213PD  table42<>+0(SB), Y3, Y5
+	VFMADD213PD  table42<>+0(SB), Y3, Y5
 	VMULPD       Y4, Y5, Y3
 	VADDPD       Y3, Y2, Y2
 	ADDQ         SI, AX
@@ -7824,38 +1748,38 @@ loop46:
 
 skip45:
 	ADDQ        $0x00000001, DI
-	VCMPPD      $0x11, table123<>+0(SB), Y2, Y3
-	VMULPD      table122<>+0(SB), Y2, Y4
+	VCMPPD      $0x11, table45<>+0(SB), Y2, Y3
+	VMULPD      table44<>+0(SB), Y2, Y4
 	VBLENDVPD   Y3, Y4, Y2, Y4
-	VPADDQ      table124<>+0(SB), Y4, Y4
+	VPADDQ      table46<>+0(SB), Y4, Y4
 	VPSRLQ      $0x34, Y4, Y5
-	VORPD       table122<>+0(SB), Y5, Y5
-	VSUBPD      table125<>+0(SB), Y5, Y5
-	VANDPD      table126<>+0(SB), Y3, Y3
+	VORPD       table44<>+0(SB), Y5, Y5
+	VSUBPD      table47<>+0(SB), Y5, Y5
+	VANDPD      table48<>+0(SB), Y3, Y3
 	VSUBPD      Y3, Y5, Y3
-	VANDPD      table127<>+0(SB), Y4, Y4
-	VPADDQ      table128<>+0(SB), Y4, Y4
-	VSUBPD      table68<>+0(SB), Y4, Y5
-	VADDPD      table68<>+0(SB), Y4, Y4
+	VANDPD      table49<>+0(SB), Y4, Y4
+	VPADDQ      table50<>+0(SB), Y4, Y4
+	VSUBPD      table43<>+0(SB), Y4, Y5
+	VADDPD      table43<>+0(SB), Y4, Y4
 	VDIVPD      Y4, Y5, Y4
 	VMULPD      Y4, Y4, Y5
-	VMOVUPD     table112<>+0(SB), Y6
-	VFMADD213PD table113<>+0(SB), Y5, Y6
-	VFMADD213PD table114<>+0(SB), Y5, Y6
-	VFMADD213PD table115<>+0(SB), Y5, Y6
-	VFMADD213PD table116<>+0(SB), Y5, Y6
-	VFMADD213PD table117<>+0(SB), Y5, Y6
-	VFMADD213PD table118<>+0(SB), Y5, Y6
-	VFMADD213PD table119<>+0(SB), Y5, Y6
-	VFMADD213PD table120<>+0(SB), Y5, Y6
-	VFMADD213PD table121<>+0(SB), Y5, Y6
-	VFMADD213PD table81<>+0(SB), Y5, Y6
+	VMOVUPD     table51<>+0(SB), Y6
+	VFMADD213PD table52<>+0(SB), Y5, Y6
+	VFMADD213PD table53<>+0(SB), Y5, Y6
+	VFMADD213PD table54<>+0(SB), Y5, Y6
+	VFMADD213PD table55<>+0(SB), Y5, Y6
+	VFMADD213PD table56<>+0(SB), Y5, Y6
+	VFMADD213PD table57<>+0(SB), Y5, Y6
+	VFMADD213PD table58<>+0(SB), Y5, Y6
+	VFMADD213PD table59<>+0(SB), Y5, Y6
+	VFMADD213PD table60<>+0(SB), Y5, Y6
+	VFMADD213PD table42<>+0(SB), Y5, Y6
 	VMULPD      Y6, Y4, Y4
-	VFMADD231PD table129<>+0(SB), Y3, Y4
-	VCMPPD      $0x11, table130<>+0(SB), Y2, Y3
+	VFMADD231PD table61<>+0(SB), Y3, Y4
+	VCMPPD      $0x11, table62<>+0(SB), Y2, Y3
 	VBLENDVPD   Y3, Y4, Y2, Y3
 	VCMPPD      $0x00, table0<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, table131<>+0(SB), Y3, Y3
+	VBLENDVPD   Y4, table26<>+0(SB), Y3, Y3
 	VCMPPD      $0x11, table0<>+0(SB), Y2, Y2
 	VORPD       Y2, Y3, Y2
 	MOVQ        dst_base+0(FP), AX
@@ -7885,6 +1809,228 @@ skip42:
 done1:
 	VZEROUPPER
 	RET
+
+DATA table26<>+0(SB)/8, $0xfff0000000000000
+DATA table26<>+8(SB)/8, $0xfff0000000000000
+DATA table26<>+16(SB)/8, $0xfff0000000000000
+DATA table26<>+24(SB)/8, $0xfff0000000000000
+GLOBL table26<>(SB), RODATA|NOPTR, $32
+
+DATA table27<>+0(SB)/8, $0xc086233333333333
+DATA table27<>+8(SB)/8, $0xc086233333333333
+DATA table27<>+16(SB)/8, $0xc086233333333333
+DATA table27<>+24(SB)/8, $0xc086233333333333
+GLOBL table27<>(SB), RODATA|NOPTR, $32
+
+DATA table28<>+0(SB)/8, $0x43380000000003fe
+DATA table28<>+8(SB)/8, $0x43380000000003fe
+DATA table28<>+16(SB)/8, $0x43380000000003fe
+DATA table28<>+24(SB)/8, $0x43380000000003fe
+GLOBL table28<>(SB), RODATA|NOPTR, $32
+
+DATA table29<>+0(SB)/8, $0x3ff71547652b82fe
+DATA table29<>+8(SB)/8, $0x3ff71547652b82fe
+DATA table29<>+16(SB)/8, $0x3ff71547652b82fe
+DATA table29<>+24(SB)/8, $0x3ff71547652b82fe
+GLOBL table29<>(SB), RODATA|NOPTR, $32
+
+DATA table30<>+0(SB)/8, $0x3fe62e4300000000
+DATA table30<>+8(SB)/8, $0x3fe62e4300000000
+DATA table30<>+16(SB)/8, $0x3fe62e4300000000
+DATA table30<>+24(SB)/8, $0x3fe62e4300000000
+GLOBL table30<>(SB), RODATA|NOPTR, $32
+
+DATA table31<>+0(SB)/8, $0xbe205c610ca86c39
+DATA table31<>+8(SB)/8, $0xbe205c610ca86c39
+DATA table31<>+16(SB)/8, $0xbe205c610ca86c39
+DATA table31<>+24(SB)/8, $0xbe205c610ca86c39
+GLOBL table31<>(SB), RODATA|NOPTR, $32
+
+DATA table32<>+0(SB)/8, $0x3e6af4dde4b9be8a
+DATA table32<>+8(SB)/8, $0x3e6af4dde4b9be8a
+DATA table32<>+16(SB)/8, $0x3e6af4dde4b9be8a
+DATA table32<>+24(SB)/8, $0x3e6af4dde4b9be8a
+GLOBL table32<>(SB), RODATA|NOPTR, $32
+
+DATA table33<>+0(SB)/8, $0x3ea28917d444b49e
+DATA table33<>+8(SB)/8, $0x3ea28917d444b49e
+DATA table33<>+16(SB)/8, $0x3ea28917d444b49e
+DATA table33<>+24(SB)/8, $0x3ea28917d444b49e
+GLOBL table33<>(SB), RODATA|NOPTR, $32
+
+DATA table34<>+0(SB)/8, $0x3ed71de0236eabcc
+DATA table34<>+8(SB)/8, $0x3ed71de0236eabcc
+DATA table34<>+16(SB)/8, $0x3ed71de0236eabcc
+DATA table34<>+24(SB)/8, $0x3ed71de0236eabcc
+GLOBL table34<>(SB), RODATA|NOPTR, $32
+
+DATA table35<>+0(SB)/8, $0x3f0a019b913e6e78
+DATA table35<>+8(SB)/8, $0x3f0a019b913e6e78
+DATA table35<>+16(SB)/8, $0x3f0a019b913e6e78
+DATA table35<>+24(SB)/8, $0x3f0a019b913e6e78
+GLOBL table35<>(SB), RODATA|NOPTR, $32
+
+DATA table36<>+0(SB)/8, $0x3f3a01a01abe6549
+DATA table36<>+8(SB)/8, $0x3f3a01a01abe6549
+DATA table36<>+16(SB)/8, $0x3f3a01a01abe6549
+DATA table36<>+24(SB)/8, $0x3f3a01a01abe6549
+GLOBL table36<>(SB), RODATA|NOPTR, $32
+
+DATA table37<>+0(SB)/8, $0x3f66c16c1788a24f
+DATA table37<>+8(SB)/8, $0x3f66c16c1788a24f
+DATA table37<>+16(SB)/8, $0x3f66c16c1788a24f
+DATA table37<>+24(SB)/8, $0x3f66c16c1788a24f
+GLOBL table37<>(SB), RODATA|NOPTR, $32
+
+DATA table38<>+0(SB)/8, $0x3f911111111100df
+DATA table38<>+8(SB)/8, $0x3f911111111100df
+DATA table38<>+16(SB)/8, $0x3f911111111100df
+DATA table38<>+24(SB)/8, $0x3f911111111100df
+GLOBL table38<>(SB), RODATA|NOPTR, $32
+
+DATA table39<>+0(SB)/8, $0x3fb5555555553d66
+DATA table39<>+8(SB)/8, $0x3fb5555555553d66
+DATA table39<>+16(SB)/8, $0x3fb5555555553d66
+DATA table39<>+24(SB)/8, $0x3fb5555555553d66
+GLOBL table39<>(SB), RODATA|NOPTR, $32
+
+DATA table40<>+0(SB)/8, $0x3fd5555555555557
+DATA table40<>+8(SB)/8, $0x3fd5555555555557
+DATA table40<>+16(SB)/8, $0x3fd5555555555557
+DATA table40<>+24(SB)/8, $0x3fd5555555555557
+GLOBL table40<>(SB), RODATA|NOPTR, $32
+
+DATA table41<>+0(SB)/8, $0x3ff0000000000001
+DATA table41<>+8(SB)/8, $0x3ff0000000000001
+DATA table41<>+16(SB)/8, $0x3ff0000000000001
+DATA table41<>+24(SB)/8, $0x3ff0000000000001
+GLOBL table41<>(SB), RODATA|NOPTR, $32
+
+DATA table42<>+0(SB)/8, $0x4000000000000000
+DATA table42<>+8(SB)/8, $0x4000000000000000
+DATA table42<>+16(SB)/8, $0x4000000000000000
+DATA table42<>+24(SB)/8, $0x4000000000000000
+GLOBL table42<>(SB), RODATA|NOPTR, $32
+
+DATA table43<>+0(SB)/8, $0x3ff0000000000000
+DATA table43<>+8(SB)/8, $0x3ff0000000000000
+DATA table43<>+16(SB)/8, $0x3ff0000000000000
+DATA table43<>+24(SB)/8, $0x3ff0000000000000
+GLOBL table43<>(SB), RODATA|NOPTR, $32
+
+DATA table44<>+0(SB)/8, $0x4330000000000000
+DATA table44<>+8(SB)/8, $0x4330000000000000
+DATA table44<>+16(SB)/8, $0x4330000000000000
+DATA table44<>+24(SB)/8, $0x4330000000000000
+GLOBL table44<>(SB), RODATA|NOPTR, $32
+
+DATA table45<>+0(SB)/8, $0x0010000000000000
+DATA table45<>+8(SB)/8, $0x0010000000000000
+DATA table45<>+16(SB)/8, $0x0010000000000000
+DATA table45<>+24(SB)/8, $0x0010000000000000
+GLOBL table45<>(SB), RODATA|NOPTR, $32
+
+DATA table46<>+0(SB)/8, $0x00095f619980c433
+DATA table46<>+8(SB)/8, $0x00095f619980c433
+DATA table46<>+16(SB)/8, $0x00095f619980c433
+DATA table46<>+24(SB)/8, $0x00095f619980c433
+GLOBL table46<>(SB), RODATA|NOPTR, $32
+
+DATA table47<>+0(SB)/8, $0x43300000000003ff
+DATA table47<>+8(SB)/8, $0x43300000000003ff
+DATA table47<>+16(SB)/8, $0x43300000000003ff
+DATA table47<>+24(SB)/8, $0x43300000000003ff
+GLOBL table47<>(SB), RODATA|NOPTR, $32
+
+DATA table48<>+0(SB)/8, $0x404a000000000000
+DATA table48<>+8(SB)/8, $0x404a000000000000
+DATA table48<>+16(SB)/8, $0x404a000000000000
+DATA table48<>+24(SB)/8, $0x404a000000000000
+GLOBL table48<>(SB), RODATA|NOPTR, $32
+
+DATA table49<>+0(SB)/8, $0x000fffffffffffff
+DATA table49<>+8(SB)/8, $0x000fffffffffffff
+DATA table49<>+16(SB)/8, $0x000fffffffffffff
+DATA table49<>+24(SB)/8, $0x000fffffffffffff
+GLOBL table49<>(SB), RODATA|NOPTR, $32
+
+DATA table50<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA table50<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA table50<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA table50<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL table50<>(SB), RODATA|NOPTR, $32
+
+DATA table51<>+0(SB)/8, $0x3fb8618618618618
+DATA table51<>+8(SB)/8, $0x3fb8618618618618
+DATA table51<>+16(SB)/8, $0x3fb8618618618618
+DATA table51<>+24(SB)/8, $0x3fb8618618618618
+GLOBL table51<>(SB), RODATA|NOPTR, $32
+
+DATA table52<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA table52<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA table52<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA table52<>+24(SB)/8, $0x3fbaf286bca1af28
+GLOBL table52<>(SB), RODATA|NOPTR, $32
+
+DATA table53<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table53<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table53<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table53<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL table53<>(SB), RODATA|NOPTR, $32
+
+DATA table54<>+0(SB)/8, $0x3fc1111111111111
+DATA table54<>+8(SB)/8, $0x3fc1111111111111
+DATA table54<>+16(SB)/8, $0x3fc1111111111111
+DATA table54<>+24(SB)/8, $0x3fc1111111111111
+GLOBL table54<>(SB), RODATA|NOPTR, $32
+
+DATA table55<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA table55<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA table55<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA table55<>+24(SB)/8, $0x3fc3b13b13b13b14
+GLOBL table55<>(SB), RODATA|NOPTR, $32
+
+DATA table56<>+0(SB)/8, $0x3fc745d1745d1746
+DATA table56<>+8(SB)/8, $0x3fc745d1745d1746
+DATA table56<>+16(SB)/8, $0x3fc745d1745d1746
+DATA table56<>+24(SB)/8, $0x3fc745d1745d1746
+GLOBL table56<>(SB), RODATA|NOPTR, $32
+
+DATA table57<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA table57<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA table57<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA table57<>+24(SB)/8, $0x3fcc71c71c71c71c
+GLOBL table57<>(SB), RODATA|NOPTR, $32
+
+DATA table58<>+0(SB)/8, $0x3fd2492492492492
+DATA table58<>+8(SB)/8, $0x3fd2492492492492
+DATA table58<>+16(SB)/8, $0x3fd2492492492492
+DATA table58<>+24(SB)/8, $0x3fd2492492492492
+GLOBL table58<>(SB), RODATA|NOPTR, $32
+
+DATA table59<>+0(SB)/8, $0x3fd999999999999a
+DATA table59<>+8(SB)/8, $0x3fd999999999999a
+DATA table59<>+16(SB)/8, $0x3fd999999999999a
+DATA table59<>+24(SB)/8, $0x3fd999999999999a
+GLOBL table59<>(SB), RODATA|NOPTR, $32
+
+DATA table60<>+0(SB)/8, $0x3fe5555555555555
+DATA table60<>+8(SB)/8, $0x3fe5555555555555
+DATA table60<>+16(SB)/8, $0x3fe5555555555555
+DATA table60<>+24(SB)/8, $0x3fe5555555555555
+GLOBL table60<>(SB), RODATA|NOPTR, $32
+
+DATA table61<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA table61<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA table61<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA table61<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL table61<>(SB), RODATA|NOPTR, $32
+
+DATA table62<>+0(SB)/8, $0x7ff0000000000000
+DATA table62<>+8(SB)/8, $0x7ff0000000000000
+DATA table62<>+16(SB)/8, $0x7ff0000000000000
+DATA table62<>+24(SB)/8, $0x7ff0000000000000
+GLOBL table62<>(SB), RODATA|NOPTR, $32
 
 // func softmaxColumnsGradF32(dst []float32, a []float32, b []float32, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX2, FMA3
@@ -8014,7 +2160,7 @@ skip13:
 skip9:
 	ADDQ    $0x00000008, AX
 	JEQ     skip15
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
 	VXORPS  Y1, Y1, Y1
@@ -8109,36 +2255,36 @@ skip22:
 loop25:
 	VMOVUPS      (SI)(CX*4), Y2
 	VMOVUPS      32(SI)(CX*4), Y4
-	VMOVUPS      table16<>+0(SB), Y3
-	VMOVUPS      table16<>+0(SB), Y5
+	VMOVUPS      table3<>+0(SB), Y3
+	VMOVUPS      table3<>+0(SB), Y5
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y4, Y5, Y5
-	VMOVUPS      table5<>+0(SB), Y3
-	VMOVUPS      table5<>+0(SB), Y6
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VFMADD231PS  table6<>+0(SB), Y5, Y6
-	VSUBPS       table5<>+0(SB), Y3, Y4
-	VSUBPS       table5<>+0(SB), Y6, Y7
+	VMOVUPS      table4<>+0(SB), Y3
+	VMOVUPS      table4<>+0(SB), Y6
+	VFMADD231PS  table5<>+0(SB), Y2, Y3
+	VFMADD231PS  table5<>+0(SB), Y5, Y6
+	VSUBPS       table4<>+0(SB), Y3, Y4
+	VSUBPS       table4<>+0(SB), Y6, Y7
+	VFNMADD231PS table6<>+0(SB), Y4, Y2
+	VFNMADD231PS table6<>+0(SB), Y7, Y5
 	VFNMADD231PS table7<>+0(SB), Y4, Y2
 	VFNMADD231PS table7<>+0(SB), Y7, Y5
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y7, Y5
 	VPSLLD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y6, Y6
-	VMOVUPS      table17<>+0(SB), Y4
-	VMOVUPS      table17<>+0(SB), Y7
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y5, Y7
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y5, Y7
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y5, Y7
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y5, Y7
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y5, Y7
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y5, Y7
+	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table8<>+0(SB), Y7
+	VFMADD213PS  table9<>+0(SB), Y2, Y4
+	VFMADD213PS  table9<>+0(SB), Y5, Y7
+	VFMADD213PS  table10<>+0(SB), Y2, Y4
+	VFMADD213PS  table10<>+0(SB), Y5, Y7
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y5, Y7
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table12<>+0(SB), Y5, Y7
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y5, Y7
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y5, Y7
 	VMULPS       Y3, Y4, Y2
 	VMULPS       Y6, Y7, Y4
 	VMOVUPS      (BX)(CX*4), Y3
@@ -8199,21 +2345,21 @@ skip28:
 
 loop31:
 	VMOVUPS      (SI)(CX*4), Y1
-	VMOVUPS      table16<>+0(SB), Y2
+	VMOVUPS      table3<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table5<>+0(SB), Y2
-	VFMADD231PS  table6<>+0(SB), Y1, Y2
-	VSUBPS       table5<>+0(SB), Y2, Y3
+	VMOVUPS      table4<>+0(SB), Y2
+	VFMADD231PS  table5<>+0(SB), Y1, Y2
+	VSUBPS       table4<>+0(SB), Y2, Y3
+	VFNMADD231PS table6<>+0(SB), Y3, Y1
 	VFNMADD231PS table7<>+0(SB), Y3, Y1
-	VFNMADD231PS table8<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table17<>+0(SB), Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table19<>+0(SB), Y1, Y3
-	VFMADD213PS  table20<>+0(SB), Y1, Y3
-	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
-	VFMADD213PS  table21<>+0(SB), Y1, Y3
+	VMOVUPS      table8<>+0(SB), Y3
+	VFMADD213PS  table9<>+0(SB), Y1, Y3
+	VFMADD213PS  table10<>+0(SB), Y1, Y3
+	VFMADD213PS  table11<>+0(SB), Y1, Y3
+	VFMADD213PS  table12<>+0(SB), Y1, Y3
+	VFMADD213PS  table13<>+0(SB), Y1, Y3
+	VFMADD213PS  table13<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
 	VMOVUPS      (BX)(CX*4), Y2
 	VMOVUPS      Y2, Y2
@@ -8234,7 +2380,7 @@ skip30:
 skip26:
 	ADDQ    $0x00000008, AX
 	JEQ     skip32
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
 	VXORPS  Y1, Y1, Y1
@@ -8269,21 +2415,21 @@ skip33:
 
 loop36:
 	VMASKMOVPS   (BX)(CX*4), Y0, Y2
-	VMOVUPS      table16<>+0(SB), Y3
+	VMOVUPS      table3<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table5<>+0(SB), Y3
-	VFMADD231PS  table6<>+0(SB), Y2, Y3
-	VSUBPS       table5<>+0(SB), Y3, Y4
+	VMOVUPS      table4<>+0(SB), Y3
+	VFMADD231PS  table5<>+0(SB), Y2, Y3
+	VSUBPS       table4<>+0(SB), Y3, Y4
+	VFNMADD231PS table6<>+0(SB), Y4, Y2
 	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table8<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table17<>+0(SB), Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table19<>+0(SB), Y2, Y4
-	VFMADD213PS  table20<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
-	VFMADD213PS  table21<>+0(SB), Y2, Y4
+	VMOVUPS      table8<>+0(SB), Y4
+	VFMADD213PS  table9<>+0(SB), Y2, Y4
+	VFMADD213PS  table10<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VMOVUPS      Y3, Y3
@@ -8431,7 +2577,7 @@ skip13:
 skip9:
 	ADDQ    $0x00000004, AX
 	JEQ     skip15
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VXORPS  Y1, Y1, Y1
@@ -8526,46 +2672,46 @@ skip22:
 loop25:
 	VMOVUPD      (SI)(CX*8), Y2
 	VMOVUPD      32(SI)(CX*8), Y4
-	VMOVUPD      table70<>+0(SB), Y3
-	VMOVUPD      table70<>+0(SB), Y5
+	VMOVUPD      table27<>+0(SB), Y3
+	VMOVUPD      table27<>+0(SB), Y5
 	VMAXPD       Y2, Y3, Y2
 	VMAXPD       Y4, Y5, Y5
-	VMOVUPD      table53<>+0(SB), Y3
-	VMOVUPD      table53<>+0(SB), Y6
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VFMADD231PD  table54<>+0(SB), Y5, Y6
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VSUBPD       table53<>+0(SB), Y6, Y7
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table55<>+0(SB), Y7, Y5
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y7, Y5
+	VMOVUPD      table28<>+0(SB), Y3
+	VMOVUPD      table28<>+0(SB), Y6
+	VFMADD231PD  table29<>+0(SB), Y2, Y3
+	VFMADD231PD  table29<>+0(SB), Y5, Y6
+	VSUBPD       table28<>+0(SB), Y3, Y4
+	VSUBPD       table28<>+0(SB), Y6, Y7
+	VFNMADD231PD table30<>+0(SB), Y4, Y2
+	VFNMADD231PD table30<>+0(SB), Y7, Y5
+	VFNMADD231PD table31<>+0(SB), Y4, Y2
+	VFNMADD231PD table31<>+0(SB), Y7, Y5
 	VPSLLQ       $0x34, Y3, Y3
 	VPSLLQ       $0x34, Y6, Y6
-	VMOVUPD      table71<>+0(SB), Y4
-	VMOVUPD      table71<>+0(SB), Y7
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table72<>+0(SB), Y5, Y7
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y5, Y7
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y5, Y7
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y5, Y7
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y5, Y7
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y5, Y7
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y5, Y7
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y5, Y7
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y5, Y7
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y5, Y7
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y5, Y7
+	VMOVUPD      table32<>+0(SB), Y4
+	VMOVUPD      table32<>+0(SB), Y7
+	VFMADD213PD  table33<>+0(SB), Y2, Y4
+	VFMADD213PD  table33<>+0(SB), Y5, Y7
+	VFMADD213PD  table34<>+0(SB), Y2, Y4
+	VFMADD213PD  table34<>+0(SB), Y5, Y7
+	VFMADD213PD  table35<>+0(SB), Y2, Y4
+	VFMADD213PD  table35<>+0(SB), Y5, Y7
+	VFMADD213PD  table36<>+0(SB), Y2, Y4
+	VFMADD213PD  table36<>+0(SB), Y5, Y7
+	VFMADD213PD  table37<>+0(SB), Y2, Y4
+	VFMADD213PD  table37<>+0(SB), Y5, Y7
+	VFMADD213PD  table38<>+0(SB), Y2, Y4
+	VFMADD213PD  table38<>+0(SB), Y5, Y7
+	VFMADD213PD  table39<>+0(SB), Y2, Y4
+	VFMADD213PD  table39<>+0(SB), Y5, Y7
+	VFMADD213PD  table40<>+0(SB), Y2, Y4
+	VFMADD213PD  table40<>+0(SB), Y5, Y7
+	VFMADD213PD  table41<>+0(SB), Y2, Y4
+	VFMADD213PD  table41<>+0(SB), Y5, Y7
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y5, Y7
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y5, Y7
 	VMULPD       Y3, Y4, Y2
 	VMULPD       Y6, Y7, Y4
 	VMOVUPD      (BX)(CX*8), Y3
@@ -8626,26 +2772,26 @@ skip28:
 
 loop31:
 	VMOVUPD      (SI)(CX*8), Y1
-	VMOVUPD      table70<>+0(SB), Y2
+	VMOVUPD      table27<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table53<>+0(SB), Y2
-	VFMADD231PD  table54<>+0(SB), Y1, Y2
-	VSUBPD       table53<>+0(SB), Y2, Y3
-	VFNMADD231PD table55<>+0(SB), Y3, Y1
-	VFNMADD231PD table56<>+0(SB), Y3, Y1
+	VMOVUPD      table28<>+0(SB), Y2
+	VFMADD231PD  table29<>+0(SB), Y1, Y2
+	VSUBPD       table28<>+0(SB), Y2, Y3
+	VFNMADD231PD table30<>+0(SB), Y3, Y1
+	VFNMADD231PD table31<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table71<>+0(SB), Y3
-	VFMADD213PD  table72<>+0(SB), Y1, Y3
-	VFMADD213PD  table73<>+0(SB), Y1, Y3
-	VFMADD213PD  table74<>+0(SB), Y1, Y3
-	VFMADD213PD  table75<>+0(SB), Y1, Y3
-	VFMADD213PD  table76<>+0(SB), Y1, Y3
-	VFMADD213PD  table77<>+0(SB), Y1, Y3
-	VFMADD213PD  table78<>+0(SB), Y1, Y3
-	VFMADD213PD  table79<>+0(SB), Y1, Y3
-	VFMADD213PD  table80<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
-	VFMADD213PD  table81<>+0(SB), Y1, Y3
+	VMOVUPD      table32<>+0(SB), Y3
+	VFMADD213PD  table33<>+0(SB), Y1, Y3
+	VFMADD213PD  table34<>+0(SB), Y1, Y3
+	VFMADD213PD  table35<>+0(SB), Y1, Y3
+	VFMADD213PD  table36<>+0(SB), Y1, Y3
+	VFMADD213PD  table37<>+0(SB), Y1, Y3
+	VFMADD213PD  table38<>+0(SB), Y1, Y3
+	VFMADD213PD  table39<>+0(SB), Y1, Y3
+	VFMADD213PD  table40<>+0(SB), Y1, Y3
+	VFMADD213PD  table41<>+0(SB), Y1, Y3
+	VFMADD213PD  table42<>+0(SB), Y1, Y3
+	VFMADD213PD  table42<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
 	VMOVUPD      (BX)(CX*8), Y2
 	VMOVUPD      Y2, Y2
@@ -8666,7 +2812,7 @@ skip30:
 skip26:
 	ADDQ    $0x00000004, AX
 	JEQ     skip32
-	LEAQ    table2<>+0(SB), DX
+	LEAQ    table1<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VXORPS  Y1, Y1, Y1
@@ -8701,26 +2847,26 @@ skip33:
 
 loop36:
 	VMASKMOVPD   (BX)(CX*8), Y0, Y2
-	VMOVUPD      table70<>+0(SB), Y3
+	VMOVUPD      table27<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table53<>+0(SB), Y3
-	VFMADD231PD  table54<>+0(SB), Y2, Y3
-	VSUBPD       table53<>+0(SB), Y3, Y4
-	VFNMADD231PD table55<>+0(SB), Y4, Y2
-	VFNMADD231PD table56<>+0(SB), Y4, Y2
+	VMOVUPD      table28<>+0(SB), Y3
+	VFMADD231PD  table29<>+0(SB), Y2, Y3
+	VSUBPD       table28<>+0(SB), Y3, Y4
+	VFNMADD231PD table30<>+0(SB), Y4, Y2
+	VFNMADD231PD table31<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table71<>+0(SB), Y4
-	VFMADD213PD  table72<>+0(SB), Y2, Y4
-	VFMADD213PD  table73<>+0(SB), Y2, Y4
-	VFMADD213PD  table74<>+0(SB), Y2, Y4
-	VFMADD213PD  table75<>+0(SB), Y2, Y4
-	VFMADD213PD  table76<>+0(SB), Y2, Y4
-	VFMADD213PD  table77<>+0(SB), Y2, Y4
-	VFMADD213PD  table78<>+0(SB), Y2, Y4
-	VFMADD213PD  table79<>+0(SB), Y2, Y4
-	VFMADD213PD  table80<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
-	VFMADD213PD  table81<>+0(SB), Y2, Y4
+	VMOVUPD      table32<>+0(SB), Y4
+	VFMADD213PD  table33<>+0(SB), Y2, Y4
+	VFMADD213PD  table34<>+0(SB), Y2, Y4
+	VFMADD213PD  table35<>+0(SB), Y2, Y4
+	VFMADD213PD  table36<>+0(SB), Y2, Y4
+	VFMADD213PD  table37<>+0(SB), Y2, Y4
+	VFMADD213PD  table38<>+0(SB), Y2, Y4
+	VFMADD213PD  table39<>+0(SB), Y2, Y4
+	VFMADD213PD  table40<>+0(SB), Y2, Y4
+	VFMADD213PD  table41<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
+	VFMADD213PD  table42<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
 	VMASKMOVPD   (DX)(CX*8), Y0, Y3
 	VMOVUPD      Y3, Y3
@@ -8798,7 +2944,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000008, DX
 	JEQ        skip5
-	LEAQ       table2<>+0(SB), SI
+	LEAQ       table1<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y0
 	VMASKMOVPS (CX)(BX*4), Y0, Y1
@@ -8870,7 +3016,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000004, DX
 	JEQ        skip5
-	LEAQ       table2<>+0(SB), SI
+	LEAQ       table1<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y0
 	VMASKMOVPD (CX)(BX*8), Y0, Y1

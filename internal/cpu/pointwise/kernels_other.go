@@ -4,18 +4,6 @@
 
 package pointwise
 
-func applyVector[T float32 | float64](fn int, y, x []T, p, q T) {
-	panic("no vector kernels on this platform")
-}
-
-func applyGradVector[T float32 | float64](fn int, dx, dy, x []T, p, q T) {
-	panic("no vector kernels on this platform")
-}
-
-func compareVector[T float32 | float64](relation int, dst, a, b []T) {
-	panic("no vector kernels on this platform")
-}
-
 func whereVector[T float32 | float64](dst, condition, yes, no []T) {
 	panic("no vector kernels on this platform")
 }

@@ -4,6916 +4,6 @@
 
 #include "textflag.h"
 
-// func applyWideF32(fn int, y []float32, x []float32, p float32, q float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·applyWideF32(SB), NOSPLIT, $24-64
-	MOVQ         y_base+8(FP), AX
-	MOVQ         x_base+32(FP), CX
-	VBROADCASTSS p+56(FP), Z0
-	VBROADCASTSS q+60(FP), Z1
-	MOVQ         y_len+16(FP), DX
-	MOVQ         fn+0(FP), BX
-	CMPQ         BX, $0x00000006
-	JGE          skip2
-	CMPQ         BX, $0x00000003
-	JGE          skip3
-	CMPQ         BX, $0x00000001
-	JGE          skip4
-	XORQ         BX, BX
-	SUBQ         $0x00000020, DX
-	JLT          skip5
-
-loop6:
-	VMOVUPS     (CX)(BX*4), Z0
-	VMOVUPS     64(CX)(BX*4), Z1
-	VANDPS.BCST table1<>+0(SB), Z0, Z0
-	VANDPS.BCST table1<>+0(SB), Z1, Z1
-	VMOVUPS     Z0, (AX)(BX*4)
-	VMOVUPS     Z1, 64(AX)(BX*4)
-	ADDQ        $0x00000020, BX
-	SUBQ        $0x00000020, DX
-	JGE         loop6
-
-skip5:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip7
-
-loop8:
-	VMOVUPS     (CX)(BX*4), Z0
-	VANDPS.BCST table1<>+0(SB), Z0, Z0
-	VMOVUPS     Z0, (AX)(BX*4)
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000010, DX
-	JGE         loop8
-
-skip7:
-	ADDQ        $0x00000010, DX
-	JEQ         skip9
-	MOVQ        $-1, SI
-	BZHIQ       DX, SI, SI
-	KMOVW       SI, K1
-	VMOVUPS.Z   (CX)(BX*4), K1, Z0
-	VANDPS.BCST table1<>+0(SB), Z0, Z0
-	VMOVUPS     Z0, K1, (AX)(BX*4)
-
-skip9:
-	JMP done1
-
-skip4:
-	CMPQ BX, $0x00000002
-	JGE  skip10
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip11
-
-loop12:
-	VMOVUPS (CX)(BX*4), Z2
-	VMOVUPS 64(CX)(BX*4), Z3
-	VMAXPS  Z2, Z0, Z2
-	VMAXPS  Z3, Z0, Z3
-	VMINPS  Z2, Z1, Z2
-	VMINPS  Z3, Z1, Z3
-	VMOVUPS Z2, (AX)(BX*4)
-	VMOVUPS Z3, 64(AX)(BX*4)
-	ADDQ    $0x00000020, BX
-	SUBQ    $0x00000020, DX
-	JGE     loop12
-
-skip11:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip13
-
-loop14:
-	VMOVUPS (CX)(BX*4), Z2
-	VMAXPS  Z2, Z0, Z2
-	VMINPS  Z2, Z1, Z2
-	VMOVUPS Z2, (AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop14
-
-skip13:
-	ADDQ      $0x00000010, DX
-	JEQ       skip15
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPS.Z (CX)(BX*4), K1, Z2
-	VMAXPS    Z2, Z0, Z0
-	VMINPS    Z0, Z1, Z0
-	VMOVUPS   Z0, K1, (AX)(BX*4)
-
-skip15:
-	JMP done1
-
-skip10:
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip16
-
-loop17:
-	VMOVUPS           (CX)(BX*4), Z1
-	VMOVUPS           64(CX)(BX*4), Z2
-	VANDPS.BCST       table1<>+0(SB), Z1, Z1
-	VANDPS.BCST       table1<>+0(SB), Z2, Z3
-	VMINPS            Z1, Z0, Z2
-	VMINPS            Z3, Z0, Z4
-	VMOVUPS           Z1, Z1
-	VMOVUPS           Z3, Z3
-	VFNMADD231PS.BCST table2<>+0(SB), Z2, Z1
-	VFNMADD231PS.BCST table2<>+0(SB), Z4, Z3
-	VMULPS            Z1, Z2, Z1
-	VMULPS            Z3, Z4, Z2
-	VMOVUPS           Z1, (AX)(BX*4)
-	VMOVUPS           Z2, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop17
-
-skip16:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip18
-
-loop19:
-	VMOVUPS           (CX)(BX*4), Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z1
-	VMINPS            Z1, Z0, Z2
-	VMOVUPS           Z1, Z1
-	VFNMADD231PS.BCST table2<>+0(SB), Z2, Z1
-	VMULPS            Z1, Z2, Z1
-	VMOVUPS           Z1, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop19
-
-skip18:
-	ADDQ              $0x00000010, DX
-	JEQ               skip20
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z1
-	VMINPS            Z1, Z0, Z0
-	VMOVUPS           Z1, Z1
-	VFNMADD231PS.BCST table2<>+0(SB), Z0, Z1
-	VMULPS            Z1, Z0, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip20:
-	JMP done1
-
-skip3:
-	CMPQ BX, $0x00000004
-	JGE  skip21
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip22
-
-loop23:
-	VMOVUPS     (CX)(BX*4), Z1
-	VMOVUPS     64(CX)(BX*4), Z3
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z3, K2
-	VMULPS      Z0, Z1, Z2
-	VMULPS      Z0, Z3, Z4
-	VMOVUPS     Z2, Z2
-	VMOVUPS     Z4, Z4
-	VMOVUPS     Z1, K1, Z2
-	VMOVUPS     Z3, K2, Z4
-	VMOVUPS     Z2, (AX)(BX*4)
-	VMOVUPS     Z4, 64(AX)(BX*4)
-	ADDQ        $0x00000020, BX
-	SUBQ        $0x00000020, DX
-	JGE         loop23
-
-skip22:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip24
-
-loop25:
-	VMOVUPS     (CX)(BX*4), Z1
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z1, K1
-	VMULPS      Z0, Z1, Z2
-	VMOVUPS     Z2, Z2
-	VMOVUPS     Z1, K1, Z2
-	VMOVUPS     Z2, (AX)(BX*4)
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000010, DX
-	JGE         loop25
-
-skip24:
-	ADDQ        $0x00000010, DX
-	JEQ         skip26
-	MOVQ        $-1, SI
-	BZHIQ       DX, SI, SI
-	KMOVW       SI, K1
-	VMOVUPS.Z   (CX)(BX*4), K1, Z1
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z1, K2
-	VMULPS      Z0, Z1, Z0
-	VMOVUPS     Z0, Z0
-	VMOVUPS     Z1, K2, Z0
-	VMOVUPS     Z0, K1, (AX)(BX*4)
-
-skip26:
-	JMP done1
-
-skip21:
-	CMPQ BX, $0x00000005
-	JGE  skip27
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip28
-
-loop29:
-	VMOVUPS           (CX)(BX*4), Z1
-	VMOVUPS           64(CX)(BX*4), Z3
-	VBROADCASTSS      table0<>+0(SB), Z2
-	VBROADCASTSS      table0<>+0(SB), Z4
-	VMINPS            Z1, Z2, Z2
-	VMINPS            Z3, Z4, Z5
-	VBROADCASTSS      table3<>+0(SB), Z4
-	VBROADCASTSS      table3<>+0(SB), Z6
-	VMAXPS            Z2, Z4, Z2
-	VMAXPS            Z5, Z6, Z6
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VBROADCASTSS      table4<>+0(SB), Z7
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z6, Z7
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VSUBPS.BCST       table4<>+0(SB), Z7, Z8
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z8, Z6
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z8, Z6
-	VPSLLD            $0x17, Z4, Z4
-	VPSLLD            $0x17, Z7, Z7
-	VBROADCASTSS      table8<>+0(SB), Z5
-	VBROADCASTSS      table8<>+0(SB), Z9
-	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table9<>+0(SB), Z6, Z9
-	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table10<>+0(SB), Z6, Z9
-	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table11<>+0(SB), Z6, Z9
-	VFMADD213PS.BCST  table2<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table2<>+0(SB), Z6, Z9
-	VMULPS            Z2, Z2, Z8
-	VMULPS            Z6, Z6, Z10
-	VFMADD231PS       Z5, Z8, Z2
-	VFMADD231PS       Z9, Z10, Z6
-	VSUBPS.BCST       table2<>+0(SB), Z4, Z5
-	VSUBPS.BCST       table2<>+0(SB), Z7, Z8
-	VFMADD231PS       Z2, Z4, Z5
-	VFMADD231PS       Z6, Z7, Z8
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z3, K2
-	VADDPS            Z5, Z5, Z2
-	VADDPS            Z8, Z8, Z4
-	VMULPS            Z0, Z2, Z2
-	VMULPS            Z0, Z4, Z4
-	VMOVUPS           Z2, Z2
-	VMOVUPS           Z4, Z4
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z3, K2, Z4
-	VMOVUPS           Z2, (AX)(BX*4)
-	VMOVUPS           Z4, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop29
-
-skip28:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip30
-
-loop31:
-	VMOVUPS           (CX)(BX*4), Z1
-	VBROADCASTSS      table0<>+0(SB), Z2
-	VMINPS            Z1, Z2, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table2<>+0(SB), Z2, Z4
-	VMULPS            Z2, Z2, Z5
-	VFMADD231PS       Z4, Z5, Z2
-	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
-	VFMADD231PS       Z2, Z3, Z4
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z1, K1
-	VADDPS            Z4, Z4, Z2
-	VMULPS            Z0, Z2, Z2
-	VMOVUPS           Z2, Z2
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z2, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop31
-
-skip30:
-	ADDQ              $0x00000010, DX
-	JEQ               skip32
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z1
-	VBROADCASTSS      table0<>+0(SB), Z2
-	VMINPS            Z1, Z2, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table2<>+0(SB), Z2, Z4
-	VMULPS            Z2, Z2, Z5
-	VFMADD231PS       Z4, Z5, Z2
-	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
-	VFMADD231PS       Z2, Z3, Z4
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z1, K2
-	VADDPS            Z4, Z4, Z2
-	VMULPS            Z0, Z2, Z0
-	VMOVUPS           Z0, Z0
-	VMOVUPS           Z1, K2, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000020, DX
-	JLT      skip33
-
-loop34:
-	VMOVUPS           (CX)(BX*4), Z0
-	VMOVUPS           64(CX)(BX*4), Z2
-	VANDPS.BCST       table1<>+0(SB), Z0, Z1
-	VANDPS.BCST       table1<>+0(SB), Z2, Z3
-	VADDPS.BCST       table12<>+0(SB), Z1, Z1
-	VADDPS.BCST       table12<>+0(SB), Z3, Z4
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VBROADCASTSS      table13<>+0(SB), Z5
-	VDIVPS            Z1, Z3, Z1
-	VDIVPS            Z4, Z5, Z4
-	VMULPS.BCST       table14<>+0(SB), Z0, Z3
-	VMULPS.BCST       table14<>+0(SB), Z2, Z5
-	VMULPS            Z0, Z3, Z3
-	VMULPS            Z2, Z5, Z6
-	VBROADCASTSS      table15<>+0(SB), Z5
-	VBROADCASTSS      table15<>+0(SB), Z7
-	VMAXPS            Z3, Z5, Z3
-	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table4<>+0(SB), Z5
-	VBROADCASTSS      table4<>+0(SB), Z8
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z5
-	VFMADD231PS.BCST  table5<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table4<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z8, Z9
-	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table7<>+0(SB), Z6, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z9, Z7
-	VPSLLD            $0x17, Z5, Z5
-	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table16<>+0(SB), Z6
-	VBROADCASTSS      table16<>+0(SB), Z9
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table18<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table19<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VMULPS            Z5, Z6, Z3
-	VMULPS            Z8, Z9, Z6
-	VBROADCASTSS      table22<>+0(SB), Z5
-	VBROADCASTSS      table22<>+0(SB), Z7
-	VFMADD231PS.BCST  table21<>+0(SB), Z1, Z5
-	VFMADD231PS.BCST  table21<>+0(SB), Z4, Z7
-	VMULPS            Z3, Z1, Z1
-	VMULPS            Z6, Z4, Z4
-	VBROADCASTSS      table23<>+0(SB), Z3
-	VBROADCASTSS      table23<>+0(SB), Z6
-	VFMADD213PS.BCST  table24<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table24<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table25<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table25<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table26<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table26<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table27<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table27<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table28<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table28<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table29<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table29<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table30<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table30<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table31<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z7, Z6
-	VMULPS            Z3, Z1, Z1
-	VMULPS            Z6, Z4, Z4
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VBROADCASTSS      table13<>+0(SB), Z5
-	VSUBPS            Z1, Z3, Z3
-	VSUBPS            Z4, Z5, Z5
-	VMOVUPS           Z3, Z3
-	VMOVUPS           Z5, Z5
-	VPMOVD2M          Z0, K1
-	VPMOVD2M          Z2, K2
-	VMOVUPS           Z1, K1, Z3
-	VMOVUPS           Z4, K2, Z5
-	VMULPS            Z3, Z0, Z0
-	VMULPS            Z5, Z2, Z1
-	VMOVUPS           Z0, (AX)(BX*4)
-	VMOVUPS           Z1, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop34
-
-skip33:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip35
-
-loop36:
-	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table1<>+0(SB), Z0, Z1
-	VADDPS.BCST       table12<>+0(SB), Z1, Z1
-	VBROADCASTSS      table13<>+0(SB), Z2
-	VDIVPS            Z1, Z2, Z1
-	VMULPS.BCST       table14<>+0(SB), Z0, Z2
-	VMULPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VBROADCASTSS      table22<>+0(SB), Z3
-	VFMADD231PS.BCST  table21<>+0(SB), Z1, Z3
-	VMULPS            Z2, Z1, Z1
-	VBROADCASTSS      table23<>+0(SB), Z2
-	VFMADD213PS.BCST  table24<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table25<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table26<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table27<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z2
-	VMULPS            Z2, Z1, Z1
-	VBROADCASTSS      table13<>+0(SB), Z2
-	VSUBPS            Z1, Z2, Z2
-	VMOVUPS           Z2, Z2
-	VPMOVD2M          Z0, K1
-	VMOVUPS           Z1, K1, Z2
-	VMULPS            Z2, Z0, Z0
-	VMOVUPS           Z0, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop36
-
-skip35:
-	ADDQ              $0x00000010, DX
-	JEQ               skip37
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table1<>+0(SB), Z0, Z1
-	VADDPS.BCST       table12<>+0(SB), Z1, Z1
-	VBROADCASTSS      table13<>+0(SB), Z2
-	VDIVPS            Z1, Z2, Z1
-	VMULPS.BCST       table14<>+0(SB), Z0, Z2
-	VMULPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VBROADCASTSS      table22<>+0(SB), Z3
-	VFMADD231PS.BCST  table21<>+0(SB), Z1, Z3
-	VMULPS            Z2, Z1, Z1
-	VBROADCASTSS      table23<>+0(SB), Z2
-	VFMADD213PS.BCST  table24<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table25<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table26<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table27<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z2
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z2
-	VMULPS            Z2, Z1, Z1
-	VBROADCASTSS      table13<>+0(SB), Z2
-	VSUBPS            Z1, Z2, Z2
-	VMOVUPS           Z2, Z2
-	VPMOVD2M          Z0, K2
-	VMOVUPS           Z1, K2, Z2
-	VMULPS            Z2, Z0, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip2:
-	CMPQ     BX, $0x00000009
-	JGE      skip38
-	CMPQ     BX, $0x00000007
-	JGE      skip39
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000020, DX
-	JLT      skip40
-
-loop41:
-	VMOVUPS           (CX)(BX*4), Z0
-	VMOVUPS           64(CX)(BX*4), Z3
-	VXORPS.BCST       table32<>+0(SB), Z0, Z1
-	VXORPS.BCST       table32<>+0(SB), Z3, Z4
-	VBROADCASTSS      table33<>+0(SB), Z2
-	VBROADCASTSS      table33<>+0(SB), Z5
-	VMINPS            Z1, Z2, Z1
-	VMINPS            Z4, Z5, Z4
-	VBROADCASTSS      table15<>+0(SB), Z2
-	VBROADCASTSS      table15<>+0(SB), Z5
-	VMAXPS            Z1, Z2, Z1
-	VMAXPS            Z4, Z5, Z5
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VBROADCASTSS      table4<>+0(SB), Z6
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z6, Z7
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z1
-	VFNMADD231PS.BCST table6<>+0(SB), Z7, Z5
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z7, Z5
-	VPSLLD            $0x17, Z2, Z2
-	VPSLLD            $0x17, Z6, Z6
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VBROADCASTSS      table16<>+0(SB), Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z7
-	VMULPS            Z2, Z4, Z1
-	VMULPS            Z6, Z7, Z2
-	VADDPS.BCST       table13<>+0(SB), Z1, Z1
-	VADDPS.BCST       table13<>+0(SB), Z2, Z2
-	VDIVPS            Z1, Z0, Z0
-	VDIVPS            Z2, Z3, Z1
-	VMOVUPS           Z0, (AX)(BX*4)
-	VMOVUPS           Z1, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop41
-
-skip40:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip42
-
-loop43:
-	VMOVUPS           (CX)(BX*4), Z0
-	VXORPS.BCST       table32<>+0(SB), Z0, Z1
-	VBROADCASTSS      table33<>+0(SB), Z2
-	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table15<>+0(SB), Z2
-	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
-	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VMULPS            Z2, Z3, Z1
-	VADDPS.BCST       table13<>+0(SB), Z1, Z1
-	VDIVPS            Z1, Z0, Z0
-	VMOVUPS           Z0, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop43
-
-skip42:
-	ADDQ              $0x00000010, DX
-	JEQ               skip44
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VXORPS.BCST       table32<>+0(SB), Z0, Z1
-	VBROADCASTSS      table33<>+0(SB), Z2
-	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table15<>+0(SB), Z2
-	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
-	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VMULPS            Z2, Z3, Z1
-	VADDPS.BCST       table13<>+0(SB), Z1, Z1
-	VDIVPS            Z1, Z0, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip44:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip39:
-	CMPQ     BX, $0x00000008
-	JGE      skip45
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000020, DX
-	JLT      skip46
-
-loop47:
-	VMOVUPS           (CX)(BX*4), Z1
-	VMOVUPS           64(CX)(BX*4), Z3
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VANDPS.BCST       table1<>+0(SB), Z3, Z4
-	VXORPS.BCST       table32<>+0(SB), Z2, Z2
-	VXORPS.BCST       table32<>+0(SB), Z4, Z5
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VBROADCASTSS      table15<>+0(SB), Z6
-	VMAXPS            Z2, Z4, Z2
-	VMAXPS            Z5, Z6, Z6
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VBROADCASTSS      table4<>+0(SB), Z7
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z6, Z7
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VSUBPS.BCST       table4<>+0(SB), Z7, Z8
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z8, Z6
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z8, Z6
-	VPSLLD            $0x17, Z4, Z4
-	VPSLLD            $0x17, Z7, Z7
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VBROADCASTSS      table16<>+0(SB), Z8
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z6, Z8
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z6, Z8
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z6, Z8
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z6, Z8
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z6, Z8
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z6, Z8
-	VMULPS            Z4, Z5, Z2
-	VMULPS            Z7, Z8, Z5
-	VADDPS.BCST       table20<>+0(SB), Z2, Z4
-	VADDPS.BCST       table20<>+0(SB), Z5, Z6
-	VDIVPS            Z4, Z2, Z2
-	VDIVPS            Z6, Z5, Z6
-	VMULPS            Z2, Z2, Z4
-	VMULPS            Z6, Z6, Z7
-	VBROADCASTSS      table34<>+0(SB), Z5
-	VBROADCASTSS      table34<>+0(SB), Z8
-	VFMADD213PS.BCST  table35<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table35<>+0(SB), Z7, Z8
-	VFMADD213PS.BCST  table36<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table36<>+0(SB), Z7, Z8
-	VFMADD213PS.BCST  table37<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table37<>+0(SB), Z7, Z8
-	VFMADD213PS.BCST  table38<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table38<>+0(SB), Z7, Z8
-	VFMADD213PS.BCST  table39<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table39<>+0(SB), Z7, Z8
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z8
-	VMULPS            Z5, Z2, Z2
-	VMULPS            Z8, Z6, Z5
-	VXORPS            Z4, Z4, Z4
-	VXORPS            Z6, Z6, Z6
-	VMAXPS            Z1, Z4, Z4
-	VMAXPS            Z3, Z6, Z6
-	VADDPS            Z4, Z2, Z2
-	VADDPS            Z6, Z5, Z4
-	VCMPPS            $0x1e, Z0, Z1, K1
-	VCMPPS            $0x1e, Z0, Z3, K2
-	VMOVUPS           Z2, Z2
-	VMOVUPS           Z4, Z4
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z3, K2, Z4
-	VMOVUPS           Z2, (AX)(BX*4)
-	VMOVUPS           Z4, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop47
-
-skip46:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip48
-
-loop49:
-	VMOVUPS           (CX)(BX*4), Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VXORPS.BCST       table32<>+0(SB), Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table20<>+0(SB), Z2, Z3
-	VDIVPS            Z3, Z2, Z2
-	VMULPS            Z2, Z2, Z3
-	VBROADCASTSS      table34<>+0(SB), Z4
-	VFMADD213PS.BCST  table35<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table36<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table37<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table38<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table39<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z4
-	VMULPS            Z4, Z2, Z2
-	VXORPS            Z3, Z3, Z3
-	VMAXPS            Z1, Z3, Z3
-	VADDPS            Z3, Z2, Z2
-	VCMPPS            $0x1e, Z0, Z1, K1
-	VMOVUPS           Z2, Z2
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z2, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop49
-
-skip48:
-	ADDQ              $0x00000010, DX
-	JEQ               skip50
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VXORPS.BCST       table32<>+0(SB), Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table20<>+0(SB), Z2, Z3
-	VDIVPS            Z3, Z2, Z2
-	VMULPS            Z2, Z2, Z3
-	VBROADCASTSS      table34<>+0(SB), Z4
-	VFMADD213PS.BCST  table35<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table36<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table37<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table38<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table39<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z4
-	VMULPS            Z4, Z2, Z2
-	VXORPS            Z3, Z3, Z3
-	VMAXPS            Z1, Z3, Z3
-	VADDPS            Z3, Z2, Z2
-	VCMPPS            $0x1e, Z0, Z1, K2
-	VMOVUPS           Z2, Z0
-	VMOVUPS           Z1, K2, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip50:
-	VLDMXCSR 16(SP)
-	JMP      done1
-
-skip45:
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip51
-
-loop52:
-	VMOVUPS           (CX)(BX*4), Z0
-	VMOVUPS           64(CX)(BX*4), Z2
-	VBROADCASTSS      table33<>+0(SB), Z1
-	VBROADCASTSS      table33<>+0(SB), Z3
-	VMINPS            Z0, Z1, Z0
-	VMINPS            Z2, Z3, Z2
-	VBROADCASTSS      table15<>+0(SB), Z1
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z0, Z1, Z0
-	VMAXPS            Z2, Z3, Z3
-	VBROADCASTSS      table4<>+0(SB), Z1
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z0, Z1
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z1, Z1
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z2
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z1, Z2, Z0
-	VMULPS            Z4, Z5, Z1
-	VMOVUPS           Z0, (AX)(BX*4)
-	VMOVUPS           Z1, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop52
-
-skip51:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip53
-
-loop54:
-	VMOVUPS           (CX)(BX*4), Z0
-	VBROADCASTSS      table33<>+0(SB), Z1
-	VMINPS            Z0, Z1, Z0
-	VBROADCASTSS      table15<>+0(SB), Z1
-	VMAXPS            Z0, Z1, Z0
-	VBROADCASTSS      table4<>+0(SB), Z1
-	VFMADD231PS.BCST  table5<>+0(SB), Z0, Z1
-	VSUBPS.BCST       table4<>+0(SB), Z1, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table7<>+0(SB), Z2, Z0
-	VPSLLD            $0x17, Z1, Z1
-	VBROADCASTSS      table16<>+0(SB), Z2
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table18<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table19<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table13<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VMULPS            Z1, Z2, Z0
-	VMOVUPS           Z0, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop54
-
-skip53:
-	ADDQ              $0x00000010, DX
-	JEQ               skip55
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VBROADCASTSS      table33<>+0(SB), Z1
-	VMINPS            Z0, Z1, Z0
-	VBROADCASTSS      table15<>+0(SB), Z1
-	VMAXPS            Z0, Z1, Z0
-	VBROADCASTSS      table4<>+0(SB), Z1
-	VFMADD231PS.BCST  table5<>+0(SB), Z0, Z1
-	VSUBPS.BCST       table4<>+0(SB), Z1, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table7<>+0(SB), Z2, Z0
-	VPSLLD            $0x17, Z1, Z1
-	VBROADCASTSS      table16<>+0(SB), Z2
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table18<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table19<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table13<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VMULPS            Z1, Z2, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip55:
-	JMP done1
-
-skip38:
-	CMPQ BX, $0x0000000a
-	JGE  skip56
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip57
-
-loop58:
-	VMOVUPS          (CX)(BX*4), Z0
-	VMOVUPS          64(CX)(BX*4), Z3
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z0, K1
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z3, K2
-	VMULPS.BCST      table40<>+0(SB), Z0, Z1
-	VMULPS.BCST      table40<>+0(SB), Z3, Z4
-	VMOVUPS          Z0, Z2
-	VMOVUPS          Z3, Z5
-	VMOVUPS          Z1, K1, Z2
-	VMOVUPS          Z4, K2, Z5
-	VPADDD.BCST      table42<>+0(SB), Z2, Z2
-	VPADDD.BCST      table42<>+0(SB), Z5, Z5
-	VPSRLD           $0x17, Z2, Z1
-	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table40<>+0(SB), Z1, Z1
-	VORPS.BCST       table40<>+0(SB), Z4, Z4
-	VSUBPS.BCST      table43<>+0(SB), Z1, Z1
-	VSUBPS.BCST      table43<>+0(SB), Z4, Z6
-	VBROADCASTSS.Z   table44<>+0(SB), K1, Z4
-	VBROADCASTSS.Z   table44<>+0(SB), K2, Z7
-	VSUBPS           Z4, Z1, Z1
-	VSUBPS           Z7, Z6, Z4
-	VANDPS.BCST      table45<>+0(SB), Z2, Z2
-	VANDPS.BCST      table45<>+0(SB), Z5, Z6
-	VPADDD.BCST      table46<>+0(SB), Z2, Z2
-	VPADDD.BCST      table46<>+0(SB), Z6, Z6
-	VSUBPS.BCST      table13<>+0(SB), Z2, Z5
-	VSUBPS.BCST      table13<>+0(SB), Z6, Z7
-	VADDPS.BCST      table13<>+0(SB), Z2, Z2
-	VADDPS.BCST      table13<>+0(SB), Z6, Z6
-	VDIVPS           Z2, Z5, Z2
-	VDIVPS           Z6, Z7, Z7
-	VMULPS           Z2, Z2, Z5
-	VMULPS           Z7, Z7, Z8
-	VBROADCASTSS     table36<>+0(SB), Z6
-	VBROADCASTSS     table36<>+0(SB), Z9
-	VFMADD213PS.BCST table37<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table37<>+0(SB), Z8, Z9
-	VFMADD213PS.BCST table38<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table38<>+0(SB), Z8, Z9
-	VFMADD213PS.BCST table39<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table39<>+0(SB), Z8, Z9
-	VFMADD213PS.BCST table20<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table20<>+0(SB), Z8, Z9
-	VMULPS           Z6, Z2, Z2
-	VMULPS           Z9, Z7, Z5
-	VFMADD231PS.BCST table6<>+0(SB), Z1, Z2
-	VFMADD231PS.BCST table6<>+0(SB), Z4, Z5
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z0, K1
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z3, K2
-	VMOVUPS          Z0, Z1
-	VMOVUPS          Z3, Z4
-	VMOVUPS          Z2, K1, Z1
-	VMOVUPS          Z5, K2, Z4
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z0, K1
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z3, K2
-	VMOVUPS          Z1, Z1
-	VMOVUPS          Z4, Z2
-	VBROADCASTSS     table48<>+0(SB), K1, Z1
-	VBROADCASTSS     table48<>+0(SB), K2, Z2
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z0, K1
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z3, K2
-	VPMOVM2D         K1, Z0
-	VPMOVM2D         K2, Z3
-	VORPS            Z0, Z1, Z0
-	VORPS            Z3, Z2, Z1
-	VMOVUPS          Z0, (AX)(BX*4)
-	VMOVUPS          Z1, 64(AX)(BX*4)
-	ADDQ             $0x00000020, BX
-	SUBQ             $0x00000020, DX
-	JGE              loop58
-
-skip57:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip59
-
-loop60:
-	VMOVUPS          (CX)(BX*4), Z0
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z0, K1
-	VMULPS.BCST      table40<>+0(SB), Z0, Z1
-	VMOVUPS          Z0, Z2
-	VMOVUPS          Z1, K1, Z2
-	VPADDD.BCST      table42<>+0(SB), Z2, Z2
-	VPSRLD           $0x17, Z2, Z1
-	VORPS.BCST       table40<>+0(SB), Z1, Z1
-	VSUBPS.BCST      table43<>+0(SB), Z1, Z1
-	VBROADCASTSS.Z   table44<>+0(SB), K1, Z3
-	VSUBPS           Z3, Z1, Z1
-	VANDPS.BCST      table45<>+0(SB), Z2, Z2
-	VPADDD.BCST      table46<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table13<>+0(SB), Z2, Z3
-	VADDPS.BCST      table13<>+0(SB), Z2, Z2
-	VDIVPS           Z2, Z3, Z2
-	VMULPS           Z2, Z2, Z3
-	VBROADCASTSS     table36<>+0(SB), Z4
-	VFMADD213PS.BCST table37<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table38<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table39<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table20<>+0(SB), Z3, Z4
-	VMULPS           Z4, Z2, Z2
-	VFMADD231PS.BCST table6<>+0(SB), Z1, Z2
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z0, K1
-	VMOVUPS          Z0, Z1
-	VMOVUPS          Z2, K1, Z1
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z0, K1
-	VMOVUPS          Z1, Z1
-	VBROADCASTSS     table48<>+0(SB), K1, Z1
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z0, K1
-	VPMOVM2D         K1, Z0
-	VORPS            Z0, Z1, Z0
-	VMOVUPS          Z0, (AX)(BX*4)
-	ADDQ             $0x00000010, BX
-	SUBQ             $0x00000010, DX
-	JGE              loop60
-
-skip59:
-	ADDQ             $0x00000010, DX
-	JEQ              skip61
-	MOVQ             $-1, SI
-	BZHIQ            DX, SI, SI
-	KMOVW            SI, K1
-	VMOVUPS.Z        (CX)(BX*4), K1, Z0
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z0, K2
-	VMULPS.BCST      table40<>+0(SB), Z0, Z1
-	VMOVUPS          Z0, Z2
-	VMOVUPS          Z1, K2, Z2
-	VPADDD.BCST      table42<>+0(SB), Z2, Z2
-	VPSRLD           $0x17, Z2, Z1
-	VORPS.BCST       table40<>+0(SB), Z1, Z1
-	VSUBPS.BCST      table43<>+0(SB), Z1, Z1
-	VBROADCASTSS.Z   table44<>+0(SB), K2, Z3
-	VSUBPS           Z3, Z1, Z1
-	VANDPS.BCST      table45<>+0(SB), Z2, Z2
-	VPADDD.BCST      table46<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table13<>+0(SB), Z2, Z3
-	VADDPS.BCST      table13<>+0(SB), Z2, Z2
-	VDIVPS           Z2, Z3, Z2
-	VMULPS           Z2, Z2, Z3
-	VBROADCASTSS     table36<>+0(SB), Z4
-	VFMADD213PS.BCST table37<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table38<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table39<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST table20<>+0(SB), Z3, Z4
-	VMULPS           Z4, Z2, Z2
-	VFMADD231PS.BCST table6<>+0(SB), Z1, Z2
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z0, K2
-	VMOVUPS          Z0, Z1
-	VMOVUPS          Z2, K2, Z1
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z0, K2
-	VMOVUPS          Z1, Z1
-	VBROADCASTSS     table48<>+0(SB), K2, Z1
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z0, K2
-	VPMOVM2D         K2, Z0
-	VORPS            Z0, Z1, Z0
-	VMOVUPS          Z0, K1, (AX)(BX*4)
-
-skip61:
-	JMP done1
-
-skip56:
-	CMPQ BX, $0x0000000b
-	JGE  skip62
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip63
-
-loop64:
-	VMOVUPS (CX)(BX*4), Z0
-	VMOVUPS 64(CX)(BX*4), Z1
-	VSQRTPS Z0, Z0
-	VSQRTPS Z1, Z1
-	VMOVUPS Z0, (AX)(BX*4)
-	VMOVUPS Z1, 64(AX)(BX*4)
-	ADDQ    $0x00000020, BX
-	SUBQ    $0x00000020, DX
-	JGE     loop64
-
-skip63:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip65
-
-loop66:
-	VMOVUPS (CX)(BX*4), Z0
-	VSQRTPS Z0, Z0
-	VMOVUPS Z0, (AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop66
-
-skip65:
-	ADDQ      $0x00000010, DX
-	JEQ       skip67
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPS.Z (CX)(BX*4), K1, Z0
-	VSQRTPS   Z0, Z0
-	VMOVUPS   Z0, K1, (AX)(BX*4)
-
-skip67:
-	JMP done1
-
-skip62:
-	XORQ BX, BX
-	SUBQ $0x00000020, DX
-	JLT  skip68
-
-loop69:
-	VMOVUPS           (CX)(BX*4), Z1
-	VMOVUPS           64(CX)(BX*4), Z4
-	VCMPPS.BCST       $0x11, table41<>+0(SB), Z1, K1
-	VCMPPS.BCST       $0x11, table41<>+0(SB), Z4, K2
-	VMULPS.BCST       table40<>+0(SB), Z1, Z2
-	VMULPS.BCST       table40<>+0(SB), Z4, Z5
-	VMOVUPS           Z1, Z3
-	VMOVUPS           Z4, Z6
-	VMOVUPS           Z2, K1, Z3
-	VMOVUPS           Z5, K2, Z6
-	VPADDD.BCST       table42<>+0(SB), Z3, Z3
-	VPADDD.BCST       table42<>+0(SB), Z6, Z6
-	VPSRLD            $0x17, Z3, Z2
-	VPSRLD            $0x17, Z6, Z5
-	VORPS.BCST        table40<>+0(SB), Z2, Z2
-	VORPS.BCST        table40<>+0(SB), Z5, Z5
-	VSUBPS.BCST       table43<>+0(SB), Z2, Z2
-	VSUBPS.BCST       table43<>+0(SB), Z5, Z7
-	VBROADCASTSS.Z    table44<>+0(SB), K1, Z5
-	VBROADCASTSS.Z    table44<>+0(SB), K2, Z8
-	VSUBPS            Z5, Z2, Z2
-	VSUBPS            Z8, Z7, Z5
-	VANDPS.BCST       table45<>+0(SB), Z3, Z3
-	VANDPS.BCST       table45<>+0(SB), Z6, Z7
-	VPADDD.BCST       table46<>+0(SB), Z3, Z3
-	VPADDD.BCST       table46<>+0(SB), Z7, Z7
-	VSUBPS.BCST       table13<>+0(SB), Z3, Z6
-	VSUBPS.BCST       table13<>+0(SB), Z7, Z8
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VADDPS.BCST       table13<>+0(SB), Z7, Z7
-	VDIVPS            Z3, Z6, Z3
-	VDIVPS            Z7, Z8, Z8
-	VMULPS            Z3, Z3, Z6
-	VMULPS            Z8, Z8, Z9
-	VBROADCASTSS      table36<>+0(SB), Z7
-	VBROADCASTSS      table36<>+0(SB), Z10
-	VFMADD213PS.BCST  table37<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST  table37<>+0(SB), Z9, Z10
-	VFMADD213PS.BCST  table38<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST  table38<>+0(SB), Z9, Z10
-	VFMADD213PS.BCST  table39<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST  table39<>+0(SB), Z9, Z10
-	VFMADD213PS.BCST  table20<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z9, Z10
-	VMULPS            Z7, Z3, Z3
-	VMULPS            Z10, Z8, Z6
-	VFMADD231PS.BCST  table6<>+0(SB), Z2, Z3
-	VFMADD231PS.BCST  table6<>+0(SB), Z5, Z6
-	VCMPPS.BCST       $0x11, table47<>+0(SB), Z1, K1
-	VCMPPS.BCST       $0x11, table47<>+0(SB), Z4, K2
-	VMOVUPS           Z1, Z2
-	VMOVUPS           Z4, Z5
-	VMOVUPS           Z3, K1, Z2
-	VMOVUPS           Z6, K2, Z5
-	VCMPPS.BCST       $0x00, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST       $0x00, table0<>+0(SB), Z4, K2
-	VMOVUPS           Z2, Z2
-	VMOVUPS           Z5, Z3
-	VBROADCASTSS      table48<>+0(SB), K1, Z2
-	VBROADCASTSS      table48<>+0(SB), K2, Z3
-	VCMPPS.BCST       $0x11, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST       $0x11, table0<>+0(SB), Z4, K2
-	VPMOVM2D          K1, Z1
-	VPMOVM2D          K2, Z4
-	VORPS             Z1, Z2, Z1
-	VORPS             Z4, Z3, Z2
-	VMULPS            Z0, Z1, Z1
-	VMULPS            Z0, Z2, Z3
-	VBROADCASTSS      table33<>+0(SB), Z2
-	VBROADCASTSS      table33<>+0(SB), Z4
-	VMINPS            Z1, Z2, Z1
-	VMINPS            Z3, Z4, Z3
-	VBROADCASTSS      table15<>+0(SB), Z2
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z1, Z2, Z1
-	VMAXPS            Z3, Z4, Z4
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VBROADCASTSS      table4<>+0(SB), Z5
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z4, Z5
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z5, Z6
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z4
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z6, Z4
-	VPSLLD            $0x17, Z2, Z2
-	VPSLLD            $0x17, Z5, Z5
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VBROADCASTSS      table16<>+0(SB), Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VMULPS            Z2, Z3, Z1
-	VMULPS            Z5, Z6, Z2
-	VMOVUPS           Z1, (AX)(BX*4)
-	VMOVUPS           Z2, 64(AX)(BX*4)
-	ADDQ              $0x00000020, BX
-	SUBQ              $0x00000020, DX
-	JGE               loop69
-
-skip68:
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000010, DX
-	JLT  skip70
-
-loop71:
-	VMOVUPS           (CX)(BX*4), Z1
-	VCMPPS.BCST       $0x11, table41<>+0(SB), Z1, K1
-	VMULPS.BCST       table40<>+0(SB), Z1, Z2
-	VMOVUPS           Z1, Z3
-	VMOVUPS           Z2, K1, Z3
-	VPADDD.BCST       table42<>+0(SB), Z3, Z3
-	VPSRLD            $0x17, Z3, Z2
-	VORPS.BCST        table40<>+0(SB), Z2, Z2
-	VSUBPS.BCST       table43<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z    table44<>+0(SB), K1, Z4
-	VSUBPS            Z4, Z2, Z2
-	VANDPS.BCST       table45<>+0(SB), Z3, Z3
-	VPADDD.BCST       table46<>+0(SB), Z3, Z3
-	VSUBPS.BCST       table13<>+0(SB), Z3, Z4
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VDIVPS            Z3, Z4, Z3
-	VMULPS            Z3, Z3, Z4
-	VBROADCASTSS      table36<>+0(SB), Z5
-	VFMADD213PS.BCST  table37<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table38<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table39<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z5
-	VMULPS            Z5, Z3, Z3
-	VFMADD231PS.BCST  table6<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x11, table47<>+0(SB), Z1, K1
-	VMOVUPS           Z1, Z2
-	VMOVUPS           Z3, K1, Z2
-	VCMPPS.BCST       $0x00, table0<>+0(SB), Z1, K1
-	VMOVUPS           Z2, Z2
-	VBROADCASTSS      table48<>+0(SB), K1, Z2
-	VCMPPS.BCST       $0x11, table0<>+0(SB), Z1, K1
-	VPMOVM2D          K1, Z1
-	VORPS             Z1, Z2, Z1
-	VMULPS            Z0, Z1, Z1
-	VBROADCASTSS      table33<>+0(SB), Z2
-	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table15<>+0(SB), Z2
-	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
-	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VMULPS            Z2, Z3, Z1
-	VMOVUPS           Z1, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop71
-
-skip70:
-	ADDQ              $0x00000010, DX
-	JEQ               skip72
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z1
-	VCMPPS.BCST       $0x11, table41<>+0(SB), Z1, K2
-	VMULPS.BCST       table40<>+0(SB), Z1, Z2
-	VMOVUPS           Z1, Z3
-	VMOVUPS           Z2, K2, Z3
-	VPADDD.BCST       table42<>+0(SB), Z3, Z3
-	VPSRLD            $0x17, Z3, Z2
-	VORPS.BCST        table40<>+0(SB), Z2, Z2
-	VSUBPS.BCST       table43<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z    table44<>+0(SB), K2, Z4
-	VSUBPS            Z4, Z2, Z2
-	VANDPS.BCST       table45<>+0(SB), Z3, Z3
-	VPADDD.BCST       table46<>+0(SB), Z3, Z3
-	VSUBPS.BCST       table13<>+0(SB), Z3, Z4
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VDIVPS            Z3, Z4, Z3
-	VMULPS            Z3, Z3, Z4
-	VBROADCASTSS      table36<>+0(SB), Z5
-	VFMADD213PS.BCST  table37<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table38<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table39<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z5
-	VMULPS            Z5, Z3, Z3
-	VFMADD231PS.BCST  table6<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x11, table47<>+0(SB), Z1, K2
-	VMOVUPS           Z1, Z2
-	VMOVUPS           Z3, K2, Z2
-	VCMPPS.BCST       $0x00, table0<>+0(SB), Z1, K2
-	VMOVUPS           Z2, Z2
-	VBROADCASTSS      table48<>+0(SB), K2, Z2
-	VCMPPS.BCST       $0x11, table0<>+0(SB), Z1, K2
-	VPMOVM2D          K2, Z1
-	VORPS             Z1, Z2, Z1
-	VMULPS            Z0, Z1, Z0
-	VBROADCASTSS      table33<>+0(SB), Z1
-	VMINPS            Z0, Z1, Z0
-	VBROADCASTSS      table15<>+0(SB), Z1
-	VMAXPS            Z0, Z1, Z0
-	VBROADCASTSS      table4<>+0(SB), Z1
-	VFMADD231PS.BCST  table5<>+0(SB), Z0, Z1
-	VSUBPS.BCST       table4<>+0(SB), Z1, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table7<>+0(SB), Z2, Z0
-	VPSLLD            $0x17, Z1, Z1
-	VBROADCASTSS      table16<>+0(SB), Z2
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table18<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table19<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table13<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VFMADD213PS.BCST  table20<>+0(SB), Z0, Z2
-	VMULPS            Z1, Z2, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
-
-skip72:
-done1:
-	VZEROUPPER
-	RET
-
-DATA table0<>+0(SB)/8, $0x0000000000000000
-DATA table0<>+8(SB)/8, $0x0000000000000000
-DATA table0<>+16(SB)/8, $0x0000000000000000
-DATA table0<>+24(SB)/8, $0x0000000000000000
-DATA table0<>+32(SB)/8, $0x0000000000000000
-DATA table0<>+40(SB)/8, $0x0000000000000000
-DATA table0<>+48(SB)/8, $0x0000000000000000
-DATA table0<>+56(SB)/8, $0x0000000000000000
-GLOBL table0<>(SB), RODATA|NOPTR, $64
-
-DATA table1<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+24(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+32(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+40(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+48(SB)/8, $0x7fffffff7fffffff
-DATA table1<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL table1<>(SB), RODATA|NOPTR, $64
-
-DATA table2<>+0(SB)/8, $0x3f0000003f000000
-DATA table2<>+8(SB)/8, $0x3f0000003f000000
-DATA table2<>+16(SB)/8, $0x3f0000003f000000
-DATA table2<>+24(SB)/8, $0x3f0000003f000000
-DATA table2<>+32(SB)/8, $0x3f0000003f000000
-DATA table2<>+40(SB)/8, $0x3f0000003f000000
-DATA table2<>+48(SB)/8, $0x3f0000003f000000
-DATA table2<>+56(SB)/8, $0x3f0000003f000000
-GLOBL table2<>(SB), RODATA|NOPTR, $64
-
-DATA table3<>+0(SB)/8, $0xc2200000c2200000
-DATA table3<>+8(SB)/8, $0xc2200000c2200000
-DATA table3<>+16(SB)/8, $0xc2200000c2200000
-DATA table3<>+24(SB)/8, $0xc2200000c2200000
-DATA table3<>+32(SB)/8, $0xc2200000c2200000
-DATA table3<>+40(SB)/8, $0xc2200000c2200000
-DATA table3<>+48(SB)/8, $0xc2200000c2200000
-DATA table3<>+56(SB)/8, $0xc2200000c2200000
-GLOBL table3<>(SB), RODATA|NOPTR, $64
-
-DATA table4<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+24(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+32(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+40(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+48(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+56(SB)/8, $0x4b40007e4b40007e
-GLOBL table4<>(SB), RODATA|NOPTR, $64
-
-DATA table5<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL table5<>(SB), RODATA|NOPTR, $64
-
-DATA table6<>+0(SB)/8, $0x3f3172183f317218
-DATA table6<>+8(SB)/8, $0x3f3172183f317218
-DATA table6<>+16(SB)/8, $0x3f3172183f317218
-DATA table6<>+24(SB)/8, $0x3f3172183f317218
-DATA table6<>+32(SB)/8, $0x3f3172183f317218
-DATA table6<>+40(SB)/8, $0x3f3172183f317218
-DATA table6<>+48(SB)/8, $0x3f3172183f317218
-DATA table6<>+56(SB)/8, $0x3f3172183f317218
-GLOBL table6<>(SB), RODATA|NOPTR, $64
-
-DATA table7<>+0(SB)/8, $0xb102e308b102e308
-DATA table7<>+8(SB)/8, $0xb102e308b102e308
-DATA table7<>+16(SB)/8, $0xb102e308b102e308
-DATA table7<>+24(SB)/8, $0xb102e308b102e308
-DATA table7<>+32(SB)/8, $0xb102e308b102e308
-DATA table7<>+40(SB)/8, $0xb102e308b102e308
-DATA table7<>+48(SB)/8, $0xb102e308b102e308
-DATA table7<>+56(SB)/8, $0xb102e308b102e308
-GLOBL table7<>(SB), RODATA|NOPTR, $64
-
-DATA table8<>+0(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+8(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+16(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+24(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+32(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+40(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+48(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table8<>+56(SB)/8, $0x3ab6a18d3ab6a18d
-GLOBL table8<>(SB), RODATA|NOPTR, $64
-
-DATA table9<>+0(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+8(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+16(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+24(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+32(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+40(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+48(SB)/8, $0x3c0905b33c0905b3
-DATA table9<>+56(SB)/8, $0x3c0905b33c0905b3
-GLOBL table9<>(SB), RODATA|NOPTR, $64
-
-DATA table10<>+0(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+8(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+16(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+24(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+32(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+40(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+48(SB)/8, $0x3d2aaa753d2aaa75
-DATA table10<>+56(SB)/8, $0x3d2aaa753d2aaa75
-GLOBL table10<>(SB), RODATA|NOPTR, $64
-
-DATA table11<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+32(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+40(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+48(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table11<>+56(SB)/8, $0x3e2aaa6e3e2aaa6e
-GLOBL table11<>(SB), RODATA|NOPTR, $64
-
-DATA table12<>+0(SB)/8, $0x4080000040800000
-DATA table12<>+8(SB)/8, $0x4080000040800000
-DATA table12<>+16(SB)/8, $0x4080000040800000
-DATA table12<>+24(SB)/8, $0x4080000040800000
-DATA table12<>+32(SB)/8, $0x4080000040800000
-DATA table12<>+40(SB)/8, $0x4080000040800000
-DATA table12<>+48(SB)/8, $0x4080000040800000
-DATA table12<>+56(SB)/8, $0x4080000040800000
-GLOBL table12<>(SB), RODATA|NOPTR, $64
-
-DATA table13<>+0(SB)/8, $0x3f8000003f800000
-DATA table13<>+8(SB)/8, $0x3f8000003f800000
-DATA table13<>+16(SB)/8, $0x3f8000003f800000
-DATA table13<>+24(SB)/8, $0x3f8000003f800000
-DATA table13<>+32(SB)/8, $0x3f8000003f800000
-DATA table13<>+40(SB)/8, $0x3f8000003f800000
-DATA table13<>+48(SB)/8, $0x3f8000003f800000
-DATA table13<>+56(SB)/8, $0x3f8000003f800000
-GLOBL table13<>(SB), RODATA|NOPTR, $64
-
-DATA table14<>+0(SB)/8, $0xbf000000bf000000
-DATA table14<>+8(SB)/8, $0xbf000000bf000000
-DATA table14<>+16(SB)/8, $0xbf000000bf000000
-DATA table14<>+24(SB)/8, $0xbf000000bf000000
-DATA table14<>+32(SB)/8, $0xbf000000bf000000
-DATA table14<>+40(SB)/8, $0xbf000000bf000000
-DATA table14<>+48(SB)/8, $0xbf000000bf000000
-DATA table14<>+56(SB)/8, $0xbf000000bf000000
-GLOBL table14<>(SB), RODATA|NOPTR, $64
-
-DATA table15<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+24(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+32(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+40(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+48(SB)/8, $0xc2ae999ac2ae999a
-DATA table15<>+56(SB)/8, $0xc2ae999ac2ae999a
-GLOBL table15<>(SB), RODATA|NOPTR, $64
-
-DATA table16<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+24(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+32(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+40(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+48(SB)/8, $0x3b36a18d3b36a18d
-DATA table16<>+56(SB)/8, $0x3b36a18d3b36a18d
-GLOBL table16<>(SB), RODATA|NOPTR, $64
-
-DATA table17<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+24(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+32(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+40(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+48(SB)/8, $0x3c8905b33c8905b3
-DATA table17<>+56(SB)/8, $0x3c8905b33c8905b3
-GLOBL table17<>(SB), RODATA|NOPTR, $64
-
-DATA table18<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+24(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+32(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+40(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+48(SB)/8, $0x3daaaa753daaaa75
-DATA table18<>+56(SB)/8, $0x3daaaa753daaaa75
-GLOBL table18<>(SB), RODATA|NOPTR, $64
-
-DATA table19<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table19<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
-GLOBL table19<>(SB), RODATA|NOPTR, $64
-
-DATA table20<>+0(SB)/8, $0x4000000040000000
-DATA table20<>+8(SB)/8, $0x4000000040000000
-DATA table20<>+16(SB)/8, $0x4000000040000000
-DATA table20<>+24(SB)/8, $0x4000000040000000
-DATA table20<>+32(SB)/8, $0x4000000040000000
-DATA table20<>+40(SB)/8, $0x4000000040000000
-DATA table20<>+48(SB)/8, $0x4000000040000000
-DATA table20<>+56(SB)/8, $0x4000000040000000
-GLOBL table20<>(SB), RODATA|NOPTR, $64
-
-DATA table21<>+0(SB)/8, $0x4127627641276276
-DATA table21<>+8(SB)/8, $0x4127627641276276
-DATA table21<>+16(SB)/8, $0x4127627641276276
-DATA table21<>+24(SB)/8, $0x4127627641276276
-DATA table21<>+32(SB)/8, $0x4127627641276276
-DATA table21<>+40(SB)/8, $0x4127627641276276
-DATA table21<>+48(SB)/8, $0x4127627641276276
-DATA table21<>+56(SB)/8, $0x4127627641276276
-GLOBL table21<>(SB), RODATA|NOPTR, $64
-
-DATA table22<>+0(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+8(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+16(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+24(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+32(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+40(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+48(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table22<>+56(SB)/8, $0xbfcec4ecbfcec4ec
-GLOBL table22<>(SB), RODATA|NOPTR, $64
-
-DATA table23<>+0(SB)/8, $0x38646edb38646edb
-DATA table23<>+8(SB)/8, $0x38646edb38646edb
-DATA table23<>+16(SB)/8, $0x38646edb38646edb
-DATA table23<>+24(SB)/8, $0x38646edb38646edb
-DATA table23<>+32(SB)/8, $0x38646edb38646edb
-DATA table23<>+40(SB)/8, $0x38646edb38646edb
-DATA table23<>+48(SB)/8, $0x38646edb38646edb
-DATA table23<>+56(SB)/8, $0x38646edb38646edb
-GLOBL table23<>(SB), RODATA|NOPTR, $64
-
-DATA table24<>+0(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+8(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+16(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+24(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+32(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+40(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+48(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table24<>+56(SB)/8, $0xb8ff4de6b8ff4de6
-GLOBL table24<>(SB), RODATA|NOPTR, $64
-
-DATA table25<>+0(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+8(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+16(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+24(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+32(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+40(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+48(SB)/8, $0xba94fa4fba94fa4f
-DATA table25<>+56(SB)/8, $0xba94fa4fba94fa4f
-GLOBL table25<>(SB), RODATA|NOPTR, $64
-
-DATA table26<>+0(SB)/8, $0x39684e5339684e53
-DATA table26<>+8(SB)/8, $0x39684e5339684e53
-DATA table26<>+16(SB)/8, $0x39684e5339684e53
-DATA table26<>+24(SB)/8, $0x39684e5339684e53
-DATA table26<>+32(SB)/8, $0x39684e5339684e53
-DATA table26<>+40(SB)/8, $0x39684e5339684e53
-DATA table26<>+48(SB)/8, $0x39684e5339684e53
-DATA table26<>+56(SB)/8, $0x39684e5339684e53
-GLOBL table26<>(SB), RODATA|NOPTR, $64
-
-DATA table27<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+32(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+40(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+48(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table27<>+56(SB)/8, $0x3cb7fc7f3cb7fc7f
-GLOBL table27<>(SB), RODATA|NOPTR, $64
-
-DATA table28<>+0(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+8(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+16(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+24(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+32(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+40(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+48(SB)/8, $0x3de1bb343de1bb34
-DATA table28<>+56(SB)/8, $0x3de1bb343de1bb34
-GLOBL table28<>(SB), RODATA|NOPTR, $64
-
-DATA table29<>+0(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+8(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+16(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+24(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+32(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+40(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+48(SB)/8, $0x3ea193c13ea193c1
-DATA table29<>+56(SB)/8, $0x3ea193c13ea193c1
-GLOBL table29<>(SB), RODATA|NOPTR, $64
-
-DATA table30<>+0(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+8(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+16(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+24(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+32(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+40(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+48(SB)/8, $0x3f215e9b3f215e9b
-DATA table30<>+56(SB)/8, $0x3f215e9b3f215e9b
-GLOBL table30<>(SB), RODATA|NOPTR, $64
-
-DATA table31<>+0(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+8(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+16(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+24(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+32(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+40(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+48(SB)/8, $0x3f6c209b3f6c209b
-DATA table31<>+56(SB)/8, $0x3f6c209b3f6c209b
-GLOBL table31<>(SB), RODATA|NOPTR, $64
-
-DATA table32<>+0(SB)/8, $0x8000000080000000
-DATA table32<>+8(SB)/8, $0x8000000080000000
-DATA table32<>+16(SB)/8, $0x8000000080000000
-DATA table32<>+24(SB)/8, $0x8000000080000000
-DATA table32<>+32(SB)/8, $0x8000000080000000
-DATA table32<>+40(SB)/8, $0x8000000080000000
-DATA table32<>+48(SB)/8, $0x8000000080000000
-DATA table32<>+56(SB)/8, $0x8000000080000000
-GLOBL table32<>(SB), RODATA|NOPTR, $64
-
-DATA table33<>+0(SB)/8, $0x42b2000042b20000
-DATA table33<>+8(SB)/8, $0x42b2000042b20000
-DATA table33<>+16(SB)/8, $0x42b2000042b20000
-DATA table33<>+24(SB)/8, $0x42b2000042b20000
-DATA table33<>+32(SB)/8, $0x42b2000042b20000
-DATA table33<>+40(SB)/8, $0x42b2000042b20000
-DATA table33<>+48(SB)/8, $0x42b2000042b20000
-DATA table33<>+56(SB)/8, $0x42b2000042b20000
-GLOBL table33<>(SB), RODATA|NOPTR, $64
-
-DATA table34<>+0(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+8(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+16(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+24(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+32(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+40(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+48(SB)/8, $0x3e1d89d93e1d89d9
-DATA table34<>+56(SB)/8, $0x3e1d89d93e1d89d9
-GLOBL table34<>(SB), RODATA|NOPTR, $64
-
-DATA table35<>+0(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+8(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+16(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+24(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+32(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+40(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+48(SB)/8, $0x3e3a2e8c3e3a2e8c
-DATA table35<>+56(SB)/8, $0x3e3a2e8c3e3a2e8c
-GLOBL table35<>(SB), RODATA|NOPTR, $64
-
-DATA table36<>+0(SB)/8, $0x3e638e393e638e39
-DATA table36<>+8(SB)/8, $0x3e638e393e638e39
-DATA table36<>+16(SB)/8, $0x3e638e393e638e39
-DATA table36<>+24(SB)/8, $0x3e638e393e638e39
-DATA table36<>+32(SB)/8, $0x3e638e393e638e39
-DATA table36<>+40(SB)/8, $0x3e638e393e638e39
-DATA table36<>+48(SB)/8, $0x3e638e393e638e39
-DATA table36<>+56(SB)/8, $0x3e638e393e638e39
-GLOBL table36<>(SB), RODATA|NOPTR, $64
-
-DATA table37<>+0(SB)/8, $0x3e9249253e924925
-DATA table37<>+8(SB)/8, $0x3e9249253e924925
-DATA table37<>+16(SB)/8, $0x3e9249253e924925
-DATA table37<>+24(SB)/8, $0x3e9249253e924925
-DATA table37<>+32(SB)/8, $0x3e9249253e924925
-DATA table37<>+40(SB)/8, $0x3e9249253e924925
-DATA table37<>+48(SB)/8, $0x3e9249253e924925
-DATA table37<>+56(SB)/8, $0x3e9249253e924925
-GLOBL table37<>(SB), RODATA|NOPTR, $64
-
-DATA table38<>+0(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+8(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+16(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+24(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+32(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+40(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+48(SB)/8, $0x3ecccccd3ecccccd
-DATA table38<>+56(SB)/8, $0x3ecccccd3ecccccd
-GLOBL table38<>(SB), RODATA|NOPTR, $64
-
-DATA table39<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+24(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+32(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+40(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+48(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table39<>+56(SB)/8, $0x3f2aaaab3f2aaaab
-GLOBL table39<>(SB), RODATA|NOPTR, $64
-
-DATA table40<>+0(SB)/8, $0x4b0000004b000000
-DATA table40<>+8(SB)/8, $0x4b0000004b000000
-DATA table40<>+16(SB)/8, $0x4b0000004b000000
-DATA table40<>+24(SB)/8, $0x4b0000004b000000
-DATA table40<>+32(SB)/8, $0x4b0000004b000000
-DATA table40<>+40(SB)/8, $0x4b0000004b000000
-DATA table40<>+48(SB)/8, $0x4b0000004b000000
-DATA table40<>+56(SB)/8, $0x4b0000004b000000
-GLOBL table40<>(SB), RODATA|NOPTR, $64
-
-DATA table41<>+0(SB)/8, $0x0080000000800000
-DATA table41<>+8(SB)/8, $0x0080000000800000
-DATA table41<>+16(SB)/8, $0x0080000000800000
-DATA table41<>+24(SB)/8, $0x0080000000800000
-DATA table41<>+32(SB)/8, $0x0080000000800000
-DATA table41<>+40(SB)/8, $0x0080000000800000
-DATA table41<>+48(SB)/8, $0x0080000000800000
-DATA table41<>+56(SB)/8, $0x0080000000800000
-GLOBL table41<>(SB), RODATA|NOPTR, $64
-
-DATA table42<>+0(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+8(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+16(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+24(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+32(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+40(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+48(SB)/8, $0x004afb0d004afb0d
-DATA table42<>+56(SB)/8, $0x004afb0d004afb0d
-GLOBL table42<>(SB), RODATA|NOPTR, $64
-
-DATA table43<>+0(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+8(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+16(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+24(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+32(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+40(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+48(SB)/8, $0x4b00007f4b00007f
-DATA table43<>+56(SB)/8, $0x4b00007f4b00007f
-GLOBL table43<>(SB), RODATA|NOPTR, $64
-
-DATA table44<>+0(SB)/8, $0x41b8000041b80000
-DATA table44<>+8(SB)/8, $0x41b8000041b80000
-DATA table44<>+16(SB)/8, $0x41b8000041b80000
-DATA table44<>+24(SB)/8, $0x41b8000041b80000
-DATA table44<>+32(SB)/8, $0x41b8000041b80000
-DATA table44<>+40(SB)/8, $0x41b8000041b80000
-DATA table44<>+48(SB)/8, $0x41b8000041b80000
-DATA table44<>+56(SB)/8, $0x41b8000041b80000
-GLOBL table44<>(SB), RODATA|NOPTR, $64
-
-DATA table45<>+0(SB)/8, $0x007fffff007fffff
-DATA table45<>+8(SB)/8, $0x007fffff007fffff
-DATA table45<>+16(SB)/8, $0x007fffff007fffff
-DATA table45<>+24(SB)/8, $0x007fffff007fffff
-DATA table45<>+32(SB)/8, $0x007fffff007fffff
-DATA table45<>+40(SB)/8, $0x007fffff007fffff
-DATA table45<>+48(SB)/8, $0x007fffff007fffff
-DATA table45<>+56(SB)/8, $0x007fffff007fffff
-GLOBL table45<>(SB), RODATA|NOPTR, $64
-
-DATA table46<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+24(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+32(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+40(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+48(SB)/8, $0x3f3504f33f3504f3
-DATA table46<>+56(SB)/8, $0x3f3504f33f3504f3
-GLOBL table46<>(SB), RODATA|NOPTR, $64
-
-DATA table47<>+0(SB)/8, $0x7f8000007f800000
-DATA table47<>+8(SB)/8, $0x7f8000007f800000
-DATA table47<>+16(SB)/8, $0x7f8000007f800000
-DATA table47<>+24(SB)/8, $0x7f8000007f800000
-DATA table47<>+32(SB)/8, $0x7f8000007f800000
-DATA table47<>+40(SB)/8, $0x7f8000007f800000
-DATA table47<>+48(SB)/8, $0x7f8000007f800000
-DATA table47<>+56(SB)/8, $0x7f8000007f800000
-GLOBL table47<>(SB), RODATA|NOPTR, $64
-
-DATA table48<>+0(SB)/8, $0xff800000ff800000
-DATA table48<>+8(SB)/8, $0xff800000ff800000
-DATA table48<>+16(SB)/8, $0xff800000ff800000
-DATA table48<>+24(SB)/8, $0xff800000ff800000
-DATA table48<>+32(SB)/8, $0xff800000ff800000
-DATA table48<>+40(SB)/8, $0xff800000ff800000
-DATA table48<>+48(SB)/8, $0xff800000ff800000
-DATA table48<>+56(SB)/8, $0xff800000ff800000
-GLOBL table48<>(SB), RODATA|NOPTR, $64
-
-// func applyWideF64(fn int, y []float64, x []float64, p float64, q float64)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·applyWideF64(SB), NOSPLIT, $24-72
-	MOVQ         y_base+8(FP), AX
-	MOVQ         x_base+32(FP), CX
-	VBROADCASTSD p+56(FP), Z0
-	VBROADCASTSD q+64(FP), Z1
-	MOVQ         y_len+16(FP), DX
-	MOVQ         fn+0(FP), BX
-	CMPQ         BX, $0x00000006
-	JGE          skip2
-	CMPQ         BX, $0x00000003
-	JGE          skip3
-	CMPQ         BX, $0x00000001
-	JGE          skip4
-	XORQ         BX, BX
-	SUBQ         $0x00000010, DX
-	JLT          skip5
-
-loop6:
-	VMOVUPD     (CX)(BX*8), Z0
-	VMOVUPD     64(CX)(BX*8), Z1
-	VANDPD.BCST table49<>+0(SB), Z0, Z0
-	VANDPD.BCST table49<>+0(SB), Z1, Z1
-	VMOVUPD     Z0, (AX)(BX*8)
-	VMOVUPD     Z1, 64(AX)(BX*8)
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000010, DX
-	JGE         loop6
-
-skip5:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip7
-
-loop8:
-	VMOVUPD     (CX)(BX*8), Z0
-	VANDPD.BCST table49<>+0(SB), Z0, Z0
-	VMOVUPD     Z0, (AX)(BX*8)
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000008, DX
-	JGE         loop8
-
-skip7:
-	ADDQ        $0x00000008, DX
-	JEQ         skip9
-	MOVQ        $-1, SI
-	BZHIQ       DX, SI, SI
-	KMOVW       SI, K1
-	VMOVUPD.Z   (CX)(BX*8), K1, Z0
-	VANDPD.BCST table49<>+0(SB), Z0, Z0
-	VMOVUPD     Z0, K1, (AX)(BX*8)
-
-skip9:
-	JMP done1
-
-skip4:
-	CMPQ BX, $0x00000002
-	JGE  skip10
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip11
-
-loop12:
-	VMOVUPD (CX)(BX*8), Z2
-	VMOVUPD 64(CX)(BX*8), Z3
-	VMAXPD  Z2, Z0, Z2
-	VMAXPD  Z3, Z0, Z3
-	VMINPD  Z2, Z1, Z2
-	VMINPD  Z3, Z1, Z3
-	VMOVUPD Z2, (AX)(BX*8)
-	VMOVUPD Z3, 64(AX)(BX*8)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop12
-
-skip11:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip13
-
-loop14:
-	VMOVUPD (CX)(BX*8), Z2
-	VMAXPD  Z2, Z0, Z2
-	VMINPD  Z2, Z1, Z2
-	VMOVUPD Z2, (AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop14
-
-skip13:
-	ADDQ      $0x00000008, DX
-	JEQ       skip15
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPD.Z (CX)(BX*8), K1, Z2
-	VMAXPD    Z2, Z0, Z0
-	VMINPD    Z0, Z1, Z0
-	VMOVUPD   Z0, K1, (AX)(BX*8)
-
-skip15:
-	JMP done1
-
-skip10:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip16
-
-loop17:
-	VMOVUPD           (CX)(BX*8), Z1
-	VMOVUPD           64(CX)(BX*8), Z2
-	VANDPD.BCST       table49<>+0(SB), Z1, Z1
-	VANDPD.BCST       table49<>+0(SB), Z2, Z3
-	VMINPD            Z1, Z0, Z2
-	VMINPD            Z3, Z0, Z4
-	VMOVUPD           Z1, Z1
-	VMOVUPD           Z3, Z3
-	VFNMADD231PD.BCST table50<>+0(SB), Z2, Z1
-	VFNMADD231PD.BCST table50<>+0(SB), Z4, Z3
-	VMULPD            Z1, Z2, Z1
-	VMULPD            Z3, Z4, Z2
-	VMOVUPD           Z1, (AX)(BX*8)
-	VMOVUPD           Z2, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop17
-
-skip16:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip18
-
-loop19:
-	VMOVUPD           (CX)(BX*8), Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z1
-	VMINPD            Z1, Z0, Z2
-	VMOVUPD           Z1, Z1
-	VFNMADD231PD.BCST table50<>+0(SB), Z2, Z1
-	VMULPD            Z1, Z2, Z1
-	VMOVUPD           Z1, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop19
-
-skip18:
-	ADDQ              $0x00000008, DX
-	JEQ               skip20
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z1
-	VMINPD            Z1, Z0, Z0
-	VMOVUPD           Z1, Z1
-	VFNMADD231PD.BCST table50<>+0(SB), Z0, Z1
-	VMULPD            Z1, Z0, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip20:
-	JMP done1
-
-skip3:
-	CMPQ BX, $0x00000004
-	JGE  skip21
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip22
-
-loop23:
-	VMOVUPD     (CX)(BX*8), Z1
-	VMOVUPD     64(CX)(BX*8), Z3
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z3, K2
-	VMULPD      Z0, Z1, Z2
-	VMULPD      Z0, Z3, Z4
-	VMOVUPD     Z2, Z2
-	VMOVUPD     Z4, Z4
-	VMOVUPD     Z1, K1, Z2
-	VMOVUPD     Z3, K2, Z4
-	VMOVUPD     Z2, (AX)(BX*8)
-	VMOVUPD     Z4, 64(AX)(BX*8)
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000010, DX
-	JGE         loop23
-
-skip22:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip24
-
-loop25:
-	VMOVUPD     (CX)(BX*8), Z1
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z1, K1
-	VMULPD      Z0, Z1, Z2
-	VMOVUPD     Z2, Z2
-	VMOVUPD     Z1, K1, Z2
-	VMOVUPD     Z2, (AX)(BX*8)
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000008, DX
-	JGE         loop25
-
-skip24:
-	ADDQ        $0x00000008, DX
-	JEQ         skip26
-	MOVQ        $-1, SI
-	BZHIQ       DX, SI, SI
-	KMOVW       SI, K1
-	VMOVUPD.Z   (CX)(BX*8), K1, Z1
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z1, K2
-	VMULPD      Z0, Z1, Z0
-	VMOVUPD     Z0, Z0
-	VMOVUPD     Z1, K2, Z0
-	VMOVUPD     Z0, K1, (AX)(BX*8)
-
-skip26:
-	JMP done1
-
-skip21:
-	CMPQ BX, $0x00000005
-	JGE  skip27
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip28
-
-loop29:
-	VMOVUPD           (CX)(BX*8), Z1
-	VMOVUPD           64(CX)(BX*8), Z3
-	VBROADCASTSD      table0<>+0(SB), Z2
-	VBROADCASTSD      table0<>+0(SB), Z4
-	VMINPD            Z1, Z2, Z2
-	VMINPD            Z3, Z4, Z5
-	VBROADCASTSD      table51<>+0(SB), Z4
-	VBROADCASTSD      table51<>+0(SB), Z6
-	VMAXPD            Z2, Z4, Z2
-	VMAXPD            Z5, Z6, Z6
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VBROADCASTSD      table52<>+0(SB), Z7
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z6, Z7
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VSUBPD.BCST       table52<>+0(SB), Z7, Z8
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z8, Z6
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z8, Z6
-	VPSLLQ            $0x34, Z4, Z4
-	VPSLLQ            $0x34, Z7, Z7
-	VBROADCASTSD      table56<>+0(SB), Z5
-	VBROADCASTSD      table56<>+0(SB), Z9
-	VFMADD213PD.BCST  table57<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table57<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table58<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table58<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table59<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table59<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table60<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table60<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table61<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table61<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table62<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table62<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table63<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table63<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table64<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table64<>+0(SB), Z6, Z9
-	VFMADD213PD.BCST  table65<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table65<>+0(SB), Z6, Z9
-	VMULPD            Z2, Z2, Z8
-	VMULPD            Z6, Z6, Z10
-	VFMADD231PD       Z5, Z8, Z2
-	VFMADD231PD       Z9, Z10, Z6
-	VSUBPD.BCST       table50<>+0(SB), Z4, Z5
-	VSUBPD.BCST       table50<>+0(SB), Z7, Z8
-	VFMADD231PD       Z2, Z4, Z5
-	VFMADD231PD       Z6, Z7, Z8
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z3, K2
-	VADDPD            Z5, Z5, Z2
-	VADDPD            Z8, Z8, Z4
-	VMULPD            Z0, Z2, Z2
-	VMULPD            Z0, Z4, Z4
-	VMOVUPD           Z2, Z2
-	VMOVUPD           Z4, Z4
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z3, K2, Z4
-	VMOVUPD           Z2, (AX)(BX*8)
-	VMOVUPD           Z4, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop29
-
-skip28:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip30
-
-loop31:
-	VMOVUPD           (CX)(BX*8), Z1
-	VBROADCASTSD      table0<>+0(SB), Z2
-	VMINPD            Z1, Z2, Z2
-	VBROADCASTSD      table51<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table56<>+0(SB), Z4
-	VFMADD213PD.BCST  table57<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table58<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table59<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table60<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table61<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table62<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table63<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table64<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table65<>+0(SB), Z2, Z4
-	VMULPD            Z2, Z2, Z5
-	VFMADD231PD       Z4, Z5, Z2
-	VSUBPD.BCST       table50<>+0(SB), Z3, Z4
-	VFMADD231PD       Z2, Z3, Z4
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z1, K1
-	VADDPD            Z4, Z4, Z2
-	VMULPD            Z0, Z2, Z2
-	VMOVUPD           Z2, Z2
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z2, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop31
-
-skip30:
-	ADDQ              $0x00000008, DX
-	JEQ               skip32
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z1
-	VBROADCASTSD      table0<>+0(SB), Z2
-	VMINPD            Z1, Z2, Z2
-	VBROADCASTSD      table51<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table56<>+0(SB), Z4
-	VFMADD213PD.BCST  table57<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table58<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table59<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table60<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table61<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table62<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table63<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table64<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table65<>+0(SB), Z2, Z4
-	VMULPD            Z2, Z2, Z5
-	VFMADD231PD       Z4, Z5, Z2
-	VSUBPD.BCST       table50<>+0(SB), Z3, Z4
-	VFMADD231PD       Z2, Z3, Z4
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z1, K2
-	VADDPD            Z4, Z4, Z2
-	VMULPD            Z0, Z2, Z0
-	VMOVUPD           Z0, Z0
-	VMOVUPD           Z1, K2, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip33
-
-loop34:
-	VMOVUPD           (CX)(BX*8), Z0
-	VMOVUPD           64(CX)(BX*8), Z2
-	VANDPD.BCST       table49<>+0(SB), Z0, Z1
-	VANDPD.BCST       table49<>+0(SB), Z2, Z3
-	VADDPD.BCST       table66<>+0(SB), Z1, Z1
-	VADDPD.BCST       table66<>+0(SB), Z3, Z4
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VBROADCASTSD      table67<>+0(SB), Z5
-	VDIVPD            Z1, Z3, Z1
-	VDIVPD            Z4, Z5, Z4
-	VMULPD.BCST       table68<>+0(SB), Z0, Z3
-	VMULPD.BCST       table68<>+0(SB), Z2, Z5
-	VMULPD            Z0, Z3, Z3
-	VMULPD            Z2, Z5, Z6
-	VBROADCASTSD      table69<>+0(SB), Z5
-	VBROADCASTSD      table69<>+0(SB), Z7
-	VMAXPD            Z3, Z5, Z3
-	VMAXPD            Z6, Z7, Z7
-	VBROADCASTSD      table52<>+0(SB), Z5
-	VBROADCASTSD      table52<>+0(SB), Z8
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z5
-	VFMADD231PD.BCST  table53<>+0(SB), Z7, Z8
-	VSUBPD.BCST       table52<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z8, Z9
-	VFNMADD231PD.BCST table54<>+0(SB), Z6, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z9, Z7
-	VFNMADD231PD.BCST table55<>+0(SB), Z6, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z9, Z7
-	VPSLLQ            $0x34, Z5, Z5
-	VPSLLQ            $0x34, Z8, Z8
-	VBROADCASTSD      table70<>+0(SB), Z6
-	VBROADCASTSD      table70<>+0(SB), Z9
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table71<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table72<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table73<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table74<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table75<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table76<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table77<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table78<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table79<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VMULPD            Z5, Z6, Z3
-	VMULPD            Z8, Z9, Z6
-	VBROADCASTSD      table82<>+0(SB), Z5
-	VBROADCASTSD      table82<>+0(SB), Z7
-	VFMADD231PD.BCST  table81<>+0(SB), Z1, Z5
-	VFMADD231PD.BCST  table81<>+0(SB), Z4, Z7
-	VMULPD            Z3, Z1, Z1
-	VMULPD            Z6, Z4, Z4
-	VBROADCASTSD      table83<>+0(SB), Z3
-	VBROADCASTSD      table83<>+0(SB), Z6
-	VFMADD213PD.BCST  table84<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table84<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table85<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table85<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table86<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table86<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table87<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table87<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table88<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table88<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table89<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table89<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table90<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table90<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table91<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table91<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table92<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table92<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table93<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table93<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table94<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table94<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table95<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table95<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table96<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table96<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table97<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table97<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table98<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table98<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table99<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table99<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table100<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table100<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table101<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table101<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table102<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table103<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z6
-	VMULPD            Z3, Z1, Z1
-	VMULPD            Z6, Z4, Z4
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VBROADCASTSD      table67<>+0(SB), Z5
-	VSUBPD            Z1, Z3, Z3
-	VSUBPD            Z4, Z5, Z5
-	VMOVUPD           Z3, Z3
-	VMOVUPD           Z5, Z5
-	VPMOVQ2M          Z0, K1
-	VPMOVQ2M          Z2, K2
-	VMOVUPD           Z1, K1, Z3
-	VMOVUPD           Z4, K2, Z5
-	VMULPD            Z3, Z0, Z0
-	VMULPD            Z5, Z2, Z1
-	VMOVUPD           Z0, (AX)(BX*8)
-	VMOVUPD           Z1, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop34
-
-skip33:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip35
-
-loop36:
-	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table49<>+0(SB), Z0, Z1
-	VADDPD.BCST       table66<>+0(SB), Z1, Z1
-	VBROADCASTSD      table67<>+0(SB), Z2
-	VDIVPD            Z1, Z2, Z1
-	VMULPD.BCST       table68<>+0(SB), Z0, Z2
-	VMULPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VBROADCASTSD      table82<>+0(SB), Z3
-	VFMADD231PD.BCST  table81<>+0(SB), Z1, Z3
-	VMULPD            Z2, Z1, Z1
-	VBROADCASTSD      table83<>+0(SB), Z2
-	VFMADD213PD.BCST  table84<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table85<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table86<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table87<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table88<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table89<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table90<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table91<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table93<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table94<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table95<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table96<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table97<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table98<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table99<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table100<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table101<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table102<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table103<>+0(SB), Z3, Z2
-	VMULPD            Z2, Z1, Z1
-	VBROADCASTSD      table67<>+0(SB), Z2
-	VSUBPD            Z1, Z2, Z2
-	VMOVUPD           Z2, Z2
-	VPMOVQ2M          Z0, K1
-	VMOVUPD           Z1, K1, Z2
-	VMULPD            Z2, Z0, Z0
-	VMOVUPD           Z0, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop36
-
-skip35:
-	ADDQ              $0x00000008, DX
-	JEQ               skip37
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table49<>+0(SB), Z0, Z1
-	VADDPD.BCST       table66<>+0(SB), Z1, Z1
-	VBROADCASTSD      table67<>+0(SB), Z2
-	VDIVPD            Z1, Z2, Z1
-	VMULPD.BCST       table68<>+0(SB), Z0, Z2
-	VMULPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VBROADCASTSD      table82<>+0(SB), Z3
-	VFMADD231PD.BCST  table81<>+0(SB), Z1, Z3
-	VMULPD            Z2, Z1, Z1
-	VBROADCASTSD      table83<>+0(SB), Z2
-	VFMADD213PD.BCST  table84<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table85<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table86<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table87<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table88<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table89<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table90<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table91<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table93<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table94<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table95<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table96<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table97<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table98<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table99<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table100<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table101<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table102<>+0(SB), Z3, Z2
-	VFMADD213PD.BCST  table103<>+0(SB), Z3, Z2
-	VMULPD            Z2, Z1, Z1
-	VBROADCASTSD      table67<>+0(SB), Z2
-	VSUBPD            Z1, Z2, Z2
-	VMOVUPD           Z2, Z2
-	VPMOVQ2M          Z0, K2
-	VMOVUPD           Z1, K2, Z2
-	VMULPD            Z2, Z0, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip2:
-	CMPQ     BX, $0x00000009
-	JGE      skip38
-	CMPQ     BX, $0x00000007
-	JGE      skip39
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip40
-
-loop41:
-	VMOVUPD           (CX)(BX*8), Z0
-	VMOVUPD           64(CX)(BX*8), Z3
-	VXORPD.BCST       table104<>+0(SB), Z0, Z1
-	VXORPD.BCST       table104<>+0(SB), Z3, Z4
-	VBROADCASTSD      table105<>+0(SB), Z2
-	VBROADCASTSD      table105<>+0(SB), Z5
-	VMINPD            Z1, Z2, Z1
-	VMINPD            Z4, Z5, Z4
-	VBROADCASTSD      table69<>+0(SB), Z2
-	VBROADCASTSD      table69<>+0(SB), Z5
-	VMAXPD            Z1, Z2, Z1
-	VMAXPD            Z4, Z5, Z5
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VBROADCASTSD      table52<>+0(SB), Z6
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z6, Z7
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z1
-	VFNMADD231PD.BCST table54<>+0(SB), Z7, Z5
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z7, Z5
-	VPSLLQ            $0x34, Z2, Z2
-	VPSLLQ            $0x34, Z6, Z6
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VBROADCASTSD      table70<>+0(SB), Z7
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z7
-	VMULPD            Z2, Z4, Z1
-	VMULPD            Z6, Z7, Z2
-	VADDPD.BCST       table67<>+0(SB), Z1, Z1
-	VADDPD.BCST       table67<>+0(SB), Z2, Z2
-	VDIVPD            Z1, Z0, Z0
-	VDIVPD            Z2, Z3, Z1
-	VMOVUPD           Z0, (AX)(BX*8)
-	VMOVUPD           Z1, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop41
-
-skip40:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip42
-
-loop43:
-	VMOVUPD           (CX)(BX*8), Z0
-	VXORPD.BCST       table104<>+0(SB), Z0, Z1
-	VBROADCASTSD      table105<>+0(SB), Z2
-	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table69<>+0(SB), Z2
-	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
-	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VMULPD            Z2, Z3, Z1
-	VADDPD.BCST       table67<>+0(SB), Z1, Z1
-	VDIVPD            Z1, Z0, Z0
-	VMOVUPD           Z0, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop43
-
-skip42:
-	ADDQ              $0x00000008, DX
-	JEQ               skip44
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VXORPD.BCST       table104<>+0(SB), Z0, Z1
-	VBROADCASTSD      table105<>+0(SB), Z2
-	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table69<>+0(SB), Z2
-	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
-	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VMULPD            Z2, Z3, Z1
-	VADDPD.BCST       table67<>+0(SB), Z1, Z1
-	VDIVPD            Z1, Z0, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip44:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip39:
-	CMPQ     BX, $0x00000008
-	JGE      skip45
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), BX
-	ORL      $0x00008040, BX
-	MOVL     BX, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     BX, BX
-	SUBQ     $0x00000010, DX
-	JLT      skip46
-
-loop47:
-	VMOVUPD           (CX)(BX*8), Z1
-	VMOVUPD           64(CX)(BX*8), Z3
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VANDPD.BCST       table49<>+0(SB), Z3, Z4
-	VXORPD.BCST       table104<>+0(SB), Z2, Z2
-	VXORPD.BCST       table104<>+0(SB), Z4, Z5
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VBROADCASTSD      table69<>+0(SB), Z6
-	VMAXPD            Z2, Z4, Z2
-	VMAXPD            Z5, Z6, Z6
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VBROADCASTSD      table52<>+0(SB), Z7
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z6, Z7
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VSUBPD.BCST       table52<>+0(SB), Z7, Z8
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z8, Z6
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z8, Z6
-	VPSLLQ            $0x34, Z4, Z4
-	VPSLLQ            $0x34, Z7, Z7
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VBROADCASTSD      table70<>+0(SB), Z8
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z6, Z8
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z6, Z8
-	VMULPD            Z4, Z5, Z2
-	VMULPD            Z7, Z8, Z5
-	VADDPD.BCST       table80<>+0(SB), Z2, Z4
-	VADDPD.BCST       table80<>+0(SB), Z5, Z6
-	VDIVPD            Z4, Z2, Z2
-	VDIVPD            Z6, Z5, Z6
-	VMULPD            Z2, Z2, Z4
-	VMULPD            Z6, Z6, Z7
-	VBROADCASTSD      table106<>+0(SB), Z5
-	VBROADCASTSD      table106<>+0(SB), Z8
-	VFMADD213PD.BCST  table107<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table107<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table108<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table109<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table110<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table111<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table112<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table113<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table113<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table114<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table115<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table115<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table116<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table116<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table117<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table117<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table118<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table118<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table119<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table119<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table120<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table120<>+0(SB), Z7, Z8
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z8
-	VMULPD            Z5, Z2, Z2
-	VMULPD            Z8, Z6, Z5
-	VXORPS            Z4, Z4, Z4
-	VXORPS            Z6, Z6, Z6
-	VMAXPD            Z1, Z4, Z4
-	VMAXPD            Z3, Z6, Z6
-	VADDPD            Z4, Z2, Z2
-	VADDPD            Z6, Z5, Z4
-	VCMPPD            $0x1e, Z0, Z1, K1
-	VCMPPD            $0x1e, Z0, Z3, K2
-	VMOVUPD           Z2, Z2
-	VMOVUPD           Z4, Z4
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z3, K2, Z4
-	VMOVUPD           Z2, (AX)(BX*8)
-	VMOVUPD           Z4, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop47
-
-skip46:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip48
-
-loop49:
-	VMOVUPD           (CX)(BX*8), Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VXORPD.BCST       table104<>+0(SB), Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table80<>+0(SB), Z2, Z3
-	VDIVPD            Z3, Z2, Z2
-	VMULPD            Z2, Z2, Z3
-	VBROADCASTSD      table106<>+0(SB), Z4
-	VFMADD213PD.BCST  table107<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table108<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table109<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table110<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table111<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table112<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table115<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table116<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table117<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table118<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table119<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table120<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z4
-	VMULPD            Z4, Z2, Z2
-	VXORPS            Z3, Z3, Z3
-	VMAXPD            Z1, Z3, Z3
-	VADDPD            Z3, Z2, Z2
-	VCMPPD            $0x1e, Z0, Z1, K1
-	VMOVUPD           Z2, Z2
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z2, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop49
-
-skip48:
-	ADDQ              $0x00000008, DX
-	JEQ               skip50
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VXORPD.BCST       table104<>+0(SB), Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table80<>+0(SB), Z2, Z3
-	VDIVPD            Z3, Z2, Z2
-	VMULPD            Z2, Z2, Z3
-	VBROADCASTSD      table106<>+0(SB), Z4
-	VFMADD213PD.BCST  table107<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table108<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table109<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table110<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table111<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table112<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table115<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table116<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table117<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table118<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table119<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table120<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z4
-	VMULPD            Z4, Z2, Z2
-	VXORPS            Z3, Z3, Z3
-	VMAXPD            Z1, Z3, Z3
-	VADDPD            Z3, Z2, Z2
-	VCMPPD            $0x1e, Z0, Z1, K2
-	VMOVUPD           Z2, Z0
-	VMOVUPD           Z1, K2, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip50:
-	VLDMXCSR 16(SP)
-	JMP      done1
-
-skip45:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip51
-
-loop52:
-	VMOVUPD           (CX)(BX*8), Z0
-	VMOVUPD           64(CX)(BX*8), Z2
-	VBROADCASTSD      table105<>+0(SB), Z1
-	VBROADCASTSD      table105<>+0(SB), Z3
-	VMINPD            Z0, Z1, Z0
-	VMINPD            Z2, Z3, Z2
-	VBROADCASTSD      table69<>+0(SB), Z1
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z0, Z1, Z0
-	VMAXPD            Z2, Z3, Z3
-	VBROADCASTSD      table52<>+0(SB), Z1
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z0, Z1
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z1, Z1
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z2
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z1, Z2, Z0
-	VMULPD            Z4, Z5, Z1
-	VMOVUPD           Z0, (AX)(BX*8)
-	VMOVUPD           Z1, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop52
-
-skip51:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip53
-
-loop54:
-	VMOVUPD           (CX)(BX*8), Z0
-	VBROADCASTSD      table105<>+0(SB), Z1
-	VMINPD            Z0, Z1, Z0
-	VBROADCASTSD      table69<>+0(SB), Z1
-	VMAXPD            Z0, Z1, Z0
-	VBROADCASTSD      table52<>+0(SB), Z1
-	VFMADD231PD.BCST  table53<>+0(SB), Z0, Z1
-	VSUBPD.BCST       table52<>+0(SB), Z1, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table55<>+0(SB), Z2, Z0
-	VPSLLQ            $0x34, Z1, Z1
-	VBROADCASTSD      table70<>+0(SB), Z2
-	VFMADD213PD.BCST  table71<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table72<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table73<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table74<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table75<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table76<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table77<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table78<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table79<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VMULPD            Z1, Z2, Z0
-	VMOVUPD           Z0, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop54
-
-skip53:
-	ADDQ              $0x00000008, DX
-	JEQ               skip55
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VBROADCASTSD      table105<>+0(SB), Z1
-	VMINPD            Z0, Z1, Z0
-	VBROADCASTSD      table69<>+0(SB), Z1
-	VMAXPD            Z0, Z1, Z0
-	VBROADCASTSD      table52<>+0(SB), Z1
-	VFMADD231PD.BCST  table53<>+0(SB), Z0, Z1
-	VSUBPD.BCST       table52<>+0(SB), Z1, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table55<>+0(SB), Z2, Z0
-	VPSLLQ            $0x34, Z1, Z1
-	VBROADCASTSD      table70<>+0(SB), Z2
-	VFMADD213PD.BCST  table71<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table72<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table73<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table74<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table75<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table76<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table77<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table78<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table79<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VMULPD            Z1, Z2, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip55:
-	JMP done1
-
-skip38:
-	CMPQ BX, $0x0000000a
-	JGE  skip56
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip57
-
-loop58:
-	VMOVUPD          (CX)(BX*8), Z0
-	VMOVUPD          64(CX)(BX*8), Z3
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z0, K1
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z3, K2
-	VMULPD.BCST      table121<>+0(SB), Z0, Z1
-	VMULPD.BCST      table121<>+0(SB), Z3, Z4
-	VMOVUPD          Z0, Z2
-	VMOVUPD          Z3, Z5
-	VMOVUPD          Z1, K1, Z2
-	VMOVUPD          Z4, K2, Z5
-	VPADDQ.BCST      table123<>+0(SB), Z2, Z2
-	VPADDQ.BCST      table123<>+0(SB), Z5, Z5
-	VPSRLQ           $0x34, Z2, Z1
-	VPSRLQ           $0x34, Z5, Z4
-	VORPD.BCST       table121<>+0(SB), Z1, Z1
-	VORPD.BCST       table121<>+0(SB), Z4, Z4
-	VSUBPD.BCST      table124<>+0(SB), Z1, Z1
-	VSUBPD.BCST      table124<>+0(SB), Z4, Z6
-	VBROADCASTSD.Z   table125<>+0(SB), K1, Z4
-	VBROADCASTSD.Z   table125<>+0(SB), K2, Z7
-	VSUBPD           Z4, Z1, Z1
-	VSUBPD           Z7, Z6, Z4
-	VANDPD.BCST      table126<>+0(SB), Z2, Z2
-	VANDPD.BCST      table126<>+0(SB), Z5, Z6
-	VPADDQ.BCST      table127<>+0(SB), Z2, Z2
-	VPADDQ.BCST      table127<>+0(SB), Z6, Z6
-	VSUBPD.BCST      table67<>+0(SB), Z2, Z5
-	VSUBPD.BCST      table67<>+0(SB), Z6, Z7
-	VADDPD.BCST      table67<>+0(SB), Z2, Z2
-	VADDPD.BCST      table67<>+0(SB), Z6, Z6
-	VDIVPD           Z2, Z5, Z2
-	VDIVPD           Z6, Z7, Z7
-	VMULPD           Z2, Z2, Z5
-	VMULPD           Z7, Z7, Z8
-	VBROADCASTSD     table111<>+0(SB), Z6
-	VBROADCASTSD     table111<>+0(SB), Z9
-	VFMADD213PD.BCST table112<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table112<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table113<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table113<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table114<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table114<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table115<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table115<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table116<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table116<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table117<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table117<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table118<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table118<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table119<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table119<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table120<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table120<>+0(SB), Z8, Z9
-	VFMADD213PD.BCST table80<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table80<>+0(SB), Z8, Z9
-	VMULPD           Z6, Z2, Z2
-	VMULPD           Z9, Z7, Z5
-	VFMADD231PD.BCST table128<>+0(SB), Z1, Z2
-	VFMADD231PD.BCST table128<>+0(SB), Z4, Z5
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z0, K1
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z3, K2
-	VMOVUPD          Z0, Z1
-	VMOVUPD          Z3, Z4
-	VMOVUPD          Z2, K1, Z1
-	VMOVUPD          Z5, K2, Z4
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z0, K1
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z3, K2
-	VMOVUPD          Z1, Z1
-	VMOVUPD          Z4, Z2
-	VBROADCASTSD     table130<>+0(SB), K1, Z1
-	VBROADCASTSD     table130<>+0(SB), K2, Z2
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z0, K1
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z3, K2
-	VPMOVM2Q         K1, Z0
-	VPMOVM2Q         K2, Z3
-	VORPD            Z0, Z1, Z0
-	VORPD            Z3, Z2, Z1
-	VMOVUPD          Z0, (AX)(BX*8)
-	VMOVUPD          Z1, 64(AX)(BX*8)
-	ADDQ             $0x00000010, BX
-	SUBQ             $0x00000010, DX
-	JGE              loop58
-
-skip57:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip59
-
-loop60:
-	VMOVUPD          (CX)(BX*8), Z0
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z0, K1
-	VMULPD.BCST      table121<>+0(SB), Z0, Z1
-	VMOVUPD          Z0, Z2
-	VMOVUPD          Z1, K1, Z2
-	VPADDQ.BCST      table123<>+0(SB), Z2, Z2
-	VPSRLQ           $0x34, Z2, Z1
-	VORPD.BCST       table121<>+0(SB), Z1, Z1
-	VSUBPD.BCST      table124<>+0(SB), Z1, Z1
-	VBROADCASTSD.Z   table125<>+0(SB), K1, Z3
-	VSUBPD           Z3, Z1, Z1
-	VANDPD.BCST      table126<>+0(SB), Z2, Z2
-	VPADDQ.BCST      table127<>+0(SB), Z2, Z2
-	VSUBPD.BCST      table67<>+0(SB), Z2, Z3
-	VADDPD.BCST      table67<>+0(SB), Z2, Z2
-	VDIVPD           Z2, Z3, Z2
-	VMULPD           Z2, Z2, Z3
-	VBROADCASTSD     table111<>+0(SB), Z4
-	VFMADD213PD.BCST table112<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table113<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table114<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table115<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table116<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table117<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table118<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table119<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table120<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table80<>+0(SB), Z3, Z4
-	VMULPD           Z4, Z2, Z2
-	VFMADD231PD.BCST table128<>+0(SB), Z1, Z2
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z0, K1
-	VMOVUPD          Z0, Z1
-	VMOVUPD          Z2, K1, Z1
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z0, K1
-	VMOVUPD          Z1, Z1
-	VBROADCASTSD     table130<>+0(SB), K1, Z1
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z0, K1
-	VPMOVM2Q         K1, Z0
-	VORPD            Z0, Z1, Z0
-	VMOVUPD          Z0, (AX)(BX*8)
-	ADDQ             $0x00000008, BX
-	SUBQ             $0x00000008, DX
-	JGE              loop60
-
-skip59:
-	ADDQ             $0x00000008, DX
-	JEQ              skip61
-	MOVQ             $-1, SI
-	BZHIQ            DX, SI, SI
-	KMOVW            SI, K1
-	VMOVUPD.Z        (CX)(BX*8), K1, Z0
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z0, K2
-	VMULPD.BCST      table121<>+0(SB), Z0, Z1
-	VMOVUPD          Z0, Z2
-	VMOVUPD          Z1, K2, Z2
-	VPADDQ.BCST      table123<>+0(SB), Z2, Z2
-	VPSRLQ           $0x34, Z2, Z1
-	VORPD.BCST       table121<>+0(SB), Z1, Z1
-	VSUBPD.BCST      table124<>+0(SB), Z1, Z1
-	VBROADCASTSD.Z   table125<>+0(SB), K2, Z3
-	VSUBPD           Z3, Z1, Z1
-	VANDPD.BCST      table126<>+0(SB), Z2, Z2
-	VPADDQ.BCST      table127<>+0(SB), Z2, Z2
-	VSUBPD.BCST      table67<>+0(SB), Z2, Z3
-	VADDPD.BCST      table67<>+0(SB), Z2, Z2
-	VDIVPD           Z2, Z3, Z2
-	VMULPD           Z2, Z2, Z3
-	VBROADCASTSD     table111<>+0(SB), Z4
-	VFMADD213PD.BCST table112<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table113<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table114<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table115<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table116<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table117<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table118<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table119<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table120<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST table80<>+0(SB), Z3, Z4
-	VMULPD           Z4, Z2, Z2
-	VFMADD231PD.BCST table128<>+0(SB), Z1, Z2
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z0, K2
-	VMOVUPD          Z0, Z1
-	VMOVUPD          Z2, K2, Z1
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z0, K2
-	VMOVUPD          Z1, Z1
-	VBROADCASTSD     table130<>+0(SB), K2, Z1
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z0, K2
-	VPMOVM2Q         K2, Z0
-	VORPD            Z0, Z1, Z0
-	VMOVUPD          Z0, K1, (AX)(BX*8)
-
-skip61:
-	JMP done1
-
-skip56:
-	CMPQ BX, $0x0000000b
-	JGE  skip62
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip63
-
-loop64:
-	VMOVUPD (CX)(BX*8), Z0
-	VMOVUPD 64(CX)(BX*8), Z1
-	VSQRTPD Z0, Z0
-	VSQRTPD Z1, Z1
-	VMOVUPD Z0, (AX)(BX*8)
-	VMOVUPD Z1, 64(AX)(BX*8)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop64
-
-skip63:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip65
-
-loop66:
-	VMOVUPD (CX)(BX*8), Z0
-	VSQRTPD Z0, Z0
-	VMOVUPD Z0, (AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop66
-
-skip65:
-	ADDQ      $0x00000008, DX
-	JEQ       skip67
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPD.Z (CX)(BX*8), K1, Z0
-	VSQRTPD   Z0, Z0
-	VMOVUPD   Z0, K1, (AX)(BX*8)
-
-skip67:
-	JMP done1
-
-skip62:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip68
-
-loop69:
-	VMOVUPD           (CX)(BX*8), Z1
-	VMOVUPD           64(CX)(BX*8), Z4
-	VCMPPD.BCST       $0x11, table122<>+0(SB), Z1, K1
-	VCMPPD.BCST       $0x11, table122<>+0(SB), Z4, K2
-	VMULPD.BCST       table121<>+0(SB), Z1, Z2
-	VMULPD.BCST       table121<>+0(SB), Z4, Z5
-	VMOVUPD           Z1, Z3
-	VMOVUPD           Z4, Z6
-	VMOVUPD           Z2, K1, Z3
-	VMOVUPD           Z5, K2, Z6
-	VPADDQ.BCST       table123<>+0(SB), Z3, Z3
-	VPADDQ.BCST       table123<>+0(SB), Z6, Z6
-	VPSRLQ            $0x34, Z3, Z2
-	VPSRLQ            $0x34, Z6, Z5
-	VORPD.BCST        table121<>+0(SB), Z2, Z2
-	VORPD.BCST        table121<>+0(SB), Z5, Z5
-	VSUBPD.BCST       table124<>+0(SB), Z2, Z2
-	VSUBPD.BCST       table124<>+0(SB), Z5, Z7
-	VBROADCASTSD.Z    table125<>+0(SB), K1, Z5
-	VBROADCASTSD.Z    table125<>+0(SB), K2, Z8
-	VSUBPD            Z5, Z2, Z2
-	VSUBPD            Z8, Z7, Z5
-	VANDPD.BCST       table126<>+0(SB), Z3, Z3
-	VANDPD.BCST       table126<>+0(SB), Z6, Z7
-	VPADDQ.BCST       table127<>+0(SB), Z3, Z3
-	VPADDQ.BCST       table127<>+0(SB), Z7, Z7
-	VSUBPD.BCST       table67<>+0(SB), Z3, Z6
-	VSUBPD.BCST       table67<>+0(SB), Z7, Z8
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VADDPD.BCST       table67<>+0(SB), Z7, Z7
-	VDIVPD            Z3, Z6, Z3
-	VDIVPD            Z7, Z8, Z8
-	VMULPD            Z3, Z3, Z6
-	VMULPD            Z8, Z8, Z9
-	VBROADCASTSD      table111<>+0(SB), Z7
-	VBROADCASTSD      table111<>+0(SB), Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table112<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table113<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table113<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table114<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table114<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table115<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table115<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table116<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table116<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table117<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table117<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table118<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table118<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table119<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table119<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table120<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table120<>+0(SB), Z9, Z10
-	VFMADD213PD.BCST  table80<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z9, Z10
-	VMULPD            Z7, Z3, Z3
-	VMULPD            Z10, Z8, Z6
-	VFMADD231PD.BCST  table128<>+0(SB), Z2, Z3
-	VFMADD231PD.BCST  table128<>+0(SB), Z5, Z6
-	VCMPPD.BCST       $0x11, table129<>+0(SB), Z1, K1
-	VCMPPD.BCST       $0x11, table129<>+0(SB), Z4, K2
-	VMOVUPD           Z1, Z2
-	VMOVUPD           Z4, Z5
-	VMOVUPD           Z3, K1, Z2
-	VMOVUPD           Z6, K2, Z5
-	VCMPPD.BCST       $0x00, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST       $0x00, table0<>+0(SB), Z4, K2
-	VMOVUPD           Z2, Z2
-	VMOVUPD           Z5, Z3
-	VBROADCASTSD      table130<>+0(SB), K1, Z2
-	VBROADCASTSD      table130<>+0(SB), K2, Z3
-	VCMPPD.BCST       $0x11, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST       $0x11, table0<>+0(SB), Z4, K2
-	VPMOVM2Q          K1, Z1
-	VPMOVM2Q          K2, Z4
-	VORPD             Z1, Z2, Z1
-	VORPD             Z4, Z3, Z2
-	VMULPD            Z0, Z1, Z1
-	VMULPD            Z0, Z2, Z3
-	VBROADCASTSD      table105<>+0(SB), Z2
-	VBROADCASTSD      table105<>+0(SB), Z4
-	VMINPD            Z1, Z2, Z1
-	VMINPD            Z3, Z4, Z3
-	VBROADCASTSD      table69<>+0(SB), Z2
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z1, Z2, Z1
-	VMAXPD            Z3, Z4, Z4
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VBROADCASTSD      table52<>+0(SB), Z5
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z4, Z5
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z5, Z6
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table54<>+0(SB), Z6, Z4
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z6, Z4
-	VPSLLQ            $0x34, Z2, Z2
-	VPSLLQ            $0x34, Z5, Z5
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VBROADCASTSD      table70<>+0(SB), Z6
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VMULPD            Z2, Z3, Z1
-	VMULPD            Z5, Z6, Z2
-	VMOVUPD           Z1, (AX)(BX*8)
-	VMOVUPD           Z2, 64(AX)(BX*8)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop69
-
-skip68:
-	ADDQ $0x00000010, DX
-	SUBQ $0x00000008, DX
-	JLT  skip70
-
-loop71:
-	VMOVUPD           (CX)(BX*8), Z1
-	VCMPPD.BCST       $0x11, table122<>+0(SB), Z1, K1
-	VMULPD.BCST       table121<>+0(SB), Z1, Z2
-	VMOVUPD           Z1, Z3
-	VMOVUPD           Z2, K1, Z3
-	VPADDQ.BCST       table123<>+0(SB), Z3, Z3
-	VPSRLQ            $0x34, Z3, Z2
-	VORPD.BCST        table121<>+0(SB), Z2, Z2
-	VSUBPD.BCST       table124<>+0(SB), Z2, Z2
-	VBROADCASTSD.Z    table125<>+0(SB), K1, Z4
-	VSUBPD            Z4, Z2, Z2
-	VANDPD.BCST       table126<>+0(SB), Z3, Z3
-	VPADDQ.BCST       table127<>+0(SB), Z3, Z3
-	VSUBPD.BCST       table67<>+0(SB), Z3, Z4
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VDIVPD            Z3, Z4, Z3
-	VMULPD            Z3, Z3, Z4
-	VBROADCASTSD      table111<>+0(SB), Z5
-	VFMADD213PD.BCST  table112<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table113<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table115<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table116<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table117<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table118<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table119<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table120<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z5
-	VMULPD            Z5, Z3, Z3
-	VFMADD231PD.BCST  table128<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x11, table129<>+0(SB), Z1, K1
-	VMOVUPD           Z1, Z2
-	VMOVUPD           Z3, K1, Z2
-	VCMPPD.BCST       $0x00, table0<>+0(SB), Z1, K1
-	VMOVUPD           Z2, Z2
-	VBROADCASTSD      table130<>+0(SB), K1, Z2
-	VCMPPD.BCST       $0x11, table0<>+0(SB), Z1, K1
-	VPMOVM2Q          K1, Z1
-	VORPD             Z1, Z2, Z1
-	VMULPD            Z0, Z1, Z1
-	VBROADCASTSD      table105<>+0(SB), Z2
-	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table69<>+0(SB), Z2
-	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
-	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VMULPD            Z2, Z3, Z1
-	VMOVUPD           Z1, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop71
-
-skip70:
-	ADDQ              $0x00000008, DX
-	JEQ               skip72
-	MOVQ              $-1, SI
-	BZHIQ             DX, SI, SI
-	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z1
-	VCMPPD.BCST       $0x11, table122<>+0(SB), Z1, K2
-	VMULPD.BCST       table121<>+0(SB), Z1, Z2
-	VMOVUPD           Z1, Z3
-	VMOVUPD           Z2, K2, Z3
-	VPADDQ.BCST       table123<>+0(SB), Z3, Z3
-	VPSRLQ            $0x34, Z3, Z2
-	VORPD.BCST        table121<>+0(SB), Z2, Z2
-	VSUBPD.BCST       table124<>+0(SB), Z2, Z2
-	VBROADCASTSD.Z    table125<>+0(SB), K2, Z4
-	VSUBPD            Z4, Z2, Z2
-	VANDPD.BCST       table126<>+0(SB), Z3, Z3
-	VPADDQ.BCST       table127<>+0(SB), Z3, Z3
-	VSUBPD.BCST       table67<>+0(SB), Z3, Z4
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VDIVPD            Z3, Z4, Z3
-	VMULPD            Z3, Z3, Z4
-	VBROADCASTSD      table111<>+0(SB), Z5
-	VFMADD213PD.BCST  table112<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table113<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table115<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table116<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table117<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table118<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table119<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table120<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z5
-	VMULPD            Z5, Z3, Z3
-	VFMADD231PD.BCST  table128<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x11, table129<>+0(SB), Z1, K2
-	VMOVUPD           Z1, Z2
-	VMOVUPD           Z3, K2, Z2
-	VCMPPD.BCST       $0x00, table0<>+0(SB), Z1, K2
-	VMOVUPD           Z2, Z2
-	VBROADCASTSD      table130<>+0(SB), K2, Z2
-	VCMPPD.BCST       $0x11, table0<>+0(SB), Z1, K2
-	VPMOVM2Q          K2, Z1
-	VORPD             Z1, Z2, Z1
-	VMULPD            Z0, Z1, Z0
-	VBROADCASTSD      table105<>+0(SB), Z1
-	VMINPD            Z0, Z1, Z0
-	VBROADCASTSD      table69<>+0(SB), Z1
-	VMAXPD            Z0, Z1, Z0
-	VBROADCASTSD      table52<>+0(SB), Z1
-	VFMADD231PD.BCST  table53<>+0(SB), Z0, Z1
-	VSUBPD.BCST       table52<>+0(SB), Z1, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table55<>+0(SB), Z2, Z0
-	VPSLLQ            $0x34, Z1, Z1
-	VBROADCASTSD      table70<>+0(SB), Z2
-	VFMADD213PD.BCST  table71<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table72<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table73<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table74<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table75<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table76<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table77<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table78<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table79<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VFMADD213PD.BCST  table80<>+0(SB), Z0, Z2
-	VMULPD            Z1, Z2, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
-
-skip72:
-done1:
-	VZEROUPPER
-	RET
-
-DATA table49<>+0(SB)/8, $0x7fffffffffffffff
-DATA table49<>+8(SB)/8, $0x7fffffffffffffff
-DATA table49<>+16(SB)/8, $0x7fffffffffffffff
-DATA table49<>+24(SB)/8, $0x7fffffffffffffff
-DATA table49<>+32(SB)/8, $0x7fffffffffffffff
-DATA table49<>+40(SB)/8, $0x7fffffffffffffff
-DATA table49<>+48(SB)/8, $0x7fffffffffffffff
-DATA table49<>+56(SB)/8, $0x7fffffffffffffff
-GLOBL table49<>(SB), RODATA|NOPTR, $64
-
-DATA table50<>+0(SB)/8, $0x3fe0000000000000
-DATA table50<>+8(SB)/8, $0x3fe0000000000000
-DATA table50<>+16(SB)/8, $0x3fe0000000000000
-DATA table50<>+24(SB)/8, $0x3fe0000000000000
-DATA table50<>+32(SB)/8, $0x3fe0000000000000
-DATA table50<>+40(SB)/8, $0x3fe0000000000000
-DATA table50<>+48(SB)/8, $0x3fe0000000000000
-DATA table50<>+56(SB)/8, $0x3fe0000000000000
-GLOBL table50<>(SB), RODATA|NOPTR, $64
-
-DATA table51<>+0(SB)/8, $0xc044000000000000
-DATA table51<>+8(SB)/8, $0xc044000000000000
-DATA table51<>+16(SB)/8, $0xc044000000000000
-DATA table51<>+24(SB)/8, $0xc044000000000000
-DATA table51<>+32(SB)/8, $0xc044000000000000
-DATA table51<>+40(SB)/8, $0xc044000000000000
-DATA table51<>+48(SB)/8, $0xc044000000000000
-DATA table51<>+56(SB)/8, $0xc044000000000000
-GLOBL table51<>(SB), RODATA|NOPTR, $64
-
-DATA table52<>+0(SB)/8, $0x43380000000003fe
-DATA table52<>+8(SB)/8, $0x43380000000003fe
-DATA table52<>+16(SB)/8, $0x43380000000003fe
-DATA table52<>+24(SB)/8, $0x43380000000003fe
-DATA table52<>+32(SB)/8, $0x43380000000003fe
-DATA table52<>+40(SB)/8, $0x43380000000003fe
-DATA table52<>+48(SB)/8, $0x43380000000003fe
-DATA table52<>+56(SB)/8, $0x43380000000003fe
-GLOBL table52<>(SB), RODATA|NOPTR, $64
-
-DATA table53<>+0(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+8(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+16(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+24(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+32(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+40(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+48(SB)/8, $0x3ff71547652b82fe
-DATA table53<>+56(SB)/8, $0x3ff71547652b82fe
-GLOBL table53<>(SB), RODATA|NOPTR, $64
-
-DATA table54<>+0(SB)/8, $0x3fe62e4300000000
-DATA table54<>+8(SB)/8, $0x3fe62e4300000000
-DATA table54<>+16(SB)/8, $0x3fe62e4300000000
-DATA table54<>+24(SB)/8, $0x3fe62e4300000000
-DATA table54<>+32(SB)/8, $0x3fe62e4300000000
-DATA table54<>+40(SB)/8, $0x3fe62e4300000000
-DATA table54<>+48(SB)/8, $0x3fe62e4300000000
-DATA table54<>+56(SB)/8, $0x3fe62e4300000000
-GLOBL table54<>(SB), RODATA|NOPTR, $64
-
-DATA table55<>+0(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+8(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+16(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+24(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+32(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+40(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+48(SB)/8, $0xbe205c610ca86c39
-DATA table55<>+56(SB)/8, $0xbe205c610ca86c39
-GLOBL table55<>(SB), RODATA|NOPTR, $64
-
-DATA table56<>+0(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+8(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+16(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+24(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+32(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+40(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+48(SB)/8, $0x3e5af4dde4b9be8a
-DATA table56<>+56(SB)/8, $0x3e5af4dde4b9be8a
-GLOBL table56<>(SB), RODATA|NOPTR, $64
-
-DATA table57<>+0(SB)/8, $0x3e928917d444b49e
-DATA table57<>+8(SB)/8, $0x3e928917d444b49e
-DATA table57<>+16(SB)/8, $0x3e928917d444b49e
-DATA table57<>+24(SB)/8, $0x3e928917d444b49e
-DATA table57<>+32(SB)/8, $0x3e928917d444b49e
-DATA table57<>+40(SB)/8, $0x3e928917d444b49e
-DATA table57<>+48(SB)/8, $0x3e928917d444b49e
-DATA table57<>+56(SB)/8, $0x3e928917d444b49e
-GLOBL table57<>(SB), RODATA|NOPTR, $64
-
-DATA table58<>+0(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+8(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+16(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+24(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+32(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+40(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+48(SB)/8, $0x3ec71de0236eabcc
-DATA table58<>+56(SB)/8, $0x3ec71de0236eabcc
-GLOBL table58<>(SB), RODATA|NOPTR, $64
-
-DATA table59<>+0(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+8(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+16(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+24(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+32(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+40(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+48(SB)/8, $0x3efa019b913e6e78
-DATA table59<>+56(SB)/8, $0x3efa019b913e6e78
-GLOBL table59<>(SB), RODATA|NOPTR, $64
-
-DATA table60<>+0(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+8(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+16(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+24(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+32(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+40(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+48(SB)/8, $0x3f2a01a01abe6549
-DATA table60<>+56(SB)/8, $0x3f2a01a01abe6549
-GLOBL table60<>(SB), RODATA|NOPTR, $64
-
-DATA table61<>+0(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+8(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+16(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+24(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+32(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+40(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+48(SB)/8, $0x3f56c16c1788a24f
-DATA table61<>+56(SB)/8, $0x3f56c16c1788a24f
-GLOBL table61<>(SB), RODATA|NOPTR, $64
-
-DATA table62<>+0(SB)/8, $0x3f811111111100df
-DATA table62<>+8(SB)/8, $0x3f811111111100df
-DATA table62<>+16(SB)/8, $0x3f811111111100df
-DATA table62<>+24(SB)/8, $0x3f811111111100df
-DATA table62<>+32(SB)/8, $0x3f811111111100df
-DATA table62<>+40(SB)/8, $0x3f811111111100df
-DATA table62<>+48(SB)/8, $0x3f811111111100df
-DATA table62<>+56(SB)/8, $0x3f811111111100df
-GLOBL table62<>(SB), RODATA|NOPTR, $64
-
-DATA table63<>+0(SB)/8, $0x3fa5555555553d66
-DATA table63<>+8(SB)/8, $0x3fa5555555553d66
-DATA table63<>+16(SB)/8, $0x3fa5555555553d66
-DATA table63<>+24(SB)/8, $0x3fa5555555553d66
-DATA table63<>+32(SB)/8, $0x3fa5555555553d66
-DATA table63<>+40(SB)/8, $0x3fa5555555553d66
-DATA table63<>+48(SB)/8, $0x3fa5555555553d66
-DATA table63<>+56(SB)/8, $0x3fa5555555553d66
-GLOBL table63<>(SB), RODATA|NOPTR, $64
-
-DATA table64<>+0(SB)/8, $0x3fc5555555555557
-DATA table64<>+8(SB)/8, $0x3fc5555555555557
-DATA table64<>+16(SB)/8, $0x3fc5555555555557
-DATA table64<>+24(SB)/8, $0x3fc5555555555557
-DATA table64<>+32(SB)/8, $0x3fc5555555555557
-DATA table64<>+40(SB)/8, $0x3fc5555555555557
-DATA table64<>+48(SB)/8, $0x3fc5555555555557
-DATA table64<>+56(SB)/8, $0x3fc5555555555557
-GLOBL table64<>(SB), RODATA|NOPTR, $64
-
-DATA table65<>+0(SB)/8, $0x3fe0000000000001
-DATA table65<>+8(SB)/8, $0x3fe0000000000001
-DATA table65<>+16(SB)/8, $0x3fe0000000000001
-DATA table65<>+24(SB)/8, $0x3fe0000000000001
-DATA table65<>+32(SB)/8, $0x3fe0000000000001
-DATA table65<>+40(SB)/8, $0x3fe0000000000001
-DATA table65<>+48(SB)/8, $0x3fe0000000000001
-DATA table65<>+56(SB)/8, $0x3fe0000000000001
-GLOBL table65<>(SB), RODATA|NOPTR, $64
-
-DATA table66<>+0(SB)/8, $0x4010000000000000
-DATA table66<>+8(SB)/8, $0x4010000000000000
-DATA table66<>+16(SB)/8, $0x4010000000000000
-DATA table66<>+24(SB)/8, $0x4010000000000000
-DATA table66<>+32(SB)/8, $0x4010000000000000
-DATA table66<>+40(SB)/8, $0x4010000000000000
-DATA table66<>+48(SB)/8, $0x4010000000000000
-DATA table66<>+56(SB)/8, $0x4010000000000000
-GLOBL table66<>(SB), RODATA|NOPTR, $64
-
-DATA table67<>+0(SB)/8, $0x3ff0000000000000
-DATA table67<>+8(SB)/8, $0x3ff0000000000000
-DATA table67<>+16(SB)/8, $0x3ff0000000000000
-DATA table67<>+24(SB)/8, $0x3ff0000000000000
-DATA table67<>+32(SB)/8, $0x3ff0000000000000
-DATA table67<>+40(SB)/8, $0x3ff0000000000000
-DATA table67<>+48(SB)/8, $0x3ff0000000000000
-DATA table67<>+56(SB)/8, $0x3ff0000000000000
-GLOBL table67<>(SB), RODATA|NOPTR, $64
-
-DATA table68<>+0(SB)/8, $0xbfe0000000000000
-DATA table68<>+8(SB)/8, $0xbfe0000000000000
-DATA table68<>+16(SB)/8, $0xbfe0000000000000
-DATA table68<>+24(SB)/8, $0xbfe0000000000000
-DATA table68<>+32(SB)/8, $0xbfe0000000000000
-DATA table68<>+40(SB)/8, $0xbfe0000000000000
-DATA table68<>+48(SB)/8, $0xbfe0000000000000
-DATA table68<>+56(SB)/8, $0xbfe0000000000000
-GLOBL table68<>(SB), RODATA|NOPTR, $64
-
-DATA table69<>+0(SB)/8, $0xc086233333333333
-DATA table69<>+8(SB)/8, $0xc086233333333333
-DATA table69<>+16(SB)/8, $0xc086233333333333
-DATA table69<>+24(SB)/8, $0xc086233333333333
-DATA table69<>+32(SB)/8, $0xc086233333333333
-DATA table69<>+40(SB)/8, $0xc086233333333333
-DATA table69<>+48(SB)/8, $0xc086233333333333
-DATA table69<>+56(SB)/8, $0xc086233333333333
-GLOBL table69<>(SB), RODATA|NOPTR, $64
-
-DATA table70<>+0(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+8(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+16(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+24(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+32(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+40(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+48(SB)/8, $0x3e6af4dde4b9be8a
-DATA table70<>+56(SB)/8, $0x3e6af4dde4b9be8a
-GLOBL table70<>(SB), RODATA|NOPTR, $64
-
-DATA table71<>+0(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+8(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+16(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+24(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+32(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+40(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+48(SB)/8, $0x3ea28917d444b49e
-DATA table71<>+56(SB)/8, $0x3ea28917d444b49e
-GLOBL table71<>(SB), RODATA|NOPTR, $64
-
-DATA table72<>+0(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+8(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+16(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+24(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+32(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+40(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+48(SB)/8, $0x3ed71de0236eabcc
-DATA table72<>+56(SB)/8, $0x3ed71de0236eabcc
-GLOBL table72<>(SB), RODATA|NOPTR, $64
-
-DATA table73<>+0(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+8(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+16(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+24(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+32(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+40(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+48(SB)/8, $0x3f0a019b913e6e78
-DATA table73<>+56(SB)/8, $0x3f0a019b913e6e78
-GLOBL table73<>(SB), RODATA|NOPTR, $64
-
-DATA table74<>+0(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+8(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+16(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+24(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+32(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+40(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+48(SB)/8, $0x3f3a01a01abe6549
-DATA table74<>+56(SB)/8, $0x3f3a01a01abe6549
-GLOBL table74<>(SB), RODATA|NOPTR, $64
-
-DATA table75<>+0(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+8(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+16(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+24(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+32(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+40(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+48(SB)/8, $0x3f66c16c1788a24f
-DATA table75<>+56(SB)/8, $0x3f66c16c1788a24f
-GLOBL table75<>(SB), RODATA|NOPTR, $64
-
-DATA table76<>+0(SB)/8, $0x3f911111111100df
-DATA table76<>+8(SB)/8, $0x3f911111111100df
-DATA table76<>+16(SB)/8, $0x3f911111111100df
-DATA table76<>+24(SB)/8, $0x3f911111111100df
-DATA table76<>+32(SB)/8, $0x3f911111111100df
-DATA table76<>+40(SB)/8, $0x3f911111111100df
-DATA table76<>+48(SB)/8, $0x3f911111111100df
-DATA table76<>+56(SB)/8, $0x3f911111111100df
-GLOBL table76<>(SB), RODATA|NOPTR, $64
-
-DATA table77<>+0(SB)/8, $0x3fb5555555553d66
-DATA table77<>+8(SB)/8, $0x3fb5555555553d66
-DATA table77<>+16(SB)/8, $0x3fb5555555553d66
-DATA table77<>+24(SB)/8, $0x3fb5555555553d66
-DATA table77<>+32(SB)/8, $0x3fb5555555553d66
-DATA table77<>+40(SB)/8, $0x3fb5555555553d66
-DATA table77<>+48(SB)/8, $0x3fb5555555553d66
-DATA table77<>+56(SB)/8, $0x3fb5555555553d66
-GLOBL table77<>(SB), RODATA|NOPTR, $64
-
-DATA table78<>+0(SB)/8, $0x3fd5555555555557
-DATA table78<>+8(SB)/8, $0x3fd5555555555557
-DATA table78<>+16(SB)/8, $0x3fd5555555555557
-DATA table78<>+24(SB)/8, $0x3fd5555555555557
-DATA table78<>+32(SB)/8, $0x3fd5555555555557
-DATA table78<>+40(SB)/8, $0x3fd5555555555557
-DATA table78<>+48(SB)/8, $0x3fd5555555555557
-DATA table78<>+56(SB)/8, $0x3fd5555555555557
-GLOBL table78<>(SB), RODATA|NOPTR, $64
-
-DATA table79<>+0(SB)/8, $0x3ff0000000000001
-DATA table79<>+8(SB)/8, $0x3ff0000000000001
-DATA table79<>+16(SB)/8, $0x3ff0000000000001
-DATA table79<>+24(SB)/8, $0x3ff0000000000001
-DATA table79<>+32(SB)/8, $0x3ff0000000000001
-DATA table79<>+40(SB)/8, $0x3ff0000000000001
-DATA table79<>+48(SB)/8, $0x3ff0000000000001
-DATA table79<>+56(SB)/8, $0x3ff0000000000001
-GLOBL table79<>(SB), RODATA|NOPTR, $64
-
-DATA table80<>+0(SB)/8, $0x4000000000000000
-DATA table80<>+8(SB)/8, $0x4000000000000000
-DATA table80<>+16(SB)/8, $0x4000000000000000
-DATA table80<>+24(SB)/8, $0x4000000000000000
-DATA table80<>+32(SB)/8, $0x4000000000000000
-DATA table80<>+40(SB)/8, $0x4000000000000000
-DATA table80<>+48(SB)/8, $0x4000000000000000
-DATA table80<>+56(SB)/8, $0x4000000000000000
-GLOBL table80<>(SB), RODATA|NOPTR, $64
-
-DATA table81<>+0(SB)/8, $0x4022222222222222
-DATA table81<>+8(SB)/8, $0x4022222222222222
-DATA table81<>+16(SB)/8, $0x4022222222222222
-DATA table81<>+24(SB)/8, $0x4022222222222222
-DATA table81<>+32(SB)/8, $0x4022222222222222
-DATA table81<>+40(SB)/8, $0x4022222222222222
-DATA table81<>+48(SB)/8, $0x4022222222222222
-DATA table81<>+56(SB)/8, $0x4022222222222222
-GLOBL table81<>(SB), RODATA|NOPTR, $64
-
-DATA table82<>+0(SB)/8, $0xbff4444444444445
-DATA table82<>+8(SB)/8, $0xbff4444444444445
-DATA table82<>+16(SB)/8, $0xbff4444444444445
-DATA table82<>+24(SB)/8, $0xbff4444444444445
-DATA table82<>+32(SB)/8, $0xbff4444444444445
-DATA table82<>+40(SB)/8, $0xbff4444444444445
-DATA table82<>+48(SB)/8, $0xbff4444444444445
-DATA table82<>+56(SB)/8, $0xbff4444444444445
-GLOBL table82<>(SB), RODATA|NOPTR, $64
-
-DATA table83<>+0(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+8(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+16(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+24(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+32(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+40(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+48(SB)/8, $0x3e1acb54d40e7e30
-DATA table83<>+56(SB)/8, $0x3e1acb54d40e7e30
-GLOBL table83<>(SB), RODATA|NOPTR, $64
-
-DATA table84<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+32(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+40(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+48(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table84<>+56(SB)/8, $0xbdfa9f7d47e5e3b4
-GLOBL table84<>(SB), RODATA|NOPTR, $64
-
-DATA table85<>+0(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+8(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+16(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+24(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+32(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+40(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+48(SB)/8, $0xbe48f3eec71bc614
-DATA table85<>+56(SB)/8, $0xbe48f3eec71bc614
-GLOBL table85<>(SB), RODATA|NOPTR, $64
-
-DATA table86<>+0(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+8(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+16(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+24(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+32(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+40(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+48(SB)/8, $0x3e314cc8f149eddc
-DATA table86<>+56(SB)/8, $0x3e314cc8f149eddc
-GLOBL table86<>(SB), RODATA|NOPTR, $64
-
-DATA table87<>+0(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+8(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+16(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+24(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+32(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+40(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+48(SB)/8, $0x3e70985ac9bfb208
-DATA table87<>+56(SB)/8, $0x3e70985ac9bfb208
-GLOBL table87<>(SB), RODATA|NOPTR, $64
-
-DATA table88<>+0(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+8(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+16(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+24(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+32(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+40(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+48(SB)/8, $0xbe70a92b04c64f15
-DATA table88<>+56(SB)/8, $0xbe70a92b04c64f15
-GLOBL table88<>(SB), RODATA|NOPTR, $64
-
-DATA table89<>+0(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+8(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+16(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+24(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+32(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+40(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+48(SB)/8, $0xbe963cf83bfa8c4b
-DATA table89<>+56(SB)/8, $0xbe963cf83bfa8c4b
-GLOBL table89<>(SB), RODATA|NOPTR, $64
-
-DATA table90<>+0(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+8(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+16(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+24(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+32(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+40(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+48(SB)/8, $0x3ea8bab99042f247
-DATA table90<>+56(SB)/8, $0x3ea8bab99042f247
-GLOBL table90<>(SB), RODATA|NOPTR, $64
-
-DATA table91<>+0(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+8(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+16(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+24(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+32(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+40(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+48(SB)/8, $0x3ebf39901c47a2f7
-DATA table91<>+56(SB)/8, $0x3ebf39901c47a2f7
-GLOBL table91<>(SB), RODATA|NOPTR, $64
-
-DATA table92<>+0(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+8(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+16(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+24(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+32(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+40(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+48(SB)/8, $0xbede091d7351a9c4
-DATA table92<>+56(SB)/8, $0xbede091d7351a9c4
-GLOBL table92<>(SB), RODATA|NOPTR, $64
-
-DATA table93<>+0(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+8(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+16(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+24(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+32(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+40(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+48(SB)/8, $0xbeea7eb880cd2c28
-DATA table93<>+56(SB)/8, $0xbeea7eb880cd2c28
-GLOBL table93<>(SB), RODATA|NOPTR, $64
-
-DATA table94<>+0(SB)/8, $0x3f114316de0de86f
-DATA table94<>+8(SB)/8, $0x3f114316de0de86f
-DATA table94<>+16(SB)/8, $0x3f114316de0de86f
-DATA table94<>+24(SB)/8, $0x3f114316de0de86f
-DATA table94<>+32(SB)/8, $0x3f114316de0de86f
-DATA table94<>+40(SB)/8, $0x3f114316de0de86f
-DATA table94<>+48(SB)/8, $0x3f114316de0de86f
-DATA table94<>+56(SB)/8, $0x3f114316de0de86f
-GLOBL table94<>(SB), RODATA|NOPTR, $64
-
-DATA table95<>+0(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+8(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+16(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+24(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+32(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+40(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+48(SB)/8, $0x3f21b42cb6beff55
-DATA table95<>+56(SB)/8, $0x3f21b42cb6beff55
-GLOBL table95<>(SB), RODATA|NOPTR, $64
-
-DATA table96<>+0(SB)/8, $0xbf4300a855359726
-DATA table96<>+8(SB)/8, $0xbf4300a855359726
-DATA table96<>+16(SB)/8, $0xbf4300a855359726
-DATA table96<>+24(SB)/8, $0xbf4300a855359726
-DATA table96<>+32(SB)/8, $0xbf4300a855359726
-DATA table96<>+40(SB)/8, $0xbf4300a855359726
-DATA table96<>+48(SB)/8, $0xbf4300a855359726
-DATA table96<>+56(SB)/8, $0xbf4300a855359726
-GLOBL table96<>(SB), RODATA|NOPTR, $64
-
-DATA table97<>+0(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+8(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+16(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+24(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+32(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+40(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+48(SB)/8, $0xbf6252d6b5be98ba
-DATA table97<>+56(SB)/8, $0xbf6252d6b5be98ba
-GLOBL table97<>(SB), RODATA|NOPTR, $64
-
-DATA table98<>+0(SB)/8, $0x3f64465ecd612837
-DATA table98<>+8(SB)/8, $0x3f64465ecd612837
-DATA table98<>+16(SB)/8, $0x3f64465ecd612837
-DATA table98<>+24(SB)/8, $0x3f64465ecd612837
-DATA table98<>+32(SB)/8, $0x3f64465ecd612837
-DATA table98<>+40(SB)/8, $0x3f64465ecd612837
-DATA table98<>+48(SB)/8, $0x3f64465ecd612837
-DATA table98<>+56(SB)/8, $0x3f64465ecd612837
-GLOBL table98<>(SB), RODATA|NOPTR, $64
-
-DATA table99<>+0(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+8(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+16(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+24(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+32(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+40(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+48(SB)/8, $0x3fa3de246705e09d
-DATA table99<>+56(SB)/8, $0x3fa3de246705e09d
-GLOBL table99<>(SB), RODATA|NOPTR, $64
-
-DATA table100<>+0(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+8(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+16(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+24(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+32(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+40(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+48(SB)/8, $0x3fc2fb19beb541e2
-DATA table100<>+56(SB)/8, $0x3fc2fb19beb541e2
-GLOBL table100<>(SB), RODATA|NOPTR, $64
-
-DATA table101<>+0(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+8(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+16(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+24(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+32(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+40(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+48(SB)/8, $0x3fd6d357de078c22
-DATA table101<>+56(SB)/8, $0x3fd6d357de078c22
-GLOBL table101<>(SB), RODATA|NOPTR, $64
-
-DATA table102<>+0(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+8(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+16(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+24(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+32(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+40(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+48(SB)/8, $0x3fe3f7526925ef1b
-DATA table102<>+56(SB)/8, $0x3fe3f7526925ef1b
-GLOBL table102<>(SB), RODATA|NOPTR, $64
-
-DATA table103<>+0(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+8(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+16(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+24(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+32(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+40(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+48(SB)/8, $0x3feaa3a4fe1931ec
-DATA table103<>+56(SB)/8, $0x3feaa3a4fe1931ec
-GLOBL table103<>(SB), RODATA|NOPTR, $64
-
-DATA table104<>+0(SB)/8, $0x8000000000000000
-DATA table104<>+8(SB)/8, $0x8000000000000000
-DATA table104<>+16(SB)/8, $0x8000000000000000
-DATA table104<>+24(SB)/8, $0x8000000000000000
-DATA table104<>+32(SB)/8, $0x8000000000000000
-DATA table104<>+40(SB)/8, $0x8000000000000000
-DATA table104<>+48(SB)/8, $0x8000000000000000
-DATA table104<>+56(SB)/8, $0x8000000000000000
-GLOBL table104<>(SB), RODATA|NOPTR, $64
-
-DATA table105<>+0(SB)/8, $0x4086300000000000
-DATA table105<>+8(SB)/8, $0x4086300000000000
-DATA table105<>+16(SB)/8, $0x4086300000000000
-DATA table105<>+24(SB)/8, $0x4086300000000000
-DATA table105<>+32(SB)/8, $0x4086300000000000
-DATA table105<>+40(SB)/8, $0x4086300000000000
-DATA table105<>+48(SB)/8, $0x4086300000000000
-DATA table105<>+56(SB)/8, $0x4086300000000000
-GLOBL table105<>(SB), RODATA|NOPTR, $64
-
-DATA table106<>+0(SB)/8, $0x3fb0842108421084
-DATA table106<>+8(SB)/8, $0x3fb0842108421084
-DATA table106<>+16(SB)/8, $0x3fb0842108421084
-DATA table106<>+24(SB)/8, $0x3fb0842108421084
-DATA table106<>+32(SB)/8, $0x3fb0842108421084
-DATA table106<>+40(SB)/8, $0x3fb0842108421084
-DATA table106<>+48(SB)/8, $0x3fb0842108421084
-DATA table106<>+56(SB)/8, $0x3fb0842108421084
-GLOBL table106<>(SB), RODATA|NOPTR, $64
-
-DATA table107<>+0(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+8(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+16(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+24(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+32(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+40(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+48(SB)/8, $0x3fb1a7b9611a7b96
-DATA table107<>+56(SB)/8, $0x3fb1a7b9611a7b96
-GLOBL table107<>(SB), RODATA|NOPTR, $64
-
-DATA table108<>+0(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+8(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+16(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+24(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+32(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+40(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+48(SB)/8, $0x3fb2f684bda12f68
-DATA table108<>+56(SB)/8, $0x3fb2f684bda12f68
-GLOBL table108<>(SB), RODATA|NOPTR, $64
-
-DATA table109<>+0(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+8(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+16(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+24(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+32(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+40(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+48(SB)/8, $0x3fb47ae147ae147b
-DATA table109<>+56(SB)/8, $0x3fb47ae147ae147b
-GLOBL table109<>(SB), RODATA|NOPTR, $64
-
-DATA table110<>+0(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+8(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+16(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+24(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+32(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+40(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+48(SB)/8, $0x3fb642c8590b2164
-DATA table110<>+56(SB)/8, $0x3fb642c8590b2164
-GLOBL table110<>(SB), RODATA|NOPTR, $64
-
-DATA table111<>+0(SB)/8, $0x3fb8618618618618
-DATA table111<>+8(SB)/8, $0x3fb8618618618618
-DATA table111<>+16(SB)/8, $0x3fb8618618618618
-DATA table111<>+24(SB)/8, $0x3fb8618618618618
-DATA table111<>+32(SB)/8, $0x3fb8618618618618
-DATA table111<>+40(SB)/8, $0x3fb8618618618618
-DATA table111<>+48(SB)/8, $0x3fb8618618618618
-DATA table111<>+56(SB)/8, $0x3fb8618618618618
-GLOBL table111<>(SB), RODATA|NOPTR, $64
-
-DATA table112<>+0(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+8(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+16(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+24(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+32(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+40(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+48(SB)/8, $0x3fbaf286bca1af28
-DATA table112<>+56(SB)/8, $0x3fbaf286bca1af28
-GLOBL table112<>(SB), RODATA|NOPTR, $64
-
-DATA table113<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+32(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+40(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+48(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA table113<>+56(SB)/8, $0x3fbe1e1e1e1e1e1e
-GLOBL table113<>(SB), RODATA|NOPTR, $64
-
-DATA table114<>+0(SB)/8, $0x3fc1111111111111
-DATA table114<>+8(SB)/8, $0x3fc1111111111111
-DATA table114<>+16(SB)/8, $0x3fc1111111111111
-DATA table114<>+24(SB)/8, $0x3fc1111111111111
-DATA table114<>+32(SB)/8, $0x3fc1111111111111
-DATA table114<>+40(SB)/8, $0x3fc1111111111111
-DATA table114<>+48(SB)/8, $0x3fc1111111111111
-DATA table114<>+56(SB)/8, $0x3fc1111111111111
-GLOBL table114<>(SB), RODATA|NOPTR, $64
-
-DATA table115<>+0(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+8(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+16(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+24(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+32(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+40(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+48(SB)/8, $0x3fc3b13b13b13b14
-DATA table115<>+56(SB)/8, $0x3fc3b13b13b13b14
-GLOBL table115<>(SB), RODATA|NOPTR, $64
-
-DATA table116<>+0(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+8(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+16(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+24(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+32(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+40(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+48(SB)/8, $0x3fc745d1745d1746
-DATA table116<>+56(SB)/8, $0x3fc745d1745d1746
-GLOBL table116<>(SB), RODATA|NOPTR, $64
-
-DATA table117<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+24(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+32(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+40(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+48(SB)/8, $0x3fcc71c71c71c71c
-DATA table117<>+56(SB)/8, $0x3fcc71c71c71c71c
-GLOBL table117<>(SB), RODATA|NOPTR, $64
-
-DATA table118<>+0(SB)/8, $0x3fd2492492492492
-DATA table118<>+8(SB)/8, $0x3fd2492492492492
-DATA table118<>+16(SB)/8, $0x3fd2492492492492
-DATA table118<>+24(SB)/8, $0x3fd2492492492492
-DATA table118<>+32(SB)/8, $0x3fd2492492492492
-DATA table118<>+40(SB)/8, $0x3fd2492492492492
-DATA table118<>+48(SB)/8, $0x3fd2492492492492
-DATA table118<>+56(SB)/8, $0x3fd2492492492492
-GLOBL table118<>(SB), RODATA|NOPTR, $64
-
-DATA table119<>+0(SB)/8, $0x3fd999999999999a
-DATA table119<>+8(SB)/8, $0x3fd999999999999a
-DATA table119<>+16(SB)/8, $0x3fd999999999999a
-DATA table119<>+24(SB)/8, $0x3fd999999999999a
-DATA table119<>+32(SB)/8, $0x3fd999999999999a
-DATA table119<>+40(SB)/8, $0x3fd999999999999a
-DATA table119<>+48(SB)/8, $0x3fd999999999999a
-DATA table119<>+56(SB)/8, $0x3fd999999999999a
-GLOBL table119<>(SB), RODATA|NOPTR, $64
-
-DATA table120<>+0(SB)/8, $0x3fe5555555555555
-DATA table120<>+8(SB)/8, $0x3fe5555555555555
-DATA table120<>+16(SB)/8, $0x3fe5555555555555
-DATA table120<>+24(SB)/8, $0x3fe5555555555555
-DATA table120<>+32(SB)/8, $0x3fe5555555555555
-DATA table120<>+40(SB)/8, $0x3fe5555555555555
-DATA table120<>+48(SB)/8, $0x3fe5555555555555
-DATA table120<>+56(SB)/8, $0x3fe5555555555555
-GLOBL table120<>(SB), RODATA|NOPTR, $64
-
-DATA table121<>+0(SB)/8, $0x4330000000000000
-DATA table121<>+8(SB)/8, $0x4330000000000000
-DATA table121<>+16(SB)/8, $0x4330000000000000
-DATA table121<>+24(SB)/8, $0x4330000000000000
-DATA table121<>+32(SB)/8, $0x4330000000000000
-DATA table121<>+40(SB)/8, $0x4330000000000000
-DATA table121<>+48(SB)/8, $0x4330000000000000
-DATA table121<>+56(SB)/8, $0x4330000000000000
-GLOBL table121<>(SB), RODATA|NOPTR, $64
-
-DATA table122<>+0(SB)/8, $0x0010000000000000
-DATA table122<>+8(SB)/8, $0x0010000000000000
-DATA table122<>+16(SB)/8, $0x0010000000000000
-DATA table122<>+24(SB)/8, $0x0010000000000000
-DATA table122<>+32(SB)/8, $0x0010000000000000
-DATA table122<>+40(SB)/8, $0x0010000000000000
-DATA table122<>+48(SB)/8, $0x0010000000000000
-DATA table122<>+56(SB)/8, $0x0010000000000000
-GLOBL table122<>(SB), RODATA|NOPTR, $64
-
-DATA table123<>+0(SB)/8, $0x00095f619980c433
-DATA table123<>+8(SB)/8, $0x00095f619980c433
-DATA table123<>+16(SB)/8, $0x00095f619980c433
-DATA table123<>+24(SB)/8, $0x00095f619980c433
-DATA table123<>+32(SB)/8, $0x00095f619980c433
-DATA table123<>+40(SB)/8, $0x00095f619980c433
-DATA table123<>+48(SB)/8, $0x00095f619980c433
-DATA table123<>+56(SB)/8, $0x00095f619980c433
-GLOBL table123<>(SB), RODATA|NOPTR, $64
-
-DATA table124<>+0(SB)/8, $0x43300000000003ff
-DATA table124<>+8(SB)/8, $0x43300000000003ff
-DATA table124<>+16(SB)/8, $0x43300000000003ff
-DATA table124<>+24(SB)/8, $0x43300000000003ff
-DATA table124<>+32(SB)/8, $0x43300000000003ff
-DATA table124<>+40(SB)/8, $0x43300000000003ff
-DATA table124<>+48(SB)/8, $0x43300000000003ff
-DATA table124<>+56(SB)/8, $0x43300000000003ff
-GLOBL table124<>(SB), RODATA|NOPTR, $64
-
-DATA table125<>+0(SB)/8, $0x404a000000000000
-DATA table125<>+8(SB)/8, $0x404a000000000000
-DATA table125<>+16(SB)/8, $0x404a000000000000
-DATA table125<>+24(SB)/8, $0x404a000000000000
-DATA table125<>+32(SB)/8, $0x404a000000000000
-DATA table125<>+40(SB)/8, $0x404a000000000000
-DATA table125<>+48(SB)/8, $0x404a000000000000
-DATA table125<>+56(SB)/8, $0x404a000000000000
-GLOBL table125<>(SB), RODATA|NOPTR, $64
-
-DATA table126<>+0(SB)/8, $0x000fffffffffffff
-DATA table126<>+8(SB)/8, $0x000fffffffffffff
-DATA table126<>+16(SB)/8, $0x000fffffffffffff
-DATA table126<>+24(SB)/8, $0x000fffffffffffff
-DATA table126<>+32(SB)/8, $0x000fffffffffffff
-DATA table126<>+40(SB)/8, $0x000fffffffffffff
-DATA table126<>+48(SB)/8, $0x000fffffffffffff
-DATA table126<>+56(SB)/8, $0x000fffffffffffff
-GLOBL table126<>(SB), RODATA|NOPTR, $64
-
-DATA table127<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+24(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+32(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+40(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+48(SB)/8, $0x3fe6a09e667f3bcd
-DATA table127<>+56(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL table127<>(SB), RODATA|NOPTR, $64
-
-DATA table128<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+24(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+32(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+40(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+48(SB)/8, $0x3fe62e42fefa39ef
-DATA table128<>+56(SB)/8, $0x3fe62e42fefa39ef
-GLOBL table128<>(SB), RODATA|NOPTR, $64
-
-DATA table129<>+0(SB)/8, $0x7ff0000000000000
-DATA table129<>+8(SB)/8, $0x7ff0000000000000
-DATA table129<>+16(SB)/8, $0x7ff0000000000000
-DATA table129<>+24(SB)/8, $0x7ff0000000000000
-DATA table129<>+32(SB)/8, $0x7ff0000000000000
-DATA table129<>+40(SB)/8, $0x7ff0000000000000
-DATA table129<>+48(SB)/8, $0x7ff0000000000000
-DATA table129<>+56(SB)/8, $0x7ff0000000000000
-GLOBL table129<>(SB), RODATA|NOPTR, $64
-
-DATA table130<>+0(SB)/8, $0xfff0000000000000
-DATA table130<>+8(SB)/8, $0xfff0000000000000
-DATA table130<>+16(SB)/8, $0xfff0000000000000
-DATA table130<>+24(SB)/8, $0xfff0000000000000
-DATA table130<>+32(SB)/8, $0xfff0000000000000
-DATA table130<>+40(SB)/8, $0xfff0000000000000
-DATA table130<>+48(SB)/8, $0xfff0000000000000
-DATA table130<>+56(SB)/8, $0xfff0000000000000
-GLOBL table130<>(SB), RODATA|NOPTR, $64
-
-// func applyGradWideF32(fn int, dx []float32, dy []float32, x []float32, p float32, q float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·applyGradWideF32(SB), NOSPLIT, $24-88
-	MOVQ         dx_base+8(FP), AX
-	MOVQ         dy_base+32(FP), CX
-	MOVQ         x_base+56(FP), DX
-	VBROADCASTSS p+80(FP), Z0
-	VBROADCASTSS q+84(FP), Z1
-	MOVQ         dx_len+16(FP), BX
-	MOVQ         fn+0(FP), SI
-	CMPQ         SI, $0x00000004
-	JGE          skip2
-	CMPQ         SI, $0x00000002
-	JGE          skip3
-	CMPQ         SI, $0x00000001
-	JGE          skip4
-	XORQ         SI, SI
-	SUBQ         $0x00000020, BX
-	JLT          skip5
-
-loop6:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        64(CX)(SI*4), Z3
-	VMOVUPS        (DX)(SI*4), Z1
-	VMOVUPS        64(DX)(SI*4), Z4
-	VCMPPS.BCST    $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST    $0x1e, table0<>+0(SB), Z4, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z5
-	VCMPPS.BCST    $0x11, table0<>+0(SB), Z1, K1
-	VCMPPS.BCST    $0x11, table0<>+0(SB), Z4, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z1
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z4
-	VSUBPS         Z1, Z2, Z1
-	VSUBPS         Z4, Z5, Z2
-	VMULPS         Z1, Z0, Z0
-	VMULPS         Z2, Z3, Z1
-	VMOVUPS        Z0, (AX)(SI*4)
-	VMOVUPS        Z1, 64(AX)(SI*4)
-	ADDQ           $0x00000020, SI
-	SUBQ           $0x00000020, BX
-	JGE            loop6
-
-skip5:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip7
-
-loop8:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        (DX)(SI*4), Z1
-	VCMPPS.BCST    $0x1e, table0<>+0(SB), Z1, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z2
-	VCMPPS.BCST    $0x11, table0<>+0(SB), Z1, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z1
-	VSUBPS         Z1, Z2, Z1
-	VMULPS         Z1, Z0, Z0
-	VMOVUPS        Z0, (AX)(SI*4)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop8
-
-skip7:
-	ADDQ           $0x00000010, BX
-	JEQ            skip9
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPS.Z      (CX)(SI*4), K1, Z0
-	VMOVUPS.Z      (DX)(SI*4), K1, Z1
-	VCMPPS.BCST    $0x1e, table0<>+0(SB), Z1, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z2
-	VCMPPS.BCST    $0x11, table0<>+0(SB), Z1, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z1
-	VSUBPS         Z1, Z2, Z1
-	VMULPS         Z1, Z0, Z0
-	VMOVUPS        Z0, K1, (AX)(SI*4)
-
-skip9:
-	JMP done1
-
-skip4:
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip10
-
-loop11:
-	VMOVUPS   (CX)(SI*4), Z2
-	VMOVUPS   64(CX)(SI*4), Z5
-	VMOVUPS   (DX)(SI*4), Z3
-	VMOVUPS   64(DX)(SI*4), Z6
-	VCMPPS    $0x12, Z3, Z0, K1
-	VCMPPS    $0x12, Z6, Z0, K2
-	VPMOVM2D  K1, Z4
-	VPMOVM2D  K2, Z7
-	VCMPPS    $0x12, Z1, Z3, K1
-	VCMPPS    $0x12, Z1, Z6, K2
-	VMOVUPS.Z Z4, K1, Z3
-	VMOVUPS.Z Z7, K2, Z4
-	VANDPS    Z3, Z2, Z2
-	VANDPS    Z4, Z5, Z3
-	VMOVUPS   Z2, (AX)(SI*4)
-	VMOVUPS   Z3, 64(AX)(SI*4)
-	ADDQ      $0x00000020, SI
-	SUBQ      $0x00000020, BX
-	JGE       loop11
-
-skip10:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip12
-
-loop13:
-	VMOVUPS   (CX)(SI*4), Z2
-	VMOVUPS   (DX)(SI*4), Z3
-	VCMPPS    $0x12, Z3, Z0, K1
-	VPMOVM2D  K1, Z4
-	VCMPPS    $0x12, Z1, Z3, K1
-	VMOVUPS.Z Z4, K1, Z3
-	VANDPS    Z3, Z2, Z2
-	VMOVUPS   Z2, (AX)(SI*4)
-	ADDQ      $0x00000010, SI
-	SUBQ      $0x00000010, BX
-	JGE       loop13
-
-skip12:
-	ADDQ      $0x00000010, BX
-	JEQ       skip14
-	MOVQ      $-1, DI
-	BZHIQ     BX, DI, DI
-	KMOVW     DI, K1
-	VMOVUPS.Z (CX)(SI*4), K1, Z2
-	VMOVUPS.Z (DX)(SI*4), K1, Z3
-	VCMPPS    $0x12, Z3, Z0, K2
-	VPMOVM2D  K2, Z0
-	VCMPPS    $0x12, Z1, Z3, K2
-	VMOVUPS.Z Z0, K2, Z0
-	VANDPS    Z0, Z2, Z0
-	VMOVUPS   Z0, K1, (AX)(SI*4)
-
-skip14:
-	JMP done1
-
-skip3:
-	CMPQ SI, $0x00000003
-	JGE  skip15
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip16
-
-loop17:
-	VMOVUPS     (CX)(SI*4), Z1
-	VMOVUPS     64(CX)(SI*4), Z4
-	VMOVUPS     (DX)(SI*4), Z2
-	VMOVUPS     64(DX)(SI*4), Z5
-	VXORPS.BCST table32<>+0(SB), Z0, Z3
-	VXORPS.BCST table32<>+0(SB), Z0, Z6
-	VMAXPS      Z2, Z3, Z2
-	VMAXPS      Z5, Z6, Z3
-	VMINPS      Z2, Z0, Z2
-	VMINPS      Z3, Z0, Z3
-	VMULPS      Z2, Z1, Z1
-	VMULPS      Z3, Z4, Z2
-	VMOVUPS     Z1, (AX)(SI*4)
-	VMOVUPS     Z2, 64(AX)(SI*4)
-	ADDQ        $0x00000020, SI
-	SUBQ        $0x00000020, BX
-	JGE         loop17
-
-skip16:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip18
-
-loop19:
-	VMOVUPS     (CX)(SI*4), Z1
-	VMOVUPS     (DX)(SI*4), Z2
-	VXORPS.BCST table32<>+0(SB), Z0, Z3
-	VMAXPS      Z2, Z3, Z2
-	VMINPS      Z2, Z0, Z2
-	VMULPS      Z2, Z1, Z1
-	VMOVUPS     Z1, (AX)(SI*4)
-	ADDQ        $0x00000010, SI
-	SUBQ        $0x00000010, BX
-	JGE         loop19
-
-skip18:
-	ADDQ        $0x00000010, BX
-	JEQ         skip20
-	MOVQ        $-1, DI
-	BZHIQ       BX, DI, DI
-	KMOVW       DI, K1
-	VMOVUPS.Z   (CX)(SI*4), K1, Z1
-	VMOVUPS.Z   (DX)(SI*4), K1, Z2
-	VXORPS.BCST table32<>+0(SB), Z0, Z3
-	VMAXPS      Z2, Z3, Z2
-	VMINPS      Z2, Z0, Z0
-	VMULPS      Z0, Z1, Z0
-	VMOVUPS     Z0, K1, (AX)(SI*4)
-
-skip20:
-	JMP done1
-
-skip15:
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip21
-
-loop22:
-	VMOVUPS     (CX)(SI*4), Z1
-	VMOVUPS     64(CX)(SI*4), Z3
-	VMOVUPS     (DX)(SI*4), Z2
-	VMOVUPS     64(DX)(SI*4), Z4
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z2, K1
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z4, K2
-	VMULPS      Z0, Z1, Z2
-	VMULPS      Z0, Z3, Z4
-	VMOVUPS     Z2, Z2
-	VMOVUPS     Z4, Z4
-	VMOVUPS     Z1, K1, Z2
-	VMOVUPS     Z3, K2, Z4
-	VMOVUPS     Z2, (AX)(SI*4)
-	VMOVUPS     Z4, 64(AX)(SI*4)
-	ADDQ        $0x00000020, SI
-	SUBQ        $0x00000020, BX
-	JGE         loop22
-
-skip21:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip23
-
-loop24:
-	VMOVUPS     (CX)(SI*4), Z1
-	VMOVUPS     (DX)(SI*4), Z2
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z2, K1
-	VMULPS      Z0, Z1, Z2
-	VMOVUPS     Z2, Z2
-	VMOVUPS     Z1, K1, Z2
-	VMOVUPS     Z2, (AX)(SI*4)
-	ADDQ        $0x00000010, SI
-	SUBQ        $0x00000010, BX
-	JGE         loop24
-
-skip23:
-	ADDQ        $0x00000010, BX
-	JEQ         skip25
-	MOVQ        $-1, DI
-	BZHIQ       BX, DI, DI
-	KMOVW       DI, K1
-	VMOVUPS.Z   (CX)(SI*4), K1, Z1
-	VMOVUPS.Z   (DX)(SI*4), K1, Z2
-	VCMPPS.BCST $0x1e, table0<>+0(SB), Z2, K2
-	VMULPS      Z0, Z1, Z0
-	VMOVUPS     Z0, Z0
-	VMOVUPS     Z1, K2, Z0
-	VMOVUPS     Z0, K1, (AX)(SI*4)
-
-skip25:
-	JMP done1
-
-skip2:
-	CMPQ SI, $0x00000006
-	JGE  skip26
-	CMPQ SI, $0x00000005
-	JGE  skip27
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip28
-
-loop29:
-	VMOVUPS           (CX)(SI*4), Z1
-	VMOVUPS           64(CX)(SI*4), Z4
-	VMOVUPS           (DX)(SI*4), Z2
-	VMOVUPS           64(DX)(SI*4), Z5
-	VBROADCASTSS      table0<>+0(SB), Z3
-	VBROADCASTSS      table0<>+0(SB), Z6
-	VMINPS            Z2, Z3, Z3
-	VMINPS            Z5, Z6, Z7
-	VBROADCASTSS      table15<>+0(SB), Z6
-	VBROADCASTSS      table15<>+0(SB), Z8
-	VMAXPS            Z3, Z6, Z3
-	VMAXPS            Z7, Z8, Z8
-	VBROADCASTSS      table4<>+0(SB), Z6
-	VBROADCASTSS      table4<>+0(SB), Z9
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z6
-	VFMADD231PS.BCST  table5<>+0(SB), Z8, Z9
-	VSUBPS.BCST       table4<>+0(SB), Z6, Z7
-	VSUBPS.BCST       table4<>+0(SB), Z9, Z10
-	VFNMADD231PS.BCST table6<>+0(SB), Z7, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z10, Z8
-	VFNMADD231PS.BCST table7<>+0(SB), Z7, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z10, Z8
-	VPSLLD            $0x17, Z6, Z6
-	VPSLLD            $0x17, Z9, Z9
-	VBROADCASTSS      table16<>+0(SB), Z7
-	VBROADCASTSS      table16<>+0(SB), Z10
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table18<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table19<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table13<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z8, Z10
-	VMULPS            Z6, Z7, Z3
-	VMULPS            Z9, Z10, Z6
-	VMULPS            Z0, Z3, Z3
-	VMULPS            Z0, Z6, Z6
-	VMULPS            Z1, Z3, Z3
-	VMULPS            Z4, Z6, Z6
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z2, K1
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z5, K2
-	VMOVUPS           Z3, Z2
-	VMOVUPS           Z6, Z3
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z4, K2, Z3
-	VMOVUPS           Z2, (AX)(SI*4)
-	VMOVUPS           Z3, 64(AX)(SI*4)
-	ADDQ              $0x00000020, SI
-	SUBQ              $0x00000020, BX
-	JGE               loop29
-
-skip28:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip30
-
-loop31:
-	VMOVUPS           (CX)(SI*4), Z1
-	VMOVUPS           (DX)(SI*4), Z2
-	VBROADCASTSS      table0<>+0(SB), Z3
-	VMINPS            Z2, Z3, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VMULPS            Z0, Z3, Z3
-	VMULPS            Z1, Z3, Z3
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z2, K1
-	VMOVUPS           Z3, Z2
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z2, (AX)(SI*4)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop31
-
-skip30:
-	ADDQ              $0x00000010, BX
-	JEQ               skip32
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPS.Z         (CX)(SI*4), K1, Z1
-	VMOVUPS.Z         (DX)(SI*4), K1, Z2
-	VBROADCASTSS      table0<>+0(SB), Z3
-	VMINPS            Z2, Z3, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VMULPS            Z0, Z3, Z0
-	VMULPS            Z1, Z0, Z0
-	VCMPPS.BCST       $0x1e, table0<>+0(SB), Z2, K2
-	VMOVUPS           Z0, Z0
-	VMOVUPS           Z1, K2, Z0
-	VMOVUPS           Z0, K1, (AX)(SI*4)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000020, BX
-	JLT      skip33
-
-loop34:
-	VMOVUPS           (CX)(SI*4), Z0
-	VMOVUPS           64(CX)(SI*4), Z3
-	VMOVUPS           (DX)(SI*4), Z1
-	VMOVUPS           64(DX)(SI*4), Z4
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VANDPS.BCST       table1<>+0(SB), Z4, Z5
-	VADDPS.BCST       table12<>+0(SB), Z2, Z2
-	VADDPS.BCST       table12<>+0(SB), Z5, Z6
-	VBROADCASTSS      table13<>+0(SB), Z5
-	VBROADCASTSS      table13<>+0(SB), Z7
-	VDIVPS            Z2, Z5, Z2
-	VDIVPS            Z6, Z7, Z6
-	VMULPS.BCST       table14<>+0(SB), Z1, Z5
-	VMULPS.BCST       table14<>+0(SB), Z4, Z7
-	VMULPS            Z1, Z5, Z5
-	VMULPS            Z4, Z7, Z8
-	VBROADCASTSS      table15<>+0(SB), Z7
-	VBROADCASTSS      table15<>+0(SB), Z9
-	VMAXPS            Z5, Z7, Z5
-	VMAXPS            Z8, Z9, Z9
-	VBROADCASTSS      table4<>+0(SB), Z7
-	VBROADCASTSS      table4<>+0(SB), Z10
-	VFMADD231PS.BCST  table5<>+0(SB), Z5, Z7
-	VFMADD231PS.BCST  table5<>+0(SB), Z9, Z10
-	VSUBPS.BCST       table4<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table4<>+0(SB), Z10, Z11
-	VFNMADD231PS.BCST table6<>+0(SB), Z8, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z11, Z9
-	VFNMADD231PS.BCST table7<>+0(SB), Z8, Z5
-	VFNMADD231PS.BCST table7<>+0(SB), Z11, Z9
-	VPSLLD            $0x17, Z7, Z7
-	VPSLLD            $0x17, Z10, Z10
-	VBROADCASTSS      table16<>+0(SB), Z8
-	VBROADCASTSS      table16<>+0(SB), Z11
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table17<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table18<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table18<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table19<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table19<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table13<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table13<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table20<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z8
-	VFMADD213PS.BCST  table20<>+0(SB), Z9, Z11
-	VMULPS            Z7, Z8, Z5
-	VMULPS            Z10, Z11, Z8
-	VBROADCASTSS      table22<>+0(SB), Z7
-	VBROADCASTSS      table22<>+0(SB), Z9
-	VFMADD231PS.BCST  table21<>+0(SB), Z2, Z7
-	VFMADD231PS.BCST  table21<>+0(SB), Z6, Z9
-	VMULPS            Z5, Z2, Z2
-	VMULPS            Z8, Z6, Z10
-	VBROADCASTSS      table23<>+0(SB), Z6
-	VBROADCASTSS      table23<>+0(SB), Z11
-	VFMADD213PS.BCST  table24<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table24<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table25<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table25<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table26<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table26<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table27<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table27<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table28<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table28<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table29<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table29<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table30<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table30<>+0(SB), Z9, Z11
-	VFMADD213PS.BCST  table31<>+0(SB), Z7, Z6
-	VFMADD213PS.BCST  table31<>+0(SB), Z9, Z11
-	VMULPS            Z6, Z2, Z2
-	VMULPS            Z11, Z10, Z7
-	VBROADCASTSS      table13<>+0(SB), Z6
-	VBROADCASTSS      table13<>+0(SB), Z9
-	VSUBPS            Z2, Z6, Z6
-	VSUBPS            Z7, Z9, Z9
-	VMOVUPS           Z6, Z6
-	VMOVUPS           Z9, Z9
-	VPMOVD2M          Z1, K1
-	VPMOVD2M          Z4, K2
-	VMOVUPS           Z2, K1, Z6
-	VMOVUPS           Z7, K2, Z9
-	VMULPS.BCST       table131<>+0(SB), Z1, Z1
-	VMULPS.BCST       table131<>+0(SB), Z4, Z2
-	VFMADD231PS       Z5, Z1, Z6
-	VFMADD231PS       Z8, Z2, Z9
-	VMULPS            Z6, Z0, Z0
-	VMULPS            Z9, Z3, Z1
-	VMOVUPS           Z0, (AX)(SI*4)
-	VMOVUPS           Z1, 64(AX)(SI*4)
-	ADDQ              $0x00000020, SI
-	SUBQ              $0x00000020, BX
-	JGE               loop34
-
-skip33:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip35
-
-loop36:
-	VMOVUPS           (CX)(SI*4), Z0
-	VMOVUPS           (DX)(SI*4), Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VADDPS.BCST       table12<>+0(SB), Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VDIVPS            Z2, Z3, Z2
-	VMULPS.BCST       table14<>+0(SB), Z1, Z3
-	VMULPS            Z1, Z3, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VBROADCASTSS      table22<>+0(SB), Z4
-	VFMADD231PS.BCST  table21<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z2, Z2
-	VBROADCASTSS      table23<>+0(SB), Z5
-	VFMADD213PS.BCST  table24<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table25<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table26<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table27<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table28<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table29<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table30<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table31<>+0(SB), Z4, Z5
-	VMULPS            Z5, Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VSUBPS            Z2, Z4, Z4
-	VMOVUPS           Z4, Z4
-	VPMOVD2M          Z1, K1
-	VMOVUPS           Z2, K1, Z4
-	VMULPS.BCST       table131<>+0(SB), Z1, Z1
-	VFMADD231PS       Z3, Z1, Z4
-	VMULPS            Z4, Z0, Z0
-	VMOVUPS           Z0, (AX)(SI*4)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop36
-
-skip35:
-	ADDQ              $0x00000010, BX
-	JEQ               skip37
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPS.Z         (CX)(SI*4), K1, Z0
-	VMOVUPS.Z         (DX)(SI*4), K1, Z1
-	VANDPS.BCST       table1<>+0(SB), Z1, Z2
-	VADDPS.BCST       table12<>+0(SB), Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VDIVPS            Z2, Z3, Z2
-	VMULPS.BCST       table14<>+0(SB), Z1, Z3
-	VMULPS            Z1, Z3, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VBROADCASTSS      table22<>+0(SB), Z4
-	VFMADD231PS.BCST  table21<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z2, Z2
-	VBROADCASTSS      table23<>+0(SB), Z5
-	VFMADD213PS.BCST  table24<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table25<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table26<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table27<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table28<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table29<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table30<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST  table31<>+0(SB), Z4, Z5
-	VMULPS            Z5, Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VSUBPS            Z2, Z4, Z4
-	VMOVUPS           Z4, Z4
-	VPMOVD2M          Z1, K2
-	VMOVUPS           Z2, K2, Z4
-	VMULPS.BCST       table131<>+0(SB), Z1, Z1
-	VFMADD231PS       Z3, Z1, Z4
-	VMULPS            Z4, Z0, Z0
-	VMOVUPS           Z0, K1, (AX)(SI*4)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip26:
-	CMPQ     SI, $0x00000007
-	JGE      skip38
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000020, BX
-	JLT      skip39
-
-loop40:
-	VMOVUPS           (CX)(SI*4), Z0
-	VMOVUPS           64(CX)(SI*4), Z4
-	VMOVUPS           (DX)(SI*4), Z1
-	VMOVUPS           64(DX)(SI*4), Z5
-	VXORPS.BCST       table32<>+0(SB), Z1, Z2
-	VXORPS.BCST       table32<>+0(SB), Z5, Z6
-	VBROADCASTSS      table33<>+0(SB), Z3
-	VBROADCASTSS      table33<>+0(SB), Z7
-	VMINPS            Z2, Z3, Z2
-	VMINPS            Z6, Z7, Z6
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VBROADCASTSS      table15<>+0(SB), Z7
-	VMAXPS            Z2, Z3, Z2
-	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VBROADCASTSS      table4<>+0(SB), Z8
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z8, Z9
-	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table7<>+0(SB), Z6, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z9, Z7
-	VPSLLD            $0x17, Z3, Z3
-	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table16<>+0(SB), Z6
-	VBROADCASTSS      table16<>+0(SB), Z9
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table18<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table19<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VMULPS            Z3, Z6, Z2
-	VMULPS            Z8, Z9, Z3
-	VADDPS.BCST       table13<>+0(SB), Z2, Z2
-	VADDPS.BCST       table13<>+0(SB), Z3, Z6
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VBROADCASTSS      table13<>+0(SB), Z7
-	VDIVPS            Z2, Z3, Z2
-	VDIVPS            Z6, Z7, Z3
-	VMULPS            Z2, Z0, Z0
-	VMULPS            Z3, Z4, Z6
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VBROADCASTSS      table13<>+0(SB), Z7
-	VSUBPS            Z2, Z4, Z2
-	VSUBPS            Z3, Z7, Z4
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VBROADCASTSS      table13<>+0(SB), Z7
-	VFMADD231PS       Z2, Z1, Z3
-	VFMADD231PS       Z4, Z5, Z7
-	VMULPS            Z3, Z0, Z0
-	VMULPS            Z7, Z6, Z1
-	VMOVUPS           Z0, (AX)(SI*4)
-	VMOVUPS           Z1, 64(AX)(SI*4)
-	ADDQ              $0x00000020, SI
-	SUBQ              $0x00000020, BX
-	JGE               loop40
-
-skip39:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip41
-
-loop42:
-	VMOVUPS           (CX)(SI*4), Z0
-	VMOVUPS           (DX)(SI*4), Z1
-	VXORPS.BCST       table32<>+0(SB), Z1, Z2
-	VBROADCASTSS      table33<>+0(SB), Z3
-	VMINPS            Z2, Z3, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table13<>+0(SB), Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VDIVPS            Z2, Z3, Z2
-	VMULPS            Z2, Z0, Z0
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VSUBPS            Z2, Z3, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VFMADD231PS       Z2, Z1, Z3
-	VMULPS            Z3, Z0, Z0
-	VMOVUPS           Z0, (AX)(SI*4)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop42
-
-skip41:
-	ADDQ              $0x00000010, BX
-	JEQ               skip43
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPS.Z         (CX)(SI*4), K1, Z0
-	VMOVUPS.Z         (DX)(SI*4), K1, Z1
-	VXORPS.BCST       table32<>+0(SB), Z1, Z2
-	VBROADCASTSS      table33<>+0(SB), Z3
-	VMINPS            Z2, Z3, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table13<>+0(SB), Z2, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VDIVPS            Z2, Z3, Z2
-	VMULPS            Z2, Z0, Z0
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VSUBPS            Z2, Z3, Z2
-	VBROADCASTSS      table13<>+0(SB), Z3
-	VFMADD231PS       Z2, Z1, Z3
-	VMULPS            Z3, Z0, Z0
-	VMOVUPS           Z0, K1, (AX)(SI*4)
-
-skip43:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip38:
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000020, BX
-	JLT      skip44
-
-loop45:
-	VMOVUPS           (CX)(SI*4), Z1
-	VMOVUPS           64(CX)(SI*4), Z5
-	VMOVUPS           (DX)(SI*4), Z2
-	VMOVUPS           64(DX)(SI*4), Z6
-	VXORPS.BCST       table32<>+0(SB), Z2, Z3
-	VXORPS.BCST       table32<>+0(SB), Z6, Z7
-	VBROADCASTSS      table33<>+0(SB), Z4
-	VBROADCASTSS      table33<>+0(SB), Z8
-	VMINPS            Z3, Z4, Z3
-	VMINPS            Z7, Z8, Z7
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VBROADCASTSS      table15<>+0(SB), Z8
-	VMAXPS            Z3, Z4, Z3
-	VMAXPS            Z7, Z8, Z8
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VBROADCASTSS      table4<>+0(SB), Z9
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z8, Z9
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z7
-	VSUBPS.BCST       table4<>+0(SB), Z9, Z10
-	VFNMADD231PS.BCST table6<>+0(SB), Z7, Z3
-	VFNMADD231PS.BCST table6<>+0(SB), Z10, Z8
-	VFNMADD231PS.BCST table7<>+0(SB), Z7, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z10, Z8
-	VPSLLD            $0x17, Z4, Z4
-	VPSLLD            $0x17, Z9, Z9
-	VBROADCASTSS      table16<>+0(SB), Z7
-	VBROADCASTSS      table16<>+0(SB), Z10
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table18<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table19<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table13<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z8, Z10
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z8, Z10
-	VMULPS            Z4, Z7, Z3
-	VMULPS            Z9, Z10, Z4
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VADDPS.BCST       table13<>+0(SB), Z4, Z7
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VBROADCASTSS      table13<>+0(SB), Z8
-	VDIVPS            Z3, Z4, Z3
-	VDIVPS            Z7, Z8, Z4
-	VMULPS            Z3, Z1, Z3
-	VMULPS            Z4, Z5, Z4
-	VCMPPS            $0x1e, Z0, Z2, K1
-	VCMPPS            $0x1e, Z0, Z6, K2
-	VMOVUPS           Z3, Z2
-	VMOVUPS           Z4, Z3
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z5, K2, Z3
-	VMOVUPS           Z2, (AX)(SI*4)
-	VMOVUPS           Z3, 64(AX)(SI*4)
-	ADDQ              $0x00000020, SI
-	SUBQ              $0x00000020, BX
-	JGE               loop45
-
-skip44:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip46
-
-loop47:
-	VMOVUPS           (CX)(SI*4), Z1
-	VMOVUPS           (DX)(SI*4), Z2
-	VXORPS.BCST       table32<>+0(SB), Z2, Z3
-	VBROADCASTSS      table33<>+0(SB), Z4
-	VMINPS            Z3, Z4, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VDIVPS            Z3, Z4, Z3
-	VMULPS            Z3, Z1, Z3
-	VCMPPS            $0x1e, Z0, Z2, K1
-	VMOVUPS           Z3, Z2
-	VMOVUPS           Z1, K1, Z2
-	VMOVUPS           Z2, (AX)(SI*4)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop47
-
-skip46:
-	ADDQ              $0x00000010, BX
-	JEQ               skip48
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPS.Z         (CX)(SI*4), K1, Z1
-	VMOVUPS.Z         (DX)(SI*4), K1, Z2
-	VXORPS.BCST       table32<>+0(SB), Z2, Z3
-	VBROADCASTSS      table33<>+0(SB), Z4
-	VMINPS            Z3, Z4, Z3
-	VBROADCASTSS      table15<>+0(SB), Z4
-	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table4<>+0(SB), Z4
-	VFMADD231PS.BCST  table5<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table7<>+0(SB), Z5, Z3
-	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table16<>+0(SB), Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table18<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table19<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table20<>+0(SB), Z3, Z5
-	VMULPS            Z4, Z5, Z3
-	VADDPS.BCST       table13<>+0(SB), Z3, Z3
-	VBROADCASTSS      table13<>+0(SB), Z4
-	VDIVPS            Z3, Z4, Z3
-	VMULPS            Z3, Z1, Z3
-	VCMPPS            $0x1e, Z0, Z2, K2
-	VMOVUPS           Z3, Z0
-	VMOVUPS           Z1, K2, Z0
-	VMOVUPS           Z0, K1, (AX)(SI*4)
-
-skip48:
-	VLDMXCSR 16(SP)
-
-done1:
-	VZEROUPPER
-	RET
-
-DATA table131<>+0(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+8(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+16(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+24(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+32(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+40(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+48(SB)/8, $0x3ecc422a3ecc422a
-DATA table131<>+56(SB)/8, $0x3ecc422a3ecc422a
-GLOBL table131<>(SB), RODATA|NOPTR, $64
-
-// func applyGradWideF64(fn int, dx []float64, dy []float64, x []float64, p float64, q float64)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·applyGradWideF64(SB), NOSPLIT, $24-96
-	MOVQ         dx_base+8(FP), AX
-	MOVQ         dy_base+32(FP), CX
-	MOVQ         x_base+56(FP), DX
-	VBROADCASTSD p+80(FP), Z0
-	VBROADCASTSD q+88(FP), Z1
-	MOVQ         dx_len+16(FP), BX
-	MOVQ         fn+0(FP), SI
-	CMPQ         SI, $0x00000004
-	JGE          skip2
-	CMPQ         SI, $0x00000002
-	JGE          skip3
-	CMPQ         SI, $0x00000001
-	JGE          skip4
-	XORQ         SI, SI
-	SUBQ         $0x00000010, BX
-	JLT          skip5
-
-loop6:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        64(CX)(SI*8), Z3
-	VMOVUPD        (DX)(SI*8), Z1
-	VMOVUPD        64(DX)(SI*8), Z4
-	VCMPPD.BCST    $0x1e, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST    $0x1e, table0<>+0(SB), Z4, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z5
-	VCMPPD.BCST    $0x11, table0<>+0(SB), Z1, K1
-	VCMPPD.BCST    $0x11, table0<>+0(SB), Z4, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z1
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z4
-	VSUBPD         Z1, Z2, Z1
-	VSUBPD         Z4, Z5, Z2
-	VMULPD         Z1, Z0, Z0
-	VMULPD         Z2, Z3, Z1
-	VMOVUPD        Z0, (AX)(SI*8)
-	VMOVUPD        Z1, 64(AX)(SI*8)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop6
-
-skip5:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip7
-
-loop8:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        (DX)(SI*8), Z1
-	VCMPPD.BCST    $0x1e, table0<>+0(SB), Z1, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z2
-	VCMPPD.BCST    $0x11, table0<>+0(SB), Z1, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z1
-	VSUBPD         Z1, Z2, Z1
-	VMULPD         Z1, Z0, Z0
-	VMOVUPD        Z0, (AX)(SI*8)
-	ADDQ           $0x00000008, SI
-	SUBQ           $0x00000008, BX
-	JGE            loop8
-
-skip7:
-	ADDQ           $0x00000008, BX
-	JEQ            skip9
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPD.Z      (CX)(SI*8), K1, Z0
-	VMOVUPD.Z      (DX)(SI*8), K1, Z1
-	VCMPPD.BCST    $0x1e, table0<>+0(SB), Z1, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z2
-	VCMPPD.BCST    $0x11, table0<>+0(SB), Z1, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z1
-	VSUBPD         Z1, Z2, Z1
-	VMULPD         Z1, Z0, Z0
-	VMOVUPD        Z0, K1, (AX)(SI*8)
-
-skip9:
-	JMP done1
-
-skip4:
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip10
-
-loop11:
-	VMOVUPD   (CX)(SI*8), Z2
-	VMOVUPD   64(CX)(SI*8), Z5
-	VMOVUPD   (DX)(SI*8), Z3
-	VMOVUPD   64(DX)(SI*8), Z6
-	VCMPPD    $0x12, Z3, Z0, K1
-	VCMPPD    $0x12, Z6, Z0, K2
-	VPMOVM2Q  K1, Z4
-	VPMOVM2Q  K2, Z7
-	VCMPPD    $0x12, Z1, Z3, K1
-	VCMPPD    $0x12, Z1, Z6, K2
-	VMOVUPD.Z Z4, K1, Z3
-	VMOVUPD.Z Z7, K2, Z4
-	VANDPD    Z3, Z2, Z2
-	VANDPD    Z4, Z5, Z3
-	VMOVUPD   Z2, (AX)(SI*8)
-	VMOVUPD   Z3, 64(AX)(SI*8)
-	ADDQ      $0x00000010, SI
-	SUBQ      $0x00000010, BX
-	JGE       loop11
-
-skip10:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip12
-
-loop13:
-	VMOVUPD   (CX)(SI*8), Z2
-	VMOVUPD   (DX)(SI*8), Z3
-	VCMPPD    $0x12, Z3, Z0, K1
-	VPMOVM2Q  K1, Z4
-	VCMPPD    $0x12, Z1, Z3, K1
-	VMOVUPD.Z Z4, K1, Z3
-	VANDPD    Z3, Z2, Z2
-	VMOVUPD   Z2, (AX)(SI*8)
-	ADDQ      $0x00000008, SI
-	SUBQ      $0x00000008, BX
-	JGE       loop13
-
-skip12:
-	ADDQ      $0x00000008, BX
-	JEQ       skip14
-	MOVQ      $-1, DI
-	BZHIQ     BX, DI, DI
-	KMOVW     DI, K1
-	VMOVUPD.Z (CX)(SI*8), K1, Z2
-	VMOVUPD.Z (DX)(SI*8), K1, Z3
-	VCMPPD    $0x12, Z3, Z0, K2
-	VPMOVM2Q  K2, Z0
-	VCMPPD    $0x12, Z1, Z3, K2
-	VMOVUPD.Z Z0, K2, Z0
-	VANDPD    Z0, Z2, Z0
-	VMOVUPD   Z0, K1, (AX)(SI*8)
-
-skip14:
-	JMP done1
-
-skip3:
-	CMPQ SI, $0x00000003
-	JGE  skip15
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip16
-
-loop17:
-	VMOVUPD     (CX)(SI*8), Z1
-	VMOVUPD     64(CX)(SI*8), Z4
-	VMOVUPD     (DX)(SI*8), Z2
-	VMOVUPD     64(DX)(SI*8), Z5
-	VXORPD.BCST table104<>+0(SB), Z0, Z3
-	VXORPD.BCST table104<>+0(SB), Z0, Z6
-	VMAXPD      Z2, Z3, Z2
-	VMAXPD      Z5, Z6, Z3
-	VMINPD      Z2, Z0, Z2
-	VMINPD      Z3, Z0, Z3
-	VMULPD      Z2, Z1, Z1
-	VMULPD      Z3, Z4, Z2
-	VMOVUPD     Z1, (AX)(SI*8)
-	VMOVUPD     Z2, 64(AX)(SI*8)
-	ADDQ        $0x00000010, SI
-	SUBQ        $0x00000010, BX
-	JGE         loop17
-
-skip16:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip18
-
-loop19:
-	VMOVUPD     (CX)(SI*8), Z1
-	VMOVUPD     (DX)(SI*8), Z2
-	VXORPD.BCST table104<>+0(SB), Z0, Z3
-	VMAXPD      Z2, Z3, Z2
-	VMINPD      Z2, Z0, Z2
-	VMULPD      Z2, Z1, Z1
-	VMOVUPD     Z1, (AX)(SI*8)
-	ADDQ        $0x00000008, SI
-	SUBQ        $0x00000008, BX
-	JGE         loop19
-
-skip18:
-	ADDQ        $0x00000008, BX
-	JEQ         skip20
-	MOVQ        $-1, DI
-	BZHIQ       BX, DI, DI
-	KMOVW       DI, K1
-	VMOVUPD.Z   (CX)(SI*8), K1, Z1
-	VMOVUPD.Z   (DX)(SI*8), K1, Z2
-	VXORPD.BCST table104<>+0(SB), Z0, Z3
-	VMAXPD      Z2, Z3, Z2
-	VMINPD      Z2, Z0, Z0
-	VMULPD      Z0, Z1, Z0
-	VMOVUPD     Z0, K1, (AX)(SI*8)
-
-skip20:
-	JMP done1
-
-skip15:
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip21
-
-loop22:
-	VMOVUPD     (CX)(SI*8), Z1
-	VMOVUPD     64(CX)(SI*8), Z3
-	VMOVUPD     (DX)(SI*8), Z2
-	VMOVUPD     64(DX)(SI*8), Z4
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z2, K1
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z4, K2
-	VMULPD      Z0, Z1, Z2
-	VMULPD      Z0, Z3, Z4
-	VMOVUPD     Z2, Z2
-	VMOVUPD     Z4, Z4
-	VMOVUPD     Z1, K1, Z2
-	VMOVUPD     Z3, K2, Z4
-	VMOVUPD     Z2, (AX)(SI*8)
-	VMOVUPD     Z4, 64(AX)(SI*8)
-	ADDQ        $0x00000010, SI
-	SUBQ        $0x00000010, BX
-	JGE         loop22
-
-skip21:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip23
-
-loop24:
-	VMOVUPD     (CX)(SI*8), Z1
-	VMOVUPD     (DX)(SI*8), Z2
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z2, K1
-	VMULPD      Z0, Z1, Z2
-	VMOVUPD     Z2, Z2
-	VMOVUPD     Z1, K1, Z2
-	VMOVUPD     Z2, (AX)(SI*8)
-	ADDQ        $0x00000008, SI
-	SUBQ        $0x00000008, BX
-	JGE         loop24
-
-skip23:
-	ADDQ        $0x00000008, BX
-	JEQ         skip25
-	MOVQ        $-1, DI
-	BZHIQ       BX, DI, DI
-	KMOVW       DI, K1
-	VMOVUPD.Z   (CX)(SI*8), K1, Z1
-	VMOVUPD.Z   (DX)(SI*8), K1, Z2
-	VCMPPD.BCST $0x1e, table0<>+0(SB), Z2, K2
-	VMULPD      Z0, Z1, Z0
-	VMOVUPD     Z0, Z0
-	VMOVUPD     Z1, K2, Z0
-	VMOVUPD     Z0, K1, (AX)(SI*8)
-
-skip25:
-	JMP done1
-
-skip2:
-	CMPQ SI, $0x00000006
-	JGE  skip26
-	CMPQ SI, $0x00000005
-	JGE  skip27
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip28
-
-loop29:
-	VMOVUPD           (CX)(SI*8), Z1
-	VMOVUPD           64(CX)(SI*8), Z4
-	VMOVUPD           (DX)(SI*8), Z2
-	VMOVUPD           64(DX)(SI*8), Z5
-	VBROADCASTSD      table0<>+0(SB), Z3
-	VBROADCASTSD      table0<>+0(SB), Z6
-	VMINPD            Z2, Z3, Z3
-	VMINPD            Z5, Z6, Z7
-	VBROADCASTSD      table69<>+0(SB), Z6
-	VBROADCASTSD      table69<>+0(SB), Z8
-	VMAXPD            Z3, Z6, Z3
-	VMAXPD            Z7, Z8, Z8
-	VBROADCASTSD      table52<>+0(SB), Z6
-	VBROADCASTSD      table52<>+0(SB), Z9
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z6
-	VFMADD231PD.BCST  table53<>+0(SB), Z8, Z9
-	VSUBPD.BCST       table52<>+0(SB), Z6, Z7
-	VSUBPD.BCST       table52<>+0(SB), Z9, Z10
-	VFNMADD231PD.BCST table54<>+0(SB), Z7, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z10, Z8
-	VFNMADD231PD.BCST table55<>+0(SB), Z7, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z10, Z8
-	VPSLLQ            $0x34, Z6, Z6
-	VPSLLQ            $0x34, Z9, Z9
-	VBROADCASTSD      table70<>+0(SB), Z7
-	VBROADCASTSD      table70<>+0(SB), Z10
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table71<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table72<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table73<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table74<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table75<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table76<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table77<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table78<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table79<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z8, Z10
-	VMULPD            Z6, Z7, Z3
-	VMULPD            Z9, Z10, Z6
-	VMULPD            Z0, Z3, Z3
-	VMULPD            Z0, Z6, Z6
-	VMULPD            Z1, Z3, Z3
-	VMULPD            Z4, Z6, Z6
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z2, K1
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z5, K2
-	VMOVUPD           Z3, Z2
-	VMOVUPD           Z6, Z3
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z4, K2, Z3
-	VMOVUPD           Z2, (AX)(SI*8)
-	VMOVUPD           Z3, 64(AX)(SI*8)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop29
-
-skip28:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip30
-
-loop31:
-	VMOVUPD           (CX)(SI*8), Z1
-	VMOVUPD           (DX)(SI*8), Z2
-	VBROADCASTSD      table0<>+0(SB), Z3
-	VMINPD            Z2, Z3, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VMULPD            Z0, Z3, Z3
-	VMULPD            Z1, Z3, Z3
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z2, K1
-	VMOVUPD           Z3, Z2
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z2, (AX)(SI*8)
-	ADDQ              $0x00000008, SI
-	SUBQ              $0x00000008, BX
-	JGE               loop31
-
-skip30:
-	ADDQ              $0x00000008, BX
-	JEQ               skip32
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPD.Z         (CX)(SI*8), K1, Z1
-	VMOVUPD.Z         (DX)(SI*8), K1, Z2
-	VBROADCASTSD      table0<>+0(SB), Z3
-	VMINPD            Z2, Z3, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VMULPD            Z0, Z3, Z0
-	VMULPD            Z1, Z0, Z0
-	VCMPPD.BCST       $0x1e, table0<>+0(SB), Z2, K2
-	VMOVUPD           Z0, Z0
-	VMOVUPD           Z1, K2, Z0
-	VMOVUPD           Z0, K1, (AX)(SI*8)
-
-skip32:
-	JMP done1
-
-skip27:
-	VSTMXCSR (SP)
-	MOVL     (SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 4(SP)
-	VLDMXCSR 4(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip33
-
-loop34:
-	VMOVUPD           (CX)(SI*8), Z0
-	VMOVUPD           64(CX)(SI*8), Z3
-	VMOVUPD           (DX)(SI*8), Z1
-	VMOVUPD           64(DX)(SI*8), Z4
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VANDPD.BCST       table49<>+0(SB), Z4, Z5
-	VADDPD.BCST       table66<>+0(SB), Z2, Z2
-	VADDPD.BCST       table66<>+0(SB), Z5, Z6
-	VBROADCASTSD      table67<>+0(SB), Z5
-	VBROADCASTSD      table67<>+0(SB), Z7
-	VDIVPD            Z2, Z5, Z2
-	VDIVPD            Z6, Z7, Z6
-	VMULPD.BCST       table68<>+0(SB), Z1, Z5
-	VMULPD.BCST       table68<>+0(SB), Z4, Z7
-	VMULPD            Z1, Z5, Z5
-	VMULPD            Z4, Z7, Z8
-	VBROADCASTSD      table69<>+0(SB), Z7
-	VBROADCASTSD      table69<>+0(SB), Z9
-	VMAXPD            Z5, Z7, Z5
-	VMAXPD            Z8, Z9, Z9
-	VBROADCASTSD      table52<>+0(SB), Z7
-	VBROADCASTSD      table52<>+0(SB), Z10
-	VFMADD231PD.BCST  table53<>+0(SB), Z5, Z7
-	VFMADD231PD.BCST  table53<>+0(SB), Z9, Z10
-	VSUBPD.BCST       table52<>+0(SB), Z7, Z8
-	VSUBPD.BCST       table52<>+0(SB), Z10, Z11
-	VFNMADD231PD.BCST table54<>+0(SB), Z8, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z11, Z9
-	VFNMADD231PD.BCST table55<>+0(SB), Z8, Z5
-	VFNMADD231PD.BCST table55<>+0(SB), Z11, Z9
-	VPSLLQ            $0x34, Z7, Z7
-	VPSLLQ            $0x34, Z10, Z10
-	VBROADCASTSD      table70<>+0(SB), Z8
-	VBROADCASTSD      table70<>+0(SB), Z11
-	VFMADD213PD.BCST  table71<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table71<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table72<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table72<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table73<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table73<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table74<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table74<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table75<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table75<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table76<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table76<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table77<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table77<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table78<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table78<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table79<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table79<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table80<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z8
-	VFMADD213PD.BCST  table80<>+0(SB), Z9, Z11
-	VMULPD            Z7, Z8, Z5
-	VMULPD            Z10, Z11, Z8
-	VBROADCASTSD      table82<>+0(SB), Z7
-	VBROADCASTSD      table82<>+0(SB), Z9
-	VFMADD231PD.BCST  table81<>+0(SB), Z2, Z7
-	VFMADD231PD.BCST  table81<>+0(SB), Z6, Z9
-	VMULPD            Z5, Z2, Z2
-	VMULPD            Z8, Z6, Z10
-	VBROADCASTSD      table83<>+0(SB), Z6
-	VBROADCASTSD      table83<>+0(SB), Z11
-	VFMADD213PD.BCST  table84<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table84<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table85<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table85<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table86<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table86<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table87<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table87<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table88<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table88<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table89<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table89<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table90<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table90<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table91<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table91<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table92<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table92<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table93<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table93<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table94<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table94<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table95<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table95<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table96<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table96<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table97<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table97<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table98<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table98<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table99<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table99<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table100<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table100<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table101<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table101<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table102<>+0(SB), Z9, Z11
-	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z6
-	VFMADD213PD.BCST  table103<>+0(SB), Z9, Z11
-	VMULPD            Z6, Z2, Z2
-	VMULPD            Z11, Z10, Z7
-	VBROADCASTSD      table67<>+0(SB), Z6
-	VBROADCASTSD      table67<>+0(SB), Z9
-	VSUBPD            Z2, Z6, Z6
-	VSUBPD            Z7, Z9, Z9
-	VMOVUPD           Z6, Z6
-	VMOVUPD           Z9, Z9
-	VPMOVQ2M          Z1, K1
-	VPMOVQ2M          Z4, K2
-	VMOVUPD           Z2, K1, Z6
-	VMOVUPD           Z7, K2, Z9
-	VMULPD.BCST       table132<>+0(SB), Z1, Z1
-	VMULPD.BCST       table132<>+0(SB), Z4, Z2
-	VFMADD231PD       Z5, Z1, Z6
-	VFMADD231PD       Z8, Z2, Z9
-	VMULPD            Z6, Z0, Z0
-	VMULPD            Z9, Z3, Z1
-	VMOVUPD           Z0, (AX)(SI*8)
-	VMOVUPD           Z1, 64(AX)(SI*8)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop34
-
-skip33:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip35
-
-loop36:
-	VMOVUPD           (CX)(SI*8), Z0
-	VMOVUPD           (DX)(SI*8), Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VADDPD.BCST       table66<>+0(SB), Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VDIVPD            Z2, Z3, Z2
-	VMULPD.BCST       table68<>+0(SB), Z1, Z3
-	VMULPD            Z1, Z3, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VBROADCASTSD      table82<>+0(SB), Z4
-	VFMADD231PD.BCST  table81<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z2, Z2
-	VBROADCASTSD      table83<>+0(SB), Z5
-	VFMADD213PD.BCST  table84<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table85<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table86<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table87<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table88<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table89<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table90<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table91<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table92<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table93<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table94<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table95<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table96<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table97<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table98<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table99<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table100<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table101<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table102<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table103<>+0(SB), Z4, Z5
-	VMULPD            Z5, Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VSUBPD            Z2, Z4, Z4
-	VMOVUPD           Z4, Z4
-	VPMOVQ2M          Z1, K1
-	VMOVUPD           Z2, K1, Z4
-	VMULPD.BCST       table132<>+0(SB), Z1, Z1
-	VFMADD231PD       Z3, Z1, Z4
-	VMULPD            Z4, Z0, Z0
-	VMOVUPD           Z0, (AX)(SI*8)
-	ADDQ              $0x00000008, SI
-	SUBQ              $0x00000008, BX
-	JGE               loop36
-
-skip35:
-	ADDQ              $0x00000008, BX
-	JEQ               skip37
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPD.Z         (CX)(SI*8), K1, Z0
-	VMOVUPD.Z         (DX)(SI*8), K1, Z1
-	VANDPD.BCST       table49<>+0(SB), Z1, Z2
-	VADDPD.BCST       table66<>+0(SB), Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VDIVPD            Z2, Z3, Z2
-	VMULPD.BCST       table68<>+0(SB), Z1, Z3
-	VMULPD            Z1, Z3, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VBROADCASTSD      table82<>+0(SB), Z4
-	VFMADD231PD.BCST  table81<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z2, Z2
-	VBROADCASTSD      table83<>+0(SB), Z5
-	VFMADD213PD.BCST  table84<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table85<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table86<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table87<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table88<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table89<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table90<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table91<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table92<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table93<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table94<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table95<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table96<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table97<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table98<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table99<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table100<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table101<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table102<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST  table103<>+0(SB), Z4, Z5
-	VMULPD            Z5, Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VSUBPD            Z2, Z4, Z4
-	VMOVUPD           Z4, Z4
-	VPMOVQ2M          Z1, K2
-	VMOVUPD           Z2, K2, Z4
-	VMULPD.BCST       table132<>+0(SB), Z1, Z1
-	VFMADD231PD       Z3, Z1, Z4
-	VMULPD            Z4, Z0, Z0
-	VMOVUPD           Z0, K1, (AX)(SI*8)
-
-skip37:
-	VLDMXCSR (SP)
-	JMP      done1
-
-skip26:
-	CMPQ     SI, $0x00000007
-	JGE      skip38
-	VSTMXCSR 8(SP)
-	MOVL     8(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 12(SP)
-	VLDMXCSR 12(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip39
-
-loop40:
-	VMOVUPD           (CX)(SI*8), Z0
-	VMOVUPD           64(CX)(SI*8), Z4
-	VMOVUPD           (DX)(SI*8), Z1
-	VMOVUPD           64(DX)(SI*8), Z5
-	VXORPD.BCST       table104<>+0(SB), Z1, Z2
-	VXORPD.BCST       table104<>+0(SB), Z5, Z6
-	VBROADCASTSD      table105<>+0(SB), Z3
-	VBROADCASTSD      table105<>+0(SB), Z7
-	VMINPD            Z2, Z3, Z2
-	VMINPD            Z6, Z7, Z6
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VBROADCASTSD      table69<>+0(SB), Z7
-	VMAXPD            Z2, Z3, Z2
-	VMAXPD            Z6, Z7, Z7
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VBROADCASTSD      table52<>+0(SB), Z8
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z7, Z8
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z8, Z9
-	VFNMADD231PD.BCST table54<>+0(SB), Z6, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z9, Z7
-	VFNMADD231PD.BCST table55<>+0(SB), Z6, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z9, Z7
-	VPSLLQ            $0x34, Z3, Z3
-	VPSLLQ            $0x34, Z8, Z8
-	VBROADCASTSD      table70<>+0(SB), Z6
-	VBROADCASTSD      table70<>+0(SB), Z9
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table71<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table72<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table73<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table74<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table75<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table76<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table77<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table78<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table79<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VMULPD            Z3, Z6, Z2
-	VMULPD            Z8, Z9, Z3
-	VADDPD.BCST       table67<>+0(SB), Z2, Z2
-	VADDPD.BCST       table67<>+0(SB), Z3, Z6
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VBROADCASTSD      table67<>+0(SB), Z7
-	VDIVPD            Z2, Z3, Z2
-	VDIVPD            Z6, Z7, Z3
-	VMULPD            Z2, Z0, Z0
-	VMULPD            Z3, Z4, Z6
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VBROADCASTSD      table67<>+0(SB), Z7
-	VSUBPD            Z2, Z4, Z2
-	VSUBPD            Z3, Z7, Z4
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VBROADCASTSD      table67<>+0(SB), Z7
-	VFMADD231PD       Z2, Z1, Z3
-	VFMADD231PD       Z4, Z5, Z7
-	VMULPD            Z3, Z0, Z0
-	VMULPD            Z7, Z6, Z1
-	VMOVUPD           Z0, (AX)(SI*8)
-	VMOVUPD           Z1, 64(AX)(SI*8)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop40
-
-skip39:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip41
-
-loop42:
-	VMOVUPD           (CX)(SI*8), Z0
-	VMOVUPD           (DX)(SI*8), Z1
-	VXORPD.BCST       table104<>+0(SB), Z1, Z2
-	VBROADCASTSD      table105<>+0(SB), Z3
-	VMINPD            Z2, Z3, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table67<>+0(SB), Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VDIVPD            Z2, Z3, Z2
-	VMULPD            Z2, Z0, Z0
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VSUBPD            Z2, Z3, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VFMADD231PD       Z2, Z1, Z3
-	VMULPD            Z3, Z0, Z0
-	VMOVUPD           Z0, (AX)(SI*8)
-	ADDQ              $0x00000008, SI
-	SUBQ              $0x00000008, BX
-	JGE               loop42
-
-skip41:
-	ADDQ              $0x00000008, BX
-	JEQ               skip43
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPD.Z         (CX)(SI*8), K1, Z0
-	VMOVUPD.Z         (DX)(SI*8), K1, Z1
-	VXORPD.BCST       table104<>+0(SB), Z1, Z2
-	VBROADCASTSD      table105<>+0(SB), Z3
-	VMINPD            Z2, Z3, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table67<>+0(SB), Z2, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VDIVPD            Z2, Z3, Z2
-	VMULPD            Z2, Z0, Z0
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VSUBPD            Z2, Z3, Z2
-	VBROADCASTSD      table67<>+0(SB), Z3
-	VFMADD231PD       Z2, Z1, Z3
-	VMULPD            Z3, Z0, Z0
-	VMOVUPD           Z0, K1, (AX)(SI*8)
-
-skip43:
-	VLDMXCSR 8(SP)
-	JMP      done1
-
-skip38:
-	VSTMXCSR 16(SP)
-	MOVL     16(SP), SI
-	ORL      $0x00008040, SI
-	MOVL     SI, 20(SP)
-	VLDMXCSR 20(SP)
-	XORQ     SI, SI
-	SUBQ     $0x00000010, BX
-	JLT      skip44
-
-loop45:
-	VMOVUPD           (CX)(SI*8), Z1
-	VMOVUPD           64(CX)(SI*8), Z5
-	VMOVUPD           (DX)(SI*8), Z2
-	VMOVUPD           64(DX)(SI*8), Z6
-	VXORPD.BCST       table104<>+0(SB), Z2, Z3
-	VXORPD.BCST       table104<>+0(SB), Z6, Z7
-	VBROADCASTSD      table105<>+0(SB), Z4
-	VBROADCASTSD      table105<>+0(SB), Z8
-	VMINPD            Z3, Z4, Z3
-	VMINPD            Z7, Z8, Z7
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VBROADCASTSD      table69<>+0(SB), Z8
-	VMAXPD            Z3, Z4, Z3
-	VMAXPD            Z7, Z8, Z8
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VBROADCASTSD      table52<>+0(SB), Z9
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z8, Z9
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z7
-	VSUBPD.BCST       table52<>+0(SB), Z9, Z10
-	VFNMADD231PD.BCST table54<>+0(SB), Z7, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z10, Z8
-	VFNMADD231PD.BCST table55<>+0(SB), Z7, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z10, Z8
-	VPSLLQ            $0x34, Z4, Z4
-	VPSLLQ            $0x34, Z9, Z9
-	VBROADCASTSD      table70<>+0(SB), Z7
-	VBROADCASTSD      table70<>+0(SB), Z10
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table71<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table72<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table73<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table74<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table75<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table76<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table77<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table78<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table79<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z8, Z10
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z8, Z10
-	VMULPD            Z4, Z7, Z3
-	VMULPD            Z9, Z10, Z4
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VADDPD.BCST       table67<>+0(SB), Z4, Z7
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VBROADCASTSD      table67<>+0(SB), Z8
-	VDIVPD            Z3, Z4, Z3
-	VDIVPD            Z7, Z8, Z4
-	VMULPD            Z3, Z1, Z3
-	VMULPD            Z4, Z5, Z4
-	VCMPPD            $0x1e, Z0, Z2, K1
-	VCMPPD            $0x1e, Z0, Z6, K2
-	VMOVUPD           Z3, Z2
-	VMOVUPD           Z4, Z3
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z5, K2, Z3
-	VMOVUPD           Z2, (AX)(SI*8)
-	VMOVUPD           Z3, 64(AX)(SI*8)
-	ADDQ              $0x00000010, SI
-	SUBQ              $0x00000010, BX
-	JGE               loop45
-
-skip44:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip46
-
-loop47:
-	VMOVUPD           (CX)(SI*8), Z1
-	VMOVUPD           (DX)(SI*8), Z2
-	VXORPD.BCST       table104<>+0(SB), Z2, Z3
-	VBROADCASTSD      table105<>+0(SB), Z4
-	VMINPD            Z3, Z4, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VDIVPD            Z3, Z4, Z3
-	VMULPD            Z3, Z1, Z3
-	VCMPPD            $0x1e, Z0, Z2, K1
-	VMOVUPD           Z3, Z2
-	VMOVUPD           Z1, K1, Z2
-	VMOVUPD           Z2, (AX)(SI*8)
-	ADDQ              $0x00000008, SI
-	SUBQ              $0x00000008, BX
-	JGE               loop47
-
-skip46:
-	ADDQ              $0x00000008, BX
-	JEQ               skip48
-	MOVQ              $-1, DI
-	BZHIQ             BX, DI, DI
-	KMOVW             DI, K1
-	VMOVUPD.Z         (CX)(SI*8), K1, Z1
-	VMOVUPD.Z         (DX)(SI*8), K1, Z2
-	VXORPD.BCST       table104<>+0(SB), Z2, Z3
-	VBROADCASTSD      table105<>+0(SB), Z4
-	VMINPD            Z3, Z4, Z3
-	VBROADCASTSD      table69<>+0(SB), Z4
-	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table52<>+0(SB), Z4
-	VFMADD231PD.BCST  table53<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table54<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table55<>+0(SB), Z5, Z3
-	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table70<>+0(SB), Z5
-	VFMADD213PD.BCST  table71<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table72<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table73<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table74<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table75<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table76<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table77<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table78<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table79<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table80<>+0(SB), Z3, Z5
-	VMULPD            Z4, Z5, Z3
-	VADDPD.BCST       table67<>+0(SB), Z3, Z3
-	VBROADCASTSD      table67<>+0(SB), Z4
-	VDIVPD            Z3, Z4, Z3
-	VMULPD            Z3, Z1, Z3
-	VCMPPD            $0x1e, Z0, Z2, K2
-	VMOVUPD           Z3, Z0
-	VMOVUPD           Z1, K2, Z0
-	VMOVUPD           Z0, K1, (AX)(SI*8)
-
-skip48:
-	VLDMXCSR 16(SP)
-
-done1:
-	VZEROUPPER
-	RET
-
-DATA table132<>+0(SB)/8, $0x3fd9884533d43651
-DATA table132<>+8(SB)/8, $0x3fd9884533d43651
-DATA table132<>+16(SB)/8, $0x3fd9884533d43651
-DATA table132<>+24(SB)/8, $0x3fd9884533d43651
-DATA table132<>+32(SB)/8, $0x3fd9884533d43651
-DATA table132<>+40(SB)/8, $0x3fd9884533d43651
-DATA table132<>+48(SB)/8, $0x3fd9884533d43651
-DATA table132<>+56(SB)/8, $0x3fd9884533d43651
-GLOBL table132<>(SB), RODATA|NOPTR, $64
-
-// func compareWideF32(relation int, dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·compareWideF32(SB), NOSPLIT, $0-80
-	MOVQ dst_base+8(FP), AX
-	MOVQ a_base+32(FP), CX
-	MOVQ b_base+56(FP), DX
-	MOVQ relation+0(FP), BX
-	CMPQ BX, $0x00000002
-	JGE  skip2
-	CMPQ BX, $0x00000001
-	JGE  skip3
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip4
-
-loop5:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        64(CX)(SI*4), Z2
-	VMOVUPS        (DX)(SI*4), Z1
-	VMOVUPS        64(DX)(SI*4), Z3
-	VCMPPS         $0x00, Z1, Z0, K1
-	VCMPPS         $0x00, Z3, Z2, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z1
-	VMOVUPS        Z0, (AX)(SI*4)
-	VMOVUPS        Z1, 64(AX)(SI*4)
-	ADDQ           $0x00000020, SI
-	SUBQ           $0x00000020, BX
-	JGE            loop5
-
-skip4:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip6
-
-loop7:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        (DX)(SI*4), Z1
-	VCMPPS         $0x00, Z1, Z0, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VMOVUPS        Z0, (AX)(SI*4)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop7
-
-skip6:
-	ADDQ           $0x00000010, BX
-	JEQ            skip8
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPS.Z      (CX)(SI*4), K1, Z0
-	VMOVUPS.Z      (DX)(SI*4), K1, Z1
-	VCMPPS         $0x00, Z1, Z0, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z0
-	VMOVUPS        Z0, K1, (AX)(SI*4)
-
-skip8:
-	JMP done1
-
-skip3:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip9
-
-loop10:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        64(CX)(SI*4), Z2
-	VMOVUPS        (DX)(SI*4), Z1
-	VMOVUPS        64(DX)(SI*4), Z3
-	VCMPPS         $0x04, Z1, Z0, K1
-	VCMPPS         $0x04, Z3, Z2, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z1
-	VMOVUPS        Z0, (AX)(SI*4)
-	VMOVUPS        Z1, 64(AX)(SI*4)
-	ADDQ           $0x00000020, SI
-	SUBQ           $0x00000020, BX
-	JGE            loop10
-
-skip9:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip11
-
-loop12:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        (DX)(SI*4), Z1
-	VCMPPS         $0x04, Z1, Z0, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VMOVUPS        Z0, (AX)(SI*4)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop12
-
-skip11:
-	ADDQ           $0x00000010, BX
-	JEQ            skip13
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPS.Z      (CX)(SI*4), K1, Z0
-	VMOVUPS.Z      (DX)(SI*4), K1, Z1
-	VCMPPS         $0x04, Z1, Z0, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z0
-	VMOVUPS        Z0, K1, (AX)(SI*4)
-
-skip13:
-	JMP done1
-
-skip2:
-	CMPQ BX, $0x00000003
-	JGE  skip14
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip15
-
-loop16:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        64(CX)(SI*4), Z2
-	VMOVUPS        (DX)(SI*4), Z1
-	VMOVUPS        64(DX)(SI*4), Z3
-	VCMPPS         $0x11, Z1, Z0, K1
-	VCMPPS         $0x11, Z3, Z2, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z1
-	VMOVUPS        Z0, (AX)(SI*4)
-	VMOVUPS        Z1, 64(AX)(SI*4)
-	ADDQ           $0x00000020, SI
-	SUBQ           $0x00000020, BX
-	JGE            loop16
-
-skip15:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip17
-
-loop18:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        (DX)(SI*4), Z1
-	VCMPPS         $0x11, Z1, Z0, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VMOVUPS        Z0, (AX)(SI*4)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop18
-
-skip17:
-	ADDQ           $0x00000010, BX
-	JEQ            skip19
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPS.Z      (CX)(SI*4), K1, Z0
-	VMOVUPS.Z      (DX)(SI*4), K1, Z1
-	VCMPPS         $0x11, Z1, Z0, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z0
-	VMOVUPS        Z0, K1, (AX)(SI*4)
-
-skip19:
-	JMP done1
-
-skip14:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000020, BX
-	JLT  skip20
-
-loop21:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        64(CX)(SI*4), Z2
-	VMOVUPS        (DX)(SI*4), Z1
-	VMOVUPS        64(DX)(SI*4), Z3
-	VCMPPS         $0x12, Z1, Z0, K1
-	VCMPPS         $0x12, Z3, Z2, K2
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z1
-	VMOVUPS        Z0, (AX)(SI*4)
-	VMOVUPS        Z1, 64(AX)(SI*4)
-	ADDQ           $0x00000020, SI
-	SUBQ           $0x00000020, BX
-	JGE            loop21
-
-skip20:
-	ADDQ $0x00000020, BX
-	SUBQ $0x00000010, BX
-	JLT  skip22
-
-loop23:
-	VMOVUPS        (CX)(SI*4), Z0
-	VMOVUPS        (DX)(SI*4), Z1
-	VCMPPS         $0x12, Z1, Z0, K1
-	VBROADCASTSS.Z table13<>+0(SB), K1, Z0
-	VMOVUPS        Z0, (AX)(SI*4)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop23
-
-skip22:
-	ADDQ           $0x00000010, BX
-	JEQ            skip24
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPS.Z      (CX)(SI*4), K1, Z0
-	VMOVUPS.Z      (DX)(SI*4), K1, Z1
-	VCMPPS         $0x12, Z1, Z0, K2
-	VBROADCASTSS.Z table13<>+0(SB), K2, Z0
-	VMOVUPS        Z0, K1, (AX)(SI*4)
-
-skip24:
-done1:
-	VZEROUPPER
-	RET
-
-// func compareWideF64(relation int, dst []float64, a []float64, b []float64)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·compareWideF64(SB), NOSPLIT, $0-80
-	MOVQ dst_base+8(FP), AX
-	MOVQ a_base+32(FP), CX
-	MOVQ b_base+56(FP), DX
-	MOVQ relation+0(FP), BX
-	CMPQ BX, $0x00000002
-	JGE  skip2
-	CMPQ BX, $0x00000001
-	JGE  skip3
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip4
-
-loop5:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        64(CX)(SI*8), Z2
-	VMOVUPD        (DX)(SI*8), Z1
-	VMOVUPD        64(DX)(SI*8), Z3
-	VCMPPD         $0x00, Z1, Z0, K1
-	VCMPPD         $0x00, Z3, Z2, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z1
-	VMOVUPD        Z0, (AX)(SI*8)
-	VMOVUPD        Z1, 64(AX)(SI*8)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop5
-
-skip4:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip6
-
-loop7:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        (DX)(SI*8), Z1
-	VCMPPD         $0x00, Z1, Z0, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VMOVUPD        Z0, (AX)(SI*8)
-	ADDQ           $0x00000008, SI
-	SUBQ           $0x00000008, BX
-	JGE            loop7
-
-skip6:
-	ADDQ           $0x00000008, BX
-	JEQ            skip8
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPD.Z      (CX)(SI*8), K1, Z0
-	VMOVUPD.Z      (DX)(SI*8), K1, Z1
-	VCMPPD         $0x00, Z1, Z0, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z0
-	VMOVUPD        Z0, K1, (AX)(SI*8)
-
-skip8:
-	JMP done1
-
-skip3:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip9
-
-loop10:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        64(CX)(SI*8), Z2
-	VMOVUPD        (DX)(SI*8), Z1
-	VMOVUPD        64(DX)(SI*8), Z3
-	VCMPPD         $0x04, Z1, Z0, K1
-	VCMPPD         $0x04, Z3, Z2, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z1
-	VMOVUPD        Z0, (AX)(SI*8)
-	VMOVUPD        Z1, 64(AX)(SI*8)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop10
-
-skip9:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip11
-
-loop12:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        (DX)(SI*8), Z1
-	VCMPPD         $0x04, Z1, Z0, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VMOVUPD        Z0, (AX)(SI*8)
-	ADDQ           $0x00000008, SI
-	SUBQ           $0x00000008, BX
-	JGE            loop12
-
-skip11:
-	ADDQ           $0x00000008, BX
-	JEQ            skip13
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPD.Z      (CX)(SI*8), K1, Z0
-	VMOVUPD.Z      (DX)(SI*8), K1, Z1
-	VCMPPD         $0x04, Z1, Z0, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z0
-	VMOVUPD        Z0, K1, (AX)(SI*8)
-
-skip13:
-	JMP done1
-
-skip2:
-	CMPQ BX, $0x00000003
-	JGE  skip14
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip15
-
-loop16:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        64(CX)(SI*8), Z2
-	VMOVUPD        (DX)(SI*8), Z1
-	VMOVUPD        64(DX)(SI*8), Z3
-	VCMPPD         $0x11, Z1, Z0, K1
-	VCMPPD         $0x11, Z3, Z2, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z1
-	VMOVUPD        Z0, (AX)(SI*8)
-	VMOVUPD        Z1, 64(AX)(SI*8)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop16
-
-skip15:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip17
-
-loop18:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        (DX)(SI*8), Z1
-	VCMPPD         $0x11, Z1, Z0, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VMOVUPD        Z0, (AX)(SI*8)
-	ADDQ           $0x00000008, SI
-	SUBQ           $0x00000008, BX
-	JGE            loop18
-
-skip17:
-	ADDQ           $0x00000008, BX
-	JEQ            skip19
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPD.Z      (CX)(SI*8), K1, Z0
-	VMOVUPD.Z      (DX)(SI*8), K1, Z1
-	VCMPPD         $0x11, Z1, Z0, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z0
-	VMOVUPD        Z0, K1, (AX)(SI*8)
-
-skip19:
-	JMP done1
-
-skip14:
-	MOVQ dst_len+16(FP), BX
-	XORQ SI, SI
-	SUBQ $0x00000010, BX
-	JLT  skip20
-
-loop21:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        64(CX)(SI*8), Z2
-	VMOVUPD        (DX)(SI*8), Z1
-	VMOVUPD        64(DX)(SI*8), Z3
-	VCMPPD         $0x12, Z1, Z0, K1
-	VCMPPD         $0x12, Z3, Z2, K2
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z1
-	VMOVUPD        Z0, (AX)(SI*8)
-	VMOVUPD        Z1, 64(AX)(SI*8)
-	ADDQ           $0x00000010, SI
-	SUBQ           $0x00000010, BX
-	JGE            loop21
-
-skip20:
-	ADDQ $0x00000010, BX
-	SUBQ $0x00000008, BX
-	JLT  skip22
-
-loop23:
-	VMOVUPD        (CX)(SI*8), Z0
-	VMOVUPD        (DX)(SI*8), Z1
-	VCMPPD         $0x12, Z1, Z0, K1
-	VBROADCASTSD.Z table67<>+0(SB), K1, Z0
-	VMOVUPD        Z0, (AX)(SI*8)
-	ADDQ           $0x00000008, SI
-	SUBQ           $0x00000008, BX
-	JGE            loop23
-
-skip22:
-	ADDQ           $0x00000008, BX
-	JEQ            skip24
-	MOVQ           $-1, DI
-	BZHIQ          BX, DI, DI
-	KMOVW          DI, K1
-	VMOVUPD.Z      (CX)(SI*8), K1, Z0
-	VMOVUPD.Z      (DX)(SI*8), K1, Z1
-	VCMPPD         $0x12, Z1, Z0, K2
-	VBROADCASTSD.Z table67<>+0(SB), K2, Z0
-	VMOVUPD        Z0, K1, (AX)(SI*8)
-
-skip24:
-done1:
-	VZEROUPPER
-	RET
-
 // func whereWideF32(dst []float32, condition []float32, yes []float32, no []float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·whereWideF32(SB), NOSPLIT, $0-96
@@ -6979,6 +69,16 @@ skip3:
 skip5:
 	VZEROUPPER
 	RET
+
+DATA table0<>+0(SB)/8, $0x0000000000000000
+DATA table0<>+8(SB)/8, $0x0000000000000000
+DATA table0<>+16(SB)/8, $0x0000000000000000
+DATA table0<>+24(SB)/8, $0x0000000000000000
+DATA table0<>+32(SB)/8, $0x0000000000000000
+DATA table0<>+40(SB)/8, $0x0000000000000000
+DATA table0<>+48(SB)/8, $0x0000000000000000
+DATA table0<>+56(SB)/8, $0x0000000000000000
+GLOBL table0<>(SB), RODATA|NOPTR, $64
 
 // func whereWideF64(dst []float64, condition []float64, yes []float64, no []float64)
 // Requires: AVX, AVX512F, BMI2
@@ -7058,8 +158,8 @@ TEXT ·softmaxColumnsWideF32(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VBROADCASTSS table48<>+0(SB), Z0
-	VBROADCASTSS table48<>+0(SB), Z1
+	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -7098,36 +198,36 @@ loop8:
 	VMOVUPS           64(BX)(CX*4), Z5
 	VSUBPS            Z0, Z4, Z4
 	VSUBPS            Z1, Z5, Z6
-	VBROADCASTSS      table15<>+0(SB), Z5
-	VBROADCASTSS      table15<>+0(SB), Z7
+	VBROADCASTSS      table2<>+0(SB), Z5
+	VBROADCASTSS      table2<>+0(SB), Z7
 	VMAXPS            Z4, Z5, Z4
 	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table4<>+0(SB), Z5
-	VBROADCASTSS      table4<>+0(SB), Z8
-	VFMADD231PS.BCST  table5<>+0(SB), Z4, Z5
-	VFMADD231PS.BCST  table5<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table4<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z8, Z9
+	VBROADCASTSS      table3<>+0(SB), Z5
+	VBROADCASTSS      table3<>+0(SB), Z8
+	VFMADD231PS.BCST  table4<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST  table4<>+0(SB), Z7, Z8
+	VSUBPS.BCST       table3<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table3<>+0(SB), Z8, Z9
+	VFNMADD231PS.BCST table5<>+0(SB), Z6, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z9, Z7
 	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z4
 	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table7<>+0(SB), Z6, Z4
-	VFNMADD231PS.BCST table7<>+0(SB), Z9, Z7
 	VPSLLD            $0x17, Z5, Z5
 	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table16<>+0(SB), Z6
-	VBROADCASTSS      table16<>+0(SB), Z9
-	VFMADD213PS.BCST  table17<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table18<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table18<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table19<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table19<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table13<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
+	VBROADCASTSS      table7<>+0(SB), Z6
+	VBROADCASTSS      table7<>+0(SB), Z9
+	VFMADD213PS.BCST  table8<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table8<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table9<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table9<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table10<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table10<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
 	VMULPS            Z5, Z6, Z4
 	VMULPS            Z8, Z9, Z5
 	VADDPS            Z4, Z2, Z2
@@ -7142,9 +242,9 @@ loop8:
 
 skip7:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSS table13<>+0(SB), Z0
+	VBROADCASTSS table11<>+0(SB), Z0
 	VDIVPS       Z2, Z0, Z0
-	VBROADCASTSS table13<>+0(SB), Z1
+	VBROADCASTSS table11<>+0(SB), Z1
 	VDIVPS       Z3, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7180,7 +280,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VBROADCASTSS table48<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7214,21 +314,21 @@ skip13:
 loop16:
 	VMOVUPS           (BX)(CX*4), Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
+	VBROADCASTSS      table3<>+0(SB), Z3
+	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
+	VBROADCASTSS      table7<>+0(SB), Z4
+	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	VMOVUPS           Z2, (DX)(CX*4)
@@ -7240,7 +340,7 @@ loop16:
 
 skip15:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSS table13<>+0(SB), Z0
+	VBROADCASTSS table11<>+0(SB), Z0
 	VDIVPS       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7273,7 +373,7 @@ skip11:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSS table48<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -7307,21 +407,21 @@ skip20:
 loop23:
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
+	VBROADCASTSS      table3<>+0(SB), Z3
+	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
+	VBROADCASTSS      table7<>+0(SB), Z4
+	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	VMOVUPS           Z2, K1, (AX)(CX*4)
@@ -7333,7 +433,7 @@ loop23:
 
 skip22:
 	ADDQ         $0x00000001, DI
-	VBROADCASTSS table13<>+0(SB), Z0
+	VBROADCASTSS table11<>+0(SB), Z0
 	VDIVPS       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -7367,8 +467,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VBROADCASTSS table48<>+0(SB), Z0
-	VBROADCASTSS table48<>+0(SB), Z1
+	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -7407,36 +507,36 @@ loop31:
 	VMOVUPS           64(BX)(CX*4), Z5
 	VSUBPS            Z0, Z4, Z4
 	VSUBPS            Z1, Z5, Z6
-	VBROADCASTSS      table15<>+0(SB), Z5
-	VBROADCASTSS      table15<>+0(SB), Z7
+	VBROADCASTSS      table2<>+0(SB), Z5
+	VBROADCASTSS      table2<>+0(SB), Z7
 	VMAXPS            Z4, Z5, Z4
 	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table4<>+0(SB), Z5
-	VBROADCASTSS      table4<>+0(SB), Z8
-	VFMADD231PS.BCST  table5<>+0(SB), Z4, Z5
-	VFMADD231PS.BCST  table5<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table4<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z8, Z9
+	VBROADCASTSS      table3<>+0(SB), Z5
+	VBROADCASTSS      table3<>+0(SB), Z8
+	VFMADD231PS.BCST  table4<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST  table4<>+0(SB), Z7, Z8
+	VSUBPS.BCST       table3<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table3<>+0(SB), Z8, Z9
+	VFNMADD231PS.BCST table5<>+0(SB), Z6, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z9, Z7
 	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z4
 	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table7<>+0(SB), Z6, Z4
-	VFNMADD231PS.BCST table7<>+0(SB), Z9, Z7
 	VPSLLD            $0x17, Z5, Z5
 	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table16<>+0(SB), Z6
-	VBROADCASTSS      table16<>+0(SB), Z9
-	VFMADD213PS.BCST  table17<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table18<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table18<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table19<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table19<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table13<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table20<>+0(SB), Z7, Z9
+	VBROADCASTSS      table7<>+0(SB), Z6
+	VBROADCASTSS      table7<>+0(SB), Z9
+	VFMADD213PS.BCST  table8<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table8<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table9<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table9<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table10<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table10<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
 	VMULPS            Z5, Z6, Z4
 	VMULPS            Z8, Z9, Z5
 	VADDPS            Z4, Z2, Z2
@@ -7449,67 +549,67 @@ loop31:
 
 skip30:
 	ADDQ             $0x00000001, R8
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z2, K1
-	VMULPS.BCST      table40<>+0(SB), Z2, Z4
+	VCMPPS.BCST      $0x11, table14<>+0(SB), Z2, K1
+	VMULPS.BCST      table13<>+0(SB), Z2, Z4
 	VMOVUPS          Z2, Z5
 	VMOVUPS          Z4, K1, Z5
-	VPADDD.BCST      table42<>+0(SB), Z5, Z5
+	VPADDD.BCST      table15<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table40<>+0(SB), Z4, Z4
-	VSUBPS.BCST      table43<>+0(SB), Z4, Z4
-	VBROADCASTSS.Z   table44<>+0(SB), K1, Z6
+	VORPS.BCST       table13<>+0(SB), Z4, Z4
+	VSUBPS.BCST      table16<>+0(SB), Z4, Z4
+	VBROADCASTSS.Z   table17<>+0(SB), K1, Z6
 	VSUBPS           Z6, Z4, Z4
-	VANDPS.BCST      table45<>+0(SB), Z5, Z5
-	VPADDD.BCST      table46<>+0(SB), Z5, Z5
-	VSUBPS.BCST      table13<>+0(SB), Z5, Z6
-	VADDPS.BCST      table13<>+0(SB), Z5, Z5
+	VANDPS.BCST      table18<>+0(SB), Z5, Z5
+	VPADDD.BCST      table19<>+0(SB), Z5, Z5
+	VSUBPS.BCST      table11<>+0(SB), Z5, Z6
+	VADDPS.BCST      table11<>+0(SB), Z5, Z5
 	VDIVPS           Z5, Z6, Z5
 	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     table36<>+0(SB), Z7
-	VFMADD213PS.BCST table37<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table38<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table39<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table20<>+0(SB), Z6, Z7
+	VBROADCASTSS     table20<>+0(SB), Z7
+	VFMADD213PS.BCST table21<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table22<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table23<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table12<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table6<>+0(SB), Z4, Z5
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z2, K1
+	VFMADD231PS.BCST table5<>+0(SB), Z4, Z5
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z2, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z5, K1, Z4
 	VCMPPS.BCST      $0x00, table0<>+0(SB), Z2, K1
 	VMOVUPS          Z4, Z4
-	VBROADCASTSS     table48<>+0(SB), K1, Z4
+	VBROADCASTSS     table1<>+0(SB), K1, Z4
 	VCMPPS.BCST      $0x11, table0<>+0(SB), Z2, K1
 	VPMOVM2D         K1, Z2
 	VORPS            Z2, Z4, Z2
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z3, K1
-	VMULPS.BCST      table40<>+0(SB), Z3, Z4
+	VCMPPS.BCST      $0x11, table14<>+0(SB), Z3, K1
+	VMULPS.BCST      table13<>+0(SB), Z3, Z4
 	VMOVUPS          Z3, Z5
 	VMOVUPS          Z4, K1, Z5
-	VPADDD.BCST      table42<>+0(SB), Z5, Z5
+	VPADDD.BCST      table15<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table40<>+0(SB), Z4, Z4
-	VSUBPS.BCST      table43<>+0(SB), Z4, Z4
-	VBROADCASTSS.Z   table44<>+0(SB), K1, Z6
+	VORPS.BCST       table13<>+0(SB), Z4, Z4
+	VSUBPS.BCST      table16<>+0(SB), Z4, Z4
+	VBROADCASTSS.Z   table17<>+0(SB), K1, Z6
 	VSUBPS           Z6, Z4, Z4
-	VANDPS.BCST      table45<>+0(SB), Z5, Z5
-	VPADDD.BCST      table46<>+0(SB), Z5, Z5
-	VSUBPS.BCST      table13<>+0(SB), Z5, Z6
-	VADDPS.BCST      table13<>+0(SB), Z5, Z5
+	VANDPS.BCST      table18<>+0(SB), Z5, Z5
+	VPADDD.BCST      table19<>+0(SB), Z5, Z5
+	VSUBPS.BCST      table11<>+0(SB), Z5, Z6
+	VADDPS.BCST      table11<>+0(SB), Z5, Z5
 	VDIVPS           Z5, Z6, Z5
 	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     table36<>+0(SB), Z7
-	VFMADD213PS.BCST table37<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table38<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table39<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table20<>+0(SB), Z6, Z7
+	VBROADCASTSS     table20<>+0(SB), Z7
+	VFMADD213PS.BCST table21<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table22<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table23<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table12<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table6<>+0(SB), Z4, Z5
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z3, K1
+	VFMADD231PS.BCST table5<>+0(SB), Z4, Z5
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z3, K1
 	VMOVUPS          Z3, Z4
 	VMOVUPS          Z5, K1, Z4
 	VCMPPS.BCST      $0x00, table0<>+0(SB), Z3, K1
 	VMOVUPS          Z4, Z4
-	VBROADCASTSS     table48<>+0(SB), K1, Z4
+	VBROADCASTSS     table1<>+0(SB), K1, Z4
 	VCMPPS.BCST      $0x11, table0<>+0(SB), Z3, K1
 	VPMOVM2D         K1, Z3
 	VORPS            Z3, Z4, Z3
@@ -7549,7 +649,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VBROADCASTSS table48<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7583,21 +683,21 @@ skip36:
 loop39:
 	VMOVUPS           (BX)(CX*4), Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
+	VBROADCASTSS      table3<>+0(SB), Z3
+	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
+	VBROADCASTSS      table7<>+0(SB), Z4
+	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	ADDQ              DI, DX
@@ -7608,35 +708,35 @@ loop39:
 
 skip38:
 	ADDQ             $0x00000001, R8
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z1, K1
-	VMULPS.BCST      table40<>+0(SB), Z1, Z2
+	VCMPPS.BCST      $0x11, table14<>+0(SB), Z1, K1
+	VMULPS.BCST      table13<>+0(SB), Z1, Z2
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K1, Z3
-	VPADDD.BCST      table42<>+0(SB), Z3, Z3
+	VPADDD.BCST      table15<>+0(SB), Z3, Z3
 	VPSRLD           $0x17, Z3, Z2
-	VORPS.BCST       table40<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table43<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z   table44<>+0(SB), K1, Z4
+	VORPS.BCST       table13<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table16<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table17<>+0(SB), K1, Z4
 	VSUBPS           Z4, Z2, Z2
-	VANDPS.BCST      table45<>+0(SB), Z3, Z3
-	VPADDD.BCST      table46<>+0(SB), Z3, Z3
-	VSUBPS.BCST      table13<>+0(SB), Z3, Z4
-	VADDPS.BCST      table13<>+0(SB), Z3, Z3
+	VANDPS.BCST      table18<>+0(SB), Z3, Z3
+	VPADDD.BCST      table19<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
+	VADDPS.BCST      table11<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z4, Z3
 	VMULPS           Z3, Z3, Z4
-	VBROADCASTSS     table36<>+0(SB), Z5
-	VFMADD213PS.BCST table37<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table38<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table39<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table20<>+0(SB), Z4, Z5
+	VBROADCASTSS     table20<>+0(SB), Z5
+	VFMADD213PS.BCST table21<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table22<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table23<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table12<>+0(SB), Z4, Z5
 	VMULPS           Z5, Z3, Z3
-	VFMADD231PS.BCST table6<>+0(SB), Z2, Z3
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z1, K1
+	VFMADD231PS.BCST table5<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K1
 	VMOVUPS          Z1, Z2
 	VMOVUPS          Z3, K1, Z2
 	VCMPPS.BCST      $0x00, table0<>+0(SB), Z1, K1
 	VMOVUPS          Z2, Z2
-	VBROADCASTSS     table48<>+0(SB), K1, Z2
+	VBROADCASTSS     table1<>+0(SB), K1, Z2
 	VCMPPS.BCST      $0x11, table0<>+0(SB), Z1, K1
 	VPMOVM2D         K1, Z1
 	VORPS            Z1, Z2, Z1
@@ -7672,7 +772,7 @@ skip34:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSS table48<>+0(SB), Z0
+	VBROADCASTSS table1<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -7706,21 +806,21 @@ skip43:
 loop46:
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table15<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
+	VBROADCASTSS      table3<>+0(SB), Z3
+	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
+	VBROADCASTSS      table7<>+0(SB), Z4
+	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	ADDQ              SI, AX
@@ -7731,35 +831,35 @@ loop46:
 
 skip45:
 	ADDQ             $0x00000001, DI
-	VCMPPS.BCST      $0x11, table41<>+0(SB), Z1, K2
-	VMULPS.BCST      table40<>+0(SB), Z1, Z2
+	VCMPPS.BCST      $0x11, table14<>+0(SB), Z1, K2
+	VMULPS.BCST      table13<>+0(SB), Z1, Z2
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K2, Z3
-	VPADDD.BCST      table42<>+0(SB), Z3, Z3
+	VPADDD.BCST      table15<>+0(SB), Z3, Z3
 	VPSRLD           $0x17, Z3, Z2
-	VORPS.BCST       table40<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table43<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z   table44<>+0(SB), K2, Z4
+	VORPS.BCST       table13<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table16<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table17<>+0(SB), K2, Z4
 	VSUBPS           Z4, Z2, Z2
-	VANDPS.BCST      table45<>+0(SB), Z3, Z3
-	VPADDD.BCST      table46<>+0(SB), Z3, Z3
-	VSUBPS.BCST      table13<>+0(SB), Z3, Z4
-	VADDPS.BCST      table13<>+0(SB), Z3, Z3
+	VANDPS.BCST      table18<>+0(SB), Z3, Z3
+	VPADDD.BCST      table19<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
+	VADDPS.BCST      table11<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z4, Z3
 	VMULPS           Z3, Z3, Z4
-	VBROADCASTSS     table36<>+0(SB), Z5
-	VFMADD213PS.BCST table37<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table38<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table39<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table20<>+0(SB), Z4, Z5
+	VBROADCASTSS     table20<>+0(SB), Z5
+	VFMADD213PS.BCST table21<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table22<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table23<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table12<>+0(SB), Z4, Z5
 	VMULPS           Z5, Z3, Z3
-	VFMADD231PS.BCST table6<>+0(SB), Z2, Z3
-	VCMPPS.BCST      $0x11, table47<>+0(SB), Z1, K2
+	VFMADD231PS.BCST table5<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K2
 	VMOVUPS          Z1, Z2
 	VMOVUPS          Z3, K2, Z2
 	VCMPPS.BCST      $0x00, table0<>+0(SB), Z1, K2
 	VMOVUPS          Z2, Z2
-	VBROADCASTSS     table48<>+0(SB), K2, Z2
+	VBROADCASTSS     table1<>+0(SB), K2, Z2
 	VCMPPS.BCST      $0x11, table0<>+0(SB), Z1, K2
 	VPMOVM2D         K2, Z1
 	VORPS            Z1, Z2, Z1
@@ -7791,6 +891,246 @@ done1:
 	VZEROUPPER
 	RET
 
+DATA table1<>+0(SB)/8, $0xff800000ff800000
+DATA table1<>+8(SB)/8, $0xff800000ff800000
+DATA table1<>+16(SB)/8, $0xff800000ff800000
+DATA table1<>+24(SB)/8, $0xff800000ff800000
+DATA table1<>+32(SB)/8, $0xff800000ff800000
+DATA table1<>+40(SB)/8, $0xff800000ff800000
+DATA table1<>+48(SB)/8, $0xff800000ff800000
+DATA table1<>+56(SB)/8, $0xff800000ff800000
+GLOBL table1<>(SB), RODATA|NOPTR, $64
+
+DATA table2<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+24(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+32(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+40(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+48(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+56(SB)/8, $0xc2ae999ac2ae999a
+GLOBL table2<>(SB), RODATA|NOPTR, $64
+
+DATA table3<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+24(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+32(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+40(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+48(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+56(SB)/8, $0x4b40007e4b40007e
+GLOBL table3<>(SB), RODATA|NOPTR, $64
+
+DATA table4<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL table4<>(SB), RODATA|NOPTR, $64
+
+DATA table5<>+0(SB)/8, $0x3f3172183f317218
+DATA table5<>+8(SB)/8, $0x3f3172183f317218
+DATA table5<>+16(SB)/8, $0x3f3172183f317218
+DATA table5<>+24(SB)/8, $0x3f3172183f317218
+DATA table5<>+32(SB)/8, $0x3f3172183f317218
+DATA table5<>+40(SB)/8, $0x3f3172183f317218
+DATA table5<>+48(SB)/8, $0x3f3172183f317218
+DATA table5<>+56(SB)/8, $0x3f3172183f317218
+GLOBL table5<>(SB), RODATA|NOPTR, $64
+
+DATA table6<>+0(SB)/8, $0xb102e308b102e308
+DATA table6<>+8(SB)/8, $0xb102e308b102e308
+DATA table6<>+16(SB)/8, $0xb102e308b102e308
+DATA table6<>+24(SB)/8, $0xb102e308b102e308
+DATA table6<>+32(SB)/8, $0xb102e308b102e308
+DATA table6<>+40(SB)/8, $0xb102e308b102e308
+DATA table6<>+48(SB)/8, $0xb102e308b102e308
+DATA table6<>+56(SB)/8, $0xb102e308b102e308
+GLOBL table6<>(SB), RODATA|NOPTR, $64
+
+DATA table7<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+24(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+32(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+40(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+48(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+56(SB)/8, $0x3b36a18d3b36a18d
+GLOBL table7<>(SB), RODATA|NOPTR, $64
+
+DATA table8<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+24(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+32(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+40(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+48(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+56(SB)/8, $0x3c8905b33c8905b3
+GLOBL table8<>(SB), RODATA|NOPTR, $64
+
+DATA table9<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+24(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+32(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+40(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+48(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+56(SB)/8, $0x3daaaa753daaaa75
+GLOBL table9<>(SB), RODATA|NOPTR, $64
+
+DATA table10<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
+GLOBL table10<>(SB), RODATA|NOPTR, $64
+
+DATA table11<>+0(SB)/8, $0x3f8000003f800000
+DATA table11<>+8(SB)/8, $0x3f8000003f800000
+DATA table11<>+16(SB)/8, $0x3f8000003f800000
+DATA table11<>+24(SB)/8, $0x3f8000003f800000
+DATA table11<>+32(SB)/8, $0x3f8000003f800000
+DATA table11<>+40(SB)/8, $0x3f8000003f800000
+DATA table11<>+48(SB)/8, $0x3f8000003f800000
+DATA table11<>+56(SB)/8, $0x3f8000003f800000
+GLOBL table11<>(SB), RODATA|NOPTR, $64
+
+DATA table12<>+0(SB)/8, $0x4000000040000000
+DATA table12<>+8(SB)/8, $0x4000000040000000
+DATA table12<>+16(SB)/8, $0x4000000040000000
+DATA table12<>+24(SB)/8, $0x4000000040000000
+DATA table12<>+32(SB)/8, $0x4000000040000000
+DATA table12<>+40(SB)/8, $0x4000000040000000
+DATA table12<>+48(SB)/8, $0x4000000040000000
+DATA table12<>+56(SB)/8, $0x4000000040000000
+GLOBL table12<>(SB), RODATA|NOPTR, $64
+
+DATA table13<>+0(SB)/8, $0x4b0000004b000000
+DATA table13<>+8(SB)/8, $0x4b0000004b000000
+DATA table13<>+16(SB)/8, $0x4b0000004b000000
+DATA table13<>+24(SB)/8, $0x4b0000004b000000
+DATA table13<>+32(SB)/8, $0x4b0000004b000000
+DATA table13<>+40(SB)/8, $0x4b0000004b000000
+DATA table13<>+48(SB)/8, $0x4b0000004b000000
+DATA table13<>+56(SB)/8, $0x4b0000004b000000
+GLOBL table13<>(SB), RODATA|NOPTR, $64
+
+DATA table14<>+0(SB)/8, $0x0080000000800000
+DATA table14<>+8(SB)/8, $0x0080000000800000
+DATA table14<>+16(SB)/8, $0x0080000000800000
+DATA table14<>+24(SB)/8, $0x0080000000800000
+DATA table14<>+32(SB)/8, $0x0080000000800000
+DATA table14<>+40(SB)/8, $0x0080000000800000
+DATA table14<>+48(SB)/8, $0x0080000000800000
+DATA table14<>+56(SB)/8, $0x0080000000800000
+GLOBL table14<>(SB), RODATA|NOPTR, $64
+
+DATA table15<>+0(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+8(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+16(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+24(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+32(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+40(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+48(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+56(SB)/8, $0x004afb0d004afb0d
+GLOBL table15<>(SB), RODATA|NOPTR, $64
+
+DATA table16<>+0(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+8(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+16(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+24(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+32(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+40(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+48(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+56(SB)/8, $0x4b00007f4b00007f
+GLOBL table16<>(SB), RODATA|NOPTR, $64
+
+DATA table17<>+0(SB)/8, $0x41b8000041b80000
+DATA table17<>+8(SB)/8, $0x41b8000041b80000
+DATA table17<>+16(SB)/8, $0x41b8000041b80000
+DATA table17<>+24(SB)/8, $0x41b8000041b80000
+DATA table17<>+32(SB)/8, $0x41b8000041b80000
+DATA table17<>+40(SB)/8, $0x41b8000041b80000
+DATA table17<>+48(SB)/8, $0x41b8000041b80000
+DATA table17<>+56(SB)/8, $0x41b8000041b80000
+GLOBL table17<>(SB), RODATA|NOPTR, $64
+
+DATA table18<>+0(SB)/8, $0x007fffff007fffff
+DATA table18<>+8(SB)/8, $0x007fffff007fffff
+DATA table18<>+16(SB)/8, $0x007fffff007fffff
+DATA table18<>+24(SB)/8, $0x007fffff007fffff
+DATA table18<>+32(SB)/8, $0x007fffff007fffff
+DATA table18<>+40(SB)/8, $0x007fffff007fffff
+DATA table18<>+48(SB)/8, $0x007fffff007fffff
+DATA table18<>+56(SB)/8, $0x007fffff007fffff
+GLOBL table18<>(SB), RODATA|NOPTR, $64
+
+DATA table19<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+32(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+40(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+48(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+56(SB)/8, $0x3f3504f33f3504f3
+GLOBL table19<>(SB), RODATA|NOPTR, $64
+
+DATA table20<>+0(SB)/8, $0x3e638e393e638e39
+DATA table20<>+8(SB)/8, $0x3e638e393e638e39
+DATA table20<>+16(SB)/8, $0x3e638e393e638e39
+DATA table20<>+24(SB)/8, $0x3e638e393e638e39
+DATA table20<>+32(SB)/8, $0x3e638e393e638e39
+DATA table20<>+40(SB)/8, $0x3e638e393e638e39
+DATA table20<>+48(SB)/8, $0x3e638e393e638e39
+DATA table20<>+56(SB)/8, $0x3e638e393e638e39
+GLOBL table20<>(SB), RODATA|NOPTR, $64
+
+DATA table21<>+0(SB)/8, $0x3e9249253e924925
+DATA table21<>+8(SB)/8, $0x3e9249253e924925
+DATA table21<>+16(SB)/8, $0x3e9249253e924925
+DATA table21<>+24(SB)/8, $0x3e9249253e924925
+DATA table21<>+32(SB)/8, $0x3e9249253e924925
+DATA table21<>+40(SB)/8, $0x3e9249253e924925
+DATA table21<>+48(SB)/8, $0x3e9249253e924925
+DATA table21<>+56(SB)/8, $0x3e9249253e924925
+GLOBL table21<>(SB), RODATA|NOPTR, $64
+
+DATA table22<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+32(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+40(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+48(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+56(SB)/8, $0x3ecccccd3ecccccd
+GLOBL table22<>(SB), RODATA|NOPTR, $64
+
+DATA table23<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+32(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+40(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+48(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+56(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL table23<>(SB), RODATA|NOPTR, $64
+
+DATA table24<>+0(SB)/8, $0x7f8000007f800000
+DATA table24<>+8(SB)/8, $0x7f8000007f800000
+DATA table24<>+16(SB)/8, $0x7f8000007f800000
+DATA table24<>+24(SB)/8, $0x7f8000007f800000
+DATA table24<>+32(SB)/8, $0x7f8000007f800000
+DATA table24<>+40(SB)/8, $0x7f8000007f800000
+DATA table24<>+48(SB)/8, $0x7f8000007f800000
+DATA table24<>+56(SB)/8, $0x7f8000007f800000
+GLOBL table24<>(SB), RODATA|NOPTR, $64
+
 // func softmaxColumnsWideF64(dst []float64, a []float64, b []float64, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·softmaxColumnsWideF64(SB), NOSPLIT, $0-104
@@ -7803,8 +1143,8 @@ TEXT ·softmaxColumnsWideF64(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VBROADCASTSD table130<>+0(SB), Z0
-	VBROADCASTSD table130<>+0(SB), Z1
+	VBROADCASTSD table25<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -7843,46 +1183,46 @@ loop8:
 	VMOVUPD           64(BX)(CX*8), Z5
 	VSUBPD            Z0, Z4, Z4
 	VSUBPD            Z1, Z5, Z6
-	VBROADCASTSD      table69<>+0(SB), Z5
-	VBROADCASTSD      table69<>+0(SB), Z7
+	VBROADCASTSD      table26<>+0(SB), Z5
+	VBROADCASTSD      table26<>+0(SB), Z7
 	VMAXPD            Z4, Z5, Z4
 	VMAXPD            Z6, Z7, Z7
-	VBROADCASTSD      table52<>+0(SB), Z5
-	VBROADCASTSD      table52<>+0(SB), Z8
-	VFMADD231PD.BCST  table53<>+0(SB), Z4, Z5
-	VFMADD231PD.BCST  table53<>+0(SB), Z7, Z8
-	VSUBPD.BCST       table52<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z8, Z9
-	VFNMADD231PD.BCST table54<>+0(SB), Z6, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z9, Z7
-	VFNMADD231PD.BCST table55<>+0(SB), Z6, Z4
-	VFNMADD231PD.BCST table55<>+0(SB), Z9, Z7
+	VBROADCASTSD      table27<>+0(SB), Z5
+	VBROADCASTSD      table27<>+0(SB), Z8
+	VFMADD231PD.BCST  table28<>+0(SB), Z4, Z5
+	VFMADD231PD.BCST  table28<>+0(SB), Z7, Z8
+	VSUBPD.BCST       table27<>+0(SB), Z5, Z6
+	VSUBPD.BCST       table27<>+0(SB), Z8, Z9
+	VFNMADD231PD.BCST table29<>+0(SB), Z6, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z9, Z7
+	VFNMADD231PD.BCST table30<>+0(SB), Z6, Z4
+	VFNMADD231PD.BCST table30<>+0(SB), Z9, Z7
 	VPSLLQ            $0x34, Z5, Z5
 	VPSLLQ            $0x34, Z8, Z8
-	VBROADCASTSD      table70<>+0(SB), Z6
-	VBROADCASTSD      table70<>+0(SB), Z9
-	VFMADD213PD.BCST  table71<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table71<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table72<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table72<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table73<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table73<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table74<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table74<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table75<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table75<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table76<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table76<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table77<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table77<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table78<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table78<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table79<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table79<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
+	VBROADCASTSD      table31<>+0(SB), Z6
+	VBROADCASTSD      table31<>+0(SB), Z9
+	VFMADD213PD.BCST  table32<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table32<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table33<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table33<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table34<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table34<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table35<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table35<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table36<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table36<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table37<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table37<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table38<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table38<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table39<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table39<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table40<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table40<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table41<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table41<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table41<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table41<>+0(SB), Z7, Z9
 	VMULPD            Z5, Z6, Z4
 	VMULPD            Z8, Z9, Z5
 	VADDPD            Z4, Z2, Z2
@@ -7897,9 +1237,9 @@ loop8:
 
 skip7:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSD table67<>+0(SB), Z0
+	VBROADCASTSD table42<>+0(SB), Z0
 	VDIVPD       Z2, Z0, Z0
-	VBROADCASTSD table67<>+0(SB), Z1
+	VBROADCASTSD table42<>+0(SB), Z1
 	VDIVPD       Z3, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7935,7 +1275,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VBROADCASTSD table130<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -7969,26 +1309,26 @@ skip13:
 loop16:
 	VMOVUPD           (BX)(CX*8), Z2
 	VSUBPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
+	VBROADCASTSD      table26<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
+	VBROADCASTSD      table27<>+0(SB), Z3
+	VFMADD231PD.BCST  table28<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table27<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table30<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
+	VBROADCASTSD      table31<>+0(SB), Z4
+	VFMADD213PD.BCST  table32<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table33<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table34<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table35<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table36<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table37<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table38<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table39<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table40<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
 	VADDPD            Z2, Z1, Z1
 	VMOVUPD           Z2, (DX)(CX*8)
@@ -8000,7 +1340,7 @@ loop16:
 
 skip15:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSD table67<>+0(SB), Z0
+	VBROADCASTSD table42<>+0(SB), Z0
 	VDIVPD       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -8033,7 +1373,7 @@ skip11:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSD table130<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -8067,26 +1407,26 @@ skip20:
 loop23:
 	VMOVUPD.Z         (DX)(CX*8), K1, Z2
 	VSUBPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
+	VBROADCASTSD      table26<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
+	VBROADCASTSD      table27<>+0(SB), Z3
+	VFMADD231PD.BCST  table28<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table27<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table30<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
+	VBROADCASTSD      table31<>+0(SB), Z4
+	VFMADD213PD.BCST  table32<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table33<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table34<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table35<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table36<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table37<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table38<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table39<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table40<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
 	VADDPD            Z2, Z1, Z1
 	VMOVUPD           Z2, K1, (AX)(CX*8)
@@ -8098,7 +1438,7 @@ loop23:
 
 skip22:
 	ADDQ         $0x00000001, DI
-	VBROADCASTSD table67<>+0(SB), Z0
+	VBROADCASTSD table42<>+0(SB), Z0
 	VDIVPD       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -8132,8 +1472,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VBROADCASTSD table130<>+0(SB), Z0
-	VBROADCASTSD table130<>+0(SB), Z1
+	VBROADCASTSD table25<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -8172,46 +1512,46 @@ loop31:
 	VMOVUPD           64(BX)(CX*8), Z5
 	VSUBPD            Z0, Z4, Z4
 	VSUBPD            Z1, Z5, Z6
-	VBROADCASTSD      table69<>+0(SB), Z5
-	VBROADCASTSD      table69<>+0(SB), Z7
+	VBROADCASTSD      table26<>+0(SB), Z5
+	VBROADCASTSD      table26<>+0(SB), Z7
 	VMAXPD            Z4, Z5, Z4
 	VMAXPD            Z6, Z7, Z7
-	VBROADCASTSD      table52<>+0(SB), Z5
-	VBROADCASTSD      table52<>+0(SB), Z8
-	VFMADD231PD.BCST  table53<>+0(SB), Z4, Z5
-	VFMADD231PD.BCST  table53<>+0(SB), Z7, Z8
-	VSUBPD.BCST       table52<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z8, Z9
-	VFNMADD231PD.BCST table54<>+0(SB), Z6, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z9, Z7
-	VFNMADD231PD.BCST table55<>+0(SB), Z6, Z4
-	VFNMADD231PD.BCST table55<>+0(SB), Z9, Z7
+	VBROADCASTSD      table27<>+0(SB), Z5
+	VBROADCASTSD      table27<>+0(SB), Z8
+	VFMADD231PD.BCST  table28<>+0(SB), Z4, Z5
+	VFMADD231PD.BCST  table28<>+0(SB), Z7, Z8
+	VSUBPD.BCST       table27<>+0(SB), Z5, Z6
+	VSUBPD.BCST       table27<>+0(SB), Z8, Z9
+	VFNMADD231PD.BCST table29<>+0(SB), Z6, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z9, Z7
+	VFNMADD231PD.BCST table30<>+0(SB), Z6, Z4
+	VFNMADD231PD.BCST table30<>+0(SB), Z9, Z7
 	VPSLLQ            $0x34, Z5, Z5
 	VPSLLQ            $0x34, Z8, Z8
-	VBROADCASTSD      table70<>+0(SB), Z6
-	VBROADCASTSD      table70<>+0(SB), Z9
-	VFMADD213PD.BCST  table71<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table71<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table72<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table72<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table73<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table73<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table74<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table74<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table75<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table75<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table76<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table76<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table77<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table77<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table78<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table78<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table79<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table79<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
-	VFMADD213PD.BCST  table80<>+0(SB), Z4, Z6
-	VFMADD213PD.BCST  table80<>+0(SB), Z7, Z9
+	VBROADCASTSD      table31<>+0(SB), Z6
+	VBROADCASTSD      table31<>+0(SB), Z9
+	VFMADD213PD.BCST  table32<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table32<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table33<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table33<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table34<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table34<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table35<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table35<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table36<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table36<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table37<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table37<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table38<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table38<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table39<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table39<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table40<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table40<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table41<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table41<>+0(SB), Z7, Z9
+	VFMADD213PD.BCST  table41<>+0(SB), Z4, Z6
+	VFMADD213PD.BCST  table41<>+0(SB), Z7, Z9
 	VMULPD            Z5, Z6, Z4
 	VMULPD            Z8, Z9, Z5
 	VADDPD            Z4, Z2, Z2
@@ -8224,79 +1564,79 @@ loop31:
 
 skip30:
 	ADDQ             $0x00000001, R8
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z2, K1
-	VMULPD.BCST      table121<>+0(SB), Z2, Z4
+	VCMPPD.BCST      $0x11, table44<>+0(SB), Z2, K1
+	VMULPD.BCST      table43<>+0(SB), Z2, Z4
 	VMOVUPD          Z2, Z5
 	VMOVUPD          Z4, K1, Z5
-	VPADDQ.BCST      table123<>+0(SB), Z5, Z5
+	VPADDQ.BCST      table45<>+0(SB), Z5, Z5
 	VPSRLQ           $0x34, Z5, Z4
-	VORPD.BCST       table121<>+0(SB), Z4, Z4
-	VSUBPD.BCST      table124<>+0(SB), Z4, Z4
-	VBROADCASTSD.Z   table125<>+0(SB), K1, Z6
+	VORPD.BCST       table43<>+0(SB), Z4, Z4
+	VSUBPD.BCST      table46<>+0(SB), Z4, Z4
+	VBROADCASTSD.Z   table47<>+0(SB), K1, Z6
 	VSUBPD           Z6, Z4, Z4
-	VANDPD.BCST      table126<>+0(SB), Z5, Z5
-	VPADDQ.BCST      table127<>+0(SB), Z5, Z5
-	VSUBPD.BCST      table67<>+0(SB), Z5, Z6
-	VADDPD.BCST      table67<>+0(SB), Z5, Z5
+	VANDPD.BCST      table48<>+0(SB), Z5, Z5
+	VPADDQ.BCST      table49<>+0(SB), Z5, Z5
+	VSUBPD.BCST      table42<>+0(SB), Z5, Z6
+	VADDPD.BCST      table42<>+0(SB), Z5, Z5
 	VDIVPD           Z5, Z6, Z5
 	VMULPD           Z5, Z5, Z6
-	VBROADCASTSD     table111<>+0(SB), Z7
-	VFMADD213PD.BCST table112<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table113<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table114<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table115<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table116<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table117<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table118<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table119<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table120<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table80<>+0(SB), Z6, Z7
+	VBROADCASTSD     table50<>+0(SB), Z7
+	VFMADD213PD.BCST table51<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table52<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table53<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table54<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table55<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table56<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table57<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table58<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table59<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table41<>+0(SB), Z6, Z7
 	VMULPD           Z7, Z5, Z5
-	VFMADD231PD.BCST table128<>+0(SB), Z4, Z5
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z2, K1
+	VFMADD231PD.BCST table60<>+0(SB), Z4, Z5
+	VCMPPD.BCST      $0x11, table61<>+0(SB), Z2, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z5, K1, Z4
 	VCMPPD.BCST      $0x00, table0<>+0(SB), Z2, K1
 	VMOVUPD          Z4, Z4
-	VBROADCASTSD     table130<>+0(SB), K1, Z4
+	VBROADCASTSD     table25<>+0(SB), K1, Z4
 	VCMPPD.BCST      $0x11, table0<>+0(SB), Z2, K1
 	VPMOVM2Q         K1, Z2
 	VORPD            Z2, Z4, Z2
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z3, K1
-	VMULPD.BCST      table121<>+0(SB), Z3, Z4
+	VCMPPD.BCST      $0x11, table44<>+0(SB), Z3, K1
+	VMULPD.BCST      table43<>+0(SB), Z3, Z4
 	VMOVUPD          Z3, Z5
 	VMOVUPD          Z4, K1, Z5
-	VPADDQ.BCST      table123<>+0(SB), Z5, Z5
+	VPADDQ.BCST      table45<>+0(SB), Z5, Z5
 	VPSRLQ           $0x34, Z5, Z4
-	VORPD.BCST       table121<>+0(SB), Z4, Z4
-	VSUBPD.BCST      table124<>+0(SB), Z4, Z4
-	VBROADCASTSD.Z   table125<>+0(SB), K1, Z6
+	VORPD.BCST       table43<>+0(SB), Z4, Z4
+	VSUBPD.BCST      table46<>+0(SB), Z4, Z4
+	VBROADCASTSD.Z   table47<>+0(SB), K1, Z6
 	VSUBPD           Z6, Z4, Z4
-	VANDPD.BCST      table126<>+0(SB), Z5, Z5
-	VPADDQ.BCST      table127<>+0(SB), Z5, Z5
-	VSUBPD.BCST      table67<>+0(SB), Z5, Z6
-	VADDPD.BCST      table67<>+0(SB), Z5, Z5
+	VANDPD.BCST      table48<>+0(SB), Z5, Z5
+	VPADDQ.BCST      table49<>+0(SB), Z5, Z5
+	VSUBPD.BCST      table42<>+0(SB), Z5, Z6
+	VADDPD.BCST      table42<>+0(SB), Z5, Z5
 	VDIVPD           Z5, Z6, Z5
 	VMULPD           Z5, Z5, Z6
-	VBROADCASTSD     table111<>+0(SB), Z7
-	VFMADD213PD.BCST table112<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table113<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table114<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table115<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table116<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table117<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table118<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table119<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table120<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table80<>+0(SB), Z6, Z7
+	VBROADCASTSD     table50<>+0(SB), Z7
+	VFMADD213PD.BCST table51<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table52<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table53<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table54<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table55<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table56<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table57<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table58<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table59<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table41<>+0(SB), Z6, Z7
 	VMULPD           Z7, Z5, Z5
-	VFMADD231PD.BCST table128<>+0(SB), Z4, Z5
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z3, K1
+	VFMADD231PD.BCST table60<>+0(SB), Z4, Z5
+	VCMPPD.BCST      $0x11, table61<>+0(SB), Z3, K1
 	VMOVUPD          Z3, Z4
 	VMOVUPD          Z5, K1, Z4
 	VCMPPD.BCST      $0x00, table0<>+0(SB), Z3, K1
 	VMOVUPD          Z4, Z4
-	VBROADCASTSD     table130<>+0(SB), K1, Z4
+	VBROADCASTSD     table25<>+0(SB), K1, Z4
 	VCMPPD.BCST      $0x11, table0<>+0(SB), Z3, K1
 	VPMOVM2Q         K1, Z3
 	VORPD            Z3, Z4, Z3
@@ -8336,7 +1676,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VBROADCASTSD table130<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -8370,26 +1710,26 @@ skip36:
 loop39:
 	VMOVUPD           (BX)(CX*8), Z2
 	VSUBPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
+	VBROADCASTSD      table26<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
+	VBROADCASTSD      table27<>+0(SB), Z3
+	VFMADD231PD.BCST  table28<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table27<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table30<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
+	VBROADCASTSD      table31<>+0(SB), Z4
+	VFMADD213PD.BCST  table32<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table33<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table34<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table35<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table36<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table37<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table38<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table39<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table40<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
 	VADDPD            Z2, Z1, Z1
 	ADDQ              DI, DX
@@ -8400,41 +1740,41 @@ loop39:
 
 skip38:
 	ADDQ             $0x00000001, R8
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z1, K1
-	VMULPD.BCST      table121<>+0(SB), Z1, Z2
+	VCMPPD.BCST      $0x11, table44<>+0(SB), Z1, K1
+	VMULPD.BCST      table43<>+0(SB), Z1, Z2
 	VMOVUPD          Z1, Z3
 	VMOVUPD          Z2, K1, Z3
-	VPADDQ.BCST      table123<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table45<>+0(SB), Z3, Z3
 	VPSRLQ           $0x34, Z3, Z2
-	VORPD.BCST       table121<>+0(SB), Z2, Z2
-	VSUBPD.BCST      table124<>+0(SB), Z2, Z2
-	VBROADCASTSD.Z   table125<>+0(SB), K1, Z4
+	VORPD.BCST       table43<>+0(SB), Z2, Z2
+	VSUBPD.BCST      table46<>+0(SB), Z2, Z2
+	VBROADCASTSD.Z   table47<>+0(SB), K1, Z4
 	VSUBPD           Z4, Z2, Z2
-	VANDPD.BCST      table126<>+0(SB), Z3, Z3
-	VPADDQ.BCST      table127<>+0(SB), Z3, Z3
-	VSUBPD.BCST      table67<>+0(SB), Z3, Z4
-	VADDPD.BCST      table67<>+0(SB), Z3, Z3
+	VANDPD.BCST      table48<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table49<>+0(SB), Z3, Z3
+	VSUBPD.BCST      table42<>+0(SB), Z3, Z4
+	VADDPD.BCST      table42<>+0(SB), Z3, Z3
 	VDIVPD           Z3, Z4, Z3
 	VMULPD           Z3, Z3, Z4
-	VBROADCASTSD     table111<>+0(SB), Z5
-	VFMADD213PD.BCST table112<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table113<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table114<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table115<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table116<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table117<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table118<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table119<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table120<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table80<>+0(SB), Z4, Z5
+	VBROADCASTSD     table50<>+0(SB), Z5
+	VFMADD213PD.BCST table51<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table52<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table53<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table54<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table55<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table56<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table57<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table58<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table59<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table41<>+0(SB), Z4, Z5
 	VMULPD           Z5, Z3, Z3
-	VFMADD231PD.BCST table128<>+0(SB), Z2, Z3
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z1, K1
+	VFMADD231PD.BCST table60<>+0(SB), Z2, Z3
+	VCMPPD.BCST      $0x11, table61<>+0(SB), Z1, K1
 	VMOVUPD          Z1, Z2
 	VMOVUPD          Z3, K1, Z2
 	VCMPPD.BCST      $0x00, table0<>+0(SB), Z1, K1
 	VMOVUPD          Z2, Z2
-	VBROADCASTSD     table130<>+0(SB), K1, Z2
+	VBROADCASTSD     table25<>+0(SB), K1, Z2
 	VCMPPD.BCST      $0x11, table0<>+0(SB), Z1, K1
 	VPMOVM2Q         K1, Z1
 	VORPD            Z1, Z2, Z1
@@ -8470,7 +1810,7 @@ skip34:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSD table130<>+0(SB), Z0
+	VBROADCASTSD table25<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -8504,26 +1844,26 @@ skip43:
 loop46:
 	VMOVUPD.Z         (DX)(CX*8), K1, Z2
 	VSUBPD            Z0, Z2, Z2
-	VBROADCASTSD      table69<>+0(SB), Z3
+	VBROADCASTSD      table26<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
+	VBROADCASTSD      table27<>+0(SB), Z3
+	VFMADD231PD.BCST  table28<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table27<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table30<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
+	VBROADCASTSD      table31<>+0(SB), Z4
+	VFMADD213PD.BCST  table32<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table33<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table34<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table35<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table36<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table37<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table38<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table39<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table40<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
 	VADDPD            Z2, Z1, Z1
 	ADDQ              SI, AX
@@ -8534,41 +1874,41 @@ loop46:
 
 skip45:
 	ADDQ             $0x00000001, DI
-	VCMPPD.BCST      $0x11, table122<>+0(SB), Z1, K2
-	VMULPD.BCST      table121<>+0(SB), Z1, Z2
+	VCMPPD.BCST      $0x11, table44<>+0(SB), Z1, K2
+	VMULPD.BCST      table43<>+0(SB), Z1, Z2
 	VMOVUPD          Z1, Z3
 	VMOVUPD          Z2, K2, Z3
-	VPADDQ.BCST      table123<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table45<>+0(SB), Z3, Z3
 	VPSRLQ           $0x34, Z3, Z2
-	VORPD.BCST       table121<>+0(SB), Z2, Z2
-	VSUBPD.BCST      table124<>+0(SB), Z2, Z2
-	VBROADCASTSD.Z   table125<>+0(SB), K2, Z4
+	VORPD.BCST       table43<>+0(SB), Z2, Z2
+	VSUBPD.BCST      table46<>+0(SB), Z2, Z2
+	VBROADCASTSD.Z   table47<>+0(SB), K2, Z4
 	VSUBPD           Z4, Z2, Z2
-	VANDPD.BCST      table126<>+0(SB), Z3, Z3
-	VPADDQ.BCST      table127<>+0(SB), Z3, Z3
-	VSUBPD.BCST      table67<>+0(SB), Z3, Z4
-	VADDPD.BCST      table67<>+0(SB), Z3, Z3
+	VANDPD.BCST      table48<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table49<>+0(SB), Z3, Z3
+	VSUBPD.BCST      table42<>+0(SB), Z3, Z4
+	VADDPD.BCST      table42<>+0(SB), Z3, Z3
 	VDIVPD           Z3, Z4, Z3
 	VMULPD           Z3, Z3, Z4
-	VBROADCASTSD     table111<>+0(SB), Z5
-	VFMADD213PD.BCST table112<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table113<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table114<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table115<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table116<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table117<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table118<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table119<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table120<>+0(SB), Z4, Z5
-	VFMADD213PD.BCST table80<>+0(SB), Z4, Z5
+	VBROADCASTSD     table50<>+0(SB), Z5
+	VFMADD213PD.BCST table51<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table52<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table53<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table54<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table55<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table56<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table57<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table58<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table59<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table41<>+0(SB), Z4, Z5
 	VMULPD           Z5, Z3, Z3
-	VFMADD231PD.BCST table128<>+0(SB), Z2, Z3
-	VCMPPD.BCST      $0x11, table129<>+0(SB), Z1, K2
+	VFMADD231PD.BCST table60<>+0(SB), Z2, Z3
+	VCMPPD.BCST      $0x11, table61<>+0(SB), Z1, K2
 	VMOVUPD          Z1, Z2
 	VMOVUPD          Z3, K2, Z2
 	VCMPPD.BCST      $0x00, table0<>+0(SB), Z1, K2
 	VMOVUPD          Z2, Z2
-	VBROADCASTSD     table130<>+0(SB), K2, Z2
+	VBROADCASTSD     table25<>+0(SB), K2, Z2
 	VCMPPD.BCST      $0x11, table0<>+0(SB), Z1, K2
 	VPMOVM2Q         K2, Z1
 	VORPD            Z1, Z2, Z1
@@ -8599,6 +1939,376 @@ skip42:
 done1:
 	VZEROUPPER
 	RET
+
+DATA table25<>+0(SB)/8, $0xfff0000000000000
+DATA table25<>+8(SB)/8, $0xfff0000000000000
+DATA table25<>+16(SB)/8, $0xfff0000000000000
+DATA table25<>+24(SB)/8, $0xfff0000000000000
+DATA table25<>+32(SB)/8, $0xfff0000000000000
+DATA table25<>+40(SB)/8, $0xfff0000000000000
+DATA table25<>+48(SB)/8, $0xfff0000000000000
+DATA table25<>+56(SB)/8, $0xfff0000000000000
+GLOBL table25<>(SB), RODATA|NOPTR, $64
+
+DATA table26<>+0(SB)/8, $0xc086233333333333
+DATA table26<>+8(SB)/8, $0xc086233333333333
+DATA table26<>+16(SB)/8, $0xc086233333333333
+DATA table26<>+24(SB)/8, $0xc086233333333333
+DATA table26<>+32(SB)/8, $0xc086233333333333
+DATA table26<>+40(SB)/8, $0xc086233333333333
+DATA table26<>+48(SB)/8, $0xc086233333333333
+DATA table26<>+56(SB)/8, $0xc086233333333333
+GLOBL table26<>(SB), RODATA|NOPTR, $64
+
+DATA table27<>+0(SB)/8, $0x43380000000003fe
+DATA table27<>+8(SB)/8, $0x43380000000003fe
+DATA table27<>+16(SB)/8, $0x43380000000003fe
+DATA table27<>+24(SB)/8, $0x43380000000003fe
+DATA table27<>+32(SB)/8, $0x43380000000003fe
+DATA table27<>+40(SB)/8, $0x43380000000003fe
+DATA table27<>+48(SB)/8, $0x43380000000003fe
+DATA table27<>+56(SB)/8, $0x43380000000003fe
+GLOBL table27<>(SB), RODATA|NOPTR, $64
+
+DATA table28<>+0(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+8(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+16(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+24(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+32(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+40(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+48(SB)/8, $0x3ff71547652b82fe
+DATA table28<>+56(SB)/8, $0x3ff71547652b82fe
+GLOBL table28<>(SB), RODATA|NOPTR, $64
+
+DATA table29<>+0(SB)/8, $0x3fe62e4300000000
+DATA table29<>+8(SB)/8, $0x3fe62e4300000000
+DATA table29<>+16(SB)/8, $0x3fe62e4300000000
+DATA table29<>+24(SB)/8, $0x3fe62e4300000000
+DATA table29<>+32(SB)/8, $0x3fe62e4300000000
+DATA table29<>+40(SB)/8, $0x3fe62e4300000000
+DATA table29<>+48(SB)/8, $0x3fe62e4300000000
+DATA table29<>+56(SB)/8, $0x3fe62e4300000000
+GLOBL table29<>(SB), RODATA|NOPTR, $64
+
+DATA table30<>+0(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+8(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+16(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+24(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+32(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+40(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+48(SB)/8, $0xbe205c610ca86c39
+DATA table30<>+56(SB)/8, $0xbe205c610ca86c39
+GLOBL table30<>(SB), RODATA|NOPTR, $64
+
+DATA table31<>+0(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+8(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+16(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+24(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+32(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+40(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+48(SB)/8, $0x3e6af4dde4b9be8a
+DATA table31<>+56(SB)/8, $0x3e6af4dde4b9be8a
+GLOBL table31<>(SB), RODATA|NOPTR, $64
+
+DATA table32<>+0(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+8(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+16(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+24(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+32(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+40(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+48(SB)/8, $0x3ea28917d444b49e
+DATA table32<>+56(SB)/8, $0x3ea28917d444b49e
+GLOBL table32<>(SB), RODATA|NOPTR, $64
+
+DATA table33<>+0(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+8(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+16(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+24(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+32(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+40(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+48(SB)/8, $0x3ed71de0236eabcc
+DATA table33<>+56(SB)/8, $0x3ed71de0236eabcc
+GLOBL table33<>(SB), RODATA|NOPTR, $64
+
+DATA table34<>+0(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+8(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+16(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+24(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+32(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+40(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+48(SB)/8, $0x3f0a019b913e6e78
+DATA table34<>+56(SB)/8, $0x3f0a019b913e6e78
+GLOBL table34<>(SB), RODATA|NOPTR, $64
+
+DATA table35<>+0(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+8(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+16(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+24(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+32(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+40(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+48(SB)/8, $0x3f3a01a01abe6549
+DATA table35<>+56(SB)/8, $0x3f3a01a01abe6549
+GLOBL table35<>(SB), RODATA|NOPTR, $64
+
+DATA table36<>+0(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+8(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+16(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+24(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+32(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+40(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+48(SB)/8, $0x3f66c16c1788a24f
+DATA table36<>+56(SB)/8, $0x3f66c16c1788a24f
+GLOBL table36<>(SB), RODATA|NOPTR, $64
+
+DATA table37<>+0(SB)/8, $0x3f911111111100df
+DATA table37<>+8(SB)/8, $0x3f911111111100df
+DATA table37<>+16(SB)/8, $0x3f911111111100df
+DATA table37<>+24(SB)/8, $0x3f911111111100df
+DATA table37<>+32(SB)/8, $0x3f911111111100df
+DATA table37<>+40(SB)/8, $0x3f911111111100df
+DATA table37<>+48(SB)/8, $0x3f911111111100df
+DATA table37<>+56(SB)/8, $0x3f911111111100df
+GLOBL table37<>(SB), RODATA|NOPTR, $64
+
+DATA table38<>+0(SB)/8, $0x3fb5555555553d66
+DATA table38<>+8(SB)/8, $0x3fb5555555553d66
+DATA table38<>+16(SB)/8, $0x3fb5555555553d66
+DATA table38<>+24(SB)/8, $0x3fb5555555553d66
+DATA table38<>+32(SB)/8, $0x3fb5555555553d66
+DATA table38<>+40(SB)/8, $0x3fb5555555553d66
+DATA table38<>+48(SB)/8, $0x3fb5555555553d66
+DATA table38<>+56(SB)/8, $0x3fb5555555553d66
+GLOBL table38<>(SB), RODATA|NOPTR, $64
+
+DATA table39<>+0(SB)/8, $0x3fd5555555555557
+DATA table39<>+8(SB)/8, $0x3fd5555555555557
+DATA table39<>+16(SB)/8, $0x3fd5555555555557
+DATA table39<>+24(SB)/8, $0x3fd5555555555557
+DATA table39<>+32(SB)/8, $0x3fd5555555555557
+DATA table39<>+40(SB)/8, $0x3fd5555555555557
+DATA table39<>+48(SB)/8, $0x3fd5555555555557
+DATA table39<>+56(SB)/8, $0x3fd5555555555557
+GLOBL table39<>(SB), RODATA|NOPTR, $64
+
+DATA table40<>+0(SB)/8, $0x3ff0000000000001
+DATA table40<>+8(SB)/8, $0x3ff0000000000001
+DATA table40<>+16(SB)/8, $0x3ff0000000000001
+DATA table40<>+24(SB)/8, $0x3ff0000000000001
+DATA table40<>+32(SB)/8, $0x3ff0000000000001
+DATA table40<>+40(SB)/8, $0x3ff0000000000001
+DATA table40<>+48(SB)/8, $0x3ff0000000000001
+DATA table40<>+56(SB)/8, $0x3ff0000000000001
+GLOBL table40<>(SB), RODATA|NOPTR, $64
+
+DATA table41<>+0(SB)/8, $0x4000000000000000
+DATA table41<>+8(SB)/8, $0x4000000000000000
+DATA table41<>+16(SB)/8, $0x4000000000000000
+DATA table41<>+24(SB)/8, $0x4000000000000000
+DATA table41<>+32(SB)/8, $0x4000000000000000
+DATA table41<>+40(SB)/8, $0x4000000000000000
+DATA table41<>+48(SB)/8, $0x4000000000000000
+DATA table41<>+56(SB)/8, $0x4000000000000000
+GLOBL table41<>(SB), RODATA|NOPTR, $64
+
+DATA table42<>+0(SB)/8, $0x3ff0000000000000
+DATA table42<>+8(SB)/8, $0x3ff0000000000000
+DATA table42<>+16(SB)/8, $0x3ff0000000000000
+DATA table42<>+24(SB)/8, $0x3ff0000000000000
+DATA table42<>+32(SB)/8, $0x3ff0000000000000
+DATA table42<>+40(SB)/8, $0x3ff0000000000000
+DATA table42<>+48(SB)/8, $0x3ff0000000000000
+DATA table42<>+56(SB)/8, $0x3ff0000000000000
+GLOBL table42<>(SB), RODATA|NOPTR, $64
+
+DATA table43<>+0(SB)/8, $0x4330000000000000
+DATA table43<>+8(SB)/8, $0x4330000000000000
+DATA table43<>+16(SB)/8, $0x4330000000000000
+DATA table43<>+24(SB)/8, $0x4330000000000000
+DATA table43<>+32(SB)/8, $0x4330000000000000
+DATA table43<>+40(SB)/8, $0x4330000000000000
+DATA table43<>+48(SB)/8, $0x4330000000000000
+DATA table43<>+56(SB)/8, $0x4330000000000000
+GLOBL table43<>(SB), RODATA|NOPTR, $64
+
+DATA table44<>+0(SB)/8, $0x0010000000000000
+DATA table44<>+8(SB)/8, $0x0010000000000000
+DATA table44<>+16(SB)/8, $0x0010000000000000
+DATA table44<>+24(SB)/8, $0x0010000000000000
+DATA table44<>+32(SB)/8, $0x0010000000000000
+DATA table44<>+40(SB)/8, $0x0010000000000000
+DATA table44<>+48(SB)/8, $0x0010000000000000
+DATA table44<>+56(SB)/8, $0x0010000000000000
+GLOBL table44<>(SB), RODATA|NOPTR, $64
+
+DATA table45<>+0(SB)/8, $0x00095f619980c433
+DATA table45<>+8(SB)/8, $0x00095f619980c433
+DATA table45<>+16(SB)/8, $0x00095f619980c433
+DATA table45<>+24(SB)/8, $0x00095f619980c433
+DATA table45<>+32(SB)/8, $0x00095f619980c433
+DATA table45<>+40(SB)/8, $0x00095f619980c433
+DATA table45<>+48(SB)/8, $0x00095f619980c433
+DATA table45<>+56(SB)/8, $0x00095f619980c433
+GLOBL table45<>(SB), RODATA|NOPTR, $64
+
+DATA table46<>+0(SB)/8, $0x43300000000003ff
+DATA table46<>+8(SB)/8, $0x43300000000003ff
+DATA table46<>+16(SB)/8, $0x43300000000003ff
+DATA table46<>+24(SB)/8, $0x43300000000003ff
+DATA table46<>+32(SB)/8, $0x43300000000003ff
+DATA table46<>+40(SB)/8, $0x43300000000003ff
+DATA table46<>+48(SB)/8, $0x43300000000003ff
+DATA table46<>+56(SB)/8, $0x43300000000003ff
+GLOBL table46<>(SB), RODATA|NOPTR, $64
+
+DATA table47<>+0(SB)/8, $0x404a000000000000
+DATA table47<>+8(SB)/8, $0x404a000000000000
+DATA table47<>+16(SB)/8, $0x404a000000000000
+DATA table47<>+24(SB)/8, $0x404a000000000000
+DATA table47<>+32(SB)/8, $0x404a000000000000
+DATA table47<>+40(SB)/8, $0x404a000000000000
+DATA table47<>+48(SB)/8, $0x404a000000000000
+DATA table47<>+56(SB)/8, $0x404a000000000000
+GLOBL table47<>(SB), RODATA|NOPTR, $64
+
+DATA table48<>+0(SB)/8, $0x000fffffffffffff
+DATA table48<>+8(SB)/8, $0x000fffffffffffff
+DATA table48<>+16(SB)/8, $0x000fffffffffffff
+DATA table48<>+24(SB)/8, $0x000fffffffffffff
+DATA table48<>+32(SB)/8, $0x000fffffffffffff
+DATA table48<>+40(SB)/8, $0x000fffffffffffff
+DATA table48<>+48(SB)/8, $0x000fffffffffffff
+DATA table48<>+56(SB)/8, $0x000fffffffffffff
+GLOBL table48<>(SB), RODATA|NOPTR, $64
+
+DATA table49<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+32(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+40(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+48(SB)/8, $0x3fe6a09e667f3bcd
+DATA table49<>+56(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL table49<>(SB), RODATA|NOPTR, $64
+
+DATA table50<>+0(SB)/8, $0x3fb8618618618618
+DATA table50<>+8(SB)/8, $0x3fb8618618618618
+DATA table50<>+16(SB)/8, $0x3fb8618618618618
+DATA table50<>+24(SB)/8, $0x3fb8618618618618
+DATA table50<>+32(SB)/8, $0x3fb8618618618618
+DATA table50<>+40(SB)/8, $0x3fb8618618618618
+DATA table50<>+48(SB)/8, $0x3fb8618618618618
+DATA table50<>+56(SB)/8, $0x3fb8618618618618
+GLOBL table50<>(SB), RODATA|NOPTR, $64
+
+DATA table51<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+24(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+32(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+40(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+48(SB)/8, $0x3fbaf286bca1af28
+DATA table51<>+56(SB)/8, $0x3fbaf286bca1af28
+GLOBL table51<>(SB), RODATA|NOPTR, $64
+
+DATA table52<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+32(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+40(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+48(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA table52<>+56(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL table52<>(SB), RODATA|NOPTR, $64
+
+DATA table53<>+0(SB)/8, $0x3fc1111111111111
+DATA table53<>+8(SB)/8, $0x3fc1111111111111
+DATA table53<>+16(SB)/8, $0x3fc1111111111111
+DATA table53<>+24(SB)/8, $0x3fc1111111111111
+DATA table53<>+32(SB)/8, $0x3fc1111111111111
+DATA table53<>+40(SB)/8, $0x3fc1111111111111
+DATA table53<>+48(SB)/8, $0x3fc1111111111111
+DATA table53<>+56(SB)/8, $0x3fc1111111111111
+GLOBL table53<>(SB), RODATA|NOPTR, $64
+
+DATA table54<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+24(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+32(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+40(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+48(SB)/8, $0x3fc3b13b13b13b14
+DATA table54<>+56(SB)/8, $0x3fc3b13b13b13b14
+GLOBL table54<>(SB), RODATA|NOPTR, $64
+
+DATA table55<>+0(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+8(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+16(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+24(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+32(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+40(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+48(SB)/8, $0x3fc745d1745d1746
+DATA table55<>+56(SB)/8, $0x3fc745d1745d1746
+GLOBL table55<>(SB), RODATA|NOPTR, $64
+
+DATA table56<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+24(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+32(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+40(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+48(SB)/8, $0x3fcc71c71c71c71c
+DATA table56<>+56(SB)/8, $0x3fcc71c71c71c71c
+GLOBL table56<>(SB), RODATA|NOPTR, $64
+
+DATA table57<>+0(SB)/8, $0x3fd2492492492492
+DATA table57<>+8(SB)/8, $0x3fd2492492492492
+DATA table57<>+16(SB)/8, $0x3fd2492492492492
+DATA table57<>+24(SB)/8, $0x3fd2492492492492
+DATA table57<>+32(SB)/8, $0x3fd2492492492492
+DATA table57<>+40(SB)/8, $0x3fd2492492492492
+DATA table57<>+48(SB)/8, $0x3fd2492492492492
+DATA table57<>+56(SB)/8, $0x3fd2492492492492
+GLOBL table57<>(SB), RODATA|NOPTR, $64
+
+DATA table58<>+0(SB)/8, $0x3fd999999999999a
+DATA table58<>+8(SB)/8, $0x3fd999999999999a
+DATA table58<>+16(SB)/8, $0x3fd999999999999a
+DATA table58<>+24(SB)/8, $0x3fd999999999999a
+DATA table58<>+32(SB)/8, $0x3fd999999999999a
+DATA table58<>+40(SB)/8, $0x3fd999999999999a
+DATA table58<>+48(SB)/8, $0x3fd999999999999a
+DATA table58<>+56(SB)/8, $0x3fd999999999999a
+GLOBL table58<>(SB), RODATA|NOPTR, $64
+
+DATA table59<>+0(SB)/8, $0x3fe5555555555555
+DATA table59<>+8(SB)/8, $0x3fe5555555555555
+DATA table59<>+16(SB)/8, $0x3fe5555555555555
+DATA table59<>+24(SB)/8, $0x3fe5555555555555
+DATA table59<>+32(SB)/8, $0x3fe5555555555555
+DATA table59<>+40(SB)/8, $0x3fe5555555555555
+DATA table59<>+48(SB)/8, $0x3fe5555555555555
+DATA table59<>+56(SB)/8, $0x3fe5555555555555
+GLOBL table59<>(SB), RODATA|NOPTR, $64
+
+DATA table60<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+32(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+40(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+48(SB)/8, $0x3fe62e42fefa39ef
+DATA table60<>+56(SB)/8, $0x3fe62e42fefa39ef
+GLOBL table60<>(SB), RODATA|NOPTR, $64
+
+DATA table61<>+0(SB)/8, $0x7ff0000000000000
+DATA table61<>+8(SB)/8, $0x7ff0000000000000
+DATA table61<>+16(SB)/8, $0x7ff0000000000000
+DATA table61<>+24(SB)/8, $0x7ff0000000000000
+DATA table61<>+32(SB)/8, $0x7ff0000000000000
+DATA table61<>+40(SB)/8, $0x7ff0000000000000
+DATA table61<>+48(SB)/8, $0x7ff0000000000000
+DATA table61<>+56(SB)/8, $0x7ff0000000000000
+GLOBL table61<>(SB), RODATA|NOPTR, $64
 
 // func softmaxColumnsGradWideF32(dst []float32, a []float32, b []float32, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -8823,36 +2533,36 @@ skip22:
 loop25:
 	VMOVUPS           (SI)(CX*4), Z2
 	VMOVUPS           64(SI)(CX*4), Z4
-	VBROADCASTSS      table15<>+0(SB), Z3
-	VBROADCASTSS      table15<>+0(SB), Z5
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z5
 	VMAXPS            Z2, Z3, Z2
 	VMAXPS            Z4, Z5, Z5
-	VBROADCASTSS      table4<>+0(SB), Z3
-	VBROADCASTSS      table4<>+0(SB), Z6
-	VFMADD231PS.BCST  table5<>+0(SB), Z2, Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table4<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table4<>+0(SB), Z6, Z7
+	VBROADCASTSS      table3<>+0(SB), Z3
+	VBROADCASTSS      table3<>+0(SB), Z6
+	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
+	VFMADD231PS.BCST  table4<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table3<>+0(SB), Z6, Z7
+	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table5<>+0(SB), Z7, Z5
 	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table6<>+0(SB), Z7, Z5
-	VFNMADD231PS.BCST table7<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table7<>+0(SB), Z7, Z5
 	VPSLLD            $0x17, Z3, Z3
 	VPSLLD            $0x17, Z6, Z6
-	VBROADCASTSS      table16<>+0(SB), Z4
-	VBROADCASTSS      table16<>+0(SB), Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table18<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table18<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table19<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table19<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table20<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table20<>+0(SB), Z5, Z7
+	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table7<>+0(SB), Z7
+	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table8<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table9<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table10<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z5, Z7
 	VMULPS            Z3, Z4, Z2
 	VMULPS            Z6, Z7, Z4
 	VMOVUPS           (BX)(CX*4), Z3
@@ -8913,21 +2623,21 @@ skip28:
 
 loop31:
 	VMOVUPS           (SI)(CX*4), Z1
-	VBROADCASTSS      table15<>+0(SB), Z2
+	VBROADCASTSS      table2<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
+	VBROADCASTSS      table3<>+0(SB), Z2
+	VFMADD231PS.BCST  table4<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table5<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
+	VBROADCASTSS      table7<>+0(SB), Z3
+	VFMADD213PS.BCST  table8<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table9<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table10<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VMOVUPS           (BX)(CX*4), Z2
 	VMOVUPS           Z2, Z2
@@ -8983,21 +2693,21 @@ skip33:
 
 loop36:
 	VMOVUPS.Z         (BX)(CX*4), K1, Z1
-	VBROADCASTSS      table15<>+0(SB), Z2
+	VBROADCASTSS      table2<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table4<>+0(SB), Z2
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table4<>+0(SB), Z2, Z3
+	VBROADCASTSS      table3<>+0(SB), Z2
+	VFMADD231PS.BCST  table4<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table5<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table7<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table16<>+0(SB), Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table18<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table19<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table20<>+0(SB), Z1, Z3
+	VBROADCASTSS      table7<>+0(SB), Z3
+	VFMADD213PS.BCST  table8<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table9<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table10<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VMOVUPS           Z2, Z2
@@ -9240,46 +2950,46 @@ skip22:
 loop25:
 	VMOVUPD           (SI)(CX*8), Z2
 	VMOVUPD           64(SI)(CX*8), Z4
-	VBROADCASTSD      table69<>+0(SB), Z3
-	VBROADCASTSD      table69<>+0(SB), Z5
+	VBROADCASTSD      table26<>+0(SB), Z3
+	VBROADCASTSD      table26<>+0(SB), Z5
 	VMAXPD            Z2, Z3, Z2
 	VMAXPD            Z4, Z5, Z5
-	VBROADCASTSD      table52<>+0(SB), Z3
-	VBROADCASTSD      table52<>+0(SB), Z6
-	VFMADD231PD.BCST  table53<>+0(SB), Z2, Z3
-	VFMADD231PD.BCST  table53<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table52<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table52<>+0(SB), Z6, Z7
-	VFNMADD231PD.BCST table54<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table54<>+0(SB), Z7, Z5
-	VFNMADD231PD.BCST table55<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table55<>+0(SB), Z7, Z5
+	VBROADCASTSD      table27<>+0(SB), Z3
+	VBROADCASTSD      table27<>+0(SB), Z6
+	VFMADD231PD.BCST  table28<>+0(SB), Z2, Z3
+	VFMADD231PD.BCST  table28<>+0(SB), Z5, Z6
+	VSUBPD.BCST       table27<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table27<>+0(SB), Z6, Z7
+	VFNMADD231PD.BCST table29<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table29<>+0(SB), Z7, Z5
+	VFNMADD231PD.BCST table30<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table30<>+0(SB), Z7, Z5
 	VPSLLQ            $0x34, Z3, Z3
 	VPSLLQ            $0x34, Z6, Z6
-	VBROADCASTSD      table70<>+0(SB), Z4
-	VBROADCASTSD      table70<>+0(SB), Z7
-	VFMADD213PD.BCST  table71<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table71<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table72<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table72<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table73<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table73<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table74<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table74<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table75<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table75<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table76<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table76<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table77<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table77<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table78<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table78<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table79<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table79<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table80<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table80<>+0(SB), Z5, Z7
+	VBROADCASTSD      table31<>+0(SB), Z4
+	VBROADCASTSD      table31<>+0(SB), Z7
+	VFMADD213PD.BCST  table32<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table32<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table33<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table33<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table34<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table34<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table35<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table35<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table36<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table36<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table37<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table37<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table38<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table38<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table39<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table39<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table40<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table40<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table41<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table41<>+0(SB), Z5, Z7
 	VMULPD            Z3, Z4, Z2
 	VMULPD            Z6, Z7, Z4
 	VMOVUPD           (BX)(CX*8), Z3
@@ -9340,26 +3050,26 @@ skip28:
 
 loop31:
 	VMOVUPD           (SI)(CX*8), Z1
-	VBROADCASTSD      table69<>+0(SB), Z2
+	VBROADCASTSD      table26<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
+	VBROADCASTSD      table27<>+0(SB), Z2
+	VFMADD231PD.BCST  table28<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table27<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table29<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table30<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
+	VBROADCASTSD      table31<>+0(SB), Z3
+	VFMADD213PD.BCST  table32<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table33<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table34<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table35<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table36<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table37<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table38<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table39<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table40<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table41<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table41<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VMOVUPD           (BX)(CX*8), Z2
 	VMOVUPD           Z2, Z2
@@ -9415,26 +3125,26 @@ skip33:
 
 loop36:
 	VMOVUPD.Z         (BX)(CX*8), K1, Z1
-	VBROADCASTSD      table69<>+0(SB), Z2
+	VBROADCASTSD      table26<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table52<>+0(SB), Z2
-	VFMADD231PD.BCST  table53<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table52<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table54<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table55<>+0(SB), Z3, Z1
+	VBROADCASTSD      table27<>+0(SB), Z2
+	VFMADD231PD.BCST  table28<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table27<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table29<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table30<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table70<>+0(SB), Z3
-	VFMADD213PD.BCST  table71<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table72<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table73<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table74<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table75<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table76<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table77<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table78<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table79<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table80<>+0(SB), Z1, Z3
+	VBROADCASTSD      table31<>+0(SB), Z3
+	VFMADD213PD.BCST  table32<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table33<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table34<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table35<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table36<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table37<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table38<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table39<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table40<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table41<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table41<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VMOVUPD.Z         (DX)(CX*8), K1, Z2
 	VMOVUPD           Z2, Z2

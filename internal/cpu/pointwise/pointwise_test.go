@@ -11,15 +11,9 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-func samples[T kernel.Float]() []T {
-	var x []T
-	for _, v := range []float64{0, 0.25, 0.75, math.NaN(), math.Inf(1), 1e-40, 1e-310, 1e-20, 1e-5, 1, 100, 1e4, 1e30} {
-		x = append(x, T(v), T(-v))
-	}
-	for v := -25.0; v < 25; v += 0.00237 {
-		x = append(x, T(v))
-	}
-	return x
+func specials[T kernel.Float]() []T {
+	nan, inf := T(math.NaN()), T(math.Inf(1))
+	return []T{0, T(math.Copysign(0, -1)), 0.25, -0.25, 0.75, -0.75, nan, -nan, inf, -inf, 1e-40}
 }
 
 // agrees allows an error of tolerance·(|want| + floor), and takes an infinity in T as exact.
@@ -28,52 +22,6 @@ func agrees[T kernel.Float](got T, want, tolerance, floor float64) bool {
 		return math.IsNaN(float64(got))
 	}
 	return got == T(want) || !math.IsInf(want, 0) && math.Abs(float64(got)-want) <= tolerance*(math.Abs(want)+floor)
-}
-
-func testFunctions[T kernel.Float](t *testing.T, precision float64) {
-	x := samples[T]()
-	y, dy := make([]T, len(x)), make([]T, len(x))
-	for i := range dy {
-		dy[i] = T(1 + i%3)
-	}
-	for path := range isa.Paths {
-		for fn := kernel.Abs; fn <= kernel.Pow; fn++ {
-			f, tolerance, floor := kernel.Formula{Fn: fn, P: 0.25, Q: 0.75}, 4*precision, 1e-30
-			switch fn {
-			case kernel.GELU: // its tail is exact only next to the values near 0
-				floor = 1
-			case kernel.Pow: // the error grows with the logarithm of the result
-				tolerance = 32 * precision
-			default:
-			}
-			if err := apply[T](kernel.Map{Formula: f, Y: kernel.HostBuffer(y), X: kernel.HostBuffer(x)}); err != nil {
-				t.Fatal(err)
-			}
-			for i, v := range x {
-				if want := value(f, float64(v)); !agrees(y[i], want, tolerance, floor) {
-					t.Errorf("%s: %v(%v) is %v, want %v", path, fn, v, y[i], want)
-					break
-				}
-			}
-			if fn >= kernel.Exp {
-				continue
-			}
-			if err := applyGrad[T](kernel.MapGrad{Formula: f, DX: kernel.HostBuffer(y), DY: kernel.HostBuffer(dy), X: kernel.HostBuffer(x)}); err != nil {
-				t.Fatal(err)
-			}
-			for i, v := range x {
-				if want := gradient(f, float64(dy[i]), float64(v)); !agrees(y[i], want, 4*tolerance, 1) {
-					t.Errorf("%s: the gradient of %v at %v is %v, want %v", path, fn, v, y[i], want)
-					break
-				}
-			}
-		}
-	}
-}
-
-func TestFunctionsAreWithinAFewRoundings(t *testing.T) {
-	testFunctions[float32](t, 0x1p-23)
-	testFunctions[float64](t, 0x1p-52)
 }
 
 func testShortSoftmax[T kernel.Float](t *testing.T, tolerance float64) {
@@ -117,8 +65,8 @@ func TestShortSoftmaxAgreesWithThePortableOne(t *testing.T) {
 // choices runs the kernels that pick or compare, on each pair of some special values.
 func choices[T kernel.Float](t *testing.T) (results []T) {
 	var a, b []T
-	for _, x := range samples[T]()[:11] {
-		for _, y := range samples[T]()[:11] {
+	for _, x := range specials[T]() {
+		for _, y := range specials[T]() {
 			a, b = append(a, x), append(b, y)
 		}
 	}

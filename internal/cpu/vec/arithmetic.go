@@ -72,27 +72,6 @@ func BinaryRows[T Float](fn kernel.Operator, dst []T, rows, width int, a, b Oper
 		return
 	}
 	for r := range rows {
-		binaryRow(fn, dst[r*width:][:width], a.Data[r*a.Stride:], b.Data[r*b.Stride:], a.Step, b.Step)
-	}
-}
-
-func binaryRow[T Float](fn kernel.Operator, dst, a, b []T, aStep, bStep int) {
-	switch fn {
-	case kernel.Add:
-		for i := range dst {
-			dst[i] = a[i*aStep] + b[i*bStep]
-		}
-	case kernel.Sub:
-		for i := range dst {
-			dst[i] = a[i*aStep] - b[i*bStep]
-		}
-	case kernel.Mul:
-		for i := range dst {
-			dst[i] = a[i*aStep] * b[i*bStep]
-		}
-	case kernel.Div:
-		for i := range dst {
-			dst[i] = a[i*aStep] / b[i*bStep]
-		}
+		binaryPortable(fn, dst[r*width:][:width], a.Data[r*a.Stride:], b.Data[r*b.Stride:], a.Step, b.Step)
 	}
 }

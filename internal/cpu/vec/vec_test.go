@@ -125,7 +125,7 @@ func activations[T Float](t trial[T]) {
 			v := float64(x[i])
 			return []float64{v, max(v, 0), math.Tanh(v), 1 / (1 + math.Exp(-v))}[fn]
 		})
-		ActivateGrad(fn, dx, dy, y)
+		MapGrad(kernel.Formula{Fn: fn}, dx, dy, y)
 		t.each(fn.String()+" gradient", dx, 1, func(i int) float64 {
 			v, step := float64(y[i]), 1.0
 			if v == 0 {

@@ -1,26 +1,7 @@
 package main
 
 func init() {
-	family("vec", "activation", func(f *File) {
-		f.WideKernel("activate", "(fn int, y, x []T)", func(v *Vec) {
-			y, x := v.Pointer("y"), v.Pointer("x")
-			functions := []func(Op) Reg{v.ReLU, v.Tanh, v.Sigmoid}
-			v.Switch(v.Int("fn"), len(functions), func(fn int) {
-				v.Loop(v.Len("y"), 3, func(at Cursor) { at.Store(y, functions[fn](at.Load(x))) })
-			})
-		})
-		f.WideKernel("activateGrad", "(fn int, dx, dy, y []T)", func(v *Vec) {
-			dx, dy, y := v.Pointer("dx"), v.Pointer("dy"), v.Pointer("y")
-			zero, one := v.Zero(), v.Load(v.Const(1))
-			gradients := []func(dy, y Reg) Reg{
-				func(dy, y Reg) Reg { return v.And(dy, v.Compare(y, NotLessOrEqual, zero)) },
-				func(dy, y Reg) Reg { return v.Mul(dy, v.NegMulAdd(y, y, one)) },
-				func(dy, y Reg) Reg { return v.Mul(dy, v.Mul(y, v.Sub(one, y))) },
-			}
-			v.Switch(v.Int("fn"), len(gradients), func(fn int) {
-				v.Loop(v.Len("dx"), 2, func(at Cursor) { at.Store(dx, gradients[fn](at.Load(dy), at.Load(y))) })
-			})
-		})
+	family("vec", "exp", func(f *File) {
 		f.WideKernel("scaledExp", "(y, x []T, shift, scale T) T", func(v *Vec) {
 			y, x, shift, scale := v.Pointer("y"), v.Pointer("x"), v.Scalar("shift"), v.Scalar("scale")
 			sum := v.Zero()

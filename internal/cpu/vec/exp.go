@@ -4,63 +4,7 @@ import (
 	"math"
 
 	"github.com/nn/nn/internal/cpu/isa"
-	"github.com/nn/nn/internal/kernel"
 )
-
-// Activate sets y = fn(x).
-func Activate[T Float](fn kernel.Activation, y, x []T) {
-	x = x[:len(y)]
-	if fn == kernel.Identity {
-		move(y, x)
-		return
-	}
-	if isa.Basic {
-		activateVector(int(fn-kernel.ReLU), y, x)
-		return
-	}
-	for i, v := range x {
-		switch fn {
-		case kernel.Tanh:
-			y[i] = T(math.Tanh(float64(v)))
-		case kernel.Sigmoid:
-			y[i] = T(1 / (1 + math.Exp(-float64(v))))
-		default:
-			y[i] = max(v, 0)
-		}
-	}
-}
-
-// ActivateGrad sets dx = dy·fn'(x), given y = fn(x). ReLU gives 0 where y is 0,
-// whatever dy is, and passes dy where y is NaN.
-func ActivateGrad[T Float](fn kernel.Activation, dx, dy, y []T) {
-	if dy = dy[:len(dx)]; fn == kernel.Identity {
-		move(dx, dy)
-		return
-	}
-	y = y[:len(dx)]
-	if isa.Basic {
-		activateGradVector(int(fn-kernel.ReLU), dx, dy, y)
-		return
-	}
-	for i, v := range y {
-		switch {
-		case fn == kernel.Tanh:
-			dx[i] = dy[i] * (1 - v*v)
-		case fn == kernel.Sigmoid:
-			dx[i] = dy[i] * (v * (1 - v))
-		case v <= 0:
-			dx[i] = 0
-		default:
-			dx[i] = dy[i]
-		}
-	}
-}
-
-func move[T Float](dst, src []T) {
-	if len(dst) > 0 && &dst[0] != &src[0] {
-		copy(dst, src)
-	}
-}
 
 // Exp sets y = exp(x). Here and below, a result too small to be a normal number may be 0.
 func Exp[T Float](y, x []T) { ScaledExp(y, x, 0, 1) }

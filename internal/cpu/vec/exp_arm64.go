@@ -7,34 +7,6 @@ package vec
 import "unsafe"
 
 //go:noescape
-func activateF32(fn int, y, x []float32)
-
-//go:noescape
-func activateF64(fn int, y, x []float64)
-
-func activateVector[T float32 | float64](fn int, y, x []T) {
-	if unsafe.Sizeof(T(0)) == 4 {
-		activateF32(fn, *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)))
-	} else {
-		activateF64(fn, *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)))
-	}
-}
-
-//go:noescape
-func activateGradF32(fn int, dx, dy, y []float32)
-
-//go:noescape
-func activateGradF64(fn int, dx, dy, y []float64)
-
-func activateGradVector[T float32 | float64](fn int, dx, dy, y []T) {
-	if unsafe.Sizeof(T(0)) == 4 {
-		activateGradF32(fn, *(*[]float32)(unsafe.Pointer(&dx)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&y)))
-	} else {
-		activateGradF64(fn, *(*[]float64)(unsafe.Pointer(&dx)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&y)))
-	}
-}
-
-//go:noescape
 func scaledExpF32(y, x []float32, shift, scale float32) float32
 
 //go:noescape

@@ -4,14 +4,6 @@
 
 package vec
 
-func activateVector[T float32 | float64](fn int, y, x []T) {
-	panic("no vector kernels on this platform")
-}
-
-func activateGradVector[T float32 | float64](fn int, dx, dy, y []T) {
-	panic("no vector kernels on this platform")
-}
-
 func scaledExpVector[T float32 | float64](y, x []T, shift, scale T) T {
 	panic("no vector kernels on this platform")
 }

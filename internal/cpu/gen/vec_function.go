@@ -1,0 +1,56 @@
+package main
+
+import "github.com/nn/nn/internal/formula"
+
+func init() {
+	family("vec", "function", func(f *File) {
+		f.WideKernel("map", "(fn int, y, x []T, p, q T)", func(v *Vec) {
+			y, x, n := v.Pointer("y"), v.Pointer("x"), v.Len("y")
+			forFunction(v, func(row *formula.Row) {
+				value := v.prepare(row.Value)
+				v.Loop(n, unrolling(row), func(at Cursor) { at.Store(y, value(bindings{formula.X: at.Load(x)})) })
+			})
+		})
+		f.WideKernel("mapGrad", "(fn int, dx, dy, at []T, p, q T)", func(v *Vec) {
+			dx, dy, point, n := v.Pointer("dx"), v.Pointer("dy"), v.Pointer("at"), v.Len("dx")
+			forFunction(v, func(row *formula.Row) {
+				if row.Composed {
+					return
+				}
+				gradient := v.prepare(row.Gradient)
+				v.Loop(n, unrolling(row), func(at Cursor) {
+					at.Store(dx, gradient(bindings{formula.DY: at.Load(dy), row.GradientAt(): at.Load(point)}))
+				})
+			})
+		})
+		f.WideKernel("compare", "(relation int, dst, a, b []T)", func(v *Vec) {
+			dst, a, b := v.Pointer("dst"), v.Pointer("a"), v.Pointer("b")
+			v.Switch(v.Int("relation"), len(formula.Relations), func(r int) {
+				holds := v.prepare(formula.Relations[r].Value.Indicator())
+				v.Loop(v.Len("dst"), 2, func(at Cursor) {
+					at.Store(dst, holds(bindings{formula.A: at.Load(a), formula.B: at.Load(b)}))
+				})
+			})
+		})
+	})
+}
+
+// unrolling is how many vectors a loop takes at once. Activations need few registers.
+func unrolling(row *formula.Row) int {
+	if row.Activation {
+		return 3
+	}
+	return 2
+}
+
+// forFunction runs body for the row that the argument fn picks.
+func forFunction(v *Vec, body func(row *formula.Row)) {
+	v.Switch(v.Int("fn"), len(formula.Functions), func(fn int) {
+		row := &formula.Functions[fn]
+		if row.Decays {
+			v.FlushingDenormals(func() { body(row) })
+		} else {
+			body(row)
+		}
+	})
+}

@@ -1,0 +1,154 @@
+// Package formula is the table of element-wise functions, and the small language that its rows are written in.
+//
+// The generator in internal/cpu/gen turns the rows into kernels for every backend, and package ops turns
+// their gradients into graph ops. The generator imports this package, so it imports nothing of ours.
+package formula
+
+import "slices"
+
+// Op is a primitive of the language. The generator has the Go, CUDA and vector form of each.
+type Op string
+
+const (
+	Variable Op = "variable"
+	Constant Op = "constant"
+	Call     Op = "call" // of the row Name, on x and the row's constants
+
+	Add       Op = "add"
+	Sub       Op = "sub"
+	Mul       Op = "mul"
+	Div       Op = "div"
+	Neg       Op = "neg"
+	Abs       Op = "abs"
+	MulAdd    Op = "mulAdd"    // a·b + c, rounded once or twice
+	NegMulAdd Op = "negMulAdd" // c - a·b, likewise
+	AtLeast   Op = "atLeast"   // the larger of x and a bound; only x may be NaN
+	AtMost    Op = "atMost"    // the smaller, likewise
+
+	// A comparison is only ever the condition of Choose. Only NotEqual holds for NaN.
+
+	Equal       Op = "equal"
+	NotEqual    Op = "notEqual"
+	Less        Op = "less"
+	LessOrEqual Op = "lessOrEqual"
+	Choose      Op = "choose" // condition ? yes : no
+
+	// The rest are costly. Those with a narrower domain are faster as vector code.
+
+	Sqrt            Op = "sqrt"
+	Exp             Op = "exp"
+	ExpOfNegative   Op = "expOfNegative"   // for x ≤ 0
+	Expm1OfNegative Op = "expm1OfNegative" // e^x - 1, for x ≤ 0
+	Log             Op = "log"
+	Log1pOfFraction Op = "log1pOfFraction" // log(1 + x), for x in [0, 1]
+	Tanh            Op = "tanh"
+	Normal          Op = "normal" // the standard normal distribution function; its operands are x and bell(x)
+)
+
+var costly = []Op{Call, Sqrt, Exp, ExpOfNegative, Expm1OfNegative, Log, Log1pOfFraction, Tanh, Normal}
+
+// Expr is a formula. It never changes once it is made.
+type Expr struct {
+	Op     Op
+	Args   []*Expr
+	Name   string  // of a Variable, or of the row of a Call
+	Value  float64 // of a Constant
+	Costly bool    // whether arithmetic sets its pace, and not memory
+}
+
+// The variables that formulas read.
+var (
+	X    = variable("x")                // the operand of a function
+	P, Q = variable("p"), variable("q") // its constants
+	A, B = variable("a"), variable("b") // the operands of an operator or relation
+	Y    = variable("y")                // the result
+	DY   = variable("dy")               // the gradient of the result
+	DDX  = variable("ddx")              // the gradient of a gradient
+)
+
+func variable(name string) *Expr { return &Expr{Op: Variable, Name: name} }
+
+// Number returns a constant.
+func Number(value float64) *Expr { return &Expr{Op: Constant, Value: value} }
+
+// IsZero reports whether e is the constant 0.
+func (e *Expr) IsZero() bool { return e.Op == Constant && e.Value == 0 }
+
+// Indicator returns 1 where the comparison e holds, and 0 elsewhere.
+func (e *Expr) Indicator() *Expr { return choose(e, 1, 0) }
+
+// Reads reports whether the variable occurs in e.
+func (e *Expr) Reads(variable *Expr) bool {
+	return e == variable || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Reads(variable) })
+}
+
+// apply returns op of args. Arithmetic on constants is done at once, in float64.
+func apply(op Op, args ...*Expr) *Expr {
+	if !slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Op != Constant }) {
+		a, b := args[0].Value, args[len(args)-1].Value
+		value, folds := map[Op]float64{Add: a + b, Sub: a - b, Mul: a * b, Div: a / b, Neg: -a}[op]
+		if folds {
+			return Number(value)
+		}
+	}
+	slow := slices.Contains(costly, op) || slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Costly })
+	return &Expr{Op: op, Args: args, Costly: slow}
+}
+
+// operand is a formula, or a number that stands for one.
+type operand interface{ *Expr | int | float64 }
+
+func of[T operand](x T) *Expr {
+	switch x := any(x).(type) {
+	case int:
+		return Number(float64(x))
+	case float64:
+		return Number(x)
+	}
+	return any(x).(*Expr)
+}
+
+func add[S, T operand](a S, b T) *Expr { return apply(Add, of(a), of(b)) }
+func sub[S, T operand](a S, b T) *Expr { return apply(Sub, of(a), of(b)) }
+func mul[S, T operand](a S, b T) *Expr { return apply(Mul, of(a), of(b)) }
+func div[S, T operand](a S, b T) *Expr { return apply(Div, of(a), of(b)) }
+
+func mulAdd[S, T operand](a *Expr, b S, c T) *Expr    { return apply(MulAdd, a, of(b), of(c)) }
+func negMulAdd[S, T operand](a *Expr, b S, c T) *Expr { return apply(NegMulAdd, a, of(b), of(c)) }
+
+func atLeast[T operand](x *Expr, bound T) *Expr { return apply(AtLeast, x, of(bound)) }
+func atMost[T operand](x *Expr, bound T) *Expr  { return apply(AtMost, x, of(bound)) }
+
+func equal[T operand](a *Expr, b T) *Expr       { return apply(Equal, a, of(b)) }
+func notEqual[T operand](a *Expr, b T) *Expr    { return apply(NotEqual, a, of(b)) }
+func less[T operand](a *Expr, b T) *Expr        { return apply(Less, a, of(b)) }
+func lessOrEqual[T operand](a *Expr, b T) *Expr { return apply(LessOrEqual, a, of(b)) }
+func greater[T operand](a *Expr, b T) *Expr     { return apply(Less, of(b), a) }
+
+func choose[S, T operand](condition *Expr, yes S, no T) *Expr {
+	return apply(Choose, condition, of(yes), of(no))
+}
+
+func neg(x *Expr) *Expr             { return apply(Neg, x) }
+func abs(x *Expr) *Expr             { return apply(Abs, x) }
+func sqrt(x *Expr) *Expr            { return apply(Sqrt, x) }
+func exp(x *Expr) *Expr             { return apply(Exp, x) }
+func expOfNegative(x *Expr) *Expr   { return apply(ExpOfNegative, x) }
+func expm1OfNegative(x *Expr) *Expr { return apply(Expm1OfNegative, x) }
+func log(x *Expr) *Expr             { return apply(Log, x) }
+func log1pOfFraction(x *Expr) *Expr { return apply(Log1pOfFraction, x) }
+func tanh(x *Expr) *Expr            { return apply(Tanh, x) }
+func normal(x *Expr) *Expr          { return apply(Normal, x, bell(x)) }
+
+// bell returns exp(-x²/2).
+func bell(x *Expr) *Expr { return expOfNegative(mul(mul(x, -0.5), x)) }
+
+// call applies a row of Functions to x and its constants.
+func call(name string, args ...*Expr) *Expr {
+	e := apply(Call, args...)
+	e.Name = name
+	return e
+}
+
+// let names a value within a formula.
+func let(value *Expr, body func(*Expr) *Expr) *Expr { return body(value) }
