@@ -8,19 +8,9 @@ import (
 )
 
 func init() {
-	implement(floats, (*queue).activate)
-	implement(floats, (*queue).activateGrad)
 	implement(floats, (*queue).binary)
 	implement(floats, (*queue).sum)
 	implement(floats, (*queue).dropout)
-}
-
-func (q *queue) activate(k kernel.Activate) {
-	q.launch("elementwise.activate", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Fn)
-}
-
-func (q *queue) activateGrad(k kernel.ActivateGrad) {
-	q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.Y, k.DX.Len, k.Fn)
 }
 
 func (q *queue) binary(k kernel.Binary) {

@@ -225,7 +225,7 @@ func TestPastTwoToThe31Elements(t *testing.T) {
 		q.fill(kernel.Fill{Dst: x, Value: -1})
 		q.fill(kernel.Fill{Dst: x.Slice(n-1, n), Value: 3})
 	}, x, -1, 3)
-	step("activate", func(q *queue) { q.activate(kernel.Activate{Fn: kernel.ReLU, Y: y, X: x}) }, y, 0, 3)
+	step("activate", func(q *queue) { q.mapFunction(kernel.Map{Formula: kernel.Formula{Fn: kernel.ReLU}, Y: y, X: x}) }, y, 0, 3)
 	step("sum", func(q *queue) { q.sum(kernel.Sum{Dst: one, X: y, Outer: 1, Len: n, Inner: 1, Scale: 1}) }, one, 3)
 	step("column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: y, Outer: 1, Len: rows, Inner: width, Scale: 1}) }, row, 0, 3)
 	step("binary", func(q *queue) {

@@ -98,10 +98,10 @@ func TestActivations(t *testing.T) {
 		for _, fn := range activations {
 			for _, x := range []kernel.Buffer{random(r, dt, 1), random(r, dt, 70_001), numbers(dt, nan, inf, -inf, 0, 100, -100)} {
 				y, dy := blank(dt, x.Len), random(r, dt, x.Len)
-				matchesCPU(t, kernel.Activate{Fn: fn, Y: y, X: x})
-				matchesCPU(t, kernel.Activate{Fn: fn, Y: x, X: x})
-				matchesCPU(t, kernel.ActivateGrad{Fn: fn, DX: blank(dt, x.Len), DY: dy, Y: y})
-				matchesCPU(t, kernel.ActivateGrad{Fn: fn, DX: dy, DY: dy, Y: y})
+				matchesCPU(t, kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: y, X: x})
+				matchesCPU(t, kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: x, X: x})
+				matchesCPU(t, kernel.MapGrad{Formula: kernel.Formula{Fn: fn}, DX: blank(dt, x.Len), DY: dy, At: y})
+				matchesCPU(t, kernel.MapGrad{Formula: kernel.Formula{Fn: fn}, DX: dy, DY: dy, At: y})
 			}
 		}
 	})

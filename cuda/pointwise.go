@@ -28,10 +28,10 @@ func (q *queue) mapFunction(k kernel.Map) {
 
 func (q *queue) mapGrad(k kernel.MapGrad) {
 	if k.Fn.Row().Activation {
-		q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.X, k.DX.Len, k.Fn)
+		q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.At, k.DX.Len, k.Fn)
 		return
 	}
-	q.launch("pointwise.map_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.X, k.DX.Len, k.Formula)
+	q.launch("pointwise.map_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.At, k.DX.Len, k.Formula)
 }
 
 func (q *queue) compare(k kernel.Compare) {

@@ -19,7 +19,7 @@ func TestFunctions(t *testing.T) {
 			for _, x := range []kernel.Buffer{random(r, dt, 1001), numbers(dt, 0, 0.25, 0.75, nan, -100)} {
 				matchesCPU(t, kernel.Map{Formula: f, Y: blank(dt, x.Len), X: x})
 				if !fn.Row().Composed {
-					matchesCPU(t, kernel.MapGrad{Formula: f, DX: blank(dt, x.Len), DY: random(r, dt, x.Len), X: x})
+					matchesCPU(t, kernel.MapGrad{Formula: f, DX: blank(dt, x.Len), DY: random(r, dt, x.Len), At: x})
 				}
 			}
 		}

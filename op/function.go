@@ -36,9 +36,6 @@ func mapped(fn kernel.Function, x *Node, constants ...float64) (*Node, error) {
 		for i, name := range fn.Row().Constants {
 			ops.RequireFinite(name, constants[i])
 		}
-		if fn.Row().Activation {
-			return ops.Activate(fn, x)
-		}
 		return ops.Map(kernel.NewFormula(fn, constants...), x)
 	}, x)
 }

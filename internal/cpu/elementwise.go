@@ -13,14 +13,6 @@ func grainOf(e *formula.Expr) int {
 	return moveGrain
 }
 
-func activate[T kernel.Float](k kernel.Activate) error {
-	return mapFunction[T](kernel.Map{Formula: kernel.Formula{Fn: k.Fn}, Y: k.Y, X: k.X})
-}
-
-func activateGrad[T kernel.Float](k kernel.ActivateGrad) error {
-	return mapGrad[T](kernel.MapGrad{Formula: kernel.Formula{Fn: k.Fn}, DX: k.DX, DY: k.DY, X: k.Y})
-}
-
 type mapWork[T kernel.Float] struct {
 	f    kernel.Formula
 	y, x []T
@@ -39,7 +31,7 @@ type mapGradWork[T kernel.Float] struct {
 }
 
 func mapGrad[T kernel.Float](k kernel.MapGrad) error {
-	work := mapGradWork[T]{k.Formula, kernel.Elems[T](k.DX), kernel.Elems[T](k.DY), kernel.Elems[T](k.X)}
+	work := mapGradWork[T]{k.Formula, kernel.Elems[T](k.DX), kernel.Elems[T](k.DY), kernel.Elems[T](k.At)}
 	split(k.DX.Len, grainOf(k.Fn.Row().Gradient), work)
 	return nil
 }

@@ -49,7 +49,7 @@ func BenchmarkElementwise(b *testing.B) {
 		x, y := floats(n), floats(n)
 		timeKernel(b, fmt.Sprint("fill/", n), x, kernel.Fill{Dst: y, Value: 1})
 		timeKernel(b, fmt.Sprint("copy/", n), x, kernel.Copy{Dst: y, Src: x})
-		timeKernel(b, fmt.Sprint("tanh/", n), x, kernel.Activate{Fn: kernel.Tanh, Y: y, X: x})
+		timeKernel(b, fmt.Sprint("tanh/", n), x, kernel.Map{Formula: kernel.Formula{Fn: kernel.Tanh}, Y: y, X: x})
 		timeKernel(b, fmt.Sprint("dropout/", n), x, kernel.Dropout{Y: y, X: x, Key: randomBuffer[int64](2, 99), Rate: 0.1})
 		timeKernel(b, fmt.Sprint("adam/", n), x, kernel.SolverStep{
 			Rule: kernel.Adam, Slots: []kernel.Slot{{W: y, G: x, M: floats(n), V: floats(n)}},

@@ -149,8 +149,8 @@ func elementwiseProperty[T kernel.Float](s draw) {
 	_, n := s.shape(1)
 	x, y, dx, key := integers[T](s, n, 4), make([]T, n), make([]T, n), []int64{s.Int64(), 5}
 	xs, ys := kernel.HostBuffer(x), kernel.HostBuffer(y)
-	mustRun(s, kernel.Activate{Fn: kernel.Tanh, Y: ys, X: xs})
-	mustRun(s, kernel.ActivateGrad{Fn: kernel.Tanh, DX: kernel.HostBuffer(dx), DY: xs, Y: ys})
+	mustRun(s, kernel.Map{Formula: kernel.Formula{Fn: kernel.Tanh}, Y: ys, X: xs})
+	mustRun(s, kernel.MapGrad{Formula: kernel.Formula{Fn: kernel.Tanh}, DX: kernel.HostBuffer(dx), DY: xs, At: ys})
 	expectEach(s, "tanh gradient", dx, tolerance[T](), func(i int) float64 { return float64(x[i]) / math.Pow(math.Cosh(float64(x[i])), 2) })
 	mustRun(s, kernel.Dropout{Y: ys, X: xs, Key: kernel.HostBuffer(key), Salt: 9, Rate: 0.75})
 	expectEach(s, "dropout", y, 0, func(i int) float64 {

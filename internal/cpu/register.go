@@ -53,8 +53,6 @@ func addMoves[T any](fromFloat func(float64) T) *mover[T] {
 func addFloat[T kernel.Float]() {
 	dt, m := dtype.Of[T](), addMoves(func(v float64) T { return T(v) })
 	kernel.Implement(Backend, dt, m.takeRows)
-	kernel.Implement(Backend, dt, activate[T])
-	kernel.Implement(Backend, dt, activateGrad[T])
 	kernel.Implement(Backend, dt, mapFunction[T])
 	kernel.Implement(Backend, dt, mapGrad[T])
 	kernel.Implement(Backend, dt, binary[T])

@@ -1,6 +1,10 @@
 package generic
 
 import (
+	"fmt"
+	"reflect"
+
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -19,10 +23,17 @@ func (g *kernels[T]) binary(k kernel.Binary) error {
 		if fn = g.Div; fn == nil {
 			return arith.Missing[T]("division", "Div")
 		}
+	default:
+		return onlyForFloats[T](k.Fn)
 	}
 	dst, a, b := kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B)
 	walk(k.Shape, k.AStrides, k.BStrides, 0, 0, func(i, j int) { dst[0], dst = fn(a[i], b[j]), dst[1:] })
 	return nil
+}
+
+// onlyForFloats refuses a row of the table that an Arithmetic cannot express.
+func onlyForFloats[T any](fn fmt.Stringer) error {
+	return fail.Type.Errorf("%v takes float32 or float64, not %v", fn, reflect.TypeFor[T]())
 }
 
 // activation returns fn for one element.
@@ -37,6 +48,8 @@ func (g *kernels[T]) activation(fn kernel.Activation) (func(T) T, error) {
 		return nil, arith.Missing[T]("tanh", "Tanh")
 	case fn == kernel.Tanh:
 		return g.Tanh, nil
+	case fn != kernel.Sigmoid:
+		return nil, onlyForFloats[T](fn)
 	case g.Sigmoid == nil:
 		return nil, arith.Missing[T]("sigmoid", "Sigmoid")
 	}
@@ -57,7 +70,7 @@ func (g *kernels[T]) gate() (func(x, by T) T, error) {
 	}, nil
 }
 
-func (g *kernels[T]) activate(k kernel.Activate) error {
+func (g *kernels[T]) activate(k kernel.Map) error {
 	fn, err := g.activation(k.Fn)
 	if err != nil {
 		return err
@@ -76,6 +89,8 @@ func (g *kernels[T]) slope(fn kernel.Activation) (func(dy, y T) T, error) {
 		return func(dy, _ T) T { return g.Copy(dy) }, nil
 	case fn == kernel.ReLU:
 		return g.gate()
+	case fn != kernel.Tanh && fn != kernel.Sigmoid:
+		return nil, onlyForFloats[T](fn)
 	case g.Sub == nil:
 		return nil, arith.Missing[T]("the gradient of "+fn.String(), "Sub")
 	case g.One == nil:
@@ -88,13 +103,13 @@ func (g *kernels[T]) slope(fn kernel.Activation) (func(dy, y T) T, error) {
 	return func(dy, y T) T { return g.Mul(dy, g.Mul(y, g.Sub(one, y))) }, nil
 }
 
-func (g *kernels[T]) activateGrad(k kernel.ActivateGrad) error {
+func (g *kernels[T]) activateGrad(k kernel.MapGrad) error {
 	slope, err := g.slope(k.Fn)
 	if err != nil {
 		return err
 	}
 	dx, dy := kernel.Elems[T](k.DX), kernel.Elems[T](k.DY)
-	for i, y := range kernel.Elems[T](k.Y) {
+	for i, y := range kernel.Elems[T](k.At) {
 		dx[i] = slope(dy[i], y)
 	}
 	return nil

@@ -65,5 +65,5 @@ func (g *kernels[T]) finish(dst, bias kernel.Buffer, fn kernel.Activation) error
 	if fn == kernel.Identity {
 		return nil
 	}
-	return g.activate(kernel.Activate{Fn: fn, Y: dst, X: dst})
+	return g.activate(kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: dst, X: dst})
 }

@@ -1,17 +1,5 @@
 package kernel
 
-// Activate sets Y = Fn(X). Y may be X.
-type Activate struct {
-	Fn   Activation
-	Y, X Buffer
-}
-
-// ActivateGrad sets DX = DY·Fn'(x), given Y = Fn(x). DX may be DY or Y.
-type ActivateGrad struct {
-	Fn        Activation
-	DX, DY, Y Buffer
-}
-
 // Binary sets Dst[i] = Fn(A[i·AStrides], B[i·BStrides]) for each index i of Shape.
 // The operands are dense but for strides of 0, which broadcast, so the last stride
 // is 0 or 1. Shape has 1 to MaxRank axes, merged where possible. Dst may be an
@@ -68,8 +56,6 @@ func mix32(z uint32) uint32 {
 	return z ^ z>>16
 }
 
-func (k Activate) Elem() Dtype     { return k.Y.Dtype }
-func (k ActivateGrad) Elem() Dtype { return k.DX.Dtype }
-func (k Binary) Elem() Dtype       { return k.Dst.Dtype }
-func (k Sum) Elem() Dtype          { return k.Dst.Dtype }
-func (k Dropout) Elem() Dtype      { return k.Y.Dtype }
+func (k Binary) Elem() Dtype  { return k.Dst.Dtype }
+func (k Sum) Elem() Dtype     { return k.Dst.Dtype }
+func (k Dropout) Elem() Dtype { return k.Y.Dtype }

@@ -36,15 +36,17 @@ func NewFormula(fn Function, constants ...float64) Formula {
 }
 
 // Map sets Y = Fn(X). Y may be X. A result too small to be a normal number may be 0.
+// For other elements than floats, Fn is an Activation.
 type Map struct {
 	Formula
 	Y, X Buffer
 }
 
-// MapGrad sets DX = DY·Fn'(X). DX may be DY or X.
+// MapGrad sets DX = DY·Fn'(x), for a function whose row is not Composed. At is x or Fn(x), as the
+// row's GradientAt says. DX may be DY or At.
 type MapGrad struct {
 	Formula
-	DX, DY, X Buffer
+	DX, DY, At Buffer
 }
 
 // Compare sets Dst to 1 where the relation holds between A and B, and to 0 elsewhere. Dst may be either.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -53,29 +54,14 @@ func (op BinaryOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op BinaryOp) Grad(b graph.Backward) []*Node {
-	grads := make([]*Node, 2)
-	for i, in := range b.In {
+	grads, row := make([]*Node, 2), op.Fn.Row()
+	v := variables{formula.DY: b.Grad[0], formula.A: b.In[0], formula.B: b.In[1], formula.Y: b.Out[0]}
+	for i, gradient := range []*formula.Expr{row.Gradient, row.GradientB} {
 		if b.Need[i] {
-			grads[i] = SumTo(operandGrad(op.Fn, i, b), in.Shape())
+			grads[i] = SumTo(v.compose(gradient), b.In[i].Shape())
 		}
 	}
 	return grads
-}
-
-// operandGrad is the gradient of operand i before broadcasting is undone.
-func operandGrad(fn kernel.Operator, i int, b graph.Backward) *Node {
-	grad := b.Grad[0]
-	switch {
-	case fn == kernel.Sub && i == 1:
-		return Scale(grad, -1)
-	case fn == kernel.Mul:
-		return Binary(kernel.Mul, grad, b.In[1-i])
-	case fn == kernel.Div && i == 0:
-		return Binary(kernel.Div, grad, b.In[1])
-	case fn == kernel.Div:
-		return Scale(Binary(kernel.Mul, grad, Binary(kernel.Div, b.Out[0], b.In[1])), -1)
-	}
-	return grad
 }
 
 // Scale multiplies x by a constant.

@@ -93,7 +93,7 @@ func (op ConvTransposeOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error 
 		err = BinaryOp{Fn: kernel.Add, walk: walk}.Run(b, out, []kernel.Buffer{out[0], in[2]})
 	}
 	if err == nil && op.Fn != kernel.Identity {
-		err = ActivateOp{Fn: op.Fn}.Run(b, out, out)
+		err = kernel.Run(b, kernel.Map{Formula: kernel.Formula{Fn: op.Fn}, Y: out[0], X: out[0]})
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -26,17 +27,22 @@ func RequireFinite(name string, value float64) {
 	}
 }
 
-// MapOp applies a function to floats, element by element.
+// MapOp applies a function element by element.
 type MapOp struct {
 	graph.LikeFirst
 	kernel.Formula
 }
 
-// Map applies a MapOp.
+// Map applies a MapOp. Only an activation takes other elements than floats.
 func Map(f kernel.Formula, x *Node) *Node {
-	floatSpec(x)
+	if !f.Fn.Row().Activation {
+		floatSpec(x)
+	}
 	return graph.Apply(MapOp{Formula: f}, x)
 }
+
+// Activate is Map for a function without constants.
+func Activate(fn kernel.Activation, x *Node) *Node { return Map(kernel.Formula{Fn: fn}, x) }
 
 func (op MapOp) Name() string      { return op.Fn.String() }
 func (MapOp) Memory() graph.Memory { return graph.InPlace(0) }
@@ -46,36 +52,44 @@ func (op MapOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op MapOp) Grad(b graph.Backward) []*Node {
-	return []*Node{mapGrad(op.Formula, b.Grad[0], b.In[0], b.Out[0])}
-}
-
-func mapGrad(f kernel.Formula, dy, x, y *Node) *Node {
-	switch f.Fn {
-	case kernel.Exp:
-		return Binary(kernel.Mul, dy, y)
-	case kernel.Log:
-		return Binary(kernel.Div, dy, x)
-	case kernel.Sqrt:
-		return Binary(kernel.Div, dy, Scale(y, 2))
-	case kernel.Pow:
-		return Binary(kernel.Mul, dy, Scale(Pow(x, f.P-1), f.P))
-	default:
-		return graph.Apply(mapGradOp{formula: f}, dy, x)
+	v, row := variables{formula.DY: b.Grad[0], formula.X: b.In[0], formula.Y: b.Out[0]}, op.Fn.Row()
+	if row.Composed {
+		return []*Node{v.compose(gradientOf(op.Formula))}
 	}
+	return []*Node{graph.Apply(mapGradOp{Formula: op.Formula}, b.Grad[0], v[row.GradientAt()])}
 }
 
-// mapGradOp maps the gradient of y and x to the gradient of x.
+// ActivateGrad returns the gradient of x, given y = fn(x) and its gradient.
+func ActivateGrad(fn kernel.Activation, dy, y *Node) *Node {
+	if fn == kernel.Identity {
+		return dy
+	}
+	return graph.Apply(mapGradOp{Formula: kernel.Formula{Fn: fn}}, dy, y)
+}
+
+// mapGradOp is kernel.MapGrad, on the inputs DY and At.
 type mapGradOp struct {
 	graph.LikeFirst
-	graph.FirstOrderOnly
-	formula kernel.Formula
+	kernel.Formula
 }
 
-func (op mapGradOp) Name() string      { return op.formula.Fn.String() + " gradient" }
+func (op mapGradOp) Name() string      { return op.Fn.String() + " gradient" }
 func (mapGradOp) Memory() graph.Memory { return graph.InPlace(0, 1) }
 
 func (op mapGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
-	return kernel.Run(b, kernel.MapGrad{Formula: op.formula, DX: out[0], DY: in[0], X: in[1]})
+	return kernel.Run(b, kernel.MapGrad{Formula: op.Formula, DX: out[0], DY: in[0], At: in[1]})
+}
+
+// Grad differentiates the kernel's formula, so only a second derivative pays for separate ops.
+func (op mapGradOp) Grad(b graph.Backward) []*Node {
+	grads, at := make([]*Node, 2), op.Fn.Row().GradientAt()
+	if b.Need[0] { // the formula is linear in DY
+		grads[0] = graph.Apply(op, b.Grad[0], b.In[1])
+	}
+	if slope := gradientOf(op.Formula).Derivative(at, formula.DDX); b.Need[1] && slope != nil {
+		grads[1] = variables{formula.DDX: b.Grad[0], formula.DY: b.In[0], at: b.In[1]}.compose(slope)
+	}
+	return grads
 }
 
 // Pow raises x to a constant power. A whole one is taken by multiplying, which is exact

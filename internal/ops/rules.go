@@ -36,7 +36,7 @@ func (op ConvPoolOp) withActivation(fn kernel.Activation) graph.Op      { op.Fn 
 // activationIntoProducer fuses fn(linear(…)) and fn(conv(…)).
 func activationIntoProducer() rule {
 	producer := stepOf(func(op activating, _ *graph.Step) bool { return op.activation() == kernel.Identity })
-	activate := stepOf[ActivateOp](nil, producer.pattern)
+	activate := stepOf(func(op MapOp, _ *graph.Step) bool { return op.Fn.Row().Activation }, producer.pattern)
 	return rule{activate.pattern, func(m *match) []*Node {
 		op, in := producer.in(m)
 		next, _ := activate.in(m)
@@ -59,7 +59,7 @@ func (op ConvNormOp) withNorm(n PlaneNormOp) graph.Op { return ConvNormOp{op.Con
 // reluIntoNorm fuses relu(norm(…)).
 func reluIntoNorm() rule {
 	producer := stepOf[normalising](nil)
-	relu := stepOf(func(op ActivateOp, _ *graph.Step) bool { return op.Fn == kernel.ReLU }, producer.pattern)
+	relu := stepOf(func(op MapOp, _ *graph.Step) bool { return op.Fn == kernel.ReLU }, producer.pattern)
 	return rule{relu.pattern, func(m *match) []*Node {
 		op, in := producer.in(m)
 		n := op.norm()

@@ -17,7 +17,7 @@ func registerComplex[T kernel.Float](host *kernel.Backend, dt kernel.Dtype, k *K
 		if join(c.Y, y.Data, c.Out); err != nil || c.Fn == kernel.Identity {
 			return err
 		}
-		return kernel.Run(host, kernel.Activate{Fn: c.Fn, Y: c.Y, X: c.Y})
+		return kernel.Run(host, kernel.Map{Formula: kernel.Formula{Fn: c.Fn}, Y: c.Y, X: c.Y})
 	})
 	kernel.Implement(host, dt, func(c kernel.ConvInputGrad) error {
 		dy, w, dx := split[T](c.DY, c.Out), blocks[T](c.W, &c.ConvGeometry, -1), pool.Borrow[T](2*c.DX.Len) // transposing a block conjugates it

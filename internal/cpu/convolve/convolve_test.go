@@ -124,7 +124,7 @@ func (o *operands[T]) run(t rapid.TB, k convolver, which pass) [2][]T {
 
 func reference[T kernel.Float]() convolver {
 	host := &kernel.Backend{}
-	kernel.Implement(host, dtype.Of[T](), func(k kernel.Activate) error {
+	kernel.Implement(host, dtype.Of[T](), func(k kernel.Map) error {
 		for i, x := range kernel.Elems[T](k.X) {
 			kernel.Elems[T](k.Y)[i] = map[kernel.Activation]T{kernel.ReLU: max(x, 0), kernel.Tanh: T(math.Tanh(float64(x)))}[k.Fn]
 		}

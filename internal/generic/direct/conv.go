@@ -73,7 +73,7 @@ func (d *Kernels[T]) activate(fn kernel.Activation, y kernel.Buffer) error {
 	if fn == kernel.Identity {
 		return nil
 	}
-	return kernel.Run(d.host, kernel.Activate{Fn: fn, Y: y, X: y})
+	return kernel.Run(d.host, kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: y, X: y})
 }
 
 // ConvInputGrad implements kernel.ConvInputGrad. Each input sums over the taps that lay on it.
