@@ -14,9 +14,10 @@ import (
 
 func TestFunctions(t *testing.T) {
 	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
+		edges := numbers(dt, 0, 0.25, 0.75, nan, -100, -1, inf, -inf)
 		for fn := range kernel.Function(len(formula.Functions)) {
 			f := kernel.Formula{Fn: fn, P: 0.25, Q: 0.75}
-			for _, x := range []kernel.Buffer{random(r, dt, 1001), numbers(dt, 0, 0.25, 0.75, nan, -100)} {
+			for _, x := range []kernel.Buffer{random(r, dt, 1001), edges} {
 				matchesCPU(t, kernel.Map{Formula: f, Y: blank(dt, x.Len), X: x})
 				if !fn.Row().Composed {
 					matchesCPU(t, kernel.MapGrad{Formula: f, DX: blank(dt, x.Len), DY: random(r, dt, x.Len), At: x})

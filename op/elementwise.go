@@ -49,3 +49,6 @@ func Log(x *Node) (*Node, error) { return mapped(kernel.Log, x) }
 
 // Sqrt returns the square root, which is NaN below 0.
 func Sqrt(x *Node) (*Node, error) { return mapped(kernel.Sqrt, x) }
+
+// Log1p returns log(1 + x), and keeps its precision near 0.
+func Log1p(x *Node) (*Node, error) { return mapped(kernel.Log1p, x) }

@@ -54,6 +54,7 @@ func TestFunctions(t *testing.T) {
 	}
 	check(unary(op.Exp), signed, math.Exp)
 	check(unary(op.Log), positive, math.Log)
+	check(unary(op.Log1p), positive, math.Log1p)
 	check(unary(op.Sqrt), positive, math.Sqrt)
 	check(unary(op.Abs), signed, math.Abs)
 	check(unary(op.Neg), signed, func(x float64) float64 { return -x })
@@ -73,6 +74,7 @@ func TestFunctionsAtTheirEdges(t *testing.T) {
 	wantExactly(t, with(op.Pow, 0), ones, ones, vector(0, 0, 0), vector(0, -2, 3))
 	wantExactly(t, with(op.Pow, 2), vector(0, 4, 9), ones, vector(0, -4, 6), vector(0, -2, 3))
 	wantExactly(t, unary(op.Log), vector(math.Inf(-1), math.NaN(), 0), nil, nil, vector(0, -2, 1))
+	wantExactly(t, unary(op.Log1p), vector(math.Inf(-1), math.NaN(), 0x1p-80), nil, nil, vector(-1, -2, 0x1p-80))
 	wantExactly(t, clamp(0, 1), vector(0, 1, 1), ones, vector(1, 1, 0), vector(0, 1, 2))
 }
 

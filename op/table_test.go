@@ -2,6 +2,7 @@ package op_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"gorgonia.org/tensor"
@@ -15,6 +16,7 @@ import (
 )
 
 // gradientOf maps the operands of f, and then the gradient of its result, to the gradient of the first.
+// The results of f and that last input follow, as gorgonia.Grad refuses an input that no result depends on.
 func gradientOf(f optest.Func) optest.Func {
 	return func(in nodes) (nodes, error) {
 		operands, seed := in[:len(in)-1], in[len(in)-1:]
@@ -22,7 +24,7 @@ func gradientOf(f optest.Func) optest.Func {
 		if err != nil {
 			return nil, err
 		}
-		return op.Backpropagate(out, seed, operands[:1])
+		return slices.Concat(ops.Gradients(out[:1], seed, operands[:1]), out, seed), nil
 	}
 }
 
@@ -66,7 +68,7 @@ func TestEveryOperatorHasTwoDerivatives(t *testing.T) {
 // The product absorbs the activation, and the gradient reads its result.
 func TestSecondDerivativeThroughAnEpilogue(t *testing.T) {
 	layer := func(in nodes) (nodes, error) { return optest.One(op.Tanh(nn.Must(op.Linear(in[0], in[1], nil)))) }
-	optest.Check(t, gradientOf(layer), optest.Random(1, 2, 3), optest.Random(2, 4, 3), optest.Random(3, 2, 4))
+	optest.Check(t, gradientOf(layer), optest.Random(1, 2, 3), optest.Random(2, 3, 4), optest.Random(3, 2, 4))
 }
 
 // Far from 0 an exponential overflows, in a branch that is not taken or under a division.

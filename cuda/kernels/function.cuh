@@ -40,6 +40,8 @@ template <class T, class Body> DEVICE void with_function(const Formula& f, Body 
       return body([=](T x) -> T { return sqrt(x); });
     case 16:  // Pow
       return body([=](T x) -> T { return exp((log(x) * p)); });
+    case 17:  // Log1p
+      return body([=](T x) -> T { const T t1 = (x + (T)1); const T t2 = (t1 - (T)1); const T t3 = log(t1); return ((t1 == (T)1) ? x : ((t2 == x) ? t3 : (t3 + ((x - t2) / t1)))); });
   }
 }
 
@@ -65,6 +67,8 @@ template <class T, class Body> DEVICE void with_gradient(const Formula& f, Body 
       return body([=](T dy, T x) -> T { return ((p < x) ? dy : (dy * ((T)1 / (exp((-x)) + (T)1)))); });
     case 15:  // Sqrt
       return body([=](T dy, T y) -> T { return (dy / (y + y)); });
+    case 17:  // Log1p
+      return body([=](T dy, T x) -> T { return (dy / (x + (T)1)); });
   }
 }
 

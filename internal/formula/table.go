@@ -100,6 +100,15 @@ var Functions = []Row{
 		Value:     exp(mul(log(X), P)),
 		Gradient:  mul(DY, mul(call("Pow", X, sub(P, 1)), P)), Composed: true, // the lower power may have a cheaper form
 	},
+	{
+		Name: "Log1p", Doc: "returns log(1 + x), and keeps its precision near 0.",
+		Value: let(add(X, 1), func(u *Expr) *Expr {
+			lost := sub(X, sub(u, 1)) // in rounding u
+			ordinary := choose(equal(sub(u, 1), X), log(u), add(log(u), div(lost, u)))
+			return choose(equal(u, 1), X, ordinary)
+		}),
+		Gradient: div(DY, add(X, 1)),
+	},
 }
 
 // Operators has the functions of two operands, which broadcast.

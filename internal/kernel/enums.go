@@ -37,6 +37,8 @@ const (
 	Sqrt Function = 15
 	// Pow returns exp(exponent·log x), which is NaN below 0.
 	Pow Function = 16
+	// Log1p returns log(1 + x), and keeps its precision near 0.
+	Log1p Function = 17
 )
 
 const (

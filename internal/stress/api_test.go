@@ -64,7 +64,7 @@ var functions = []any{
 	op.MatMul, op.MatMulT, op.Max, op.Mean, op.Min, op.Mul, op.Neg, op.NewKey, op.NotEqual, op.Permute, op.Pow, op.RMSNorm,
 	op.ReLU, op.Reshape, op.Scalar, op.Scale, op.Scatter, op.ScatterScalar, op.Select, op.SiLU, op.Sigmoid, op.Slice,
 	op.Softmax, op.Softplus, op.Split, op.Sqrt, op.Stack, op.StopGradient, op.Sub, op.Sum, op.TMatMul, op.Tanh, op.Unstack,
-	op.Where,
+	op.Where, op.Log1p,
 	plot.Loss, plot.Metric, plot.Curve, plot.Confusion, plot.Images, plot.Points, plot.Of, plot.NewAxes, plot.Title, plot.Size,
 	plot.LogScale, plot.Labels, plot.Columns, plot.Signed, plot.ScaleEach,
 	rnn.Recur, rnn.NewCell, rnn.NewGRUCell, rnn.NewLSTMCell, rnn.NewRNNCell, rnn.New, rnn.NewGRU, rnn.NewLSTM,

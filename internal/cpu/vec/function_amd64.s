@@ -11,7 +11,7 @@ TEXT ·mapF32(SB), NOSPLIT, $32-64
 	MOVQ x_base+32(FP), CX
 	MOVQ y_len+16(FP), DX
 	MOVQ fn+0(FP), BX
-	CMPQ BX, $0x00000008
+	CMPQ BX, $0x00000009
 	JGE  skip2
 	CMPQ BX, $0x00000004
 	JGE  skip3
@@ -563,13 +563,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         BX, $0x00000008
+	JGE          skip45
 	VBROADCASTSS p+56(FP), Y0
 	VXORPS       Y1, Y1, Y1
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPS   (CX)(BX*4), Y2
 	VMOVUPS   32(CX)(BX*4), Y5
 	VMULPS    Y0, Y2, Y3
@@ -582,14 +584,14 @@ loop46:
 	VMOVUPS   Y3, 32(AX)(BX*4)
 	ADDQ      $0x00000010, BX
 	SUBQ      $0x00000010, DX
-	JGE       loop46
+	JGE       loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPS   (CX)(BX*4), Y2
 	VMULPS    Y0, Y2, Y3
 	VCMPPS    $0x11, Y2, Y1, Y4
@@ -597,11 +599,11 @@ loop48:
 	VMOVUPS   Y2, (AX)(BX*4)
 	ADDQ      $0x00000008, BX
 	SUBQ      $0x00000008, DX
-	JGE       loop48
+	JGE       loop49
 
-skip47:
+skip48:
 	ADDQ       $0x00000008, DX
-	JEQ        skip49
+	JEQ        skip50
 	LEAQ       table0<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y2
@@ -611,22 +613,16 @@ skip47:
 	VBLENDVPS  Y1, Y3, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(BX*4)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         BX, $0x0000000c
-	JGE          skip50
-	CMPQ         BX, $0x0000000a
-	JGE          skip51
-	CMPQ         BX, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSS p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPS      (CX)(BX*4), Y1
 	VMOVUPS      32(CX)(BX*4), Y5
 	VXORPS       Y2, Y2, Y2
@@ -679,14 +675,14 @@ loop54:
 	VMOVUPS      Y2, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop54
+	JGE          loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPS      (CX)(BX*4), Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y3
@@ -714,11 +710,11 @@ loop56:
 	VMOVUPS      Y1, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop56
+	JGE          loop54
 
-skip55:
+skip53:
 	ADDQ         $0x00000008, DX
-	JEQ          skip57
+	JEQ          skip55
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y1
@@ -748,10 +744,16 @@ skip55:
 	VBLENDVPS    Y3, Y2, Y0, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     BX, $0x0000000d
+	JGE      skip56
+	CMPQ     BX, $0x0000000b
+	JGE      skip57
+	CMPQ     BX, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), BX
 	ORL      $0x00008040, BX
@@ -759,9 +761,9 @@ skip52:
 	VLDMXCSR 4(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip58
+	JLT      skip59
 
-loop59:
+loop60:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y2
 	VANDPS       table21<>+0(SB), Y0, Y1
@@ -844,14 +846,14 @@ loop59:
 	VMOVUPS      Y1, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop59
+	JGE          loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip60
+	JLT  skip61
 
-loop61:
+loop62:
 	VMOVUPS      (CX)(BX*4), Y0
 	VANDPS       table21<>+0(SB), Y0, Y1
 	VADDPS       table23<>+0(SB), Y1, Y1
@@ -894,11 +896,11 @@ loop61:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop61
+	JGE          loop62
 
-skip60:
+skip61:
 	ADDQ         $0x00000008, DX
-	JEQ          skip62
+	JEQ          skip63
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
@@ -943,13 +945,11 @@ skip60:
 	VBLENDVPS    Y1, Y2, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-skip62:
+skip63:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     BX, $0x0000000b
-	JGE      skip63
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -1149,7 +1149,9 @@ skip68:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip63:
+skip57:
+	CMPQ     BX, $0x0000000c
+	JGE      skip69
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -1157,9 +1159,9 @@ skip63:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip69
+	JLT      skip70
 
-loop70:
+loop71:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y3
 	VXORPS       table13<>+0(SB), Y0, Y1
@@ -1208,14 +1210,14 @@ loop70:
 	VMOVUPS      Y1, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop70
+	JGE          loop71
 
-skip69:
+skip70:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       table13<>+0(SB), Y0, Y1
 	VMOVUPS      table14<>+0(SB), Y2
@@ -1241,11 +1243,11 @@ loop72:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop72
+	JGE          loop73
 
-skip71:
+skip72:
 	ADDQ         $0x00000008, DX
-	JEQ          skip73
+	JEQ          skip74
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
@@ -1273,15 +1275,11 @@ skip71:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-skip73:
+skip74:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         BX, $0x0000000e
-	JGE          skip74
-	CMPQ         BX, $0x0000000d
-	JGE          skip75
+skip69:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), BX
 	ORL          $0x00008040, BX
@@ -1290,9 +1288,9 @@ skip50:
 	VBROADCASTSS p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip76
+	JLT          skip75
 
-loop77:
+loop76:
 	VMOVUPS      (CX)(BX*4), Y1
 	VMOVUPS      32(CX)(BX*4), Y3
 	VANDPS       table21<>+0(SB), Y1, Y2
@@ -1367,14 +1365,14 @@ loop77:
 	VMOVUPS      Y2, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop77
+	JGE          loop76
 
-skip76:
+skip75:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip78
+	JLT  skip77
 
-loop79:
+loop78:
 	VMOVUPS      (CX)(BX*4), Y1
 	VANDPS       table21<>+0(SB), Y1, Y2
 	VXORPS       table13<>+0(SB), Y2, Y2
@@ -1413,11 +1411,11 @@ loop79:
 	VMOVUPS      Y1, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop79
+	JGE          loop78
 
-skip78:
+skip77:
 	ADDQ         $0x00000008, DX
-	JEQ          skip80
+	JEQ          skip79
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y1
@@ -1458,16 +1456,20 @@ skip78:
 	VBLENDVPS    Y0, Y2, Y3, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
 
-skip80:
+skip79:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip75:
+skip56:
+	CMPQ BX, $0x0000000f
+	JGE  skip80
+	CMPQ BX, $0x0000000e
+	JGE  skip81
 	XORQ BX, BX
 	SUBQ $0x00000010, DX
-	JLT  skip81
+	JLT  skip82
 
-loop82:
+loop83:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      32(CX)(BX*4), Y2
 	VMOVUPS      table14<>+0(SB), Y1
@@ -1510,14 +1512,14 @@ loop82:
 	VMOVUPS      Y1, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop82
+	JGE          loop83
 
-skip81:
+skip82:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      table14<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y0
@@ -1540,11 +1542,11 @@ loop84:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop84
+	JGE          loop85
 
-skip83:
+skip84:
 	ADDQ         $0x00000008, DX
-	JEQ          skip85
+	JEQ          skip86
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
@@ -1569,12 +1571,10 @@ skip83:
 	VMULPS       Y2, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-skip85:
+skip86:
 	JMP done1
 
-skip74:
-	CMPQ BX, $0x0000000f
-	JGE  skip86
+skip81:
 	XORQ BX, BX
 	SUBQ $0x00000010, DX
 	JLT  skip87
@@ -1724,7 +1724,7 @@ skip89:
 skip91:
 	JMP done1
 
-skip86:
+skip80:
 	CMPQ BX, $0x00000010
 	JGE  skip92
 	XORQ BX, BX
@@ -1769,12 +1769,14 @@ skip97:
 	JMP done1
 
 skip92:
+	CMPQ         BX, $0x00000011
+	JGE          skip98
 	VBROADCASTSS p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip98
+	JLT          skip99
 
-loop99:
+loop100:
 	VMOVUPS      (CX)(BX*4), Y1
 	VMOVUPS      32(CX)(BX*4), Y4
 	VCMPPS       $0x11, table43<>+0(SB), Y1, Y2
@@ -1875,14 +1877,14 @@ loop99:
 	VMOVUPS      Y2, 32(AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000010, DX
-	JGE          loop99
+	JGE          loop100
 
-skip98:
+skip99:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VMOVUPS      (CX)(BX*4), Y1
 	VCMPPS       $0x11, table43<>+0(SB), Y1, Y2
 	VMULPS       table42<>+0(SB), Y1, Y3
@@ -1934,11 +1936,11 @@ loop101:
 	VMOVUPS      Y1, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop101
+	JGE          loop102
 
-skip100:
+skip101:
 	ADDQ         $0x00000008, DX
-	JEQ          skip102
+	JEQ          skip103
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y1
@@ -1992,7 +1994,193 @@ skip100:
 	VMULPS       Y2, Y3, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
 
-skip102:
+skip103:
+	JMP done1
+
+skip98:
+	XORQ BX, BX
+	SUBQ $0x00000010, DX
+	JLT  skip104
+
+loop105:
+	VMOVUPS     (CX)(BX*4), Y0
+	VMOVUPS     32(CX)(BX*4), Y4
+	VADDPS      table12<>+0(SB), Y0, Y1
+	VADDPS      table12<>+0(SB), Y4, Y5
+	VCMPPS      $0x11, table43<>+0(SB), Y1, Y2
+	VCMPPS      $0x11, table43<>+0(SB), Y5, Y6
+	VMULPS      table42<>+0(SB), Y1, Y3
+	VMULPS      table42<>+0(SB), Y5, Y7
+	VBLENDVPS   Y2, Y3, Y1, Y3
+	VBLENDVPS   Y6, Y7, Y5, Y8
+	VPADDD      table44<>+0(SB), Y3, Y3
+	VPADDD      table44<>+0(SB), Y8, Y8
+	VPSRLD      $0x17, Y3, Y7
+	VPSRLD      $0x17, Y8, Y9
+	VORPS       table42<>+0(SB), Y7, Y7
+	VORPS       table42<>+0(SB), Y9, Y9
+	VSUBPS      table45<>+0(SB), Y7, Y7
+	VSUBPS      table45<>+0(SB), Y9, Y9
+	VANDPS      table46<>+0(SB), Y2, Y2
+	VANDPS      table46<>+0(SB), Y6, Y6
+	VSUBPS      Y2, Y7, Y2
+	VSUBPS      Y6, Y9, Y6
+	VANDPS      table47<>+0(SB), Y3, Y3
+	VANDPS      table47<>+0(SB), Y8, Y8
+	VPADDD      table48<>+0(SB), Y3, Y3
+	VPADDD      table48<>+0(SB), Y8, Y8
+	VSUBPS      table12<>+0(SB), Y3, Y7
+	VSUBPS      table12<>+0(SB), Y8, Y9
+	VADDPS      table12<>+0(SB), Y3, Y3
+	VADDPS      table12<>+0(SB), Y8, Y8
+	VDIVPS      Y3, Y7, Y3
+	VDIVPS      Y8, Y9, Y9
+	VMULPS      Y3, Y3, Y7
+	VMULPS      Y9, Y9, Y10
+	VMOVUPS     table38<>+0(SB), Y8
+	VMOVUPS     table38<>+0(SB), Y11
+	VFMADD213PS table39<>+0(SB), Y7, Y8
+	VFMADD213PS table39<>+0(SB), Y10, Y11
+	VFMADD213PS table40<>+0(SB), Y7, Y8
+	VFMADD213PS table40<>+0(SB), Y10, Y11
+	VFMADD213PS table41<>+0(SB), Y7, Y8
+	VFMADD213PS table41<>+0(SB), Y10, Y11
+	VFMADD213PS table20<>+0(SB), Y7, Y8
+	VFMADD213PS table20<>+0(SB), Y10, Y11
+	VMULPS      Y8, Y3, Y3
+	VMULPS      Y11, Y9, Y7
+	VFMADD231PS table5<>+0(SB), Y2, Y3
+	VFMADD231PS table5<>+0(SB), Y6, Y7
+	VCMPPS      $0x11, table49<>+0(SB), Y1, Y2
+	VCMPPS      $0x11, table49<>+0(SB), Y5, Y6
+	VBLENDVPS   Y2, Y3, Y1, Y2
+	VBLENDVPS   Y6, Y7, Y5, Y6
+	VCMPPS      $0x00, table50<>+0(SB), Y1, Y3
+	VCMPPS      $0x00, table50<>+0(SB), Y5, Y7
+	VBLENDVPS   Y3, table51<>+0(SB), Y2, Y2
+	VBLENDVPS   Y7, table51<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, table50<>+0(SB), Y1, Y3
+	VCMPPS      $0x11, table50<>+0(SB), Y5, Y7
+	VORPS       Y3, Y2, Y2
+	VORPS       Y7, Y6, Y7
+	VSUBPS      table12<>+0(SB), Y1, Y3
+	VSUBPS      table12<>+0(SB), Y5, Y8
+	VSUBPS      Y3, Y0, Y6
+	VSUBPS      Y8, Y4, Y9
+	VDIVPS      Y1, Y6, Y6
+	VDIVPS      Y5, Y9, Y9
+	VADDPS      Y6, Y2, Y6
+	VADDPS      Y9, Y7, Y9
+	VCMPPS      $0x00, Y0, Y3, Y3
+	VCMPPS      $0x00, Y4, Y8, Y8
+	VBLENDVPS   Y3, Y2, Y6, Y2
+	VBLENDVPS   Y8, Y7, Y9, Y3
+	VCMPPS      $0x00, table12<>+0(SB), Y1, Y1
+	VCMPPS      $0x00, table12<>+0(SB), Y5, Y5
+	VBLENDVPS   Y1, Y0, Y2, Y0
+	VBLENDVPS   Y5, Y4, Y3, Y1
+	VMOVUPS     Y0, (AX)(BX*4)
+	VMOVUPS     Y1, 32(AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop105
+
+skip104:
+	ADDQ $0x00000010, DX
+	SUBQ $0x00000008, DX
+	JLT  skip106
+
+loop107:
+	VMOVUPS     (CX)(BX*4), Y0
+	VADDPS      table12<>+0(SB), Y0, Y1
+	VCMPPS      $0x11, table43<>+0(SB), Y1, Y2
+	VMULPS      table42<>+0(SB), Y1, Y3
+	VBLENDVPS   Y2, Y3, Y1, Y3
+	VPADDD      table44<>+0(SB), Y3, Y3
+	VPSRLD      $0x17, Y3, Y4
+	VORPS       table42<>+0(SB), Y4, Y4
+	VSUBPS      table45<>+0(SB), Y4, Y4
+	VANDPS      table46<>+0(SB), Y2, Y2
+	VSUBPS      Y2, Y4, Y2
+	VANDPS      table47<>+0(SB), Y3, Y3
+	VPADDD      table48<>+0(SB), Y3, Y3
+	VSUBPS      table12<>+0(SB), Y3, Y4
+	VADDPS      table12<>+0(SB), Y3, Y3
+	VDIVPS      Y3, Y4, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     table38<>+0(SB), Y5
+	VFMADD213PS table39<>+0(SB), Y4, Y5
+	VFMADD213PS table40<>+0(SB), Y4, Y5
+	VFMADD213PS table41<>+0(SB), Y4, Y5
+	VFMADD213PS table20<>+0(SB), Y4, Y5
+	VMULPS      Y5, Y3, Y3
+	VFMADD231PS table5<>+0(SB), Y2, Y3
+	VCMPPS      $0x11, table49<>+0(SB), Y1, Y2
+	VBLENDVPS   Y2, Y3, Y1, Y2
+	VCMPPS      $0x00, table50<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, table51<>+0(SB), Y2, Y2
+	VCMPPS      $0x11, table50<>+0(SB), Y1, Y3
+	VORPS       Y3, Y2, Y2
+	VSUBPS      table12<>+0(SB), Y1, Y3
+	VSUBPS      Y3, Y0, Y4
+	VDIVPS      Y1, Y4, Y4
+	VADDPS      Y4, Y2, Y4
+	VCMPPS      $0x00, Y0, Y3, Y3
+	VBLENDVPS   Y3, Y2, Y4, Y2
+	VCMPPS      $0x00, table12<>+0(SB), Y1, Y1
+	VBLENDVPS   Y1, Y0, Y2, Y0
+	VMOVUPS     Y0, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop107
+
+skip106:
+	ADDQ        $0x00000008, DX
+	JEQ         skip108
+	LEAQ        table0<>+0(SB), SI
+	NEGQ        DX
+	VMOVUPS     32(SI)(DX*4), Y0
+	VMASKMOVPS  (CX)(BX*4), Y0, Y1
+	VADDPS      table12<>+0(SB), Y1, Y2
+	VCMPPS      $0x11, table43<>+0(SB), Y2, Y3
+	VMULPS      table42<>+0(SB), Y2, Y4
+	VBLENDVPS   Y3, Y4, Y2, Y4
+	VPADDD      table44<>+0(SB), Y4, Y4
+	VPSRLD      $0x17, Y4, Y5
+	VORPS       table42<>+0(SB), Y5, Y5
+	VSUBPS      table45<>+0(SB), Y5, Y5
+	VANDPS      table46<>+0(SB), Y3, Y3
+	VSUBPS      Y3, Y5, Y3
+	VANDPS      table47<>+0(SB), Y4, Y4
+	VPADDD      table48<>+0(SB), Y4, Y4
+	VSUBPS      table12<>+0(SB), Y4, Y5
+	VADDPS      table12<>+0(SB), Y4, Y4
+	VDIVPS      Y4, Y5, Y4
+	VMULPS      Y4, Y4, Y5
+	VMOVUPS     table38<>+0(SB), Y6
+	VFMADD213PS table39<>+0(SB), Y5, Y6
+	VFMADD213PS table40<>+0(SB), Y5, Y6
+	VFMADD213PS table41<>+0(SB), Y5, Y6
+	VFMADD213PS table20<>+0(SB), Y5, Y6
+	VMULPS      Y6, Y4, Y4
+	VFMADD231PS table5<>+0(SB), Y3, Y4
+	VCMPPS      $0x11, table49<>+0(SB), Y2, Y3
+	VBLENDVPS   Y3, Y4, Y2, Y3
+	VCMPPS      $0x00, table50<>+0(SB), Y2, Y4
+	VBLENDVPS   Y4, table51<>+0(SB), Y3, Y3
+	VCMPPS      $0x11, table50<>+0(SB), Y2, Y4
+	VORPS       Y4, Y3, Y3
+	VSUBPS      table12<>+0(SB), Y2, Y4
+	VSUBPS      Y4, Y1, Y5
+	VDIVPS      Y2, Y5, Y5
+	VADDPS      Y5, Y3, Y5
+	VCMPPS      $0x00, Y1, Y4, Y4
+	VBLENDVPS   Y4, Y3, Y5, Y3
+	VCMPPS      $0x00, table12<>+0(SB), Y2, Y2
+	VBLENDVPS   Y2, Y1, Y3, Y1
+	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
+
+skip108:
 done1:
 	VZEROUPPER
 	RET
@@ -2320,7 +2508,7 @@ TEXT ·mapF64(SB), NOSPLIT, $32-72
 	MOVQ x_base+32(FP), CX
 	MOVQ y_len+16(FP), DX
 	MOVQ fn+0(FP), BX
-	CMPQ BX, $0x00000008
+	CMPQ BX, $0x00000009
 	JGE  skip2
 	CMPQ BX, $0x00000004
 	JGE  skip3
@@ -2922,13 +3110,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         BX, $0x00000008
+	JGE          skip45
 	VBROADCASTSD p+56(FP), Y0
 	VXORPS       Y1, Y1, Y1
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPD   (CX)(BX*8), Y2
 	VMOVUPD   32(CX)(BX*8), Y5
 	VMULPD    Y0, Y2, Y3
@@ -2941,14 +3131,14 @@ loop46:
 	VMOVUPD   Y3, 32(AX)(BX*8)
 	ADDQ      $0x00000008, BX
 	SUBQ      $0x00000008, DX
-	JGE       loop46
+	JGE       loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPD   (CX)(BX*8), Y2
 	VMULPD    Y0, Y2, Y3
 	VCMPPD    $0x11, Y2, Y1, Y4
@@ -2956,11 +3146,11 @@ loop48:
 	VMOVUPD   Y2, (AX)(BX*8)
 	ADDQ      $0x00000004, BX
 	SUBQ      $0x00000004, DX
-	JGE       loop48
+	JGE       loop49
 
-skip47:
+skip48:
 	ADDQ       $0x00000004, DX
-	JEQ        skip49
+	JEQ        skip50
 	LEAQ       table0<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y2
@@ -2970,22 +3160,16 @@ skip47:
 	VBLENDVPD  Y1, Y3, Y0, Y0
 	VMASKMOVPD Y0, Y2, (AX)(BX*8)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         BX, $0x0000000c
-	JGE          skip50
-	CMPQ         BX, $0x0000000a
-	JGE          skip51
-	CMPQ         BX, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSD p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPD      (CX)(BX*8), Y1
 	VMOVUPD      32(CX)(BX*8), Y5
 	VXORPS       Y2, Y2, Y2
@@ -3048,14 +3232,14 @@ loop54:
 	VMOVUPD      Y2, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop54
+	JGE          loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPD      (CX)(BX*8), Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y3
@@ -3088,11 +3272,11 @@ loop56:
 	VMOVUPD      Y1, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop56
+	JGE          loop54
 
-skip55:
+skip53:
 	ADDQ         $0x00000004, DX
-	JEQ          skip57
+	JEQ          skip55
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y1
@@ -3127,10 +3311,16 @@ skip55:
 	VBLENDVPD    Y3, Y2, Y0, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     BX, $0x0000000d
+	JGE      skip56
+	CMPQ     BX, $0x0000000b
+	JGE      skip57
+	CMPQ     BX, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), BX
 	ORL      $0x00008040, BX
@@ -3138,9 +3328,9 @@ skip52:
 	VLDMXCSR 4(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip58
+	JLT      skip59
 
-loop59:
+loop60:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y2
 	VANDPD       table84<>+0(SB), Y0, Y1
@@ -3257,14 +3447,14 @@ loop59:
 	VMOVUPD      Y1, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop59
+	JGE          loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip60
+	JLT  skip61
 
-loop61:
+loop62:
 	VMOVUPD      (CX)(BX*8), Y0
 	VANDPD       table84<>+0(SB), Y0, Y1
 	VADDPD       table86<>+0(SB), Y1, Y1
@@ -3324,11 +3514,11 @@ loop61:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop61
+	JGE          loop62
 
-skip60:
+skip61:
 	ADDQ         $0x00000004, DX
-	JEQ          skip62
+	JEQ          skip63
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
@@ -3390,13 +3580,11 @@ skip60:
 	VBLENDVPD    Y1, Y2, Y3, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
-skip62:
+skip63:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     BX, $0x0000000b
-	JGE      skip63
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -3664,7 +3852,9 @@ skip68:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip63:
+skip57:
+	CMPQ     BX, $0x0000000c
+	JGE      skip69
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -3672,9 +3862,9 @@ skip63:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip69
+	JLT      skip70
 
-loop70:
+loop71:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y3
 	VXORPD       table70<>+0(SB), Y0, Y1
@@ -3733,14 +3923,14 @@ loop70:
 	VMOVUPD      Y1, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop70
+	JGE          loop71
 
-skip69:
+skip70:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	VMOVUPD      (CX)(BX*8), Y0
 	VXORPD       table70<>+0(SB), Y0, Y1
 	VMOVUPD      table71<>+0(SB), Y2
@@ -3771,11 +3961,11 @@ loop72:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop72
+	JGE          loop73
 
-skip71:
+skip72:
 	ADDQ         $0x00000004, DX
-	JEQ          skip73
+	JEQ          skip74
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
@@ -3808,15 +3998,11 @@ skip71:
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
-skip73:
+skip74:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         BX, $0x0000000e
-	JGE          skip74
-	CMPQ         BX, $0x0000000d
-	JGE          skip75
+skip69:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), BX
 	ORL          $0x00008040, BX
@@ -3825,9 +4011,9 @@ skip50:
 	VBROADCASTSD p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
-	JLT          skip76
+	JLT          skip75
 
-loop77:
+loop76:
 	VMOVUPD      (CX)(BX*8), Y1
 	VMOVUPD      32(CX)(BX*8), Y3
 	VANDPD       table84<>+0(SB), Y1, Y2
@@ -3930,14 +4116,14 @@ loop77:
 	VMOVUPD      Y2, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop77
+	JGE          loop76
 
-skip76:
+skip75:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip78
+	JLT  skip77
 
-loop79:
+loop78:
 	VMOVUPD      (CX)(BX*8), Y1
 	VANDPD       table84<>+0(SB), Y1, Y2
 	VXORPD       table70<>+0(SB), Y2, Y2
@@ -3990,11 +4176,11 @@ loop79:
 	VMOVUPD      Y1, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop79
+	JGE          loop78
 
-skip78:
+skip77:
 	ADDQ         $0x00000004, DX
-	JEQ          skip80
+	JEQ          skip79
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y1
@@ -4049,16 +4235,20 @@ skip78:
 	VBLENDVPD    Y0, Y2, Y3, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
 
-skip80:
+skip79:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip75:
+skip56:
+	CMPQ BX, $0x0000000f
+	JGE  skip80
+	CMPQ BX, $0x0000000e
+	JGE  skip81
 	XORQ BX, BX
 	SUBQ $0x00000008, DX
-	JLT  skip81
+	JLT  skip82
 
-loop82:
+loop83:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y2
 	VMOVUPD      table71<>+0(SB), Y1
@@ -4111,14 +4301,14 @@ loop82:
 	VMOVUPD      Y1, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop82
+	JGE          loop83
 
-skip81:
+skip82:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      table71<>+0(SB), Y1
 	VMINPD       Y0, Y1, Y0
@@ -4146,11 +4336,11 @@ loop84:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop84
+	JGE          loop85
 
-skip83:
+skip84:
 	ADDQ         $0x00000004, DX
-	JEQ          skip85
+	JEQ          skip86
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
@@ -4180,12 +4370,10 @@ skip83:
 	VMULPD       Y2, Y3, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
-skip85:
+skip86:
 	JMP done1
 
-skip74:
-	CMPQ BX, $0x0000000f
-	JGE  skip86
+skip81:
 	XORQ BX, BX
 	SUBQ $0x00000008, DX
 	JLT  skip87
@@ -4359,7 +4547,7 @@ skip89:
 skip91:
 	JMP done1
 
-skip86:
+skip80:
 	CMPQ BX, $0x00000010
 	JGE  skip92
 	XORQ BX, BX
@@ -4404,12 +4592,14 @@ skip97:
 	JMP done1
 
 skip92:
+	CMPQ         BX, $0x00000011
+	JGE          skip98
 	VBROADCASTSD p+56(FP), Y0
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
-	JLT          skip98
+	JLT          skip99
 
-loop99:
+loop100:
 	VMOVUPD      (CX)(BX*8), Y1
 	VMOVUPD      32(CX)(BX*8), Y4
 	VCMPPD       $0x11, table127<>+0(SB), Y1, Y2
@@ -4532,14 +4722,14 @@ loop99:
 	VMOVUPD      Y2, 32(AX)(BX*8)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop99
+	JGE          loop100
 
-skip98:
+skip99:
 	ADDQ $0x00000008, DX
 	SUBQ $0x00000004, DX
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VMOVUPD      (CX)(BX*8), Y1
 	VCMPPD       $0x11, table127<>+0(SB), Y1, Y2
 	VMULPD       table126<>+0(SB), Y1, Y3
@@ -4602,11 +4792,11 @@ loop101:
 	VMOVUPD      Y1, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop101
+	JGE          loop102
 
-skip100:
+skip101:
 	ADDQ         $0x00000004, DX
-	JEQ          skip102
+	JEQ          skip103
 	LEAQ         table0<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y1
@@ -4671,7 +4861,217 @@ skip100:
 	VMULPD       Y2, Y3, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(BX*8)
 
-skip102:
+skip103:
+	JMP done1
+
+skip98:
+	XORQ BX, BX
+	SUBQ $0x00000008, DX
+	JLT  skip104
+
+loop105:
+	VMOVUPD     (CX)(BX*8), Y0
+	VMOVUPD     32(CX)(BX*8), Y4
+	VADDPD      table69<>+0(SB), Y0, Y1
+	VADDPD      table69<>+0(SB), Y4, Y5
+	VCMPPD      $0x11, table127<>+0(SB), Y1, Y2
+	VCMPPD      $0x11, table127<>+0(SB), Y5, Y6
+	VMULPD      table126<>+0(SB), Y1, Y3
+	VMULPD      table126<>+0(SB), Y5, Y7
+	VBLENDVPD   Y2, Y3, Y1, Y3
+	VBLENDVPD   Y6, Y7, Y5, Y8
+	VPADDQ      table128<>+0(SB), Y3, Y3
+	VPADDQ      table128<>+0(SB), Y8, Y8
+	VPSRLQ      $0x34, Y3, Y7
+	VPSRLQ      $0x34, Y8, Y9
+	VORPD       table126<>+0(SB), Y7, Y7
+	VORPD       table126<>+0(SB), Y9, Y9
+	VSUBPD      table129<>+0(SB), Y7, Y7
+	VSUBPD      table129<>+0(SB), Y9, Y9
+	VANDPD      table130<>+0(SB), Y2, Y2
+	VANDPD      table130<>+0(SB), Y6, Y6
+	VSUBPD      Y2, Y7, Y2
+	VSUBPD      Y6, Y9, Y6
+	VANDPD      table131<>+0(SB), Y3, Y3
+	VANDPD      table131<>+0(SB), Y8, Y8
+	VPADDQ      table132<>+0(SB), Y3, Y3
+	VPADDQ      table132<>+0(SB), Y8, Y8
+	VSUBPD      table69<>+0(SB), Y3, Y7
+	VSUBPD      table69<>+0(SB), Y8, Y9
+	VADDPD      table69<>+0(SB), Y3, Y3
+	VADDPD      table69<>+0(SB), Y8, Y8
+	VDIVPD      Y3, Y7, Y3
+	VDIVPD      Y8, Y9, Y9
+	VMULPD      Y3, Y3, Y7
+	VMULPD      Y9, Y9, Y10
+	VMOVUPD     table116<>+0(SB), Y8
+	VMOVUPD     table116<>+0(SB), Y11
+	VFMADD213PD table117<>+0(SB), Y7, Y8
+	VFMADD213PD table117<>+0(SB), Y10, Y11
+	VFMADD213PD table118<>+0(SB), Y7, Y8
+	VFMADD213PD table118<>+0(SB), Y10, Y11
+	VFMADD213PD table119<>+0(SB), Y7, Y8
+	VFMADD213PD table119<>+0(SB), Y10, Y11
+	VFMADD213PD table120<>+0(SB), Y7, Y8
+	VFMADD213PD table120<>+0(SB), Y10, Y11
+	VFMADD213PD table121<>+0(SB), Y7, Y8
+	VFMADD213PD table121<>+0(SB), Y10, Y11
+	VFMADD213PD table122<>+0(SB), Y7, Y8
+	VFMADD213PD table122<>+0(SB), Y10, Y11
+	VFMADD213PD table123<>+0(SB), Y7, Y8
+	VFMADD213PD table123<>+0(SB), Y10, Y11
+	VFMADD213PD table124<>+0(SB), Y7, Y8
+	VFMADD213PD table124<>+0(SB), Y10, Y11
+	VFMADD213PD table125<>+0(SB), Y7, Y8
+	VFMADD213PD table125<>+0(SB), Y10, Y11
+	VFMADD213PD table83<>+0(SB), Y7, Y8
+	VFMADD213PD table83<>+0(SB), Y10, Y11
+	VMULPD      Y8, Y3, Y3
+	VMULPD      Y11, Y9, Y7
+	VFMADD231PD table133<>+0(SB), Y2, Y3
+	VFMADD231PD table133<>+0(SB), Y6, Y7
+	VCMPPD      $0x11, table134<>+0(SB), Y1, Y2
+	VCMPPD      $0x11, table134<>+0(SB), Y5, Y6
+	VBLENDVPD   Y2, Y3, Y1, Y2
+	VBLENDVPD   Y6, Y7, Y5, Y6
+	VCMPPD      $0x00, table50<>+0(SB), Y1, Y3
+	VCMPPD      $0x00, table50<>+0(SB), Y5, Y7
+	VBLENDVPD   Y3, table135<>+0(SB), Y2, Y2
+	VBLENDVPD   Y7, table135<>+0(SB), Y6, Y6
+	VCMPPD      $0x11, table50<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, table50<>+0(SB), Y5, Y7
+	VORPD       Y3, Y2, Y2
+	VORPD       Y7, Y6, Y7
+	VSUBPD      table69<>+0(SB), Y1, Y3
+	VSUBPD      table69<>+0(SB), Y5, Y8
+	VSUBPD      Y3, Y0, Y6
+	VSUBPD      Y8, Y4, Y9
+	VDIVPD      Y1, Y6, Y6
+	VDIVPD      Y5, Y9, Y9
+	VADDPD      Y6, Y2, Y6
+	VADDPD      Y9, Y7, Y9
+	VCMPPD      $0x00, Y0, Y3, Y3
+	VCMPPD      $0x00, Y4, Y8, Y8
+	VBLENDVPD   Y3, Y2, Y6, Y2
+	VBLENDVPD   Y8, Y7, Y9, Y3
+	VCMPPD      $0x00, table69<>+0(SB), Y1, Y1
+	VCMPPD      $0x00, table69<>+0(SB), Y5, Y5
+	VBLENDVPD   Y1, Y0, Y2, Y0
+	VBLENDVPD   Y5, Y4, Y3, Y1
+	VMOVUPD     Y0, (AX)(BX*8)
+	VMOVUPD     Y1, 32(AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop105
+
+skip104:
+	ADDQ $0x00000008, DX
+	SUBQ $0x00000004, DX
+	JLT  skip106
+
+loop107:
+	VMOVUPD     (CX)(BX*8), Y0
+	VADDPD      table69<>+0(SB), Y0, Y1
+	VCMPPD      $0x11, table127<>+0(SB), Y1, Y2
+	VMULPD      table126<>+0(SB), Y1, Y3
+	VBLENDVPD   Y2, Y3, Y1, Y3
+	VPADDQ      table128<>+0(SB), Y3, Y3
+	VPSRLQ      $0x34, Y3, Y4
+	VORPD       table126<>+0(SB), Y4, Y4
+	VSUBPD      table129<>+0(SB), Y4, Y4
+	VANDPD      table130<>+0(SB), Y2, Y2
+	VSUBPD      Y2, Y4, Y2
+	VANDPD      table131<>+0(SB), Y3, Y3
+	VPADDQ      table132<>+0(SB), Y3, Y3
+	VSUBPD      table69<>+0(SB), Y3, Y4
+	VADDPD      table69<>+0(SB), Y3, Y3
+	VDIVPD      Y3, Y4, Y3
+	VMULPD      Y3, Y3, Y4
+	VMOVUPD     table116<>+0(SB), Y5
+	VFMADD213PD table117<>+0(SB), Y4, Y5
+	VFMADD213PD table118<>+0(SB), Y4, Y5
+	VFMADD213PD table119<>+0(SB), Y4, Y5
+	VFMADD213PD table120<>+0(SB), Y4, Y5
+	VFMADD213PD table121<>+0(SB), Y4, Y5
+	VFMADD213PD table122<>+0(SB), Y4, Y5
+	VFMADD213PD table123<>+0(SB), Y4, Y5
+	VFMADD213PD table124<>+0(SB), Y4, Y5
+	VFMADD213PD table125<>+0(SB), Y4, Y5
+	VFMADD213PD table83<>+0(SB), Y4, Y5
+	VMULPD      Y5, Y3, Y3
+	VFMADD231PD table133<>+0(SB), Y2, Y3
+	VCMPPD      $0x11, table134<>+0(SB), Y1, Y2
+	VBLENDVPD   Y2, Y3, Y1, Y2
+	VCMPPD      $0x00, table50<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, table135<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, table50<>+0(SB), Y1, Y3
+	VORPD       Y3, Y2, Y2
+	VSUBPD      table69<>+0(SB), Y1, Y3
+	VSUBPD      Y3, Y0, Y4
+	VDIVPD      Y1, Y4, Y4
+	VADDPD      Y4, Y2, Y4
+	VCMPPD      $0x00, Y0, Y3, Y3
+	VBLENDVPD   Y3, Y2, Y4, Y2
+	VCMPPD      $0x00, table69<>+0(SB), Y1, Y1
+	VBLENDVPD   Y1, Y0, Y2, Y0
+	VMOVUPD     Y0, (AX)(BX*8)
+	ADDQ        $0x00000004, BX
+	SUBQ        $0x00000004, DX
+	JGE         loop107
+
+skip106:
+	ADDQ        $0x00000004, DX
+	JEQ         skip108
+	LEAQ        table0<>+0(SB), SI
+	NEGQ        DX
+	VMOVUPD     32(SI)(DX*8), Y0
+	VMASKMOVPD  (CX)(BX*8), Y0, Y1
+	VADDPD      table69<>+0(SB), Y1, Y2
+	VCMPPD      $0x11, table127<>+0(SB), Y2, Y3
+	VMULPD      table126<>+0(SB), Y2, Y4
+	VBLENDVPD   Y3, Y4, Y2, Y4
+	VPADDQ      table128<>+0(SB), Y4, Y4
+	VPSRLQ      $0x34, Y4, Y5
+	VORPD       table126<>+0(SB), Y5, Y5
+	VSUBPD      table129<>+0(SB), Y5, Y5
+	VANDPD      table130<>+0(SB), Y3, Y3
+	VSUBPD      Y3, Y5, Y3
+	VANDPD      table131<>+0(SB), Y4, Y4
+	VPADDQ      table132<>+0(SB), Y4, Y4
+	VSUBPD      table69<>+0(SB), Y4, Y5
+	VADDPD      table69<>+0(SB), Y4, Y4
+	VDIVPD      Y4, Y5, Y4
+	VMULPD      Y4, Y4, Y5
+	VMOVUPD     table116<>+0(SB), Y6
+	VFMADD213PD table117<>+0(SB), Y5, Y6
+	VFMADD213PD table118<>+0(SB), Y5, Y6
+	VFMADD213PD table119<>+0(SB), Y5, Y6
+	VFMADD213PD table120<>+0(SB), Y5, Y6
+	VFMADD213PD table121<>+0(SB), Y5, Y6
+	VFMADD213PD table122<>+0(SB), Y5, Y6
+	VFMADD213PD table123<>+0(SB), Y5, Y6
+	VFMADD213PD table124<>+0(SB), Y5, Y6
+	VFMADD213PD table125<>+0(SB), Y5, Y6
+	VFMADD213PD table83<>+0(SB), Y5, Y6
+	VMULPD      Y6, Y4, Y4
+	VFMADD231PD table133<>+0(SB), Y3, Y4
+	VCMPPD      $0x11, table134<>+0(SB), Y2, Y3
+	VBLENDVPD   Y3, Y4, Y2, Y3
+	VCMPPD      $0x00, table50<>+0(SB), Y2, Y4
+	VBLENDVPD   Y4, table135<>+0(SB), Y3, Y3
+	VCMPPD      $0x11, table50<>+0(SB), Y2, Y4
+	VORPD       Y4, Y3, Y3
+	VSUBPD      table69<>+0(SB), Y2, Y4
+	VSUBPD      Y4, Y1, Y5
+	VDIVPD      Y2, Y5, Y5
+	VADDPD      Y5, Y3, Y5
+	VCMPPD      $0x00, Y1, Y4, Y4
+	VBLENDVPD   Y4, Y3, Y5, Y3
+	VCMPPD      $0x00, table69<>+0(SB), Y2, Y2
+	VBLENDVPD   Y2, Y1, Y3, Y1
+	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
+
+skip108:
 done1:
 	VZEROUPPER
 	RET
@@ -5188,7 +5588,7 @@ TEXT ·mapGradF32(SB), NOSPLIT, $32-88
 	MOVQ at_base+56(FP), DX
 	MOVQ dx_len+16(FP), BX
 	MOVQ fn+0(FP), SI
-	CMPQ SI, $0x00000008
+	CMPQ SI, $0x00000009
 	JGE  skip2
 	CMPQ SI, $0x00000004
 	JGE  skip3
@@ -5612,13 +6012,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         SI, $0x00000008
+	JGE          skip45
 	VBROADCASTSS p+80(FP), Y0
 	VXORPS       Y1, Y1, Y1
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   32(CX)(SI*4), Y5
 	VMOVUPS   (DX)(SI*4), Y3
@@ -5633,14 +6035,14 @@ loop46:
 	VMOVUPS   Y3, 32(AX)(SI*4)
 	ADDQ      $0x00000010, SI
 	SUBQ      $0x00000010, BX
-	JGE       loop46
+	JGE       loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPS   (CX)(SI*4), Y2
 	VMOVUPS   (DX)(SI*4), Y3
 	VMULPS    Y0, Y2, Y4
@@ -5649,11 +6051,11 @@ loop48:
 	VMOVUPS   Y2, (AX)(SI*4)
 	ADDQ      $0x00000008, SI
 	SUBQ      $0x00000008, BX
-	JGE       loop48
+	JGE       loop49
 
-skip47:
+skip48:
 	ADDQ       $0x00000008, BX
-	JEQ        skip49
+	JEQ        skip50
 	LEAQ       table0<>+0(SB), DI
 	NEGQ       BX
 	VMOVUPS    32(DI)(BX*4), Y2
@@ -5664,22 +6066,16 @@ skip47:
 	VBLENDVPS  Y1, Y3, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(SI*4)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         SI, $0x0000000c
-	JGE          skip50
-	CMPQ         SI, $0x0000000a
-	JGE          skip51
-	CMPQ         SI, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSS p+80(FP), Y0
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      32(CX)(SI*4), Y6
 	VMOVUPS      (DX)(SI*4), Y2
@@ -5732,14 +6128,14 @@ loop54:
 	VMOVUPS      Y2, 32(AX)(SI*4)
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000010, BX
-	JGE          loop54
+	JGE          loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      (DX)(SI*4), Y2
 	VXORPS       Y3, Y3, Y3
@@ -5767,11 +6163,11 @@ loop56:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop56
+	JGE          loop54
 
-skip55:
+skip53:
 	ADDQ         $0x00000008, BX
-	JEQ          skip57
+	JEQ          skip55
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPS      32(DI)(BX*4), Y1
@@ -5801,10 +6197,16 @@ skip55:
 	VBLENDVPS    Y3, Y2, Y0, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     SI, $0x0000000d
+	JGE      skip56
+	CMPQ     SI, $0x0000000b
+	JGE      skip57
+	CMPQ     SI, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -5813,9 +6215,7 @@ skip52:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     SI, $0x0000000b
-	JGE      skip58
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), SI
 	ORL      $0x00008040, SI
@@ -6031,7 +6431,9 @@ skip63:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip58:
+skip57:
+	CMPQ     SI, $0x0000000c
+	JGE      skip64
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), SI
 	ORL      $0x00008040, SI
@@ -6039,9 +6441,9 @@ skip58:
 	VLDMXCSR 20(SP)
 	XORQ     SI, SI
 	SUBQ     $0x00000010, BX
-	JLT      skip64
+	JLT      skip65
 
-loop65:
+loop66:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      32(CX)(SI*4), Y4
 	VMOVUPS      (DX)(SI*4), Y1
@@ -6106,14 +6508,14 @@ loop65:
 	VMOVUPS      Y1, 32(AX)(SI*4)
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000010, BX
-	JGE          loop65
+	JGE          loop66
 
-skip64:
+skip65:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip66
+	JLT  skip67
 
-loop67:
+loop68:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
 	VXORPS       table13<>+0(SB), Y1, Y2
@@ -6147,11 +6549,11 @@ loop67:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop67
+	JGE          loop68
 
-skip66:
+skip67:
 	ADDQ         $0x00000008, BX
-	JEQ          skip68
+	JEQ          skip69
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPS      32(DI)(BX*4), Y0
@@ -6187,15 +6589,11 @@ skip66:
 	VMULPS       Y4, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-skip68:
+skip69:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         SI, $0x0000000e
-	JGE          skip69
-	CMPQ         SI, $0x0000000d
-	JGE          skip70
+skip64:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), SI
 	ORL          $0x00008040, SI
@@ -6204,9 +6602,9 @@ skip50:
 	VBROADCASTSS p+80(FP), Y0
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip71
+	JLT          skip70
 
-loop72:
+loop71:
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      32(CX)(SI*4), Y5
 	VMOVUPS      (DX)(SI*4), Y2
@@ -6265,14 +6663,14 @@ loop72:
 	VMOVUPS      Y2, 32(AX)(SI*4)
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000010, BX
-	JGE          loop72
+	JGE          loop71
 
-skip71:
+skip70:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip73
+	JLT  skip72
 
-loop74:
+loop73:
 	VMOVUPS      (CX)(SI*4), Y1
 	VMOVUPS      (DX)(SI*4), Y2
 	VXORPS       table13<>+0(SB), Y2, Y3
@@ -6303,11 +6701,11 @@ loop74:
 	VMOVUPS      Y1, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop74
+	JGE          loop73
 
-skip73:
+skip72:
 	ADDQ         $0x00000008, BX
-	JEQ          skip75
+	JEQ          skip74
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPS      32(DI)(BX*4), Y1
@@ -6340,19 +6738,21 @@ skip73:
 	VBLENDVPS    Y0, Y2, Y4, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
 
-skip75:
+skip74:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip70:
-	JMP done1
-
-skip69:
+skip56:
 	CMPQ SI, $0x0000000f
+	JGE  skip75
+	CMPQ SI, $0x0000000e
 	JGE  skip76
 	JMP  done1
 
 skip76:
+	JMP done1
+
+skip75:
 	CMPQ SI, $0x00000010
 	JGE  skip77
 	XORQ SI, SI
@@ -6405,6 +6805,59 @@ skip82:
 	JMP done1
 
 skip77:
+	CMPQ SI, $0x00000011
+	JGE  skip83
+	JMP  done1
+
+skip83:
+	VMOVUPS table12<>+0(SB), Y0
+	XORQ    SI, SI
+	SUBQ    $0x00000010, BX
+	JLT     skip84
+
+loop85:
+	VMOVUPS (CX)(SI*4), Y1
+	VMOVUPS 32(CX)(SI*4), Y3
+	VMOVUPS (DX)(SI*4), Y2
+	VMOVUPS 32(DX)(SI*4), Y4
+	VADDPS  Y0, Y2, Y2
+	VADDPS  Y0, Y4, Y4
+	VDIVPS  Y2, Y1, Y1
+	VDIVPS  Y4, Y3, Y2
+	VMOVUPS Y1, (AX)(SI*4)
+	VMOVUPS Y2, 32(AX)(SI*4)
+	ADDQ    $0x00000010, SI
+	SUBQ    $0x00000010, BX
+	JGE     loop85
+
+skip84:
+	ADDQ $0x00000010, BX
+	SUBQ $0x00000008, BX
+	JLT  skip86
+
+loop87:
+	VMOVUPS (CX)(SI*4), Y1
+	VMOVUPS (DX)(SI*4), Y2
+	VADDPS  Y0, Y2, Y2
+	VDIVPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)(SI*4)
+	ADDQ    $0x00000008, SI
+	SUBQ    $0x00000008, BX
+	JGE     loop87
+
+skip86:
+	ADDQ       $0x00000008, BX
+	JEQ        skip88
+	LEAQ       table0<>+0(SB), DI
+	NEGQ       BX
+	VMOVUPS    32(DI)(BX*4), Y1
+	VMASKMOVPS (CX)(SI*4), Y1, Y2
+	VMASKMOVPS (DX)(SI*4), Y1, Y3
+	VADDPS     Y0, Y3, Y0
+	VDIVPS     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(SI*4)
+
+skip88:
 done1:
 	VZEROUPPER
 	RET
@@ -6423,7 +6876,7 @@ TEXT ·mapGradF64(SB), NOSPLIT, $32-96
 	MOVQ at_base+56(FP), DX
 	MOVQ dx_len+16(FP), BX
 	MOVQ fn+0(FP), SI
-	CMPQ SI, $0x00000008
+	CMPQ SI, $0x00000009
 	JGE  skip2
 	CMPQ SI, $0x00000004
 	JGE  skip3
@@ -6847,13 +7300,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         SI, $0x00000008
+	JGE          skip45
 	VBROADCASTSD p+80(FP), Y0
 	VXORPS       Y1, Y1, Y1
 	XORQ         SI, SI
 	SUBQ         $0x00000008, BX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPD   (CX)(SI*8), Y2
 	VMOVUPD   32(CX)(SI*8), Y5
 	VMOVUPD   (DX)(SI*8), Y3
@@ -6868,14 +7323,14 @@ loop46:
 	VMOVUPD   Y3, 32(AX)(SI*8)
 	ADDQ      $0x00000008, SI
 	SUBQ      $0x00000008, BX
-	JGE       loop46
+	JGE       loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000004, BX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPD   (CX)(SI*8), Y2
 	VMOVUPD   (DX)(SI*8), Y3
 	VMULPD    Y0, Y2, Y4
@@ -6884,11 +7339,11 @@ loop48:
 	VMOVUPD   Y2, (AX)(SI*8)
 	ADDQ      $0x00000004, SI
 	SUBQ      $0x00000004, BX
-	JGE       loop48
+	JGE       loop49
 
-skip47:
+skip48:
 	ADDQ       $0x00000004, BX
-	JEQ        skip49
+	JEQ        skip50
 	LEAQ       table0<>+0(SB), DI
 	NEGQ       BX
 	VMOVUPD    32(DI)(BX*8), Y2
@@ -6899,22 +7354,16 @@ skip47:
 	VBLENDVPD  Y1, Y3, Y0, Y0
 	VMASKMOVPD Y0, Y2, (AX)(SI*8)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         SI, $0x0000000c
-	JGE          skip50
-	CMPQ         SI, $0x0000000a
-	JGE          skip51
-	CMPQ         SI, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSD p+80(FP), Y0
 	XORQ         SI, SI
 	SUBQ         $0x00000008, BX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPD      (CX)(SI*8), Y1
 	VMOVUPD      32(CX)(SI*8), Y6
 	VMOVUPD      (DX)(SI*8), Y2
@@ -6977,14 +7426,14 @@ loop54:
 	VMOVUPD      Y2, 32(AX)(SI*8)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop54
+	JGE          loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000004, BX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPD      (CX)(SI*8), Y1
 	VMOVUPD      (DX)(SI*8), Y2
 	VXORPS       Y3, Y3, Y3
@@ -7017,11 +7466,11 @@ loop56:
 	VMOVUPD      Y1, (AX)(SI*8)
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000004, BX
-	JGE          loop56
+	JGE          loop54
 
-skip55:
+skip53:
 	ADDQ         $0x00000004, BX
-	JEQ          skip57
+	JEQ          skip55
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPD      32(DI)(BX*8), Y1
@@ -7056,10 +7505,16 @@ skip55:
 	VBLENDVPD    Y3, Y2, Y0, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(SI*8)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     SI, $0x0000000d
+	JGE      skip56
+	CMPQ     SI, $0x0000000b
+	JGE      skip57
+	CMPQ     SI, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7068,9 +7523,7 @@ skip52:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     SI, $0x0000000b
-	JGE      skip58
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), SI
 	ORL      $0x00008040, SI
@@ -7354,7 +7807,9 @@ skip63:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip58:
+skip57:
+	CMPQ     SI, $0x0000000c
+	JGE      skip64
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), SI
 	ORL      $0x00008040, SI
@@ -7362,9 +7817,9 @@ skip58:
 	VLDMXCSR 20(SP)
 	XORQ     SI, SI
 	SUBQ     $0x00000008, BX
-	JLT      skip64
+	JLT      skip65
 
-loop65:
+loop66:
 	VMOVUPD      (CX)(SI*8), Y0
 	VMOVUPD      32(CX)(SI*8), Y4
 	VMOVUPD      (DX)(SI*8), Y1
@@ -7439,14 +7894,14 @@ loop65:
 	VMOVUPD      Y1, 32(AX)(SI*8)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop65
+	JGE          loop66
 
-skip64:
+skip65:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000004, BX
-	JLT  skip66
+	JLT  skip67
 
-loop67:
+loop68:
 	VMOVUPD      (CX)(SI*8), Y0
 	VMOVUPD      (DX)(SI*8), Y1
 	VXORPD       table70<>+0(SB), Y1, Y2
@@ -7485,11 +7940,11 @@ loop67:
 	VMOVUPD      Y0, (AX)(SI*8)
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000004, BX
-	JGE          loop67
+	JGE          loop68
 
-skip66:
+skip67:
 	ADDQ         $0x00000004, BX
-	JEQ          skip68
+	JEQ          skip69
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPD      32(DI)(BX*8), Y0
@@ -7530,15 +7985,11 @@ skip66:
 	VMULPD       Y4, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(SI*8)
 
-skip68:
+skip69:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         SI, $0x0000000e
-	JGE          skip69
-	CMPQ         SI, $0x0000000d
-	JGE          skip70
+skip64:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), SI
 	ORL          $0x00008040, SI
@@ -7547,9 +7998,9 @@ skip50:
 	VBROADCASTSD p+80(FP), Y0
 	XORQ         SI, SI
 	SUBQ         $0x00000008, BX
-	JLT          skip71
+	JLT          skip70
 
-loop72:
+loop71:
 	VMOVUPD      (CX)(SI*8), Y1
 	VMOVUPD      32(CX)(SI*8), Y5
 	VMOVUPD      (DX)(SI*8), Y2
@@ -7618,14 +8069,14 @@ loop72:
 	VMOVUPD      Y2, 32(AX)(SI*8)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000008, BX
-	JGE          loop72
+	JGE          loop71
 
-skip71:
+skip70:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000004, BX
-	JLT  skip73
+	JLT  skip72
 
-loop74:
+loop73:
 	VMOVUPD      (CX)(SI*8), Y1
 	VMOVUPD      (DX)(SI*8), Y2
 	VXORPD       table70<>+0(SB), Y2, Y3
@@ -7661,11 +8112,11 @@ loop74:
 	VMOVUPD      Y1, (AX)(SI*8)
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000004, BX
-	JGE          loop74
+	JGE          loop73
 
-skip73:
+skip72:
 	ADDQ         $0x00000004, BX
-	JEQ          skip75
+	JEQ          skip74
 	LEAQ         table0<>+0(SB), DI
 	NEGQ         BX
 	VMOVUPD      32(DI)(BX*8), Y1
@@ -7703,19 +8154,21 @@ skip73:
 	VBLENDVPD    Y0, Y2, Y4, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(SI*8)
 
-skip75:
+skip74:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip70:
-	JMP done1
-
-skip69:
+skip56:
 	CMPQ SI, $0x0000000f
+	JGE  skip75
+	CMPQ SI, $0x0000000e
 	JGE  skip76
 	JMP  done1
 
 skip76:
+	JMP done1
+
+skip75:
 	CMPQ SI, $0x00000010
 	JGE  skip77
 	XORQ SI, SI
@@ -7768,6 +8221,59 @@ skip82:
 	JMP done1
 
 skip77:
+	CMPQ SI, $0x00000011
+	JGE  skip83
+	JMP  done1
+
+skip83:
+	VMOVUPD table69<>+0(SB), Y0
+	XORQ    SI, SI
+	SUBQ    $0x00000008, BX
+	JLT     skip84
+
+loop85:
+	VMOVUPD (CX)(SI*8), Y1
+	VMOVUPD 32(CX)(SI*8), Y3
+	VMOVUPD (DX)(SI*8), Y2
+	VMOVUPD 32(DX)(SI*8), Y4
+	VADDPD  Y0, Y2, Y2
+	VADDPD  Y0, Y4, Y4
+	VDIVPD  Y2, Y1, Y1
+	VDIVPD  Y4, Y3, Y2
+	VMOVUPD Y1, (AX)(SI*8)
+	VMOVUPD Y2, 32(AX)(SI*8)
+	ADDQ    $0x00000008, SI
+	SUBQ    $0x00000008, BX
+	JGE     loop85
+
+skip84:
+	ADDQ $0x00000008, BX
+	SUBQ $0x00000004, BX
+	JLT  skip86
+
+loop87:
+	VMOVUPD (CX)(SI*8), Y1
+	VMOVUPD (DX)(SI*8), Y2
+	VADDPD  Y0, Y2, Y2
+	VDIVPD  Y2, Y1, Y1
+	VMOVUPD Y1, (AX)(SI*8)
+	ADDQ    $0x00000004, SI
+	SUBQ    $0x00000004, BX
+	JGE     loop87
+
+skip86:
+	ADDQ       $0x00000004, BX
+	JEQ        skip88
+	LEAQ       table0<>+0(SB), DI
+	NEGQ       BX
+	VMOVUPD    32(DI)(BX*8), Y1
+	VMASKMOVPD (CX)(SI*8), Y1, Y2
+	VMASKMOVPD (DX)(SI*8), Y1, Y3
+	VADDPD     Y0, Y3, Y0
+	VDIVPD     Y0, Y2, Y0
+	VMASKMOVPD Y0, Y1, (AX)(SI*8)
+
+skip88:
 done1:
 	VZEROUPPER
 	RET

@@ -67,6 +67,8 @@ var references = map[kernel.Function]reference{
 	kernel.Sqrt: {value: math.Sqrt, slope: func(x float64) float64 { return 0.5 / math.Sqrt(x) }},
 	// Its error grows with the logarithm of the result.
 	kernel.Pow: {value: func(x float64) float64 { return math.Exp(p * logarithm(x)) }, roundings: 32},
+
+	kernel.Log1p: {value: math.Log1p, slope: func(x float64) float64 { return 1 / (1 + x) }},
 }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -11,7 +11,7 @@ TEXT ·mapWideF32(SB), NOSPLIT, $32-64
 	MOVQ x_base+32(FP), CX
 	MOVQ y_len+16(FP), DX
 	MOVQ fn+0(FP), BX
-	CMPQ BX, $0x00000008
+	CMPQ BX, $0x00000009
 	JGE  skip2
 	CMPQ BX, $0x00000004
 	JGE  skip3
@@ -563,13 +563,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         BX, $0x00000008
+	JGE          skip45
 	VBROADCASTSS p+56(FP), Z0
 	VXORPS       Z1, Z1, Z1
 	XORQ         BX, BX
 	SUBQ         $0x00000020, DX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPS (CX)(BX*4), Z2
 	VMOVUPS 64(CX)(BX*4), Z4
 	VMULPS  Z0, Z2, Z3
@@ -584,14 +586,14 @@ loop46:
 	VMOVUPS Z5, 64(AX)(BX*4)
 	ADDQ    $0x00000020, BX
 	SUBQ    $0x00000020, DX
-	JGE     loop46
+	JGE     loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPS (CX)(BX*4), Z2
 	VMULPS  Z0, Z2, Z3
 	VCMPPS  $0x11, Z2, Z1, K1
@@ -600,11 +602,11 @@ loop48:
 	VMOVUPS Z3, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, DX
-	JGE     loop48
+	JGE     loop49
 
-skip47:
+skip48:
 	ADDQ      $0x00000010, DX
-	JEQ       skip49
+	JEQ       skip50
 	MOVQ      $-1, SI
 	BZHIQ     DX, SI, SI
 	KMOVW     SI, K1
@@ -615,22 +617,16 @@ skip47:
 	VMOVUPS   Z2, K2, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         BX, $0x0000000c
-	JGE          skip50
-	CMPQ         BX, $0x0000000a
-	JGE          skip51
-	CMPQ         BX, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSS p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000020, DX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPS           (CX)(BX*4), Z1
 	VMOVUPS           64(CX)(BX*4), Z5
 	VXORPS            Z2, Z2, Z2
@@ -685,14 +681,14 @@ loop54:
 	VMOVUPS           Z3, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop54
+	JGE               loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPS           (CX)(BX*4), Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPS            Z1, Z2, Z3
@@ -721,11 +717,11 @@ loop56:
 	VMOVUPS           Z2, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop56
+	JGE               loop54
 
-skip55:
+skip53:
 	ADDQ              $0x00000010, DX
-	JEQ               skip57
+	JEQ               skip55
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -756,10 +752,16 @@ skip55:
 	VMOVUPS           Z1, K2, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     BX, $0x0000000d
+	JGE      skip56
+	CMPQ     BX, $0x0000000b
+	JGE      skip57
+	CMPQ     BX, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), BX
 	ORL      $0x00008040, BX
@@ -767,9 +769,9 @@ skip52:
 	VLDMXCSR 4(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000020, DX
-	JLT      skip58
+	JLT      skip59
 
-loop59:
+loop60:
 	VMOVUPS           (CX)(BX*4), Z0
 	VMOVUPS           64(CX)(BX*4), Z2
 	VANDPS.BCST       table20<>+0(SB), Z0, Z1
@@ -856,14 +858,14 @@ loop59:
 	VMOVUPS           Z5, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop59
+	JGE               loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip60
+	JLT  skip61
 
-loop61:
+loop62:
 	VMOVUPS           (CX)(BX*4), Z0
 	VANDPS.BCST       table20<>+0(SB), Z0, Z1
 	VADDPS.BCST       table22<>+0(SB), Z1, Z1
@@ -908,11 +910,11 @@ loop61:
 	VMOVUPS           Z2, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop61
+	JGE               loop62
 
-skip60:
+skip61:
 	ADDQ              $0x00000010, DX
-	JEQ               skip62
+	JEQ               skip63
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -959,13 +961,11 @@ skip60:
 	VMOVUPS           Z1, K2, Z2
 	VMOVUPS           Z2, K1, (AX)(BX*4)
 
-skip62:
+skip63:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     BX, $0x0000000b
-	JGE      skip63
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -1173,7 +1173,9 @@ skip68:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip63:
+skip57:
+	CMPQ     BX, $0x0000000c
+	JGE      skip69
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -1181,9 +1183,9 @@ skip63:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000020, DX
-	JLT      skip69
+	JLT      skip70
 
-loop70:
+loop71:
 	VMOVUPS           (CX)(BX*4), Z0
 	VMOVUPS           64(CX)(BX*4), Z3
 	VXORPS.BCST       table12<>+0(SB), Z0, Z1
@@ -1232,14 +1234,14 @@ loop70:
 	VMOVUPS           Z1, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop70
+	JGE               loop71
 
-skip69:
+skip70:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	VMOVUPS           (CX)(BX*4), Z0
 	VXORPS.BCST       table12<>+0(SB), Z0, Z1
 	VBROADCASTSS      table13<>+0(SB), Z2
@@ -1265,11 +1267,11 @@ loop72:
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop72
+	JGE               loop73
 
-skip71:
+skip72:
 	ADDQ              $0x00000010, DX
-	JEQ               skip73
+	JEQ               skip74
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -1297,15 +1299,11 @@ skip71:
 	VDIVPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip73:
+skip74:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         BX, $0x0000000e
-	JGE          skip74
-	CMPQ         BX, $0x0000000d
-	JGE          skip75
+skip69:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), BX
 	ORL          $0x00008040, BX
@@ -1314,9 +1312,9 @@ skip50:
 	VBROADCASTSS p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000020, DX
-	JLT          skip76
+	JLT          skip75
 
-loop77:
+loop76:
 	VMOVUPS           (CX)(BX*4), Z1
 	VMOVUPS           64(CX)(BX*4), Z3
 	VANDPS.BCST       table20<>+0(SB), Z1, Z2
@@ -1393,14 +1391,14 @@ loop77:
 	VMOVUPS           Z4, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop77
+	JGE               loop76
 
-skip76:
+skip75:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip78
+	JLT  skip77
 
-loop79:
+loop78:
 	VMOVUPS           (CX)(BX*4), Z1
 	VANDPS.BCST       table20<>+0(SB), Z1, Z2
 	VXORPS.BCST       table12<>+0(SB), Z2, Z2
@@ -1440,11 +1438,11 @@ loop79:
 	VMOVUPS           Z2, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop79
+	JGE               loop78
 
-skip78:
+skip77:
 	ADDQ              $0x00000010, DX
-	JEQ               skip80
+	JEQ               skip79
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -1486,16 +1484,20 @@ skip78:
 	VMOVUPS           Z1, K2, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip80:
+skip79:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip75:
+skip56:
+	CMPQ BX, $0x0000000f
+	JGE  skip80
+	CMPQ BX, $0x0000000e
+	JGE  skip81
 	XORQ BX, BX
 	SUBQ $0x00000020, DX
-	JLT  skip81
+	JLT  skip82
 
-loop82:
+loop83:
 	VMOVUPS           (CX)(BX*4), Z0
 	VMOVUPS           64(CX)(BX*4), Z2
 	VBROADCASTSS      table13<>+0(SB), Z1
@@ -1538,14 +1540,14 @@ loop82:
 	VMOVUPS           Z1, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop82
+	JGE               loop83
 
-skip81:
+skip82:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	VMOVUPS           (CX)(BX*4), Z0
 	VBROADCASTSS      table13<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z0
@@ -1568,11 +1570,11 @@ loop84:
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop84
+	JGE               loop85
 
-skip83:
+skip84:
 	ADDQ              $0x00000010, DX
-	JEQ               skip85
+	JEQ               skip86
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -1597,12 +1599,10 @@ skip83:
 	VMULPS            Z1, Z2, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip85:
+skip86:
 	JMP done1
 
-skip74:
-	CMPQ BX, $0x0000000f
-	JGE  skip86
+skip81:
 	XORQ BX, BX
 	SUBQ $0x00000020, DX
 	JLT  skip87
@@ -1768,7 +1768,7 @@ skip89:
 skip91:
 	JMP done1
 
-skip86:
+skip80:
 	CMPQ BX, $0x00000010
 	JGE  skip92
 	XORQ BX, BX
@@ -1813,12 +1813,14 @@ skip97:
 	JMP done1
 
 skip92:
+	CMPQ         BX, $0x00000011
+	JGE          skip98
 	VBROADCASTSS p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000020, DX
-	JLT          skip98
+	JLT          skip99
 
-loop99:
+loop100:
 	VMOVUPS           (CX)(BX*4), Z1
 	VMOVUPS           64(CX)(BX*4), Z4
 	VCMPPS.BCST       $0x11, table42<>+0(SB), Z1, K1
@@ -1927,14 +1929,14 @@ loop99:
 	VMOVUPS           Z2, 64(AX)(BX*4)
 	ADDQ              $0x00000020, BX
 	SUBQ              $0x00000020, DX
-	JGE               loop99
+	JGE               loop100
 
-skip98:
+skip99:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000010, DX
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VMOVUPS           (CX)(BX*4), Z1
 	VCMPPS.BCST       $0x11, table42<>+0(SB), Z1, K1
 	VMULPS.BCST       table41<>+0(SB), Z1, Z2
@@ -1990,11 +1992,11 @@ loop101:
 	VMOVUPS           Z1, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop101
+	JGE               loop102
 
-skip100:
+skip101:
 	ADDQ              $0x00000010, DX
-	JEQ               skip102
+	JEQ               skip103
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -2052,7 +2054,217 @@ skip100:
 	VMULPS            Z1, Z2, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip102:
+skip103:
+	JMP done1
+
+skip98:
+	XORQ BX, BX
+	SUBQ $0x00000020, DX
+	JLT  skip104
+
+loop105:
+	VMOVUPS          (CX)(BX*4), Z0
+	VMOVUPS          64(CX)(BX*4), Z4
+	VADDPS.BCST      table11<>+0(SB), Z0, Z1
+	VADDPS.BCST      table11<>+0(SB), Z4, Z5
+	VCMPPS.BCST      $0x11, table42<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x11, table42<>+0(SB), Z5, K2
+	VMULPS.BCST      table41<>+0(SB), Z1, Z2
+	VMULPS.BCST      table41<>+0(SB), Z5, Z6
+	VMOVUPS          Z1, Z3
+	VMOVUPS          Z5, Z7
+	VMOVUPS          Z2, K1, Z3
+	VMOVUPS          Z6, K2, Z7
+	VPADDD.BCST      table43<>+0(SB), Z3, Z3
+	VPADDD.BCST      table43<>+0(SB), Z7, Z7
+	VPSRLD           $0x17, Z3, Z2
+	VPSRLD           $0x17, Z7, Z6
+	VORPS.BCST       table41<>+0(SB), Z2, Z2
+	VORPS.BCST       table41<>+0(SB), Z6, Z6
+	VSUBPS.BCST      table44<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table44<>+0(SB), Z6, Z8
+	VBROADCASTSS.Z   table45<>+0(SB), K1, Z6
+	VBROADCASTSS.Z   table45<>+0(SB), K2, Z9
+	VSUBPS           Z6, Z2, Z2
+	VSUBPS           Z9, Z8, Z6
+	VANDPS.BCST      table46<>+0(SB), Z3, Z3
+	VANDPS.BCST      table46<>+0(SB), Z7, Z8
+	VPADDD.BCST      table47<>+0(SB), Z3, Z3
+	VPADDD.BCST      table47<>+0(SB), Z8, Z8
+	VSUBPS.BCST      table11<>+0(SB), Z3, Z7
+	VSUBPS.BCST      table11<>+0(SB), Z8, Z9
+	VADDPS.BCST      table11<>+0(SB), Z3, Z3
+	VADDPS.BCST      table11<>+0(SB), Z8, Z8
+	VDIVPS           Z3, Z7, Z3
+	VDIVPS           Z8, Z9, Z9
+	VMULPS           Z3, Z3, Z7
+	VMULPS           Z9, Z9, Z10
+	VBROADCASTSS     table37<>+0(SB), Z8
+	VBROADCASTSS     table37<>+0(SB), Z11
+	VFMADD213PS.BCST table38<>+0(SB), Z7, Z8
+	VFMADD213PS.BCST table38<>+0(SB), Z10, Z11
+	VFMADD213PS.BCST table39<>+0(SB), Z7, Z8
+	VFMADD213PS.BCST table39<>+0(SB), Z10, Z11
+	VFMADD213PS.BCST table40<>+0(SB), Z7, Z8
+	VFMADD213PS.BCST table40<>+0(SB), Z10, Z11
+	VFMADD213PS.BCST table19<>+0(SB), Z7, Z8
+	VFMADD213PS.BCST table19<>+0(SB), Z10, Z11
+	VMULPS           Z8, Z3, Z3
+	VMULPS           Z11, Z9, Z7
+	VFMADD231PS.BCST table4<>+0(SB), Z2, Z3
+	VFMADD231PS.BCST table4<>+0(SB), Z6, Z7
+	VCMPPS.BCST      $0x11, table48<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x11, table48<>+0(SB), Z5, K2
+	VMOVUPS          Z1, Z2
+	VMOVUPS          Z5, Z6
+	VMOVUPS          Z3, K1, Z2
+	VMOVUPS          Z7, K2, Z6
+	VCMPPS.BCST      $0x00, table49<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x00, table49<>+0(SB), Z5, K2
+	VMOVUPS          Z2, Z2
+	VMOVUPS          Z6, Z6
+	VBROADCASTSS     table50<>+0(SB), K1, Z2
+	VBROADCASTSS     table50<>+0(SB), K2, Z6
+	VCMPPS.BCST      $0x11, table49<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x11, table49<>+0(SB), Z5, K2
+	VPMOVM2D         K1, Z3
+	VPMOVM2D         K2, Z7
+	VORPS            Z3, Z2, Z2
+	VORPS            Z7, Z6, Z7
+	VSUBPS.BCST      table11<>+0(SB), Z1, Z3
+	VSUBPS.BCST      table11<>+0(SB), Z5, Z8
+	VSUBPS           Z3, Z0, Z6
+	VSUBPS           Z8, Z4, Z9
+	VDIVPS           Z1, Z6, Z6
+	VDIVPS           Z5, Z9, Z9
+	VADDPS           Z6, Z2, Z6
+	VADDPS           Z9, Z7, Z9
+	VCMPPS           $0x00, Z0, Z3, K1
+	VCMPPS           $0x00, Z4, Z8, K2
+	VMOVUPS          Z6, Z3
+	VMOVUPS          Z9, Z6
+	VMOVUPS          Z2, K1, Z3
+	VMOVUPS          Z7, K2, Z6
+	VCMPPS.BCST      $0x00, table11<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x00, table11<>+0(SB), Z5, K2
+	VMOVUPS          Z3, Z1
+	VMOVUPS          Z6, Z2
+	VMOVUPS          Z0, K1, Z1
+	VMOVUPS          Z4, K2, Z2
+	VMOVUPS          Z1, (AX)(BX*4)
+	VMOVUPS          Z2, 64(AX)(BX*4)
+	ADDQ             $0x00000020, BX
+	SUBQ             $0x00000020, DX
+	JGE              loop105
+
+skip104:
+	ADDQ $0x00000020, DX
+	SUBQ $0x00000010, DX
+	JLT  skip106
+
+loop107:
+	VMOVUPS          (CX)(BX*4), Z0
+	VADDPS.BCST      table11<>+0(SB), Z0, Z1
+	VCMPPS.BCST      $0x11, table42<>+0(SB), Z1, K1
+	VMULPS.BCST      table41<>+0(SB), Z1, Z2
+	VMOVUPS          Z1, Z3
+	VMOVUPS          Z2, K1, Z3
+	VPADDD.BCST      table43<>+0(SB), Z3, Z3
+	VPSRLD           $0x17, Z3, Z2
+	VORPS.BCST       table41<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table44<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table45<>+0(SB), K1, Z4
+	VSUBPS           Z4, Z2, Z2
+	VANDPS.BCST      table46<>+0(SB), Z3, Z3
+	VPADDD.BCST      table47<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
+	VADDPS.BCST      table11<>+0(SB), Z3, Z3
+	VDIVPS           Z3, Z4, Z3
+	VMULPS           Z3, Z3, Z4
+	VBROADCASTSS     table37<>+0(SB), Z5
+	VFMADD213PS.BCST table38<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table39<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table40<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table19<>+0(SB), Z4, Z5
+	VMULPS           Z5, Z3, Z3
+	VFMADD231PS.BCST table4<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table48<>+0(SB), Z1, K1
+	VMOVUPS          Z1, Z2
+	VMOVUPS          Z3, K1, Z2
+	VCMPPS.BCST      $0x00, table49<>+0(SB), Z1, K1
+	VMOVUPS          Z2, Z2
+	VBROADCASTSS     table50<>+0(SB), K1, Z2
+	VCMPPS.BCST      $0x11, table49<>+0(SB), Z1, K1
+	VPMOVM2D         K1, Z3
+	VORPS            Z3, Z2, Z2
+	VSUBPS.BCST      table11<>+0(SB), Z1, Z3
+	VSUBPS           Z3, Z0, Z4
+	VDIVPS           Z1, Z4, Z4
+	VADDPS           Z4, Z2, Z4
+	VCMPPS           $0x00, Z0, Z3, K1
+	VMOVUPS          Z4, Z3
+	VMOVUPS          Z2, K1, Z3
+	VCMPPS.BCST      $0x00, table11<>+0(SB), Z1, K1
+	VMOVUPS          Z3, Z1
+	VMOVUPS          Z0, K1, Z1
+	VMOVUPS          Z1, (AX)(BX*4)
+	ADDQ             $0x00000010, BX
+	SUBQ             $0x00000010, DX
+	JGE              loop107
+
+skip106:
+	ADDQ             $0x00000010, DX
+	JEQ              skip108
+	MOVQ             $-1, SI
+	BZHIQ            DX, SI, SI
+	KMOVW            SI, K1
+	VMOVUPS.Z        (CX)(BX*4), K1, Z0
+	VADDPS.BCST      table11<>+0(SB), Z0, Z1
+	VCMPPS.BCST      $0x11, table42<>+0(SB), Z1, K2
+	VMULPS.BCST      table41<>+0(SB), Z1, Z2
+	VMOVUPS          Z1, Z3
+	VMOVUPS          Z2, K2, Z3
+	VPADDD.BCST      table43<>+0(SB), Z3, Z3
+	VPSRLD           $0x17, Z3, Z2
+	VORPS.BCST       table41<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table44<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table45<>+0(SB), K2, Z4
+	VSUBPS           Z4, Z2, Z2
+	VANDPS.BCST      table46<>+0(SB), Z3, Z3
+	VPADDD.BCST      table47<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
+	VADDPS.BCST      table11<>+0(SB), Z3, Z3
+	VDIVPS           Z3, Z4, Z3
+	VMULPS           Z3, Z3, Z4
+	VBROADCASTSS     table37<>+0(SB), Z5
+	VFMADD213PS.BCST table38<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table39<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table40<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table19<>+0(SB), Z4, Z5
+	VMULPS           Z5, Z3, Z3
+	VFMADD231PS.BCST table4<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table48<>+0(SB), Z1, K2
+	VMOVUPS          Z1, Z2
+	VMOVUPS          Z3, K2, Z2
+	VCMPPS.BCST      $0x00, table49<>+0(SB), Z1, K2
+	VMOVUPS          Z2, Z2
+	VBROADCASTSS     table50<>+0(SB), K2, Z2
+	VCMPPS.BCST      $0x11, table49<>+0(SB), Z1, K2
+	VPMOVM2D         K2, Z3
+	VORPS            Z3, Z2, Z2
+	VSUBPS.BCST      table11<>+0(SB), Z1, Z3
+	VSUBPS           Z3, Z0, Z4
+	VDIVPS           Z1, Z4, Z4
+	VADDPS           Z4, Z2, Z4
+	VCMPPS           $0x00, Z0, Z3, K2
+	VMOVUPS          Z4, Z3
+	VMOVUPS          Z2, K2, Z3
+	VCMPPS.BCST      $0x00, table11<>+0(SB), Z1, K2
+	VMOVUPS          Z3, Z1
+	VMOVUPS          Z0, K2, Z1
+	VMOVUPS          Z1, K1, (AX)(BX*4)
+
+skip108:
 done1:
 	VZEROUPPER
 	RET
@@ -2574,7 +2786,7 @@ TEXT ·mapWideF64(SB), NOSPLIT, $32-72
 	MOVQ x_base+32(FP), CX
 	MOVQ y_len+16(FP), DX
 	MOVQ fn+0(FP), BX
-	CMPQ BX, $0x00000008
+	CMPQ BX, $0x00000009
 	JGE  skip2
 	CMPQ BX, $0x00000004
 	JGE  skip3
@@ -3176,13 +3388,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         BX, $0x00000008
+	JGE          skip45
 	VBROADCASTSD p+56(FP), Z0
 	VXORPS       Z1, Z1, Z1
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPD (CX)(BX*8), Z2
 	VMOVUPD 64(CX)(BX*8), Z4
 	VMULPD  Z0, Z2, Z3
@@ -3197,14 +3411,14 @@ loop46:
 	VMOVUPD Z5, 64(AX)(BX*8)
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, DX
-	JGE     loop46
+	JGE     loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPD (CX)(BX*8), Z2
 	VMULPD  Z0, Z2, Z3
 	VCMPPD  $0x11, Z2, Z1, K1
@@ -3213,11 +3427,11 @@ loop48:
 	VMOVUPD Z3, (AX)(BX*8)
 	ADDQ    $0x00000008, BX
 	SUBQ    $0x00000008, DX
-	JGE     loop48
+	JGE     loop49
 
-skip47:
+skip48:
 	ADDQ      $0x00000008, DX
-	JEQ       skip49
+	JEQ       skip50
 	MOVQ      $-1, SI
 	BZHIQ     DX, SI, SI
 	KMOVW     SI, K1
@@ -3228,22 +3442,16 @@ skip47:
 	VMOVUPD   Z2, K2, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         BX, $0x0000000c
-	JGE          skip50
-	CMPQ         BX, $0x0000000a
-	JGE          skip51
-	CMPQ         BX, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSD p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPD           (CX)(BX*8), Z1
 	VMOVUPD           64(CX)(BX*8), Z5
 	VXORPS            Z2, Z2, Z2
@@ -3308,14 +3516,14 @@ loop54:
 	VMOVUPD           Z3, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop54
+	JGE               loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPD           (CX)(BX*8), Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPD            Z1, Z2, Z3
@@ -3349,11 +3557,11 @@ loop56:
 	VMOVUPD           Z2, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop56
+	JGE               loop54
 
-skip55:
+skip53:
 	ADDQ              $0x00000008, DX
-	JEQ               skip57
+	JEQ               skip55
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -3389,10 +3597,16 @@ skip55:
 	VMOVUPD           Z1, K2, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     BX, $0x0000000d
+	JGE      skip56
+	CMPQ     BX, $0x0000000b
+	JGE      skip57
+	CMPQ     BX, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), BX
 	ORL      $0x00008040, BX
@@ -3400,9 +3614,9 @@ skip52:
 	VLDMXCSR 4(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip58
+	JLT      skip59
 
-loop59:
+loop60:
 	VMOVUPD           (CX)(BX*8), Z0
 	VMOVUPD           64(CX)(BX*8), Z2
 	VANDPD.BCST       table83<>+0(SB), Z0, Z1
@@ -3523,14 +3737,14 @@ loop59:
 	VMOVUPD           Z5, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop59
+	JGE               loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip60
+	JLT  skip61
 
-loop61:
+loop62:
 	VMOVUPD           (CX)(BX*8), Z0
 	VANDPD.BCST       table83<>+0(SB), Z0, Z1
 	VADDPD.BCST       table85<>+0(SB), Z1, Z1
@@ -3592,11 +3806,11 @@ loop61:
 	VMOVUPD           Z2, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop61
+	JGE               loop62
 
-skip60:
+skip61:
 	ADDQ              $0x00000008, DX
-	JEQ               skip62
+	JEQ               skip63
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -3660,13 +3874,11 @@ skip60:
 	VMOVUPD           Z1, K2, Z2
 	VMOVUPD           Z2, K1, (AX)(BX*8)
 
-skip62:
+skip63:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     BX, $0x0000000b
-	JGE      skip63
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -3942,7 +4154,9 @@ skip68:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip63:
+skip57:
+	CMPQ     BX, $0x0000000c
+	JGE      skip69
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -3950,9 +4164,9 @@ skip63:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip69
+	JLT      skip70
 
-loop70:
+loop71:
 	VMOVUPD           (CX)(BX*8), Z0
 	VMOVUPD           64(CX)(BX*8), Z3
 	VXORPD.BCST       table69<>+0(SB), Z0, Z1
@@ -4011,14 +4225,14 @@ loop70:
 	VMOVUPD           Z1, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop70
+	JGE               loop71
 
-skip69:
+skip70:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	VMOVUPD           (CX)(BX*8), Z0
 	VXORPD.BCST       table69<>+0(SB), Z0, Z1
 	VBROADCASTSD      table70<>+0(SB), Z2
@@ -4049,11 +4263,11 @@ loop72:
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop72
+	JGE               loop73
 
-skip71:
+skip72:
 	ADDQ              $0x00000008, DX
-	JEQ               skip73
+	JEQ               skip74
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -4086,15 +4300,11 @@ skip71:
 	VDIVPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip73:
+skip74:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         BX, $0x0000000e
-	JGE          skip74
-	CMPQ         BX, $0x0000000d
-	JGE          skip75
+skip69:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), BX
 	ORL          $0x00008040, BX
@@ -4103,9 +4313,9 @@ skip50:
 	VBROADCASTSD p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip76
+	JLT          skip75
 
-loop77:
+loop76:
 	VMOVUPD           (CX)(BX*8), Z1
 	VMOVUPD           64(CX)(BX*8), Z3
 	VANDPD.BCST       table83<>+0(SB), Z1, Z2
@@ -4210,14 +4420,14 @@ loop77:
 	VMOVUPD           Z4, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop77
+	JGE               loop76
 
-skip76:
+skip75:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip78
+	JLT  skip77
 
-loop79:
+loop78:
 	VMOVUPD           (CX)(BX*8), Z1
 	VANDPD.BCST       table83<>+0(SB), Z1, Z2
 	VXORPD.BCST       table69<>+0(SB), Z2, Z2
@@ -4271,11 +4481,11 @@ loop79:
 	VMOVUPD           Z2, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop79
+	JGE               loop78
 
-skip78:
+skip77:
 	ADDQ              $0x00000008, DX
-	JEQ               skip80
+	JEQ               skip79
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -4331,16 +4541,20 @@ skip78:
 	VMOVUPD           Z1, K2, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip80:
+skip79:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip75:
+skip56:
+	CMPQ BX, $0x0000000f
+	JGE  skip80
+	CMPQ BX, $0x0000000e
+	JGE  skip81
 	XORQ BX, BX
 	SUBQ $0x00000010, DX
-	JLT  skip81
+	JLT  skip82
 
-loop82:
+loop83:
 	VMOVUPD           (CX)(BX*8), Z0
 	VMOVUPD           64(CX)(BX*8), Z2
 	VBROADCASTSD      table70<>+0(SB), Z1
@@ -4393,14 +4607,14 @@ loop82:
 	VMOVUPD           Z1, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop82
+	JGE               loop83
 
-skip81:
+skip82:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip83
+	JLT  skip84
 
-loop84:
+loop85:
 	VMOVUPD           (CX)(BX*8), Z0
 	VBROADCASTSD      table70<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z0
@@ -4428,11 +4642,11 @@ loop84:
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop84
+	JGE               loop85
 
-skip83:
+skip84:
 	ADDQ              $0x00000008, DX
-	JEQ               skip85
+	JEQ               skip86
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -4462,12 +4676,10 @@ skip83:
 	VMULPD            Z1, Z2, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip85:
+skip86:
 	JMP done1
 
-skip74:
-	CMPQ BX, $0x0000000f
-	JGE  skip86
+skip81:
 	XORQ BX, BX
 	SUBQ $0x00000010, DX
 	JLT  skip87
@@ -4657,7 +4869,7 @@ skip89:
 skip91:
 	JMP done1
 
-skip86:
+skip80:
 	CMPQ BX, $0x00000010
 	JGE  skip92
 	XORQ BX, BX
@@ -4702,12 +4914,14 @@ skip97:
 	JMP done1
 
 skip92:
+	CMPQ         BX, $0x00000011
+	JGE          skip98
 	VBROADCASTSD p+56(FP), Z0
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
-	JLT          skip98
+	JLT          skip99
 
-loop99:
+loop100:
 	VMOVUPD           (CX)(BX*8), Z1
 	VMOVUPD           64(CX)(BX*8), Z4
 	VCMPPD.BCST       $0x11, table126<>+0(SB), Z1, K1
@@ -4838,14 +5052,14 @@ loop99:
 	VMOVUPD           Z2, 64(AX)(BX*8)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop99
+	JGE               loop100
 
-skip98:
+skip99:
 	ADDQ $0x00000010, DX
 	SUBQ $0x00000008, DX
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VMOVUPD           (CX)(BX*8), Z1
 	VCMPPD.BCST       $0x11, table126<>+0(SB), Z1, K1
 	VMULPD.BCST       table125<>+0(SB), Z1, Z2
@@ -4912,11 +5126,11 @@ loop101:
 	VMOVUPD           Z1, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop101
+	JGE               loop102
 
-skip100:
+skip101:
 	ADDQ              $0x00000008, DX
-	JEQ               skip102
+	JEQ               skip103
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -4985,7 +5199,241 @@ skip100:
 	VMULPD            Z1, Z2, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip102:
+skip103:
+	JMP done1
+
+skip98:
+	XORQ BX, BX
+	SUBQ $0x00000010, DX
+	JLT  skip104
+
+loop105:
+	VMOVUPD          (CX)(BX*8), Z0
+	VMOVUPD          64(CX)(BX*8), Z4
+	VADDPD.BCST      table68<>+0(SB), Z0, Z1
+	VADDPD.BCST      table68<>+0(SB), Z4, Z5
+	VCMPPD.BCST      $0x11, table126<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x11, table126<>+0(SB), Z5, K2
+	VMULPD.BCST      table125<>+0(SB), Z1, Z2
+	VMULPD.BCST      table125<>+0(SB), Z5, Z6
+	VMOVUPD          Z1, Z3
+	VMOVUPD          Z5, Z7
+	VMOVUPD          Z2, K1, Z3
+	VMOVUPD          Z6, K2, Z7
+	VPADDQ.BCST      table127<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table127<>+0(SB), Z7, Z7
+	VPSRLQ           $0x34, Z3, Z2
+	VPSRLQ           $0x34, Z7, Z6
+	VORPD.BCST       table125<>+0(SB), Z2, Z2
+	VORPD.BCST       table125<>+0(SB), Z6, Z6
+	VSUBPD.BCST      table128<>+0(SB), Z2, Z2
+	VSUBPD.BCST      table128<>+0(SB), Z6, Z8
+	VBROADCASTSD.Z   table129<>+0(SB), K1, Z6
+	VBROADCASTSD.Z   table129<>+0(SB), K2, Z9
+	VSUBPD           Z6, Z2, Z2
+	VSUBPD           Z9, Z8, Z6
+	VANDPD.BCST      table130<>+0(SB), Z3, Z3
+	VANDPD.BCST      table130<>+0(SB), Z7, Z8
+	VPADDQ.BCST      table131<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table131<>+0(SB), Z8, Z8
+	VSUBPD.BCST      table68<>+0(SB), Z3, Z7
+	VSUBPD.BCST      table68<>+0(SB), Z8, Z9
+	VADDPD.BCST      table68<>+0(SB), Z3, Z3
+	VADDPD.BCST      table68<>+0(SB), Z8, Z8
+	VDIVPD           Z3, Z7, Z3
+	VDIVPD           Z8, Z9, Z9
+	VMULPD           Z3, Z3, Z7
+	VMULPD           Z9, Z9, Z10
+	VBROADCASTSD     table115<>+0(SB), Z8
+	VBROADCASTSD     table115<>+0(SB), Z11
+	VFMADD213PD.BCST table116<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table116<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table117<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table117<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table118<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table118<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table119<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table119<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table120<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table120<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table121<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table121<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table122<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table122<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table123<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table123<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table124<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table124<>+0(SB), Z10, Z11
+	VFMADD213PD.BCST table82<>+0(SB), Z7, Z8
+	VFMADD213PD.BCST table82<>+0(SB), Z10, Z11
+	VMULPD           Z8, Z3, Z3
+	VMULPD           Z11, Z9, Z7
+	VFMADD231PD.BCST table132<>+0(SB), Z2, Z3
+	VFMADD231PD.BCST table132<>+0(SB), Z6, Z7
+	VCMPPD.BCST      $0x11, table133<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x11, table133<>+0(SB), Z5, K2
+	VMOVUPD          Z1, Z2
+	VMOVUPD          Z5, Z6
+	VMOVUPD          Z3, K1, Z2
+	VMOVUPD          Z7, K2, Z6
+	VCMPPD.BCST      $0x00, table49<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x00, table49<>+0(SB), Z5, K2
+	VMOVUPD          Z2, Z2
+	VMOVUPD          Z6, Z6
+	VBROADCASTSD     table134<>+0(SB), K1, Z2
+	VBROADCASTSD     table134<>+0(SB), K2, Z6
+	VCMPPD.BCST      $0x11, table49<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x11, table49<>+0(SB), Z5, K2
+	VPMOVM2Q         K1, Z3
+	VPMOVM2Q         K2, Z7
+	VORPD            Z3, Z2, Z2
+	VORPD            Z7, Z6, Z7
+	VSUBPD.BCST      table68<>+0(SB), Z1, Z3
+	VSUBPD.BCST      table68<>+0(SB), Z5, Z8
+	VSUBPD           Z3, Z0, Z6
+	VSUBPD           Z8, Z4, Z9
+	VDIVPD           Z1, Z6, Z6
+	VDIVPD           Z5, Z9, Z9
+	VADDPD           Z6, Z2, Z6
+	VADDPD           Z9, Z7, Z9
+	VCMPPD           $0x00, Z0, Z3, K1
+	VCMPPD           $0x00, Z4, Z8, K2
+	VMOVUPD          Z6, Z3
+	VMOVUPD          Z9, Z6
+	VMOVUPD          Z2, K1, Z3
+	VMOVUPD          Z7, K2, Z6
+	VCMPPD.BCST      $0x00, table68<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x00, table68<>+0(SB), Z5, K2
+	VMOVUPD          Z3, Z1
+	VMOVUPD          Z6, Z2
+	VMOVUPD          Z0, K1, Z1
+	VMOVUPD          Z4, K2, Z2
+	VMOVUPD          Z1, (AX)(BX*8)
+	VMOVUPD          Z2, 64(AX)(BX*8)
+	ADDQ             $0x00000010, BX
+	SUBQ             $0x00000010, DX
+	JGE              loop105
+
+skip104:
+	ADDQ $0x00000010, DX
+	SUBQ $0x00000008, DX
+	JLT  skip106
+
+loop107:
+	VMOVUPD          (CX)(BX*8), Z0
+	VADDPD.BCST      table68<>+0(SB), Z0, Z1
+	VCMPPD.BCST      $0x11, table126<>+0(SB), Z1, K1
+	VMULPD.BCST      table125<>+0(SB), Z1, Z2
+	VMOVUPD          Z1, Z3
+	VMOVUPD          Z2, K1, Z3
+	VPADDQ.BCST      table127<>+0(SB), Z3, Z3
+	VPSRLQ           $0x34, Z3, Z2
+	VORPD.BCST       table125<>+0(SB), Z2, Z2
+	VSUBPD.BCST      table128<>+0(SB), Z2, Z2
+	VBROADCASTSD.Z   table129<>+0(SB), K1, Z4
+	VSUBPD           Z4, Z2, Z2
+	VANDPD.BCST      table130<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table131<>+0(SB), Z3, Z3
+	VSUBPD.BCST      table68<>+0(SB), Z3, Z4
+	VADDPD.BCST      table68<>+0(SB), Z3, Z3
+	VDIVPD           Z3, Z4, Z3
+	VMULPD           Z3, Z3, Z4
+	VBROADCASTSD     table115<>+0(SB), Z5
+	VFMADD213PD.BCST table116<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table117<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table118<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table119<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table120<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table121<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table122<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table123<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table124<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table82<>+0(SB), Z4, Z5
+	VMULPD           Z5, Z3, Z3
+	VFMADD231PD.BCST table132<>+0(SB), Z2, Z3
+	VCMPPD.BCST      $0x11, table133<>+0(SB), Z1, K1
+	VMOVUPD          Z1, Z2
+	VMOVUPD          Z3, K1, Z2
+	VCMPPD.BCST      $0x00, table49<>+0(SB), Z1, K1
+	VMOVUPD          Z2, Z2
+	VBROADCASTSD     table134<>+0(SB), K1, Z2
+	VCMPPD.BCST      $0x11, table49<>+0(SB), Z1, K1
+	VPMOVM2Q         K1, Z3
+	VORPD            Z3, Z2, Z2
+	VSUBPD.BCST      table68<>+0(SB), Z1, Z3
+	VSUBPD           Z3, Z0, Z4
+	VDIVPD           Z1, Z4, Z4
+	VADDPD           Z4, Z2, Z4
+	VCMPPD           $0x00, Z0, Z3, K1
+	VMOVUPD          Z4, Z3
+	VMOVUPD          Z2, K1, Z3
+	VCMPPD.BCST      $0x00, table68<>+0(SB), Z1, K1
+	VMOVUPD          Z3, Z1
+	VMOVUPD          Z0, K1, Z1
+	VMOVUPD          Z1, (AX)(BX*8)
+	ADDQ             $0x00000008, BX
+	SUBQ             $0x00000008, DX
+	JGE              loop107
+
+skip106:
+	ADDQ             $0x00000008, DX
+	JEQ              skip108
+	MOVQ             $-1, SI
+	BZHIQ            DX, SI, SI
+	KMOVW            SI, K1
+	VMOVUPD.Z        (CX)(BX*8), K1, Z0
+	VADDPD.BCST      table68<>+0(SB), Z0, Z1
+	VCMPPD.BCST      $0x11, table126<>+0(SB), Z1, K2
+	VMULPD.BCST      table125<>+0(SB), Z1, Z2
+	VMOVUPD          Z1, Z3
+	VMOVUPD          Z2, K2, Z3
+	VPADDQ.BCST      table127<>+0(SB), Z3, Z3
+	VPSRLQ           $0x34, Z3, Z2
+	VORPD.BCST       table125<>+0(SB), Z2, Z2
+	VSUBPD.BCST      table128<>+0(SB), Z2, Z2
+	VBROADCASTSD.Z   table129<>+0(SB), K2, Z4
+	VSUBPD           Z4, Z2, Z2
+	VANDPD.BCST      table130<>+0(SB), Z3, Z3
+	VPADDQ.BCST      table131<>+0(SB), Z3, Z3
+	VSUBPD.BCST      table68<>+0(SB), Z3, Z4
+	VADDPD.BCST      table68<>+0(SB), Z3, Z3
+	VDIVPD           Z3, Z4, Z3
+	VMULPD           Z3, Z3, Z4
+	VBROADCASTSD     table115<>+0(SB), Z5
+	VFMADD213PD.BCST table116<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table117<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table118<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table119<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table120<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table121<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table122<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table123<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table124<>+0(SB), Z4, Z5
+	VFMADD213PD.BCST table82<>+0(SB), Z4, Z5
+	VMULPD           Z5, Z3, Z3
+	VFMADD231PD.BCST table132<>+0(SB), Z2, Z3
+	VCMPPD.BCST      $0x11, table133<>+0(SB), Z1, K2
+	VMOVUPD          Z1, Z2
+	VMOVUPD          Z3, K2, Z2
+	VCMPPD.BCST      $0x00, table49<>+0(SB), Z1, K2
+	VMOVUPD          Z2, Z2
+	VBROADCASTSD     table134<>+0(SB), K2, Z2
+	VCMPPD.BCST      $0x11, table49<>+0(SB), Z1, K2
+	VPMOVM2Q         K2, Z3
+	VORPD            Z3, Z2, Z2
+	VSUBPD.BCST      table68<>+0(SB), Z1, Z3
+	VSUBPD           Z3, Z0, Z4
+	VDIVPD           Z1, Z4, Z4
+	VADDPD           Z4, Z2, Z4
+	VCMPPD           $0x00, Z0, Z3, K2
+	VMOVUPD          Z4, Z3
+	VMOVUPD          Z2, K2, Z3
+	VCMPPD.BCST      $0x00, table68<>+0(SB), Z1, K2
+	VMOVUPD          Z3, Z1
+	VMOVUPD          Z0, K2, Z1
+	VMOVUPD          Z1, K1, (AX)(BX*8)
+
+skip108:
 done1:
 	VZEROUPPER
 	RET
@@ -5838,7 +6286,7 @@ TEXT ·mapGradWideF32(SB), NOSPLIT, $32-88
 	MOVQ at_base+56(FP), DX
 	MOVQ dx_len+16(FP), BX
 	MOVQ fn+0(FP), SI
-	CMPQ SI, $0x00000008
+	CMPQ SI, $0x00000009
 	JGE  skip2
 	CMPQ SI, $0x00000004
 	JGE  skip3
@@ -6262,13 +6710,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         SI, $0x00000008
+	JGE          skip45
 	VBROADCASTSS p+80(FP), Z0
 	VXORPS       Z1, Z1, Z1
 	XORQ         SI, SI
 	SUBQ         $0x00000020, BX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPS (CX)(SI*4), Z2
 	VMOVUPS 64(CX)(SI*4), Z5
 	VMOVUPS (DX)(SI*4), Z3
@@ -6285,14 +6735,14 @@ loop46:
 	VMOVUPS Z4, 64(AX)(SI*4)
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000020, BX
-	JGE     loop46
+	JGE     loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000010, BX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPS (CX)(SI*4), Z2
 	VMOVUPS (DX)(SI*4), Z3
 	VMULPS  Z0, Z2, Z4
@@ -6302,11 +6752,11 @@ loop48:
 	VMOVUPS Z3, (AX)(SI*4)
 	ADDQ    $0x00000010, SI
 	SUBQ    $0x00000010, BX
-	JGE     loop48
+	JGE     loop49
 
-skip47:
+skip48:
 	ADDQ      $0x00000010, BX
-	JEQ       skip49
+	JEQ       skip50
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVW     DI, K1
@@ -6318,22 +6768,16 @@ skip47:
 	VMOVUPS   Z2, K2, Z0
 	VMOVUPS   Z0, K1, (AX)(SI*4)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         SI, $0x0000000c
-	JGE          skip50
-	CMPQ         SI, $0x0000000a
-	JGE          skip51
-	CMPQ         SI, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSS p+80(FP), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000020, BX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPS           (CX)(SI*4), Z1
 	VMOVUPS           64(CX)(SI*4), Z6
 	VMOVUPS           (DX)(SI*4), Z2
@@ -6388,14 +6832,14 @@ loop54:
 	VMOVUPS           Z3, 64(AX)(SI*4)
 	ADDQ              $0x00000020, SI
 	SUBQ              $0x00000020, BX
-	JGE               loop54
+	JGE               loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000010, BX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPS           (CX)(SI*4), Z1
 	VMOVUPS           (DX)(SI*4), Z2
 	VXORPS            Z3, Z3, Z3
@@ -6424,11 +6868,11 @@ loop56:
 	VMOVUPS           Z2, (AX)(SI*4)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop56
+	JGE               loop54
 
-skip55:
+skip53:
 	ADDQ              $0x00000010, BX
-	JEQ               skip57
+	JEQ               skip55
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -6459,10 +6903,16 @@ skip55:
 	VMOVUPS           Z1, K2, Z0
 	VMOVUPS           Z0, K1, (AX)(SI*4)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     SI, $0x0000000d
+	JGE      skip56
+	CMPQ     SI, $0x0000000b
+	JGE      skip57
+	CMPQ     SI, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -6471,9 +6921,7 @@ skip52:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     SI, $0x0000000b
-	JGE      skip58
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), SI
 	ORL      $0x00008040, SI
@@ -6697,7 +7145,9 @@ skip63:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip58:
+skip57:
+	CMPQ     SI, $0x0000000c
+	JGE      skip64
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), SI
 	ORL      $0x00008040, SI
@@ -6705,9 +7155,9 @@ skip58:
 	VLDMXCSR 20(SP)
 	XORQ     SI, SI
 	SUBQ     $0x00000020, BX
-	JLT      skip64
+	JLT      skip65
 
-loop65:
+loop66:
 	VMOVUPS           (CX)(SI*4), Z0
 	VMOVUPS           64(CX)(SI*4), Z4
 	VMOVUPS           (DX)(SI*4), Z1
@@ -6772,14 +7222,14 @@ loop65:
 	VMOVUPS           Z1, 64(AX)(SI*4)
 	ADDQ              $0x00000020, SI
 	SUBQ              $0x00000020, BX
-	JGE               loop65
+	JGE               loop66
 
-skip64:
+skip65:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000010, BX
-	JLT  skip66
+	JLT  skip67
 
-loop67:
+loop68:
 	VMOVUPS           (CX)(SI*4), Z0
 	VMOVUPS           (DX)(SI*4), Z1
 	VXORPS.BCST       table12<>+0(SB), Z1, Z2
@@ -6813,11 +7263,11 @@ loop67:
 	VMOVUPS           Z0, (AX)(SI*4)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop67
+	JGE               loop68
 
-skip66:
+skip67:
 	ADDQ              $0x00000010, BX
-	JEQ               skip68
+	JEQ               skip69
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -6853,15 +7303,11 @@ skip66:
 	VMULPS            Z3, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(SI*4)
 
-skip68:
+skip69:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         SI, $0x0000000e
-	JGE          skip69
-	CMPQ         SI, $0x0000000d
-	JGE          skip70
+skip64:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), SI
 	ORL          $0x00008040, SI
@@ -6870,9 +7316,9 @@ skip50:
 	VBROADCASTSS p+80(FP), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000020, BX
-	JLT          skip71
+	JLT          skip70
 
-loop72:
+loop71:
 	VMOVUPS           (CX)(SI*4), Z1
 	VMOVUPS           64(CX)(SI*4), Z5
 	VMOVUPS           (DX)(SI*4), Z2
@@ -6933,14 +7379,14 @@ loop72:
 	VMOVUPS           Z3, 64(AX)(SI*4)
 	ADDQ              $0x00000020, SI
 	SUBQ              $0x00000020, BX
-	JGE               loop72
+	JGE               loop71
 
-skip71:
+skip70:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000010, BX
-	JLT  skip73
+	JLT  skip72
 
-loop74:
+loop73:
 	VMOVUPS           (CX)(SI*4), Z1
 	VMOVUPS           (DX)(SI*4), Z2
 	VXORPS.BCST       table12<>+0(SB), Z2, Z3
@@ -6972,11 +7418,11 @@ loop74:
 	VMOVUPS           Z2, (AX)(SI*4)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop74
+	JGE               loop73
 
-skip73:
+skip72:
 	ADDQ              $0x00000010, BX
-	JEQ               skip75
+	JEQ               skip74
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -7010,19 +7456,21 @@ skip73:
 	VMOVUPS           Z1, K2, Z0
 	VMOVUPS           Z0, K1, (AX)(SI*4)
 
-skip75:
+skip74:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip70:
-	JMP done1
-
-skip69:
+skip56:
 	CMPQ SI, $0x0000000f
+	JGE  skip75
+	CMPQ SI, $0x0000000e
 	JGE  skip76
 	JMP  done1
 
 skip76:
+	JMP done1
+
+skip75:
 	CMPQ SI, $0x00000010
 	JGE  skip77
 	XORQ SI, SI
@@ -7075,6 +7523,59 @@ skip82:
 	JMP done1
 
 skip77:
+	CMPQ SI, $0x00000011
+	JGE  skip83
+	JMP  done1
+
+skip83:
+	VBROADCASTSS table11<>+0(SB), Z0
+	XORQ         SI, SI
+	SUBQ         $0x00000020, BX
+	JLT          skip84
+
+loop85:
+	VMOVUPS (CX)(SI*4), Z1
+	VMOVUPS 64(CX)(SI*4), Z3
+	VMOVUPS (DX)(SI*4), Z2
+	VMOVUPS 64(DX)(SI*4), Z4
+	VADDPS  Z0, Z2, Z2
+	VADDPS  Z0, Z4, Z4
+	VDIVPS  Z2, Z1, Z1
+	VDIVPS  Z4, Z3, Z2
+	VMOVUPS Z1, (AX)(SI*4)
+	VMOVUPS Z2, 64(AX)(SI*4)
+	ADDQ    $0x00000020, SI
+	SUBQ    $0x00000020, BX
+	JGE     loop85
+
+skip84:
+	ADDQ $0x00000020, BX
+	SUBQ $0x00000010, BX
+	JLT  skip86
+
+loop87:
+	VMOVUPS (CX)(SI*4), Z1
+	VMOVUPS (DX)(SI*4), Z2
+	VADDPS  Z0, Z2, Z2
+	VDIVPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(SI*4)
+	ADDQ    $0x00000010, SI
+	SUBQ    $0x00000010, BX
+	JGE     loop87
+
+skip86:
+	ADDQ      $0x00000010, BX
+	JEQ       skip88
+	MOVQ      $-1, DI
+	BZHIQ     BX, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (CX)(SI*4), K1, Z1
+	VMOVUPS.Z (DX)(SI*4), K1, Z2
+	VADDPS    Z0, Z2, Z0
+	VDIVPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (AX)(SI*4)
+
+skip88:
 done1:
 	VZEROUPPER
 	RET
@@ -7097,7 +7598,7 @@ TEXT ·mapGradWideF64(SB), NOSPLIT, $32-96
 	MOVQ at_base+56(FP), DX
 	MOVQ dx_len+16(FP), BX
 	MOVQ fn+0(FP), SI
-	CMPQ SI, $0x00000008
+	CMPQ SI, $0x00000009
 	JGE  skip2
 	CMPQ SI, $0x00000004
 	JGE  skip3
@@ -7521,13 +8022,15 @@ skip44:
 	JMP done1
 
 skip39:
+	CMPQ         SI, $0x00000008
+	JGE          skip45
 	VBROADCASTSD p+80(FP), Z0
 	VXORPS       Z1, Z1, Z1
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip45
+	JLT          skip46
 
-loop46:
+loop47:
 	VMOVUPD (CX)(SI*8), Z2
 	VMOVUPD 64(CX)(SI*8), Z5
 	VMOVUPD (DX)(SI*8), Z3
@@ -7544,14 +8047,14 @@ loop46:
 	VMOVUPD Z4, 64(AX)(SI*8)
 	ADDQ    $0x00000010, SI
 	SUBQ    $0x00000010, BX
-	JGE     loop46
+	JGE     loop47
 
-skip45:
+skip46:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip47
+	JLT  skip48
 
-loop48:
+loop49:
 	VMOVUPD (CX)(SI*8), Z2
 	VMOVUPD (DX)(SI*8), Z3
 	VMULPD  Z0, Z2, Z4
@@ -7561,11 +8064,11 @@ loop48:
 	VMOVUPD Z3, (AX)(SI*8)
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
-	JGE     loop48
+	JGE     loop49
 
-skip47:
+skip48:
 	ADDQ      $0x00000008, BX
-	JEQ       skip49
+	JEQ       skip50
 	MOVQ      $-1, DI
 	BZHIQ     BX, DI, DI
 	KMOVW     DI, K1
@@ -7577,22 +8080,16 @@ skip47:
 	VMOVUPD   Z2, K2, Z0
 	VMOVUPD   Z0, K1, (AX)(SI*8)
 
-skip49:
+skip50:
 	JMP done1
 
-skip2:
-	CMPQ         SI, $0x0000000c
-	JGE          skip50
-	CMPQ         SI, $0x0000000a
-	JGE          skip51
-	CMPQ         SI, $0x00000009
-	JGE          skip52
+skip45:
 	VBROADCASTSD p+80(FP), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip53
+	JLT          skip51
 
-loop54:
+loop52:
 	VMOVUPD           (CX)(SI*8), Z1
 	VMOVUPD           64(CX)(SI*8), Z6
 	VMOVUPD           (DX)(SI*8), Z2
@@ -7657,14 +8154,14 @@ loop54:
 	VMOVUPD           Z3, 64(AX)(SI*8)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop54
+	JGE               loop52
 
-skip53:
+skip51:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip55
+	JLT  skip53
 
-loop56:
+loop54:
 	VMOVUPD           (CX)(SI*8), Z1
 	VMOVUPD           (DX)(SI*8), Z2
 	VXORPS            Z3, Z3, Z3
@@ -7698,11 +8195,11 @@ loop56:
 	VMOVUPD           Z2, (AX)(SI*8)
 	ADDQ              $0x00000008, SI
 	SUBQ              $0x00000008, BX
-	JGE               loop56
+	JGE               loop54
 
-skip55:
+skip53:
 	ADDQ              $0x00000008, BX
-	JEQ               skip57
+	JEQ               skip55
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -7738,10 +8235,16 @@ skip55:
 	VMOVUPD           Z1, K2, Z0
 	VMOVUPD           Z0, K1, (AX)(SI*8)
 
-skip57:
+skip55:
 	JMP done1
 
-skip52:
+skip2:
+	CMPQ     SI, $0x0000000d
+	JGE      skip56
+	CMPQ     SI, $0x0000000b
+	JGE      skip57
+	CMPQ     SI, $0x0000000a
+	JGE      skip58
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7750,9 +8253,7 @@ skip52:
 	VLDMXCSR (SP)
 	JMP      done1
 
-skip51:
-	CMPQ     SI, $0x0000000b
-	JGE      skip58
+skip58:
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), SI
 	ORL      $0x00008040, SI
@@ -8044,7 +8545,9 @@ skip63:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip58:
+skip57:
+	CMPQ     SI, $0x0000000c
+	JGE      skip64
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), SI
 	ORL      $0x00008040, SI
@@ -8052,9 +8555,9 @@ skip58:
 	VLDMXCSR 20(SP)
 	XORQ     SI, SI
 	SUBQ     $0x00000010, BX
-	JLT      skip64
+	JLT      skip65
 
-loop65:
+loop66:
 	VMOVUPD           (CX)(SI*8), Z0
 	VMOVUPD           64(CX)(SI*8), Z4
 	VMOVUPD           (DX)(SI*8), Z1
@@ -8129,14 +8632,14 @@ loop65:
 	VMOVUPD           Z1, 64(AX)(SI*8)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop65
+	JGE               loop66
 
-skip64:
+skip65:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip66
+	JLT  skip67
 
-loop67:
+loop68:
 	VMOVUPD           (CX)(SI*8), Z0
 	VMOVUPD           (DX)(SI*8), Z1
 	VXORPD.BCST       table69<>+0(SB), Z1, Z2
@@ -8175,11 +8678,11 @@ loop67:
 	VMOVUPD           Z0, (AX)(SI*8)
 	ADDQ              $0x00000008, SI
 	SUBQ              $0x00000008, BX
-	JGE               loop67
+	JGE               loop68
 
-skip66:
+skip67:
 	ADDQ              $0x00000008, BX
-	JEQ               skip68
+	JEQ               skip69
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -8220,15 +8723,11 @@ skip66:
 	VMULPD            Z3, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(SI*8)
 
-skip68:
+skip69:
 	VLDMXCSR 16(SP)
 	JMP      done1
 
-skip50:
-	CMPQ         SI, $0x0000000e
-	JGE          skip69
-	CMPQ         SI, $0x0000000d
-	JGE          skip70
+skip64:
 	VSTMXCSR     24(SP)
 	MOVL         24(SP), SI
 	ORL          $0x00008040, SI
@@ -8237,9 +8736,9 @@ skip50:
 	VBROADCASTSD p+80(FP), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
-	JLT          skip71
+	JLT          skip70
 
-loop72:
+loop71:
 	VMOVUPD           (CX)(SI*8), Z1
 	VMOVUPD           64(CX)(SI*8), Z5
 	VMOVUPD           (DX)(SI*8), Z2
@@ -8310,14 +8809,14 @@ loop72:
 	VMOVUPD           Z3, 64(AX)(SI*8)
 	ADDQ              $0x00000010, SI
 	SUBQ              $0x00000010, BX
-	JGE               loop72
+	JGE               loop71
 
-skip71:
+skip70:
 	ADDQ $0x00000010, BX
 	SUBQ $0x00000008, BX
-	JLT  skip73
+	JLT  skip72
 
-loop74:
+loop73:
 	VMOVUPD           (CX)(SI*8), Z1
 	VMOVUPD           (DX)(SI*8), Z2
 	VXORPD.BCST       table69<>+0(SB), Z2, Z3
@@ -8354,11 +8853,11 @@ loop74:
 	VMOVUPD           Z2, (AX)(SI*8)
 	ADDQ              $0x00000008, SI
 	SUBQ              $0x00000008, BX
-	JGE               loop74
+	JGE               loop73
 
-skip73:
+skip72:
 	ADDQ              $0x00000008, BX
-	JEQ               skip75
+	JEQ               skip74
 	MOVQ              $-1, DI
 	BZHIQ             BX, DI, DI
 	KMOVW             DI, K1
@@ -8397,19 +8896,21 @@ skip73:
 	VMOVUPD           Z1, K2, Z0
 	VMOVUPD           Z0, K1, (AX)(SI*8)
 
-skip75:
+skip74:
 	VLDMXCSR 24(SP)
 	JMP      done1
 
-skip70:
-	JMP done1
-
-skip69:
+skip56:
 	CMPQ SI, $0x0000000f
+	JGE  skip75
+	CMPQ SI, $0x0000000e
 	JGE  skip76
 	JMP  done1
 
 skip76:
+	JMP done1
+
+skip75:
 	CMPQ SI, $0x00000010
 	JGE  skip77
 	XORQ SI, SI
@@ -8462,6 +8963,59 @@ skip82:
 	JMP done1
 
 skip77:
+	CMPQ SI, $0x00000011
+	JGE  skip83
+	JMP  done1
+
+skip83:
+	VBROADCASTSD table68<>+0(SB), Z0
+	XORQ         SI, SI
+	SUBQ         $0x00000010, BX
+	JLT          skip84
+
+loop85:
+	VMOVUPD (CX)(SI*8), Z1
+	VMOVUPD 64(CX)(SI*8), Z3
+	VMOVUPD (DX)(SI*8), Z2
+	VMOVUPD 64(DX)(SI*8), Z4
+	VADDPD  Z0, Z2, Z2
+	VADDPD  Z0, Z4, Z4
+	VDIVPD  Z2, Z1, Z1
+	VDIVPD  Z4, Z3, Z2
+	VMOVUPD Z1, (AX)(SI*8)
+	VMOVUPD Z2, 64(AX)(SI*8)
+	ADDQ    $0x00000010, SI
+	SUBQ    $0x00000010, BX
+	JGE     loop85
+
+skip84:
+	ADDQ $0x00000010, BX
+	SUBQ $0x00000008, BX
+	JLT  skip86
+
+loop87:
+	VMOVUPD (CX)(SI*8), Z1
+	VMOVUPD (DX)(SI*8), Z2
+	VADDPD  Z0, Z2, Z2
+	VDIVPD  Z2, Z1, Z1
+	VMOVUPD Z1, (AX)(SI*8)
+	ADDQ    $0x00000008, SI
+	SUBQ    $0x00000008, BX
+	JGE     loop87
+
+skip86:
+	ADDQ      $0x00000008, BX
+	JEQ       skip88
+	MOVQ      $-1, DI
+	BZHIQ     BX, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (CX)(SI*8), K1, Z1
+	VMOVUPD.Z (DX)(SI*8), K1, Z2
+	VADDPD    Z0, Z2, Z0
+	VDIVPD    Z0, Z1, Z0
+	VMOVUPD   Z0, K1, (AX)(SI*8)
+
+skip88:
 done1:
 	VZEROUPPER
 	RET

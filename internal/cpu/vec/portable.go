@@ -98,6 +98,14 @@ func mapPortable[T Float](fn kernel.Function, dst, src []T, p, q float64) {
 			x := float64(src[i])
 			dst[i] = T(math.Exp((logarithm(x) * p)))
 		}
+	case kernel.Log1p:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := (x + 1)
+			t2 := (t1 - 1)
+			t3 := logarithm(t1)
+			dst[i] = T(choose[float64]((t1 == 1), x, choose[float64]((t2 == x), t3, (t3+((x-t2)/t1)))))
+		}
 	}
 }
 
@@ -182,6 +190,12 @@ func mapGradPortable[T Float](fn kernel.Function, dst, grad, at []T, p, q float6
 			dy := float64(grad[i])
 			y := float64(at[i])
 			dst[i] = T((dy / (y + y)))
+		}
+	case kernel.Log1p:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy / (x + 1)))
 		}
 	}
 }
