@@ -6,8 +6,6 @@
 package attention
 
 import (
-	"slices"
-
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
@@ -33,12 +31,12 @@ type Mask struct {
 // softmax(query·keyᵀ/√(width/heads))·value of each, side by side: [batch, queries, width].
 // It has first derivatives only.
 func Attend(query, key, value *nn.Node, heads int, mask Mask) (_ *nn.Node, err error) {
-	defer fail.Guard("attention", &err)
+	defer fail.GuardOp("attention", &err)
 	graph.Require(query, key, value)
 	ops.Lift(&query, &key, &value)
 	shape := graph.SpecOf(query).Shape
 	if len(shape) != 3 {
-		fail.With("query has shape %v, want [batch steps width]", shape)
+		fail.Shape.With("query has shape %v, want [batch steps width]", shape)
 	}
 	return attend(mask.geometry(query, key, value, shape[2], heads), mask, query, key, value), nil
 }
@@ -50,7 +48,7 @@ func checkSequences(name string, x *nn.Node, width int) (batch, steps int) {
 	}
 	shape := graph.SpecOf(x).Shape
 	if len(shape) != 3 || shape[2] != width {
-		fail.With("%s has shape %v, want [batch steps %d]", name, shape, width)
+		fail.Shape.With("%s has shape %v, want [batch steps %d]", name, shape, width)
 	}
 	return shape[0], shape[1]
 }
@@ -58,19 +56,18 @@ func checkSequences(name string, x *nn.Node, width int) (batch, steps int) {
 // geometry checks the mask and the operands.
 func (m Mask) geometry(query, key, value *nn.Node, width, heads int) ops.AttentionOp {
 	if heads < 1 || width%heads != 0 {
-		fail.With("width %d does not divide into %d heads", width, heads)
+		fail.Shape.With("width %d does not divide into %d heads", width, heads)
 	}
 	batch, queries := checkSequences("query", query, width)
 	keyBatch, keys := checkSequences("key", key, width)
 	if valueBatch, values := checkSequences("value", value, width); keyBatch != batch || valueBatch != batch || values != keys {
-		fail.With("query, key and value have shapes %v, %v and %v; all need one batch size, and the last two one length",
+		fail.Shape.With("query, key and value have shapes %v, %v and %v; all need one batch size, and the last two one length",
 			graph.SpecOf(query).Shape, graph.SpecOf(key).Shape, graph.SpecOf(value).Shape)
 	}
-	if got := graph.SpecOf(m.Lengths); m.Lengths != nil && (!dtype.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
-		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
-	}
+	ops.CheckLengths(m.Lengths, batch)
 	g := ops.AttentionOp{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
-	if ops.CheckRate(m.Dropout); m.Dropout > 0 {
+	ops.CheckRate(m.Dropout)
+	if m.Dropout > 0 {
 		if m.Key == nil {
 			fail.With("dropout %v needs a Key", m.Dropout)
 		}
@@ -83,7 +80,7 @@ func (m Mask) geometry(query, key, value *nn.Node, width, heads int) ops.Attenti
 func attend(g ops.AttentionOp, m Mask, query, key, value *nn.Node) *nn.Node {
 	like := graph.SpecOf(query)
 	if !dtype.IsFloat(like.Dtype) {
-		fail.With("the operands have elements of type %v, want float32 or float64", like.Dtype)
+		fail.Type.With("the operands have elements of type %v, want float32 or float64", like.Dtype)
 	}
 	if g.Rate == 0 {
 		m.Key = nil

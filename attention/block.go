@@ -68,7 +68,7 @@ func (b *Block) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) { return b.Ru
 
 // ForwardAll implements nn.Network. Its inputs are x and, optionally, its lengths.
 func (b *Block) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	in, lengths := splitInputs(inputs, 1, 1, 1)
 	return []*nn.Node{nn.Must(b.Run(s, in[0], lengths[0]))}, nil
 }
@@ -76,7 +76,7 @@ func (b *Block) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err er
 // Run is Forward on padded sequences. lengths is nil, or [batch] integers. The padding may be
 // anything finite: it affects no earlier output, and its own outputs mean nothing.
 func (b *Block) Run(s *nn.Scope, x, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(b.SelfAttn != nil, "attention.NewBlock")
 	checkSequences("input", x, b.SelfAttn.width)
 	x = b.residual(s, x, "self_attn", attending{b.SelfAttn, nil, lengths}, "norm1", b.Norm1)
@@ -92,7 +92,7 @@ func (b *DecoderBlock) Params() []nn.NamedParam { return nn.ParamsOf(b) }
 // ForwardAll implements nn.Network. Its inputs are x and the memory, then optionally the
 // memory's lengths, then optionally those of x.
 func (b *DecoderBlock) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	in, lengths := splitInputs(inputs, 2, 2, 2)
 	return []*nn.Node{nn.Must(b.Run(s, in[0], in[1], lengths[0], lengths[1]))}, nil
 }
@@ -100,7 +100,7 @@ func (b *DecoderBlock) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node,
 // Run maps x [batch, steps, width] to its own shape, given memory [batch, any, width]. Each of
 // the lengths is as in [Block.Run]; a causal block needs none for x.
 func (b *DecoderBlock) Run(s *nn.Scope, x, memory, memoryLengths, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(b.SelfAttn != nil && b.MultiheadAttn != nil, "attention.NewDecoderBlock")
 	checkSequences("input", x, b.SelfAttn.width)
 	checkSequences("memory", memory, b.SelfAttn.width)

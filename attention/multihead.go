@@ -58,7 +58,7 @@ func (m *MultiHead) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) { return 
 // ForwardAll implements nn.Network. Its inputs are x; or query and memory; or query, key and value.
 // Lengths may follow any of these.
 func (m *MultiHead) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	in, lengths := splitInputs(inputs, 1, 3, 1)
 	return []*nn.Node{nn.Must(m.Run(s, in[0], in[min(1, len(in)-1)], in[len(in)-1], lengths[0]))}, nil
 }
@@ -82,14 +82,15 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 // [batch, queries, width]. lengths is nil, or [batch] integers that count each sequence's keys.
 // The padding past them may be anything finite.
 func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && m.width != 0, "attention.NewMultiHead")
 	mask := Mask{Causal: m.causal, Lengths: lengths}
-	if ops.CheckRate(m.dropout); m.dropout > 0 && s.Training() {
+	ops.CheckRate(m.dropout)
+	if m.dropout > 0 && s.Training() {
 		mask.Dropout, mask.Key = m.dropout, s.Key()
 	}
 	g := mask.geometry(query, key, value, m.width, m.heads)
-	weight, bias := s.Param(m.InProjWeight), s.Param(m.InProjBias)
+	weight, bias := s.MatrixT(m.InProjWeight), s.Param(m.InProjBias)
 	var in [3]*nn.Node
 	if query == key && key == value {
 		in[0] = ops.Linear(query, weight, bias)

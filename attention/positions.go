@@ -5,7 +5,6 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/op"
 )
 
@@ -27,15 +26,15 @@ func (p *Positions) Params() []nn.NamedParam { return nn.ParamsOf(p) }
 
 // Forward implements nn.Layer.
 func (p *Positions) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(p.Weight != nil && p.steps != 0, "attention.NewPositions")
 	_, steps := checkSequences("input", x, p.width)
 	if steps > p.steps {
-		fail.With("input has %d steps, but there are positions for only %d", steps, p.steps)
+		fail.Shape.With("input has %d steps, but there are positions for only %d", steps, p.steps)
 	}
-	table := s.Param(p.Weight)
+	table := s.Matrix(p.Weight)
 	if steps < p.steps {
-		table = ops.Slice(table, 0, 0, steps)
+		table = nn.Must(op.Slice(table, 0, 0, steps))
 	}
 	return op.Add(x, table)
 }

@@ -20,7 +20,7 @@ import (
 //
 //	size' = ⌊(size + padding before and after - dilation·(kernel-1) - 1) / stride⌋ + 1
 func Apply(x, weight, bias *nn.Node, options ...Option) (_ *nn.Node, err error) {
-	defer fail.Guard("conv", &err)
+	defer fail.GuardOp("conv", &err)
 	return newConvolution(options).apply(x, weight, bias), nil
 }
 
@@ -29,7 +29,7 @@ func Apply(x, weight, bias *nn.Node, options ...Option) (_ *nn.Node, err error) 
 //
 //	size' = (size-1)·stride + dilation·(kernel-1) + 1 - padding before and after + output padding
 func ApplyTranspose(x, weight, bias *nn.Node, options ...TransposeOption) (_ *nn.Node, err error) {
-	defer fail.Guard("transposed conv", &err)
+	defer fail.GuardOp("transposed conv", &err)
 	return newTransposed(options).apply(x, weight, bias), nil
 }
 
@@ -48,21 +48,22 @@ func EvalTranspose(dst, x, weight, bias nn.Value, options ...TransposeOption) (_
 
 // convolution is the settings of a convolution, before it meets operands.
 type convolution struct {
-	Settings
+	settings
 	transposed bool
 }
 
 func newConvolution(options []Option) *convolution {
-	return &convolution{Settings: newSettings([]int{1}, options, Option.SetConv)}
+	return &convolution{settings: newSettings([]int{1}, options, Option.setConv)}
 }
 
 func newTransposed(options []TransposeOption) *convolution {
-	return &convolution{Settings: newSettings([]int{1}, options, TransposeOption.SetTranspose), transposed: true}
+	return &convolution{settings: newSettings([]int{1}, options, TransposeOption.setTranspose), transposed: true}
 }
 
 func (c *convolution) apply(x, weight, bias *nn.Node) *nn.Node {
 	in := []*nn.Node{x, weight, bias}
-	if graph.Require(x, weight); bias != nil {
+	graph.Require(x, weight)
+	if bias != nil {
 		graph.Require(in...)
 	}
 	ops.Lift(&in[0], &in[1], &in[2])
@@ -97,7 +98,7 @@ func dense(name string, v nn.Value) array.Array {
 	case err != nil:
 		fail.With("%s: %w", name, err)
 	case a.Classes > 0:
-		fail.With("%s is %v, want a dense array", name, a.Spec)
+		fail.Type.With("%s is %v, want a dense array", name, a.Spec)
 	}
 	return a
 }
@@ -106,13 +107,13 @@ func dense(name string, v nn.Value) array.Array {
 func (c *convolution) define(x, w, bias array.Spec) (op graph.Op, prepare [2]graph.Op) {
 	size, window := spatial("x", x), spatial("weight", w)
 	if len(size) != len(window) {
-		fail.With("x has shape %v and weight has shape %v; their ranks must match", x.Shape, w.Shape)
+		fail.Shape.With("x has shape %v and weight has shape %v; their ranks must match", x.Shape, w.Shape)
 	}
 	p := ops.Convolution{Rank: len(size)}
 	p.Batch, p.Groups = x.Shape[0], c.groupsFor(x.Shape[1])
 	in, out := c.channels(x, w, p.Groups)
 	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != out) {
-		fail.With("bias has shape %v, want [%d]", bias.Shape, out)
+		fail.Shape.With("bias has shape %v, want [%d]", bias.Shape, out)
 	}
 	if c.flip {
 		prepare[1] = resampleOp(w, kernel.Reverse, window, kernel.Spatial{})
@@ -139,13 +140,13 @@ func (c *convolution) define(x, w, bias array.Spec) (op graph.Op, prepare [2]gra
 // channels returns the number of channels in x and in the result.
 func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 	if groups < 1 || w.Shape[0]%groups != 0 {
-		fail.With("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v", groups, w.Shape)
+		fail.Shape.With("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v", groups, w.Shape)
 	}
 	if in, out = w.Shape[1]*groups, w.Shape[0]; c.transposed {
 		in, out = out, in
 	}
 	if x.Shape[1] != in {
-		fail.With("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d", x.Shape, x.Shape[1], w.Shape, groups, in)
+		fail.Shape.With("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d", x.Shape, x.Shape[1], w.Shape, groups, in)
 	}
 	return in, out
 }
@@ -153,7 +154,7 @@ func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 // spatial returns the axes after the first two.
 func spatial(name string, s array.Spec) []int {
 	if s.Rank() < 3 || s.Rank() > 5 {
-		fail.With("%s has shape %v, want 2 axes and then 1 to 3 spatial ones", name, s.Shape)
+		fail.Shape.With("%s has shape %v, want 2 axes and then 1 to 3 spatial ones", name, s.Shape)
 	}
 	return s.Shape[2:]
 }

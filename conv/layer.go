@@ -73,7 +73,8 @@ func newLayer(c *convolution, in, out int, kernel []int) *Layer {
 		shape[1] /= c.groupsFor(in)
 	}
 	init := nn.Uniform(1 / math.Sqrt(float64(array.Product(shape[1:]))))
-	if l.Weight = nn.NewParam(init, shape...); !c.noBias {
+	l.Weight = nn.NewParam(init, shape...)
+	if !c.noBias {
 		l.Bias = nn.NewParam(init, out)
 	}
 	return l
@@ -81,7 +82,7 @@ func newLayer(c *convolution, in, out int, kernel []int) *Layer {
 
 func (l *Layer) checkGroups() error {
 	if groups := l.conv.groupsFor(l.in); groups < 1 || l.in%groups != 0 || l.out%groups != 0 {
-		return fmt.Errorf("groups is %d; it must be at least 1 and divide both %d and %d channels", groups, l.in, l.out)
+		return fail.Shape.Errorf("groups is %d; it must be at least 1 and divide both %d and %d channels", groups, l.in, l.out)
 	}
 	return nil
 }
@@ -91,11 +92,11 @@ func (l *Layer) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(l.conv != nil && l.Weight != nil, "conv.New2D or the like")
 	fail.Check(l.checkGroups())
 	if shape := graph.SpecOf(x).Shape; len(shape) != 2+len(l.kernel) || shape[1] != l.in {
-		return nil, fmt.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes", shape, l.in, len(l.kernel))
+		return nil, fail.Shape.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes", shape, l.in, len(l.kernel))
 	}
 	return l.conv.apply(x, s.Param(l.Weight), s.Param(l.Bias)), nil
 }

@@ -8,19 +8,19 @@ import (
 )
 
 // Option is a setting of a convolution: [PadWith], a [FilterOption] or a [WindowOption].
-type Option interface{ SetConv(*Settings) }
+type Option interface{ setConv(*settings) }
 
 // TransposeOption is a setting of a transposed convolution: [OutputPadding], a [FilterOption] or a [WindowOption].
-type TransposeOption interface{ SetTranspose(*Settings) }
+type TransposeOption interface{ setTranspose(*settings) }
 
 // PoolOption is a setting of [MaxPool] and [AvgPool]: [Ceil] or a [WindowOption].
 type PoolOption interface {
 	AvgPoolOption
-	SetMaxPool(*Settings)
+	setMaxPool(*settings)
 }
 
 // AvgPoolOption is a setting of [AvgPool]: [ExcludePadding] or a [PoolOption].
-type AvgPoolOption interface{ SetAvgPool(*Settings) }
+type AvgPoolOption interface{ setAvgPool(*settings) }
 
 // FilterOption suits both kinds of convolution: [Groups], [Depthwise], [NoBias] or [Flip].
 type FilterOption interface {
@@ -35,15 +35,14 @@ type WindowOption interface {
 	PoolOption
 }
 
-type setter func(*Settings)
+type setter func(*settings)
 
-func (f setter) SetConv(s *Settings)      { f(s) }
-func (f setter) SetTranspose(s *Settings) { f(s) }
-func (f setter) SetMaxPool(s *Settings)   { f(s) }
-func (f setter) SetAvgPool(s *Settings)   { f(s) }
+func (f setter) setConv(s *settings)      { f(s) }
+func (f setter) setTranspose(s *settings) { f(s) }
+func (f setter) setMaxPool(s *settings)   { f(s) }
+func (f setter) setAvgPool(s *settings)   { f(s) }
 
-// Settings is what options set.
-type Settings struct {
+type settings struct {
 	stride, dilation, before, after, outputPadding []int
 
 	rule   paddingRule
@@ -63,8 +62,8 @@ const (
 	causal
 )
 
-func newSettings[O any](stride []int, options []O, set func(O, *Settings)) Settings {
-	s := Settings{stride: slices.Clone(stride), dilation: []int{1}, before: []int{0}, after: []int{0}, groups: 1}
+func newSettings[O any](stride []int, options []O, set func(O, *settings)) settings {
+	s := settings{stride: slices.Clone(stride), dilation: []int{1}, before: []int{0}, after: []int{0}, groups: 1}
 	for o := range option.Given(options) {
 		set(o, &s)
 	}
@@ -74,13 +73,13 @@ func newSettings[O any](stride []int, options []O, set func(O, *Settings)) Setti
 // Stride sets the step between windows. The default is 1 for a convolution, and the kernel's size for pooling.
 func Stride(steps ...int) WindowOption {
 	steps = slices.Clone(steps)
-	return setter(func(s *Settings) { s.stride = steps })
+	return setter(func(s *settings) { s.stride = steps })
 }
 
 // Dilation sets the step between the taps of a kernel. The default is 1.
 func Dilation(steps ...int) WindowOption {
 	steps = slices.Clone(steps)
-	return setter(func(s *Settings) { s.dilation = steps })
+	return setter(func(s *settings) { s.dilation = steps })
 }
 
 // Padding pads both ends of each spatial axis. The default is 0, and it may exceed the kernel.
@@ -90,15 +89,15 @@ func Padding(amounts ...int) WindowOption { return PaddingSides(amounts, amounts
 // PaddingSides is [Padding] with different amounts before and after each axis.
 func PaddingSides(before, after []int) WindowOption {
 	before, after = slices.Clone(before), slices.Clone(after)
-	return setter(func(s *Settings) { s.rule, s.before, s.after = explicit, before, after })
+	return setter(func(s *settings) { s.rule, s.before, s.after = explicit, before, after })
 }
 
 // Same pads so that an axis of length n gives ⌈n/stride⌉ outputs, or n·stride for a transposed
 // convolution. If the padding is odd, the larger half comes after.
-func Same() WindowOption { return setter(func(s *Settings) { s.rule = same }) }
+func Same() WindowOption { return setter(func(s *settings) { s.rule = same }) }
 
 // Causal gives the lengths of [Same], padded so that no output depends on a later input.
-func Causal() WindowOption { return setter(func(s *Settings) { s.rule = causal }) }
+func Causal() WindowOption { return setter(func(s *settings) { s.rule = causal }) }
 
 // Fill is what the padding of a convolution holds.
 type Fill int
@@ -114,33 +113,33 @@ const (
 var fillSampling = map[Fill]kernel.Sampling{Reflect: kernel.Reflect, Replicate: kernel.Replicate, Circular: kernel.Circular}
 
 // PadWith sets what the padding holds. The default is [Zeros].
-func PadWith(fill Fill) Option { return setter(func(s *Settings) { s.fill = fill }) }
+func PadWith(fill Fill) Option { return setter(func(s *settings) { s.fill = fill }) }
 
 // Groups splits the input and output channels into n groups that do not mix. The default is 1.
 func Groups(n int) FilterOption {
-	return setter(func(s *Settings) { s.groups, s.depthwise = n, false })
+	return setter(func(s *settings) { s.groups, s.depthwise = n, false })
 }
 
 // Depthwise is [Groups] with a group for each input channel.
-func Depthwise() FilterOption { return setter(func(s *Settings) { s.depthwise = true }) }
+func Depthwise() FilterOption { return setter(func(s *settings) { s.depthwise = true }) }
 
 // NoBias leaves out a layer's bias.
-func NoBias() FilterOption { return setter(func(s *Settings) { s.noBias = true }) }
+func NoBias() FilterOption { return setter(func(s *settings) { s.noBias = true }) }
 
 // Flip reverses the kernel along every spatial axis, which gives the convolution of mathematics
 // in place of PyTorch's cross-correlation.
-func Flip() FilterOption { return setter(func(s *Settings) { s.flip = true }) }
+func Flip() FilterOption { return setter(func(s *settings) { s.flip = true }) }
 
 // OutputPadding lengthens each spatial axis of a transposed convolution's output, at its end, by
 // less than the stride or the dilation. The default is 0.
 func OutputPadding(amounts ...int) TransposeOption {
 	amounts = append([]int{}, amounts...)
-	return setter(func(s *Settings) { s.outputPadding = amounts })
+	return setter(func(s *settings) { s.outputPadding = amounts })
 }
 
 // Ceil keeps a last window that overhangs the end of the padded input, if it starts inside the input.
-func Ceil() PoolOption { return setter(func(s *Settings) { s.ceil = true }) }
+func Ceil() PoolOption { return setter(func(s *settings) { s.ceil = true }) }
 
 // ExcludePadding averages over the elements of a window that are not padding. By default, as in
 // PyTorch, padding counts as zeros.
-func ExcludePadding() AvgPoolOption { return setter(func(s *Settings) { s.excludePadding = true }) }
+func ExcludePadding() AvgPoolOption { return setter(func(s *settings) { s.excludePadding = true }) }

@@ -15,7 +15,7 @@ import (
 // the first of a tie gets the gradient. A window that is all padding gives -Inf, or zero if the
 // elements are not floats.
 func MaxPool(kernel []int, options ...PoolOption) *Resampler {
-	return windowed("MaxPool", maxPoolOp, kernel, newSettings(kernel, options, PoolOption.SetMaxPool))
+	return windowed("MaxPool", maxPoolOp, kernel, newSettings(kernel, options, PoolOption.setMaxPool))
 }
 
 // MaxPool1D is [MaxPool] on [batch, channels, length].
@@ -36,7 +36,7 @@ func MaxPool3D(kernel int, options ...PoolOption) *Resampler {
 // AvgPool takes the mean of each window of [MaxPool]. Padding counts as zeros unless
 // [ExcludePadding] is given; the overhang that [Ceil] allows never counts.
 func AvgPool(kernel []int, options ...AvgPoolOption) *Resampler {
-	s := newSettings(kernel, options, AvgPoolOption.SetAvgPool)
+	s := newSettings(kernel, options, AvgPoolOption.setAvgPool)
 	return windowed("AvgPool", avgPoolOp(!s.excludePadding), kernel, s)
 }
 
@@ -75,11 +75,11 @@ func GlobalMaxPool() *Resampler { return adaptive("GlobalMaxPool", maxPoolOp, 1)
 // poolOp makes the op for a checked geometry.
 type poolOp func(kernel.PoolGeometry) graph.Op
 
-func windowed(name string, pool poolOp, size []int, s Settings) *Resampler {
+func windowed(name string, pool poolOp, size []int, s settings) *Resampler {
 	size = slices.Clone(size)
 	return &Resampler{name + " " + sizeName(size), func(x array.Spec) graph.Op {
 		if x.Rank() != 2+len(size) {
-			fail.With("input has shape %v, want a batch axis, channels and %d spatial axes", x.Shape, len(size))
+			fail.Shape.With("input has shape %v, want a batch axis, channels and %d spatial axes", x.Shape, len(size))
 		}
 		w := s.over(x.Shape[2:], size)
 		fail.Check(array.CheckShape(size))

@@ -25,7 +25,7 @@ func (*Resampler) Params() []nn.NamedParam { return nil }
 
 // Forward implements nn.Layer.
 func (r *Resampler) Forward(_ *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(r.define != nil, "conv.MaxPool2D or the like")
 	graph.Require(x)
 	return graph.Apply(r.define(graph.SpecOf(x)), x), nil
@@ -33,7 +33,7 @@ func (r *Resampler) Forward(_ *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 
 // Apply adds the layer's op to any graph.
 func (r *Resampler) Apply(x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Guard(r.name, &err)
+	defer fail.GuardOp(r.name, &err)
 	return r.Forward(nil, x)
 }
 
@@ -87,7 +87,7 @@ func sizeFor(name string, values []int, x array.Spec) []int {
 	rank := len(spatial("x", x))
 	size := perAxis(values, rank)
 	if len(size) != rank || slices.Min(size) < 1 || slices.Max(size) > math.MaxInt32 {
-		fail.With("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d", name, values, x.Shape, rank, math.MaxInt32)
+		fail.Shape.With("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d", name, values, x.Shape, rank, math.MaxInt32)
 	}
 	return size
 }
@@ -108,7 +108,7 @@ func interpolateOp(x array.Spec, how Interpolation, size []int) graph.Op {
 		fail.With("interpolation %d is not Nearest, Linear or LinearCorners", how)
 	}
 	if sampling.Interpolates() && dtype.IsInteger(x.Dtype) {
-		fail.With("x is %v, and linear interpolation needs fractions", x)
+		fail.Type.With("x is %v, and linear interpolation needs fractions", x)
 	}
 	return resampleOp(x, sampling, size, kernel.Spatial{})
 }

@@ -15,7 +15,7 @@ func perAxis(values []int, rank int) []int {
 	return slices.Clone(values)
 }
 
-func (s *Settings) groupsFor(inChannels int) int {
+func (s *settings) groupsFor(inChannels int) int {
 	if s.depthwise {
 		return inChannels
 	}
@@ -23,7 +23,7 @@ func (s *Settings) groupsFor(inChannels int) int {
 }
 
 // sliding returns checked settings, before any padding rule.
-func (s *Settings) sliding(size []int) kernel.Sliding {
+func (s *settings) sliding(size []int) kernel.Sliding {
 	rank := len(size)
 	w := kernel.Sliding{Kernel: size, Stride: perAxis(s.stride, rank), Dilation: perAxis(s.dilation, rank),
 		PadBegin: perAxis(s.before, rank), PadEnd: perAxis(s.after, rank), Ceil: s.ceil}
@@ -32,7 +32,7 @@ func (s *Settings) sliding(size []int) kernel.Sliding {
 }
 
 // over returns the window of a kernel on an input with as many spatial axes.
-func (s *Settings) over(in, window []int) kernel.Window {
+func (s *settings) over(in, window []int) kernel.Window {
 	w := s.sliding(window)
 	for a, k := range window {
 		switch reach := (k - 1) * w.Dilation[a]; s.rule {
@@ -48,7 +48,7 @@ func (s *Settings) over(in, window []int) kernel.Window {
 }
 
 // onto returns the window of the convolution that a transposed one, with input in, is the gradient of.
-func (s *Settings) onto(in, window []int) kernel.Window {
+func (s *settings) onto(in, window []int) kernel.Window {
 	w, extra := s.sliding(window), make([]int, len(window))
 	switch {
 	case s.rule != explicit && s.outputPadding != nil:

@@ -70,7 +70,7 @@ func withZeroRow(init nn.Init, row int) nn.Init {
 
 func (e *EmbeddingBag) checkPadding() error {
 	if e.padding != nil && (*e.padding < 0 || *e.padding >= e.classes) {
-		return fmt.Errorf("the padding class is %d, want one from 0 to %d", *e.padding, e.classes-1)
+		return fail.Index.Errorf("the padding class is %d, want one from 0 to %d", *e.padding, e.classes-1)
 	}
 	return nil
 }
@@ -80,17 +80,21 @@ func (e *EmbeddingBag) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 
 // Forward implements nn.Layer.
 func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbeddingBag")
 	graph.Require(x)
 	fail.Check(e.checkPadding())
 	index, spec := graph.Operand(x)
-	if !dtype.IsIndex(spec.Dtype) || spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
-		return nil, fmt.Errorf("input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]", spec, e.classes)
+	const notBags = "input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]"
+	if !dtype.IsIndex(spec.Dtype) {
+		fail.Type.With(notBags, spec, e.classes)
 	}
-	table := s.Param(e.Weight)
-	if e.Weight.Transposed() { // the weight is tied to a dense layer's
-		table = ops.Permute(table, 1, 0)
+	if spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
+		fail.Shape.With(notBags, spec, e.classes)
+	}
+	table := s.Matrix(e.Weight)
+	if got := graph.SpecOf(table).Shape; len(got) != 2 || got[0] != e.classes {
+		fail.Shape.With("the weight has shape %v, want [%d %d]", got, e.classes, e.width)
 	}
 	counts := graph.Full(s.Graph(), array.Spec{Dtype: s.Dtype(), Shape: spec.Shape}, 1)
 	if e.padding != nil {

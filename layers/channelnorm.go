@@ -5,37 +5,35 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
 // BatchNormOption is a setting of [NewBatchNorm]: a [NormOption], [Momentum], [FixedStatistics] or [NoStatistics].
-type BatchNormOption interface{ SetBatchNorm(*NormSettings) }
+type BatchNormOption interface{ setBatchNorm(*normSettings) }
 
-// SetBatchNorm implements [BatchNormOption].
-func (f NormOption) SetBatchNorm(s *NormSettings) { f(s) }
+func (f NormOption) setBatchNorm(s *normSettings) { f(s) }
 
-type batchNormOption func(*NormSettings)
+type batchNormOption func(*normSettings)
 
-func (f batchNormOption) SetBatchNorm(s *NormSettings) { f(s) }
+func (f batchNormOption) setBatchNorm(s *normSettings) { f(s) }
 
 // Momentum is the share, from 0 to 1, by which a batch moves the running statistics. The default is 0.1.
 func Momentum(share float64) BatchNormOption {
-	return batchNormOption(func(s *NormSettings) { s.momentum = share })
+	return batchNormOption(func(s *normSettings) { s.momentum = share })
 }
 
 // FixedStatistics uses the running statistics in training too, and leaves them alone, as for
 // fine-tuning on small batches.
 func FixedStatistics() BatchNormOption {
-	return batchNormOption(func(s *NormSettings) { s.statistics = fixedStatistics })
+	return batchNormOption(func(s *normSettings) { s.statistics = fixedStatistics })
 }
 
 // NoStatistics keeps no running statistics, and uses the batch's own in evaluation too.
 // It is PyTorch's track_running_stats=False.
 func NoStatistics() BatchNormOption {
-	return batchNormOption(func(s *NormSettings) { s.statistics = noStatistics })
+	return batchNormOption(func(s *normSettings) { s.statistics = noStatistics })
 }
 
 type statistics int
@@ -55,16 +53,17 @@ type BatchNorm struct {
 	NumBatchesTracked       *nn.Param // an int64
 
 	channels int
-	settings NormSettings
+	settings normSettings
 }
 
 // NewBatchNorm returns a batch normalisation.
 func NewBatchNorm(channels int, options ...BatchNormOption) *BatchNorm {
-	l := &BatchNorm{channels: channels, settings: NormSettings{affine: true, momentum: 0.1}}
+	l := &BatchNorm{channels: channels, settings: normSettings{affine: true, momentum: 0.1}}
 	for o := range option.Given(options) {
-		o.SetBatchNorm(&l.settings)
+		o.setBatchNorm(&l.settings)
 	}
-	if l.Weight, l.Bias = l.settings.params(channels); l.settings.statistics != noStatistics {
+	l.Weight, l.Bias = l.settings.params(channels)
+	if l.settings.statistics != noStatistics {
 		l.RunningMean, l.RunningVar = nn.NewStatistic(nil, channels), nn.NewStatistic(nn.Constant(1), channels)
 		l.NumBatchesTracked = nn.NewCounter()
 	}
@@ -76,10 +75,10 @@ func (l *BatchNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	tracks := l.RunningMean != nil && l.RunningVar != nil && l.NumBatchesTracked != nil
 	fail.UnlessMade(tracks || l.settings.statistics == noStatistics, "layers.NewBatchNorm")
-	fail.Check(checkChannels(x, l.channels))
+	requireChannels(x, l.channels)
 	weight, bias, epsilon := s.Param(l.Weight), s.Param(l.Bias), l.settings.epsilonOr(defaultEpsilon)
 	switch share := l.settings.momentum; {
 	case !(share >= 0 && share <= 1):
@@ -99,13 +98,6 @@ func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 
 // String names the layer in errors and summaries: "BatchNorm 32".
 func (l *BatchNorm) String() string { return fmt.Sprint("BatchNorm ", l.channels) }
-
-func checkChannels(x *nn.Node, want int) error {
-	if shape := graph.SpecOf(x).Shape; len(shape) < 2 || shape[1] != want {
-		return fmt.Errorf("input has shape %v, want [batch, %d, ...]", shape, want)
-	}
-	return nil
-}
 
 // GroupNorm normalises groups of channels in each sample of [batch, channels, ...], then applies
 // Weight and Bias. Training and evaluation are alike.
@@ -137,11 +129,9 @@ func (l *GroupNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *GroupNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(l.groups != 0 || l.channels != 0, "layers.NewGroupNorm")
-	if err := checkChannels(x, l.channels); err != nil {
-		return nil, err
-	}
+	requireChannels(x, l.channels)
 	if l.instance {
 		return op.InstanceNorm(x, s.Param(l.Weight), s.Param(l.Bias), l.epsilon)
 	}

@@ -8,10 +8,6 @@ import (
 	"math"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/dtype"
-	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
@@ -34,8 +30,10 @@ func NoBias() DenseOption { return func(d *Dense) { d.Bias = nil } }
 func NewDense(in, out int, options ...DenseOption) *Dense {
 	init := nn.Uniform(1 / math.Sqrt(float64(in)))
 	d := &Dense{Weight: nn.NewWeight(init, out, in), Bias: nn.NewParam(init, out), in: in, out: out}
-	for set := range option.Given(options) {
-		set(d)
+	for _, set := range options {
+		if set != nil {
+			set(d)
+		}
 	}
 	return d
 }
@@ -44,31 +42,12 @@ func NewDense(in, out int, options ...DenseOption) *Dense {
 func (d *Dense) Params() []nn.NamedParam { return nn.ParamsOf(d) }
 
 // Forward implements nn.Layer.
-func (d *Dense) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
-	fail.UnlessMade(d.Weight != nil && d.in != 0, "layers.NewDense")
-	if err := checkLastAxis(x, d.in); err != nil {
+func (d *Dense) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	if err := d.check(s, x); err != nil {
 		return nil, err
 	}
-	if dtype.IsIndex(x.Dtype()) && dtype.IsFloat(s.Dtype()) {
-		return nil, fmt.Errorf("input is %v, want %v; pass class numbers as a one-hot array", graph.SpecOf(x), s.Dtype())
-	}
-	if d.Weight.Transposed() {
-		return op.Linear(x, s.Param(d.Weight), s.Param(d.Bias))
-	}
-	y, err := op.MatMulT(x, s.Param(d.Weight)) // the weight is tied to an embedding's
-	if err != nil || d.Bias == nil {
-		return y, err
-	}
-	return op.Add(y, s.Param(d.Bias))
+	return op.Linear(x, s.MatrixT(d.Weight), s.Param(d.Bias))
 }
 
 // String names the layer in errors and summaries: "Dense 784→256".
 func (d *Dense) String() string { return fmt.Sprintf("Dense %d→%d", d.in, d.out) }
-
-func checkLastAxis(x *nn.Node, want int) error {
-	if shape := graph.SpecOf(x).Shape; len(shape) == 0 || shape[len(shape)-1] != want {
-		return fmt.Errorf("input has shape %v, want last axis %d", shape, want)
-	}
-	return nil
-}

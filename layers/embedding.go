@@ -29,19 +29,14 @@ func (e *Embedding) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 
 // Forward implements nn.Layer.
 func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbedding")
 	graph.Require(x)
 	if dtype.IsIndex(x.Dtype()) {
 		x = graph.OneHot(x, e.classes, s.Dtype())
 	}
-	if err := checkLastAxis(x, e.classes); err != nil {
-		return nil, err
-	}
-	if e.Weight.Transposed() { // the weight is tied to a dense layer's
-		return op.MatMulT(x, s.Param(e.Weight))
-	}
-	return op.MatMul(x, s.Param(e.Weight))
+	requireLastAxis(x, e.classes)
+	return op.MatMul(x, s.Matrix(e.Weight))
 }
 
 // String names the layer in errors and summaries: "Embedding 1000→16".

@@ -21,7 +21,7 @@ func (*plain) Params() []nn.NamedParam { return nil }
 func (p *plain) String() string        { return p.name }
 
 func (p *plain) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	graph.Require(x)
 	return p.forward(s, x)
 }
@@ -39,9 +39,9 @@ func Func(name string, f func(x *nn.Node) (*nn.Node, error)) nn.Layer {
 // Flatten keeps the first axis and joins the others: [n, ...] to [n, size].
 func Flatten() nn.Layer {
 	return Func("Flatten", func(x *nn.Node) (*nn.Node, error) {
-		shape := graph.SpecOf(x).Shape
+		shape := []int(x.Shape())
 		if len(shape) < 2 {
-			return nil, fmt.Errorf("input has shape %v, want at least 2 axes", shape)
+			return nil, fail.Shape.Errorf("input has shape %v, want at least 2 axes", shape)
 		}
 		return op.Reshape(x, shape[0], -1)
 	})
@@ -51,7 +51,8 @@ func Flatten() nn.Layer {
 // 1-rate. In evaluation mode it does nothing.
 func Dropout(rate float64) nn.Layer {
 	return &plain{fmt.Sprintf("Dropout %v", rate), func(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
-		if ops.CheckRate(rate); !s.Training() || rate == 0 {
+		ops.CheckRate(rate)
+		if !s.Training() || rate == 0 {
 			return x, nil
 		}
 		return op.Dropout(x, rate, s.Key())

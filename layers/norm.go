@@ -12,8 +12,7 @@ import (
 	"github.com/nn/nn/op"
 )
 
-// NormSettings is what the options of the normalisation layers set.
-type NormSettings struct {
+type normSettings struct {
 	epsilon    *float64
 	momentum   float64
 	affine     bool
@@ -21,17 +20,17 @@ type NormSettings struct {
 }
 
 // NormOption is a setting of any normalisation layer: [Epsilon] or [Affine].
-type NormOption func(*NormSettings)
+type NormOption func(*normSettings)
 
 // Epsilon is added to the variance before its root is taken. The default is 1e-5, but see [RMSNorm].
-func Epsilon(epsilon float64) NormOption { return func(s *NormSettings) { s.epsilon = &epsilon } }
+func Epsilon(epsilon float64) NormOption { return func(s *normSettings) { s.epsilon = &epsilon } }
 
 // Affine says whether the layer has a weight, which starts at 1, and a bias, which starts at 0.
 // The default is true, except in [NewInstanceNorm].
-func Affine(affine bool) NormOption { return func(s *NormSettings) { s.affine = affine } }
+func Affine(affine bool) NormOption { return func(s *normSettings) { s.affine = affine } }
 
-func newNormSettings(affine bool, options []NormOption) NormSettings {
-	s := NormSettings{affine: affine}
+func newNormSettings(affine bool, options []NormOption) normSettings {
+	s := normSettings{affine: affine}
 	for set := range option.Given(options) {
 		set(&s)
 	}
@@ -40,14 +39,14 @@ func newNormSettings(affine bool, options []NormOption) NormSettings {
 
 const defaultEpsilon = 1e-5
 
-func (s *NormSettings) epsilonOr(fallback float64) float64 {
+func (s *normSettings) epsilonOr(fallback float64) float64 {
 	if s.epsilon == nil {
 		return fallback
 	}
 	return *s.epsilon
 }
 
-func (s *NormSettings) params(shape ...int) (weight, bias *nn.Param) {
+func (s *normSettings) params(shape ...int) (weight, bias *nn.Param) {
 	if !s.affine {
 		return nil, nil
 	}
@@ -79,8 +78,8 @@ func (l *LayerNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *LayerNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
-	return op.LayerNorm(x, l.shape, s.Param(l.Weight), s.Param(l.Bias), l.epsilon)
+	defer fail.Locate(&err)
+	return op.LayerNorm(x, l.shape, s.Matrix(l.Weight), s.Matrix(l.Bias), l.epsilon)
 }
 
 // String names the layer in errors and summaries: "LayerNorm [128]".
@@ -92,7 +91,7 @@ type RMSNorm struct {
 	Weight *nn.Param // shaped like those axes, or nil
 
 	shape    []int
-	settings NormSettings
+	settings normSettings
 }
 
 // NewRMSNorm returns a normalisation over the last axis of [..., width].
@@ -112,12 +111,12 @@ func (l *RMSNorm) Params() []nn.NamedParam { return nn.ParamsOf(l) }
 
 // Forward implements nn.Layer.
 func (l *RMSNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	precision := 0x1p-23
 	if s.Dtype() == tensor.Float64 {
 		precision = 0x1p-52
 	}
-	return op.RMSNorm(x, l.shape, s.Param(l.Weight), l.settings.epsilonOr(precision))
+	return op.RMSNorm(x, l.shape, s.Matrix(l.Weight), l.settings.epsilonOr(precision))
 }
 
 // String names the layer in errors and summaries: "RMSNorm [128]".

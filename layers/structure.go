@@ -8,7 +8,6 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/op"
 )
 
@@ -26,13 +25,13 @@ func (r *Residual) Params() []nn.NamedParam { return nn.ParamsOf(r) }
 
 // Forward implements nn.Layer.
 func (r *Residual) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	body := nn.Must(s.Apply("body", r.Body, x))
 	if r.Skip != nil {
 		x = nn.Must(s.Apply("skip", r.Skip, x))
 	}
-	if got, want := graph.SpecOf(body).Shape, graph.SpecOf(x).Shape; !slices.Equal(got, want) {
-		fail.With("the body gives shape %v but the skip path %v; they must match", got, want)
+	if got, want := []int(body.Shape()), []int(x.Shape()); !slices.Equal(got, want) {
+		fail.Shape.With("the body gives shape %v but the skip path %v; they must match", got, want)
 	}
 	return op.Add(body, x)
 }
@@ -55,7 +54,7 @@ func (p *Parallel) Params() []nn.NamedParam { return nn.Chain(p.Layers...).Param
 
 // Forward implements nn.Layer.
 func (p *Parallel) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	if p.Join == nil {
 		return nil, errors.New("its Join is nil")
 	}
@@ -73,7 +72,7 @@ func Reshape(shape ...int) nn.Layer {
 	shape = slices.Clone(shape)
 	return Func(fmt.Sprint("Reshape ", shape), func(x *nn.Node) (*nn.Node, error) {
 		if x.Dims() == 0 {
-			return nil, errors.New("input has shape [], want at least 1 axis")
+			return nil, fail.Shape.Errorf("input has shape [], want at least 1 axis")
 		}
 		return op.Reshape(x, slices.Concat(x.Shape()[:1], shape)...)
 	})

@@ -48,7 +48,7 @@ func scoresIn(v Value) array.Array {
 func splitClasses(scores array.Spec) (batch []int, classes int) {
 	shape := scores.FullShape()
 	if len(shape) == 0 {
-		fail.With("the scores have shape [], want a class axis")
+		fail.Shape.With("the scores have shape [], want a class axis")
 	}
 	return shape[:len(shape)-1], shape[len(shape)-1]
 }
@@ -56,7 +56,7 @@ func splitClasses(scores array.Spec) (batch []int, classes int) {
 func coldOp(scores array.Spec, indexType tensor.Dtype) ops.ArgMaxOp {
 	_, classes := splitClasses(scores)
 	if !dtype.IsIndex(indexType) || !holds(indexType, classes-1) {
-		fail.With("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
+		fail.Type.With("the destination has type %v, want an index type that holds %d classes, such as int", indexType.Type, classes)
 	}
 	return ops.ArgMaxOp{Classes: classes, Dtype: indexType, OneHot: scores.Classes > 0}
 }
@@ -65,7 +65,7 @@ func coldOp(scores array.Spec, indexType tensor.Dtype) ops.ArgMaxOp {
 func coldLabels(scores Value, labels int) []int {
 	a := scoresIn(scores)
 	if _, classes := splitClasses(a.Spec); classes != labels {
-		fail.With("the scores have %d classes (shape %v) but there are %d labels", classes, a.FullShape(), labels)
+		fail.Shape.With("the scores have %d classes (shape %v) but there are %d labels", classes, a.FullShape(), labels)
 	}
 	return ints(graph.Eval(coldOp(a.Spec, tensor.Int), nil, a))
 }
@@ -78,7 +78,7 @@ func TopK(scores Value, k int) (classes, values gorgonia.Value, err error) {
 	a := scoresIn(scores)
 	batch, count := splitClasses(a.Spec)
 	if k < 1 || k > count {
-		fail.With("k is %d, want 1 to %d for scores of shape %v", k, count, a.FullShape())
+		fail.Index.With("k is %d, want 1 to %d for scores of shape %v", k, count, a.FullShape())
 	}
 	if a.Classes > 0 {
 		a = ops.Expanded(a, tensor.Float32, 1, 0)

@@ -28,7 +28,7 @@ func (x *Array) Smooth(dt tensor.Dtype, amount float64) (_ gorgonia.Value, err e
 		fail.With("the amount is %v, want 0 to 1", amount)
 	}
 	if !dtype.IsFloat(dt) {
-		fail.With("the element type is %v, want float32 or float64", dt.Type)
+		fail.Type.With("the element type is %v, want float32 or float64", dt.Type)
 	}
 	a := stored(x)
 	share := amount / float64(a.Classes)

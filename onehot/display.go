@@ -27,7 +27,7 @@ func (v *Vocabulary[L]) Table(x *Array) (_ *table.Table, err error) {
 		return nil, fmt.Errorf("one-hot table: %w", err)
 	}
 	if x.Classes() != v.Len() {
-		return nil, fmt.Errorf("one-hot table: the array has %d classes but the vocabulary has %d labels", x.Classes(), v.Len())
+		return nil, fail.Shape.Errorf("one-hot table: the array has %d classes but the vocabulary has %d labels", x.Classes(), v.Len())
 	}
 	labels := v.Labels()
 	return tableOf(x, func(class int) string {

@@ -27,7 +27,7 @@ func (v *Vocabulary[L]) encode(data any, labelType reflect.Type, options []Optio
 	if t, ok := data.(Value); ok {
 		a := stored(t)
 		if a.Classes > 0 || !a.Backend.OnHost {
-			fail.With("the data is %v on %s, want labels on the host; for class numbers use FromIndices", a.Spec, a.Backend.Name)
+			fail.Type.With("the data is %v on %s, want labels on the host; for class numbers use FromIndices", a.Spec, a.Backend.Name)
 		}
 		walk.shapeOf(a.Slice())
 		shape = a.Shape
@@ -165,7 +165,7 @@ func labelList(labels any) reflect.Value {
 	}
 	list := reflect.ValueOf(labels)
 	if !isList(list) {
-		fail.With("the labels are a %T, want a slice", labels)
+		fail.Type.With("the labels are a %T, want a slice", labels)
 	}
 	return list
 }
@@ -194,7 +194,7 @@ func withFallback[L comparable](labels []L, fallback *any) *Vocabulary[L] {
 	}
 	label, ok := (*fallback).(L)
 	if !ok || !isComparable(label) {
-		fail.With("the default is a %T, want one of the labels, which are of type %T", *fallback, labels[0])
+		fail.Type.With("the default is a %T, want one of the labels, which are of type %T", *fallback, labels[0])
 	}
 	return fail.Must(v.WithDefault(label))
 }

@@ -81,11 +81,11 @@ func specFor(shape []int, classes int, options []Option) array.Spec {
 	checkBatchShape(shape)
 	switch {
 	case classes < 1 || int64(classes) > array.MaxLen:
-		fail.With("there are %d classes, want 1 to %d", classes, array.MaxLen)
+		fail.Shape.With("there are %d classes, want 1 to %d", classes, array.MaxLen)
 	case !dtype.IsIndex(s.indexType):
-		fail.With("the index type is %v, want uint8, uint16, uint32, int32, int64 or int", s.indexType.Type)
+		fail.Type.With("the index type is %v, want uint8, uint16, uint32, int32, int64 or int", s.indexType.Type)
 	case !holds(s.indexType, classes-1):
-		fail.With("indices of type %v cannot tell %d classes apart; choose a wider onehot.IndexType", s.indexType, classes)
+		fail.Type.With("indices of type %v cannot tell %d classes apart; choose a wider onehot.IndexType", s.indexType, classes)
 	}
 	return array.Spec{Dtype: s.indexType, Shape: shape, Classes: classes}
 }
@@ -97,6 +97,6 @@ func holds(dt tensor.Dtype, index int) bool {
 func checkBatchShape(shape []int) {
 	fail.Check(array.CheckShape(shape))
 	if len(shape) == kernel.MaxRank {
-		fail.With("indices of shape %v leave no room for the class axis; the limit is %d axes", shape, kernel.MaxRank)
+		fail.Shape.With("indices of shape %v leave no room for the class axis; the limit is %d axes", shape, kernel.MaxRank)
 	}
 }

@@ -49,7 +49,7 @@ func (n *nested) walk(v reflect.Value, axis int) {
 			n.walk(v.Index(i), axis+1)
 		}
 	default:
-		fail.With("got a %v, want %s", v.Type(), n.want)
+		fail.Type.With("got a %v, want %s", v.Type(), n.want)
 	}
 }
 
@@ -66,14 +66,14 @@ func isList(v reflect.Value) bool { return v.Kind() == reflect.Slice || v.Kind()
 func (n *nested) enter(axis, length int) {
 	switch {
 	case axis == kernel.MaxRank:
-		fail.With("the data is nested more than %d deep, which is the limit", kernel.MaxRank)
+		fail.Shape.With("the data is nested more than %d deep, which is the limit", kernel.MaxRank)
 	case axis < len(n.shape) && n.shape[axis] != length:
-		fail.With("the data is ragged: axis %d has lengths %d and %d", axis, n.shape[axis], length)
+		fail.Shape.With("the data is ragged: axis %d has lengths %d and %d", axis, n.shape[axis], length)
 	case axis == len(n.shape) && !n.ended:
 		n.shape = append(n.shape, length)
 	}
 	if length == 0 {
-		fail.With("axis %d of the data is empty; each must have at least 1 element", axis)
+		fail.Shape.With("axis %d of the data is empty; each must have at least 1 element", axis)
 	}
 	if axis == len(n.shape) {
 		n.end(axis + 1)
@@ -82,6 +82,6 @@ func (n *nested) enter(axis, length int) {
 
 func (n *nested) end(rank int) {
 	if n.ended = true; rank != len(n.shape) {
-		fail.With("the data is ragged: it is nested %d deep in one place and %d in another", len(n.shape), rank)
+		fail.Shape.With("the data is ragged: it is nested %d deep in one place and %d in another", len(n.shape), rank)
 	}
 }

@@ -2,7 +2,6 @@ package onehot
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -17,15 +16,15 @@ import (
 // [Let] gives it a value. Ops with an index path read its indices; any other, Gorgonia's
 // own too, gets the dense form with elements of type dt.
 func NewInput(g *gorgonia.ExprGraph, dt tensor.Dtype, shape ...int) (_ *gorgonia.Node, err error) {
-	defer fail.Guard("one-hot input", &err)
+	defer fail.GuardOp("one-hot input", &err)
 	last := len(shape) - 1
 	switch {
 	case g == nil:
 		return nil, errors.New("the graph is nil")
 	case dt.Type == nil || dtype.IsIndex(dt):
-		return nil, fmt.Errorf("the element type is %v, want that of the dense form, such as float32", dt.Type)
+		return nil, fail.Type.Errorf("the element type is %v, want that of the dense form, such as float32", dt.Type)
 	case last < 0:
-		return nil, errors.New("the shape is [], want a class axis")
+		return nil, fail.Shape.Errorf("the shape is [], want a class axis")
 	}
 	spec := specFor(slices.Clone(shape[:last]), shape[last], []Option{IndexType(tensor.Int)})
 	node, _ := graph.Input(g, "indices", spec, dt)
@@ -41,7 +40,7 @@ func Let(node *gorgonia.Node, x *Array) (err error) {
 	case want.Classes == 0 || leaf.Op() != nil:
 		return errors.New("the node is not from onehot.NewInput")
 	case a.Classes != want.Classes || !slices.Equal(a.Shape, want.Shape):
-		return fmt.Errorf("the array has shape %v but the node has shape %v", a.FullShape(), want.FullShape())
+		return fail.Shape.Errorf("the array has shape %v but the node has shape %v", a.FullShape(), want.FullShape())
 	}
 	return gorgonia.Let(leaf, graph.TapeValue(fail.Must(plain(a).Convert(want.Dtype))))
 }

@@ -39,7 +39,7 @@ func (x *Array) IsHot(position ...int) (_ bool, err error) {
 	defer fail.Guard("one-hot element", &err)
 	a := onHost(x)
 	if len(position) != a.Rank()+1 {
-		fail.With("position %v has %d axes but the array has shape %v", position, len(position), a.FullShape())
+		fail.Shape.With("position %v has %d axes but the array has shape %v", position, len(position), a.FullShape())
 	}
 	offset(position, a.FullShape())
 	return classAt(a, position[:a.Rank()]) == position[a.Rank()], nil
@@ -47,7 +47,7 @@ func (x *Array) IsHot(position ...int) (_ bool, err error) {
 
 func classAt(a array.Array, position []int) int {
 	if len(position) != a.Rank() {
-		fail.With("position %v has %d axes but shape %v has %d batch axes", position, len(position), a.FullShape(), a.Rank())
+		fail.Shape.With("position %v has %d axes but shape %v has %d batch axes", position, len(position), a.FullShape(), a.Rank())
 	}
 	at := offset(position, a.Shape)
 	return intsIn(a, at, at+1)[0]
@@ -58,7 +58,7 @@ func offset(position, shape []int) int {
 	flat := 0
 	for axis, at := range position {
 		if at < 0 || at >= shape[axis] {
-			fail.With("position %d is outside axis %d, which has length %d", at, axis, shape[axis])
+			fail.Index.With("position %d is outside axis %d, which has length %d", at, axis, shape[axis])
 		}
 		flat = flat*shape[axis] + at
 	}

@@ -39,7 +39,7 @@ func (x *Array) At(position ...int) (_ *Array, err error) {
 	defer fail.Guard("at", &err)
 	a := stored(x)
 	if len(position) > a.Rank() {
-		fail.With("position %v has %d axes but shape %v has %d batch axes; IsHot reads one element",
+		fail.Shape.With("position %v has %d axes but shape %v has %d batch axes; IsHot reads one element",
 			position, len(position), a.FullShape(), a.Rank())
 	}
 	part := view(a, a.Shape[len(position):])
@@ -100,7 +100,7 @@ func Stack(axis int, xs ...*Array) (_ *Array, err error) {
 	shape := slices.Insert(slices.Clone(first.Shape), axis, 1)
 	for i, a := range parts {
 		if !a.Equal(first) {
-			fail.With("operand %d has shape %v but operand 0 has shape %v; they must match", i, a.FullShape(), first.FullShape())
+			fail.Shape.With("operand %d has shape %v but operand 0 has shape %v; they must match", i, a.FullShape(), first.FullShape())
 		}
 		parts[i] = view(a, shape)
 	}
@@ -140,5 +140,5 @@ func alongBatch(op graph.Op, in ...array.Array) *Array {
 }
 
 func failOnClassAxis() {
-	fail.With("the result would not be one-hot, as this changes or moves the class axis; use Dense() first")
+	fail.Shape.With("the result would not be one-hot, as this changes or moves the class axis; use Dense() first")
 }

@@ -147,7 +147,7 @@ func (v *Vocabulary[L]) Label(class int) (label L, err error) {
 	defer fail.Recover(&err)
 	v.requireMade()
 	if class < 0 || class >= len(v.labels) {
-		return label, fmt.Errorf("class %d is out of range [0, %d)", class, len(v.labels))
+		return label, fail.Index.Errorf("class %d is out of range [0, %d)", class, len(v.labels))
 	}
 	return v.labels[class], nil
 }

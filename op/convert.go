@@ -13,7 +13,7 @@ import (
 func Convert(x *Node, dt tensor.Dtype) (*Node, error) {
 	return build("convert", func() *Node {
 		if dt.Type == nil {
-			fail.With("the element type is the zero Dtype")
+			fail.Type.With("the element type is the zero Dtype")
 		}
 		return ops.Convert(x, dt)
 	}, x)

@@ -58,12 +58,12 @@ func (c Custom) Apply(in ...*Node) (*Node, error) {
 func (c Custom) converted(in []*Node) []*Node {
 	if c.Dtype.Type == nil {
 		if i := slices.IndexFunc(in, func(n *Node) bool { return dtype.IsFloat(n.Dtype()) }); i >= 0 {
-			fail.With("input %d is %v, but Dtype is not set; set it to the float type that the functions read", i, in[i].Dtype())
+			fail.Type.With("input %d is %v, but Dtype is not set; set it to the float type that the functions read", i, in[i].Dtype())
 		}
 		return in
 	}
 	if !dtype.IsFloat(c.Dtype) {
-		fail.With("its Dtype is %v, want float32 or float64", c.Dtype)
+		fail.Type.With("its Dtype is %v, want float32 or float64", c.Dtype)
 	}
 	in = slices.Clone(in)
 	for i, n := range in {

@@ -51,7 +51,7 @@ func ScatterScalar(x *Node, axis int, index *Node, value float64, reduce Reducti
 // checkScalar refuses a value that an integer type would round or wrap.
 func checkScalar(value float64, dt kernel.Dtype) {
 	if dtype.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
-		fail.With("x holds %v, which cannot be %v", dt, value)
+		fail.Type.With("x holds %v, which cannot be %v", dt, value)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 // share of the row. Counts are written in where they fit, and as many names as fit.
 func Confusion(counts train.ConfusionMatrix, options ...LabelOption) (_ *Figure, err error) {
 	defer fail.Guard("plot of confusion", &err)
-	s, n := settingsOf(options, LabelOption.SetLabelled), len(counts)
+	s, n := settingsOf(options, LabelOption.setLabelled), len(counts)
 	if n == 0 {
 		return nil, errors.New("the matrix is empty; a trainer fills it if it has train.Metrics(train.Confusion())")
 	}

@@ -37,7 +37,7 @@ func Metric(history train.History, name string, options ...CurveOption) (_ *Figu
 	if curves[0].points == nil && curves[1].points == nil {
 		return nil, fmt.Errorf("the history has no metric %q, only the loss and %q", name, slices.Sorted(maps.Keys(history[0].Train.Metrics)))
 	}
-	return settingsOf(options, CurveOption.SetCurve).curves("epoch", name, curves), nil
+	return settingsOf(options, CurveOption.setCurve).curves("epoch", name, curves), nil
 }
 
 // Curve draws a value for each step, counted from 1, such as the losses of a loop of your own.
@@ -48,7 +48,7 @@ func Curve(values []float64, name string, options ...CurveOption) (_ *Figure, er
 	for i, v := range values {
 		points[i] = plotter.XY{X: float64(i + 1), Y: v}
 	}
-	return settingsOf(options, CurveOption.SetCurve).curves("step", name, []curve{{points: points}}), nil
+	return settingsOf(options, CurveOption.setCurve).curves("step", name, []curve{{points: points}}), nil
 }
 
 type curve struct {
@@ -59,7 +59,7 @@ type curve struct {
 // A curve of up to markedPoints has a dot at each. One of more than drawnPoints is thinned.
 const markedPoints, drawnPoints = 40, 4096
 
-func (s *Settings) curves(xName, yName string, curves []curve) *Figure {
+func (s *settings) curves(xName, yName string, curves []curve) *Figure {
 	p := NewAxes(xName, yName)
 	legend, drawn := newKey(p), false
 	for i, c := range curves {

@@ -40,7 +40,7 @@ var svgMends = strings.NewReplacer(
 	`href="data:image/jpg;`, `href="data:image/png;`)
 
 // render paints a figure under its title. Without [Size], paint gets about width by height pixels.
-func (s *Settings) render(description string, width, height int, paint func(draw.Canvas)) *Figure {
+func (s *settings) render(description string, width, height int, paint func(draw.Canvas)) *Figure {
 	const margin, titleHeight = 8, 26
 	if s.title != "" {
 		height += titleHeight
@@ -77,7 +77,7 @@ func Of(p *gonum.Plot, options ...Option) (_ *Figure, err error) {
 	if p == nil {
 		return nil, errors.New("the plot is nil")
 	}
-	return settingsOf(options, Option.Set).render("plot", axesWidth, axesHeight, p.Draw), nil
+	return settingsOf(options, Option.setAny).render("plot", axesWidth, axesHeight, p.Draw), nil
 }
 
 // PNG returns the figure as a PNG file.

@@ -24,7 +24,7 @@ const maxImages, maxValues = 1024, 1 << 26
 // one that is NaN or infinite magenta.
 func Images(images device.Value, options ...ImageOption) (_ *Figure, err error) {
 	defer fail.Guard("plot of images", &err)
-	s, a := settingsOf(options, ImageOption.SetImages), fail.Must(array.Of(images))
+	s, a := settingsOf(options, ImageOption.setImages), fail.Must(array.Of(images))
 	if a.Classes > 0 || a.Rank() < 2 || a.Rank() > 4 || a.Len() == 0 {
 		return nil, fmt.Errorf("the images are %v, want dense [height width], [n height width] or [n channels height width], not empty", a.Spec)
 	}

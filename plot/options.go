@@ -8,26 +8,25 @@ import (
 )
 
 // CurveOption is a setting of [Loss], [Metric] and [Curve]: [LogScale] or an [Option].
-type CurveOption interface{ SetCurve(*Settings) }
+type CurveOption interface{ setCurve(*settings) }
 
 // ImageOption is a setting of [Images]: [Columns], [Signed], [ScaleEach] or a [LabelOption].
-type ImageOption interface{ SetImages(*Settings) }
+type ImageOption interface{ setImages(*settings) }
 
 // LabelOption is a setting of [Confusion], [Points] and [Images]: [Labels] or an [Option].
 type LabelOption interface {
 	ImageOption
-	SetLabelled(*Settings)
+	setLabelled(*settings)
 }
 
 // Option is a setting of any figure: [Title] or [Size].
 type Option interface {
 	CurveOption
 	LabelOption
-	Set(*Settings)
+	setAny(*settings)
 }
 
-// Settings is what options set.
-type Settings struct {
+type settings struct {
 	title   string
 	size    []int
 	labels  []string
@@ -36,15 +35,15 @@ type Settings struct {
 	log, signed, scaleEach bool
 }
 
-type option func(*Settings)
+type option func(*settings)
 
-func (f option) Set(s *Settings)         { f(s) }
-func (f option) SetCurve(s *Settings)    { f(s) }
-func (f option) SetImages(s *Settings)   { f(s) }
-func (f option) SetLabelled(s *Settings) { f(s) }
+func (f option) setAny(s *settings)      { f(s) }
+func (f option) setCurve(s *settings)    { f(s) }
+func (f option) setImages(s *settings)   { f(s) }
+func (f option) setLabelled(s *settings) { f(s) }
 
-func settingsOf[O any](options []O, set func(O, *Settings)) *Settings {
-	s := new(Settings)
+func settingsOf[O any](options []O, set func(O, *settings)) *settings {
+	s := new(settings)
 	for i, o := range options {
 		if any(o) == nil {
 			fail.With("option %d is nil", i)
@@ -55,26 +54,27 @@ func settingsOf[O any](options []O, set func(O, *Settings)) *Settings {
 }
 
 // Title puts a line above the figure.
-func Title(text string) Option { return option(func(s *Settings) { s.title = text }) }
+func Title(text string) Option { return option(func(s *settings) { s.title = text }) }
 
 // Size sets the width and height in pixels, each from 100 to 4096. By default they suit the data.
 func Size(width, height int) Option {
-	return option(func(s *Settings) { s.size = []int{width, height} })
+	return option(func(s *settings) { s.size = []int{width, height} })
 }
 
 // LogScale makes the vertical axis logarithmic. Every value must then be above 0.
-func LogScale() CurveOption { return option(func(s *Settings) { s.log = true }) }
+func LogScale() CurveOption { return option(func(s *settings) { s.log = true }) }
 
 // Labels names each class, in place of its number, or gives each image a caption. Long ones are cut.
 func Labels(labels ...string) LabelOption {
 	labels = slices.Clone(labels)
-	return option(func(s *Settings) { s.labels = labels })
+	return option(func(s *settings) { s.labels = labels })
 }
 
 // Columns sets how many images stand in a row.
 func Columns(n int) ImageOption {
-	return option(func(s *Settings) {
-		if s.columns = n; n < 1 {
+	return option(func(s *settings) {
+		s.columns = n
+		if n < 1 {
 			fail.With("got %d columns, want at least 1", n)
 		}
 	})
@@ -82,13 +82,13 @@ func Columns(n int) ImageOption {
 
 // Signed draws 0 white, negative values blue and positive ones red, which suits weights.
 // It draws three channels as three images.
-func Signed() ImageOption { return option(func(s *Settings) { s.signed = true }) }
+func Signed() ImageOption { return option(func(s *settings) { s.signed = true }) }
 
 // ScaleEach stretches each image over the whole range of shades. By default all share one scale.
-func ScaleEach() ImageOption { return option(func(s *Settings) { s.scaleEach = true }) }
+func ScaleEach() ImageOption { return option(func(s *settings) { s.scaleEach = true }) }
 
 // names returns the labels of n things, or else their numbers.
-func (s *Settings) names(n int, things string) []string {
+func (s *settings) names(n int, things string) []string {
 	if len(s.labels) == 0 {
 		numbers := make([]string, n)
 		for i := range numbers {

@@ -23,7 +23,7 @@ const maxPointClasses, maxPoints = 21, 100_000
 // [n], a one-hot array or scores [n, classes], or nil for one colour.
 func Points(points, classes device.Value, options ...LabelOption) (_ *Figure, err error) {
 	defer fail.Guard("plot of points", &err)
-	s, xy := settingsOf(options, LabelOption.SetLabelled), fail.Must(array.Of(points))
+	s, xy := settingsOf(options, LabelOption.setLabelled), fail.Must(array.Of(points))
 	if xy.Classes > 0 || xy.Rank() != 2 || xy.Shape[1] != 2 || xy.Shape[0] < 1 || xy.Shape[0] > maxPoints {
 		return nil, fmt.Errorf("the points are %v, want dense [n 2] with n from 1 to %d", xy.Spec, maxPoints)
 	}

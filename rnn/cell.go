@@ -5,13 +5,15 @@ import (
 	"math"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 )
 
 // Cell takes one step, from x [batch, in], dense or one-hot, and a state whose parts are
-// [batch, hidden]. Its output is the new h. All parameters start uniform in ±1/√hidden.
+// [batch, hidden]; or from a vector [in] and parts [hidden]. Its output is the new h.
+// All parameters start uniform in ±1/√hidden.
 type Cell struct {
 	WeightIH *nn.Param // [gates·hidden, in]
 	WeightHH *nn.Param // [gates·hidden, hidden]
@@ -46,26 +48,33 @@ func (c *Cell) Params() []nn.NamedParam { return nn.ParamsOf(c) }
 
 // Initial implements [Recurrent] with zeros.
 func (c *Cell) Initial(s *nn.Scope, x *nn.Node) (state []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	for range c.kind.stateNames() {
-		state = append(state, Zeros(s, c.batch(x), c.hidden))
+		state = append(state, Zeros(s, c.stateShape(x)...))
 	}
 	return state, nil
 }
 
 // Step implements [Recurrent]. A nil state is zeros.
 func (c *Cell) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, next []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	o := c.operands(s)
+	c.kind.checkState(state, c.stateShape(x)...)
 	o.State = state
-	_, next = recur(c.kind, ops.Reshape(x, 1, c.batch(x), c.in), o)
+	if isVector(x) {
+		o.State = reshapeAll(state, 1, c.hidden)
+	}
+	_, next = recur(c.kind, ops.Reshape(x, 1, -1, c.in), o)
+	if isVector(x) {
+		next = reshapeAll(next, c.hidden)
+	}
 	return next[0], next, nil
 }
 
 // ForwardAll implements nn.Network. Its inputs are x and optionally the state, and its
 // outputs are the next state.
 func (c *Cell) ForwardAll(s *nn.Scope, inputs []*nn.Node) (next []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	_, next, err = c.Step(s, first(inputs), inputs[1:])
 	return next, err
 }
@@ -75,16 +84,32 @@ func (c *Cell) String() string { return fmt.Sprintf("%v cell %d→%d", c.kind, c
 
 func (c *Cell) operands(s *nn.Scope) Operands {
 	fail.UnlessMade(c != nil && c.WeightIH != nil && c.WeightHH != nil && c.hidden != 0, "rnn.NewCell")
-	return Operands{WeightIH: s.Param(c.WeightIH), WeightHH: s.Param(c.WeightHH), BiasIH: s.Param(c.BiasIH), BiasHH: s.Param(c.BiasHH)}
+	return Operands{
+		WeightIH: s.MatrixT(c.WeightIH), WeightHH: s.MatrixT(c.WeightHH),
+		BiasIH: s.Param(c.BiasIH), BiasHH: s.Param(c.BiasHH),
+	}
 }
 
-func (c *Cell) batch(x *nn.Node) int {
+// stateShape checks x, and returns the shape of each part of the state.
+func (c *Cell) stateShape(x *nn.Node) []int {
 	fail.UnlessMade(c.hidden != 0, "rnn.NewCell")
 	shape := graph.SpecOf(x).Shape
-	if len(shape) != 2 || shape[1] != c.in {
-		fail.With("input has shape %v, want [batch %d]", shape, c.in)
+	last := len(shape) - 1
+	if last < 0 || last > 1 || shape[last] != c.in {
+		fail.Shape.With("input has shape %v, want [batch %d] or [%d]", shape, c.in, c.in)
 	}
-	return shape[0]
+	return array.Append(shape[:last], c.hidden)
+}
+
+// isVector reports whether x is one step of one sequence.
+func isVector(x *nn.Node) bool { return graph.SpecOf(x).Rank() == 1 }
+
+func reshapeAll(state []*nn.Node, shape ...int) []*nn.Node {
+	parts := make([]*nn.Node, len(state))
+	for i, part := range state {
+		parts[i] = ops.Reshape(part, shape...)
+	}
+	return parts
 }
 
 func first(inputs []*nn.Node) *nn.Node {

@@ -13,6 +13,7 @@ import (
 
 // Layer runs whole sequences, from [steps, batch, in], dense or one-hot, to
 // [steps, batch, directions·hidden]. Each part of its state is [layers·directions, batch, hidden].
+// A vector [in] is one step of one sequence, and then output and state have no such axes either.
 type Layer struct {
 	// Cells holds the parameters of each layer, from the lowest, forward before reverse.
 	// They are saved as "weight_ih_l0", "bias_hh_l1_reverse" and so on.
@@ -121,7 +122,7 @@ func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 // ForwardAll implements nn.Network. Its inputs are x, then optionally the lengths, then
 // optionally the state. Its outputs are y and then the last state.
 func (l *Layer) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	graph.Require(inputs...)
 	x, state := first(inputs), inputs[1:]
 	var lengths *nn.Node
@@ -134,16 +135,26 @@ func (l *Layer) ForwardAll(s *nn.Scope, inputs []*nn.Node) (_ []*nn.Node, err er
 
 // Initial implements [Recurrent] with zeros, or the learned state.
 func (l *Layer) Initial(s *nn.Scope, x *nn.Node) (state []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	shape := l.stateShape(x)
 	for i := range l.kind.stateNames() {
 		if len(l.Learned) > 0 {
-			state = append(state, ops.BroadcastTo(s.Param(l.Learned[i]), shape))
+			state = append(state, l.learnedState(s, i, shape))
 		} else {
 			state = append(state, Zeros(s, shape...))
 		}
 	}
 	return state, nil
+}
+
+// learnedState repeats part i of the learned state for each sequence.
+func (l *Layer) learnedState(s *nn.Scope, i int, shape []int) *nn.Node {
+	part := s.Param(l.Learned[i])
+	checkShape("the learned state", part, len(l.Cells), 1, l.hidden)
+	if len(shape) == 2 {
+		return ops.Reshape(part, shape...)
+	}
+	return ops.BroadcastTo(part, shape)
 }
 
 // Step implements [Recurrent]: it is [Layer.Run] without lengths.
@@ -156,8 +167,14 @@ func (l *Layer) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, nex
 // lengths is nil, or [batch] integers from 0 to steps. Past its length, a sequence's input
 // may be anything finite, its output is zeros and its state stays as it was.
 func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
-	defer fail.Recover(&err)
-	l.kind.checkState(state, l.stateShape(x)...)
+	defer fail.Locate(&err)
+	shape := l.stateShape(x)
+	l.kind.checkState(state, shape...)
+	if isVector(x) {
+		y, last, err = l.Run(s, ops.Reshape(x, 1, 1, l.in), reshapeAll(state, len(l.Cells), 1, l.hidden), lengths)
+		fail.Check(err)
+		return ops.Reshape(y, -1), reshapeAll(last, shape...), nil
+	}
 	if len(state) == 0 && len(l.Learned) > 0 {
 		state = fail.Must(l.Initial(s, x))
 	}
@@ -201,15 +218,19 @@ func (l *Layer) stateShape(x *nn.Node) []int {
 	if len(l.Cells) != l.layers*l.directions {
 		fail.With("it has %d cells, want %d", len(l.Cells), l.layers*l.directions)
 	}
-	if ops.CheckRate(l.dropout); l.dropout > 0 && l.layers == 1 {
+	ops.CheckRate(l.dropout)
+	if l.dropout > 0 && l.layers == 1 {
 		fail.With("dropout %v acts between layers, but there is only 1; add rnn.Layers, or use layers.Dropout on the output", l.dropout)
 	}
 	shape, axes, batch := graph.SpecOf(x).Shape, "steps batch", 1
 	if l.batchFirst {
 		axes, batch = "batch steps", 0
 	}
+	if len(shape) == 1 && shape[0] == l.in {
+		return []int{len(l.Cells), l.hidden}
+	}
 	if len(shape) != 3 || shape[2] != l.in {
-		fail.With("input has shape %v, want [%s %d]", shape, axes, l.in)
+		fail.Shape.With("input has shape %v, want [%s %d], or [%d] for one step", shape, axes, l.in, l.in)
 	}
 	return []int{len(l.Cells), shape[batch], l.hidden}
 }

@@ -29,7 +29,7 @@ type Operands struct {
 // Gorgonia graph. It returns h at each step, [steps, batch, hidden] with zeros past a
 // sequence's length, and the last state. It has first derivatives only.
 func Recur(kind Kind, x *nn.Node, o Operands) (y *nn.Node, last []*nn.Node, err error) {
-	defer fail.Guard(kind.String(), &err)
+	defer fail.GuardOp(kind.String(), &err)
 	y, last = recur(kind, x, o)
 	return y, last, nil
 }
@@ -39,13 +39,7 @@ func checkShape(name string, n *nn.Node, want ...int) {
 		fail.With("%s is nil, want shape %v", name, want)
 	}
 	if got := graph.SpecOf(n).Shape; !slices.Equal(got, want) {
-		fail.With("%s has shape %v, want %v", name, got, want)
-	}
-}
-
-func checkLengths(lengths *nn.Node, batch int) {
-	if got := graph.SpecOf(lengths); lengths != nil && (!dtype.IsIndex(got.Dtype) || !slices.Equal(got.Shape, []int{batch})) {
-		fail.With("the lengths are %v, want integers of shape [%d]", got, batch)
+		fail.Shape.With("%s has shape %v, want %v", name, got, want)
 	}
 }
 
@@ -57,10 +51,14 @@ func (o Operands) geometry(kind Kind, x *nn.Node) ops.RecurOp {
 	graph.Require(x, o.WeightIH, o.WeightHH)
 	shape, recurrent := graph.SpecOf(x).Shape, graph.SpecOf(o.WeightHH)
 	if len(shape) != 3 {
-		fail.With("input has shape %v, want [steps batch in]", shape)
+		fail.Shape.With("input has shape %v, want [steps batch in]", shape)
 	}
-	if recurrent.Rank() != 2 || !dtype.IsFloat(recurrent.Dtype) {
-		fail.With("WeightHH is %v, want a float32 or float64 matrix", recurrent)
+	const notMatrix = "WeightHH is %v, want a float32 or float64 matrix"
+	if recurrent.Rank() != 2 {
+		fail.Shape.With(notMatrix, recurrent)
+	}
+	if !dtype.IsFloat(recurrent.Dtype) {
+		fail.Type.With(notMatrix, recurrent)
 	}
 	g := ops.RecurOp{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
 	checkShape("WeightHH", o.WeightHH, g.Hidden, g.Width())
@@ -72,7 +70,7 @@ func (o Operands) geometry(kind Kind, x *nn.Node) ops.RecurOp {
 		checkShape("BiasHH", o.BiasHH, g.Width())
 	}
 	kind.checkState(o.State, g.Batch, g.Hidden)
-	checkLengths(o.Lengths, g.Batch)
+	ops.CheckLengths(o.Lengths, g.Batch)
 	for _, n := range append([]*nn.Node{o.WeightIH, o.BiasIH, o.BiasHH}, o.State...) {
 		fail.Must(array.SameDtype(recurrent, graph.SpecOf(n)))
 	}

@@ -66,7 +66,7 @@ func (k Kind) stateNames() []string {
 func (k Kind) checkState(state []*nn.Node, shape ...int) {
 	names := k.stateNames()
 	if len(state) != 0 && len(state) != len(names) {
-		fail.With("the state has %d parts, want %d: %v", len(state), len(names), names)
+		fail.Shape.With("the state has %d parts, want %d: %v", len(state), len(names), names)
 	}
 	for i, n := range state {
 		checkShape("state "+names[i], n, shape...)

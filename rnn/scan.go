@@ -33,7 +33,7 @@ func (l *Scan) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 
 // Initial implements [Recurrent] with the cell's initial state.
 func (l *Scan) Initial(s *nn.Scope, x *nn.Node) (_ []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	stepsAndBatch(x)
 	return initial(s, l.Cell, ops.Select(x, 0, 0)), nil
 }
@@ -46,9 +46,9 @@ func (l *Scan) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, next
 // Run is as [Layer.Run]. With lengths, the first axis of the cell's output and of each part
 // of its state must be the batch, and the cell must give finite values on the padding.
 func (l *Scan) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	steps, batch := stepsAndBatch(x)
-	checkLengths(lengths, batch)
+	ops.CheckLengths(lengths, batch)
 	if start := fail.Must(l.Initial(s, x)); len(state) == 0 {
 		state = start
 	}
@@ -77,7 +77,7 @@ func (l *Scan) String() string { return "Scan of " + describe(l.Cell) }
 func stepsAndBatch(x *nn.Node) (steps, batch int) {
 	shape := graph.SpecOf(x).Shape
 	if len(shape) < 2 {
-		fail.With("input has shape %v, want [steps batch ...]", shape)
+		fail.Shape.With("input has shape %v, want [steps batch ...]", shape)
 	}
 	return shape[0], shape[1]
 }
@@ -100,7 +100,7 @@ func activeMasks(s *nn.Scope, lengths *nn.Node, steps int) []*nn.Node {
 func masked(mask, x *nn.Node) *nn.Node {
 	shape, batch := graph.SpecOf(x).Shape, mask.Shape()[0]
 	if len(shape) == 0 || shape[0] != batch {
-		fail.With("the cell returned shape %v; with lengths its first axis must be the batch, %d", shape, batch)
+		fail.Shape.With("the cell returned shape %v; with lengths its first axis must be the batch, %d", shape, batch)
 	}
 	column := slices.Repeat([]int{1}, len(shape))
 	column[0] = batch

@@ -37,7 +37,7 @@ func (l *Stateful) Params() []nn.NamedParam { return paramsOf(l.Inner) }
 
 // Forward implements nn.Layer.
 func (l *Stateful) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	start := initial(s, l.Inner, x)
 	if readsBackwards(l.Inner) {
 		return nil, errors.New("a bidirectional or reversed layer needs the whole sequence, so it cannot carry its state from piece to piece")
@@ -99,7 +99,7 @@ func step(s *nn.Scope, r Recurrent, x *nn.Node, state []*nn.Node) (y *nn.Node, n
 		fail.With("the cell returned no output")
 	}
 	if len(next) != len(state) {
-		fail.With("the cell was given a state of %d parts and returned one of %d", len(state), len(next))
+		fail.Shape.With("the cell was given a state of %d parts and returned one of %d", len(state), len(next))
 	}
 	for i, part := range state {
 		checkShape(fmt.Sprintf("part %d of the cell's next state", i), next[i], part.Shape()...)

@@ -1,11 +1,10 @@
 package array
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -26,7 +25,7 @@ func New(b *kernel.Backend, s Spec) (Array, error) {
 		return Array{}, err
 	}
 	if s.IsZero() {
-		return Array{}, errors.New("the element type is the zero Dtype")
+		return Array{}, fail.Type.Errorf("the element type is the zero Dtype")
 	}
 	if err := b.Holds(s.Dtype); err != nil {
 		return Array{}, err
@@ -56,7 +55,7 @@ func FromFloats(s Spec, values []float64) (Array, error) {
 		return Array{}, err
 	}
 	if s.Len() != len(values) {
-		return Array{}, fmt.Errorf("shape %v needs %d values, got %d", s.Shape, s.Len(), len(values))
+		return Array{}, fail.Shape.Errorf("shape %v needs %d values, got %d", s.Shape, s.Len(), len(values))
 	}
 	return FromSlice(values, s.Shape...).Convert(s.Dtype)
 }

@@ -1,9 +1,8 @@
 package array
 
 import (
-	"fmt"
-
 	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -18,7 +17,7 @@ func CommonDtype(specs ...Spec) (kernel.Dtype, error) {
 	}
 	for _, s := range specs {
 		if !s.IsZero() && s.Classes == 0 && s.Dtype != widest.Dtype && !Lifts(s.Dtype, widest.Dtype) {
-			return widest.Dtype, fmt.Errorf("operands are %v and %v; their element types must match", widest, s)
+			return widest.Dtype, fail.Type.Errorf("operands are %v and %v; their element types must match", widest, s)
 		}
 	}
 	return widest.Dtype, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -87,17 +88,17 @@ func Strides(shape []int) []int {
 // CheckShape refuses empty arrays and those past the limits on rank and size.
 func CheckShape(shape []int) error {
 	if len(shape) > kernel.MaxRank {
-		return fmt.Errorf("shape %v has %d axes; the limit is %d", shape, len(shape), kernel.MaxRank)
+		return fail.Shape.Errorf("shape %v has %d axes; the limit is %d", shape, len(shape), kernel.MaxRank)
 	}
 	room := MaxLen
 	for _, d := range shape {
 		if d < 1 {
-			return fmt.Errorf("shape %v has an axis of length %d; each must be at least 1", shape, d)
+			return fail.Shape.Errorf("shape %v has an axis of length %d; each must be at least 1", shape, d)
 		}
 		room /= int64(d)
 	}
 	if room == 0 {
-		return fmt.Errorf("shape %v has more than %d elements, which is the limit", shape, MaxLen)
+		return fail.Shape.Errorf("shape %v has more than %d elements, which is the limit", shape, MaxLen)
 	}
 	return nil
 }
@@ -105,7 +106,7 @@ func CheckShape(shape []int) error {
 // Axis resolves an axis of shape, counting from the end if it is negative.
 func Axis(axis int, shape []int) (int, error) {
 	if axis < -len(shape) || axis >= len(shape) {
-		return 0, fmt.Errorf("axis %d is out of range for rank %d (shape %v)", axis, len(shape), shape)
+		return 0, fail.Shape.Errorf("axis %d is out of range for rank %d (shape %v)", axis, len(shape), shape)
 	}
 	return (axis + len(shape)) % len(shape), nil
 }
@@ -117,7 +118,7 @@ func Resolve(from, want []int) ([]int, error) {
 	if free >= 0 {
 		shape[free] = 1
 		if slices.Contains(shape, -1) {
-			return nil, fmt.Errorf("shape %v has more than one -1", want)
+			return nil, fail.Shape.Errorf("shape %v has more than one -1", want)
 		}
 	}
 	if err := CheckShape(shape); err != nil {
@@ -127,7 +128,7 @@ func Resolve(from, want []int) ([]int, error) {
 		shape[free] = size / Product(shape)
 	}
 	if Product(shape) != size {
-		return nil, fmt.Errorf("shape %v cannot hold the %d elements of shape %v", want, size, from)
+		return nil, fail.Shape.Errorf("shape %v cannot hold the %d elements of shape %v", want, size, from)
 	}
 	return shape, nil
 }
@@ -142,7 +143,7 @@ func SameDtype(specs ...Spec) (kernel.Dtype, error) {
 		case first.IsZero():
 			first = s
 		case s.Dtype != first.Dtype:
-			return first.Dtype, fmt.Errorf("operands are %v and %v; their element types must match", first, s)
+			return first.Dtype, fail.Type.Errorf("operands are %v and %v; their element types must match", first, s)
 		}
 	}
 	return first.Dtype, nil

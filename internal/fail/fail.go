@@ -63,6 +63,16 @@ func GuardOp(name string, err *error) {
 	}
 }
 
+// Locate is GuardOp without a name, for a layer: Scope.Apply names it.
+func Locate(err *error) {
+	if r := recover(); r != nil {
+		*err = asError(r)
+	}
+	if *err != nil {
+		*err = Here().Mark(*err)
+	}
+}
+
 func asError(panicked any) error {
 	switch r := panicked.(type) {
 	case failure:

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/generic/arith"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -49,7 +50,7 @@ func store[N dtype.Reals](dst kernel.Buffer, numbers []N) {
 }
 
 func errNoConversion(k kernel.Convert) error {
-	return fmt.Errorf("elements of type %v do not convert to %v", k.Src.Dtype.Type, k.Dst.Dtype.Type)
+	return fail.Type.Errorf("elements of type %v do not convert to %v", k.Src.Dtype.Type, k.Dst.Dtype.Type)
 }
 
 // as converts an integer or a float.

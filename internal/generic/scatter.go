@@ -1,9 +1,9 @@
 package generic
 
 import (
-	"errors"
 	"slices"
 
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -58,7 +58,7 @@ func (g *kernels[T]) scatter(k kernel.Scatter) error {
 // scatterGrad lets the last source of each cell take its gradient, which leaves none for the others.
 func (g *kernels[T]) scatterGrad(k kernel.ScatterGrad) error {
 	if k.Combine != kernel.CombineNone {
-		return errors.New("the gradient of a reduction other than a sum needs floats")
+		return fail.Type.Errorf("the gradient of a reduction other than a sum needs floats")
 	}
 	to, err := cells(k.Lines)
 	if err != nil {

@@ -85,7 +85,7 @@ func (a *adapter) bind(values []gorgonia.Value) {
 		}
 		v, want := fail.Must(array.Of(values[0])), SpecOf(n)
 		if v.Dtype != want.Dtype || v.Len() != want.Len() || v.Classes > 0 || !v.Backend.OnHost {
-			fail.With("node %s is bound to %v on %s, want %v on cpu", n.Name(), v.Spec, v.Backend.Name, want)
+			Mismatch(v.Spec, want).With("node %s is bound to %v on %s, want %v on cpu", n.Name(), v.Spec, v.Backend.Name, want)
 		}
 		a.in[i], values = v.Buffer, values[1:]
 	}

@@ -3,6 +3,8 @@ package kernel
 import (
 	"fmt"
 	"slices"
+
+	"github.com/nn/nn/internal/fail"
 )
 
 // Spatial is one number for each of depth, height and width. An array with fewer spatial
@@ -56,7 +58,7 @@ func (s Sliding) Over(in []int) (Window, error) {
 			room += w.Stride[a] - 1
 		}
 		if room < 0 {
-			return Window{}, fmt.Errorf("no output: along spatial axis %d, kernel %v with dilation %v spans %d, but input %v with padding %v before and %v after has only %d",
+			return Window{}, fail.Shape.Errorf("no output: along spatial axis %d, kernel %v with dilation %v spans %d, but input %v with padding %v before and %v after has only %d",
 				a+len(in)-len(w.Out), s.Kernel, s.Dilation, w.span(a), in, s.PadBegin, s.PadEnd, w.In[a]+w.PadBegin[a]+w.PadEnd[a])
 		}
 		w.Out[a] = room/w.Stride[a] + 1
@@ -80,14 +82,14 @@ func (s Sliding) Onto(out, extra []int) (Window, error) {
 	w.Out, w.In = SpatialOf(1, out), SpatialOf(0, extra)
 	for a := range w.In {
 		if w.In[a] >= max(w.Stride[a], w.Dilation[a]) {
-			return Window{}, fmt.Errorf("output padding %v must be below stride %v or dilation %v", extra, s.Stride, s.Dilation)
+			return Window{}, fail.Shape.Errorf("output padding %v must be below stride %v or dilation %v", extra, s.Stride, s.Dilation)
 		}
 		if w.Out[a] > MaxWindowSetting && w.Stride[a] > 1<<16 {
-			return Window{}, fmt.Errorf("input %v with stride %v gives too large an output", out, s.Stride)
+			return Window{}, fail.Shape.Errorf("input %v with stride %v gives too large an output", out, s.Stride)
 		}
 		whole := (w.Out[a]-1)*w.Stride[a] + w.span(a) + w.In[a]
 		if w.In[a] = whole - w.PadBegin[a] - w.PadEnd[a]; w.In[a] < 1 {
-			return Window{}, fmt.Errorf("no output: along spatial axis %d, input %v with kernel %v, stride %v and dilation %v spreads over %d, and padding %v before and %v after removes it all",
+			return Window{}, fail.Shape.Errorf("no output: along spatial axis %d, input %v with kernel %v, stride %v and dilation %v spreads over %d, and padding %v before and %v after removes it all",
 				a+len(out)-len(w.In), out, s.Kernel, s.Stride, s.Dilation, whole, s.PadBegin, s.PadEnd)
 		}
 	}
@@ -107,7 +109,7 @@ func (w *Window) span(axis int) int { return (w.Kernel[axis]-1)*w.Dilation[axis]
 func (s Sliding) checked(rank int) (Window, error) {
 	var w Window
 	if rank < 1 || rank > len(w.In) {
-		return Window{}, fmt.Errorf("there are %d spatial axes, want 1 to %d", rank, len(w.In))
+		return Window{}, fail.Shape.Errorf("there are %d spatial axes, want 1 to %d", rank, len(w.In))
 	}
 	for _, setting := range []struct {
 		name   string
@@ -132,7 +134,7 @@ func (s Sliding) checked(rank int) (Window, error) {
 func checkSetting(name string, values []int, rank, least int) error {
 	switch {
 	case len(values) != rank:
-		return fmt.Errorf("%s %v has %d numbers for %d spatial axes", name, values, len(values), rank)
+		return fail.Shape.Errorf("%s %v has %d numbers for %d spatial axes", name, values, len(values), rank)
 	case slices.Min(values) < least || slices.Max(values) > MaxWindowSetting:
 		return fmt.Errorf("%s is %v; each must be from %d to %d", name, values, least, MaxWindowSetting)
 	}

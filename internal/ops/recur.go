@@ -1,7 +1,11 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -120,4 +124,16 @@ func (op recurGradOp) Outputs(in []array.Spec) []array.Spec {
 func (op recurGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return kernel.Run(b, kernel.RecurGrad{Recurrence: op.forward.arguments(in[0], in[1], in[2], in[3], in[4]),
 		DY: in[5], DH: in[6], DC: in[7], DX: out[0], DProduct: out[1], DH0: out[2], DC0: out[3]})
+}
+
+// CheckLengths accepts nil, or an integer length for each sequence of a batch.
+func CheckLengths(lengths *Node, batch int) {
+	const mismatch = "the lengths are %v, want integers of shape [%d]"
+	switch got := graph.SpecOf(lengths); {
+	case lengths == nil:
+	case !dtype.IsIndex(got.Dtype):
+		fail.Type.With(mismatch, got, batch)
+	case !slices.Equal(got.Shape, []int{batch}):
+		fail.Shape.With(mismatch, got, batch)
+	}
 }

@@ -10,11 +10,31 @@ import (
 
 // rules is every rewrite. Steps are visited in the order of running, so a rule may match what another made.
 var rules = []rule{
+	transposeIntoProduct(),
 	activationIntoProducer(),
 	reluIntoNorm(),
 	sumIntoNorm(),
 	poolIntoConv(),
 	normIntoConv(),
+}
+
+// transposeIntoProduct reads W in place in x·transpose(W), as a layer with a tied weight has it.
+func transposeIntoProduct() rule {
+	x, w := anyNode(), anyNode()
+	transpose := stepOf(func(op PermuteOp, _ *graph.Step) bool { return op.Axes[0] == 1 }, w)
+	linear := stepOf(func(op LinearOp, _ *graph.Step) bool { return op.Fn == kernel.Identity }, x, transpose.pattern)
+	return rule{linear.pattern, func(m *match) []*Node {
+		op, in := linear.in(m)
+		spec := graph.SpecOf(m.node(x))
+		if op.OneHot {
+			spec.Classes = op.K
+		}
+		y := graph.Apply(NewMatMulTOp(spec, graph.SpecOf(m.node(w))), m.node(x), m.node(w))
+		if bias := in[2]; bias != nil {
+			y = Binary(kernel.Add, y, bias)
+		}
+		return []*Node{y}
+	}}
 }
 
 // activating is an op whose kernel can end with any activation.
