@@ -13,6 +13,7 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/conv"
 	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/layers"
 	"github.com/nn/nn/op"
 )
 
@@ -267,4 +268,91 @@ func TestGraphMayGrowAfterARun(t *testing.T) {
 	grads := optest.Must(op.Grad(cost, x))
 	run(t, g, 1)
 	want(t, "the gradient", optest.Of(optest.Floats(grads[0].Value()), 4), 0, 1, 1, 0)
+}
+
+func TestStockReadersLeaveOurValues(t *testing.T) {
+	type reader = func(ours, other *op.Node) (*op.Node, error)
+	unary := func(f func(*op.Node) (*op.Node, error)) reader {
+		return func(ours, _ *op.Node) (*op.Node, error) { return f(ours) }
+	}
+	for name, read := range map[string]reader{
+		"Add": gorgonia.Add, "Sub": gorgonia.Sub, "HadamardProd": gorgonia.HadamardProd, "Mul": gorgonia.Mul,
+		"Neg": unary(gorgonia.Neg), "Square": unary(gorgonia.Square),
+		"Transpose":  unary(func(x *op.Node) (*op.Node, error) { return gorgonia.Transpose(x) }),
+		"Reshape":    unary(func(x *op.Node) (*op.Node, error) { return gorgonia.Reshape(x, tensor.Shape{4}) }),
+		"Slice":      unary(func(x *op.Node) (*op.Node, error) { return gorgonia.Slice(x, gorgonia.S(1)) }),
+		"Sum":        unary(func(x *op.Node) (*op.Node, error) { return gorgonia.Sum(x, 0) }),
+		"scalar - x": unary(func(x *op.Node) (*op.Node, error) { return gorgonia.Sub(gorgonia.NewConstant(9.0), x) }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			// result returns -read(source(x), other), whose negation overwrites any view.
+			result := func(source func(x *op.Node) *op.Node) (read0, y *op.Node) {
+				g := gorgonia.NewGraph()
+				read0 = source(input(g, "x", optest.Of([]float64{1, 2, 3, 4}, 2, 2)))
+				y = must(gorgonia.Neg(must(read(read0, input(g, "other", optest.Of([]float64{10, 20, 30, 40}, 2, 2))))))
+				run(t, g, 2)
+				run(t, g, 1)
+				return read0, y
+			}
+			_, stock := result(func(x *op.Node) *op.Node { return must(gorgonia.Abs(x)) })
+			model := optest.Must(nn.NewModel(nn.Chain(), nn.Float64()))
+			for what, source := range map[string]func(*op.Node) *op.Node{
+				"an op":          func(x *op.Node) *op.Node { return must(op.ReLU(x)) },
+				"a second part":  func(x *op.Node) *op.Node { return optest.Must(op.Split(must(op.Concat(0, x, x)), 0, 2, 2))[1] },
+				"a placed model": func(x *op.Node) *op.Node { return must(optest.Must(model.In(x.Graph(), nn.Evaluation)).Forward(x)) },
+			} {
+				ours, y := result(source)
+				optest.Close(t, what, ours.Value(), optest.Of([]float64{1, 2, 3, 4}, 2, 2), 0)
+				optest.Close(t, "the result after "+what, y.Value(), stock.Value(), 0)
+			}
+		})
+	}
+}
+
+func TestProtectedReadersStillHaveGradients(t *testing.T) {
+	g := gorgonia.NewGraph()
+	x := input(g, "x", vector(1, 2))
+	total := must(op.Sum(x))
+	cost := must(gorgonia.Square(total))
+	run(t, g, 1)
+	grads := optest.Must(gorgonia.Grad(cost, x))
+	run(t, g, 1)
+	want(t, "the sum", total.Value(), 3)
+	want(t, "the gradient", grads[0].Value(), 6, 6)
+}
+
+func TestStockRandomNodesDiffer(t *testing.T) {
+	type draw = func(s *nn.Scope, x *op.Node) *op.Node
+	normal := func(g *gorgonia.ExprGraph) *op.Node {
+		return gorgonia.GaussianRandomNode(g, tensor.Float64, 0, 1, 4, 16)
+	}
+	twice := func(f draw) ([]nn.Value, error) {
+		model := optest.Must(nn.NewModel(layers.NewDense(16, 16), nn.Float64()))
+		return model.Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+			x := must(op.Sigmoid(optest.Must(s.Forward(in...))[0])) // fusing this rebuilds its stock readers
+			return []*nn.Node{f(s, x), f(s, x)}, nil
+		}).Run(nil, optest.Random(1, 4, 16))
+	}
+	for name, f := range map[string]draw{
+		"alone": func(s *nn.Scope, _ *op.Node) *op.Node { return normal(s.Graph()) },
+		"uniform": func(s *nn.Scope, x *op.Node) *op.Node {
+			return gorgonia.UniformRandomNode(x.Graph(), s.Dtype(), 0, 1, 4, 16)
+		},
+		"under our op": func(_ *nn.Scope, x *op.Node) *op.Node { return must(op.Add(x, normal(x.Graph()))) },
+		"under stock ops": func(s *nn.Scope, x *op.Node) *op.Node {
+			return must(gorgonia.Neg(must(gorgonia.Add(x, normal(s.Graph())))))
+		},
+		"dropout": func(s *nn.Scope, x *op.Node) *op.Node {
+			if !s.Training() {
+				return x
+			}
+			return must(gorgonia.Dropout(x, 0.5))
+		},
+	} {
+		if out := optest.Must(twice(f)); slices.Equal(optest.Floats(out[0]), optest.Floats(out[1])) {
+			t.Errorf("%s: both draws are %v", name, out[0])
+		}
+	}
+	_, err := twice(func(_ *nn.Scope, x *op.Node) *op.Node { return normal(x.Graph()) })
+	optest.WantError(t, err, "one node of two random ones of shape [4 16]")
 }

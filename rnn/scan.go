@@ -35,6 +35,9 @@ func (l *Scan) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 func (l *Scan) Initial(s *nn.Scope, x *nn.Node) (_ []*nn.Node, err error) {
 	defer fail.Locate(&err)
 	stepsAndBatch(x)
+	if c, ours := l.Cell.(*Cell); ours && c != nil && x.Dims() == 2 { // it would take the batch for its features
+		fail.Shape.With("input has shape %v, want [steps batch %d]", graph.SpecOf(x).Shape, c.in)
+	}
 	return initial(s, l.Cell, ops.Select(x, 0, 0)), nil
 }
 

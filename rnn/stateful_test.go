@@ -9,6 +9,8 @@ import (
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/testkit/optest"
+	"github.com/nn/nn/layers"
+	"github.com/nn/nn/op"
 	"github.com/nn/nn/rnn"
 )
 
@@ -86,4 +88,42 @@ func TestStatefulRefusesWhatCannotStream(t *testing.T) {
 		_, err := optest.Must(nn.NewModel(rnn.NewStateful(inner))).Predict(optest.Random32(1, 2, 2, 3))
 		optest.WantError(t, err, want)
 	}
+}
+
+func TestAVectorIsOneStepOfOneSequence(t *testing.T) {
+	for name, c := range map[string]struct {
+		build   func() rnn.Recurrent
+		batched []int
+	}{
+		"RNN cell":  {func() rnn.Recurrent { return rnn.NewRNNCell(10, 5) }, []int{1, 10}},
+		"LSTM cell": {func() rnn.Recurrent { return rnn.NewLSTMCell(10, 5) }, []int{1, 10}},
+		"GRU":       {func() rnn.Recurrent { return rnn.NewGRU(10, 5, rnn.BatchFirst(), rnn.LastStep()) }, []int{1, 1, 10}},
+		"LSTM":      {func() rnn.Recurrent { return rnn.NewLSTM(10, 5, rnn.Layers(2), rnn.LearnedState()) }, []int{1, 1, 10}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			build := func() nn.Layer { return rnn.NewStateful(c.build()) }
+			plain := optest.Must(nn.NewModel(build(), nn.Seed(1)))
+			batched := optest.Must(nn.NewModel(nn.Chain(layers.Func("batch", func(x *nn.Node) (*nn.Node, error) {
+				return op.Reshape(x, c.batched...)
+			}), build()), nn.Seed(1)))
+			for _, x := range []nn.Value{optest.RandomOneHot(1, 10), optest.Random32(2, 10), optest.RandomOneHot(3, 10)} {
+				want := optest.Floats(optest.Must(batched.Predict(x)))
+				optest.Close(t, "a step", optest.Must(plain.Predict(x)), optest.Of(want, 5), 0)
+			}
+			optest.CheckLayer(t, build, optest.RandomOneHot(1, 10))
+		})
+	}
+}
+
+func TestACellTakesVectorsForItsState(t *testing.T) {
+	build := func() nn.Network { return rnn.NewLSTMCell(10, 5) }
+	got := optest.CheckNetwork(t, build, optest.Random(1, 10), optest.Random(2, 5), optest.Random(3, 5))
+	want := optest.CheckNetwork(t, build, optest.Random(1, 1, 10), optest.Random(2, 1, 5), optest.Random(3, 1, 5))
+	for i, part := range got.Outputs {
+		optest.Close(t, "the next state", part, optest.Of(optest.Floats(want.Outputs[i]), 5), 0)
+	}
+	_, err := optest.Must(nn.NewNetworkModel(rnn.NewGRUCell(10, 5))).Run(nil, optest.Random32(1, 10), optest.Random32(2, 1, 5))
+	optest.WantError(t, err, "state h has shape [1 5], want [5]")
+	_, err = optest.Must(nn.NewModel(rnn.NewScan(rnn.NewGRUCell(10, 5)))).Predict(optest.Random32(1, 3, 10))
+	optest.WantError(t, err, "input has shape [3 10], want [steps batch 10]")
 }

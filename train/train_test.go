@@ -70,7 +70,7 @@ func TestEverySolverLowersTheLoss(t *testing.T) {
 		"RMSProp":        func() gorgonia.Solver { return solver.NewRMSProp(0.01) },
 	} {
 		for _, way := range optest.Ways() {
-			if way.Tape || name == "stock Borwein" && way.Dtype == tensor.Float32 {
+			if way.Tape || way.Frozen || name == "stock Borwein" && way.Dtype == tensor.Float32 {
 				continue // the trainer uses plans; Barzilai-Borwein's float32 error is tested below
 			}
 			x, y := quadrants(32, way.Dtype)

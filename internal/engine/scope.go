@@ -62,6 +62,7 @@ func (s *Scope) Made() *Scope {
 	if s == nil || s.model == nil {
 		fail.With("the scope is nil; layers run inside a model, and Model.In puts one in a graph of your own")
 	}
+	graph.SeparateRandom(s.graph) // every call of the scope does, so that stock random nodes between them differ
 	return s
 }
 
@@ -143,6 +144,7 @@ func (s *Scope) PauseBefore(n int) { s.gradients = n }
 
 // Fuse returns roots after fusion, which spares keep and what the run will commit.
 func (s *Scope) Fuse(roots []*Node, keep ...*Node) []*Node {
+	graph.RefuseMergedRandom(s.graph)
 	return s.fused.Fuse(slices.Concat(roots, s.written()), keep)[:len(roots)]
 }
 

@@ -81,6 +81,7 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	if g == nil {
 		fail.With("the graph is nil")
 	}
+	SeparateRandom(g)
 	a := &adapter{Step: Step{Op: op, In: slices.Clone(in), Memory: memoryOf(op)}}
 	for i, n := range in {
 		switch {
@@ -118,10 +119,6 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	}
 	return slices.Clone(a.Out)
 }
-
-// anchor gives n a reader that never runs. gorgonia.Grad removes nodes without any edge,
-// which muddles the numbers of the others.
-func anchor(n *Node) { Identity(n).Op().(*adapter).spare = true }
 
 // tokenSpec is the type of the node that stands for all outputs of an op with several.
 // Its value and gradient are always 0: they only give a TapeMachine the order of work.

@@ -65,6 +65,7 @@ func (r Rewrite) replacement(s *graph.Step, readers map[*graph.Node]int) []*grap
 		return out
 	}
 	if s.Stock != nil {
+		defer graph.SeparateRandom(s.Out[0].Graph())
 		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, updated.In...))}
 	}
 	out := graph.ApplyAll(s.Op, updated.In...)

@@ -5,6 +5,7 @@ package optest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -45,9 +46,11 @@ type Way struct {
 	// Tape uses gorgonia.Grad and a plain TapeMachine in place of a plan. A Func puts its
 	// own ops there, and any other network is placed as a model.
 	Tape bool
+	// Frozen also runs a snapshot from Freeze, which must agree with the model in evaluation mode.
+	Frozen bool
 }
 
-// Ways lists plans on every device built in, and the tape on the CPU, in both float types.
+// Ways lists plans and frozen plans on every device built in, and the tape on the CPU, in both float types.
 func Ways() []Way { return waysOn(Devices()...) }
 
 // HostWays is Ways on the CPU alone.
@@ -57,9 +60,9 @@ func waysOn(devices ...*device.Device) []Way {
 	var ways []Way
 	for _, dt := range []tensor.Dtype{tensor.Float64, tensor.Float32} {
 		for _, d := range devices {
-			ways = append(ways, Way{d, dt, false})
+			ways = append(ways, Way{Device: d, Dtype: dt}, Way{Device: d, Dtype: dt, Frozen: true})
 		}
-		ways = append(ways, Way{device.CPU(), dt, true})
+		ways = append(ways, Way{Device: device.CPU(), Dtype: dt, Tape: true})
 	}
 	return ways
 }
@@ -67,6 +70,9 @@ func waysOn(devices ...*device.Device) []Way {
 func (w Way) String() string {
 	if w.Tape {
 		return fmt.Sprintf("%v-tape-%v", w.Device, w.Dtype)
+	}
+	if w.Frozen {
+		return fmt.Sprintf("%v-frozen-%v", w.Device, w.Dtype)
 	}
 	return fmt.Sprintf("%v-plan-%v", w.Device, w.Dtype)
 }
@@ -121,10 +127,15 @@ func (w Way) Run(model *nn.Model, net nn.Network, mode nn.Mode, inputs, seeds []
 		}
 	}
 	f, isFunc := net.(Func)
-	if r.repeat = isFunc; w.Tape {
+	r.repeat = isFunc
+	if w.Tape {
 		return r.collect(r.onTape(f)), nil
 	}
-	return r.collect(r.onPlan()), nil
+	result := r.collect(r.onPlan())
+	if w.Frozen {
+		r.checkFrozen()
+	}
+	return result, nil
 }
 
 type run struct {
@@ -173,14 +184,36 @@ func (r *run) onPlan() []nn.Value {
 		grads, err := s.Grad(r.cost(outputs, in[len(r.inputs):]), r.wrt(in, params)...)
 		return slices.Concat(outputs, grads), err
 	})
-	var values []nn.Value
-	for _, a := range slices.Concat(r.inputs, r.seeds) {
-		values = append(values, held(a))
-	}
+	values := heldAll(slices.Concat(r.inputs, r.seeds))
 	if r.repeat {
 		fail.Must(program.Run(nil, values...))
 	}
 	return fail.Must(program.Run(nil, values...))
+}
+
+// checkFrozen runs a snapshot twice, since the first run packs and folds the weights that the second reads.
+func (r *run) checkFrozen() {
+	frozen, inputs := fail.Must(r.model.Freeze()), heldAll(r.inputs)
+	for range 2 {
+		got, err := frozen.Run(nil, inputs...)
+		if err != nil && strings.Contains(err.Error(), "a frozen model cannot") { // it has state or randomness
+			return
+		}
+		fail.Check(err)
+		for i, want := range fail.Must(r.model.Run(nil, inputs...)) {
+			if err := Compare(got[i], want, r.Tolerance()); err != nil {
+				fail.With("frozen output %d: %w", i, err)
+			}
+		}
+	}
+}
+
+func heldAll(arrays []array.Array) []nn.Value {
+	values := make([]nn.Value, len(arrays))
+	for i, a := range arrays {
+		values[i] = held(a)
+	}
+	return values
 }
 
 func (r *run) onTape(f Func) []nn.Value {

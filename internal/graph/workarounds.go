@@ -1,0 +1,173 @@
+package graph
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+	"weak"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/nn/nn/internal/fail"
+)
+
+// This file has what reaches into Gorgonia, or works against it.
+
+// field is the offset of an unexported field of type T in the struct S.
+type field[S, T any] struct{ offset uintptr }
+
+func fieldOf[S, T any](name string) field[S, T] {
+	f, found := reflect.TypeFor[S]().FieldByName(name)
+	if !found || f.Type != reflect.TypeFor[T]() {
+		panic(fmt.Sprintf("nn needs Gorgonia v0.9.18; this one's %v has no field %s", reflect.TypeFor[S](), name))
+	}
+	return field[S, T]{f.Offset}
+}
+
+func (f field[S, T]) in(s *S) *T { return (*T)(unsafe.Add(unsafe.Pointer(s), f.offset)) }
+
+var (
+	positionsByID = fieldOf[gorgonia.ExprGraph, map[int64]int]("byID")
+	nodesByHash   = fieldOf[gorgonia.ExprGraph, map[uint32]*Node]("byHash")
+	nextID        = fieldOf[gorgonia.ExprGraph, uint]("counter")
+	leaves        = fieldOf[gorgonia.ExprGraph, gorgonia.Nodes]("leaves")
+	nodeOp        = fieldOf[Node, gorgonia.Op]("op")
+	nodeHash      = fieldOf[Node, uint32]("hash")
+)
+
+// announce tells a graph where its next node will be. Gorgonia would search the whole graph for it,
+// which makes building one quadratic, and it has no public way to add an edge without that search.
+func announce(g *gorgonia.ExprGraph) {
+	(*positionsByID.in(g))[int64(*nextID.in(g))] = len(g.AllNodes())
+}
+
+// anchor gives n a reader that never runs. gorgonia.Grad removes nodes without any edge,
+// which muddles the numbers of the others.
+func anchor(n *Node) { Identity(n).Op().(*adapter).spare = true }
+
+// distinct is the last graph found free of collisions, so that its other ops need not look.
+var distinct struct {
+	sync.Mutex
+	graph weak.Pointer[gorgonia.ExprGraph]
+	nodes int
+}
+
+// checkHashes refuses a graph in which a TapeMachine would take one node for another.
+func checkHashes(g *gorgonia.ExprGraph) error {
+	distinct.Lock()
+	defer distinct.Unlock()
+	all := g.AllNodes()
+	if distinct.graph.Value() == g && distinct.nodes == len(all) {
+		return nil
+	}
+	seen := make(map[uint32]*Node, len(all))
+	for _, n := range all {
+		if other := seen[n.Hashcode()]; other != nil && other != n {
+			return fmt.Errorf("nodes %s and %s have the same hash %#x, so Gorgonia would compute one for both; "+
+				"rename an input and build the graph again", other.Name(), n.Name(), n.Hashcode())
+		}
+		seen[n.Hashcode()] = n
+	}
+	distinct.graph, distinct.nodes = weak.Make(g), len(all)
+	return nil
+}
+
+// protect keeps the value of n from its stock readers. On a TapeMachine, the last reader of a node
+// writes its result there, or returns a view that a later op writes to.
+func protect(n *Node) {
+	for readers := n.Graph().To(n.ID()); readers.Next(); {
+		reader := readers.Node().(*Node)
+		switch op := reader.Op().(type) {
+		case *adapter, *part, gorgonia.Iop, gorgonia.TrainModeOp: // none writes to an input
+		default:
+			isStatement := op.Arity() == 0
+			if op.ReturnsPtr() && !op.CallsExtern() && !isStatement {
+				*nodeOp.in(reader) = ownResult{op}
+			}
+		}
+	}
+}
+
+// ownResult is a stock op whose result shares no memory with its inputs.
+type ownResult struct{ gorgonia.Op }
+
+func (ownResult) ReturnsPtr() bool     { return false }
+func (ownResult) OverwritesInput() int { return -1 }
+
+func (op ownResult) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
+	result, err := op.Op.Do(inputs...)
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range inputs {
+		if at := result.Uintptr(); in.Uintptr() <= at && at < in.Uintptr()+in.MemSize() {
+			return gorgonia.CloneValue(result)
+		}
+	}
+	return result, nil
+}
+
+func (op ownResult) DiffWRT(inputs int) []bool {
+	if sd, ok := op.Op.(gorgonia.SDOp); ok {
+		return sd.DiffWRT(inputs)
+	}
+	return slices.Repeat([]bool{true}, inputs) // so that SymDiff refuses
+}
+
+func (op ownResult) SymDiff(inputs gorgonia.Nodes, output, grad *Node) (gorgonia.Nodes, error) {
+	if sd, ok := op.Op.(gorgonia.SDOp); ok {
+		return sd.SymDiff(inputs, output, grad)
+	}
+	return nil, fmt.Errorf("%v has no gradient", op)
+}
+
+// isRandom reports whether n is one of Gorgonia's random nodes, or its dropout.
+func isRandom(n *Node) bool {
+	t := reflect.TypeOf(n.Op())
+	return t != nil && (t.String() == "gorgonia.randomOp" || t.String() == "*gorgonia.dropoutOp")
+}
+
+// SeparateRandom keeps the next stock random node of g from merging with an earlier one, as any two of one
+// shape would. It gives new hashes to those added since our last op, and to the stock ops after them,
+// whose hashes came from theirs.
+func SeparateRandom(g *gorgonia.ExprGraph) {
+	all := g.AllNodes()
+	first := len(all)
+	for i := len(all) - 1; i >= 0 && ownStep(all[i]) == nil; i-- {
+		if isRandom(all[i]) {
+			first = i
+		}
+	}
+	byHash := *nodesByHash.in(g)
+	for _, n := range all[first:] {
+		if _, constant := n.Op().(gorgonia.Valuer); constant || n.Op() == nil {
+			continue
+		}
+		hash := n.Hashcode()
+		if byHash[hash] == n {
+			delete(byHash, hash)
+		}
+		for taken := true; taken; _, taken = byHash[hash] {
+			hash = uint32(serial.Add(1))
+		}
+		*nodeHash.in(n), byHash[hash] = hash, n
+	}
+}
+
+// RefuseMergedRandom fails if a stock random node of g was made twice with no SeparateRandom between.
+// Gorgonia returns the first again, and lists it twice among the leaves.
+func RefuseMergedRandom(g *gorgonia.ExprGraph) {
+	var seen []*Node
+	for _, n := range *leaves.in(g) {
+		if !isRandom(n) {
+			continue
+		}
+		if slices.Contains(seen, n) {
+			fail.With("Gorgonia made one node of two random ones of shape %v, so they would be equal; "+
+				"pass each call its own s.Graph()", SpecOf(n).Shape)
+		}
+		seen = append(seen, n)
+	}
+}
