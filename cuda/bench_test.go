@@ -78,7 +78,7 @@ func BenchmarkKernels(b *testing.B) {
 		x, y, m, v, row := noise(g, n), noise(g, n), noise(g, n), noise(g, n), noise(g, width)
 		check(b, kernel.Run(g.main.backend, kernel.Fill{Dst: v, Value: 1}))
 		classes, picks := uploaded(g, randomIndices(r, tensor.Int, rows, width)), uploaded(g, randomIndices(r, tensor.Int, rows, min(rows, 100)))
-		c := kernel.Classification{Logits: x, Target: classes, Classes: width, Ignore: -1, Saved: noise(g, 2*rows+1)}
+		c := kernel.Classification{Logits: x, Target: classes, Classes: width, Saved: noise(g, 2*rows+1)}
 		for _, k := range []struct {
 			name string
 			run  func(*queue)

@@ -248,7 +248,7 @@ func TestPastTwoToThe31Elements(t *testing.T) {
 	step("solver", func(q *queue) {
 		q.solverStep(kernel.SolverStep{Coefficients: kernel.Coefficients{Rate: 1, Shrink: 1}, Slots: []kernel.Slot{{W: x, G: y}}})
 	}, x, -1, -2)
-	c := kernel.Classification{Logits: y, Target: best, Classes: width, Ignore: -1, Reduction: kernel.ReduceNone, Saved: must(g.Alloc(dt, 2*rows+1))}
+	c := kernel.Classification{Logits: y, Target: best, Classes: width, Reduction: kernel.ReduceNone, Saved: must(g.Alloc(dt, 2*rows+1))}
 	loss := math.Log(math.Exp(5)+width-1) - 5
 	step("cross-entropy", func(q *queue) { q.crossEntropy(kernel.CrossEntropy{Classification: c, Loss: perRow}) }, perRow, loss, loss)
 }

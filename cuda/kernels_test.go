@@ -222,7 +222,7 @@ func TestCrossEntropy(t *testing.T) {
 			for variant := range 12 {
 				c := kernel.Classification{
 					Logits: random(r, dt, s[0]*s[1]), Target: randomIndices(r, tensor.Uint32, s[0], s[1]), Classes: s[1],
-					Ignore: r.IntN(3) - 1, Reduction: kernel.Reduction(variant % 3), Smoothing: 0.1 * float64(variant%2),
+					Ignores: true, Ignore: r.IntN(3) - 1, Reduction: kernel.Reduction(variant % 3), Smoothing: 0.1 * float64(variant%2),
 				}
 				if variant >= 6 {
 					c.ClassWeight = generated(dt, s[1], r.Float64)
@@ -231,7 +231,7 @@ func TestCrossEntropy(t *testing.T) {
 			}
 		}
 		for _, logits := range [][]float64{{1e4, -inf, 1e4 - 1, 0, 0, -inf}, {nan, 0, 1, 0, 1, 2}} {
-			crossEntropyMatches(t, r, kernel.Classification{Logits: numbers(dt, logits...), Target: numbers(tensor.Int, 2, 0), Classes: 3, Ignore: -1})
+			crossEntropyMatches(t, r, kernel.Classification{Logits: numbers(dt, logits...), Target: numbers(tensor.Int, 2, 0), Classes: 3})
 		}
 	})
 }
@@ -271,7 +271,7 @@ func TestBadIndexIsTheCPUsError(t *testing.T) {
 			matchesCPU(t, kernel.TakeRows{Dst: picked, Src: table, Index: index, Outer: 1, Rows: 5, Width: 3, Fn: kernel.ReLU})
 			matchesCPU(t, kernel.AddRows{Dst: table, Src: picked, Index: index, Outer: 1, Rows: 5, Width: 3})
 			matchesCPU(t, kernel.Expand{Dst: blank(dt, n*5), Index: index, Classes: 5, On: 1})
-			crossEntropyMatches(t, r, kernel.Classification{Logits: random(r, dt, n*5), Target: index, Classes: 5, Ignore: -1})
+			crossEntropyMatches(t, r, kernel.Classification{Logits: random(r, dt, n*5), Target: index, Classes: 5})
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 
@@ -24,7 +25,7 @@ type statusWords struct {
 	_      fault
 }
 
-// status is where kernels report a bad index: in device memory, and mirrored in pinned memory.
+// status is where kernels report a bad index or probability: in device memory, and mirrored in pinned memory.
 type status struct {
 	words  kernel.Buffer
 	mirror *fault
@@ -57,6 +58,9 @@ func (g *gpu) takeFault(s *status) error {
 	if err := g.clearStatus(s); err != nil {
 		return err
 	}
+	if f.limit < 0 { // see report_probability in loss.cu
+		return &kernel.ProbabilityError{Value: math.Float64frombits(uint64(f.index)), Position: int(f.position), Classes: int(^f.limit)}
+	}
 	return &kernel.IndexError{Index: f.index, Position: int(f.position), Limit: int(f.limit)}
 }
 
@@ -72,8 +76,13 @@ func (q *queue) indices(b kernel.Buffer) indices {
 	if b.IsZero() {
 		return indices{}
 	}
+	return indices{b, b.Dtype.Kind(), q.reporting()}
+}
+
+// reporting returns the argument through which a kernel reports a fault.
+func (q *queue) reporting() kernel.Buffer {
 	q.checksIndices = true
-	return indices{b, b.Dtype.Kind(), q.status.words}
+	return q.status.words
 }
 
 // checkIndices reports any index outside [0, limit). Later launches can ask Indices.faulted, and write nothing.

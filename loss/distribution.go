@@ -16,11 +16,14 @@ import (
 // KL is the Kullback-Leibler divergence Σ target·(log target - output), in nats, a term for each row.
 // output is log-probabilities [..., classes], as from op.LogSoftmax, and target is probabilities of
 // the same shape. For a matrix, [Mean] is thus PyTorch's "batchmean".
+// A row of target must sum to 1, or be all zeros; any other is an error when the graph runs.
 func KL(reduction ...Reduction) Loss {
 	return define("kl", func(output, target *ops.Node) *ops.Node {
 		requireSameShape(output, target)
 		ops.Lift(&output, &target)
-		logTarget := ops.Map(kernel.Formula{Fn: kernel.Log}, ops.Where(target, target, graph.Scalar(target, 1)))
+		target = ops.Distributions("kl", target, true)
+		positive := ops.Compare(kernel.Less, graph.Scalar(target, 0), target) // rounding may leave a zero just below
+		logTarget := ops.Map(kernel.Formula{Fn: kernel.Log}, ops.Where(positive, target, graph.Scalar(target, 1)))
 		return chosen(reduction).of(expectation(target, ops.Binary(kernel.Sub, logTarget, output)))
 	})
 }
@@ -36,14 +39,17 @@ func expectation(p, x *ops.Node) *ops.Node {
 }
 
 // soft is cross-entropy for a target of probabilities. weights may be nil.
-func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) *ops.Node {
+// The divisor is nil unless a mean has divided by something else than the number of rows.
+func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) (cost, divisor *ops.Node) {
 	ops.Lift(&logits, &target)
-	given := target
+	target = ops.Distributions("cross-entropy", target, true)
 	mass := graph.Scalar(target, 1) // of each row, without the ignored class
-	if k.Ignore >= 0 {
+	if k.Ignores && k.Ignore >= 0 && k.Ignore < k.Classes {
 		counted := slices.Repeat([]float64{1}, k.Classes)
 		counted[k.Ignore] = 0
 		target = times(target, perClass(logits, counted))
+	}
+	if k.Ignores {
 		mass = ops.SumTo(target, array.Append(target.Shape()[:target.Dims()-1], 1))
 	}
 	if k.Smoothing != 0 {
@@ -53,14 +59,11 @@ func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) *ops.Node {
 		target = times(target, weights)
 	}
 	terms := ops.Scale(expectation(target, ops.Softmax(logits, -1, true)), -1)
-	switch {
-	case k.Ignore < 0:
-		return Reduction(k.Reduction).of(terms)
-	case k.Reduction != kernel.ReduceMean:
-		return ops.Ignoring(Reduction(k.Reduction).of(terms), nil, logits, given, k.Reduction, k.Ignore)
+	if !k.Ignores || k.Reduction != kernel.ReduceMean {
+		return Reduction(k.Reduction).of(terms), nil
 	}
 	total := Sum.of(mass)
-	return ops.Ignoring(ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total, logits, given, k.Reduction, k.Ignore)
+	return ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total
 }
 
 // perClass adds a constant vector with the graph and element type of logits.

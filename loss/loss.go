@@ -47,8 +47,11 @@ func (r Reduction) of(terms *ops.Node) *ops.Node {
 	return ops.Sum(terms, nil, r == Mean)
 }
 
+// formula is a Loss that panics as fail.Must does.
+type formula func(output, target *ops.Node) *ops.Node
+
 // define gives a loss the checks and error prefix that all share.
-func define(name string, f func(output, target *ops.Node) *ops.Node) Loss {
+func define(name string, f formula) Loss {
 	return func(output, target *ops.Node) (_ *ops.Node, err error) {
 		defer fail.Guard(name, &err)
 		graph.Require(output, target)

@@ -55,7 +55,7 @@ func TestBadTargetsAndOptions(t *testing.T) {
 		{loss.CrossEntropy(), optest.RandomOneHot(1, 2, 4), []string{"cross-entropy", "[4 2]", "[4 3]"}},
 		{loss.CrossEntropy(), optest.Of([]int{0, 1, 2, 0}, 4, 1), []string{"[4 1]", "want [4]"}},
 		{loss.CrossEntropy(), optest.Of([]int{0, 1, 3, 0}, 4), []string{"cross-entropy", "index 3 at position 2"}},
-		{loss.CrossEntropy(loss.Ignore(3)), hot, []string{"ignored class is 3"}},
+		{loss.CrossEntropy(loss.ClassAxis(2)), hot, []string{"axis 2", "[4 3]"}},
 		{loss.CrossEntropy(loss.Smoothing(2)), hot, []string{"smoothing is 2"}},
 		{loss.CrossEntropy(loss.ClassWeights(1, 2)), hot, []string{"2 class weights for 3"}},
 		{loss.CrossEntropy(loss.ClassWeights(1, -2, 1)), hot, []string{"class 1 has weight -2"}},

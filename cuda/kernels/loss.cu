@@ -9,15 +9,14 @@ template <class T> struct Classification {
   Indices target;
   const T* class_weight;
   T* saved;
-  i64 rows, classes, ignore, reduction;
+  i64 rows, classes, ignore, ignores, reduction;
   double smoothing;
 
   DEVICE T weight(i64 c) const { return class_weight ? class_weight[c] : 1; }
 
   // class_of returns a row's target, or -1 if the row does not count.
   DEVICE i64 class_of(i64 row) const {
-    const i64 t = target.checked(row, classes);
-    return t == ignore ? -1 : t;
+    return ignores && target[row] == ignore ? -1 : target.checked(row, classes);
   }
 };
 
@@ -96,3 +95,28 @@ template <class T> DEVICE void cross_entropy_grad(const Classification<T>& k, T*
   }
 }
 FLOAT_KERNELS(cross_entropy_grad)
+
+// report_probability sends a kernel.ProbabilityError as a Fault whose limit is negative.
+DEVICE void report_probability(Status* status, const void* source, double value, i64 position, i64 classes) {
+  union { double value; i64 bits; } number = {value};
+  report_fault(status, (u64)source, number.bits, position, ~classes);
+}
+
+template <class T> DEVICE void copy_probabilities(T* dst, const T* src, i64 n, double slack, Status* status) {
+  FOR_EACH(i, n) {
+    const T p = dst[i] = src[i];
+    if (!(p >= (T)-slack && p <= (T)(1 + slack))) report_probability(status, src, p, i, 0);
+  }
+}
+FLOAT_KERNELS(copy_probabilities)
+
+template <class T> DEVICE void check_distributions(const T* p, i64 rows, i64 classes, i64 padded, double slack, Status* status) {
+  FOR_EACH_ROW(r, rows) {
+    T sum = 0;
+    FOR_EACH_COLUMN(c, classes) sum += p[r * classes + c];
+    sum = row_sum(sum);
+    const bool sound = (sum >= 1 - slack && sum <= 1 + slack) || (padded && sum == 0);
+    if (threadIdx.x == 0 && !sound) report_probability(status, p, sum, r, classes);
+  }
+}
+FLOAT_KERNELS(check_distributions)

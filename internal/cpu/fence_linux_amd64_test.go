@@ -170,7 +170,7 @@ func (f *fenced[T]) classification() {
 	y := f.out(n * inner)
 	f.check(kernel.Run(Backend, kernel.Softmax{Y: y, X: f.in(y.Len), Width: classes, Inner: inner, Log: log}))
 	f.check(kernel.Run(Backend, kernel.SoftmaxGrad{DX: f.out(y.Len), DY: f.in(y.Len), Y: y, Width: classes, Inner: inner, Log: log}))
-	k := kernel.Classification{Logits: f.in(n), Target: f.indices(rows, classes), Classes: classes, Ignore: f.IntN(2) - 1,
+	k := kernel.Classification{Logits: f.in(n), Target: f.indices(rows, classes), Classes: classes, Ignores: f.IntN(2) == 1,
 		Smoothing: float64(f.IntN(2)) / 8, Reduction: kernel.ReduceNone, Saved: f.in(2*rows + 1)}
 	f.check(kernel.Run(Backend, kernel.CrossEntropy{Classification: k, Loss: f.out(rows)}))
 	f.check(kernel.Run(Backend, kernel.CrossEntropyGrad{Classification: k, DLogits: f.out(n), DLoss: f.in(rows)}))

@@ -77,7 +77,7 @@ func BenchmarkCopyStrided(b *testing.B) {
 func BenchmarkCrossEntropy(b *testing.B) {
 	for _, s := range [][2]int{{128, 10}, {2048, 100}, {700, 10000}} {
 		k := kernel.Classification{
-			Logits: floats(s[0] * s[1]), Target: randomBuffer[uint32](s[0], float64(s[1])), Classes: s[1], Ignore: -1, Saved: floats(2*s[0] + 1),
+			Logits: floats(s[0] * s[1]), Target: randomBuffer[uint32](s[0], float64(s[1])), Classes: s[1], Saved: floats(2*s[0] + 1),
 		}
 		timeKernel(b, fmt.Sprint(s, "forward"), k.Logits, kernel.CrossEntropy{Classification: k, Loss: floats(1)})
 		timeKernel(b, fmt.Sprint(s, "backward"), k.Logits, kernel.CrossEntropyGrad{Classification: k, DLogits: floats(k.Logits.Len), DLoss: floats(1)})

@@ -278,7 +278,7 @@ func TestBadIndexIsReportedBeforeAnyWrite(t *testing.T) {
 	} {
 		out := []float32{7, 7, 7, 7, 7}
 		dst, src := kernel.HostBuffer(out[:4]), kernel.HostBuffer(make([]float32, 4))
-		classes := kernel.Classification{Logits: src, Target: index, Classes: 2, Ignore: -1, Saved: kernel.HostBuffer(out)}
+		classes := kernel.Classification{Logits: src, Target: index, Classes: 2, Saved: kernel.HostBuffer(out)}
 		for i, err := range []error{
 			kernel.Run(Backend, kernel.TakeRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2}),
 			kernel.Run(Backend, kernel.AddRows{Dst: dst, Src: src, Index: index, Outer: 1, Rows: 2, Width: 2, Clear: true}),

@@ -3,6 +3,8 @@ package cpu
 import (
 	"math"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/kernel"
@@ -13,6 +15,8 @@ type classifier[T kernel.Float] struct {
 	logits, weight []T
 	target         indexArray
 	classes        int
+	signed32       bool // whether the targets are int32
+	ignores        bool
 	ignore         int
 	// A row's loss is -sharp·w[t]·log p[t] - spread·Σc w[c]·log p[c].
 	sharp, spread T
@@ -22,18 +26,32 @@ type classifier[T kernel.Float] struct {
 }
 
 func newClassifier[T kernel.Float](k *kernel.Classification) (classifier[T], error) {
-	target, err := checkedIndexArray(k.Target, k.Classes)
+	target := indexArrayOf(k.Target)
 	rows, saved := target.len, kernel.Elems[T](k.Saved)
 	c := classifier[T]{
 		logits: kernel.Elems[T](k.Logits), weight: kernel.Elems[T](k.ClassWeight),
-		target: target, classes: k.Classes, ignore: k.Ignore,
+		target: target, signed32: k.Target.Dtype == tensor.Int32, classes: k.Classes, ignores: k.Ignores, ignore: k.Ignore,
 		sharp: T(1 - k.Smoothing), spread: T(k.Smoothing / float64(k.Classes)), totalWeight: T(k.Classes),
 		peak: saved[:rows], logSum: saved[rows : 2*rows], divisor: &saved[2*rows],
 	}
 	if len(c.weight) > 0 {
 		c.totalWeight = vec.Sum(c.weight)
 	}
-	return c, err
+	for r := range rows {
+		if t, counts := c.classOf(r); counts && (t < 0 || t >= c.classes) {
+			return c, &kernel.IndexError{Index: int64(t), Position: r, Limit: c.classes}
+		}
+	}
+	return c, nil
+}
+
+// classOf returns a row's target, and whether the row counts.
+func (c *classifier[T]) classOf(row int) (class int, counts bool) {
+	class = c.target.at(row)
+	if c.signed32 {
+		class = int(int32(class))
+	}
+	return class, !c.ignores || class != c.ignore
 }
 
 func (c *classifier[T]) weightOf(class int) T {
@@ -66,7 +84,7 @@ func crossEntropy[T kernel.Float](k kernel.CrossEntropy) error {
 	}
 	divisor := 0.0
 	for r := range c.target.len {
-		if t := c.target.at(r); t != c.ignore {
+		if t, counts := c.classOf(r); counts {
 			divisor += float64(c.weightOf(t))
 		}
 	}
@@ -102,9 +120,11 @@ func (k crossEntropyWork[T]) run(from, to int) {
 			vec.MaxRows(k.peak[r:end], k.logits[r*k.classes:], k.classes)
 			vec.SumExpRows(k.logSum[r:], k.logits[r*k.classes:], k.peak[r:end], k.classes)
 		}
-		x, t := k.logits[r*k.classes:][:k.classes], k.target.at(r)
+		x := k.logits[r*k.classes:][:k.classes]
+		t, counts := k.classOf(r)
 		peak, logSum := k.peak[r], T(math.Log(float64(k.logSum[r])))
-		if k.logSum[r], k.losses[r] = logSum, 0; t == k.ignore {
+		k.logSum[r], k.losses[r] = logSum, 0
+		if !counts {
 			continue
 		}
 		k.losses[r] = k.sharp * k.weightOf(t) * (logSum - (x[t] - peak))
@@ -153,7 +173,10 @@ func (k crossEntropyGradWork[T]) run(from, to int) {
 			if k.reduction == kernel.ReduceNone {
 				upstream = k.dLoss[from+i]
 			}
-			sharps[i], spreads[i] = upstream*k.sharp*k.weightOf(k.target.at(from+i)), upstream*k.spread
+			sharps[i], spreads[i] = 0, upstream*k.spread
+			if t, counts := k.classOf(from + i); counts {
+				sharps[i] = upstream * k.sharp * k.weightOf(t)
+			}
 			scales[i] = (sharps[i] + spreads[i]*k.totalWeight) * T(math.Exp(-float64(k.logSum[from+i])))
 		}
 		vec.ScaledExpRows(k.dLogits[from*k.classes:], k.logits[from*k.classes:], k.peak[from:end], scales[:], k.classes)
@@ -165,8 +188,9 @@ func (k crossEntropyGradWork[T]) run(from, to int) {
 }
 
 func (k *crossEntropyGradWork[T]) subtractTarget(row int, sharp, spread T) {
-	dx, t := k.dLogits[row*k.classes:][:k.classes], k.target.at(row)
-	if t == k.ignore {
+	dx := k.dLogits[row*k.classes:][:k.classes]
+	t, counts := k.classOf(row)
+	if !counts {
 		clear(dx)
 		return
 	}

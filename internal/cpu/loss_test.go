@@ -35,7 +35,7 @@ func crossEntropyProperty[T kernel.Float](s draw) {
 	logits, weight, upstream := integers[T](s, size, 9), integers[T](s, classes*s.IntN(2), 3), integers[T](s, rows, 3)
 	k := kernel.Classification{
 		Logits: kernel.HostBuffer(logits), Target: targets, ClassWeight: kernel.HostBuffer(weight), Classes: classes,
-		Ignore: s.IntN(2) - 1, Smoothing: 0.25 * float64(s.IntN(2)), Reduction: kernel.Reduction(s.IntN(3)),
+		Ignores: s.IntN(2) == 1, Smoothing: 0.25 * float64(s.IntN(2)), Reduction: kernel.Reduction(s.IntN(3)),
 		Saved: kernel.HostBuffer(make([]T, 2*rows+1)),
 	}
 	for i := range logits {
@@ -50,7 +50,7 @@ func crossEntropyProperty[T kernel.Float](s draw) {
 	total, divisor := 0.0, 0.0
 	for r, t := range target {
 		q := make([]float64, classes)
-		if t != k.Ignore {
+		if !k.Ignores || t != k.Ignore {
 			for c := range q {
 				q[c] = k.Smoothing / float64(classes) * float64(weight[c])
 			}

@@ -67,5 +67,6 @@ func addFloat[T kernel.Float]() {
 	kernel.Implement(Backend, dt, scatterGrad[T])
 	kernel.Implement(Backend, dt, crossEntropy[T])
 	kernel.Implement(Backend, dt, crossEntropyGrad[T])
+	kernel.Implement(Backend, dt, copyProbabilities[T])
 	kernel.Implement(Backend, dt, solverStep[T])
 }

@@ -23,7 +23,8 @@ type Classification struct {
 	Target      Buffer // indices
 	ClassWeight Buffer // [Classes], optional
 	Classes     int
-	Ignore      int // a class, or -1
+	Ignores     bool
+	Ignore      int // if Ignores; any other target outside the classes is an *IndexError
 	Smoothing   float64
 	Reduction   Reduction
 	// Saved passes from forward to backward: each row's maximum, then each row's

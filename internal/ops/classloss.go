@@ -5,57 +5,63 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-// markOp passes a loss on, with a note for the trainer. Input 1 is what a mean divided by, or absent.
-type markOp struct {
-	graph.LikeFirst
-	graph.Alias
-	ignore    int // a class, or -1
-	reduction kernel.Reduction
+// ClassSettings is how a class loss reads its operands and combines its terms.
+type ClassSettings struct {
+	Reduction kernel.Reduction
+	Axis      int  // of the classes in the logits, counted from the end: -1 is the last
+	Ignores   bool // whether it leaves out the targets that equal Ignore
+	Ignore    int  // which need not be a class
+	Binary    bool // each logit answers yes or no by itself, so there is no softmax along Axis
 }
 
-func (markOp) Name() string                  { return "loss" }
-func (markOp) Grad(b graph.Backward) []*Node { return b.Grad }
-
-// Ignoring returns loss, marked as leaving out a class. divisor is what its mean divided by, or nil.
-func Ignoring(loss, divisor, logits, target *Node, reduction kernel.Reduction, class int) *Node {
-	return graph.Apply(markOp{ignore: class, reduction: reduction}, loss, divisor, logits, target)
-}
-
-// IgnoredClass returns the target class that loss leaves out, or -1.
-func IgnoredClass(loss *Node) int {
-	if op, step := graph.MadeBy[CrossEntropyOp](loss); step != nil {
-		return op.Ignore
-	}
-	if op, step := graph.MadeBy[markOp](loss); step != nil {
-		return op.ignore
-	}
-	return -1
-}
-
-// ClassLoss describes the node of a cross-entropy.
+// ClassLoss describes the node of a cross-entropy, binary or not.
 type ClassLoss struct {
-	Logits, Target *Node
-	Reduction      kernel.Reduction
-	Rows           int
-	Ignores        bool
+	ClassSettings
+	Logits, Target *Node // as the loss got them, but the indices of a one-hot target
+	Rows           int   // the number of terms
 	// Divisor returns what a mean divides by, or nil if that is Rows.
 	Divisor func() *Node
 }
 
-// ClassLossOf reports whether n is a cross-entropy.
+// ClassLossOf reports whether n is a class loss.
 func ClassLossOf(n *Node) (ClassLoss, bool) {
 	if op, step := graph.MadeBy[CrossEntropyOp](n); step != nil {
-		return ClassLoss{step.In[0], step.In[1], op.Reduction, graph.SpecOf(step.In[1]).Len(), op.Ignore >= 0, func() *Node {
-			if op.Ignore < 0 && step.In[2] == nil {
+		logits := step.In[0]
+		if op.Axis != -1 { // ClassesLast has moved the axis
+			logits = graph.StepOf(logits).In[0]
+		}
+		return ClassLoss{op.ClassSettings, logits, step.In[1], graph.SpecOf(step.In[1]).Len(), func() *Node {
+			if !op.Ignores && step.In[2] == nil {
 				return nil
 			}
 			return Select(step.Out[1], 0, -1)
 		}}, true
 	}
-	if op, step := graph.MadeBy[markOp](n); step != nil {
-		logits := graph.SpecOf(step.In[2])
-		rows := logits.Len() / logits.Shape[logits.Rank()-1]
-		return ClassLoss{step.In[2], step.In[3], op.reduction, rows, true, func() *Node { return step.In[1] }}, true
+	if op, step := graph.MadeBy[classLossOp](n); step != nil {
+		return ClassLoss{op.ClassSettings, step.In[2], step.In[3], op.rows, func() *Node { return step.In[1] }}, true
 	}
 	return ClassLoss{}, false
+}
+
+// classLossOp passes on a class loss that is made of other ops. Inputs 1 to 3 are only for ClassLossOf.
+type classLossOp struct {
+	graph.LikeFirst
+	graph.Alias
+	ClassSettings
+	rows int
+}
+
+func (classLossOp) Name() string                  { return "class loss" }
+func (classLossOp) Grad(b graph.Backward) []*Node { return b.Grad }
+
+// AsClassLoss returns loss as a node that ClassLossOf knows. divisor is nil unless a mean has divided
+// by something else than its number of terms.
+func AsClassLoss(s ClassSettings, loss, divisor, logits, target *Node) *Node {
+	spec := graph.SpecOf(logits)
+	rows := spec.Len()
+	if !s.Binary {
+		rows /= max(1, spec.Shape[spec.Rank()+s.Axis])
+	}
+	target, _ = graph.Operand(target)
+	return graph.Apply(classLossOp{ClassSettings: s, rows: rows}, loss, divisor, logits, target)
 }

@@ -9,10 +9,9 @@ import (
 // CrossEntropyOp maps logits [..., Classes], target indices [...] and optional class weights to the loss.
 // Output 1 is what the backward pass needs; for a mean, its last element is the divisor.
 type CrossEntropyOp struct {
+	ClassSettings
 	Classes   int
-	Ignore    int // a class, or -1
 	Smoothing float64
-	Reduction kernel.Reduction
 }
 
 func (CrossEntropyOp) Name() string { return "cross-entropy" }
@@ -27,7 +26,7 @@ func (op CrossEntropyOp) Outputs(in []array.Spec) []array.Spec {
 
 func (op CrossEntropyOp) arguments(in []kernel.Buffer, saved kernel.Buffer) kernel.Classification {
 	return kernel.Classification{Logits: in[0], Target: in[1], ClassWeight: in[2], Saved: saved,
-		Classes: op.Classes, Ignore: op.Ignore, Smoothing: op.Smoothing, Reduction: op.Reduction}
+		Classes: op.Classes, Ignores: op.Ignores, Ignore: op.Ignore, Smoothing: op.Smoothing, Reduction: op.Reduction}
 }
 
 func (op CrossEntropyOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {

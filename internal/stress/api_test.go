@@ -49,7 +49,7 @@ var functions = []any{
 	layers.NewLayerNorm, layers.NewLayerNormOver, layers.Affine, layers.Epsilon, layers.NewParallel, layers.NewRMSNorm,
 	layers.NewRMSNormOver, layers.NewResidual,
 	loss.ClassWeights, loss.Ignore, loss.Smoothing, loss.BCEWithLogits, loss.CrossEntropy, loss.Huber, loss.KL, loss.MAE,
-	loss.MSE,
+	loss.MSE, loss.ClassAxis,
 	measure.Correlation, measure.Covariance, measure.Dtype, measure.Independent, measure.Abs, measure.Cos,
 	measure.Exact, measure.Exp, measure.Log, measure.New, measure.Numbers, measure.Pow, measure.Sigmoid, measure.Sin,
 	measure.Softmax, measure.Sqrt, measure.Sum, measure.Tanh,
