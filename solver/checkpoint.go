@@ -5,6 +5,7 @@ import (
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/update"
 )
 
@@ -20,7 +21,8 @@ func (st *state) moments(i int) map[string]array.Array {
 }
 
 func (s *Solver) export() update.State {
-	saved := update.State{Name: s.name, Rate: s.settings.rate, Arrays: map[string]array.Array{}}
+	saved := update.State{Name: s.name, Rate: s.rate.current, Arrays: map[string]array.Array{}}
+	saved.Given = &update.GivenRates{Constructed: s.rate.constructed, Start: s.rate.start}
 	for i, st := range s.states {
 		saved.Steps = append(saved.Steps, st.steps)
 		for name, a := range st.moments(i) {
@@ -30,10 +32,16 @@ func (s *Solver) export() update.State {
 	return saved
 }
 
-func (s *Solver) check(saved update.State, targets []update.Target) (adopt func()) {
-	if saved.Name != s.name || len(saved.Steps) != 0 && len(saved.Steps) != len(targets) {
-		fail.With("it has the state of %s for %d parameters, not of %s for %d", saved.Name, len(saved.Steps), s.name, len(targets))
+// stage takes from a checkpoint only what steps have changed. The settings and groups stay the program's.
+func (s *Solver) stage(saved update.State, targets []update.Target) (adopt func()) {
+	if saved.Name != s.name {
+		fail.With("it has the state of %s, but the solver is %s", saved.Name, s.name)
 	}
+	if len(saved.Steps) != 0 && len(saved.Steps) != len(targets) {
+		fail.With("it has solver state for %d parameters, not for %d", len(saved.Steps), len(targets))
+	}
+	// SGD may have gained momentum, which then starts from rest, or lost it.
+	gained := (s.rule == kernel.Momentum || s.rule == kernel.Nesterov) && len(saved.Arrays) == 0
 	states, used := make([]state, len(targets)), 0
 	for i, steps := range saved.Steps {
 		if steps <= 0 {
@@ -41,16 +49,22 @@ func (s *Solver) check(saved update.State, targets []update.Target) (adopt func(
 		}
 		states[i] = s.newState(targets[i].Weight)
 		states[i].steps = steps
+		if gained {
+			continue
+		}
 		for name, dst := range states[i].moments(i) {
 			if !saved.Arrays[name].Equal(dst.Spec) {
-				fail.With("its solver state %s is %v, want %v; resume with the same settings and element type", name, saved.Arrays[name].Spec, dst.Spec)
+				fail.With("its solver state %s is %v, want %v; resume with the same element type", name, saved.Arrays[name].Spec, dst.Spec)
 			}
 			fail.Check(array.Copy(dst, saved.Arrays[name]))
 			used++
 		}
 	}
-	if used != len(saved.Arrays) {
-		fail.With("it has %d arrays of solver state, but this %s keeps %d; resume with the same settings", len(saved.Arrays), s.name, used)
+	if used != len(saved.Arrays) && s.rule != kernel.SGD {
+		fail.With("it has %d arrays of solver state, but this %s keeps %d", len(saved.Arrays), s.name, used)
 	}
-	return func() { s.states, s.settings.rate = states, saved.Rate }
+	return func() {
+		s.states = states
+		s.rate.resume(saved)
+	}
 }

@@ -6,58 +6,73 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/option"
 )
 
-// Group is settings for some of a solver's parameters.
-type Group struct {
-	Params []nn.NamedParam // those of a layer, say
-	Nodes  gorgonia.Nodes  // or those of a plain Gorgonia program
-	// RateFactor multiplies the solver's learning rate, so that a schedule moves all groups
-	// together. 0 means 1; to stop a parameter, freeze it.
-	RateFactor float64
-	// WeightDecay replaces the solver's, also where it is 0.
-	WeightDecay float64
+// GroupOption is a setting of [Solver.AddGroup]: [RateFactor] or [WeightDecay].
+type GroupOption interface{ setGroup(*settings) }
+
+// RateFactor multiplies the solver's learning rate for a group, so that a schedule moves all groups
+// together. The default is 1.
+func RateFactor(factor float64) GroupOption {
+	return setter(func(s *settings) { s.rateFactor = factor })
 }
 
-type group struct{ rateFactor, decay float64 }
+// AddGroup gives some parameters, such as a layer's, settings of their own. They keep those of the
+// solver that no option replaces. None may be in two groups.
+func (s *Solver) AddGroup(params []nn.NamedParam, options ...GroupOption) error {
+	members := make([]member, len(params))
+	for i, p := range params {
+		members[i] = member{p.Param, p.Name}
+	}
+	return s.addGroup(members, options)
+}
 
-// AddGroup gives some parameters settings of their own. None may be in two groups.
-func (s *Solver) AddGroup(g Group) error {
-	settings := &group{g.RateFactor, g.WeightDecay}
-	if g.RateFactor == 0 {
-		settings.rateFactor = 1
+// AddNodeGroup is [Solver.AddGroup] for the nodes of a plain Gorgonia program.
+func (s *Solver) AddNodeGroup(nodes gorgonia.Nodes, options ...GroupOption) error {
+	members := make([]member, len(nodes))
+	for i, n := range nodes {
+		members[i] = member{n, fmt.Sprint("node ", i)}
 	}
-	if err := (Settings{rate: settings.rateFactor, decay: g.WeightDecay}).check(0); err != nil {
+	return s.addGroup(members, options)
+}
+
+type member struct {
+	param any
+	name  string
+}
+
+func (s *Solver) addGroup(members []member, options []GroupOption) error {
+	own := s.settings
+	for o := range option.Given(options) {
+		o.setGroup(&own)
+	}
+	if err := own.check(); err != nil {
 		return fmt.Errorf("%s: group: %w", s.name, err)
-	}
-	members := map[any]string{}
-	for _, p := range g.Params {
-		members[p.Param] = p.Name
-	}
-	for i, n := range g.Nodes {
-		members[n] = fmt.Sprint("node ", i)
 	}
 	if len(members) == 0 {
 		return fmt.Errorf("%s: the group has no parameters", s.name)
 	}
-	for member, name := range members {
-		if s.groups[member] != nil {
-			return fmt.Errorf("%s: %s is already in a group", s.name, name)
+	for _, m := range members {
+		if s.groups[m.param] != nil {
+			return fmt.Errorf("%s: %s is already in a group", s.name, m.name)
 		}
 	}
 	if s.groups == nil {
-		s.groups = map[any]*group{}
+		s.groups = map[any]*settings{}
 	}
-	for member := range members {
-		s.groups[member] = settings
+	for _, m := range members {
+		s.groups[m.param] = &own
 	}
 	return nil
 }
 
-func (s *Solver) groupOf(param any) *group {
+func (s *Solver) settingsOf(param any) *settings {
 	switch param.(type) {
-	case *nn.Param, *gorgonia.Node:
-		return s.groups[param]
+	case *nn.Param, *gorgonia.Node: // other types may not even be comparable
+		if own := s.groups[param]; own != nil {
+			return own
+		}
 	}
-	return nil // other types may not even be comparable
+	return &s.settings
 }

@@ -12,7 +12,7 @@ import (
 // table. The other rows keep their weights and moments, as with PyTorch's SparseAdam.
 // Every other parameter, and all in a plain Gorgonia program, get ordinary Adam.
 func NewLazyAdam(rate float64, options ...AdamOption) *Solver {
-	s := newAdam("lazy Adam", Settings{rate: rate}, options)
+	s := newAdam("lazy Adam", rate, settings{}, options)
 	update.Of(s).Lazy = true
 	return s
 }

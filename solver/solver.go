@@ -27,9 +27,10 @@ type Solver struct {
 	fused
 	name     string
 	rule     kernel.Rule
-	settings Settings
+	rate     rate
+	settings settings
 	states   []state
-	groups   map[any]*group // by parameter
+	groups   map[any]*settings // by parameter
 
 	targets []update.Target
 	slots   []kernel.Slot
@@ -47,17 +48,12 @@ type state struct {
 
 var _ gorgonia.Solver = (*Solver)(nil)
 
-func newSolver(name string, rule kernel.Rule, settings Settings) *Solver {
-	s := &Solver{name: name, rule: rule, settings: settings}
-	*update.Of(s) = update.Solver{Step: s.step, Export: s.export, Import: s.check}
+func newSolver(name string, rule kernel.Rule, given float64, set settings) *Solver {
+	set.rateFactor = 1
+	s := &Solver{name: name, rule: rule, settings: set, rate: rate{current: given, constructed: given, start: given}}
+	*update.Of(s) = update.Solver{Step: s.step, Export: s.export, Import: s.stage}
 	return s
 }
-
-// Rate returns the learning rate.
-func (s *Solver) Rate() float64 { return s.settings.rate }
-
-// SetRate changes the learning rate for the steps to come.
-func (s *Solver) SetRate(rate float64) { s.settings.rate = rate }
 
 // String names the kind of solver, as errors do.
 func (s *Solver) String() string { return s.name }
@@ -98,8 +94,10 @@ func accumulates(p gorgonia.ValueGrad) bool {
 
 func (s *Solver) step(targets []update.Target) (err error) {
 	defer fail.Guard(s.name, &err)
-	fail.Check(s.settings.check(s.rule))
+	fail.Check(checkRange("the learning rate", s.rate.current, math.Inf(1)))
+	fail.Check(s.settings.check())
 	fail.Check(s.prepare(targets))
+	s.rate.use()
 	// Neighbours that are alike, as usually all are, go in one kernel.
 	step, on := kernel.SolverStep{Rule: s.rule, Slots: s.slots[:0]}, (*kernel.Backend)(nil)
 	flush := func() {
@@ -114,7 +112,7 @@ func (s *Solver) step(targets []update.Target) (err error) {
 		}
 		st := &s.states[i]
 		st.steps++
-		c := s.coefficients(st.steps, s.groupOf(t.Param))
+		c := s.coefficients(st.steps, s.settingsOf(t.Param))
 		if len(step.Slots) > 0 && (c != step.Coefficients || st.on != on || st.spec.Dtype != step.Elem()) {
 			flush()
 		}
@@ -172,14 +170,13 @@ func (s *Solver) newState(w array.Array) state {
 	return st
 }
 
-func (s *Solver) coefficients(step int, g *group) kernel.Coefficients {
-	set := s.settings
-	if g != nil {
-		set.rate, set.decay = set.rate*g.rateFactor, g.decay
+func (s *Solver) coefficients(step int, set *settings) kernel.Coefficients {
+	c := kernel.Coefficients{
+		Rate: s.rate.current * set.rateFactor, Decay: set.decay, Shrink: 1,
+		Beta1: set.beta1, Beta2: set.beta2, Correction: 1, Epsilon: set.epsilon,
 	}
-	c := kernel.Coefficients{Rate: set.rate, Decay: set.decay, Shrink: 1, Beta1: set.beta1, Beta2: set.beta2, Correction: 1, Epsilon: set.epsilon}
 	if set.decoupled {
-		c.Decay, c.Shrink = 0, 1-set.rate*set.decay
+		c.Decay, c.Shrink = 0, 1-c.Rate*set.decay
 	}
 	if s.rule == kernel.Adam {
 		c.Rate /= 1 - math.Pow(set.beta1, float64(step))

@@ -112,7 +112,6 @@ func TestCheckpointRefusals(t *testing.T) {
 	before := weightsOf(model)
 	optest.WantError(t, fit(model, gorgonia.NewAdamSolver(), 64, path), "AdamSolver", "hides its state")
 	optest.WantError(t, fit(model, solver.NewAdam(0.1), 64, path), "SGD", "Adam")
-	optest.WantError(t, fit(model, solver.NewSGD(0.1), 64, path), "same settings")
 	optest.WantError(t, fit(model, solver.NewSGD(0.1, solver.Momentum(0.9)), 100, path), "of 2", "4 batches")
 	optest.WantError(t, fit(model, solver.NewSGD(0.1), 64, weightsOnly), "only weights")
 	optest.WantError(t, fit(model, solver.NewSGD(0.1), 64, filepath.Join(folder, "missing", "checkpoint")), "save checkpoint", "missing")

@@ -84,8 +84,8 @@ func TestClipping(t *testing.T) {
 func TestGroupsAndOnly(t *testing.T) {
 	l, model := newSlope()
 	sgd := solver.NewSGD(1, solver.WeightDecay(0.5))
-	optest.NoError(t, sgd.AddGroup(solver.Group{Params: l.Params()[1:], RateFactor: 0.25}))
-	optest.WantError(t, sgd.AddGroup(solver.Group{Params: l.Params()}), "b is already in a group")
+	optest.NoError(t, sgd.AddGroup(l.Params()[1:], solver.RateFactor(0.25), solver.WeightDecay(0)))
+	optest.WantError(t, sgd.AddGroup(l.Params()), "b is already in a group")
 	optest.Must(train.NewCustom(model, itsOutput, sgd).Step(vector(2, 2)))
 	optest.Close(t, "with a group", vector(weightsOf(model)...), vector(-1.5, 0.5), 0)
 	optest.Must(train.NewCustom(model, itsOutput, solver.NewSGD(1), train.Only(l.Params()[:1])).Step(vector(2, 2)))

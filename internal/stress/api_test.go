@@ -71,7 +71,7 @@ var functions = []any{
 	rnn.NewRNN, rnn.BatchFirst, rnn.Bidirectional, rnn.Dropout, rnn.LastStep, rnn.Layers, rnn.LearnedState, rnn.NoBias,
 	rnn.NewScan, rnn.NewStateful,
 	solver.Betas, solver.Epsilon, solver.WeightDecay, solver.Alpha, solver.Momentum, solver.Nesterov, solver.NewAdam,
-	solver.NewAdamW, solver.NewLazyAdam, solver.NewRMSProp, solver.NewSGD,
+	solver.NewAdamW, solver.NewLazyAdam, solver.NewRMSProp, solver.NewSGD, solver.RateFactor,
 	table.New,
 	train.AfterEpoch, train.AfterStep, train.Checkpoint, train.Epochs, train.JudgeBy, train.KeepBest, train.Progress,
 	train.StopEarly, train.Validate, train.Accuracy, train.Average, train.Confusion, train.Perplexity, train.TopK,

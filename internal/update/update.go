@@ -19,8 +19,15 @@ type Target struct {
 type State struct {
 	Name   string
 	Rate   float64
+	Given  *GivenRates            // nil in older files
 	Steps  []int                  // for each parameter
 	Arrays map[string]array.Array `json:"-"`
+}
+
+// GivenRates is the rates that a program gave its solver, before any step changed them.
+type GivenRates struct {
+	Constructed float64
+	Start       float64 // after any SetRate before the run began or resumed
 }
 
 // Solver is the side of one of our solvers that users do not see.
