@@ -20,12 +20,17 @@ import (
 func KL(reduction ...Reduction) Loss {
 	return define("kl", func(output, target *ops.Node) *ops.Node {
 		requireSameShape(output, target)
-		ops.Lift(&output, &target)
-		target = ops.Distributions("kl", target, true)
-		positive := ops.Compare(kernel.Less, graph.Scalar(target, 0), target) // rounding may leave a zero just below
-		logTarget := ops.Map(kernel.Formula{Fn: kernel.Log}, ops.Where(positive, target, graph.Scalar(target, 1)))
-		return chosen(reduction).of(expectation(target, ops.Binary(kernel.Sub, logTarget, output)))
+		s := ops.ClassSettings{Reduction: kernel.Reduction(chosen(reduction)), Axis: -1}
+		return ops.AsClassLoss(s, chosen(reduction).of(divergence(output, target)), nil, output, target)
 	})
+}
+
+func divergence(output, target *ops.Node) *ops.Node {
+	ops.Lift(&output, &target)
+	target = ops.Distributions("kl", target, true)
+	positive := ops.Compare(kernel.Less, graph.Scalar(target, 0), target) // rounding may leave a zero just below
+	logTarget := ops.Map(kernel.Formula{Fn: kernel.Log}, ops.Where(positive, target, graph.Scalar(target, 1)))
+	return expectation(target, ops.Binary(kernel.Sub, logTarget, output))
 }
 
 // expectation returns Σ p·x along the last axis, in which an infinite x with p = 0 adds nothing.

@@ -37,16 +37,13 @@ const noClass = -1
 func Perplexity() Metric {
 	m := average("perplexity", func(o Observation) loss.Loss {
 		s := o.classSettings()
-		options := []loss.ClassOption{loss.ClassAxis(s.Axis)}
-		switch _, target := graph.Operand(o.Target); {
-		case s.Binary:
+		if s.Binary {
 			fail.With("the loss takes each logit as a label of its own, but perplexity needs a softmax over classes")
-		case s.Ignores:
-			options = append(options, loss.Ignore(s.Ignore))
-		case dtype.IsFloat(target.Dtype): // so that rows of zeros do not count
-			options = append(options, loss.Ignore(noClass))
 		}
-		return loss.CrossEntropy(options...)
+		if s.Ignores {
+			return loss.CrossEntropy(loss.ClassAxis(s.Axis), loss.Ignore(s.Ignore))
+		}
+		return loss.CrossEntropy(loss.ClassAxis(s.Axis))
 	})
 	mean := m.Value
 	m.Value = func(total []float64) float64 { return math.Exp(mean(total)) }

@@ -30,6 +30,10 @@ func scoresOf(t *testing.T, d *device.Device, cost loss.Loss, logits, target nn.
 	return trainer.Evaluate(t.Context(), optest.Must(data.NewLoader(logits, target, data.BatchSize(3))))
 }
 
+func halved(l loss.Loss) loss.Loss {
+	return func(output, target *nn.Node) (*nn.Node, error) { return op.Scale(nn.Must(l(output, target)), 0.5) }
+}
+
 func TestClassMetricsFollowTheLoss(t *testing.T) {
 	// Row 1 is left out. The others give their targets the probabilities 4/7, 2/7 and 1/7.
 	a, b := math.Log(4), math.Log(2)
@@ -43,9 +47,10 @@ func TestClassMetricsFollowTheLoss(t *testing.T) {
 		"-100":         {loss.CrossEntropy(loss.Ignore(-100)), flat, optest.Of([]int32{0, -100, 2, 1}, 4)},
 		"-1 in int8":   {loss.CrossEntropy(loss.Ignore(-1), loss.Sum), flat, optest.Of([]int8{0, -1, 2, 1}, 4)},
 		"255":          {loss.CrossEntropy(loss.Ignore(255)), flat, optest.Of([]uint8{0, 255, 2, 1}, 4)},
-		"padding":      {loss.CrossEntropy(), flat, optest.Of(mask, 4, 3)},
+		"scaled":       {halved(loss.CrossEntropy(loss.Ignore(-100))), flat, optest.Of([]int16{0, -100, 2, 1}, 4)},
+		"padding":      {loss.CrossEntropy(loss.Ignore(-1)), flat, optest.Of(mask, 4, 3)},
 		"axis":         {loss.CrossEntropy(loss.ClassAxis(1), loss.Ignore(255)), planes, optest.Of([]uint8{0, 255, 2, 1}, 4, 1, 1)},
-		"axis of mask": {loss.CrossEntropy(loss.ClassAxis(1)), planes, optest.Of(mask, 4, 3, 1, 1)},
+		"axis of mask": {loss.CrossEntropy(loss.ClassAxis(1), loss.Ignore(-1)), planes, optest.Of(mask, 4, 3, 1, 1)},
 	} {
 		for _, d := range optest.Devices() {
 			s, err := scoresOf(t, d, c.cost, c.logits, c.target, train.Accuracy(), train.TopK(2), train.Perplexity(), train.Confusion())
@@ -60,7 +65,7 @@ func TestClassMetricsFollowTheLoss(t *testing.T) {
 }
 
 func TestMetricsOfIndependentLabels(t *testing.T) {
-	bce := loss.BCEWithLogits()
+	bce := halved(loss.BCEWithLogits())
 	logits, labels := []float64{2, 3, -1, 4, -2, -3, 1, -1}, []float64{1, 1, 0, 1, 0, 0, 1, 0}
 	twoWrong := []uint8{1, 0, 0, 0, 0, 0, 1, 0}
 	for _, d := range optest.Devices() {

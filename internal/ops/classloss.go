@@ -14,12 +14,12 @@ type ClassSettings struct {
 	Binary    bool // each logit answers yes or no by itself, so there is no softmax along Axis
 }
 
-// ClassLoss describes the node of a cross-entropy, binary or not.
+// ClassLoss describes the node of a cross-entropy, binary or not, or of a KL divergence.
 type ClassLoss struct {
 	ClassSettings
 	Logits, Target *Node // as the loss got them, but the indices of a one-hot target
-	Rows           int   // the number of terms
-	// Divisor returns what a mean divides by, or nil if that is Rows.
+	Size           int   // the elements of Target, by which a checkpoint's scores weigh a batch
+	// Divisor returns what a mean divides by, or nil if that is in proportion to Size.
 	Divisor func() *Node
 }
 
@@ -38,7 +38,7 @@ func ClassLossOf(n *Node) (ClassLoss, bool) {
 		}}, true
 	}
 	if op, step := graph.MadeBy[classLossOp](n); step != nil {
-		return ClassLoss{op.ClassSettings, step.In[2], step.In[3], op.rows, func() *Node { return step.In[1] }}, true
+		return ClassLoss{op.ClassSettings, step.In[2], step.In[3], graph.SpecOf(step.In[3]).Len(), func() *Node { return step.In[1] }}, true
 	}
 	return ClassLoss{}, false
 }
@@ -48,7 +48,6 @@ type classLossOp struct {
 	graph.LikeFirst
 	graph.Alias
 	ClassSettings
-	rows int
 }
 
 func (classLossOp) Name() string                  { return "class loss" }
@@ -57,11 +56,6 @@ func (classLossOp) Grad(b graph.Backward) []*Node { return b.Grad }
 // AsClassLoss returns loss as a node that ClassLossOf knows. divisor is nil unless a mean has divided
 // by something else than its number of terms.
 func AsClassLoss(s ClassSettings, loss, divisor, logits, target *Node) *Node {
-	spec := graph.SpecOf(logits)
-	rows := spec.Len()
-	if !s.Binary {
-		rows /= max(1, spec.Shape[spec.Rank()+s.Axis])
-	}
 	target, _ = graph.Operand(target)
-	return graph.Apply(classLossOp{ClassSettings: s, rows: rows}, loss, divisor, logits, target)
+	return graph.Apply(classLossOp{ClassSettings: s}, loss, divisor, logits, target)
 }

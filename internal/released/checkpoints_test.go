@@ -3,6 +3,7 @@ package released
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"testing"
 
 	"gorgonia.org/tensor"
@@ -38,6 +39,13 @@ func validated(options ...nn.Option) program {
 		train.Average("smoothed", loss.CrossEntropy(loss.Smoothing(0.1))),
 	))
 	p.options = []train.FitOption{train.Validate(shuffled(wave(p.model.Dtype(), 6, 2), labels(6, classes)))}
+	return p
+}
+
+func withSoftTargets(cost loss.Loss, metrics ...train.Metric) program {
+	p := classifier(mlp(), cost, solver.NewAdam(0.05), train.Metrics(metrics...))
+	rows := slices.Repeat([]float32{0.25, 0.625, 0.125, 0.75, 0, 0.25}, 7)
+	p.loader = shuffled(wave(tensor.Float32, 14, 2), tensor.New(tensor.WithShape(14, classes), tensor.WithBacking(rows)))
 	return p
 }
 
@@ -121,6 +129,16 @@ var fits = map[string]struct {
 	}},
 	"accumulate-sum": {nil, func(*testing.T) program {
 		return classifier(mlp(), loss.CrossEntropy(loss.Sum), solver.NewSGD(0.05), train.Accumulate(2))
+	}},
+	"soft-targets": {nil, func(*testing.T) program {
+		return withSoftTargets(loss.CrossEntropy(), train.Accuracy(), train.Average("kl", loss.KL()))
+	}},
+	"soft-ignored": {nil, func(*testing.T) program {
+		return withSoftTargets(loss.CrossEntropy(loss.Ignore(0)), train.Perplexity())
+	}},
+	"soft-perplexity": {nil, func(*testing.T) program { return withSoftTargets(loss.CrossEntropy(), train.Perplexity()) }},
+	"bce": {nil, func(*testing.T) program {
+		return withSoftTargets(loss.BCEWithLogits(), train.Average("mse", loss.MSE()))
 	}},
 	"also": {nil, func(*testing.T) program {
 		model := must(nn.NewNetworkModel(&twoHeads{layers.NewDense(2, classes), layers.NewDense(2, 1)}))

@@ -124,7 +124,7 @@ func (c cutter) classLoss(n *Node, loss ops.ClassLoss) []piece {
 	if loss.Reduction == kernel.ReduceNone {
 		return []piece{p}
 	}
-	p.elements, p.reducer = float64(loss.Rows), n
+	p.elements, p.reducer = float64(loss.Size), n
 	p.sums, p.means = loss.Reduction == kernel.ReduceSum, loss.Reduction == kernel.ReduceMean
 	if p.means {
 		if p.divisor = loss.Divisor(); p.divisor == nil {
