@@ -37,6 +37,10 @@ func newClassifier[T kernel.Float](k *kernel.Classification) (classifier[T], err
 	if len(c.weight) > 0 {
 		c.totalWeight = vec.Sum(c.weight)
 	}
+	if !c.ignores || c.ignore >= 0 && c.ignore < c.classes {
+		_, err := checkedIndexArray(k.Target, k.Classes) // faster
+		return c, err
+	}
 	for r := range rows {
 		if t, counts := c.classOf(r); counts && (t < 0 || t >= c.classes) {
 			return c, &kernel.IndexError{Index: int64(t), Position: r, Limit: c.classes}
