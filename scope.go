@@ -87,7 +87,7 @@ func (s *Scope) Forward(inputs ...*Node) ([]*Node, error) { return s.core().Forw
 // Grad returns the gradient of cost, which has one element, for each node of wrt: inputs,
 // parameters or anything between. It is op.Grad after the fusion that a model's own steps get.
 func (s *Scope) Grad(cost *Node, wrt ...*Node) (_ []*Node, err error) {
-	defer fail.Recover(&err)
+	defer fail.Locate(&err)
 	graph.Require(cost)
 	return s.Backpropagate([]*Node{cost}, []*Node{ops.Seed(cost)}, wrt)
 }

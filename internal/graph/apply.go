@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/chewxy/hm"
@@ -20,10 +20,9 @@ var serial atomic.Uint64
 // SpecOf returns the type of a node, which for a one-hot node is that of its dense form.
 // A nil node has the zero Spec.
 func SpecOf(n *Node) array.Spec {
-	if n == nil {
-		return array.Spec{}
-	}
-	return array.Spec{Dtype: n.Dtype(), Shape: n.Shape()}
+	s := sharedSpec(n)
+	s.Shape = slices.Clone(s.Shape)
+	return s
 }
 
 // SpecsOf returns the SpecOf each node.
@@ -49,18 +48,21 @@ func Require(nodes ...*Node) {
 		if n == nil {
 			fail.With("operand %d is nil", i)
 		}
-		if t, ok := n.Type().(gorgonia.TensorType); ok && t.Dims > 0 && len(n.Shape()) == 0 {
+		stored := n
+		if _, hot := MadeBy[OneHotOp](n); hot != nil {
+			stored = hot.In[0]
+		}
+		shape := sharedSpec(stored).Shape
+		if t, ok := stored.Type().(gorgonia.TensorType); ok && t.Dims > 0 && len(shape) == 0 {
 			fail.Shape.With("node %q has no shape; make it with gorgonia.WithShape", n.Name())
 		}
-		_, stored := Operand(n)
-		fail.Check(array.CheckShape(stored.Shape))
+		fail.Check(array.CheckShape(shape))
 	}
 }
 
 // Leaf adds an input that no other node can merge with.
 func Leaf(g *gorgonia.ExprGraph, name string, s array.Spec) *Node {
-	return gorgonia.NewTensor(g, s.Dtype, s.Rank(), gorgonia.WithShape(s.Shape...),
-		gorgonia.WithName(fmt.Sprintf("%s#%d", name, serial.Add(1))))
+	return addNode(g, s, gorgonia.WithName(name+"#"+strconv.FormatUint(serial.Add(1), 10)))
 }
 
 // Apply adds op to the graph of its inputs, of which absent ones are nil, and returns
@@ -82,7 +84,7 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 		fail.With("the graph is nil")
 	}
 	SeparateRandom(g)
-	a := &adapter{Step: Step{Op: op, In: slices.Clone(in), Memory: memoryOf(op)}}
+	a := &adapter{Step: Step{Op: op, In: slices.Clone(in), Memory: memoryOf(op)}, children: make([]*Node, 0, len(in))}
 	for i, n := range in {
 		switch {
 		case n == nil:
@@ -94,7 +96,10 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 		}
 		a.children = append(a.children, a.In[i])
 	}
-	specs := SpecsOf(a.In)
+	specs := make([]array.Spec, len(in))
+	for i, n := range a.In {
+		specs[i] = sharedSpec(n)
+	}
 	if a.HostOnly || slices.ContainsFunc(specs, func(s array.Spec) bool { return !s.IsZero() && dtype.IsInteger(s.Dtype) }) {
 		a.Origin.Place = fail.Here()
 	}
@@ -115,7 +120,7 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	whole := a.add(g, a, name, tokenSpec, a.children)
 	for i, s := range a.Specs {
 		p := &part{whole: a, index: i}
-		a.Out = append(a.Out, p.add(g, p, fmt.Sprintf("%s[%d]", name, i), s, []*Node{whole}))
+		a.Out = append(a.Out, p.add(g, p, name+"["+strconv.Itoa(i)+"]", s, []*Node{whole}))
 	}
 	return slices.Clone(a.Out)
 }

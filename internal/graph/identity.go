@@ -24,9 +24,10 @@ type identity struct {
 
 func (id *identity) add(g *gorgonia.ExprGraph, op gorgonia.Op, name string, s array.Spec, children []*Node) *Node {
 	*id = identity{name: name, serial: serial.Add(1), spec: s, operands: children}
-	announce(g)
-	id.node = gorgonia.NewUniqueNode(gorgonia.WithType(nodeType(s)), gorgonia.WithOp(op),
-		gorgonia.WithChildren(slices.Clone(children)), gorgonia.In(g), gorgonia.WithShape(s.Shape...))
+	id.node = addNode(g, s, func(n *Node) {
+		gorgonia.WithOp(op)(n)
+		gorgonia.WithChildren(slices.Clone(children))(n)
+	})
 	return id.node
 }
 

@@ -9,7 +9,9 @@ import (
 	"weak"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 )
 
@@ -34,13 +36,38 @@ var (
 	nextID        = fieldOf[gorgonia.ExprGraph, uint]("counter")
 	leaves        = fieldOf[gorgonia.ExprGraph, gorgonia.Nodes]("leaves")
 	nodeOp        = fieldOf[Node, gorgonia.Op]("op")
+	nodeShape     = fieldOf[Node, tensor.Shape]("shape")
+	nodeHashed    = fieldOf[Node, bool]("hashed")
 	nodeHash      = fieldOf[Node, uint32]("hash")
 )
 
-// announce tells a graph where its next node will be. Gorgonia would search the whole graph for it,
-// which makes building one quadratic, and it has no public way to add an edge without that search.
-func announce(g *gorgonia.ExprGraph) {
+// addNode adds a node that merges with no other. It spares Gorgonia two slow steps: hashing the node
+// by printing it, and searching the whole graph for its position, which makes building quadratic.
+func addNode(g *gorgonia.ExprGraph, s array.Spec, set func(*Node)) *Node {
 	(*positionsByID.in(g))[int64(*nextID.in(g))] = len(g.AllNodes())
+	return gorgonia.NewUniqueNode(func(n *Node) {
+		gorgonia.In(g)(n)
+		gorgonia.WithType(nodeType(s))(n)
+		set(n)
+		*nodeShape.in(n), *nodeHash.in(n), *nodeHashed.in(n) = slices.Clone(s.Shape), unusedHash(g), true
+	})
+}
+
+func unusedHash(g *gorgonia.ExprGraph) uint32 {
+	for {
+		hash := uint32(serial.Add(1))
+		if _, taken := (*nodesByHash.in(g))[hash]; !taken {
+			return hash
+		}
+	}
+}
+
+// sharedSpec is SpecOf without a copy of the shape, which Gorgonia would take from a pool.
+func sharedSpec(n *Node) array.Spec {
+	if n == nil {
+		return array.Spec{}
+	}
+	return array.Spec{Dtype: n.Dtype(), Shape: *nodeShape.in(n)}
 }
 
 // anchor gives n a reader that never runs. gorgonia.Grad removes nodes without any edge,
@@ -145,13 +172,10 @@ func SeparateRandom(g *gorgonia.ExprGraph) {
 		if _, constant := n.Op().(gorgonia.Valuer); constant || n.Op() == nil {
 			continue
 		}
-		hash := n.Hashcode()
-		if byHash[hash] == n {
-			delete(byHash, hash)
+		if byHash[n.Hashcode()] == n {
+			delete(byHash, n.Hashcode())
 		}
-		for taken := true; taken; _, taken = byHash[hash] {
-			hash = uint32(serial.Add(1))
-		}
+		hash := unusedHash(g)
 		*nodeHash.in(n), byHash[hash] = hash, n
 	}
 }

@@ -34,12 +34,12 @@ func (p opPattern[T]) in(m *match) (T, []*Node) {
 	return s.Op.(T), s.In
 }
 
-// rule replaces the steps that a pattern matches.
+// rule replaces the steps that a pattern matches, if nothing else reads any output but the root's first.
 type rule struct {
 	root *pattern
-	// replace adds the new steps, and returns nodes for the root's outputs. It returns nil, before
+	// replace adds the new steps, and returns the node for the root's output 0. It returns nil, before
 	// it adds any, if the steps do not suit each other.
-	replace func(m *match) []*Node
+	replace func(m *match) *Node
 }
 
 // binding is a pattern and the node that it has to match.
@@ -120,29 +120,36 @@ func (m *match) isPrivate() bool {
 	return true
 }
 
-// Rewrite applies the first rule whose pattern ends in s, and returns nodes for the outputs of s, or nil.
+// Rewrite applies the first rule whose pattern ends in s, and returns the new output 0 of s, or nil.
 // readers counts the reads of each node, by steps and from outside, and Rewrite keeps it up to date for
-// all but those outputs. The new steps take the layer of the earliest one that they replace.
-func Rewrite(s *graph.Step, readers map[*Node]int) []*Node {
+// all but that output. The new steps take the origin of the earliest one that they replace.
+func Rewrite(s *graph.Step, readers map[*Node]int) *Node {
 	for _, r := range rules {
-		if !r.root.accepts(s) {
-			continue
-		}
-		m := &match{found: append(make([]binding, 0, 4), binding{pattern: r.root, node: s.Out[0]}), readers: readers}
-		if !m.solveInputs(0, s) {
-			continue
-		}
-		g := s.Out[0].Graph()
-		before := len(g.AllNodes())
-		if out := r.replace(m); out != nil {
-			m.handOver(g.AllNodes()[before:])
+		if out := r.apply(s, readers); out != nil {
 			return out
 		}
 	}
 	return nil
 }
 
-// handOver moves the reads and the label of the matched steps to those of the nodes made.
+func (r rule) apply(s *graph.Step, readers map[*Node]int) *Node {
+	if !r.root.accepts(s) || slices.ContainsFunc(s.Out[1:], func(n *Node) bool { return readers[n] > 0 }) {
+		return nil
+	}
+	m := &match{found: append(make([]binding, 0, 4), binding{pattern: r.root, node: s.Out[0]}), readers: readers}
+	if !m.solveInputs(0, s) {
+		return nil
+	}
+	g := s.Out[0].Graph()
+	before := len(g.AllNodes())
+	out := r.replace(m)
+	if out != nil {
+		m.handOver(g.AllNodes()[before:])
+	}
+	return out
+}
+
+// handOver moves the reads and the origin of the matched steps to those of the nodes made.
 func (m *match) handOver(made []*Node) {
 	var earliest *graph.Step
 	for _, b := range m.found {

@@ -23,7 +23,7 @@ func transposeIntoProduct() rule {
 	x, w := anyNode(), anyNode()
 	transpose := stepOf(func(op PermuteOp, _ *graph.Step) bool { return op.Axes[0] == 1 }, w)
 	linear := stepOf(func(op LinearOp, _ *graph.Step) bool { return op.Fn == kernel.Identity }, x, transpose.pattern)
-	return rule{linear.pattern, func(m *match) []*Node {
+	return rule{linear.pattern, func(m *match) *Node {
 		op, in := linear.in(m)
 		spec := graph.SpecOf(m.node(x))
 		if op.OneHot {
@@ -33,7 +33,7 @@ func transposeIntoProduct() rule {
 		if bias := in[2]; bias != nil {
 			y = Binary(kernel.Add, y, bias)
 		}
-		return []*Node{y}
+		return y
 	}}
 }
 
@@ -57,10 +57,10 @@ func (op ConvPoolOp) withActivation(fn kernel.Activation) graph.Op      { op.Fn 
 func activationIntoProducer() rule {
 	producer := stepOf(func(op activating, _ *graph.Step) bool { return op.activation() == kernel.Identity })
 	activate := stepOf(func(op MapOp, _ *graph.Step) bool { return op.Fn.Row().Activation }, producer.pattern)
-	return rule{activate.pattern, func(m *match) []*Node {
+	return rule{activate.pattern, func(m *match) *Node {
 		op, in := producer.in(m)
 		next, _ := activate.in(m)
-		return graph.ApplyAll(op.withActivation(next.Fn), in...)
+		return graph.Apply(op.withActivation(next.Fn), in...)
 	}}
 }
 
@@ -80,11 +80,11 @@ func (op ConvNormOp) withNorm(n PlaneNormOp) graph.Op { return ConvNormOp{op.Con
 func reluIntoNorm() rule {
 	producer := stepOf[normalising](nil)
 	relu := stepOf(func(op MapOp, _ *graph.Step) bool { return op.Fn == kernel.ReLU }, producer.pattern)
-	return rule{relu.pattern, func(m *match) []*Node {
+	return rule{relu.pattern, func(m *match) *Node {
 		op, in := producer.in(m)
 		n := op.norm()
 		n.ReLU = true
-		return graph.ApplyAll(op.withNorm(n), in...)
+		return graph.Apply(op.withNorm(n), in...)
 	}}
 }
 
@@ -93,14 +93,14 @@ func sumIntoNorm() rule {
 	producer := stepOf(func(op normalising, _ *graph.Step) bool { return !op.norm().Residual && !op.norm().ReLU })
 	residual := anyNode()
 	sum := stepOf(func(op BinaryOp, _ *graph.Step) bool { return op.Fn == kernel.Add }, producer.pattern, residual)
-	return rule{sum.pattern, func(m *match) []*Node {
+	return rule{sum.pattern, func(m *match) *Node {
 		if !graph.SpecOf(m.node(residual)).Equal(graph.SpecOf(m.node(producer.pattern))) {
 			return nil
 		}
 		op, in := producer.in(m)
 		n := op.norm()
 		n.Residual = true
-		return graph.ApplyAll(op.withNorm(n), append(slices.Clip(in), m.node(residual))...)
+		return graph.Apply(op.withNorm(n), append(slices.Clip(in), m.node(residual))...)
 	}}
 }
 
@@ -109,12 +109,12 @@ func sumIntoNorm() rule {
 func poolIntoConv() rule {
 	conv := stepOf(func(_ ConvOp, s *graph.Step) bool { return dtype.IsFloat(s.Specs[0].Dtype) })
 	pool := stepOf[MaxPoolOp](nil, conv.pattern)
-	return rule{pool.pattern, func(m *match) []*Node {
+	return rule{pool.pattern, func(m *match) *Node {
 		op, in := conv.in(m)
 		if next, _ := pool.in(m); next.PoolGeometry != op.Squares() {
 			return nil
 		}
-		return graph.ApplyAll(ConvPoolOp(op), in...)
+		return graph.Apply(ConvPoolOp(op), in...)
 	}}
 }
 
@@ -122,9 +122,9 @@ func poolIntoConv() rule {
 func normIntoConv() rule {
 	conv := stepOf(func(op ConvOp, _ *graph.Step) bool { return op.Fn == kernel.Identity })
 	norm := stepOf(func(op PlaneNormOp, _ *graph.Step) bool { return op.Fixed }, conv.pattern)
-	return rule{norm.pattern, func(m *match) []*Node {
+	return rule{norm.pattern, func(m *match) *Node {
 		op, in := conv.in(m)
 		n, others := norm.in(m)
-		return graph.ApplyAll(ConvNormOp{op.Convolution, n}, slices.Concat(in, others[1:])...)
+		return graph.Apply(ConvNormOp{op.Convolution, n}, slices.Concat(in, others[1:])...)
 	}}
 }

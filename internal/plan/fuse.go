@@ -44,31 +44,33 @@ func (r Rewrite) Fuse(roots, keep []*graph.Node) []*graph.Node {
 		readers[r.current(n)]++
 	}
 	for _, s := range steps {
-		if out := r.replacement(s, readers); out != nil {
-			for i, old := range s.Out {
-				r[old] = out[i]
-				readers[out[i]] += readers[old]
-			}
+		for i, n := range r.replacement(s, readers) {
+			r[s.Out[i]] = n
+			readers[n] += readers[s.Out[i]]
 		}
 	}
 	return r.Of(roots)
 }
 
-// replacement returns new outputs for s if a rule applies or an input has been replaced, and otherwise nil.
+// replacement returns a new output 0 for s if a rule applies, or else all new outputs if an input has been replaced.
 func (r Rewrite) replacement(s *graph.Step, readers map[*graph.Node]int) []*graph.Node {
-	if !slices.ContainsFunc(s.In, func(n *graph.Node) bool { return r[n] != nil }) {
-		return ops.Rewrite(s, readers)
+	stale := slices.ContainsFunc(s.In, func(n *graph.Node) bool { return r[n] != nil })
+	if stale {
+		updated := *s
+		updated.In = r.Of(s.In)
+		s = &updated
 	}
-	updated := *s
-	updated.In = r.Of(s.In)
-	if out := ops.Rewrite(&updated, readers); out != nil {
-		return out
+	if out := ops.Rewrite(s, readers); out != nil {
+		return []*graph.Node{out}
+	}
+	if !stale {
+		return nil
 	}
 	if s.Stock != nil {
 		defer graph.SeparateRandom(s.Out[0].Graph())
-		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, updated.In...))}
+		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, s.In...))}
 	}
-	out := graph.ApplyAll(s.Op, updated.In...)
+	out := graph.ApplyAll(s.Op, s.In...)
 	graph.StepOf(out[0]).Origin = s.Origin
 	return out
 }

@@ -5,6 +5,8 @@ package arith
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/nn/nn/internal/fail"
 )
 
 // Arithmetic is the operations on elements of type T. Zero, Add and Mul are required.
@@ -83,6 +85,9 @@ type MissingError struct {
 	Operation, Func string
 	Type            reflect.Type
 }
+
+// Unwrap gives the error its kind.
+func (e *MissingError) Unwrap() error { return fail.Type }
 
 func (e *MissingError) Error() string {
 	return fmt.Sprintf("%s needs %s, which the arithmetic of %v does not have", e.Operation, e.Func, e.Type)
