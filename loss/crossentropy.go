@@ -96,7 +96,7 @@ func (s *classSettings) op(classes int) ops.CrossEntropyOp {
 		fail.With("smoothing is %v, want 0 to 1", s.smoothing)
 	}
 	if s.weights != nil && len(s.weights) != classes {
-		fail.With("got %d class weights for %d classes", len(s.weights), classes)
+		fail.Shape.With("got %d class weights for %d classes", len(s.weights), classes)
 	}
 	for class, w := range s.weights {
 		if !(w >= 0) || math.IsInf(w, 0) {

@@ -53,7 +53,7 @@ type formula func(output, target *ops.Node) *ops.Node
 // define gives a loss the checks and error prefix that all share.
 func define(name string, f formula) Loss {
 	return func(output, target *ops.Node) (_ *ops.Node, err error) {
-		defer fail.Guard(name, &err)
+		defer fail.GuardOp(name, &err)
 		graph.Require(output, target)
 		return f(output, target), nil
 	}
@@ -61,6 +61,6 @@ func define(name string, f formula) Loss {
 
 func requireSameShape(output, target *ops.Node) {
 	if got, want := graph.SpecOf(target).Shape, graph.SpecOf(output).Shape; !slices.Equal(got, want) {
-		fail.With("target has shape %v but output has shape %v; they must match", got, want)
+		fail.Shape.With("target has shape %v but output has shape %v; they must match", got, want)
 	}
 }
