@@ -13,6 +13,12 @@ import (
 // module is the import path of this module.
 var module = strings.TrimSuffix(reflect.TypeFor[Place]().PkgPath(), "/internal/fail")
 
+// moduleRoot is the folder of its source.
+var moduleRoot = func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return path.Dir(path.Dir(path.Dir(file)))
+}()
+
 // Place is a call stack. The zero Place is unknown.
 type Place []uintptr
 
@@ -73,8 +79,10 @@ func (p Place) frames(yield func(runtime.Frame) bool) {
 // isUsers reports whether f is outside this module's library, Gorgonia and the standard library.
 func isUsers(f runtime.Frame) bool {
 	rest, ours := strings.CutPrefix(f.Function, module)
-	if ours && strings.ContainsAny(rest[:1], "./") {
-		return strings.HasSuffix(f.File, "_test.go") || strings.HasPrefix(rest, "/examples/")
+	// A closure of ours is named after the user's function if the one that made it was inlined there.
+	ourClosure := strings.Contains(f.Function, ".func") && strings.HasPrefix(f.File, moduleRoot+"/")
+	if ourClosure || ours && strings.ContainsAny(rest[:1], "./") {
+		return strings.HasSuffix(f.File, "_test.go") || strings.HasPrefix(f.File, moduleRoot+"/examples/")
 	}
 	return !isStandard(f) && !strings.HasPrefix(f.Function, "gorgonia.org/")
 }
