@@ -52,8 +52,9 @@ func (q *queue) overMembers(sets, members int) grid {
 
 func (q *queue) moments(k kernel.Moments) {
 	pairs := q.scratch(k.Elem(), 2*k.Batch*k.Channels)
-	q.launch("norm.plane_moments", k.Elem(), q.eachPlane(k.Planes), k.Planes, pairs, k.X)
-	q.launch("norm.set_moments", k.Elem(), q.overMembers(k.Sets(), k.Members()), k.Planes, k.Mean, k.Variance, pairs, k.New, k.Old, k.Momentum)
+	q.launch("norm.plane_moments", k.Elem(), q.eachPlane(k.Planes), k.Planes, pairs, k.X, k.Epsilon)
+	q.launch("norm.set_moments", k.Elem(), q.overMembers(k.Sets(), k.Members()), k.Planes, k.Mean, k.Scale, pairs,
+		k.New, k.Old, k.Momentum, k.Epsilon)
 }
 
 func (q *queue) planeNorm(k kernel.PlaneNorm) {
@@ -68,5 +69,5 @@ func (q *queue) planeNormGrad(k kernel.PlaneNormGrad) {
 	ofPlanes, ofSets := q.scratch(dt, 2*k.Batch*k.Channels), q.scratch(dt, 2*k.Sets())
 	q.launch("norm.plane_sums", dt, q.eachPlane(k.Planes), k.NormPlanes, ofPlanes, k.DSum, k.DY, k.Y)
 	q.launch("norm.set_sums", dt, q.overMembers(k.Channels+k.Sets(), k.Batch), k.NormPlanes, ofSets, k.DWeight, k.DBias, ofPlanes)
-	q.launch("norm.plane_norm_grad", dt, q.eachPlane(k.Planes), k.NormPlanes, k.DX, dSum, ofSets, k.Fixed)
+	q.launch("norm.plane_norm_grad", dt, q.eachPlane(k.Planes), k.NormPlanes, k.DX, dSum, ofSets)
 }

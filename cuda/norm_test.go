@@ -35,23 +35,23 @@ func TestPlaneNorm(t *testing.T) {
 			{Batch: 40, Channels: 3, Plane: 64}, {Batch: 2, Channels: 2, Plane: 4200}, {Batch: 2, Channels: 6, Plane: 33, Groups: 2}, {Batch: 2, Channels: 3, Plane: 150, Groups: 3},
 		} {
 			n, sets := p.Batch*p.Channels*p.Plane, p.Sets()
-			m := kernel.Moments{Planes: p, Mean: blank(dt, sets), Variance: blank(dt, sets), X: random(r, dt, n), Momentum: 0.25}
+			m := kernel.Moments{Planes: p, Mean: blank(dt, sets), Scale: blank(dt, sets), X: random(r, dt, n), Momentum: 0.25, Epsilon: 1e-3}
 			if p.Groups == 0 {
 				m.Old = kernel.Running{Mean: random(r, dt, sets), Variance: variances(r, dt, sets), Count: numbers(tensor.Int64, 41)}
 				m.New = kernel.Running{Mean: blank(dt, sets), Variance: blank(dt, sets), Count: blank(tensor.Int64, 1)}
 			}
 			matchesCPU(t, m)
 
-			k := kernel.NormPlanes{Planes: p, X: m.X, Variance: variances(r, dt, sets), Weight: random(r, dt, p.Channels), Epsilon: 1e-3}
-			grad := kernel.PlaneNormGrad{DX: blank(dt, n), DWeight: blank(dt, p.Channels), DBias: blank(dt, p.Channels), DY: random(r, dt, n), Fixed: i%2 == 0}
+			k := kernel.NormPlanes{Planes: p, X: m.X, Spread: variances(r, dt, sets), Weight: random(r, dt, p.Channels), Epsilon: 1e-3, Fixed: i%2 == 0}
+			grad := kernel.PlaneNormGrad{DX: blank(dt, n), DWeight: blank(dt, p.Channels), DBias: blank(dt, p.Channels), DY: random(r, dt, n)}
 			matchesCPU(t, kernel.PlaneNorm{NormPlanes: k, Y: blank(dt, n)})
 			k.Mean = random(r, dt, sets)
 			grad.NormPlanes = k
 			matchesCPU(t, grad)
 
-			k.ReLU = true
+			k.ReLU, k.Fixed = true, !k.Fixed
 			matchesCPU(t, kernel.PlaneNorm{NormPlanes: k, Y: blank(dt, n), Bias: random(r, dt, p.Channels), Residual: random(r, dt, n)})
-			grad.NormPlanes, grad.Fixed, grad.Y, grad.DSum = k, !grad.Fixed, random(r, dt, n), blank(dt, n)
+			grad.NormPlanes, grad.Y, grad.DSum = k, random(r, dt, n), blank(dt, n)
 			matchesCPU(t, grad)
 		}
 	})

@@ -126,6 +126,19 @@ template <class T> DEVICE T row_sum(T value) {
   return row_reduce(value, [](T a, T b) { return a + b; });
 }
 
+// Total is a thread's sum of any number of terms. Few of its additions are in double, which may be slow.
+template <class T> struct Total {
+  T recent = 0;
+  double earlier = 0;
+  u32 count = 0;
+
+  DEVICE void operator+=(T term) {
+    recent += term;
+    if (++count % 64 == 0) earlier += recent, recent = 0;
+  }
+  DEVICE T value() const { return count < 64 ? recent : (T)(earlier + recent); }
+};
+
 // larger is a maximum through which NaN propagates.
 template <class T> DEVICE T larger(T a, T b) { return a > b || a != a ? a : b; }
 

@@ -24,16 +24,17 @@ template <class T> DEVICE void cross_entropy_rows(const Classification<T>& k, T*
   FOR_EACH_ROW(r, k.rows) {
     const T* __restrict__ x = k.logits + r * k.classes;
     const i64 t = k.class_of(r);
-    T peak = minus_infinity<T>(), total = 0, spread = 0;
+    T peak = minus_infinity<T>(), spread = 0;
+    Total<T> total, smoothed;
 #pragma unroll 8
     FOR_EACH_COLUMN(c, k.classes) peak = larger(peak, x[c]);
     peak = row_reduce(peak, [](T a, T b) { return larger(a, b); });
 #pragma unroll 8
     FOR_EACH_COLUMN(c, k.classes) total += exp(x[c] - peak);
-    const T log_total = log(row_sum(total));
+    const T log_total = log(row_sum(total.value()));
     if (k.smoothing != 0) {
-      FOR_EACH_COLUMN(c, k.classes) spread += k.weight(c) * (log_total - (x[c] - peak));
-      spread = row_sum(spread) * (T)(k.smoothing / k.classes);
+      FOR_EACH_COLUMN(c, k.classes) smoothed += k.weight(c) * (log_total - (x[c] - peak));
+      spread = row_sum(smoothed.value()) * (T)(k.smoothing / k.classes);
     }
     if (threadIdx.x == 0) {
       k.saved[r] = peak;
@@ -67,9 +68,9 @@ template <class T> DEVICE void cross_entropy_grad(const Classification<T>& k, T*
   const T share = k.smoothing / k.classes, divisor = k.reduction == MEAN ? k.saved[2 * k.rows] : 1;
   T all_weights = k.classes;
   if (k.smoothing != 0 && k.class_weight) {
-    all_weights = 0;
-    FOR_EACH_COLUMN(c, k.classes) all_weights += k.class_weight[c];
-    all_weights = row_sum(all_weights);
+    Total<T> weights;
+    FOR_EACH_COLUMN(c, k.classes) weights += k.class_weight[c];
+    all_weights = row_sum(weights.value());
   }
   FOR_EACH_ROW(r, k.rows) {
     const T* x = k.logits + r * k.classes;

@@ -8,23 +8,44 @@ template <class T> DEVICE T own_sum(T value) { return blockDim.x == 1 ? value : 
 
 // sum_row gives the threads of a row the sum of term(x[c]) along it.
 template <class T, class Term> DEVICE T sum_row(const T* x, i64 width, Term term) {
-  T sum = 0;
+  Total<T> sum;
   in_packs<T>(width, [&](auto kind) {
     typedef decltype(kind) P;
 #pragma unroll 8
     FOR_EACH_COLUMN(c, width / P::SIZE) {
       const P pack = ((const P*)x)[c];
+      T terms = 0;
 #pragma unroll
-      for (T value : pack.at) sum += term(value);
+      for (T value : pack.at) terms += term(value);
+      sum += terms;
     }
   }, x);
-  return own_sum(sum);
+  return own_sum(sum.value());
 }
 
-// row_moments gives the threads of a row its mean, or 0 unless centred, and the mean squared deviation from that.
-template <class T> DEVICE Pair<T> row_moments(const T* x, i64 width, bool centred) {
-  const T first = x[0], mean = centred ? first + sum_row(x, width, [&](T value) { return value - first; }) / width : 0;
-  return {mean, sum_row(x, width, [&](T value) { return (value - mean) * (value - mean); }) / width};
+// measure returns a mean and a standard deviation, where moments(unit) gives the mean and variance of the
+// values times unit. That is a power of two, and is 1 unless the squares would overflow or vanish.
+template <class T, class Moments> DEVICE Pair<T> measure(double epsilon, Moments moments) {
+  constexpr T LARGEST = sizeof(T) == 4 ? 0x1p60 : 0x1p400, UNIT = sizeof(T) == 4 ? 0x1p80 : 0x1p600;
+  const Pair<T> plain = moments(T(1));
+  const bool huge = !(plain.second <= LARGEST), tiny = plain.second + (T)epsilon < 1 / LARGEST && fabs(plain.first) < 1;
+  if (!huge && !tiny) return {plain.first, sqrt(plain.second)};
+  const T unit = huge ? 1 / UNIT : UNIT;
+  const Pair<T> scaled = moments(unit);
+  return {scaled.first / unit, sqrt(scaled.second) / unit};
+}
+
+template <class T> DEVICE T scale_of(T deviation, double epsilon) { return 1 / hypot(deviation, sqrt((T)epsilon)); }
+
+// standardised is (x - mean)·scale. Halving keeps the difference finite.
+template <class T> DEVICE T standardised(T x, T mean, T scale) { return (x / 2 - mean / 2) * (2 * scale); }
+
+// row_moments gives the threads of a row its mean, or 0 unless centred, and the root mean squared deviation from that.
+template <class T> DEVICE Pair<T> row_moments(const T* x, i64 width, bool centred, double epsilon) {
+  return measure<T>(epsilon, [&](T unit) -> Pair<T> {
+    const T first = x[0] * unit, mean = centred ? first + sum_row(x, width, [&](T value) { return value * unit - first; }) / width : 0;
+    return {mean, sum_row(x, width, [&](T value) { return (value * unit - mean) * (value * unit - mean); }) / width};
+  });
 }
 
 // generate_row sets dst[c] = value(c) along a row. Like generate, it reads ahead even where dst may be an input.
@@ -75,17 +96,15 @@ template <class T> struct NormRows {
   i64 width;
   double epsilon;
   i64 rms;
-
-  DEVICE T scale(Pair<T> of_row) const { return rsqrt(of_row.second + (T)epsilon); }
 };
 
 template <class T> DEVICE void row_norm(const NormRows<T>& k, i64 rows, T* y, const T* bias) {
   FOR_EACH_ROW(r, rows) {
     const T* x = k.x + r * k.width;
-    const Pair<T> moments = row_moments(x, k.width, !k.rms);
-    const T scale = k.scale(moments);
-    if (threadIdx.x == 0) k.moments[r] = moments;
-    generate_row(y + r * k.width, k.width, [&](i64 c) { return (x[c] - moments.first) * scale * k.weight[c] + bias[c]; });
+    const Pair<T> moments = row_moments(x, k.width, !k.rms, k.epsilon);
+    const T mean = moments.first, scale = scale_of(moments.second, k.epsilon);
+    if (threadIdx.x == 0) k.moments[r] = {mean, scale};
+    generate_row(y + r * k.width, k.width, [&](i64 c) { return standardised(x[c], mean, scale) * k.weight[c] + bias[c]; });
   }
 }
 FLOAT_KERNELS(row_norm)
@@ -99,7 +118,7 @@ DEVICE void row_norm_terms(const NormRows<T>& k, i64 rows, i64 parts, T* __restr
 #pragma unroll 4
     for (i64 r = i / k.width; r < rows; r += parts) {
       const T g = dy[r * k.width + c];
-      dot += g * (k.x[r * k.width + c] - k.moments[r].first) * k.scale(k.moments[r]);
+      dot += g * standardised(k.x[r * k.width + c], k.moments[r].first, k.moments[r].second);
       sum += g;
     }
     dweight[i] = dot;
@@ -111,17 +130,16 @@ FLOAT_KERNELS(row_norm_terms)
 template <class T> DEVICE void row_norm_grad(const NormRows<T>& k, i64 rows, T* dx, const T* dys) {
   FOR_EACH_ROW(r, rows) {
     const T *x = k.x + r * k.width, *dy = dys + r * k.width;
-    const T mean = k.moments[r].first, scale = k.scale(k.moments[r]);
-    T sum = 0, dot = 0;
+    const T mean = k.moments[r].first, scale = k.moments[r].second;
+    Total<T> sums, dots;
 #pragma unroll 4
     FOR_EACH_COLUMN(c, k.width) {
       const T g = dy[c] * k.weight[c];
-      sum += g;
-      dot += g * (x[c] - mean) * scale;
+      sums += g;
+      dots += g * standardised(x[c], mean, scale);
     }
-    sum = k.rms ? 0 : row_sum(sum) / k.width;
-    dot = row_sum(dot) / k.width;
-    generate_row(dx + r * k.width, k.width, [&](i64 c) { return (dy[c] * k.weight[c] - sum - (x[c] - mean) * scale * dot) * scale; });
+    const T sum = k.rms ? 0 : row_sum(sums.value()) / k.width, dot = row_sum(dots.value()) / k.width;
+    generate_row(dx + r * k.width, k.width, [&](i64 c) { return (dy[c] * k.weight[c] - sum - standardised(x[c], mean, scale) * dot) * scale; });
   }
 }
 FLOAT_KERNELS(row_norm_grad)
@@ -137,9 +155,9 @@ struct Planes {
   DEVICE i64 set_of(i64 p) const { return groups ? p / members() : p % channels; }
 };
 
-template <class T> DEVICE void plane_moments(const Planes& k, Pair<T>* pairs, const T* x) {
+template <class T> DEVICE void plane_moments(const Planes& k, Pair<T>* pairs, const T* x, double epsilon) {
   FOR_EACH_ROW(p, k.count()) {
-    const Pair<T> moments = row_moments(x + p * k.plane, k.plane, true);
+    const Pair<T> moments = row_moments(x + p * k.plane, k.plane, true, epsilon);
     if (threadIdx.x == 0) pairs[p] = moments;
   }
 }
@@ -152,23 +170,28 @@ template <class T> struct Running {
 };
 
 template <class T>
-DEVICE void set_moments(const Planes& k, T* means, T* variances, const Pair<T>* pairs, const Running<T>& updated, const Running<T>& old, double momentum) {
+DEVICE void set_moments(const Planes& k, T* means, T* scales, const Pair<T>* pairs, const Running<T>& updated, const Running<T>& old,
+                        double momentum, double epsilon) {
   const i64 n = k.members();
   FOR_EACH_ROW(set, k.sets()) {
-    double mean = 0, variance = 0;
-    FOR_EACH_COLUMN(i, n) mean += pairs[k.member(set, i)].first;
-    mean = row_sum(mean) / n;
-    FOR_EACH_COLUMN(i, n) {
-      const Pair<T> plane = pairs[k.member(set, i)];
-      variance += plane.second + (plane.first - mean) * (plane.first - mean);
-    }
-    variance = row_sum(variance) / n;
+    const Pair<double> moments = measure<double>(epsilon, [&](double unit) -> Pair<double> {
+      double mean = 0, variance = 0;
+      FOR_EACH_COLUMN(i, n) mean += pairs[k.member(set, i)].first * unit;
+      mean = row_sum(mean) / n;
+      FOR_EACH_COLUMN(i, n) {
+        const Pair<T> plane = pairs[k.member(set, i)];
+        const double apart = plane.first * unit - mean, deviation = plane.second * unit;
+        variance += deviation * deviation + apart * apart;
+      }
+      return {mean, row_sum(variance) / n};
+    });
     if (threadIdx.x != 0) continue;
+    const double mean = moments.first, deviation = moments.second, values = n * k.plane;
     means[set] = mean;
-    variances[set] = variance;
+    scales[set] = scale_of(deviation, epsilon);
     if (!old.mean) continue;
     updated.mean[set] = (1 - momentum) * old.mean[set] + momentum * mean;
-    updated.variance[set] = (1 - momentum) * old.variance[set] + momentum * variance * (n * k.plane) / (n * k.plane - 1);
+    updated.variance[set] = (1 - momentum) * old.variance[set] + momentum * values / (values - 1) * deviation * deviation;
     if (set == 0) *updated.count = *old.count + 1;
   }
 }
@@ -176,20 +199,20 @@ FLOAT_KERNELS(set_moments)
 
 // NormPlanes is backend.NormPlanes.
 template <class T> struct NormPlanes : Planes {
-  const T *x, *means, *variances, *weight;
+  const T *x, *means, *spreads, *weight;
   double epsilon;
-  i64 relu;
+  i64 fixed, relu;
 
   DEVICE T mean(i64 set) const { return means ? means[set] : 0; }
-  DEVICE T scale(i64 set) const { return rsqrt(variances[set] + (T)epsilon); }
+  DEVICE T scale(i64 set) const { return fixed ? rsqrt(spreads[set] + (T)epsilon) : spreads[set]; }
 };
 
 template <class T> DEVICE void plane_norm(const NormPlanes<T>& k, T* y, const T* bias, const T* residual) {
   FOR_EACH_ROW(p, k.count()) {
     const i64 set = k.set_of(p), channel = p % k.channels, at = p * k.plane;
-    const T mean = k.mean(set), slope = k.scale(set) * k.weight[channel], offset = bias ? bias[channel] : 0;
+    const T mean = k.mean(set), scale = k.scale(set), weight = k.weight[channel], offset = bias ? bias[channel] : 0;
     map_row<T>(y, k.x, residual, nullptr, at, k.plane, [&](T x, T added, T) {
-      const T sum = (x - mean) * slope + offset + added;
+      const T sum = standardised(x, mean, scale) * weight + offset + added;
       return k.relu && sum < 0 ? 0 : sum;
     });
   }
@@ -200,17 +223,16 @@ FLOAT_KERNELS(plane_norm)
 template <class T> DEVICE void plane_sums(const NormPlanes<T>& k, Pair<T>* sums, T* dsum, const T* dy, const T* y) {
   FOR_EACH_ROW(p, k.count()) {
     const i64 set = k.set_of(p), at = p * k.plane;
-    const T mean = k.mean(set);
-    T sum = 0, dot = 0;
+    const T mean = k.mean(set), scale = k.scale(set);
+    Total<T> sum, dot;
     map_row<T>(k.relu ? dsum : nullptr, dy, k.x, k.relu ? y : nullptr, at, k.plane, [&](T g, T x, T out) {
       if (k.relu && out <= 0) g = 0;
       sum += g;
-      dot += g * (x - mean);
+      dot += g * standardised(x, mean, scale);
       return g;
     });
-    sum = own_sum(sum);
-    dot = own_sum(dot);
-    if (threadIdx.x == 0) sums[p] = {sum, dot * k.scale(set)};
+    const Pair<T> totals = {own_sum(sum.value()), own_sum(dot.value())};
+    if (threadIdx.x == 0) sums[p] = totals;
   }
 }
 FLOAT_KERNELS(plane_sums)
@@ -235,12 +257,14 @@ template <class T> DEVICE void set_sums(const NormPlanes<T>& k, Pair<T>* of_sets
 }
 FLOAT_KERNELS(set_sums)
 
-template <class T> DEVICE void plane_norm_grad(const NormPlanes<T>& k, T* dx, const T* dy, const Pair<T>* of_sets, i64 fixed) {
+template <class T> DEVICE void plane_norm_grad(const NormPlanes<T>& k, T* dx, const T* dy, const Pair<T>* of_sets) {
   FOR_EACH_ROW(p, k.count()) {
     const i64 set = k.set_of(p), at = p * k.plane;
-    const T mean = k.mean(set), scale = k.scale(set), gain = scale * k.weight[p % k.channels];
-    const T offset = of_sets[set].first * scale, slope = of_sets[set].second * scale * scale;
-    map_row<T>(dx, dy, k.x, nullptr, at, k.plane, [&](T g, T x, T) { return g * gain - (fixed ? 0 : (x - mean) * slope + offset); });
+    const T mean = k.mean(set), scale = k.scale(set), weight = k.weight[p % k.channels];
+    const Pair<T> fit = of_sets[set];
+    map_row<T>(dx, dy, k.x, nullptr, at, k.plane, [&](T g, T x, T) {
+      return (g * weight - (k.fixed ? 0 : standardised(x, mean, scale) * fit.second + fit.first)) * scale;
+    });
   }
 }
 FLOAT_KERNELS(plane_norm_grad)

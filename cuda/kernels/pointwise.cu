@@ -56,14 +56,14 @@ template <class F> DEVICE void for_each_line(i64 lines, i64 width, i64 inner, F 
 
 template <class T> DEVICE void softmax(T* y, const T* x, i64 lines, i64 width, i64 inner, i64 logarithm) {
   for_each_line(lines, width, inner, [=](const Line& line) {
-    T peak = minus_infinity<T>(), total = 0;
+    T peak = minus_infinity<T>();
+    Total<T> powers;
 #pragma unroll 4
     ALONG(i, line) peak = larger(peak, x[i]);
     peak = line.reduce(peak, [](T a, T b) { return larger(a, b); });
 #pragma unroll 4
-    ALONG(i, line) total += exp(x[i] - peak);
-    total = line.sum(total);
-    const T log_total = log(total), share = 1 / total;
+    ALONG(i, line) powers += exp(x[i] - peak);
+    const T total = line.sum(powers.value()), log_total = log(total), share = 1 / total;
     ALONG(i, line) y[i] = logarithm ? x[i] - peak - log_total : exp(x[i] - peak) * share;
   });
 }
@@ -71,10 +71,10 @@ FLOAT_KERNELS(softmax)
 
 template <class T> DEVICE void softmax_grad(T* dx, const T* dy, const T* y, i64 lines, i64 width, i64 inner, i64 logarithm) {
   for_each_line(lines, width, inner, [=](const Line& line) {
-    T total = 0;
+    Total<T> terms;
 #pragma unroll 4
-    ALONG(i, line) total += logarithm ? dy[i] : dy[i] * y[i];
-    total = line.sum(total);
+    ALONG(i, line) terms += logarithm ? dy[i] : dy[i] * y[i];
+    const T total = line.sum(terms.value());
     ALONG(i, line) dx[i] = logarithm ? dy[i] - exp(y[i]) * total : y[i] * (dy[i] - total);
   });
 }

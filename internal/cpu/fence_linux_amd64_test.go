@@ -154,10 +154,11 @@ func (f *fenced[T]) normalisation() {
 		p.Batch, p.Plane = f.upTo(700), f.upTo(4)
 	}
 	n := p.Batch * p.Channels * p.Plane
-	k := kernel.NormPlanes{Planes: p, X: f.in(n), Mean: f.out(p.Sets()), Variance: f.out(p.Sets()), Weight: f.in(p.Channels), Epsilon: 0.1, ReLU: f.flip()}
-	f.check(kernel.Run(Backend, kernel.Moments{Planes: p, Mean: k.Mean, Variance: k.Variance, X: k.X}))
+	k := kernel.NormPlanes{Planes: p, X: f.in(n), Mean: f.out(p.Sets()), Spread: f.out(p.Sets()), Weight: f.in(p.Channels),
+		Epsilon: 0.1, Fixed: f.flip(), ReLU: f.flip()}
+	f.check(kernel.Run(Backend, kernel.Moments{Planes: p, Mean: k.Mean, Scale: k.Spread, X: k.X, Epsilon: k.Epsilon}))
 	f.check(kernel.Run(Backend, kernel.PlaneNorm{NormPlanes: k, Y: f.out(n), Bias: f.optional(f.in, p.Channels), Residual: f.optional(f.in, n)}))
-	grad := kernel.PlaneNormGrad{NormPlanes: k, DX: f.out(n), DWeight: f.out(p.Channels), DBias: f.out(p.Channels), DY: f.in(n), Fixed: f.flip()}
+	grad := kernel.PlaneNormGrad{NormPlanes: k, DX: f.out(n), DWeight: f.out(p.Channels), DBias: f.out(p.Channels), DY: f.in(n)}
 	if k.ReLU {
 		grad.Y, grad.DSum = f.in(n), f.out(n)
 	}

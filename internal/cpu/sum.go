@@ -8,10 +8,9 @@ import (
 )
 
 const (
-	sumLeafRows = 256  // rows added in sequence; longer columns are added pairwise
-	sumColumns  = 2048 // columns summed at a time, so that their sums stay in the first cache
-	sumNarrow   = 32   // rows narrower than this fill too few vectors
-	sumTiny     = 16   // elements that cost less to add than a call does
+	sumColumns = 2048 // columns summed at a time, so that their sums stay in the first cache
+	sumNarrow  = 32   // rows narrower than this fill too few vectors
+	sumTiny    = 16   // elements that cost less to add than a call does
 )
 
 // sumWork has an item for each outer index, part of the middle axis and block of columns.
@@ -87,24 +86,10 @@ func sumRows[T kernel.Float](dst, x []T, rows, stride int) {
 		// Several narrow rows side by side make one wide row.
 		var folded [sumNarrow * sumNarrow]T
 		wide := folded[:sumNarrow*stride]
-		sumRowsPairwise(wide, x, rows/sumNarrow, len(wide))
-		sumRowsPairwise(dst, wide, sumNarrow, stride)
+		vec.SumColumns(wide, x, rows/sumNarrow, len(wide))
+		vec.SumColumns(dst, wide, sumNarrow, stride)
 		vec.AddColumnSums(dst, x[rows/sumNarrow*len(wide):], rows%sumNarrow, stride)
 	default:
-		sumRowsPairwise(dst, x, rows, stride)
+		vec.SumColumns(dst, x, rows, stride)
 	}
-}
-
-func sumRowsPairwise[T kernel.Float](dst, x []T, rows, stride int) {
-	if rows <= sumLeafRows {
-		clear(dst)
-		vec.AddColumnSums(dst, x, rows, stride)
-		return
-	}
-	half := rows / 2
-	sumRowsPairwise(dst, x, half, stride)
-	rest := pool.Borrow[T](len(dst))
-	sumRowsPairwise(rest.Data, x[half*stride:], rows-half, stride)
-	vec.Add(dst, dst, rest.Data)
-	rest.Return()
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-// PlaneNormOp applies kernel.PlaneNorm. Its inputs are x, the mean, the variance, the weight, the bias
+// PlaneNormOp applies kernel.PlaneNorm. Its inputs are x, the mean, the spread, the weight, the bias
 // and, with Residual, an array to add.
 type PlaneNormOp struct {
 	graph.LikeFirst
 	kernel.Planes
 	Epsilon        float64
-	Fixed          bool // the mean and variance are constants, not the moments of x
+	Fixed          bool // the mean is a constant and the spread a constant variance; else both come from MomentsOp
 	Residual, ReLU bool
 }
 
@@ -44,8 +44,8 @@ func (op PlaneNormOp) normalise(b *kernel.Backend, y, x kernel.Buffer, others ..
 }
 
 func (op PlaneNormOp) arguments(x kernel.Buffer, others []kernel.Buffer) kernel.NormPlanes {
-	return kernel.NormPlanes{Planes: op.Planes, X: x, Mean: others[0], Variance: others[1], Weight: others[2],
-		Epsilon: op.Epsilon, ReLU: op.ReLU}
+	return kernel.NormPlanes{Planes: op.Planes, X: x, Mean: others[0], Spread: others[1], Weight: others[2],
+		Epsilon: op.Epsilon, Fixed: op.Fixed, ReLU: op.ReLU}
 }
 
 // lastFn returns the activation that the op ends with.
@@ -67,7 +67,7 @@ func (op PlaneNormOp) Grad(b graph.Backward) []*Node {
 	return grads[:len(b.In)]
 }
 
-// planeNormGradOp maps x, the mean, the variance, the weight, the gradient of y and y to the gradients
+// planeNormGradOp maps x, the mean, the spread, the weight, the gradient of y and y to the gradients
 // of x, the weight and the bias. After a ReLU, the residual's gradient is a fourth output.
 type planeNormGradOp struct {
 	graph.FirstOrderOnly
@@ -87,7 +87,7 @@ func (op planeNormGradOp) Outputs(in []array.Spec) []array.Spec {
 
 func (op planeNormGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	n := op.forward
-	k := kernel.PlaneNormGrad{NormPlanes: n.arguments(in[0], in[1:]), Fixed: n.Fixed,
+	k := kernel.PlaneNormGrad{NormPlanes: n.arguments(in[0], in[1:]),
 		DX: out[0], DWeight: out[1], DBias: out[2], DY: in[4], Y: in[5]}
 	if n.Residual && n.ReLU {
 		k.DSum = out[3]
@@ -97,9 +97,9 @@ func (op planeNormGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error 
 	return kernel.Run(b, k)
 }
 
-func (op PlaneNormOp) apply(x, mean, variance, weight, bias *Node) *Node {
+func (op PlaneNormOp) apply(x, mean, spread, weight, bias *Node) *Node {
 	checkEpsilon(op.Epsilon)
-	return graph.Apply(op, x, mean, variance, weight, bias)
+	return graph.Apply(op, x, mean, spread, weight, bias)
 }
 
 // planesOf checks x, and returns its layout and a weight and bias that are not nil.
@@ -115,11 +115,11 @@ func planesOf(x, weight, bias *Node) (_ kernel.Planes, w, b *Node) {
 // Running is the statistics of batch normalisation: two arrays [channels], and an int64.
 type Running struct{ Mean, Variance, Count *Node }
 
-// MomentsOp maps x to the mean and variance of each set, as constants. If the three running
+// MomentsOp maps x to the mean and 1/√(variance + Epsilon) of each set, as constants. If the three running
 // statistics follow x as inputs, their successors follow as outputs.
 type MomentsOp struct {
 	kernel.Planes
-	Momentum float64
+	Momentum, Epsilon float64
 }
 
 func (MomentsOp) Name() string { return "moments" }
@@ -133,7 +133,7 @@ func (op MomentsOp) Outputs(in []array.Spec) []array.Spec {
 }
 
 func (op MomentsOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
-	k := kernel.Moments{Planes: op.Planes, Mean: out[0], Variance: out[1], X: in[0], Momentum: op.Momentum}
+	k := kernel.Moments{Planes: op.Planes, Mean: out[0], Scale: out[1], X: in[0], Momentum: op.Momentum, Epsilon: op.Epsilon}
 	if len(out) > 2 {
 		k.Old = kernel.Running{Mean: in[1], Variance: in[2], Count: in[3]}
 		k.New = kernel.Running{Mean: out[2], Variance: out[3], Count: out[4]}
@@ -142,8 +142,8 @@ func (op MomentsOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 // moments applies a MomentsOp. old may be zero.
-func moments(p kernel.Planes, x *Node, old Running, momentum float64) (mean, variance *Node, updated Running) {
-	out := graph.ApplyAll(MomentsOp{p, momentum}, x, old.Mean, old.Variance, old.Count)
+func moments(p kernel.Planes, x *Node, old Running, momentum, epsilon float64) (mean, scale *Node, updated Running) {
+	out := graph.ApplyAll(MomentsOp{p, momentum, epsilon}, x, old.Mean, old.Variance, old.Count)
 	if old.Mean != nil {
 		updated = Running{out[2], out[3], out[4]}
 	}
@@ -158,8 +158,8 @@ func BatchNorm(x, weight, bias *Node, epsilon float64, old Running, momentum flo
 	if p.Batch*p.Plane == 1 {
 		fail.Shape.With("input has shape %v, so each channel has one value; its variance needs at least 2", graph.SpecOf(x).Shape)
 	}
-	mean, variance, updated := moments(p, x, old, momentum)
-	return PlaneNormOp{Planes: p, Epsilon: epsilon}.apply(x, mean, variance, weight, bias), updated
+	mean, scale, updated := moments(p, x, old, momentum, epsilon)
+	return PlaneNormOp{Planes: p, Epsilon: epsilon}.apply(x, mean, scale, weight, bias), updated
 }
 
 // BatchNormWith normalises each channel of x by a constant mean and variance.
@@ -178,8 +178,8 @@ func GroupNorm(x *Node, groups int, weight, bias *Node, epsilon float64) *Node {
 	if groups < 1 || p.Channels%groups != 0 {
 		fail.Shape.With("groups is %d; it must be at least 1 and divide the %d channels", groups, p.Channels)
 	}
-	mean, variance, _ := moments(p, x, Running{}, 0)
-	return PlaneNormOp{Planes: p, Epsilon: epsilon}.apply(x, mean, variance, weight, bias)
+	mean, scale, _ := moments(p, x, Running{}, 0, epsilon)
+	return PlaneNormOp{Planes: p, Epsilon: epsilon}.apply(x, mean, scale, weight, bias)
 }
 
 // InstanceNorm is GroupNorm with a group for each channel.

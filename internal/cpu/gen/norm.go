@@ -4,8 +4,9 @@ package main
 func init() {
 	family("norm", "kernels", func(f *File) {
 		f.Kernel("moments", "(pairs, x []T, rows, width int, share T, centred int)", rowMoments)
-		f.Kernel("scaleColumns", "(y, x, weight, bias, pairs []T, rows, width int, epsilon T)", scaleColumns)
-		f.Kernel("scaleColumnsGrad", "(dx, dWeight, dBias, dy, x, weight, pairs []T, rows, width int, epsilon, share, meanShare T)", scaleColumnsGrad)
+		f.Kernel("scaleColumns", "(y, x, weight, bias, pairs []T, rows, width int)", scaleColumns)
+		f.Kernel("rowGradSums", "(sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int)", rowGradSums)
+		f.Kernel("rowGrads", "(dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T)", rowGrads)
 		f.Kernel("mapRows", "(y, x, other, lines []T, rows, width int, floor T, add int)", mapRows)
 		f.Kernel("gradSums", "(lines, dSum, dy, y, x []T, rows, width, masked int)", gradSums)
 		f.Kernel("columnSums", "(table *T, dSum, dy, y, x []T, rows, width, stride, of int)", columnSums)
@@ -51,8 +52,7 @@ func rowMoments(v *Vec) {
 
 // standardiser reads a row's moments. It returns the function that standardises its elements, and that function's slope.
 func standardiser(v *Vec, field func(int) Mem) (func(x Reg) Reg, Reg) {
-	mean, deviation := v.Broadcast(field(0)), v.Sqrt(v.Add(v.Broadcast(field(1)), v.Scalar("epsilon")))
-	scale := v.Div(v.Const(1), deviation)
+	mean, scale := v.Broadcast(field(0)), v.Broadcast(field(1))
 	return func(x Reg) Reg { return v.Mul(v.Sub(x, mean), scale) }, scale
 }
 
@@ -68,11 +68,11 @@ func scaleColumns(v *Vec) {
 	})
 }
 
-func scaleColumnsGrad(v *Vec) {
-	dx, dy, x := v.Pointer("dx"), v.Pointer("dy"), v.Pointer("x")
+func rowGradSums(v *Vec) {
+	results, dy, x := v.Pointer("sums"), v.Pointer("dy"), v.Pointer("x")
 	dWeight, dBias, weight := v.Pointer("dWeight"), v.Pointer("dBias"), v.Pointer("weight")
-	eachRow(v, v.Pointer("pairs"), 2, []GP{dx, dy, x}, func(field func(int) Mem) {
-		standard, scale := standardiser(v, field)
+	eachRow(v, v.Pointer("pairs"), 2, []GP{dy, x}, func(field func(int) Mem) {
+		standard, _ := standardiser(v, field)
 		sums, dots := Regs(2, v.Zero), Regs(2, v.Zero)
 		v.Loop(v.Arg("width"), 2, func(at Cursor) {
 			g, w := at.Load(dy), at.Load(weight)
@@ -82,12 +82,23 @@ func scaleColumnsGrad(v *Vec) {
 			at.Store(dWeight, v.Add(product, at.Load(dWeight)))
 			at.Store(dBias, v.Add(g, at.Load(dBias)))
 		})
-		mean := v.Mul(v.Reduce(v.Add, sums...), v.Scalar("meanShare"))
-		slope := v.Mul(v.Reduce(v.Add, dots...), v.Scalar("share"))
+		storeLane(v, Mem{Base: results}, v.Reduce(v.Add, sums...))
+		storeLane(v, Mem{Base: results, Disp: v.Size}, v.Reduce(v.Add, dots...))
+		v.ADDQ(Imm(2*v.Size), results)
+	})
+}
+
+func rowGrads(v *Vec) {
+	dx, sums, dy, x, weight := v.Pointer("dx"), v.Pointer("sums"), v.Pointer("dy"), v.Pointer("x"), v.Pointer("weight")
+	eachRow(v, v.Pointer("pairs"), 2, []GP{dx, dy, x}, func(field func(int) Mem) {
+		standard, scale := standardiser(v, field)
+		mean := v.Mul(v.Broadcast(Mem{Base: sums}), v.Scalar("meanShare"))
+		slope := v.Mul(v.Broadcast(Mem{Base: sums, Disp: v.Size}), v.Scalar("share"))
 		v.Loop(v.Arg("width"), 2, func(at Cursor) {
 			fitted := v.MulAdd(standard(at.Load(x)), slope, mean)
 			at.Store(dx, v.Mul(v.Sub(v.Mul(at.Load(dy), at.Load(weight)), fitted), scale))
 		})
+		v.ADDQ(Imm(2*v.Size), sums)
 	})
 }
 

@@ -21,30 +21,44 @@ func momentsVector[T float32 | float64](pairs, x []T, rows, width int, share T, 
 }
 
 //go:noescape
-func scaleColumnsF32(y, x, weight, bias, pairs []float32, rows, width int, epsilon float32)
+func scaleColumnsF32(y, x, weight, bias, pairs []float32, rows, width int)
 
 //go:noescape
-func scaleColumnsF64(y, x, weight, bias, pairs []float64, rows, width int, epsilon float64)
+func scaleColumnsF64(y, x, weight, bias, pairs []float64, rows, width int)
 
-func scaleColumnsVector[T float32 | float64](y, x, weight, bias, pairs []T, rows, width int, epsilon T) {
+func scaleColumnsVector[T float32 | float64](y, x, weight, bias, pairs []T, rows, width int) {
 	if unsafe.Sizeof(T(0)) == 4 {
-		scaleColumnsF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&bias)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width, float32(epsilon))
+		scaleColumnsF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&bias)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
 	} else {
-		scaleColumnsF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&bias)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width, float64(epsilon))
+		scaleColumnsF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&bias)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
 	}
 }
 
 //go:noescape
-func scaleColumnsGradF32(dx, dWeight, dBias, dy, x, weight, pairs []float32, rows, width int, epsilon, share, meanShare float32)
+func rowGradSumsF32(sums, dWeight, dBias, dy, x, weight, pairs []float32, rows, width int)
 
 //go:noescape
-func scaleColumnsGradF64(dx, dWeight, dBias, dy, x, weight, pairs []float64, rows, width int, epsilon, share, meanShare float64)
+func rowGradSumsF64(sums, dWeight, dBias, dy, x, weight, pairs []float64, rows, width int)
 
-func scaleColumnsGradVector[T float32 | float64](dx, dWeight, dBias, dy, x, weight, pairs []T, rows, width int, epsilon, share, meanShare T) {
+func rowGradSumsVector[T float32 | float64](sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int) {
 	if unsafe.Sizeof(T(0)) == 4 {
-		scaleColumnsGradF32(*(*[]float32)(unsafe.Pointer(&dx)), *(*[]float32)(unsafe.Pointer(&dWeight)), *(*[]float32)(unsafe.Pointer(&dBias)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width, float32(epsilon), float32(share), float32(meanShare))
+		rowGradSumsF32(*(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dWeight)), *(*[]float32)(unsafe.Pointer(&dBias)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
 	} else {
-		scaleColumnsGradF64(*(*[]float64)(unsafe.Pointer(&dx)), *(*[]float64)(unsafe.Pointer(&dWeight)), *(*[]float64)(unsafe.Pointer(&dBias)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width, float64(epsilon), float64(share), float64(meanShare))
+		rowGradSumsF64(*(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dWeight)), *(*[]float64)(unsafe.Pointer(&dBias)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
+	}
+}
+
+//go:noescape
+func rowGradsF32(dx, sums, dy, x, weight, pairs []float32, rows, width int, share, meanShare float32)
+
+//go:noescape
+func rowGradsF64(dx, sums, dy, x, weight, pairs []float64, rows, width int, share, meanShare float64)
+
+func rowGradsVector[T float32 | float64](dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		rowGradsF32(*(*[]float32)(unsafe.Pointer(&dx)), *(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width, float32(share), float32(meanShare))
+	} else {
+		rowGradsF64(*(*[]float64)(unsafe.Pointer(&dx)), *(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width, float64(share), float64(meanShare))
 	}
 }
 

@@ -332,9 +332,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func scaleColumnsF32(y []float32, x []float32, weight []float32, bias []float32, pairs []float32, rows int, width int, epsilon float32)
+// func scaleColumnsF32(y []float32, x []float32, weight []float32, bias []float32, pairs []float32, rows int, width int)
 // Requires: AVX, FMA3
-TEXT ·scaleColumnsF32(SB), NOSPLIT, $0-140
+TEXT ·scaleColumnsF32(SB), NOSPLIT, $0-136
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ weight_base+48(FP), DX
@@ -347,11 +347,6 @@ TEXT ·scaleColumnsF32(SB), NOSPLIT, $0-140
 loop2:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
-	VBROADCASTSS epsilon+136(FP), Y2
-	VADDPS       Y2, Y1, Y1
-	VSQRTPS      Y1, Y1
-	VMOVUPS      table2<>+0(SB), Y2
-	VDIVPS       Y1, Y2, Y1
 	MOVQ         width+128(FP), R8
 	XORQ         R9, R9
 	SUBQ         $0x00000010, R8
@@ -421,15 +416,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-DATA table2<>+0(SB)/8, $0x3f8000003f800000
-DATA table2<>+8(SB)/8, $0x3f8000003f800000
-DATA table2<>+16(SB)/8, $0x3f8000003f800000
-DATA table2<>+24(SB)/8, $0x3f8000003f800000
-GLOBL table2<>(SB), RODATA|NOPTR, $32
-
-// func scaleColumnsF64(y []float64, x []float64, weight []float64, bias []float64, pairs []float64, rows int, width int, epsilon float64)
+// func scaleColumnsF64(y []float64, x []float64, weight []float64, bias []float64, pairs []float64, rows int, width int)
 // Requires: AVX, FMA3
-TEXT ·scaleColumnsF64(SB), NOSPLIT, $0-144
+TEXT ·scaleColumnsF64(SB), NOSPLIT, $0-136
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ weight_base+48(FP), DX
@@ -442,11 +431,6 @@ TEXT ·scaleColumnsF64(SB), NOSPLIT, $0-144
 loop2:
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
-	VBROADCASTSD epsilon+136(FP), Y2
-	VADDPD       Y2, Y1, Y1
-	VSQRTPD      Y1, Y1
-	VMOVUPD      table3<>+0(SB), Y2
-	VDIVPD       Y1, Y2, Y1
 	MOVQ         width+128(FP), R8
 	XORQ         R9, R9
 	SUBQ         $0x00000008, R8
@@ -516,16 +500,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-DATA table3<>+0(SB)/8, $0x3ff0000000000000
-DATA table3<>+8(SB)/8, $0x3ff0000000000000
-DATA table3<>+16(SB)/8, $0x3ff0000000000000
-DATA table3<>+24(SB)/8, $0x3ff0000000000000
-GLOBL table3<>(SB), RODATA|NOPTR, $32
-
-// func scaleColumnsGradF32(dx []float32, dWeight []float32, dBias []float32, dy []float32, x []float32, weight []float32, pairs []float32, rows int, width int, epsilon float32, share float32, meanShare float32)
+// func rowGradSumsF32(sums []float32, dWeight []float32, dBias []float32, dy []float32, x []float32, weight []float32, pairs []float32, rows int, width int)
 // Requires: AVX, FMA3
-TEXT ·scaleColumnsGradF32(SB), NOSPLIT, $0-196
-	MOVQ dx_base+0(FP), AX
+TEXT ·rowGradSumsF32(SB), NOSPLIT, $0-184
+	MOVQ sums_base+0(FP), AX
 	MOVQ dy_base+72(FP), CX
 	MOVQ x_base+96(FP), DX
 	MOVQ dWeight_base+24(FP), BX
@@ -539,11 +517,6 @@ TEXT ·scaleColumnsGradF32(SB), NOSPLIT, $0-196
 loop2:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
-	VBROADCASTSS epsilon+184(FP), Y2
-	VADDPS       Y2, Y1, Y1
-	VSQRTPS      Y1, Y1
-	VMOVUPS      table2<>+0(SB), Y2
-	VDIVPS       Y1, Y2, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -619,129 +592,55 @@ skip5:
 	VMASKMOVPS  (CX)(R11*4), Y6, Y7
 	VMASKMOVPS  (DI)(R11*4), Y6, Y8
 	VMASKMOVPS  (DX)(R11*4), Y6, Y9
-	VSUBPS      Y0, Y9, Y9
-	VMULPS      Y1, Y9, Y9
-	VMOVUPS     table1<>+0(SB), Y10
-	VBLENDVPS   Y6, Y9, Y10, Y9
-	VMULPS      Y9, Y7, Y9
+	VSUBPS      Y0, Y9, Y0
+	VMULPS      Y1, Y0, Y0
+	VMOVUPS     table1<>+0(SB), Y1
+	VBLENDVPS   Y6, Y0, Y1, Y0
+	VMULPS      Y0, Y7, Y0
 	VFMADD231PS Y8, Y7, Y2
-	VFMADD231PS Y8, Y9, Y4
-	VMASKMOVPS  (BX)(R11*4), Y6, Y8
-	VADDPS      Y8, Y9, Y8
-	VMASKMOVPS  Y8, Y6, (BX)(R11*4)
-	VMASKMOVPS  (SI)(R11*4), Y6, Y8
-	VADDPS      Y8, Y7, Y7
-	VMASKMOVPS  Y7, Y6, (SI)(R11*4)
+	VFMADD231PS Y8, Y0, Y4
+	VMASKMOVPS  (BX)(R11*4), Y6, Y1
+	VADDPS      Y1, Y0, Y0
+	VMASKMOVPS  Y0, Y6, (BX)(R11*4)
+	VMASKMOVPS  (SI)(R11*4), Y6, Y0
+	VADDPS      Y0, Y7, Y0
+	VMASKMOVPS  Y0, Y6, (SI)(R11*4)
 
 skip7:
-	VADDPS       Y3, Y2, Y2
-	VPERM2F128   $0x01, Y2, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VPERMILPS    $0x4e, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VPERMILPS    $0xb1, Y2, Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS meanShare+192(FP), Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VPERM2F128   $0x01, Y3, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMILPS    $0x4e, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMILPS    $0xb1, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS share+188(FP), Y4
-	VMULPS       Y4, Y3, Y3
-	MOVQ         width+176(FP), R10
-	XORQ         R11, R11
-	SUBQ         $0x00000010, R10
-	JLT          skip8
-
-loop9:
-	VMOVUPS     (DX)(R11*4), Y4
-	VMOVUPS     32(DX)(R11*4), Y5
-	VSUBPS      Y0, Y4, Y4
-	VSUBPS      Y0, Y5, Y5
-	VMULPS      Y1, Y4, Y4
-	VMULPS      Y1, Y5, Y6
-	VMOVUPS     Y2, Y5
-	VMOVUPS     Y2, Y7
-	VFMADD231PS Y3, Y4, Y5
-	VFMADD231PS Y3, Y6, Y7
-	VMOVUPS     (CX)(R11*4), Y4
-	VMOVUPS     32(CX)(R11*4), Y8
-	VMOVUPS     (DI)(R11*4), Y6
-	VMOVUPS     32(DI)(R11*4), Y9
-	VMULPS      Y6, Y4, Y4
-	VMULPS      Y9, Y8, Y6
-	VSUBPS      Y5, Y4, Y4
-	VSUBPS      Y7, Y6, Y5
-	VMULPS      Y1, Y4, Y4
-	VMULPS      Y1, Y5, Y5
-	VMOVUPS     Y4, (AX)(R11*4)
-	VMOVUPS     Y5, 32(AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	SUBQ        $0x00000010, R10
-	JGE         loop9
-
-skip8:
-	ADDQ $0x00000010, R10
-	SUBQ $0x00000008, R10
-	JLT  skip10
-
-loop11:
-	VMOVUPS     (DX)(R11*4), Y4
-	VSUBPS      Y0, Y4, Y4
-	VMULPS      Y1, Y4, Y4
-	VMOVUPS     Y2, Y5
-	VFMADD231PS Y3, Y4, Y5
-	VMOVUPS     (CX)(R11*4), Y4
-	VMOVUPS     (DI)(R11*4), Y6
-	VMULPS      Y6, Y4, Y4
-	VSUBPS      Y5, Y4, Y4
-	VMULPS      Y1, Y4, Y4
-	VMOVUPS     Y4, (AX)(R11*4)
-	ADDQ        $0x00000008, R11
-	SUBQ        $0x00000008, R10
-	JGE         loop11
-
-skip10:
-	ADDQ        $0x00000008, R10
-	JEQ         skip12
-	LEAQ        table0<>+0(SB), R12
-	NEGQ        R10
-	VMOVUPS     32(R12)(R10*4), Y4
-	VMASKMOVPS  (DX)(R11*4), Y4, Y5
-	VSUBPS      Y0, Y5, Y0
-	VMULPS      Y1, Y0, Y0
-	VMOVUPS     Y2, Y2
-	VFMADD231PS Y3, Y0, Y2
-	VMASKMOVPS  (CX)(R11*4), Y4, Y0
-	VMASKMOVPS  (DI)(R11*4), Y4, Y3
-	VMULPS      Y3, Y0, Y0
-	VSUBPS      Y2, Y0, Y0
-	VMULPS      Y1, Y0, Y0
-	VMASKMOVPS  Y0, Y4, (AX)(R11*4)
-
-skip12:
-	MOVQ width+176(FP), R10
-	SHLQ $0x02, R10
-	ADDQ R10, AX
-	ADDQ R10, CX
-	ADDQ R10, DX
-	ADDQ $0x00000008, R8
-	SUBQ $0x00000001, R9
-	JGE  loop2
+	VADDPS     Y3, Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (AX)
+	VADDPS     Y5, Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, 4(AX)
+	ADDQ       $0x00000008, AX
+	MOVQ       width+176(FP), R10
+	SHLQ       $0x02, R10
+	ADDQ       R10, CX
+	ADDQ       R10, DX
+	ADDQ       $0x00000008, R8
+	SUBQ       $0x00000001, R9
+	JGE        loop2
 
 skip1:
 	ADDQ $0x00000001, R9
 	VZEROUPPER
 	RET
 
-// func scaleColumnsGradF64(dx []float64, dWeight []float64, dBias []float64, dy []float64, x []float64, weight []float64, pairs []float64, rows int, width int, epsilon float64, share float64, meanShare float64)
+// func rowGradSumsF64(sums []float64, dWeight []float64, dBias []float64, dy []float64, x []float64, weight []float64, pairs []float64, rows int, width int)
 // Requires: AVX, FMA3
-TEXT ·scaleColumnsGradF64(SB), NOSPLIT, $0-208
-	MOVQ dx_base+0(FP), AX
+TEXT ·rowGradSumsF64(SB), NOSPLIT, $0-184
+	MOVQ sums_base+0(FP), AX
 	MOVQ dy_base+72(FP), CX
 	MOVQ x_base+96(FP), DX
 	MOVQ dWeight_base+24(FP), BX
@@ -755,11 +654,6 @@ TEXT ·scaleColumnsGradF64(SB), NOSPLIT, $0-208
 loop2:
 	VBROADCASTSD (R8), Y0
 	VBROADCASTSD 8(R8), Y1
-	VBROADCASTSD epsilon+184(FP), Y2
-	VADDPD       Y2, Y1, Y1
-	VSQRTPD      Y1, Y1
-	VMOVUPD      table3<>+0(SB), Y2
-	VDIVPD       Y1, Y2, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -835,43 +729,186 @@ skip5:
 	VMASKMOVPD  (CX)(R11*8), Y6, Y7
 	VMASKMOVPD  (DI)(R11*8), Y6, Y8
 	VMASKMOVPD  (DX)(R11*8), Y6, Y9
-	VSUBPD      Y0, Y9, Y9
-	VMULPD      Y1, Y9, Y9
-	VMOVUPD     table1<>+0(SB), Y10
-	VBLENDVPD   Y6, Y9, Y10, Y9
-	VMULPD      Y9, Y7, Y9
+	VSUBPD      Y0, Y9, Y0
+	VMULPD      Y1, Y0, Y0
+	VMOVUPD     table1<>+0(SB), Y1
+	VBLENDVPD   Y6, Y0, Y1, Y0
+	VMULPD      Y0, Y7, Y0
 	VFMADD231PD Y8, Y7, Y2
-	VFMADD231PD Y8, Y9, Y4
-	VMASKMOVPD  (BX)(R11*8), Y6, Y8
-	VADDPD      Y8, Y9, Y8
-	VMASKMOVPD  Y8, Y6, (BX)(R11*8)
-	VMASKMOVPD  (SI)(R11*8), Y6, Y8
-	VADDPD      Y8, Y7, Y7
-	VMASKMOVPD  Y7, Y6, (SI)(R11*8)
+	VFMADD231PD Y8, Y0, Y4
+	VMASKMOVPD  (BX)(R11*8), Y6, Y1
+	VADDPD      Y1, Y0, Y0
+	VMASKMOVPD  Y0, Y6, (BX)(R11*8)
+	VMASKMOVPD  (SI)(R11*8), Y6, Y0
+	VADDPD      Y0, Y7, Y0
+	VMASKMOVPD  Y0, Y6, (SI)(R11*8)
 
 skip7:
-	VADDPD       Y3, Y2, Y2
-	VPERM2F128   $0x01, Y2, Y2, Y3
-	VADDPD       Y3, Y2, Y2
-	VPERMILPD    $0x05, Y2, Y3
-	VADDPD       Y3, Y2, Y2
-	VBROADCASTSD meanShare+200(FP), Y3
-	VMULPD       Y3, Y2, Y2
-	VADDPD       Y5, Y4, Y3
-	VPERM2F128   $0x01, Y3, Y3, Y4
-	VADDPD       Y4, Y3, Y3
-	VPERMILPD    $0x05, Y3, Y4
-	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD share+192(FP), Y4
-	VMULPD       Y4, Y3, Y3
-	MOVQ         width+176(FP), R10
-	XORQ         R11, R11
-	SUBQ         $0x00000008, R10
-	JLT          skip8
+	VADDPD     Y3, Y2, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPD  $0x05, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (AX)
+	VADDPD     Y5, Y4, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERMILPD  $0x05, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, 8(AX)
+	ADDQ       $0x00000010, AX
+	MOVQ       width+176(FP), R10
+	SHLQ       $0x03, R10
+	ADDQ       R10, CX
+	ADDQ       R10, DX
+	ADDQ       $0x00000010, R8
+	SUBQ       $0x00000001, R9
+	JGE        loop2
 
-loop9:
-	VMOVUPD     (DX)(R11*8), Y4
-	VMOVUPD     32(DX)(R11*8), Y5
+skip1:
+	ADDQ $0x00000001, R9
+	VZEROUPPER
+	RET
+
+// func rowGradsF32(dx []float32, sums []float32, dy []float32, x []float32, weight []float32, pairs []float32, rows int, width int, share float32, meanShare float32)
+// Requires: AVX, FMA3
+TEXT ·rowGradsF32(SB), NOSPLIT, $0-168
+	MOVQ dx_base+0(FP), AX
+	MOVQ sums_base+24(FP), CX
+	MOVQ dy_base+48(FP), DX
+	MOVQ x_base+72(FP), BX
+	MOVQ weight_base+96(FP), SI
+	MOVQ pairs_base+120(FP), DI
+	MOVQ rows+144(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip1
+
+loop2:
+	VBROADCASTSS (DI), Y0
+	VBROADCASTSS 4(DI), Y1
+	VBROADCASTSS (CX), Y2
+	VBROADCASTSS meanShare+164(FP), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS 4(CX), Y3
+	VBROADCASTSS share+160(FP), Y4
+	VMULPS       Y4, Y3, Y3
+	MOVQ         width+152(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000010, R9
+	JLT          skip3
+
+loop4:
+	VMOVUPS     (BX)(R10*4), Y4
+	VMOVUPS     32(BX)(R10*4), Y5
+	VSUBPS      Y0, Y4, Y4
+	VSUBPS      Y0, Y5, Y5
+	VMULPS      Y1, Y4, Y4
+	VMULPS      Y1, Y5, Y6
+	VMOVUPS     Y2, Y5
+	VMOVUPS     Y2, Y7
+	VFMADD231PS Y3, Y4, Y5
+	VFMADD231PS Y3, Y6, Y7
+	VMOVUPS     (DX)(R10*4), Y4
+	VMOVUPS     32(DX)(R10*4), Y8
+	VMOVUPS     (SI)(R10*4), Y6
+	VMOVUPS     32(SI)(R10*4), Y9
+	VMULPS      Y6, Y4, Y4
+	VMULPS      Y9, Y8, Y6
+	VSUBPS      Y5, Y4, Y4
+	VSUBPS      Y7, Y6, Y5
+	VMULPS      Y1, Y4, Y4
+	VMULPS      Y1, Y5, Y5
+	VMOVUPS     Y4, (AX)(R10*4)
+	VMOVUPS     Y5, 32(AX)(R10*4)
+	ADDQ        $0x00000010, R10
+	SUBQ        $0x00000010, R9
+	JGE         loop4
+
+skip3:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000008, R9
+	JLT  skip5
+
+loop6:
+	VMOVUPS     (BX)(R10*4), Y4
+	VSUBPS      Y0, Y4, Y4
+	VMULPS      Y1, Y4, Y4
+	VMOVUPS     Y2, Y5
+	VFMADD231PS Y3, Y4, Y5
+	VMOVUPS     (DX)(R10*4), Y4
+	VMOVUPS     (SI)(R10*4), Y6
+	VMULPS      Y6, Y4, Y4
+	VSUBPS      Y5, Y4, Y4
+	VMULPS      Y1, Y4, Y4
+	VMOVUPS     Y4, (AX)(R10*4)
+	ADDQ        $0x00000008, R10
+	SUBQ        $0x00000008, R9
+	JGE         loop6
+
+skip5:
+	ADDQ        $0x00000008, R9
+	JEQ         skip7
+	LEAQ        table0<>+0(SB), R11
+	NEGQ        R9
+	VMOVUPS     32(R11)(R9*4), Y4
+	VMASKMOVPS  (BX)(R10*4), Y4, Y5
+	VSUBPS      Y0, Y5, Y0
+	VMULPS      Y1, Y0, Y0
+	VMOVUPS     Y2, Y2
+	VFMADD231PS Y3, Y0, Y2
+	VMASKMOVPS  (DX)(R10*4), Y4, Y0
+	VMASKMOVPS  (SI)(R10*4), Y4, Y3
+	VMULPS      Y3, Y0, Y0
+	VSUBPS      Y2, Y0, Y0
+	VMULPS      Y1, Y0, Y0
+	VMASKMOVPS  Y0, Y4, (AX)(R10*4)
+
+skip7:
+	ADDQ $0x00000008, CX
+	MOVQ width+152(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, AX
+	ADDQ R9, DX
+	ADDQ R9, BX
+	ADDQ $0x00000008, DI
+	SUBQ $0x00000001, R8
+	JGE  loop2
+
+skip1:
+	ADDQ $0x00000001, R8
+	VZEROUPPER
+	RET
+
+// func rowGradsF64(dx []float64, sums []float64, dy []float64, x []float64, weight []float64, pairs []float64, rows int, width int, share float64, meanShare float64)
+// Requires: AVX, FMA3
+TEXT ·rowGradsF64(SB), NOSPLIT, $0-176
+	MOVQ dx_base+0(FP), AX
+	MOVQ sums_base+24(FP), CX
+	MOVQ dy_base+48(FP), DX
+	MOVQ x_base+72(FP), BX
+	MOVQ weight_base+96(FP), SI
+	MOVQ pairs_base+120(FP), DI
+	MOVQ rows+144(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD (DI), Y0
+	VBROADCASTSD 8(DI), Y1
+	VBROADCASTSD (CX), Y2
+	VBROADCASTSD meanShare+168(FP), Y3
+	VMULPD       Y3, Y2, Y2
+	VBROADCASTSD 8(CX), Y3
+	VBROADCASTSD share+160(FP), Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         width+152(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip3
+
+loop4:
+	VMOVUPD     (BX)(R10*8), Y4
+	VMOVUPD     32(BX)(R10*8), Y5
 	VSUBPD      Y0, Y4, Y4
 	VSUBPD      Y0, Y5, Y5
 	VMULPD      Y1, Y4, Y4
@@ -880,73 +917,74 @@ loop9:
 	VMOVUPD     Y2, Y7
 	VFMADD231PD Y3, Y4, Y5
 	VFMADD231PD Y3, Y6, Y7
-	VMOVUPD     (CX)(R11*8), Y4
-	VMOVUPD     32(CX)(R11*8), Y8
-	VMOVUPD     (DI)(R11*8), Y6
-	VMOVUPD     32(DI)(R11*8), Y9
+	VMOVUPD     (DX)(R10*8), Y4
+	VMOVUPD     32(DX)(R10*8), Y8
+	VMOVUPD     (SI)(R10*8), Y6
+	VMOVUPD     32(SI)(R10*8), Y9
 	VMULPD      Y6, Y4, Y4
 	VMULPD      Y9, Y8, Y6
 	VSUBPD      Y5, Y4, Y4
 	VSUBPD      Y7, Y6, Y5
 	VMULPD      Y1, Y4, Y4
 	VMULPD      Y1, Y5, Y5
-	VMOVUPD     Y4, (AX)(R11*8)
-	VMOVUPD     Y5, 32(AX)(R11*8)
-	ADDQ        $0x00000008, R11
-	SUBQ        $0x00000008, R10
-	JGE         loop9
+	VMOVUPD     Y4, (AX)(R10*8)
+	VMOVUPD     Y5, 32(AX)(R10*8)
+	ADDQ        $0x00000008, R10
+	SUBQ        $0x00000008, R9
+	JGE         loop4
 
-skip8:
-	ADDQ $0x00000008, R10
-	SUBQ $0x00000004, R10
-	JLT  skip10
+skip3:
+	ADDQ $0x00000008, R9
+	SUBQ $0x00000004, R9
+	JLT  skip5
 
-loop11:
-	VMOVUPD     (DX)(R11*8), Y4
+loop6:
+	VMOVUPD     (BX)(R10*8), Y4
 	VSUBPD      Y0, Y4, Y4
 	VMULPD      Y1, Y4, Y4
 	VMOVUPD     Y2, Y5
 	VFMADD231PD Y3, Y4, Y5
-	VMOVUPD     (CX)(R11*8), Y4
-	VMOVUPD     (DI)(R11*8), Y6
+	VMOVUPD     (DX)(R10*8), Y4
+	VMOVUPD     (SI)(R10*8), Y6
 	VMULPD      Y6, Y4, Y4
 	VSUBPD      Y5, Y4, Y4
 	VMULPD      Y1, Y4, Y4
-	VMOVUPD     Y4, (AX)(R11*8)
-	ADDQ        $0x00000004, R11
-	SUBQ        $0x00000004, R10
-	JGE         loop11
-
-skip10:
+	VMOVUPD     Y4, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
-	JEQ         skip12
-	LEAQ        table0<>+0(SB), R12
-	NEGQ        R10
-	VMOVUPD     32(R12)(R10*8), Y4
-	VMASKMOVPD  (DX)(R11*8), Y4, Y5
+	SUBQ        $0x00000004, R9
+	JGE         loop6
+
+skip5:
+	ADDQ        $0x00000004, R9
+	JEQ         skip7
+	LEAQ        table0<>+0(SB), R11
+	NEGQ        R9
+	VMOVUPD     32(R11)(R9*8), Y4
+	VMASKMOVPD  (BX)(R10*8), Y4, Y5
 	VSUBPD      Y0, Y5, Y0
 	VMULPD      Y1, Y0, Y0
 	VMOVUPD     Y2, Y2
 	VFMADD231PD Y3, Y0, Y2
-	VMASKMOVPD  (CX)(R11*8), Y4, Y0
-	VMASKMOVPD  (DI)(R11*8), Y4, Y3
+	VMASKMOVPD  (DX)(R10*8), Y4, Y0
+	VMASKMOVPD  (SI)(R10*8), Y4, Y3
 	VMULPD      Y3, Y0, Y0
 	VSUBPD      Y2, Y0, Y0
 	VMULPD      Y1, Y0, Y0
-	VMASKMOVPD  Y0, Y4, (AX)(R11*8)
+	VMASKMOVPD  Y0, Y4, (AX)(R10*8)
 
-skip12:
-	MOVQ width+176(FP), R10
-	SHLQ $0x03, R10
-	ADDQ R10, AX
-	ADDQ R10, CX
-	ADDQ R10, DX
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000001, R9
+skip7:
+	ADDQ $0x00000010, CX
+	MOVQ width+152(FP), R9
+	SHLQ $0x03, R9
+	ADDQ R9, AX
+	ADDQ R9, DX
+	ADDQ R9, BX
+	ADDQ $0x00000010, DI
+	SUBQ $0x00000001, R8
 	JGE  loop2
 
 skip1:
-	ADDQ $0x00000001, R9
+	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET
 

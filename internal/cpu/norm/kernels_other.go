@@ -8,11 +8,15 @@ func momentsVector[T float32 | float64](pairs, x []T, rows, width int, share T, 
 	panic("no vector kernels on this platform")
 }
 
-func scaleColumnsVector[T float32 | float64](y, x, weight, bias, pairs []T, rows, width int, epsilon T) {
+func scaleColumnsVector[T float32 | float64](y, x, weight, bias, pairs []T, rows, width int) {
 	panic("no vector kernels on this platform")
 }
 
-func scaleColumnsGradVector[T float32 | float64](dx, dWeight, dBias, dy, x, weight, pairs []T, rows, width int, epsilon, share, meanShare T) {
+func rowGradSumsVector[T float32 | float64](sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int) {
+	panic("no vector kernels on this platform")
+}
+
+func rowGradsVector[T float32 | float64](dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T) {
 	panic("no vector kernels on this platform")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -71,35 +72,63 @@ func zeros[V any](n int) pool.Loan[V] {
 	return loan
 }
 
-func setMoments[T kernel.Float](k kernel.Moments) error {
-	r, x := recordsOf(k.Planes), kernel.Elems[T](k.X)
-	loan, totals := pool.Borrow[T](2*r.count()), zeros[struct{ means, squares float64 }](k.Sets())
+// measured is the moments of a set, after multiplying it by unit.
+type measured struct{ mean, variance, unit float64 }
+
+// measureSets sets the mean and variance of each set of x.
+func measureSets[T kernel.Float](r records, sets []measured, x []T, members int) {
+	loan := pool.Borrow[T](2 * r.count())
 	defer loan.Return()
-	defer totals.Return()
-	pairs, sets, share := loan.Data, totals.Data, 1/float64(k.Members())
+	pairs := loan.Data
 	if r.byColumns {
 		columnMoments(r, pairs, x)
 	} else {
-		forRows(r.count(), k.Plane, func(first, rows int) { moments(pairs[2*first:], x[first*k.Plane:], rows, k.Plane, true) })
+		forRows(r.count(), r.Plane, func(first, rows int) { moments(pairs[2*first:], x[first*r.Plane:], rows, r.Plane, true) })
 	}
 	samples, longer := r.samples/r.Batch, r.samples%r.Batch*r.Channels // the first records have one sample more
-	for p, at := range inOrder(r.Planes) {
-		sets[at.set].means += float64(samples+flag(p < longer)) * float64(pairs[2*p])
+	for i := range sets {
+		sets[i].mean, sets[i].variance = 0, 0
 	}
 	for p, at := range inOrder(r.Planes) {
-		apart := float64(pairs[2*p]) - sets[at.set].means*share
-		sets[at.set].squares += float64(samples+flag(p < longer)) * (float64(pairs[2*p+1]) + apart*apart)
+		sets[at.set].mean += float64(samples+flag(p < longer)) * float64(pairs[2*p])
 	}
-	for set, total := range sets {
-		mean, variance := total.means*share, total.squares*share
-		kernel.Elems[T](k.Mean)[set], kernel.Elems[T](k.Variance)[set] = T(mean), T(variance)
+	for i := range sets {
+		sets[i].mean /= float64(members)
+	}
+	share := 1 / float64(members)
+	for p, at := range inOrder(r.Planes) {
+		apart := float64(pairs[2*p]) - sets[at.set].mean
+		sets[at.set].variance += float64(samples+flag(p < longer)) * share * (float64(pairs[2*p+1]) + apart*apart)
+	}
+}
+
+func setMoments[T kernel.Float](k kernel.Moments) error {
+	loan := pool.Borrow[measured](k.Sets())
+	defer loan.Return()
+	r, sets, x, extreme := recordsOf(k.Planes), loan.Data, kernel.Elems[T](k.X), false
+	measureSets(r, sets, x, k.Members())
+	for i, set := range sets {
+		sets[i].unit = unitFor[T](set.mean, set.variance, k.Epsilon)
+		extreme = extreme || sets[i].unit != 1
+	}
+	if extreme {
+		scaled := pool.Borrow[T](len(x))
+		defer scaled.Return()
+		for p, at := range inOrder(k.Planes) {
+			vec.Scale(scaled.Data[p*k.Plane:][:k.Plane], T(sets[at.set].unit), x[p*k.Plane:])
+		}
+		measureSets(r, sets, scaled.Data, k.Members())
+	}
+	means, scales, values := kernel.Elems[T](k.Mean), kernel.Elems[T](k.Scale), float64(k.Members()*k.Plane)
+	for i, set := range sets {
+		mean, step := set.mean, k.Momentum*set.variance*values/(values-1)
+		if set.unit != 1 {
+			mean, step = mean/set.unit, step/set.unit/set.unit
+		}
+		means[i], scales[i] = T(mean), T(scaleOf(set.variance, set.unit, k.Epsilon))
 		if !k.Old.Mean.IsZero() {
-			move := func(updated, old kernel.Buffer, to float64) {
-				kernel.Elems[T](updated)[set] = T((1-k.Momentum)*float64(kernel.Elems[T](old)[set]) + k.Momentum*to)
-			}
-			values := float64(k.Members() * k.Plane)
-			move(k.New.Mean, k.Old.Mean, mean)
-			move(k.New.Variance, k.Old.Variance, variance*values/(values-1))
+			kernel.Elems[T](k.New.Mean)[i] = T((1-k.Momentum)*float64(kernel.Elems[T](k.Old.Mean)[i]) + k.Momentum*mean)
+			kernel.Elems[T](k.New.Variance)[i] = T((1-k.Momentum)*float64(kernel.Elems[T](k.Old.Variance)[i]) + step)
 		}
 	}
 	if !k.Old.Count.IsZero() {
@@ -108,24 +137,66 @@ func setMoments[T kernel.Float](k kernel.Moments) error {
 	return nil
 }
 
+// standard is what standardises a set: (x - mean)·scale. The set's own scale differs if x is a copy.
+type standard[T kernel.Float] struct{ mean, scale, ownScale T }
+
+// source is X as the kernels read it: a copy in which any extreme sets are standardised, or else X itself.
+type source[T kernel.Float] struct {
+	x      kernel.Buffer
+	sets   pool.Loan[standard[T]]
+	copied *pool.Loan[T]
+}
+
+func sourceOf[T kernel.Float](k *kernel.NormPlanes) source[T] {
+	s, means, extreme := source[T]{x: k.X, sets: pool.Borrow[standard[T]](k.Sets())}, kernel.Elems[T](k.Mean), false
+	sets := s.sets.Data
+	for i, scale := range kernel.Elems[T](k.Spread) {
+		if k.Fixed {
+			scale = T(scaleOf(float64(scale), 1, k.Epsilon))
+		}
+		sets[i], extreme = standard[T]{orZero(means, i), scale, scale}, extreme || isExtreme(scale)
+	}
+	if !extreme {
+		return s
+	}
+	s.copied = new(pool.Borrow[T](k.X.Len))
+	s.x = kernel.HostBuffer(s.copied.Data)
+	copy(s.copied.Data, kernel.Elems[T](k.X))
+	for p, at := range inOrder(k.Planes) {
+		plane, set := s.copied.Data[p*k.Plane:][:k.Plane], sets[at.set]
+		if isExtreme(set.scale) {
+			standardise(plane, plane, set.mean, set.scale)
+		}
+	}
+	for i := range sets {
+		if isExtreme(sets[i].scale) {
+			sets[i].mean, sets[i].scale = 0, 1
+		}
+	}
+	return s
+}
+
+func (s source[T]) release() {
+	s.sets.Return()
+	if s.copied != nil {
+		s.copied.Return()
+	}
+}
+
 func planeNorm[T kernel.Float](k kernel.PlaneNorm) error {
-	r := recordsOf(k.Planes)
+	r, src := recordsOf(k.Planes), sourceOf[T](&k.NormPlanes)
+	defer src.release()
 	loan := pool.Borrow[line[T]](r.count())
 	defer loan.Return()
-	scales := zeros[T](k.Sets())
-	defer scales.Return()
-	for set, variance := range kernel.Elems[T](k.Variance) {
-		scales.Data[set] = T(inverseDeviation(variance, k.Epsilon))
-	}
-	lines, means, weight, bias := loan.Data, kernel.Elems[T](k.Mean), kernel.Elems[T](k.Weight), kernel.Elems[T](k.Bias)
+	lines, sets, weight, bias := loan.Data, src.sets.Data, kernel.Elems[T](k.Weight), kernel.Elems[T](k.Bias)
 	for p, at := range inOrder(r.Planes) {
-		lines[p] = line[T]{orZero(means, at.set), scales.Data[at.set] * weight[at.channel], orZero(bias, at.channel), 1}
+		lines[p] = line[T]{sets[at.set].mean, sets[at.set].scale * weight[at.channel], orZero(bias, at.channel), 1}
 	}
 	floor := T(math.Inf(-1))
 	if k.ReLU {
 		floor = 0
 	}
-	mapPlanes(r, lines, k.Y, k.X, k.Residual, floor)
+	mapPlanes(r, lines, k.Y, src.x, k.Residual, floor)
 	return nil
 }
 
@@ -154,29 +225,40 @@ func mapRows[T kernel.Float](y, x, other []T, lines []line[T], width int, floor 
 }
 
 func planeNormGrad[T kernel.Float](k kernel.PlaneNormGrad) error {
-	r := recordsOf(k.Planes)
+	r, src := recordsOf(k.Planes), sourceOf[T](&k.NormPlanes)
+	defer src.release()
 	loan := pool.Borrow[line[T]](r.count())
 	defer loan.Return()
-	lines, width, dSum := loan.Data, k.Plane, k.DY
+	lines, width, x, dSum := loan.Data, k.Plane, src.x, k.DY
 	if k.ReLU {
 		dSum = k.DSum
 	}
-	means := kernel.Elems[T](k.Mean)
 	for p, at := range inOrder(r.Planes) {
-		lines[p].mean = orZero(means, at.set)
+		lines[p].mean = src.sets.Data[at.set].mean
 	}
-	if r.byColumns {
-		columnGradSums(r, lines, dSum, k.DY, k.Y, k.X, k.ReLU)
-	} else {
-		forRows(len(lines), width, func(first, rows int) {
-			at := first * width
-			gradSums(lines[first:][:rows], from[T](dSum, at), from[T](k.DY, at), from[T](k.Y, at), from[T](k.X, at), width, k.ReLU)
+	sumsAt := func(lines []line[T], at, width int) {
+		gradSums(lines, from[T](dSum, at), from[T](k.DY, at), from[T](k.Y, at), from[T](x, at), width, k.ReLU)
+	}
+	switch {
+	case r.byColumns:
+		columnGradSums(r, lines, dSum, k.DY, k.Y, x, k.ReLU)
+	case width <= block:
+		forRows(len(lines), width, func(first, rows int) { sumsAt(lines[first:][:rows], first*width, width) })
+	default:
+		forRows(len(lines), width, func(p, _ int) {
+			var sum, dot float64
+			for done := 0; done < width; done += block {
+				sumsAt(lines[p:p+1], p*width+done, min(block, width-done))
+				sum, dot = sum+float64(lines[p].offset), dot+float64(lines[p].slope)
+			}
+			lines[p].offset, lines[p].slope = T(sum), T(dot)
 		})
 	}
-	if solveLines(&k, r, lines); k.Fixed {
+	solveLines(&k, r, src.sets.Data, lines)
+	if k.Fixed {
 		mapPlanes(r, lines, k.DX, dSum, kernel.Buffer{}, T(math.Inf(-1)))
 	} else {
-		mapPlanes(r, lines, k.DX, k.X, dSum, T(math.Inf(-1)))
+		mapPlanes(r, lines, k.DX, x, dSum, T(math.Inf(-1)))
 	}
 	return nil
 }
@@ -205,17 +287,14 @@ func gradSums[T kernel.Float](lines []line[T], dSum, dy, y, x []T, width int, ma
 }
 
 // solveLines turns the sums of gradSums into the gradients of the weight and bias, and the lines that give DX.
-func solveLines[T kernel.Float](k *kernel.PlaneNormGrad, r records, lines []line[T]) {
+func solveLines[T kernel.Float](k *kernel.PlaneNormGrad, r records, standards []standard[T], lines []line[T]) {
 	weight, dWeight, dBias := kernel.Elems[T](k.Weight), kernel.Elems[T](k.DWeight), kernel.Elems[T](k.DBias)
-	loan := zeros[struct{ sum, dot, scale float64 }](k.Channels + k.Sets())
+	loan := zeros[struct{ sum, dot float64 }](k.Channels + k.Sets())
 	defer loan.Return()
 	channels, sets, share := loan.Data[:k.Channels], loan.Data[k.Channels:], 1/float64(k.Members()*k.Plane)
-	for set, variance := range kernel.Elems[T](k.Variance) {
-		sets[set].scale = inverseDeviation(variance, k.Epsilon)
-	}
 	for p, at := range inOrder(r.Planes) {
 		channel, set, w := &channels[at.channel], &sets[at.set], float64(weight[at.channel])
-		sum, dot := float64(lines[p].offset), float64(lines[p].slope)*set.scale
+		sum, dot := float64(lines[p].offset), float64(lines[p].slope)*float64(standards[at.set].scale)
 		channel.sum, channel.dot = channel.sum+sum, channel.dot+dot
 		set.sum, set.dot = set.sum+w*sum, set.dot+w*dot
 	}
@@ -223,11 +302,12 @@ func solveLines[T kernel.Float](k *kernel.PlaneNormGrad, r records, lines []line
 		dWeight[c], dBias[c] = T(total.dot), T(total.sum)
 	}
 	for p, at := range inOrder(r.Planes) {
-		l, set := &lines[p], &sets[at.set]
-		if gain := weight[at.channel] * T(set.scale); k.Fixed {
+		l, set, s := &lines[p], &sets[at.set], &standards[at.set]
+		gain, factor := weight[at.channel]*s.ownScale, -float64(s.ownScale)*share
+		if k.Fixed {
 			*l = line[T]{slope: gain}
 		} else {
-			l.slope, l.offset, l.gain = T(-set.dot*set.scale*set.scale*share), T(-set.sum*set.scale*share), gain
+			l.slope, l.offset, l.gain = T(set.dot*float64(s.scale)*factor), T(set.sum*factor), gain
 		}
 	}
 }

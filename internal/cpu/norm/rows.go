@@ -25,9 +25,13 @@ func Register[T kernel.Float](b *kernel.Backend) {
 // grain is how many rows are worth handing to another core. A row's fixed cost counts as so many more elements.
 func grain(width int) int { return 1 << 13 / (width + 32) }
 
-// inBlocks cuts rows [from, to) into runs that stay in the first cache.
+// block is how many elements stay in the first cache. It is also the most that are added in the element
+// type: a longer row is summed in pieces, and those in float64.
+const block = 2048
+
+// inBlocks cuts rows [from, to) into runs of about a block.
 func inBlocks(from, to, width int, do func(first, rows int)) {
-	for step := max(1, 2048/width); from < to; from += step {
+	for step := max(1, block/width); from < to; from += step {
 		do(from, min(step, to-from))
 	}
 }
@@ -44,12 +48,27 @@ func flag(set bool) int {
 	return 0
 }
 
-func inverseDeviation[T kernel.Float](variance T, epsilon float64) float64 {
-	return 1 / math.Sqrt(float64(variance)+epsilon)
-}
-
 // moments sets a pair for each row of x: its mean, or 0 unless centred, and the mean squared deviation from that.
 func moments[T kernel.Float](pairs, x []T, rows, width int, centred bool) {
+	if width <= block {
+		shortMoments(pairs, x, rows, width, centred)
+		return
+	}
+	for r := range rows {
+		var mean, squares float64
+		for done := 0; done < width; done += block {
+			var piece [2]T
+			n := min(block, width-done)
+			shortMoments(piece[:], x[r*width+done:], 1, n, centred)
+			apart, share := float64(piece[0])-mean, float64(n)/float64(done+n)
+			mean += apart * share
+			squares += float64(n)*float64(piece[1]) + float64(done)*share*apart*apart
+		}
+		pairs[2*r], pairs[2*r+1] = T(mean), T(squares/float64(width))
+	}
+}
+
+func shortMoments[T kernel.Float](pairs, x []T, rows, width int, centred bool) {
 	if isa.Vector {
 		momentsVector(pairs, x, rows, width, 1/T(width), flag(centred))
 		return
@@ -73,62 +92,57 @@ func rowNorm[T kernel.Float](k kernel.RowNorm) error {
 	ys, xs, all := kernel.Elems[T](k.Y), kernel.Elems[T](k.X), kernel.Elems[T](k.Moments)
 	weight, bias, width := kernel.Elems[T](k.Weight), kernel.Elems[T](k.Bias), k.Width
 	forRows(len(xs)/width, width, func(first, rows int) {
-		y, x, pairs := ys[first*width:], xs[first*width:], all[2*first:]
-		moments(pairs, x, rows, width, !k.RMS)
-		if isa.Vector {
-			scaleColumnsVector(y, x, weight, bias, pairs, rows, width, T(k.Epsilon))
+		y, x, pairs := ys[first*width:], xs[first*width:], all[2*first:][:2*rows]
+		if measureRows(&k.NormRows, pairs, x) {
+			scaleColumns(y, x, weight, bias, pairs)
 			return
 		}
 		for r := range rows {
-			mean, scale := pairs[2*r], T(inverseDeviation(pairs[2*r+1], k.Epsilon))
-			for c, w := range weight {
-				y[r*width+c] = (x[r*width+c]-mean)*scale*w + bias[c]
+			y, x, pair := y[r*width:][:width], x[r*width:], pairs[2*r:][:2]
+			if isExtreme(pair[1]) {
+				standardise(y, x, pair[0], pair[1])
+				x, pair = y, []T{0, 1}
 			}
+			scaleColumns(y, x, weight, bias, pair)
 		}
 	})
 	return nil
 }
 
-func rowNormGrad[T kernel.Float](k kernel.RowNormGrad) error {
-	const rowsToASum, mostSums = 256, 256 // short sums round less
-	width, n := k.Width, k.X.Len/k.Width
-	parts := max(pool.Parts(n, grain(width)), min(n/rowsToASum, mostSums))
-	stride := (2*width + 31) &^ 31 // parts share no cache line
-	loan := pool.Borrow[T](parts * stride)
-	defer loan.Return()
-	pool.Run(parts, func(part int) {
-		sums := loan.Data[part*stride:][:2*width]
-		clear(sums)
-		from, to := pool.Span(n, parts, part)
-		inBlocks(from, to, width, func(first, rows int) { addRowGrads(&k, sums[:width], sums[width:], first, rows) })
-	})
-	for i, grad := range [...][]T{kernel.Elems[T](k.DWeight), kernel.Elems[T](k.DBias)} {
-		clear(grad)
-		vec.AddColumnSums(grad, loan.Data[i*width:], parts, stride)
+// measureRows sets pairs to the mean and scale of each row, and reports whether all scales are moderate.
+func measureRows[T kernel.Float](k *kernel.NormRows, pairs, x []T) (moderate bool) {
+	moments(pairs, x, len(pairs)/2, k.Width, !k.RMS)
+	moderate = true
+	for i := 1; i < len(pairs); i += 2 {
+		variance := pairs[i]
+		pairs[i] = 1 / T(math.Sqrt(float64(variance+T(k.Epsilon))))
+		if !isModerate(pairs[i]) {
+			measureExtremeRow(k, pairs[i-1:], x[i/2*k.Width:][:k.Width], unitFor[T](float64(pairs[i-1]), float64(variance), k.Epsilon))
+			moderate = false
+		}
 	}
-	return nil
+	return moderate
 }
 
-// addRowGrads sets some rows of DX and adds their terms to dWeight and dBias.
-func addRowGrads[T kernel.Float](k *kernel.RowNormGrad, dWeight, dBias []T, first, rows int) {
-	width, weight, pairs := k.Width, kernel.Elems[T](k.Weight), kernel.Elems[T](k.Moments)[2*first:]
-	dx, dy, x := kernel.Elems[T](k.DX)[first*width:], kernel.Elems[T](k.DY)[first*width:], kernel.Elems[T](k.X)[first*width:]
-	share, meanShare := 1/T(width), T(flag(!k.RMS))/T(width)
+func measureExtremeRow[T kernel.Float](k *kernel.NormRows, pair, x []T, unit float64) {
+	scaled := pool.Borrow[T](len(x))
+	defer scaled.Return()
+	vec.Scale(scaled.Data, T(unit), x)
+	moments(pair, scaled.Data, 1, len(x), !k.RMS)
+	pair[0], pair[1] = pair[0]/T(unit), T(scaleOf(float64(pair[1]), unit, k.Epsilon))
+}
+
+// scaleColumns sets a row of y for each pair.
+func scaleColumns[T kernel.Float](y, x, weight, bias, pairs []T) {
+	rows, width := len(pairs)/2, len(weight)
 	if isa.Vector {
-		scaleColumnsGradVector(dx, dWeight, dBias, dy, x, weight, pairs, rows, width, T(k.Epsilon), share, meanShare)
+		scaleColumnsVector(y, x, weight, bias, pairs, rows, width)
 		return
 	}
 	for r := range rows {
-		mean, scale, sum, dot := pairs[2*r], T(inverseDeviation(pairs[2*r+1], k.Epsilon)), 0.0, 0.0
+		mean, scale := pairs[2*r], pairs[2*r+1]
 		for c, w := range weight {
-			g := dy[r*width+c]
-			product := g * (x[r*width+c] - mean) * scale
-			sum, dot = sum+float64(g*w), dot+float64(product*w)
-			dWeight[c], dBias[c] = dWeight[c]+product, dBias[c]+g
-		}
-		for c, w := range weight {
-			i := r*width + c
-			dx[i] = (dy[i]*w - T(sum)*meanShare - (x[i]-mean)*scale*T(dot)*share) * scale
+			y[r*width+c] = (x[r*width+c]-mean)*scale*w + bias[c]
 		}
 	}
 }

@@ -121,9 +121,38 @@ func softmaxGrad[T kernel.Float](k kernel.SoftmaxGrad) error {
 	return nil
 }
 
+// columnTotals adds up the rows of a strip. Every so many rows, their sum moves on to float64.
+type columnTotals[T kernel.Float] struct {
+	recent  [stripColumns]T
+	earlier [stripColumns]float64
+	rows    int
+}
+
+const recentRows = 64
+
+func (t *columnTotals[T]) add(row []T) {
+	recent := t.recent[:len(row)]
+	vec.Add(recent, recent, row)
+	t.rows++
+	if t.rows%recentRows == 0 {
+		for c, sum := range recent {
+			t.earlier[c] += float64(sum)
+		}
+		clear(recent)
+	}
+}
+
+func (t *columnTotals[T]) finish(columns int) []T {
+	for c, sum := range t.earlier[:columns] {
+		t.recent[c] += T(sum)
+	}
+	return t.recent[:columns]
+}
+
 func softmaxColumns[T kernel.Float](ys, xs []T, s strip, log bool) {
-	var buffers [3][stripColumns]T
-	peak, total, power := buffers[0][:s.columns], buffers[1][:s.columns], buffers[2][:s.columns]
+	var buffers [2][stripColumns]T
+	var totals columnTotals[T]
+	peak, power := buffers[0][:s.columns], buffers[1][:s.columns]
 	columnMaxima(peak, xs, s)
 	for r := range s.rows {
 		y := rowOf(ys, s, r)
@@ -131,8 +160,9 @@ func softmaxColumns[T kernel.Float](ys, xs []T, s strip, log bool) {
 			power = y
 		}
 		vec.Exp(power, y)
-		vec.Add(total, total, power)
+		totals.add(power)
 	}
+	total := totals.finish(s.columns)
 	remove := kernel.Div
 	if log {
 		remove = kernel.Sub
@@ -144,16 +174,18 @@ func softmaxColumns[T kernel.Float](ys, xs []T, s strip, log bool) {
 }
 
 func softmaxColumnsGrad[T kernel.Float](dxs, dys, ys []T, s strip, log bool) {
-	var buffers [2][stripColumns]T
-	total, term := buffers[0][:s.columns], buffers[1][:s.columns]
+	var buffer [stripColumns]T
+	var totals columnTotals[T]
+	term := buffer[:s.columns]
 	for r := range s.rows {
 		if log {
-			vec.Add(total, total, rowOf(dys, s, r))
+			totals.add(rowOf(dys, s, r))
 		} else {
 			vec.Mul(term, rowOf(dys, s, r), rowOf(ys, s, r))
-			vec.Add(total, total, term)
+			totals.add(term)
 		}
 	}
+	total := totals.finish(s.columns)
 	for r := range s.rows {
 		if dx, dy, y := rowOf(dxs, s, r), rowOf(dys, s, r), rowOf(ys, s, r); log {
 			vec.Exp(term, y)

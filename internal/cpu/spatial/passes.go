@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -29,26 +30,53 @@ func (a *axis[T]) isIdentity() bool {
 	return a.count() == a.length
 }
 
-// eachTap calls visit with where the inner axis starts in short [outer, count, inner] and
-// long [outer, length, inner], for tap k of each run o.
-func (a *axis[T]) eachTap(outer, inner int, visit func(short, long, o, k int)) {
+// eachRun calls visit with where the inner axis starts in short [outer, count, inner] and
+// long [outer, length, inner], for the first tap of each run o.
+func (a *axis[T]) eachRun(outer, inner int, visit func(short, long, o int)) {
 	for i := range outer {
 		for o := range a.count() {
-			for k := range a.runs[2*o+1] {
-				visit((i*a.count()+o)*inner, (i*a.length+a.runs[2*o]+k*a.step)*inner, o, k)
-			}
+			visit((i*a.count()+o)*inner, (i*a.length+a.runs[2*o])*inner, o)
 		}
 	}
 }
 
+// eachTap is eachRun for every tap k.
+func (a *axis[T]) eachTap(outer, inner int, visit func(short, long, o, k int)) {
+	a.eachRun(outer, inner, func(short, long, o int) {
+		for k := range a.runs[2*o+1] {
+			visit(short, long+k*a.step*inner, o, k)
+		}
+	})
+}
+
 // blend sets each run of short to the weighted sum of its positions in long.
 func (a *axis[T]) blend(short, long []T, outer, inner int) {
-	if short, long = short[:outer*a.count()*inner], long[:outer*a.length*inner]; isa.Vector {
+	short, long = short[:outer*a.count()*inner], long[:outer*a.length*inner]
+	switch {
+	case a.hasLongRun():
+		a.eachRun(outer, inner, func(s, l, o int) {
+			sums := short[s:][:inner]
+			vec.SumColumns(sums, long[l:], a.runs[2*o+1], a.step*inner)
+			vec.Scale(sums, a.weights[2*o], sums)
+		})
+	case isa.Vector:
 		blendVector(short, long, a.weights, a.runs, outer, a.length, inner, a.step)
-		return
+	default:
+		clear(short)
+		a.eachTap(outer, inner, func(s, l, o, k int) { addScaled(short[s:][:inner], long[l:], a.weights[2*o+min(k, 1)]) })
 	}
-	clear(short)
-	a.eachTap(outer, inner, func(s, l, o, k int) { addScaled(short[s:][:inner], long[l:], a.weights[2*o+min(k, 1)]) })
+}
+
+// hasLongRun reports whether a sum in sequence would round too much. Only means have such runs,
+// so all positions of a run have the same weight.
+func (a *axis[T]) hasLongRun() bool {
+	const longest = 128
+	for o := range a.count() {
+		if a.runs[2*o+1] > longest {
+			return true
+		}
+	}
+	return false
 }
 
 // spread is the transpose of blend: it sets long from short.
