@@ -27,8 +27,9 @@ type Dataset interface {
 
 // source is a Dataset of this package, which can gather into reused memory.
 type source struct {
-	len  int
-	fill func(into *batch, samples selection)
+	len     int
+	content []any // what it is made from, for writeContent
+	fill    func(into *batch, samples selection)
 }
 
 func (s *source) Len() int { return s.len }
@@ -84,7 +85,7 @@ func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
 		if axis < 0 || axis >= a.Rank() {
 			return nil, fmt.Errorf("array %d is %v, which has no axis %d of samples", i, a.Spec, axis)
 		}
-		parts[i] = &source{a.Shape[axis], func(into *batch, samples selection) {
+		parts[i] = &source{a.Shape[axis], []any{a, []int{axis}}, func(into *batch, samples selection) {
 			if axis == 0 && !a.Backend.OnHost {
 				into.takeAhead(a, samples)
 			} else {
@@ -110,7 +111,7 @@ func join(what string, parts []Dataset) Dataset {
 			fail.With("%s %d has %d samples but %[1]s 0 has %[4]d; they must match", what, i, p.Len(), parts[0].Len())
 		}
 	}
-	return &source{parts[0].Len(), func(into *batch, samples selection) {
+	return &source{parts[0].Len(), []any{parts}, func(into *batch, samples selection) {
 		for _, p := range parts {
 			fill(p, into, samples)
 		}

@@ -38,7 +38,7 @@ func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
 	defer fail.Guard("sequences", &err)
 	table, starts := joinSequences(sequences, p.With)
 	padRow := starts[len(sequences)]
-	return &source{len(sequences), func(into *batch, samples selection) {
+	return &source{len(sequences), []any{table, starts}, func(into *batch, samples selection) {
 		chosen := samples.list()
 		lengths := make([]int, len(chosen))
 		for i, s := range chosen {
@@ -121,7 +121,7 @@ func Windows(sequence Value, steps, stride int, layout Layout) (_ Dataset, err e
 	if steps < 1 || stride < 1 || steps >= a.Shape[0] {
 		return nil, fmt.Errorf("windows of %d steps, %d apart, do not fit a sequence of %d; want both at least 1, and fewer steps", steps, stride, a.Shape[0])
 	}
-	return &source{(a.Shape[0]-steps-1)/stride + 1, func(into *batch, samples selection) {
+	return &source{(a.Shape[0]-steps-1)/stride + 1, []any{a, []int{steps, stride}}, func(into *batch, samples selection) {
 		chosen := samples.list()
 		for later := range 2 {
 			into.takeSteps(a, steps, len(chosen), layout == BatchFirst, func(step, i int) int { return chosen[i]*stride + step + later })

@@ -46,7 +46,8 @@ const (
 
 // BatchNorm normalises each channel of [batch, channels, ...], then applies Weight and Bias. It is
 // PyTorch's BatchNorm1d, 2d and 3d. Training uses the batch's mean and variance, which takes at least
-// 2 values a channel, and updates the running ones. Evaluation uses those, and has gradients too.
+// 2 values a channel, and updates the running ones. Evaluation uses those, and has gradients too;
+// so does training while both are frozen.
 type BatchNorm struct {
 	Weight, Bias            *nn.Param // [channels], or nil
 	RunningMean, RunningVar *nn.Param // [channels], starting at 0 and 1; the variance is unbiased
@@ -85,7 +86,7 @@ func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 		return nil, fmt.Errorf("momentum is %v, want 0 to 1", share)
 	case l.settings.statistics == noStatistics:
 		return op.BatchNorm(x, weight, bias, epsilon)
-	case l.settings.statistics == fixedStatistics || !s.Training():
+	case l.settings.statistics == fixedStatistics || !s.Training() || l.RunningMean.Frozen && l.RunningVar.Frozen:
 		return op.BatchNormWith(x, s.Param(l.RunningMean), s.Param(l.RunningVar), weight, bias, epsilon)
 	}
 	old := ops.Running{Mean: s.Param(l.RunningMean), Variance: s.Param(l.RunningVar), Count: s.Param(l.NumBatchesTracked)}

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -33,7 +34,8 @@ func StopEarly(patience int) FitOption {
 }
 
 // KeepBest saves the model to path after each epoch that is the best so far, and loads
-// that file when the fit ends without an error.
+// that file when the fit ends without an error. With it or [StopEarly], a fit in which no epoch has a
+// finite score ends with an error.
 func KeepBest(path string) FitOption {
 	return func(f *fit) {
 		if f.judge.path = path; path == "" {
@@ -42,27 +44,54 @@ func KeepBest(path string) FitOption {
 	}
 }
 
+func (j judge) active() bool { return j.patience > 0 || j.path != "" }
+
+func (j judge) score(e Epoch) float64 {
+	switch {
+	case j.badness != nil:
+		return j.badness(e)
+	case e.Validation != nil:
+		return e.Validation.Loss
+	}
+	return e.Train.Loss
+}
+
 // best returns the position of the first of the best epochs, or -1 if none has a finite score.
 func (j judge) best(h History) int {
 	best, least := -1, math.Inf(1)
 	for i, e := range h {
-		badness := e.Train.Loss
-		if j.badness != nil {
-			badness = j.badness(e)
-		} else if e.Validation != nil {
-			badness = e.Validation.Loss
-		}
-		if badness < least {
+		if badness := j.score(e); badness < least {
 			best, least = i, badness
 		}
 	}
 	return best
 }
 
-// verdict returns ErrStop once patience has run out.
-func (j judge) verdict(h History) error {
-	if j.patience > 0 && len(h)-1-j.best(h) >= j.patience {
+// verdict returns ErrStop once the epochs or the patience have run out, and an error if no epoch
+// can be the best. A validation loss of NaN after a sound epoch comes from the data, so it fails at once.
+func (j judge) verdict(h History, epochs int) error {
+	if len(h) == 0 {
+		return nil
+	}
+	best, last := j.best(h), h[len(h)-1]
+	over := len(h) >= epochs || j.patience > 0 && len(h)-1-best >= j.patience
+	switch {
+	case j.active() && best < 0 && j.badness == nil && (over || math.IsNaN(j.score(last))):
+		return fmt.Errorf("no epoch can be judged the best: the validation loss of epoch %d is %v, which is %w; "+
+			"look for NaN or infinity in the validation data", last.Number, j.score(last), nn.ErrNotFinite)
+	case j.active() && best < 0 && over:
+		return fmt.Errorf("no epoch can be judged the best: train.JudgeBy gives %v for epoch %d, which is %w",
+			j.score(last), last.Number, nn.ErrNotFinite)
+	case over:
 		return ErrStop
+	}
+	return nil
+}
+
+// afterStop is the verdict on a fit that a callback has ended.
+func (j judge) afterStop(h History) error {
+	if err := j.verdict(h, len(h)); !errors.Is(err, ErrStop) {
+		return err
 	}
 	return nil
 }

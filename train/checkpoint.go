@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,13 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nn/nn/data"
 	"github.com/nn/nn/internal/fail"
 )
 
 // Checkpoint makes the fit resumable. It saves to path at the start, once in every so many steps
 // (0 for never), after each epoch, and when it is cancelled or stopped. If the file exists, the
 // fit goes on from there, to the same bits as one that never stopped, and [Epochs] counts those
-// already done. The solver must be from package solver.
+// already done. The solver must be from package solver. A file from a fit on other data is an error.
 func Checkpoint(path string, everySteps int) FitOption {
 	return func(f *fit) {
 		if f.checkpoint = (checkpoint{path: path, every: everySteps}); path == "" || everySteps < 0 {
@@ -34,12 +36,13 @@ func (c checkpoint) due(step int) bool { return c.every > 0 && step-c.saved >= c
 
 // position is how far a fit has come, as a checkpoint stores it.
 type position struct {
-	Steps, Updates int
-	Epoch, Batch   int // in the loader
-	Batches        int // of an epoch
-	Metrics        []string
-	Finished       []tallies
-	Current        tallies
+	Steps, Updates    int
+	Epoch, Batch      int // in the loader
+	Batches           int // of an epoch
+	Metrics           []string
+	Train, Validation *data.Outline `json:",omitempty"` // both are nil in files that predate them
+	Finished          []tallies
+	Current           tallies
 
 	clock time.Time // when Current.Time was last brought up to date
 }
@@ -104,6 +107,7 @@ func (f *fit) resume() error {
 	if filepath.Clean(f.checkpoint.path) == filepath.Clean(f.judge.path) {
 		return fmt.Errorf("the checkpoint and the best model cannot share the path %s", f.judge.path)
 	}
+	own := position{Train: outlineOf(f.loader), Validation: outlineOf(f.validation)}
 	var p position
 	err := f.objective.LoadCheckpoint(f.checkpoint.path, f.solver, func(text []byte) error {
 		if err := json.Unmarshal(text, &p); err != nil {
@@ -113,17 +117,50 @@ func (f *fit) resume() error {
 			return fmt.Errorf("it is at batch %d of %d with metrics %q, but this fit has %d batches and metrics %q",
 				p.Batch, p.Batches, p.Metrics, f.loader.Len(), f.metricNames())
 		}
-		return p.check(f.metrics)
+		return cmp.Or(f.checkData(p, own), p.check(f.metrics))
 	})
 	if errors.Is(err, fs.ErrNotExist) {
-		f.position.Epoch = f.loader.NextEpoch()
+		own.Epoch = f.loader.NextEpoch()
+		f.position = own
 		return f.save()
 	} else if err != nil {
 		return err
 	}
+	p.Train, p.Validation = own.Train, own.Validation
 	f.position, f.steps, f.updates, f.checkpoint.saved = p, p.Steps, p.Updates, p.Steps
 	for i, t := range p.Finished {
 		f.history = append(f.history, t.epoch(i+1, f.metrics))
 	}
 	return f.loader.Seek(p.Epoch, p.Batch%p.Batches)
+}
+
+func outlineOf(loader *data.Loader) *data.Outline {
+	if loader == nil {
+		return nil
+	}
+	return new(fail.Must(loader.Outline()))
+}
+
+// checkData refuses a checkpoint from other training data, or one whose epochs would be judged
+// against those of other validation data.
+func (f *fit) checkData(saved, own position) error {
+	const advice = "restore that, or give this fit a checkpoint of its own; Model.Load reads the weights of the old one"
+	if saved.Train == nil {
+		return nil
+	}
+	if *saved.Train != *own.Train {
+		return fmt.Errorf("it is from a fit on %v, but this one has %v; %s", saved.Train, own.Train, advice)
+	}
+	if was, is := validatesOn(saved.Validation), validatesOn(own.Validation); was != is && f.judge.active() && len(saved.Finished) > 0 {
+		return fmt.Errorf("its epochs were validated on %s, so they cannot be compared with epochs on %s; %s", was, is, advice)
+	}
+	return nil
+}
+
+// validatesOn describes what scores depend on, which is not the order or size of the batches.
+func validatesOn(o *data.Outline) string {
+	if o == nil {
+		return "no data"
+	}
+	return fmt.Sprintf("%d samples with checksum %08x", o.Samples, o.Checksum)
 }

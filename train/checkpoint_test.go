@@ -3,6 +3,7 @@ package train_test
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/data"
@@ -147,5 +149,69 @@ func TestRuinedWeightsDoNotReplaceTheCheckpoint(t *testing.T) {
 	optest.WantError(t, err, "0.weight", "not finite")
 	if optest.NoError(t, model.Load(path)); !slices.Equal(weightsOf(model), before) {
 		t.Fatal("the checkpoint does not hold the last finite weights")
+	}
+}
+
+func TestACheckpointResumesOnlyOnItsOwnData(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "checkpoint")
+	fit := func(loader *data.Loader, options ...train.FitOption) error {
+		trainer := train.New(classifier(), loss.CrossEntropy(), solver.NewSGD(0.1))
+		_, err := trainer.Fit(t.Context(), loader, append(options, train.Checkpoint(path, 0))...)
+		return err
+	}
+	optest.NoError(t, fit(loaderOf(100), train.Validate(loaderOf(10))))
+	x, y := quadrants(100, tensor.Float32)
+	all := optest.Must(data.Arrays(x, y))
+	reversed := make([]int, 100)
+	for i := range reversed {
+		reversed[i] = 99 - i
+	}
+	optest.WantError(t, fit(loaderOf(120)), "100 samples", "120 samples", "a checkpoint of its own")
+	optest.WantError(t, fit(loaderOf(100, data.BatchSize(30))), "batches of 32", "batches of 30")
+	optest.WantError(t, fit(loaderOf(100, data.Shuffle(5))), "seed 5")
+	optest.WantError(t, fit(optest.Must(data.FromDataset(optest.Must(data.Subset(all, reversed))))), "checksum")
+	optest.WantError(t, fit(loaderOf(100), train.StopEarly(2), train.Validate(loaderOf(20))), "10 samples", "20 samples")
+	optest.WantError(t, fit(loaderOf(100), train.StopEarly(2)), "10 samples", "no data")
+	optest.NoError(t, fit(loaderOf(100), train.StopEarly(2), train.Validate(loaderOf(10, data.BatchSize(3)))))
+	optest.NoError(t, fit(optest.Must(data.FromDataset(all)), train.Epochs(2)))
+	x.Float32s()[77]++
+	optest.WantError(t, fit(optest.Must(data.FromDataset(all))), "checksum")
+}
+
+func TestAFitWithNoBestEpochIsAnError(t *testing.T) {
+	x, y := quadrants(10, tensor.Float32)
+	x.Float32s()[3] = float32(math.NaN())
+	spoilt, best := train.Validate(optest.Must(data.NewLoader(x, y))), train.KeepBest(filepath.Join(t.TempDir(), "best"))
+	fit := func(options ...train.FitOption) (train.History, error) {
+		return train.New(classifier(), loss.CrossEntropy(), solver.NewSGD(0.1)).Fit(t.Context(), loaderOf(40), append(options, train.Epochs(3))...)
+	}
+	never := train.JudgeBy(func(train.Epoch) float64 { return math.NaN() })
+	stop := train.AfterEpoch(func(train.Epoch) error { return train.ErrStop })
+	for _, options := range [][]train.FitOption{{spoilt, best}, {spoilt, train.StopEarly(2)}, {never, best}, {never, best, stop}} {
+		history, err := fit(options...)
+		if optest.WantError(t, err, "no epoch", "NaN"); !errors.Is(err, nn.ErrNotFinite) || len(history) == 0 {
+			t.Fatalf("got %v after %d epochs, want nn.ErrNotFinite with the history", err, len(history))
+		}
+	}
+	late := train.JudgeBy(func(e train.Epoch) float64 { return math.Sqrt(float64(e.Number - 2)) })
+	if history := optest.Must(fit(late, best)); len(history) != 3 {
+		t.Fatalf("a score that is NaN only at first ended the fit after %d epochs", len(history))
+	}
+}
+
+func TestRunningStatisticsStayFinite(t *testing.T) {
+	for _, d := range optest.Devices() {
+		norm := layers.NewBatchNorm(1)
+		model, adam := optest.Must(nn.NewModel(norm, nn.On(d))), solver.NewAdam(0.1)
+		trainer, target, before := train.New(model, loss.MSE(), adam), optest.Of([]float32{0, 1}, 2, 1), weightsOf(model)
+		_, err := trainer.Step(optest.Of([]float32{-1e25, 1e25}, 2, 1), target)
+		if !errors.Is(err, nn.ErrNotFinite) || !slices.Equal(weightsOf(model), before) {
+			t.Fatalf("%v: got error %v and parameters %v, want nn.ErrNotFinite and %v", d, err, weightsOf(model), before)
+		}
+		optest.Must(trainer.Step(optest.Of([]float32{-1e15, 1e15}, 2, 1), target)) // only the variance's square overflows
+
+		optest.NoError(t, norm.RunningVar.Set(vector(math.Inf(1))))
+		objective := optest.Must(model.Objective(func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) { return s.Forward(in...) }))
+		optest.WantError(t, objective.SaveCheckpoint(filepath.Join(t.TempDir(), "checkpoint"), adam, nil), "running_var", "not finite")
 	}
 }

@@ -89,9 +89,15 @@ func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
 	f.join()
 	fail.Check(f.Flush())
 	fail.Check(f.resume())
-	for len(f.history) < f.epochs && f.agree("starting an epoch", f.judge.verdict(f.history)) == nil {
+	for {
+		if err := f.agree("starting an epoch", f.judge.verdict(f.history, f.epochs)); errors.Is(err, ErrStop) {
+			break
+		} else if err != nil {
+			return err
+		}
 		number := len(f.history) + 1
 		if err := f.epoch(ctx, number); errors.Is(err, ErrStop) {
+			fail.Check(f.agree("stopping", f.judge.afterStop(f.history)))
 			break
 		} else if err != nil {
 			return fmt.Errorf("epoch %d: %w", number, err)
