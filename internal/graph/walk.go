@@ -11,7 +11,8 @@ func Steps(roots, given []*Node) []*Step {
 // StepsThrough is Steps for a graph in which each node stands for its replacement.
 func StepsThrough(replacement func(*Node) *Node, roots, given []*Node) []*Step {
 	var steps []*Step
-	done := map[*Node]bool{nil: true}
+	done := make(map[*Node]bool, 2*len(given)+len(roots))
+	done[nil] = true
 	for _, n := range given {
 		done[n] = true
 	}

@@ -51,13 +51,13 @@ type Options struct {
 
 var lastID atomic.Uint64
 
-// bytesPerStep is roughly what an op's closures and geometry take.
+// bytesPerStep is roughly what a step, its op, its operands and their storage take.
 const bytesPerStep = 1 << 10
 
 // Compile plans the computation of outputs from inputs, which may be any nodes. Any other
 // leaf must be bound to a value. It panics as fail.Must does.
 func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
-	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1)}, options: o, places: map[*graph.Node]place{}}
+	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1)}, options: o, places: make(map[*graph.Node]place, 3*len(inputs))}
 	for i, n := range inputs {
 		c.places[n] = whole(&storage{kind: input, index: i}, graph.SpecOf(n))
 	}
@@ -66,7 +66,11 @@ func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 		awaited = slices.Concat(outputs[:1], outputs[1+o.Gradients:])
 	}
 	head := inOrderOfMaking(graph.Steps(awaited, inputs))
-	c.schedule(graph.Steps(slices.Concat(head, inOrderOfMaking(graph.Steps(outputs, inputs))), inputs), len(head), outputs)
+	order := head
+	if o.Gradients > 0 {
+		order = slices.Concat(head, inOrderOfMaking(graph.Steps(outputs, inputs)))
+	}
+	c.schedule(graph.Steps(order, inputs), len(head), outputs)
 	c.arena = layOut(c.storages)
 	c.bytes += len(c.steps) * bytesPerStep
 	return c.Plan
@@ -108,9 +112,10 @@ type compiler struct {
 // schedule adds the steps, of which the first `awaited` are the head.
 func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.Node) {
 	// lastUse is the last step to read a node or a view of it.
-	lastUse := map[*graph.Node]int{}
+	lastUse := make(map[*graph.Node]int, 2*len(steps))
 	waiting := map[*graph.Node][]int{} // the outputs that a node is
 	c.written = make([]int, len(outputs))
+	c.reserve(steps, len(outputs))
 	for i, n := range outputs {
 		lastUse[n], waiting[n] = len(steps), append(waiting[n], i)
 		c.Out = append(c.Out, graph.SpecOf(n))
@@ -153,6 +158,17 @@ func (c *compiler) schedule(steps []*graph.Step, awaited int, outputs []*graph.N
 		}
 	}
 	c.head = max(c.head, c.written[0])
+}
+
+// reserve sizes the lists that the plan keeps, which have a copy step at most for each output.
+func (c *compiler) reserve(steps []*graph.Step, outputs int) {
+	running, operands := outputs, 2*outputs
+	for _, s := range steps {
+		if !s.View {
+			running, operands = running+1, operands+len(s.In)+len(s.Out)
+		}
+	}
+	c.steps, c.operands = make([]step, 0, running), make([]place, 0, operands)
 }
 
 // compute adds a step that runs and finds memory for its outputs.

@@ -5,6 +5,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
@@ -68,11 +69,18 @@ func (f *Frame) run(b *kernel.Backend, steps []step) (err error) {
 	return nil
 }
 
+// maxSpareBytes bounds what an arena holds beyond the need of its largest plan.
+const maxSpareBytes = 16 << 20
+
 // bind resolves every operand to memory.
 func (p *Plan) bind(f *Frame, outputs, inputs []kernel.Buffer) (err error) {
 	if f.arena.Len < p.arena {
+		size := p.arena
+		if p.backend.OnHost { // new pages are slow to touch, and a longer input often follows
+			size = max(size, min(2*f.arena.Len, f.arena.Len+maxSpareBytes))
+		}
 		f.Free(p.backend)
-		if f.arena, err = p.backend.Alloc(tensor.Uint8, p.arena); err != nil {
+		if f.arena, err = p.backend.Alloc(tensor.Uint8, size); err != nil {
 			f.arena = kernel.Buffer{}
 			return err
 		}
@@ -113,8 +121,9 @@ func (p *Plan) bind(f *Frame, outputs, inputs []kernel.Buffer) (err error) {
 
 // Free releases the frame's memory. The frame may be used again.
 func (f *Frame) Free(b *kernel.Backend) {
-	if !f.arena.IsZero() {
-		b.Free(f.arena)
+	if b.OnHost {
+		pool.Discard(f.arena.Bytes())
 	}
+	b.Free(f.arena)
 	f.arena = kernel.Buffer{}
 }
