@@ -66,7 +66,7 @@ linters:
         text: should have comment
       # The rest are false alarms. unused cannot follow a type embedded through an alias,
       - linters: [unused]
-        text: (type|field) (holder|handle|fused|member) is unused
+        text: (type|field) (holder|handle) is unused
       # nor unexported methods that are called through a generic interface.
       - path: ^internal/cpu/convolve/
         linters: [unused]

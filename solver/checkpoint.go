@@ -6,7 +6,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
-	"github.com/nn/nn/internal/update"
+	"github.com/nn/nn/internal/learn"
 )
 
 // moments names the arrays that the state of parameter i has.
@@ -20,9 +20,9 @@ func (st *state) moments(i int) map[string]array.Array {
 	return named
 }
 
-func (s *Solver) export() update.State {
-	saved := update.State{Name: s.name, Rate: s.rate.current, Arrays: map[string]array.Array{}}
-	saved.Given = &update.GivenRates{Constructed: s.rate.constructed, Start: s.rate.start}
+func (s *Solver) export() learn.SolverState {
+	saved := learn.SolverState{Name: s.name, Rate: s.rate.current, Arrays: map[string]array.Array{}}
+	saved.Given = &learn.GivenRates{Constructed: s.rate.constructed, Start: s.rate.start}
 	for i, st := range s.states {
 		saved.Steps = append(saved.Steps, st.steps)
 		for name, a := range st.moments(i) {
@@ -33,7 +33,7 @@ func (s *Solver) export() update.State {
 }
 
 // stage takes from a checkpoint only what steps have changed. The settings and groups stay the program's.
-func (s *Solver) stage(saved update.State, targets []update.Target) (adopt func()) {
+func (s *Solver) stage(saved learn.SolverState, targets []learn.Target) (adopt func()) {
 	if saved.Name != s.name {
 		fail.With("it has the state of %s, but the solver is %s", saved.Name, s.name)
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
-	"github.com/nn/nn/internal/update"
+	"github.com/nn/nn/internal/learn"
 )
 
 // NewLazyAdam returns Adam that, in a table that a model only looks up with one-hot input,
@@ -13,21 +13,21 @@ import (
 // Every other parameter, and all in a plain Gorgonia program, get ordinary Adam.
 func NewLazyAdam(rate float64, options ...AdamOption) *Solver {
 	s := newAdam("lazy Adam", rate, settings{}, options)
-	update.Of(s).Lazy = true
+	learn.SolverOf(s).Lazy = true
 	return s
 }
 
-func (st *state) whole(t update.Target) [4]kernel.Buffer {
+func (st *state) whole(t learn.Target) [4]kernel.Buffer {
 	return [4]kernel.Buffer{t.Weight.Buffer, st.m.Buffer, st.v.Buffer, t.Grad.Buffer}
 }
 
-func (st *state) part(i int, t update.Target) kernel.Buffer {
+func (st *state) part(i int, t learn.Target) kernel.Buffer {
 	n := t.Rows.Len() * t.Weight.Shape[1]
 	return st.compact.Buffer.Slice(i*n, (i+1)*n)
 }
 
 // slot returns the arrays to step: the parameter's own, or copies of the rows that it lists.
-func (st *state) slot(t update.Target) kernel.Slot {
+func (st *state) slot(t learn.Target) kernel.Slot {
 	arrays := st.whole(t)
 	if t.Rows.Backend != nil {
 		rows, width := t.Weight.Shape[0], t.Weight.Shape[1]
@@ -44,7 +44,7 @@ func (st *state) slot(t update.Target) kernel.Slot {
 }
 
 // putRows copies back what a step changed in the rows.
-func (st *state) putRows(t update.Target) {
+func (st *state) putRows(t learn.Target) {
 	tables := st.whole(t)
 	for i, table := range tables[:3] {
 		fail.Check(kernel.Run(st.on, kernel.PutRows{Dst: table, Src: st.part(i, t), Index: t.Rows.Buffer, Rows: t.Weight.Shape[0], Width: t.Weight.Shape[1]}))

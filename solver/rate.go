@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/nn/nn/internal/update"
+	"github.com/nn/nn/internal/learn"
 )
 
 // rate is the learning rate, and what tells a rate that the program asks for from one that a run has reached.
@@ -41,7 +41,7 @@ func (r *rate) use() {
 
 // resume goes on at the saved rate if the program asks for what the saved run was given, and otherwise
 // at the rate that it asks for.
-func (r *rate) resume(saved update.State) {
+func (r *rate) resume(saved learn.SolverState) {
 	asked := r.constructed
 	if r.pending {
 		asked = r.current
@@ -59,7 +59,7 @@ func (r *rate) resume(saved update.State) {
 
 // resumeUnknown is for a file that lacks the given rates. If the rates differ, either a callback changed
 // the saved one or the user changed the program's. Both mostly lower it, so the lower one is taken.
-func (r *rate) resumeUnknown(saved update.State) {
+func (r *rate) resumeUnknown(saved learn.SolverState) {
 	if saved.Rate == r.current || len(saved.Steps) == 0 {
 		return
 	}

@@ -17,14 +17,14 @@ import (
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
-	"github.com/nn/nn/internal/update"
+	"github.com/nn/nn/internal/learn"
 )
 
-type fused = update.Fused
+type holder = learn.SolverHolder
 
 // Solver is SGD, Adam, AdamW or RMSProp, with its state.
 type Solver struct {
-	fused
+	holder
 	name     string
 	rule     kernel.Rule
 	rate     rate
@@ -32,7 +32,7 @@ type Solver struct {
 	states   []state
 	groups   map[any]*settings // by parameter
 
-	targets []update.Target
+	targets []learn.Target
 	slots   []kernel.Slot
 }
 
@@ -51,7 +51,7 @@ var _ gorgonia.Solver = (*Solver)(nil)
 func newSolver(name string, rule kernel.Rule, given float64, set settings) *Solver {
 	set.rateFactor = 1
 	s := &Solver{name: name, rule: rule, settings: set, rate: rate{current: given, constructed: given, start: given}}
-	*update.Of(s) = update.Solver{Step: s.step, Export: s.export, Import: s.stage}
+	*learn.SolverOf(s) = learn.Solver{Step: s.step, Export: s.export, Import: s.stage}
 	return s
 }
 
@@ -79,12 +79,12 @@ func (s *Solver) Step(params []gorgonia.ValueGrad) (err error) {
 	return nil
 }
 
-func targetOf(p gorgonia.ValueGrad) (t update.Target, err error) {
+func targetOf(p gorgonia.ValueGrad) (t learn.Target, err error) {
 	defer fail.Recover(&err)
 	if array.IsNil(p) {
 		return t, errors.New("it is nil")
 	}
-	return update.Target{Param: p, Weight: fail.Must(array.Destination(p.Value())), Grad: fail.Must(array.Of(fail.Must(p.Grad())))}, nil
+	return learn.Target{Param: p, Weight: fail.Must(array.Destination(p.Value())), Grad: fail.Must(array.Of(fail.Must(p.Grad())))}, nil
 }
 
 func accumulates(p gorgonia.ValueGrad) bool {
@@ -92,7 +92,7 @@ func accumulates(p gorgonia.ValueGrad) bool {
 	return !isNode || n.Deriv() == nil || fail.Must(n.Grad()) != n.Deriv().Value()
 }
 
-func (s *Solver) step(targets []update.Target) (err error) {
+func (s *Solver) step(targets []learn.Target) (err error) {
 	defer fail.Guard(s.name, &err)
 	fail.Check(checkRange("the learning rate", s.rate.current, math.Inf(1)))
 	fail.Check(s.settings.check())
@@ -130,7 +130,7 @@ func (s *Solver) step(targets []update.Target) (err error) {
 }
 
 // prepare checks every target and allocates state, before any weight changes.
-func (s *Solver) prepare(targets []update.Target) error {
+func (s *Solver) prepare(targets []learn.Target) error {
 	if s.states == nil {
 		s.states = make([]state, len(targets))
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/update"
 	"github.com/nn/nn/internal/weightfile"
 )
 
@@ -32,12 +31,12 @@ type checkpoint struct {
 	Seed, Runs int64
 	OtherRuns  []int64  `json:",omitempty"` // of each rank after the first
 	Params     []string // those of the objective, in the solver's order
-	Solver     update.State
+	Solver     SolverState
 }
 
-func ownSolver(solver gorgonia.Solver) *update.Solver {
+func ownSolver(solver gorgonia.Solver) *Solver {
 	CheckSolver(solver)
-	own := update.Of(solver)
+	own := SolverOf(solver)
 	if own == nil {
 		fail.With("a %T hides its state, so it cannot be checkpointed; use one from package solver", solver)
 	}
@@ -137,9 +136,9 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 			carried[fail.Must(strconv.Atoi(rest))] = fail.Must(fail.Must(f.Read(name)).On(m.Backend()))
 		}
 	}
-	targets := make([]update.Target, len(o.params))
+	targets := make([]Target, len(o.params))
 	for i, p := range o.params {
-		targets[i] = update.Target{Param: p.Face, Weight: p.Stored()}
+		targets[i] = Target{Param: p.Face, Weight: p.Stored()}
 	}
 	adopt := own.Import(c.Solver, targets)
 	if accept != nil {

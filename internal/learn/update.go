@@ -11,12 +11,11 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/update"
 )
 
 // CheckSolver refuses a solver that cannot train a model.
 func CheckSolver(solver gorgonia.Solver) {
-	if own := update.Of(solver); array.IsNil(solver) || own != nil && own.Step == nil {
+	if own := SolverOf(solver); array.IsNil(solver) || own != nil && own.Step == nil {
 		fail.With("the solver is nil, or not from a constructor such as solver.NewAdam")
 	}
 	if _, broken := solver.(*gorgonia.AdamW); broken {
@@ -27,7 +26,7 @@ func CheckSolver(solver gorgonia.Solver) {
 // Prepare checks a solver, and has later steps deliver gradients in the form that it takes.
 func (o *Objective) Prepare(solver gorgonia.Solver) {
 	CheckSolver(solver)
-	own := update.Of(solver)
+	own := SolverOf(solver)
 	o.lazy = own != nil && own.Lazy
 }
 
@@ -66,7 +65,7 @@ func (o *Objective) clip(limit float64) (norm float64, err error) {
 
 // inPlace reports whether the solver writes to the parameters' own memory, and so must run within Write.
 // One that is not ours may call the model, so it steps copies.
-func (u Update) inPlace() bool { return update.Of(u.Solver) != nil }
+func (u Update) inPlace() bool { return SolverOf(u.Solver) != nil }
 
 func (o *Objective) update(u Update) {
 	if u.Clip != 0 {
@@ -77,7 +76,7 @@ func (o *Objective) update(u Update) {
 
 func (o *Objective) solve(solver gorgonia.Solver) (err error) {
 	defer fail.Guard("solver", &err)
-	own := update.Of(solver)
+	own := SolverOf(solver)
 	if lazy := own != nil && own.Lazy; lazy != o.lazy {
 		return errors.New("call Prepare with this solver before Backward")
 	}
@@ -86,10 +85,10 @@ func (o *Objective) solve(solver gorgonia.Solver) (err error) {
 	if own == nil {
 		return o.solveOnHost(solver)
 	}
-	targets := make([]update.Target, len(o.params))
+	targets := make([]Target, len(o.params))
 	for i, p := range o.params {
 		if o.trained[i] {
-			targets[i] = update.Target{Param: p.Face, Weight: p.Current(), Grad: p.Grad.Array}
+			targets[i] = Target{Param: p.Face, Weight: p.Current(), Grad: p.Grad.Array}
 		}
 		if o.trained[i] && o.lazy && p.Grad.Rows != nil {
 			targets[i].Rows = p.Grad.Uploaded

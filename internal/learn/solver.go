@@ -1,6 +1,4 @@
-// Package update is how a model hands its parameters to the solvers of package solver,
-// which work on any device and need no host tensors.
-package update
+package learn
 
 import (
 	"github.com/nn/nn/internal/array"
@@ -15,8 +13,8 @@ type Target struct {
 	Rows array.Array
 }
 
-// State is what a solver remembers. Its arrays are on the host.
-type State struct {
+// SolverState is what a solver remembers. Its arrays are on the host.
+type SolverState struct {
 	Name   string
 	Rate   float64
 	Given  *GivenRates            // nil in older files
@@ -30,25 +28,25 @@ type GivenRates struct {
 	Start       float64 // after any SetRate before the run began or resumed
 }
 
-// Solver is the side of one of our solvers that users do not see.
+// Solver is the inside of a solver from package solver, which works on any device and needs no host tensors.
 type Solver struct {
 	Lazy   bool
 	Step   func([]Target) error
-	Export func() State
+	Export func() SolverState
 	// Import checks a state against the parameters, and returns the step that adopts it.
 	// Export and Import panic as fail.Must does.
-	Import func(State, []Target) (adopt func())
+	Import func(SolverState, []Target) (adopt func())
 }
 
-// Fused gives the public solver type, which embeds it, a Solver.
-type Fused struct{ solver Solver }
+// SolverHolder gives the public solver type, which embeds it, a Solver that users do not see.
+type SolverHolder struct{ solver Solver }
 
-func (f *Fused) fused() *Solver { return &f.solver }
+func (h *SolverHolder) held() *Solver { return &h.solver }
 
-// Of returns the inside of one of our solvers, or nil for any other.
-func Of(solver any) *Solver {
-	if f, ok := solver.(interface{ fused() *Solver }); ok && !array.IsNil(solver) {
-		return f.fused()
+// SolverOf returns the inside of one of our solvers, or nil for any other.
+func SolverOf(solver any) *Solver {
+	if h, ok := solver.(interface{ held() *Solver }); ok && !array.IsNil(solver) {
+		return h.held()
 	}
 	return nil
 }
