@@ -58,6 +58,9 @@ func HeNormal() Init { return byFans(func(in, _ float64) Init { return Normal(ma
 func Orthogonal(gain float64) Init {
 	return func(values []float64, shape []int, r *rand.Rand) {
 		requireWeight(shape)
+		if len(values) == 0 {
+			return
+		}
 		Normal(1)(values, shape, r)
 		weight := mat.NewDense(shape[0], len(values)/shape[0], values)
 		var svd mat.SVD

@@ -171,7 +171,7 @@ func TestErrorsNameTheLayerAndLeaveTheModelWorking(t *testing.T) {
 		{optest.Of([]float32{1}), []string{"layer 0", "shape []"}},
 		{nil, []string{"input 0", "nil"}},
 		{(*tensor.Dense)(nil), []string{"input 0", "nil"}},
-		{tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(0, 4)), []string{"input 0", "[0 4]"}},
+		{tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(0, 5)), []string{"layer 0", "[0 5]"}},
 	} {
 		_, err := model.Predict(c.x)
 		optest.WantError(t, err, c.parts...)

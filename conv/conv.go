@@ -7,6 +7,8 @@
 package conv
 
 import (
+	"slices"
+
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
@@ -155,6 +157,9 @@ func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 func spatial(name string, s array.Spec) []int {
 	if s.Rank() < 3 || s.Rank() > 5 {
 		fail.Shape.With("%s has shape %v, want 2 axes and then 1 to 3 spatial ones", name, s.Shape)
+	}
+	if slices.Contains(s.Shape[1:], 0) || name != "x" && s.IsEmpty() {
+		fail.Shape.With("%s has shape %v, but only a batch may be an axis of length 0", name, s.Shape)
 	}
 	return s.Shape[2:]
 }

@@ -81,7 +81,7 @@ func windowed(name string, pool poolOp, size []int, s settings) *Resampler {
 		if x.Rank() != 2+len(size) {
 			fail.Shape.With("input has shape %v, want a batch axis, channels and %d spatial axes", x.Shape, len(size))
 		}
-		w := s.over(x.Shape[2:], size)
+		w := s.over(spatial("x", x), size)
 		fail.Check(array.CheckShape(size))
 		checkResize(x, w.Out[len(w.Out)-len(size):])
 		return pool(kernel.PoolGeometry{Window: w, Planes: x.Shape[0] * x.Shape[1]})

@@ -15,6 +15,7 @@ func init() {
 	implement(plainTypes, (*queue).convert)
 	implementMixed(exact, kernel.CompareTypes, (*queue).compareExactly)
 	implementMixed(dtype.All(dtype.Plain&^dtype.Float), kernel.WhereTypes, (*queue).choose)
+	implement(exact, (*queue).argMaxExactly)
 	implement(exact, func(q *queue, k kernel.Max) { q.reduce(k, largest, 1) })
 	implement(exact, func(q *queue, k kernel.Min) { q.reduce(kernel.Max(k), smallest, 1) })
 	implement(integers, func(q *queue, k kernel.Mean) { q.reduce(kernel.Max(k), total, k.Len) })
@@ -64,6 +65,11 @@ func (q *queue) compareExactly(k kernel.Compare) {
 
 func (q *queue) choose(k kernel.Where) {
 	q.launch("numbers.choose", wordFor(k.Dst.Dtype), q.flat(k.Dst.Len), k.Dst, k.Condition, k.Yes, k.No, k.Dst.Len)
+}
+
+func (q *queue) argMaxExactly(k kernel.ArgMax) {
+	q.launch("numbers.arg_max", untyped, q.rows(k.Index.Len, k.Classes),
+		k.Index, kindOf(k.Index), k.X, kindOf(k.X), k.Index.Len, k.Classes)
 }
 
 type reduction int

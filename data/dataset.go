@@ -85,6 +85,9 @@ func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
 		if axis < 0 || axis >= a.Rank() {
 			return nil, fmt.Errorf("array %d is %v, which has no axis %d of samples", i, a.Spec, axis)
 		}
+		if a.IsEmpty() {
+			return nil, fail.Shape.Errorf("array %d is %v, which has an axis of length 0", i, a.Spec)
+		}
 		parts[i] = &source{a.Shape[axis], []any{a, []int{axis}}, func(into *batch, samples selection) {
 			if axis == 0 && !a.Backend.OnHost {
 				into.takeAhead(a, samples)

@@ -63,7 +63,6 @@ func TestIDXRefusesCorruptFiles(t *testing.T) {
 		{idxMatrix[:9], "header's 2 lengths"},
 		{idxMatrix[:15], "uint8 [2 3], which is 6 bytes, but only 3 follow"},
 		{idxMatrix + "x", "but more follow"},
-		{"\x00\x00\x08\x01\x00\x00\x00\x00", "axis of length 0"},
 		{"\x00\x00\x08\x09" + strings.Repeat("\x00\x00\x00\x01", 9) + "x", "9 axes"},
 		{"\x00\x00\x08\x03" + strings.Repeat("\xff", 12), "past the limit"},
 		{"\x00\x00\x0e\x01\x08\x00\x00\x01", "past the limit"},

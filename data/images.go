@@ -103,7 +103,7 @@ func imagesBelow(folder string) (paths []string, err error) {
 }
 
 func (f ImageFormat) loadAll(dst []float32, paths []string) error {
-	size, failures := len(dst)/len(paths), make([]error, len(paths))
+	size, failures := len(dst)/max(len(paths), 1), make([]error, len(paths))
 	pool.Run(len(paths), func(i int) {
 		var p picture
 		if p, failures[i] = loadPicture(paths[i]); failures[i] == nil {

@@ -95,6 +95,9 @@ func sequenceOf(i int, v Value) (array.Array, error) {
 	if err == nil && a.Rank() == 0 {
 		err = fmt.Errorf("it is %v, which has no axis of steps", a.Spec)
 	}
+	if err == nil && a.IsEmpty() {
+		err = fail.Shape.Errorf("it is %v, which has an axis of length 0", a.Spec)
+	}
 	if err != nil {
 		return a, fmt.Errorf("sequence %d: %w", i, err)
 	}

@@ -30,8 +30,8 @@ func TestBadArrays(t *testing.T) {
 	optest.WantError(t, err, "[2 2]", "4 elements, got 3")
 	_, err = optest.Must(device.FromSlice([]int{1, 2}, 2)).At(2)
 	optest.WantError(t, err, "[2]", "outside")
-	_, err = device.CPU().Zeros(tensor.Float32, 3, 0)
-	optest.WantError(t, err, "[3 0]")
+	_, err = device.CPU().Zeros(tensor.Float32, 3, -1)
+	optest.WantError(t, err, "[3 -1]")
 	_, err = new(device.Array).Download()
 	optest.WantError(t, err, "empty")
 }

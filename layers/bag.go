@@ -110,6 +110,9 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 		return ops.MixRows(table, index, ops.Binary(kernel.Div, counts, sizes)), nil
 	default:
 		rows := ops.Linear(graph.OneHot(index, e.classes, s.Dtype()), table, nil)
+		if spec.Shape[spec.Rank()-1] == 0 { // zeros, as for a bag of padding
+			return ops.Sum(rows, []int{-2}, false), nil
+		}
 		if e.padding == nil {
 			return ops.Max(rows, []int{-2}), nil
 		}

@@ -10,7 +10,7 @@ import (
 // check returns what is wrong with the layer or its input.
 func (d *Dense) check(s *nn.Scope, x *nn.Node) (err error) {
 	defer fail.Locate(&err)
-	fail.UnlessMade(d.Weight != nil && d.in != 0, "layers.NewDense")
+	fail.UnlessMade(d.Weight != nil && d.made, "layers.NewDense")
 	requireLastAxis(x, d.in)
 	if want := s.Dtype(); dtype.IsIndex(x.Dtype()) && dtype.IsFloat(want) {
 		fail.Type.With("input is %v, want %v; pass class numbers as a one-hot array", graph.SpecOf(x), want)

@@ -12,12 +12,13 @@ import (
 )
 
 // Dense computes x·Weightᵀ + Bias, from [..., in] to [..., out]. For a one-hot x it looks
-// up rows and never expands x. Both parameters start uniform in ±1/√in.
+// up rows and never expands x. Both parameters start uniform in ±1/√in, or at 0 if in is 0.
 type Dense struct {
 	Weight *nn.Param // [out, in]
 	Bias   *nn.Param // [out], or nil
 
 	in, out int
+	made    bool
 }
 
 // DenseOption is a setting of [NewDense].
@@ -29,7 +30,10 @@ func NoBias() DenseOption { return func(d *Dense) { d.Bias = nil } }
 // NewDense returns a fully connected layer.
 func NewDense(in, out int, options ...DenseOption) *Dense {
 	init := nn.Uniform(1 / math.Sqrt(float64(in)))
-	d := &Dense{Weight: nn.NewWeight(init, out, in), Bias: nn.NewParam(init, out), in: in, out: out}
+	if in == 0 {
+		init = nn.Constant(0)
+	}
+	d := &Dense{Weight: nn.NewWeight(init, out, in), Bias: nn.NewParam(init, out), in: in, out: out, made: true}
 	for _, set := range options {
 		if set != nil {
 			set(d)

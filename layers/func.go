@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
@@ -43,7 +44,7 @@ func Flatten() nn.Layer {
 		if len(shape) < 2 {
 			return nil, fail.Shape.Errorf("input has shape %v, want at least 2 axes", shape)
 		}
-		return op.Reshape(x, shape[0], -1)
+		return op.Reshape(x, shape[0], array.Product(shape[1:]))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/op"
 )
@@ -74,7 +75,15 @@ func Reshape(shape ...int) nn.Layer {
 		if x.Dims() == 0 {
 			return nil, fail.Shape.Errorf("input has shape [], want at least 1 axis")
 		}
-		return op.Reshape(x, slices.Concat(x.Shape()[:1], shape)...)
+		whole := slices.Concat(x.Shape()[:1], shape)
+		if whole[0] == 0 { // no samples, but the length of a -1 follows from their shape
+			sample, err := array.Resolve(x.Shape()[1:], shape)
+			if err != nil {
+				return nil, err
+			}
+			copy(whole[1:], sample)
+		}
+		return op.Reshape(x, whole...)
 	})
 }
 

@@ -86,7 +86,6 @@ func TestBadInputIsRefused(t *testing.T) {
 		"axis 1 has lengths 2 and 1":                   from([][]int{{0, 1}, {0}}, 2),
 		"nested 1 deep in one place and 2":             from([]any{0, []int{0}}, 2),
 		"nested 2 deep in one place and 1":             from([]any{[]int{0}, 0}, 2),
-		"axis 0 of the data is empty":                  from([]int{}, 2),
 		"more than 8 deep":                             from(endless, 2),
 		"no room for the class axis":                   from([1][1][1][1][1][1][1][1]int{}, 2),
 		"got a float64, want integers":                 from([]float64{1}, 2),

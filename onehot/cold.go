@@ -19,7 +19,7 @@ func Cold(scores Value) (gorgonia.Value, error) { return ColdInto(nil, scores) }
 // ColdInto is [Cold] with a destination [...], of any index type that holds every class.
 func ColdInto(dst, scores Value) (_ gorgonia.Value, err error) {
 	defer fail.Guard("cold", &err)
-	a, indexType := scoresIn(scores), tensor.Int
+	a, indexType := stored(scores), tensor.Int
 	if !array.IsNil(dst) {
 		indexType = dst.Dtype()
 	}
@@ -29,26 +29,17 @@ func ColdInto(dst, scores Value) (_ gorgonia.Value, err error) {
 // FromScores returns the one-hot array of the best class in each row of scores, as [Cold] picks it.
 func FromScores(scores Value, options ...Option) (_ *Array, err error) {
 	defer fail.Guard("one-hot", &err)
-	a := scoresIn(scores)
+	a := stored(scores)
 	batch, classes := splitClasses(a.Spec)
 	best := graph.Eval(coldOp(a.Spec, specFor(batch, classes, options).Dtype), nil, a)
 	best.Classes = classes
 	return wrap(best), nil
 }
 
-// scoresIn returns scores as the kernels rank them: integers become float64.
-func scoresIn(v Value) array.Array {
-	a := stored(v)
-	if a.Classes == 0 && dtype.IsInteger(a.Dtype) {
-		return fail.Must(a.Convert(tensor.Float64))
-	}
-	return a
-}
-
 func splitClasses(scores array.Spec) (batch []int, classes int) {
 	shape := scores.FullShape()
-	if len(shape) == 0 {
-		fail.Shape.With("the scores have shape [], want a class axis")
+	if len(shape) == 0 || shape[len(shape)-1] == 0 {
+		fail.Shape.With("the scores have shape %v, want a class axis that is not empty", shape)
 	}
 	return shape[:len(shape)-1], shape[len(shape)-1]
 }
@@ -63,7 +54,7 @@ func coldOp(scores array.Spec, indexType tensor.Dtype) ops.ArgMaxOp {
 
 // coldLabels returns the best class of each row, on the host, for scores with one class a label.
 func coldLabels(scores Value, labels int) []int {
-	a := scoresIn(scores)
+	a := stored(scores)
 	if _, classes := splitClasses(a.Spec); classes != labels {
 		fail.Shape.With("the scores have %d classes (shape %v) but there are %d labels", classes, a.FullShape(), labels)
 	}
@@ -75,17 +66,21 @@ func coldLabels(scores Value, labels int) []int {
 // counts as its dense form in float32, and integer scores as float64.
 func TopK(scores Value, k int) (classes, values gorgonia.Value, err error) {
 	defer fail.Guard("top-k", &err)
-	a := scoresIn(scores)
+	a := stored(scores)
 	batch, count := splitClasses(a.Spec)
 	if k < 1 || k > count {
 		fail.Index.With("k is %d, want 1 to %d for scores of shape %v", k, count, a.FullShape())
 	}
 	if a.Classes > 0 {
 		a = ops.Expanded(a, tensor.Float32, 1, 0)
+	} else if dtype.Is(a.Dtype, dtype.Bool|dtype.Integer) {
+		a = fail.Must(a.Convert(tensor.Float64))
 	}
 	shape := array.Append(batch, k)
 	index := fail.Must(array.New(a.Backend, array.Spec{Dtype: tensor.Int, Shape: shape}))
 	best := fail.Must(array.New(a.Backend, a.WithShape(shape...)))
-	fail.Check(kernel.Run(a.Backend, kernel.TopK{Index: index.Buffer, Values: best.Buffer, X: a.Buffer, Classes: count, K: k}))
+	if !a.IsEmpty() {
+		fail.Check(kernel.Run(a.Backend, kernel.TopK{Index: index.Buffer, Values: best.Buffer, X: a.Buffer, Classes: count, K: k}))
+	}
 	return graph.Value(index), graph.Value(best), nil
 }

@@ -59,7 +59,7 @@ func takeRows(dst Value, x *array.Array, table Value) bool {
 		len(w.Shape) == 2 && w.Shape[0] == x.Classes &&
 		len(y.Shape) == rank+1 && slices.Equal(y.Shape[:rank], x.Shape) && y.Shape[rank] == w.Shape[1] &&
 		y.Backend == x.Backend && w.Backend == x.Backend && !y.Buffer.Overlaps(w.Buffer)
-	if fits {
+	if fits && !y.IsEmpty() {
 		fail.Check(kernel.Run(x.Backend, kernel.TakeRows{Dst: y.Buffer, Src: w.Buffer, Index: x.Buffer, Outer: 1, Rows: x.Classes, Width: w.Shape[1]}))
 	}
 	return fits

@@ -45,6 +45,9 @@ func (n *nested) walk(v reflect.Value, axis int) {
 		n.end(axis + 1)
 	case isList(v):
 		n.enter(axis, v.Len())
+		if v.Len() == 0 {
+			n.end(axis + 1)
+		}
 		for i := range v.Len() {
 			n.walk(v.Index(i), axis+1)
 		}
@@ -71,9 +74,6 @@ func (n *nested) enter(axis, length int) {
 		fail.Shape.With("the data is ragged: axis %d has lengths %d and %d", axis, n.shape[axis], length)
 	case axis == len(n.shape) && !n.ended:
 		n.shape = append(n.shape, length)
-	}
-	if length == 0 {
-		fail.Shape.With("axis %d of the data is empty; each must have at least 1 element", axis)
 	}
 	if axis == len(n.shape) {
 		n.end(axis + 1)

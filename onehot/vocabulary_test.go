@@ -90,7 +90,6 @@ func TestBadLabelsAreRefused(t *testing.T) {
 		"the labels are a int, want a slice":            errOf(onehot.FromLabels(1, 3)),
 		"got a int, want labels of type string":         errOf(words.Encode([]int{0})),
 		"axis 1 has lengths 2 and 1":                    errOf(runes.Encode([]string{"ab", "c"})),
-		"is empty":                                      errOf(runes.Encode("")),
 		"3 classes (shape [1 3]) but there are 2 label": errOf(words.Decode(optest.Random(1, 1, 3))),
 		"but there are 4 labels":                        errOf(onehot.ColdLabels(optest.Random(1, 3), "abcd")),
 		"hidden do not survive JSON":                    errOf(json.Marshal(must(onehot.NewVocabulary([]hidden{{1}})))),

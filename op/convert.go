@@ -8,8 +8,9 @@ import (
 )
 
 // Convert returns x with elements of type dt. Between Go's integers and floats it is a Go
-// conversion, and a complex number gives its real part. A type from package element converts
-// from and to integers and floats by its FromFloat and ToFloat. The gradient is converted back.
+// conversion, and a complex number gives its real part. A bool is 0 or 1, and every number but 0 is
+// true. A type from package element converts from and to integers and floats by its FromFloat and
+// ToFloat. The gradient is converted back.
 func Convert(x *Node, dt tensor.Dtype) (*Node, error) {
 	return build("convert", func() *Node {
 		if dt.Type == nil {

@@ -89,6 +89,8 @@ func (op customOp) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	return op.custom.Forward(zeroed(graph.Specs(op.out), out)[0], tensors(op.in, in))
 }
 
+func (customOp) TakesEmpty() {}
+
 func (op customOp) Grad(b graph.Backward) []*Node {
 	if op.custom.Backward == nil {
 		fail.With("it has no Backward function")
@@ -116,6 +118,8 @@ func (op customGradOp) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	}
 	return f.custom.Backward(grads, tensors(f.in, in), result[0], result[1])
 }
+
+func (customGradOp) TakesEmpty() {}
 
 func tensors(specs []array.Spec, buffers []kernel.Buffer) []*tensor.Dense {
 	all := make([]*tensor.Dense, len(specs))

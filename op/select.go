@@ -6,8 +6,8 @@ import (
 )
 
 // Equal returns 1 where a equals b and 0 elsewhere, broadcast as in [Add]. Like every comparison, it
-// takes floats, or integers up to 2^53, gives their element type, and has no gradient.
-// Only [NotEqual] holds for NaN.
+// takes floats, integers or bools, gives their element type, and has no gradient. It is exact, also
+// between integers and floats, and between signed and unsigned ones. Only [NotEqual] holds for NaN.
 func Equal(a, b *Node) (*Node, error) { return compare("equal", kernel.Equal, a, b) }
 
 // NotEqual returns 1 where a differs from b; see [Equal].
@@ -33,19 +33,19 @@ func compare(name string, relation kernel.Relation, a, b *Node) (*Node, error) {
 	return build(name, func() *Node { return ops.Compare(relation, a, b) }, a, b)
 }
 
-// Where returns the floats of no where condition is 0 or false, and those of yes elsewhere. All three
+// Where returns the elements of no where condition is 0 or false, and those of yes elsewhere. All three
 // broadcast as in [Add]. An element that is not chosen, even NaN, has no effect and gets a gradient of 0.
 func Where(condition, yes, no *Node) (*Node, error) {
 	return build("where", func() *Node { return ops.Where(condition, yes, no) }, condition, yes, no)
 }
 
-// Max returns the largest float along the given axes, or all if there are none, and drops them.
-// NaN propagates, and ties share the gradient equally, as in torch.amax.
+// Max returns the largest float, integer or bool along the given axes, or all if there are none, and drops them.
+// NaN propagates, ties share the gradient equally, and an axis of length 0 is an error, as in torch.amax.
 func Max(x *Node, axes ...int) (*Node, error) {
 	return build("max", func() *Node { return ops.Max(x, axes) }, x)
 }
 
 // Min is [Max] for the smallest.
 func Min(x *Node, axes ...int) (*Node, error) {
-	return build("min", func() *Node { return ops.Scale(ops.Max(ops.Scale(x, -1), axes), -1) }, x)
+	return build("min", func() *Node { return ops.Min(x, axes) }, x)
 }

@@ -22,6 +22,7 @@ type Cell struct {
 
 	kind       Kind
 	in, hidden int
+	made       bool
 }
 
 // NewCell returns a cell of any kind.
@@ -30,7 +31,7 @@ func NewCell(kind Kind, in, hidden int) *Cell {
 	return &Cell{
 		WeightIH: nn.NewWeight(init, width, in), WeightHH: nn.NewWeight(init, width, hidden),
 		BiasIH: nn.NewParam(init, width), BiasHH: nn.NewParam(init, width),
-		kind: kind, in: in, hidden: hidden,
+		kind: kind, in: in, hidden: hidden, made: true,
 	}
 }
 
@@ -83,7 +84,7 @@ func (c *Cell) ForwardAll(s *nn.Scope, inputs []*nn.Node) (next []*nn.Node, err 
 func (c *Cell) String() string { return fmt.Sprintf("%v cell %d→%d", c.kind, c.in, c.hidden) }
 
 func (c *Cell) operands(s *nn.Scope) Operands {
-	fail.UnlessMade(c != nil && c.WeightIH != nil && c.WeightHH != nil && c.hidden != 0, "rnn.NewCell")
+	fail.UnlessMade(c != nil && c.WeightIH != nil && c.WeightHH != nil && c.made, "rnn.NewCell")
 	return Operands{
 		WeightIH: s.MatrixT(c.WeightIH), WeightHH: s.MatrixT(c.WeightHH),
 		BiasIH: s.Param(c.BiasIH), BiasHH: s.Param(c.BiasHH),
@@ -92,7 +93,7 @@ func (c *Cell) operands(s *nn.Scope) Operands {
 
 // stateShape checks x, and returns the shape of each part of the state.
 func (c *Cell) stateShape(x *nn.Node) []int {
-	fail.UnlessMade(c.hidden != 0, "rnn.NewCell")
+	fail.UnlessMade(c.made, "rnn.NewCell")
 	shape := graph.SpecOf(x).Shape
 	last := len(shape) - 1
 	if last < 0 || last > 1 || shape[last] != c.in {

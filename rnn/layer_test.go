@@ -287,14 +287,14 @@ func TestBadInputIsAnError(t *testing.T) {
 		{rnn.NewGRU(4, 5, rnn.Layers(0)), []nn.Value{x}, "it has 0 layers"},
 		{rnn.NewGRU(4, 5, rnn.Dropout(0.5)), []nn.Value{x}, "acts between layers"},
 		{rnn.NewGRU(4, 5, rnn.Layers(2), rnn.Dropout(1)), []nn.Value{x}, "rate is 1"},
+		{rnn.NewLSTM(4, 0), []nn.Value{x}, "0 hidden units"},
+		{rnn.NewLSTM(4, 5), []nn.Value{optest.Random32(1, 0, 2, 4)}, "0 steps"},
 		{rnn.New(9, 4, 5), []nn.Value{x}, "the kind is not one of"},
 		{rnn.NewGRUCell(4, 5), []nn.Value{x}, "GRU cell 4→5: input has shape [3 2 4], want [batch 4]"},
 	} {
 		_, err := optest.Must(nn.NewNetworkModel(c.layer)).Run(nil, c.inputs...)
 		optest.WantError(t, err, c.want)
 	}
-	_, err := nn.NewModel(rnn.NewLSTM(4, 0))
-	optest.WantError(t, err, "weight_ih_l0", "[0 4]")
 }
 
 func TestLengthOutOfRangeIsAnError(t *testing.T) {

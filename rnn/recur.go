@@ -61,6 +61,9 @@ func (o Operands) geometry(kind Kind, x *nn.Node) ops.RecurOp {
 		fail.Type.With(notMatrix, recurrent)
 	}
 	g := ops.RecurOp{Cell: kernel.Cell(kind), Steps: shape[0], Batch: shape[1], Hidden: recurrent.Shape[0], Reverse: o.Reverse}
+	if g.Steps == 0 || g.Hidden == 0 {
+		fail.Shape.With("there are %d steps and %d hidden units, want at least 1 of each", g.Steps, g.Hidden)
+	}
 	checkShape("WeightHH", o.WeightHH, g.Hidden, g.Width())
 	checkShape("WeightIH", o.WeightIH, shape[2], g.Width())
 	if o.BiasIH != nil {

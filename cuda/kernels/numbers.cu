@@ -148,3 +148,16 @@ DEVICE void reduce_integers(void* dst, i64 dst_kind, const void* x, i64 x_kind, 
   }
 }
 KERNEL(reduce, BLOCK, reduce_integers)
+
+// first_largest sets each index to the position of the first largest in its row of x [rows, classes].
+DEVICE void first_largest(void* index, i64 index_kind, const void* x, i64 x_kind, i64 rows, i64 classes) {
+  struct Candidate { Wide value; i64 at; };
+  const auto better = [](Candidate a, Candidate b) { return a.value < b.value || (!(b.value < a.value) && b.at < a.at) ? b : a; };
+  FOR_EACH_ROW(r, rows) {
+    Candidate best = {load_wide(x, x_kind, r * classes), 0};
+    FOR_EACH_COLUMN(c, classes) best = better(best, {load_wide(x, x_kind, r * classes + c), c});
+    best = row_reduce(best, better);
+    if (threadIdx.x == 0) store_bits(index, index_kind, r, best.at);
+  }
+}
+KERNEL(arg_max, BLOCK, first_largest)

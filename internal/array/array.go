@@ -46,6 +46,9 @@ func Zeros(b *kernel.Backend, s Spec) (Array, error) {
 
 // FromSlice returns a host array that shares the memory of elems, whose length shape must match.
 func FromSlice[T any](elems []T, shape ...int) Array {
+	if elems == nil { // empty, not absent
+		elems = []T{}
+	}
 	return Array{Spec{Dtype: dtype.Of[T](), Shape: shape}, Host, kernel.HostBuffer(elems)}
 }
 

@@ -25,6 +25,7 @@ func CommonDtype(specs ...Spec) (kernel.Dtype, error) {
 
 // Lifts reports whether elements of type from may stand in for those of another type, to, unasked:
 //
+//   - a bool, as 0 or 1, for any of Go's numbers;
 //   - an integer for a float, a complex number or an integer type that holds all its values;
 //   - a float for a complex number that is at least as precise;
 //   - an integer or a float for a type defined in Go.
@@ -32,8 +33,10 @@ func CommonDtype(specs ...Spec) (kernel.Dtype, error) {
 // float32 does not lift to float64, because mixing them is nearly always a slip that halves the speed.
 func Lifts(from, to kernel.Dtype) bool {
 	switch {
-	case dtype.IsInteger(from) && dtype.IsInteger(to):
-		return from.Size() < to.Size() && (dtype.Is(to, dtype.Signed) || dtype.Is(from, dtype.Unsigned))
+	case dtype.Is(from, dtype.Bool):
+		return dtype.Is(to, dtype.Real|dtype.Complex)
+	case dtype.IsInteger(from) && dtype.IsInteger(to): // of int and int64, only the first lifts
+		return dtype.Holds(to, from) && (!dtype.Holds(from, to) || dtype.Precedes(to, from))
 	case !dtype.IsReal(from):
 		return false
 	case dtype.IsComplex(to):

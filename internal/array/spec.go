@@ -40,6 +40,9 @@ func (s Spec) Rank() int { return len(s.Shape) }
 // IsZero reports whether s is the zero Spec, which stands for an absent operand.
 func (s Spec) IsZero() bool { return s.Dtype.Type == nil }
 
+// IsEmpty reports whether an axis has length 0.
+func (s Spec) IsEmpty() bool { return slices.Contains(s.Shape, 0) }
+
 // FullShape returns the shape that users see, which includes the class axis. It is a copy.
 func (s Spec) FullShape() []int {
 	if s.Classes > 0 {
@@ -85,17 +88,18 @@ func Strides(shape []int) []int {
 	return strides
 }
 
-// CheckShape refuses empty arrays and those past the limits on rank and size.
+// CheckShape refuses arrays past the limits on rank and size. An axis of length 0 counts as 1 there,
+// so that no product of lengths overflows.
 func CheckShape(shape []int) error {
 	if len(shape) > kernel.MaxRank {
 		return fail.Shape.Errorf("shape %v has %d axes; the limit is %d", shape, len(shape), kernel.MaxRank)
 	}
 	room := MaxLen
 	for _, d := range shape {
-		if d < 1 {
-			return fail.Shape.Errorf("shape %v has an axis of length %d; each must be at least 1", shape, d)
+		if d < 0 {
+			return fail.Shape.Errorf("shape %v has an axis of length %d; none may be negative", shape, d)
 		}
-		room /= int64(d)
+		room /= int64(max(d, 1))
 	}
 	if room == 0 {
 		return fail.Shape.Errorf("shape %v has more than %d elements, which is the limit", shape, MaxLen)
@@ -123,6 +127,9 @@ func Resolve(from, want []int) ([]int, error) {
 	}
 	if err := CheckShape(shape); err != nil {
 		return nil, err
+	}
+	if free >= 0 && Product(shape) == 0 {
+		return nil, fail.Shape.Errorf("shape %v has an axis of length 0, so its -1 could be any length", want)
 	}
 	if free >= 0 {
 		shape[free] = size / Product(shape)

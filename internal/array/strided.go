@@ -27,6 +27,9 @@ func NewWalk(shape, a, b []int) Walk {
 
 // Copy copies src, along the strides B, to dst, along the strides A.
 func (w Walk) Copy(b *kernel.Backend, dst, src kernel.Buffer) error {
+	if dst.Len == 0 || src.Len == 0 {
+		return nil
+	}
 	return kernel.Run(b, kernel.CopyStrided{Dst: dst, Src: src, Shape: w.Shape, DstStrides: w.A, SrcStrides: w.B})
 }
 

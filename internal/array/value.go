@@ -78,6 +78,8 @@ func ofDense(t *tensor.Dense, mayCopy bool) (Array, error) {
 		return Array{}, err
 	}
 	switch {
+	case !spec.IsZero() && spec.IsEmpty():
+		return Array{spec, Host, kernel.Buffer{Dtype: spec.Dtype}}, nil
 	case spec.IsZero() || len(t.Raw) == 0:
 		return Array{}, errors.New("the tensor has no elements")
 	case t.IsMasked():

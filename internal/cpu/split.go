@@ -7,11 +7,12 @@ import (
 
 // split is pool.For for a method and its receiver. It allocates only when the work is shared.
 func split[W interface{ run(from, to int) }](n, grain int, work W) {
-	if n < 2*max(grain, 1) {
+	switch {
+	case n >= 2*max(grain, 1):
+		share(n, grain, work)
+	case n > 0:
 		work.run(0, n)
-		return
 	}
-	share(n, grain, work)
 }
 
 // share is apart from split so that only this copy of work moves to the heap.

@@ -156,3 +156,21 @@ func IsPlain(dt tensor.Dtype) bool { return Is(dt, Plain) }
 
 // IsIndex reports whether kernels take indices of type dt as they are.
 func IsIndex(dt tensor.Dtype) bool { return Info(dt).Index }
+
+// Holds reports whether every value of from, a bool or an integer type, is one of to, a real type.
+func Holds(to, from tensor.Dtype) bool {
+	t, f := Info(to), Info(from)
+	switch {
+	case f.Kind == Bool:
+		return true
+	case t.Kind == f.Kind:
+		return f.Size <= t.Size
+	}
+	return t.Kind != Unsigned && f.Size < t.Size
+}
+
+// Precedes reports whether a comes before b in the table, where types of a fixed size are first.
+func Precedes(a, b tensor.Dtype) bool {
+	earlier, _ := first(func(r *Row) bool { return r.Type == a || r.Type == b })
+	return earlier != b
+}

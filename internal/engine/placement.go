@@ -215,3 +215,6 @@ func hostArrays(nodes []*Node, buffers []kernel.Buffer) []array.Array {
 	}
 	return arrays
 }
+
+func (*use) TakesEmpty()          {}
+func (*backwardPass) TakesEmpty() {}

@@ -43,7 +43,7 @@ func (a *adapter) Do(inputs ...gorgonia.Value) (_ gorgonia.Value, err error) {
 	}
 	if slices.ContainsFunc(a.out, func(b kernel.Buffer) bool { return !b.IsZero() }) {
 		a.bind(inputs)
-		fail.Check(a.Op.Run(array.Host, a.out, a.in))
+		fail.Check(a.Runs.Run(array.Host, a.out, a.in))
 	}
 	if len(a.Out) > 1 {
 		return gorgonia.NewF32(0), nil
@@ -152,7 +152,7 @@ func (p *part) Do(...gorgonia.Value) (_ gorgonia.Value, err error) {
 	return p.whole.value(p.index), nil
 }
 
-func (p *part) DiffWRT(int) []bool { return []bool{!dtype.IsIndex(p.spec.Dtype)} }
+func (p *part) DiffWRT(int) []bool { return []bool{!dtype.Is(p.spec.Dtype, dtype.Bool|dtype.Integer)} }
 
 // SymDiff only notes the gradient. Gorgonia visits every part before the whole,
 // which then builds one backward pass for all.

@@ -84,7 +84,7 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 		fail.With("the graph is nil")
 	}
 	SeparateRandom(g)
-	a := &adapter{Step: Step{Op: op, In: slices.Clone(in), Memory: memoryOf(op)}, children: make([]*Node, 0, len(in))}
+	a := &adapter{Step: Step{Op: op, In: slices.Clone(in)}, children: make([]*Node, 0, len(in))}
 	for i, n := range in {
 		switch {
 		case n == nil:
@@ -100,10 +100,11 @@ func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	for i, n := range a.In {
 		specs[i] = sharedSpec(n)
 	}
-	if a.HostOnly || slices.ContainsFunc(specs, func(s array.Spec) bool { return !s.IsZero() && dtype.IsInteger(s.Dtype) }) {
+	a.Specs = op.Outputs(specs)
+	a.Runs, a.Memory = toRun(op, a.Specs, specs)
+	if a.HostOnly || slices.ContainsFunc(specs, func(s array.Spec) bool { return dtype.IsInteger(s.Dtype) }) {
 		a.Origin.Place = fail.Here()
 	}
-	a.Specs = op.Outputs(specs)
 	if _, lazy := op.(OneHotOp); !lazy {
 		for _, s := range a.Specs {
 			fail.Check(array.CheckShape(s.Shape))

@@ -128,6 +128,9 @@ func (op OneHotOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 // OneHot returns the one-hot node over indices. Ops with an index path look through it
 // with Operand; any other reader gets its dense form, of type dt.
 func OneHot(indices *Node, classes int, dt kernel.Dtype) *Node {
+	if classes < 1 {
+		fail.Shape.With("there are %d classes, want at least 1", classes)
+	}
 	return Apply(OneHotOp{classes, dt}, indices)
 }
 

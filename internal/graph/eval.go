@@ -18,8 +18,10 @@ import (
 // into dst, which may overlap an input, or into a new array if dst is nil. It panics as Must does.
 func Eval(op Op, dst array.Value, in ...array.Array) array.Array {
 	on := in[0].Backend
-	specs := op.Outputs(array.SpecsOf(in))
-	buffers, memory := make([]kernel.Buffer, len(in)+len(specs)), memoryOf(op)
+	operands := array.SpecsOf(in)
+	specs := op.Outputs(operands)
+	op, memory := toRun(op, specs, operands)
+	buffers := make([]kernel.Buffer, len(in)+len(specs))
 	for i, a := range in {
 		buffers[i] = a.Buffer
 		if a.Backend != nil && a.Backend != on {

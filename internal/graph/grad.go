@@ -75,7 +75,15 @@ func (s *Step) guardedBackward(b Backward) (_ []*Node, err error) {
 // backward returns one gradient, or nil, for each input.
 func (s *Step) backward(b Backward) []*Node {
 	grads := make([]*Node, len(s.In))
-	copy(grads, s.Op.(Differentiable).Grad(b))
+	if !b.carriesNothing() {
+		copy(grads, s.Op.(Differentiable).Grad(b))
+		return grads
+	}
+	for i, n := range s.In {
+		if b.Need[i] {
+			grads[i] = Full(s.Out[0].Graph(), SpecOf(n), 0)
+		}
+	}
 	return grads
 }
 

@@ -19,7 +19,7 @@ type Node = gorgonia.Node
 
 // Op is a computation: a small struct of attributes, checked against its operands when it was made.
 // It holds no nodes, memory or state, so plans keep it and it may be applied again to inputs of the
-// same specs. An op may also be a Differentiable and a MemoryUser.
+// same specs. An op may also be a Differentiable, a MemoryUser, and an EmptyRunner or EmptyTaker.
 type Op interface {
 	// Name is for errors and listings.
 	Name() string
@@ -91,6 +91,7 @@ type Backward struct {
 // Step is an op with its place in a graph.
 type Step struct {
 	Op      Op
+	Runs    Op           // Op, or what stands in for it if an operand is empty
 	In, Out []*Node      // absent inputs are nil
 	Specs   []array.Spec // of Out
 	Memory
@@ -123,8 +124,11 @@ func (s *Step) Differentiable(i int) bool {
 }
 
 // Varies reports whether n can have a gradient on account of results. Integers are indices or
-// counts, and have none, unless a result is computed in their type.
+// counts, and have none, unless a result is computed in their type. Bools never have one.
 func Varies(n *Node, results []*Node) bool {
+	if dtype.Is(n.Dtype(), dtype.Bool) {
+		return false
+	}
 	return !dtype.IsInteger(n.Dtype()) || slices.ContainsFunc(results, func(r *Node) bool { return r.Dtype() == n.Dtype() })
 }
 

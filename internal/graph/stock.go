@@ -26,6 +26,7 @@ func stockStep(n *Node) *Step {
 		return s
 	}
 	s.Op, s.Stock, s.HostOnly = stockOp{stock, SpecsOf(s.In), s.Specs[0]}, stock, true
+	s.Runs = s.Op
 	return s
 }
 

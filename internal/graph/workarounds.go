@@ -107,10 +107,13 @@ func protect(n *Node) {
 	for readers := n.Graph().To(n.ID()); readers.Next(); {
 		reader := readers.Node().(*Node)
 		switch op := reader.Op().(type) {
-		case *adapter, *part, gorgonia.Iop, gorgonia.TrainModeOp: // none writes to an input
+		case *adapter, *part, emptyResult, gorgonia.Iop, gorgonia.TrainModeOp: // none writes to an input
 		default:
 			isStatement := op.Arity() == 0
-			if op.ReturnsPtr() && !op.CallsExtern() && !isStatement {
+			if !isStatement && isEmpty(reader) {
+				*nodeOp.in(reader) = emptyResult{ownResult{op}, SpecOf(reader)}
+				protect(reader)
+			} else if op.ReturnsPtr() && !op.CallsExtern() && !isStatement {
 				*nodeOp.in(reader) = ownResult{op}
 			}
 		}
@@ -148,6 +151,20 @@ func (op ownResult) SymDiff(inputs gorgonia.Nodes, output, grad *Node) (gorgonia
 		return sd.SymDiff(inputs, output, grad)
 	}
 	return nil, fmt.Errorf("%v has no gradient", op)
+}
+
+// emptyResult is a stock op that has nothing to compute. Many would panic, among them the sum of two gradients.
+type emptyResult struct {
+	ownResult
+	spec array.Spec
+}
+
+func (op emptyResult) Do(...gorgonia.Value) (gorgonia.Value, error) {
+	a, err := array.New(array.Host, op.spec)
+	if err != nil {
+		return nil, err
+	}
+	return Value(a), nil
 }
 
 // isRandom reports whether n is one of Gorgonia's random nodes, or its dropout.

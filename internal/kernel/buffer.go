@@ -36,20 +36,23 @@ type Buffer struct {
 	Memo   *Memo          // set if the elements never change
 }
 
-// HostBuffer returns a buffer that shares the memory of s.
+// HostBuffer returns a buffer that shares the memory of s, or the zero Buffer if s is nil.
 func HostBuffer[T any](s []T) Buffer {
+	if s == nil {
+		return Buffer{}
+	}
 	return Buffer{Dtype: dtype.Of[T](), Len: len(s), Host: unsafe.Pointer(unsafe.SliceData(s))}
 }
 
 // Elems returns the elements of a host buffer of T, or nil for the zero Buffer.
 func Elems[T any](b Buffer) []T { return unsafe.Slice((*T)(b.Host), b.Len) }
 
-// IsZero reports whether b is the zero Buffer.
-func (b Buffer) IsZero() bool { return b.Len == 0 }
+// IsZero reports whether b is the zero Buffer, which stands for an absent operand. An empty one has a type.
+func (b Buffer) IsZero() bool { return b.Dtype.Type == nil }
 
 // Size returns the length in bytes.
 func (b Buffer) Size() int {
-	if b.IsZero() { // and so may have no type
+	if b.IsZero() {
 		return 0
 	}
 	return b.Len * int(b.Dtype.Size())
@@ -74,7 +77,7 @@ func (b Buffer) Slice(from, to int) Buffer {
 // View returns n elements of type dt, starting offset bytes into b.
 func (b Buffer) View(offset int, dt Dtype, n int) Buffer {
 	if offset < 0 || n < 0 || offset+n*int(dt.Size()) > b.Size() {
-		panic("backend: view outside its buffer")
+		panic("kernel: view outside its buffer")
 	}
 	switch {
 	case n == 0:
@@ -87,7 +90,7 @@ func (b Buffer) View(offset int, dt Dtype, n int) Buffer {
 
 // Overlaps reports whether two buffers share memory.
 func (b Buffer) Overlaps(c Buffer) bool {
-	if b.IsZero() || c.IsZero() || b.Block != c.Block {
+	if b.Len == 0 || c.Len == 0 || b.Block != c.Block {
 		return false
 	}
 	p, q := uintptr(b.Host)+uintptr(b.Offset), uintptr(c.Host)+uintptr(c.Offset)

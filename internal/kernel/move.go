@@ -5,6 +5,8 @@ import "github.com/nn/nn/internal/dtype"
 // MaxRank is the most axes that an array may have.
 const MaxRank = 8
 
+// Fill, Copy and Convert take empty buffers too.
+
 // Fill sets every element of Dst to Value. All element types: 0 and 1 stand for the type's own
 // zero and one, here and in Expand.
 type Fill struct {

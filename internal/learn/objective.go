@@ -63,7 +63,7 @@ func New(m *engine.Model, c Config) *Objective {
 		if m.NameOf(p.Param) == "" {
 			fail.With("objective: parameter %q is not one of the model's", p.Name)
 		}
-		if !p.Param.Statistic && !listed[p.Param] {
+		if !p.Param.Statistic && !p.Param.Stored().IsEmpty() && !listed[p.Param] {
 			o.params, listed[p.Param] = append(o.params, p.Param), true
 		}
 	}

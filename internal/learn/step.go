@@ -64,12 +64,16 @@ func (s *step) topic() string {
 }
 
 func (s *step) execute(batch []device.Value) {
-	if s.shared && len(batch) == 0 {
+	s.Inputs = s.model.Arrays(batch)
+	empty := !slices.ContainsFunc(s.Inputs, func(a array.Array) bool { return !a.IsEmpty() })
+	if empty && len(batch) > 0 && !s.shared {
+		fail.Shape.With("the batch is empty: each of %v has an axis of length 0", array.SpecsOf(s.Inputs))
+	}
+	if empty && s.shared {
 		s.accept()
 		s.model.Write(s.conclude)
 		return
 	}
-	s.Inputs = s.model.Arrays(batch)
 	s.Compiled = s.planFor(s.mode, s.Inputs)
 	s.own = s.Layout.(*layout)
 	s.Results, s.Accept = s.destinations(), s.accept

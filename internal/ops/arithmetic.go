@@ -22,7 +22,9 @@ func BroadcastShape(a, b []int) []int {
 		if d != tail[i] && d != 1 && tail[i] != 1 {
 			fail.Shape.With("shapes %v and %v do not broadcast: an axis has lengths %d and %d", a, b, d, tail[i])
 		}
-		tail[i] = max(tail[i], d)
+		if d != 1 {
+			tail[i] = d
+		}
 	}
 	return shape
 }

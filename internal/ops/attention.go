@@ -12,6 +12,7 @@ import (
 // lengths and, for dropout, a random key. If the key and value are absent, the query holds all three side
 // by side. Output 1 is the softmax's statistics, for the backward pass.
 type AttentionOp struct {
+	graph.ZeroIfEmpty                  // no keys
 	Batch, Heads, Queries, Keys, Depth int
 	Causal                             bool
 	Rate                               float64 // of dropout
@@ -57,6 +58,7 @@ func (op AttentionOp) Grad(b graph.Backward) []*Node {
 
 // attentionGradOp returns the gradients of the query and, if they are there, of the key and value.
 type attentionGradOp struct {
+	graph.ZeroIfEmpty
 	graph.FirstOrderOnly
 	forward AttentionOp
 }

@@ -28,6 +28,7 @@ func BatchMatMul(x, y *Node) *Node {
 
 // BatchMatMulOp multiplies matrices, each perhaps transposed, under the same leading axes.
 type BatchMatMulOp struct {
+	graph.ZeroIfEmpty
 	TransA, TransB bool
 	batch, m, n, k int
 }
@@ -73,11 +74,16 @@ func (op BatchMatMulOp) Grad(b graph.Backward) []*Node {
 
 // MixRowsOp maps a table, indices and shares to Σi shares[..., i]·table[index[..., i]], as [..., width].
 // The shares count as constants.
-type MixRowsOp struct{ bag, width int }
+type MixRowsOp struct {
+	graph.ZeroIfEmpty
+	bag, width int
+}
 
 // MixRows applies a MixRowsOp.
 func MixRows(table, index, shares *Node) *Node {
-	return graph.Apply(MixRowsOp{index.Shape()[index.Dims()-1], floatSpec(table).Shape[1]}, table, index, shares)
+	op := MixRowsOp{bag: index.Shape()[index.Dims()-1], width: floatSpec(table).Shape[1]}
+	checkAddressable(graph.SpecOf(table).Shape, 0, graph.SpecOf(index))
+	return graph.Apply(op, table, index, shares)
 }
 
 func (MixRowsOp) Name() string { return "bag" }
@@ -92,7 +98,7 @@ func (op MixRowsOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 
 // Grad gives the table the gradient of a product with a one-hot array, which a lazy solver recognises.
 func (op MixRowsOp) Grad(b graph.Backward) []*Node {
-	table := graph.SpecOf(b.In[0])
-	rows := Binary(kernel.Mul, Reshape(b.In[2], -1, op.bag, 1), Reshape(b.Grad[0], -1, 1, op.width))
-	return []*Node{TMatMul(graph.OneHot(Reshape(b.In[1], -1, op.bag), table.Shape[0], table.Dtype), rows)}
+	table, bags := graph.SpecOf(b.In[0]), graph.SpecOf(b.Grad[0]).Len()/op.width
+	rows := Binary(kernel.Mul, Reshape(b.In[2], bags, op.bag, 1), Reshape(b.Grad[0], bags, 1, op.width))
+	return []*Node{TMatMul(graph.OneHot(Reshape(b.In[1], bags, op.bag), table.Shape[0], table.Dtype), rows)}
 }

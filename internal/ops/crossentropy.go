@@ -2,6 +2,7 @@ package ops
 
 import (
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -31,6 +32,17 @@ func (op CrossEntropyOp) arguments(in []kernel.Buffer, saved kernel.Buffer) kern
 
 func (op CrossEntropyOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return kernel.Run(b, kernel.CrossEntropy{Classification: op.arguments(in, out[1]), Loss: out[0]})
+}
+
+// RunEmpty gives no samples a sum of 0, and a mean of NaN.
+func (op CrossEntropyOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if in[1].Len > 0 {
+		return fail.Shape.Errorf("there are %d targets but no classes", in[1].Len)
+	}
+	if err := kernel.Run(b, kernel.Fill{Dst: out[1]}); err != nil {
+		return err
+	}
+	return SumOp{Mean: op.Reduction == kernel.ReduceMean}.RunEmpty(b, out, nil)
 }
 
 func (op CrossEntropyOp) Grad(b graph.Backward) []*Node {

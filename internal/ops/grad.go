@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
@@ -27,6 +28,9 @@ func Gradients(outputs, seeds, wrt []*Node) []*Node {
 	for _, n := range wrt {
 		if _, stored := graph.Operand(n); stored.Classes > 0 {
 			fail.Type.With("node %s is one-hot, so ops read its indices and it has no gradient; pass its dense form", n.Name())
+		}
+		if dtype.Is(n.Dtype(), dtype.Bool) {
+			fail.Type.With("node %s holds bools, which have no gradient", n.Name())
 		}
 		if !graph.Varies(n, outputs) {
 			fail.Type.With("node %s holds integers (%v), which have no gradient", n.Name(), n.Dtype())

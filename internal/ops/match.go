@@ -124,6 +124,9 @@ func (m *match) isPrivate() bool {
 // readers counts the reads of each node, by steps and from outside, and Rewrite keeps it up to date for
 // all but that output. The new steps take the origin of the earliest one that they replace.
 func Rewrite(s *graph.Step, readers map[*Node]int) *Node {
+	if s.Specs[0].IsEmpty() { // nothing runs, so fusing saves nothing
+		return nil
+	}
 	for _, r := range rules {
 		if out := r.apply(s, readers); out != nil {
 			return out

@@ -141,6 +141,15 @@ func (op MomentsOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return kernel.Run(b, k)
 }
 
+// RunEmpty leaves the running statistics as they were. No element reads the moments, which are 0.
+func (op MomentsOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) error {
+	err := graph.ZeroIfEmpty{}.RunEmpty(b, out[:2], nil)
+	for i := 2; i < len(out) && err == nil; i++ {
+		err = kernel.Run(b, kernel.Copy{Dst: out[i], Src: in[i-1]})
+	}
+	return err
+}
+
 // moments applies a MomentsOp. old may be zero.
 func moments(p kernel.Planes, x *Node, old Running, momentum, epsilon float64) (mean, scale *Node, updated Running) {
 	out := graph.ApplyAll(MomentsOp{p, momentum, epsilon}, x, old.Mean, old.Variance, old.Count)

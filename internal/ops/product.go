@@ -39,6 +39,7 @@ func matrixAxis(x, w array.Spec, shared, n int) int {
 
 // Product is the sizes of a product of an [M, K] and a [K, N] matrix.
 type Product struct {
+	graph.ZeroIfEmpty
 	M, N, K int
 	OneHot  bool // input 0 holds the indices of x
 }
@@ -74,7 +75,7 @@ func NewLinearOp(x, w, bias array.Spec) LinearOp {
 	if !bias.IsZero() && (bias.Rank() != 1 || bias.Shape[0] != n || bias.Classes > 0) {
 		fail.Shape.With("bias is %v, want shape [%d]", bias, n)
 	}
-	return LinearOp{Product: Product{array.Product(lead), n, k, x.Classes > 0}}
+	return LinearOp{Product: Product{M: array.Product(lead), N: n, K: k, OneHot: x.Classes > 0}}
 }
 
 func (LinearOp) Name() string                            { return "linear" }
@@ -87,6 +88,19 @@ func (op LinearOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	}
 	return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Bias: in[2],
 		Batch: 1, M: op.M, N: op.N, K: op.K, Fn: op.Fn})
+}
+
+// RunEmpty is for a K of 0, where every row is Fn(bias).
+func (op LinearOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) (err error) {
+	if in[2].IsZero() {
+		err = kernel.Run(b, kernel.Fill{Dst: out[0]})
+	} else {
+		err = array.NewWalk([]int{op.M, op.N}, []int{op.N, 1}, []int{0, 1}).Copy(b, out[0], in[2])
+	}
+	if err != nil || op.Fn == kernel.Identity {
+		return err
+	}
+	return MapOp{Formula: kernel.Formula{Fn: op.Fn}}.Run(b, out, out)
 }
 
 func (op LinearOp) Grad(b graph.Backward) []*Node {
@@ -118,7 +132,7 @@ type MatMulTOp struct {
 
 func NewMatMulTOp(x, w array.Spec) MatMulTOp {
 	lead, k := splitLast(x)
-	op := MatMulTOp{Product: Product{array.Product(lead), matrixAxis(x, w, 1, k), k, x.Classes > 0}}
+	op := MatMulTOp{Product: Product{M: array.Product(lead), N: matrixAxis(x, w, 1, k), K: k, OneHot: x.Classes > 0}}
 	fail.Must(array.SameDtype(x, w))
 	if op.OneHot {
 		_, op.transpose = array.Permuted([]int{op.N, op.M}, []int{1, 0})
@@ -177,7 +191,7 @@ func NewTMatMulOp(x, a array.Spec) TMatMulOp {
 		fail.Shape.With("x has shape %v and A has shape %v; all but their last axes must match", x.FullShape(), a.Shape)
 	}
 	fail.Must(array.SameDtype(x, a))
-	return TMatMulOp{Product{m, a.Shape[a.Rank()-1], array.Product(lead), x.Classes > 0}}
+	return TMatMulOp{Product{M: m, N: a.Shape[a.Rank()-1], K: array.Product(lead), OneHot: x.Classes > 0}}
 }
 
 func (TMatMulOp) Name() string                            { return "matmul" }

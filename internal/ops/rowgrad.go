@@ -10,8 +10,8 @@ import (
 // values [n, width] added to the rows at indices [n], which are ints. For any other
 // gradient it returns nils.
 func RowsOf(grad *Node) (indices, values *Node) {
-	if op, step := graph.MadeBy[TMatMulOp](grad); op.OneHot {
-		return Convert(Reshape(step.In[0], -1), tensor.Int), Reshape(step.In[1], -1, op.N)
+	if op, step := graph.MadeBy[TMatMulOp](grad); op.OneHot && op.K > 0 {
+		return Convert(Reshape(step.In[0], -1), tensor.Int), Reshape(step.In[1], op.K, op.N)
 	}
 	if _, step := graph.MadeBy[graph.AccumulateOp](grad); step != nil {
 		a, aValues := RowsOf(step.In[0])

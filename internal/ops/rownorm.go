@@ -57,7 +57,7 @@ func (RowNormOp) Name() string         { return "layer norm" }
 func (RowNormOp) Memory() graph.Memory { return graph.InPlace(0) }
 
 func (op RowNormOp) Outputs(in []array.Spec) []array.Spec {
-	return graph.Specs(in[0], in[0].WithShape(in[0].Len()/op.Width, 2))
+	return graph.Specs(in[0], in[0].WithShape(in[0].Len()/max(op.Width, 1), 2))
 }
 
 func (op RowNormOp) arguments(in []kernel.Buffer, moments kernel.Buffer) kernel.NormRows {

@@ -21,7 +21,25 @@ func newSlicing(x array.Spec, axis int) slicing {
 
 // selected returns the shape of x with the axis replaced by those of index.
 func (s slicing) selected(x, index array.Spec) []int {
+	checkAddressable(x.Shape, s.Axis, index)
 	return slices.Concat(x.Shape[:s.Axis], index.Shape, x.Shape[s.Axis+1:])
+}
+
+// checkAddressable refuses indices into an empty axis, where no kernel runs that could refuse them.
+func checkAddressable(shape []int, axis int, index array.Spec) {
+	if shape[axis] == 0 && !index.IsEmpty() {
+		fail.Index.With("axis %d of shape %v is empty, so every index is out of range", axis, shape)
+	}
+}
+
+// unchanged is the RunEmpty of an op that puts no elements into input 0, which may be absent for zeros.
+type unchanged struct{}
+
+func (unchanged) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) error {
+	if in[0].IsZero() {
+		return kernel.Run(b, kernel.Fill{Dst: out[0]})
+	}
+	return graph.CopyOp{}.Run(b, out, in)
 }
 
 // IndexSelectOp takes the slices of input 0 that input 1 names along Axis.
@@ -47,7 +65,7 @@ func (op IndexSelectOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op IndexSelectOp) Grad(b graph.Backward) []*Node {
-	return graph.ApplyAll(IndexAddOp{op.slicing, b.In[0].Shape()}, nil, b.In[1], b.Grad[0])
+	return graph.ApplyAll(IndexAddOp{slicing: op.slicing, Shape: b.In[0].Shape()}, nil, b.In[1], b.Grad[0])
 }
 
 // IndexSelect applies IndexSelectOp, to the indices of a one-hot x if the axis allows.
@@ -64,6 +82,7 @@ func IndexSelect(x *Node, axis int, index *Node) *Node {
 // IndexAddOp adds each slice of src to the slice of x that index names along Axis.
 // Its inputs are x, which may be absent for zeros, index and src.
 type IndexAddOp struct {
+	unchanged
 	slicing
 	Shape []int // of x
 }
@@ -75,7 +94,7 @@ func NewIndexAddOp(x array.Spec, axis int, index, src array.Spec) IndexAddOp {
 		fail.Shape.With("src has shape %v, want %v: that of x, %v, with axis %d replaced by that of index, %v",
 			src.Shape, want, x.Shape, s.Axis, index.Shape)
 	}
-	return IndexAddOp{s, x.Shape}
+	return IndexAddOp{slicing: s, Shape: x.Shape}
 }
 
 func (IndexAddOp) Name() string                            { return "index-add" }

@@ -18,6 +18,7 @@ func newAddressing(x array.Spec, axis int, index array.Spec) addressing {
 			index.Rank(), index.Shape, x.Rank(), x.Shape)
 	}
 	axis = fail.Must(array.Axis(axis, x.Shape))
+	checkAddressable(x.Shape, axis, index)
 	for other, length := range index.Shape {
 		if other != axis && length > x.Shape[other] {
 			fail.Shape.With("index has shape %v but x has shape %v; index may be longer only on axis %d", index.Shape, x.Shape, axis)
@@ -58,7 +59,8 @@ func (op GatherOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op GatherOp) Grad(b graph.Backward) []*Node {
-	return graph.ApplyAll(ScatterOp{op.addressing, kernel.CombineSum, b.In[0].Shape()}, nil, b.In[1], b.Grad[0])
+	add := ScatterOp{addressing: op.addressing, Combine: kernel.CombineSum, Shape: b.In[0].Shape()}
+	return graph.ApplyAll(add, nil, b.In[1], b.Grad[0])
 }
 
 // Gather applies GatherOp.
@@ -70,6 +72,7 @@ func Gather(x *Node, axis int, index *Node) *Node {
 // ScatterOp combines each element of src, or the one of a src of rank 0, into the element of x
 // that index names along Axis. Its inputs are x, which a sum may leave out for zeros, index and src.
 type ScatterOp struct {
+	unchanged
 	addressing
 	Combine kernel.Combine
 	Shape   []int // of x
@@ -93,7 +96,7 @@ func NewScatterOp(x array.Spec, axis int, index, src array.Spec, combine kernel.
 	case combine > kernel.CombineSum && !dtype.IsFloat(x.Dtype) && !dtype.IsIndex(x.Dtype):
 		fail.Type.With("x is %v, but this reduction needs floats, int, int32, int64, uint8, uint16 or uint32", x)
 	}
-	return ScatterOp{at, combine, x.Shape}
+	return ScatterOp{addressing: at, Combine: combine, Shape: x.Shape}
 }
 
 func (ScatterOp) Name() string                            { return "scatter" }
@@ -110,7 +113,7 @@ func (op ScatterOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 
 func (op ScatterOp) Grad(b graph.Backward) []*Node {
 	src := b.In[2].Shape()
-	if op.Combine == kernel.CombineSum {
+	if op.Combine == kernel.CombineSum || graph.SpecOf(b.In[1]).IsEmpty() {
 		return []*Node{b.Grad[0], nil, SumTo(Gather(b.Grad[0], op.Axis, b.In[1]), src)}
 	}
 	grads := graph.ApplyAll(scatterGradOp{forward: op}, b.In[0], b.In[1], b.In[2], b.Out[0], b.Grad[0])

@@ -50,8 +50,8 @@ type SliceOp struct {
 func NewSliceOp(x array.Spec, axis, from, to int) graph.Op {
 	full := x.FullShape()
 	axis = fail.Must(array.Axis(axis, full))
-	if from < 0 || to > full[axis] || from >= to {
-		fail.Index.With("range [%d, %d) is empty or outside axis %d of shape %v", from, to, axis, full)
+	if from < 0 || to > full[axis] || from > to {
+		fail.Index.With("range [%d, %d) is reversed or outside axis %d of shape %v", from, to, axis, full)
 	}
 	if axis == x.Rank() {
 		return nil
@@ -72,11 +72,12 @@ func (op SliceOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op SliceOp) Grad(b graph.Backward) []*Node {
-	return graph.ApplyAll(sliceGradOp{op, b.In[0].Shape()}, b.Grad[0])
+	return graph.ApplyAll(sliceGradOp{forward: op, whole: b.In[0].Shape()}, b.Grad[0])
 }
 
 // sliceGradOp puts its input where a slice came from, among zeros.
 type sliceGradOp struct {
+	graph.ZeroIfEmpty
 	forward SliceOp
 	whole   []int
 }
@@ -120,8 +121,8 @@ func newSplitOp(x array.Spec, axis int, lengths []int) graph.Op {
 	axis = fail.Must(array.Axis(axis, full))
 	left := full[axis]
 	for _, n := range lengths {
-		if n < 1 || n > full[axis] {
-			fail.Shape.With("lengths %v must each be from 1 to %d", lengths, full[axis])
+		if n < 0 || n > full[axis] {
+			fail.Shape.With("lengths %v must each be from 0 to %d", lengths, full[axis])
 		}
 		left -= n
 	}
@@ -153,6 +154,8 @@ func (op SplitOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return nil
 }
 
+func (SplitOp) TakesEmpty() {}
+
 func (op SplitOp) Grad(b graph.Backward) []*Node {
 	grads := make([]*Node, len(b.Out))
 	for i, out := range b.Out {
@@ -163,6 +166,9 @@ func (op SplitOp) Grad(b graph.Backward) []*Node {
 
 // Split divides an axis into parts of the given lengths.
 func Split(x *Node, axis int, lengths ...int) []*Node {
+	if len(lengths) == 0 {
+		fail.Shape.With("there are no lengths")
+	}
 	return ApplyIndexed(func(in []array.Spec) graph.Op { return newSplitOp(in[0], axis, lengths) }, x)
 }
 
@@ -170,6 +176,9 @@ func Split(x *Node, axis int, lengths ...int) []*Node {
 func Unstack(x *Node, axis int) []*Node {
 	shape := []int(x.Shape())
 	axis = fail.Must(array.Axis(axis, shape))
+	if shape[axis] == 0 {
+		return nil
+	}
 	parts := Split(x, axis, slices.Repeat([]int{1}, shape[axis])...)
 	shape = slices.Delete(shape, axis, axis+1)
 	for i, p := range parts {
@@ -221,6 +230,8 @@ func (op ConcatOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	}
 	return nil
 }
+
+func (ConcatOp) TakesEmpty() {}
 
 func (op ConcatOp) Grad(b graph.Backward) []*Node {
 	grads, from := make([]*Node, len(op.pieces)), 0

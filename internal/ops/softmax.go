@@ -16,7 +16,7 @@ func Softmax(x *Node, axis int, log bool) *Node {
 	axis = fail.Must(array.Axis(axis, spec.Shape))
 	width, inner := spec.Shape[axis], array.Product(spec.Shape[axis+1:])
 	if inner > 1 && inner < min(width, fewestColumns) {
-		rows := Permute(Reshape(x, -1, width, inner), 0, 2, 1)
+		rows := Permute(Reshape(x, array.Product(spec.Shape[:axis]), width, inner), 0, 2, 1)
 		return Reshape(Permute(Softmax(rows, 2, log), 0, 2, 1), spec.Shape...)
 	}
 	return graph.Apply(SoftmaxOp{Axis: axis, Log: log, width: width, inner: inner}, x)

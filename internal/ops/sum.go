@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -64,6 +66,10 @@ func (r Reduction) Outputs(in []array.Spec) []array.Spec {
 	return shaped(in[0], shape)
 }
 
+func (r Reduction) arguments(out, in []kernel.Buffer) kernel.Max {
+	return kernel.Max{Dst: out[0], X: in[0], Outer: r.outer, Len: r.length, Inner: r.inner}
+}
+
 // reduce applies one pass for each run of neighbouring chosen axes.
 func reduce(x *Node, chosen []bool, pass func(Reduction) graph.Op) *Node {
 	for from := 0; from < len(chosen); from++ {
@@ -91,8 +97,63 @@ type SumOp struct {
 
 // Sum adds along axes, or all if there are none, and drops them. With mean it averages.
 func Sum(x *Node, axes []int, mean bool) *Node {
-	chosen := chosenAxes(x.Shape(), axes)
-	return graph.Reshape(sumAlong(x, chosen, mean), without(x.Shape(), chosen))
+	spec := graph.SpecOf(x)
+	chosen := chosenAxes(spec.Shape, axes)
+	switch isBool := dtype.Is(spec.Dtype, dtype.Bool); {
+	case isBool && mean:
+		fail.Type.With("x is %v, which has no mean; convert it to floats first", spec)
+	case isBool:
+		x = count(x, chosen)
+	case mean && dtype.IsInteger(spec.Dtype):
+		x = integerMean(x, chosen)
+	default:
+		x = sumAlong(x, chosen, mean)
+	}
+	return graph.Reshape(x, without(spec.Shape, chosen))
+}
+
+// count returns how many are true along the chosen axes.
+func count(x *Node, chosen []bool) *Node {
+	dt, first := dtype.Info(x.Dtype()).Accumulator, true
+	return Convert(reduce(x, chosen, func(r Reduction) graph.Op {
+		if first {
+			first = false
+			return CountOp{SumOp{Reduction: r}, dt}
+		}
+		return SumOp{Reduction: r}
+	}), dt)
+}
+
+// CountOp is a SumOp from bools to integers.
+type CountOp struct {
+	SumOp
+	To kernel.Dtype
+}
+
+func (CountOp) Memory() graph.Memory { return graph.Memory{} }
+
+func (op CountOp) Outputs(in []array.Spec) []array.Spec {
+	return ConvertOp{op.To}.Outputs(op.SumOp.Outputs(in))
+}
+
+func (op CountOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error { return op.add(b, out, in) }
+
+// integerMean brings the chosen axes together, since a mean of means would truncate twice.
+func integerMean(x *Node, chosen []bool) *Node {
+	first := max(slices.Index(chosen, true), 0)
+	var order, after []int
+	for axis, reduced := range chosen {
+		if reduced || axis < first {
+			order = append(order, axis)
+		} else {
+			after = append(after, axis)
+		}
+	}
+	together := make([]bool, len(chosen))
+	for axis := first; axis < len(order); axis++ {
+		together[axis] = true
+	}
+	return sumAlong(Permute(x, append(order, after...)...), together, true)
 }
 
 // SumTo adds x along the axes that broadcasting an array of the given shape would fill.
@@ -118,6 +179,23 @@ func (op SumOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	if op.length == 1 {
 		return graph.CopyOp{}.Run(b, out, in)
 	}
+	if op.Mean && dtype.IsInteger(out[0].Dtype) {
+		return kernel.Run(b, kernel.Mean(op.arguments(out, in)))
+	}
+	return op.add(b, out, in)
+}
+
+func (op SumOp) RunEmpty(b *kernel.Backend, out, _ []kernel.Buffer) error {
+	switch dt := out[0].Dtype; {
+	case !op.Mean:
+		return kernel.Run(b, kernel.Fill{Dst: out[0]})
+	case !dtype.Is(dt, dtype.Float|dtype.Complex):
+		return fail.Type.Errorf("the mean of no elements is NaN, which type %v lacks", dt.Type)
+	}
+	return kernel.Run(b, kernel.Fill{Dst: out[0], Value: math.NaN()})
+}
+
+func (op SumOp) add(b *kernel.Backend, out, in []kernel.Buffer) error {
 	k := kernel.Sum{Dst: out[0], X: in[0], Outer: op.outer, Len: op.length, Inner: op.inner, Scale: 1}
 	if op.Mean {
 		k.Scale /= float64(op.length)
@@ -144,4 +222,14 @@ func (sumSquaresOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[0],
 
 func (sumSquaresOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return kernel.Run(b, kernel.SumSquares{Dst: out[0], X: in})
+}
+
+func (sumSquaresOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) error {
+	err := kernel.Run(b, kernel.Fill{Dst: out[0]})
+	for i, x := range in {
+		if err == nil && x.Len > 0 {
+			err = kernel.Run(b, kernel.SumSquares{Dst: out[0].Slice(i, i+1), X: in[i : i+1]})
+		}
+	}
+	return err
 }

@@ -16,7 +16,9 @@ func Expanded(x array.Array, dt kernel.Dtype, on, off float64) array.Array {
 		fail.Type.With("the element type is missing; use tensor.Float32, say")
 	}
 	dense := fail.Must(array.New(x.Backend, array.Spec{Dtype: dt, Shape: x.FullShape()}))
-	fail.Check(kernel.Run(x.Backend, kernel.Expand{Dst: dense.Buffer, Index: x.Buffer, Classes: x.Classes, On: on, Off: off}))
+	if !x.IsEmpty() {
+		fail.Check(kernel.Run(x.Backend, kernel.Expand{Dst: dense.Buffer, Index: x.Buffer, Classes: x.Classes, On: on, Off: off}))
+	}
 	return dense
 }
 
@@ -69,6 +71,9 @@ func checkIntegers(index array.Spec) {
 
 // CheckIndices fails unless every index is in [0, limit). It waits for a device's answer.
 func CheckIndices(index array.Array, limit int) {
+	if index.IsEmpty() {
+		return
+	}
 	fail.Check(kernel.Run(index.Backend, kernel.CheckIndex{Index: index.Buffer, Limit: limit}))
 	fail.Check(index.Backend.Sync())
 }

@@ -55,7 +55,9 @@ func (s *storage) size() int {
 // layOut gives each temporary the smallest gap in the arena that is free for its
 // lifetime, and returns the arena's size. storages is in order of first use.
 func layOut(storages []*storage) (bytes int) {
-	placed := slices.DeleteFunc(slices.Clone(storages), func(s *storage) bool { return s.kind != temporary || !dtype.IsPlain(s.dtype) })
+	placed := slices.DeleteFunc(slices.Clone(storages), func(s *storage) bool {
+		return s.kind != temporary || s.len == 0 || !dtype.IsPlain(s.dtype)
+	})
 	expiring := slices.SortedStableFunc(slices.Values(placed), func(a, b *storage) int { return cmp.Compare(a.until, b.until) })
 	free := gaps{{0, math.MaxInt}}
 	for _, s := range placed {

@@ -195,7 +195,7 @@ func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph
 		out[i] = whole(home, spec)
 		c.places[n] = out[i]
 	}
-	c.add(s.Op, s.Origin, in, out)
+	c.add(s.Runs, s.Origin, in, out)
 }
 
 // admit refuses a step that the backend cannot run.

@@ -7,11 +7,9 @@ import (
 	"github.com/nn/nn/attention"
 	"github.com/nn/nn/conv"
 	"github.com/nn/nn/data"
-	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
-	"github.com/nn/nn/onehot"
 	"github.com/nn/nn/rnn"
 	"github.com/nn/nn/solver"
 	"github.com/nn/nn/train"
@@ -43,19 +41,17 @@ func TestNilAndZeroLayersAreErrors(t *testing.T) {
 	}
 }
 
-func TestEmptyBatchesAreErrors(t *testing.T) {
+func TestTrainingOnAnEmptyBatchIsAnError(t *testing.T) {
 	model, empty := optest.Must(nn.NewModel(layers.NewDense(2, 2))), emptyBatch(2)
 	trainer := train.New(model, loss.MSE(), solver.NewSGD(1))
 	for _, err := range []error{
-		errorOf(model.Predict(empty)), errorOf(optest.Must(model.Freeze()).Predict(empty)), errorOf(model.Summary(empty)),
-		errorOf(trainer.Step(empty, empty)), errorOf(trainer.Step(inputs[0], empty)), errorOf(data.NewLoader(empty, empty)),
-		errorOf(onehot.Cold(empty)), errorOf(device.CPU().Upload(empty)), errorOf(data.LoadImages(data.ImageFormat{Height: 1, Width: 1})),
+		errorOf(trainer.Step(empty, empty)), errorOf(data.Arrays(empty)), errorOf(data.NewLoader(empty, empty)),
 	} {
 		optest.WantError(t, err, "axis of length 0")
 	}
+	optest.WantError(t, errorOf(trainer.Step(inputs[0], empty)), "[0 2]")
 	optest.WantError(t, errorOf(trainer.Step()), "the batch has 0 arrays")
 	optest.WantError(t, errorOf(model.Run(nil)), "got 0 inputs")
-	optest.WantError(t, errorOf(onehot.FromIndices([]int{}, 2)))
 	optest.WantError(t, errorOf(optest.Must(data.Arrays(inputs[0])).Batch(nil)), "no samples")
 }
 

@@ -32,6 +32,7 @@ func RegisterBool(host *kernel.Backend) { registerOrdered[uint8](host, tensor.Bo
 func registerOrdered[T dtype.Integers](host *kernel.Backend, dt kernel.Dtype) {
 	kernel.Implement(host, dt, largest[T])
 	kernel.Implement(host, dt, smallest[T])
+	kernel.Implement(host, dt, argMax[T])
 	RegisterWhere[T](host, dt)
 	comparisons := map[kernel.Types]func(kernel.Compare) error{}
 	for _, types := range kernel.CompareTypes(dt) {

@@ -2,6 +2,7 @@ package integer
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
@@ -116,4 +117,17 @@ func mean[T dtype.Integers](k kernel.Mean) error {
 			dst[i] = T(totals[i].over(n))
 		}
 	})
+}
+
+func argMax[T dtype.Integers](k kernel.ArgMax) error {
+	best, x, n := pool.Borrow[int](k.Index.Len), kernel.Elems[T](k.X), k.Classes
+	defer best.Return()
+	pool.For(len(best.Data), grain/n, func(from, to int) {
+		for r := from; r < to; r++ {
+			row := x[r*n:][:n]
+			best.Data[r] = slices.Index(row, slices.Max(row))
+		}
+	})
+	dtype.Convert(k.Index.Dtype, k.Index.Host, dtype.Of[int](), kernel.HostBuffer(best.Data).Host, k.Index.Len)
+	return nil
 }
