@@ -1,8 +1,8 @@
 package data
 
 import (
-	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -56,25 +56,53 @@ func checkLength(spec array.Spec, length int64) error {
 	return nil
 }
 
-// readElements reads the rest of r as an array of a checked spec. It allocates only what r is
-// known to hold, whatever the header has claimed.
-func readElements(r io.Reader, spec array.Spec, order binary.ByteOrder) array.Array {
-	width, length := int(spec.Dtype.Size()), remaining(r)
-	if length < 0 {
-		fail.Check(pool.CheckMemory(spec.Len(), spec.Dtype.Size()))
-		size := int64(spec.Len()) * int64(width)
-		body, err := io.ReadAll(io.LimitReader(r, size+1)) // reading to the end checks a compressor's sum
-		if err != nil {
-			fail.With("after %d of %d bytes of data: %w", len(body), size, err)
+// allocate returns a host array for the contents of a file, within the memory that is left.
+func allocate(spec array.Spec) array.Array {
+	fail.Check(array.CheckShape(spec.Shape))
+	fail.Check(pool.CheckRoom(spec.Len(), spec.Dtype.Size()))
+	return fail.Must(array.New(array.Host, spec))
+}
+
+// readStream reads the rest of r, whose length is not known. It believes the header, and allocates
+// the array, once a 32nd of the data has come.
+func readStream(r io.Reader, spec array.Spec) array.Array {
+	size, read := int64(spec.Len())*int64(spec.Dtype.Size()), int64(0)
+	want := func(wanted, n int64, err error) {
+		if read += n; err != nil {
+			fail.With("after %d of %d bytes of data: %w", read, size, err)
+		} else if n != wanted {
+			fail.Check(checkLength(spec, read))
 		}
-		r, length = bytes.NewReader(body), int64(len(body))
 	}
-	fail.Check(checkLength(spec, length))
-	a := fail.Must(array.New(array.Host, spec))
-	if file, ok := r.(*os.File); ok {
+	fail.Check(pool.CheckRoom(int(size+size/8), 1))
+	start, err := io.ReadAll(io.LimitReader(r, size/32))
+	want(size/32, int64(len(start)), err)
+	a := allocate(spec)
+	rest := a.Buffer.Bytes()[copy(a.Buffer.Bytes(), start):]
+	n, err := io.ReadFull(r, rest)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil // the lengths say more
+	}
+	want(int64(len(rest)), int64(n), err)
+	more, err := io.CopyN(io.Discard, r, 1) // reading to the end checks a compressor's sum
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	want(0, more, err)
+	return a
+}
+
+// readElements reads the rest of r as an array of a checked spec.
+func readElements(r io.Reader, spec array.Spec, order binary.ByteOrder) (a array.Array) {
+	width, length := int(spec.Dtype.Size()), remaining(r)
+	if length >= 0 {
+		fail.Check(checkLength(spec, length))
+	}
+	if file, ok := r.(*os.File); ok && length >= 0 {
+		a = allocate(spec)
 		fail.Check(pool.ReadAt(a.Buffer.Bytes(), file, fail.Must(file.Seek(length, io.SeekCurrent))-length))
 	} else {
-		fail.Must(io.ReadFull(r, a.Buffer.Bytes()))
+		a = readStream(r, spec)
 	}
 	if dtype.IsComplex(spec.Dtype) {
 		width /= 2

@@ -75,13 +75,28 @@ func TestIDXRefusesCorruptFiles(t *testing.T) {
 	}
 }
 
-func TestIDXHeaderAloneCannotTakeMemory(t *testing.T) {
+func allocatedBy(f func()) int {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := data.ReadIDX(strings.NewReader("\x00\x00\x08\x01\x40\x00\x00\x00"))
+	f()
 	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestAStreamIsHeldOnce(t *testing.T) {
+	body := strings.Repeat("\x01\x02\x03\x04", 1<<20)
+	file := strings.NewReader(gzipped(t, "\x00\x00\x08\x01\x00\x40\x00\x00"+body))
+	var got []byte
+	if took := allocatedBy(func() { got = optest.Must(data.ReadIDX(file)).Uint8s() }); took > len(body)*5/4 || string(got) != body {
+		t.Errorf("%d bytes took %d, or were changed", len(body), took)
+	}
+}
+
+func TestIDXHeaderAloneCannotTakeMemory(t *testing.T) {
+	var err error
+	took := allocatedBy(func() { _, err = data.ReadIDX(strings.NewReader("\x00\x00\x08\x01\x40\x00\x00\x00")) })
 	optest.WantError(t, err, "1073741824 bytes, but only 0 follow")
-	if took := after.TotalAlloc - before.TotalAlloc; took > 1<<20 {
+	if took > 1<<20 {
 		t.Errorf("allocated %d bytes", took)
 	}
 }

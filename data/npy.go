@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 )
@@ -37,7 +39,7 @@ func ReadNPY(r io.Reader) (_ *tensor.Dense, err error) {
 			axes[i] = len(axes) - 1 - i
 		}
 		shape, walk := array.Permuted(a.Shape, axes)
-		byRows := fail.Must(array.New(array.Host, a.WithShape(shape...)))
+		byRows := allocate(a.WithShape(shape...))
 		fail.Check(walk.Copy(array.Host, byRows.Buffer, a.Buffer))
 		a = byRows
 	}
@@ -72,6 +74,7 @@ func LoadNPZ(path string, names ...string) (_ map[string]*tensor.Dense, err erro
 			return nil, fmt.Errorf("there is no array %q, only %q", name, all)
 		}
 	}
+	fail.Check(pool.CheckRoom(int(min(MaxNPZBytes-room, math.MaxInt)), 1))
 	arrays := map[string]*tensor.Dense{}
 	for name, f := range members {
 		r := fail.Must(f.Open())
@@ -91,6 +94,7 @@ func Convert(v Value, dt tensor.Dtype) (_ *tensor.Dense, err error) {
 	if a.Classes > 0 || dt.Type == nil || !dtype.IsReal(dt) {
 		return nil, fmt.Errorf("cannot convert %v to %v; want a dense array and a real type", a.Spec, dt.Type)
 	}
+	fail.Check(pool.CheckRoom(a.Len(), dt.Size()))
 	return fail.Must(a.Convert(dt)).Dense(), nil
 }
 

@@ -11,3 +11,10 @@ func processLimits() (limits []uint64) {
 	}
 	return limits
 }
+
+// canMap reports whether the process's limits leave room for so many more bytes. No page is touched.
+func canMap(bytes int) bool {
+	const flags = syscall.MAP_PRIVATE | syscall.MAP_ANON | syscall.MAP_NORESERVE
+	region, err := syscall.Mmap(-1, 0, bytes, syscall.PROT_READ|syscall.PROT_WRITE, flags)
+	return err == nil && syscall.Munmap(region) == nil
+}

@@ -3,3 +3,5 @@
 package pool
 
 func processLimits() []uint64 { return nil }
+
+func canMap(int) bool { return true }
