@@ -4,6 +4,9 @@ import (
 	"slices"
 	"sync"
 
+	"gorgonia.org/gorgonia"
+
+	"github.com/nn/nn/device"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
@@ -75,7 +78,7 @@ func (b *batch) nextSlot() *slot {
 
 // reserve returns memory for an array.
 func (s *slot) reserve(on *kernel.Backend, spec array.Spec) kernel.Buffer {
-	if s.memory.Buffer.Len < spec.Len() {
+	if s.memory.Buffer.Len < spec.Len() || s.memory.Dtype != spec.Dtype || s.memory.Backend != on {
 		s.memory, s.value = fail.Must(array.New(on, spec)), nil
 	}
 	return s.memory.Buffer.Slice(0, spec.Len())
@@ -90,6 +93,21 @@ func (b *batch) add(on *kernel.Backend, spec array.Spec) kernel.Buffer {
 	}
 	b.values = append(b.values, s.value)
 	return a.Buffer
+}
+
+// addCopy appends a copy of v. What is no array is passed on as it is, for its reader to judge.
+func (b *batch) addCopy(v Value) {
+	a, err := array.Of(v)
+	if _, scalar := v.(gorgonia.Scalar); err != nil || scalar {
+		b.values = append(b.values, v)
+		return
+	}
+	to := a
+	to.Buffer = b.add(a.Backend, a.Spec)
+	fail.Check(array.Copy(to, a))
+	if _, placed := v.(*device.Array); placed {
+		b.values[len(b.values)-1] = array.Wrap[device.Array](to)
+	}
 }
 
 // taken is the type of a with one axis replaced by shape.

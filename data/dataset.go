@@ -21,7 +21,8 @@ type Value = device.Value
 type Dataset interface {
 	Len() int
 	// Batch gathers the given samples, in order. For a trainer it returns the model's inputs
-	// and then the target. It must not keep or change samples.
+	// and then the target. It must not keep or change samples. A loader copies the arrays,
+	// so the next call may overwrite them.
 	Batch(samples []int) ([]Value, error)
 }
 
@@ -46,8 +47,10 @@ func (s *source) Batch(samples []int) (_ []Value, err error) {
 func fill(d Dataset, into *batch, samples selection) {
 	if s, ours := d.(*source); ours {
 		s.fill(into, samples)
-	} else {
-		into.values = append(into.values, fail.Must(d.Batch(slices.Clone(samples.list())))...)
+		return
+	}
+	for _, v := range fail.Must(d.Batch(slices.Clone(samples.list()))) {
+		into.addCopy(v) // the dataset may write its next batch to the same memory
 	}
 }
 

@@ -102,6 +102,8 @@ func (e *Epoch) startFetch(into *batch) {
 			<-before.done
 			f.err = before.err
 		}
+		e.loader.fetching.Lock()
+		defer e.loader.fetching.Unlock()
 		if f.err == nil && !e.closed.Load() {
 			f.err = e.gather(into, i)
 		}

@@ -26,6 +26,8 @@ type Loader struct {
 	prefetch int
 	lengths  []int
 
+	fetching sync.Mutex // nested epochs prefetch in turn
+
 	mu           sync.Mutex
 	epoch, batch int // where the next epoch starts
 }

@@ -271,3 +271,35 @@ func TestEveryOrderIsEquallyLikely(t *testing.T) {
 		}
 	}
 }
+
+// reusing writes each batch over the last.
+type reusing struct{ buffer [4]int }
+
+func (*reusing) Len() int { return 40 }
+
+func (r *reusing) Batch(samples []int) ([]data.Value, error) {
+	return []data.Value{tensor.New(tensor.WithBacking(r.buffer[:copy(r.buffer[:], samples)]))}, nil
+}
+
+func TestADatasetMayReuseItsBuffer(t *testing.T) {
+	for ahead := range 4 {
+		loader := optest.Must(data.FromDataset(new(reusing), data.BatchSize(4), data.Prefetch(ahead)))
+		var kept []data.Value
+		for batch, err := range loader.All() {
+			optest.NoError(t, err)
+			kept = append(kept, batch[0])
+			var got []int
+			for e := loader.Epoch().Reuse(); e.Next(); {
+				got = append(got, ints(e.Batch()[0])...)
+			}
+			if !slices.Equal(got, upTo(40)) {
+				t.Fatalf("with Prefetch(%d), an inner loop has %v", ahead, got)
+			}
+		}
+		for i, batch := range kept {
+			if got := ints(batch); !slices.Equal(got, upTo(40)[4*i:][:4]) {
+				t.Fatalf("with Prefetch(%d), batch %d is %v", ahead, i, got)
+			}
+		}
+	}
+}
