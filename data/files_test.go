@@ -3,9 +3,11 @@ package data_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"image"
 	"image/color"
+	"image/gif"
 	"image/jpeg"
 	"image/png"
 	"os"
@@ -14,6 +16,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/data"
@@ -115,9 +119,43 @@ func TestImageFolder(t *testing.T) {
 
 	optest.NoError(t, os.WriteFile(filepath.Join(dir, "dog", "a.png"), []byte("<html>"), 0o600))
 	_, err = images.Batch([]int{1})
-	optest.WantError(t, err, "a.png", "not a PNG or JPEG")
+	optest.WantError(t, err, "a.png", "not a PNG, JPEG")
 	_, _, err = data.ImageFolder(filepath.Join(dir, "cat"), data.ImageFormat{Height: 1, Width: 1})
 	optest.WantError(t, err, "no folders")
 	_, _, err = data.ImageFolder(dir, data.ImageFormat{})
 	optest.WantError(t, err, "height 0")
+}
+
+func TestImageFolderLeavesNoImageOut(t *testing.T) {
+	dir, elsewhere, format := t.TempDir(), t.TempDir(), data.ImageFormat{Height: 1, Width: 1}
+	red := image.NewPaletted(image.Rect(0, 0, 1, 1), color.Palette{color.NRGBA{255, 0, 0, 255}})
+	for _, name := range []string{"a.jfif", "b", "c.jpg_large"} {
+		writeImage(t, filepath.Join(dir, "cat", name), 1, red.Palette[0])
+	}
+	var asBMP, asGIF, asTIFF bytes.Buffer
+	optest.NoError(t, errors.Join(bmp.Encode(&asBMP, red), gif.Encode(&asGIF, red, nil), tiff.Encode(&asTIFF, red, nil)))
+	// A lossless WebP of one pixel, whose five prefix codes each have one symbol.
+	const asWebP = "RIFF\x18\x00\x00\x00WEBPVP8L\x0c\x00\x00\x00\x2f\x00\x00\x00\x00\x88\xfe\x47\xff\x03\x00\x00"
+	for name, content := range map[string]string{"d.bmp": asBMP.String(), "e.gif": asGIF.String(), "f.tiff": asTIFF.String(), "g.webp": asWebP} {
+		optest.NoError(t, os.WriteFile(filepath.Join(dir, "cat", name), []byte(content), 0o600))
+	}
+	check := func(want int) {
+		images, _, err := data.ImageFolder(dir, format)
+		if optest.NoError(t, err); images.Len() != want {
+			t.Fatalf("found %d images, want %d", images.Len(), want)
+		}
+		optest.Close(t, "pixels", optest.Must(images.Batch(upTo(want)))[0], optest.Of(slices.Repeat([]int{1, 0, 0}, want), want, 3, 1, 1), 0.01)
+	}
+	check(7)
+	writeImage(t, filepath.Join(elsewhere, "a.png"), 1, red.Palette[0])
+	if err := os.Symlink(elsewhere, filepath.Join(dir, "cat", "linked")); err != nil {
+		t.Skip(err)
+	}
+	check(8)
+	optest.NoError(t, os.Symlink(dir, filepath.Join(elsewhere, "up")))
+	_, _, err := data.ImageFolder(dir, format)
+	optest.WantError(t, err, "up is a link")
+	optest.NoError(t, os.WriteFile(filepath.Join(dir, "cat", "IMG.HEIC"), nil, 0o600))
+	_, _, err = data.ImageFolder(dir, format)
+	optest.WantError(t, err, "IMG.HEIC", "convert")
 }

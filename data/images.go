@@ -3,6 +3,7 @@ package data
 import (
 	"errors"
 	"fmt"
+	"image"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ const (
 )
 
 // ImageFormat is how images become float32 [channels, Height, Width], from 0 to 1. Those of
-// another size are stretched to fit, transparent parts are white, and a JPEG is turned
+// another size are stretched to fit, transparent parts are white, and a photograph is turned
 // upright as its EXIF orientation says.
 type ImageFormat struct {
 	Height, Width int  // in pixels, each at least 1
@@ -43,17 +44,18 @@ func (f ImageFormat) spec(images int) array.Spec {
 	return array.Spec{Dtype: tensor.Float32, Shape: []int{images, channels, f.Height, f.Width}}
 }
 
-// LoadImages reads PNG and JPEG files as one batch, [images, channels, height, width].
+// LoadImages reads PNG, JPEG, WebP, BMP, GIF and TIFF files as one batch, [images, channels, height, width].
 func LoadImages(format ImageFormat, paths ...string) (_ *tensor.Dense, err error) {
 	defer fail.Guard("images", &err)
-	a := fail.Must(array.New(array.Host, format.spec(len(paths))))
+	a := allocate(format.spec(len(paths)))
 	fail.Check(format.loadAll(kernel.Elems[float32](a.Buffer), paths))
 	return a.Dense(), nil
 }
 
-// ImageFolder returns the PNG and JPEG files below each folder in dir, and the folders' sorted
+// ImageFolder returns the images below each folder in dir, and the folders' sorted
 // names, which are the classes. A batch is the images, read when it is gathered, and their
-// one-hot classes. Hidden files and folders, and files of other types, are passed over.
+// one-hot classes. Links are followed. Hidden files and folders, and files that are no images, are
+// passed over; an image that [LoadImages] cannot decode is an error.
 func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, err error) {
 	defer fail.Guard("image folder", &err)
 	format.spec(1)
@@ -64,7 +66,10 @@ func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, 
 		if isHidden(entry.Name()) || !fail.Must(os.Stat(folder)).IsDir() {
 			continue
 		}
-		found := fail.Must(imagesBelow(folder))
+		found := imagesBelow(folder, fail.Must(os.Stat(dir)))
+		if len(found) == 0 {
+			return nil, nil, fmt.Errorf("%s has no %s files", folder, imageFormats)
+		}
 		paths, classes = append(paths, found...), append(classes, slices.Repeat([]uint32{uint32(len(names))}, len(found))...)
 		names = append(names, entry.Name())
 	}
@@ -84,22 +89,43 @@ func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, 
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }
 
-func imagesBelow(folder string) (paths []string, err error) {
-	err = fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || path == ".":
-			return err
-		case isHidden(entry.Name()) && entry.IsDir():
-			return fs.SkipDir
-		case !isHidden(entry.Name()) && !entry.IsDir() && slices.Contains([]string{".png", ".jpg", ".jpeg"}, strings.ToLower(filepath.Ext(path))):
-			paths = append(paths, filepath.Join(folder, path))
-		}
-		return nil
-	})
-	if err == nil && len(paths) == 0 {
-		err = fmt.Errorf("%s has no PNG or JPEG files", folder)
+// Extensions of the images that can be decoded, and of those that cannot.
+var (
+	decodedImages = strings.Fields(".png .apng .jpg .jpeg .jpe .jfif .jif .pjpeg .pjp .webp .bmp .dib .gif .tif .tiff")
+	otherImages   = strings.Fields(".heic .heif .avif .jxl .jp2 .j2k .ppm .pgm .pbm .pnm .tga .exr .hdr .psd .svg " +
+		".dcm .dng .cr2 .cr3 .nef .arw")
+)
+
+// imagesBelow follows links. A link to one of the folders that it is in, which are given, is an error.
+func imagesBelow(folder string, within ...fs.FileInfo) (paths []string) {
+	self := fail.Must(os.Stat(folder))
+	if slices.ContainsFunc(within, func(outer fs.FileInfo) bool { return os.SameFile(outer, self) }) {
+		fail.With("%s is a link to a folder that contains it", folder)
 	}
-	return paths, err
+	for _, entry := range fail.Must(os.ReadDir(folder)) {
+		path, extension := filepath.Join(folder, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		switch {
+		case isHidden(entry.Name()):
+		case entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && fail.Must(os.Stat(path)).IsDir():
+			paths = append(paths, imagesBelow(path, append(within, self)...)...)
+		case slices.Contains(otherImages, extension):
+			fail.With("%s is an image that cannot be decoded; convert it to one of %s", path, imageFormats)
+		case slices.Contains(decodedImages, extension) || startsAsImage(path):
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// startsAsImage finds images whose names do not say so, as downloads often are.
+func startsAsImage(path string) bool {
+	if !fail.Must(os.Stat(path)).Mode().IsRegular() {
+		return false
+	}
+	file := fail.Must(os.Open(path))
+	defer file.Close()
+	_, _, err := image.DecodeConfig(file)
+	return err == nil
 }
 
 func (f ImageFormat) loadAll(dst []float32, paths []string) error {

@@ -4,18 +4,27 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/jpeg" // registers the format
+	_ "image/gif"  // registers the format
+	_ "image/jpeg" // likewise
 	_ "image/png"  // likewise
 	"io"
 	"math"
 	"os"
 
 	"github.com/bep/imagemeta"
+	_ "golang.org/x/image/bmp" // likewise
 	"golang.org/x/image/draw"
+	_ "golang.org/x/image/tiff" // likewise
+	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/fail"
 )
+
+const imageFormats = "PNG, JPEG, WebP, BMP, GIF or TIFF"
+
+// withEXIF has the formats that may state an orientation.
+var withEXIF = map[string]imagemeta.ImageFormat{"jpeg": imagemeta.JPEG, "webp": imagemeta.WebP, "tiff": imagemeta.TIFF}
 
 // picture is an image as it is stored, and how to turn it upright.
 type picture struct {
@@ -42,11 +51,11 @@ func loadPicture(path string) (p picture, err error) {
 	fromStart := func() io.ReadSeeker { return io.NewSectionReader(file, 0, math.MaxInt64) }
 	header, format, err := image.DecodeConfig(fromStart())
 	if err != nil {
-		return p, fmt.Errorf("not a PNG or JPEG image: %w", err)
+		return p, fmt.Errorf("not a %s image: %w", imageFormats, err)
 	}
 	fail.Check(checkPixels(header, format, fail.Must(file.Stat()).Size()))
-	if format == "jpeg" {
-		p.turn = orientation(fromStart())
+	if container, ok := withEXIF[format]; ok {
+		p.turn = orientation(fromStart(), container)
 	}
 	p.Image, _, err = image.Decode(fromStart())
 	return p, err
@@ -65,16 +74,17 @@ func checkPixels(header image.Config, format string, fileSize int64) error {
 	} else if paletted || header.ColorModel == color.GrayModel {
 		perByte = 8 * deflateRatio
 	}
-	if int64(w*h) > perByte*fileSize {
+	// The other formats can hold a plain image of any size in a few bytes.
+	if (format == "png" || format == "jpeg" || format == "bmp") && int64(w*h) > perByte*fileSize {
 		return fmt.Errorf("the file is cut short: its %d bytes cannot hold %d×%d pixels", fileSize, w, h)
 	}
 	const widestPixel = 8 // 16-bit RGBA
-	return pool.CheckMemory(w*h, widestPixel)
+	return pool.CheckRoom(w*h, widestPixel)
 }
 
-// orientation takes a JPEG with damaged metadata as upright, as viewers do.
-func orientation(r io.ReadSeeker) (t turn) {
-	_, _ = imagemeta.Decode(imagemeta.Options{R: r, ImageFormat: imagemeta.JPEG, Sources: imagemeta.EXIF,
+// orientation takes an image with damaged metadata as upright, as viewers do.
+func orientation(r io.ReadSeeker, container imagemeta.ImageFormat) (t turn) {
+	_, _ = imagemeta.Decode(imagemeta.Options{R: r, ImageFormat: container, Sources: imagemeta.EXIF,
 		ShouldHandleTag: func(tag imagemeta.TagInfo) bool { return tag.Tag == "Orientation" && tag.Namespace == "IFD0" },
 		HandleTag: func(tag imagemeta.TagInfo) error {
 			if code, ok := tag.Value.(uint16); ok {
@@ -85,18 +95,33 @@ func orientation(r io.ReadSeeker) (t turn) {
 	return t
 }
 
-// stretched draws an image over white at another size.
-func stretched(from image.Image, size image.Point) *image.RGBA {
+// isDeep reports whether an image has 16 bits a channel.
+func isDeep(m image.Image) bool {
+	switch m.(type) {
+	case *image.Gray16, *image.RGBA64, *image.NRGBA64:
+		return true
+	}
+	return false
+}
+
+// stretched draws an image over white at another size, as an *image.RGBA or, if it is deep, an *image.RGBA64.
+func stretched(from image.Image, size image.Point) draw.Image {
 	have := from.Bounds().Size()
 	if have.X < size.X && have.Y > size.Y { // the scaler would widen every row first, at 32 bytes a pixel
 		return stretched(stretched(from, image.Pt(have.X, size.Y)), size)
 	}
-	canvas := image.NewRGBA(image.Rectangle{Max: size})
-	draw.Draw(canvas, canvas.Rect, image.NewUniform(color.White), image.Point{}, draw.Src)
-	if have == size {
-		draw.Draw(canvas, canvas.Rect, from, from.Bounds().Min, draw.Over)
+	fail.Check(pool.CheckRoom(size.X*max(have.Y, size.Y), 32))
+	var canvas draw.Image
+	if isDeep(from) {
+		canvas = image.NewRGBA64(image.Rectangle{Max: size})
 	} else {
-		draw.BiLinear.Scale(canvas, canvas.Rect, from, from.Bounds(), draw.Over, nil)
+		canvas = image.NewRGBA(image.Rectangle{Max: size})
+	}
+	draw.Draw(canvas, canvas.Bounds(), image.NewUniform(color.White), image.Point{}, draw.Src)
+	if have == size {
+		draw.Draw(canvas, canvas.Bounds(), from, from.Bounds().Min, draw.Over)
+	} else {
+		draw.BiLinear.Scale(canvas, canvas.Bounds(), from, from.Bounds(), draw.Over, nil)
 	}
 	return canvas
 }
@@ -106,8 +131,15 @@ func (f ImageFormat) fill(dst []float32, p picture) {
 	if p.turn.swap {
 		size = image.Pt(f.Height, f.Width)
 	}
-	canvas := stretched(p.Image, size)
-	first, across, down := 0, 4, canvas.Stride
+	var stored []byte
+	pixelBytes, white := 4, float32(math.MaxUint8)
+	switch canvas := stretched(p.Image, size).(type) {
+	case *image.RGBA:
+		stored = canvas.Pix
+	case *image.RGBA64:
+		stored, pixelBytes, white = canvas.Pix, 8, math.MaxUint16
+	}
+	first, across, down := 0, pixelBytes, pixelBytes*size.X
 	if p.turn.reverseX {
 		first, across = first+(size.X-1)*across, -across
 	}
@@ -120,12 +152,15 @@ func (f ImageFormat) fill(dst []float32, p picture) {
 	pixels := f.Height * f.Width
 	for y := range f.Height {
 		for x := range f.Width {
-			i, pixel := y*f.Width+x, canvas.Pix[first+y*down+x*across:]
+			i, pixel := y*f.Width+x, stored[first+y*down+x*across:]
 			r, g, b := float32(pixel[0]), float32(pixel[1]), float32(pixel[2])
+			if pixelBytes == 8 { // big-endian
+				r, g, b = 256*r+g, 256*b+float32(pixel[3]), 256*float32(pixel[4])+float32(pixel[5])
+			}
 			if f.Gray {
-				dst[i] = (299*r + 587*g + 114*b) / 255000
+				dst[i] = float32(299*float64(r)+587*float64(g)+114*float64(b)) / (1000 * white)
 			} else {
-				dst[i], dst[pixels+i], dst[2*pixels+i] = r/255, g/255, b/255
+				dst[i], dst[pixels+i], dst[2*pixels+i] = r/white, g/white, b/white
 			}
 		}
 	}

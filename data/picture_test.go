@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"image"
+	"image/color"
+	"image/draw"
 	"image/jpeg"
+	"image/png"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,5 +45,24 @@ func TestJPEGIsTurnedUpright(t *testing.T) {
 		}
 		got := optest.Must(data.LoadImages(format, fileWith(t, oriented(byte(orientation)))))
 		optest.Close(t, fmt.Sprint("orientation ", orientation), got, optest.Of(want, 1, 1, format.Height, format.Width), 0.01)
+	}
+}
+
+func TestSixteenBitsAreKept(t *testing.T) {
+	bounds := image.Rect(0, 0, 4096, 2)
+	for _, picture := range []draw.Image{image.NewGray16(bounds), image.NewRGBA64(bounds)} {
+		want := make([]float64, 4096)
+		for x := range want {
+			want[x] = float64(x) / 65535
+			picture.Set(x, 0, color.Gray16{Y: uint16(x)})
+			picture.Set(x, 1, color.Gray16{Y: uint16(x)})
+		}
+		var file bytes.Buffer
+		optest.NoError(t, png.Encode(&file, picture))
+		path := fileWith(t, file.Bytes())
+		whole := optest.Must(data.LoadImages(data.ImageFormat{Height: 2, Width: 4096}, path))
+		optest.Close(t, "colour", whole, optest.Of(slices.Repeat(want, 6), 1, 3, 2, 4096), 1e-7)
+		scaled := optest.Must(data.LoadImages(data.ImageFormat{Height: 1, Width: 4096, Gray: true}, path))
+		optest.Close(t, "scaled", scaled, optest.Of(want, 1, 1, 1, 4096), 2.0/65535)
 	}
 }
