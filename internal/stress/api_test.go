@@ -35,6 +35,7 @@ var functions = []any{
 	conv.MaxPool1D, conv.MaxPool2D, conv.MaxPool3D, conv.Resize, conv.Upsample, conv.OutputPadding, conv.Causal, conv.Dilation,
 	conv.Padding, conv.PaddingSides, conv.Same, conv.Stride,
 	data.Convert, data.Lengths, data.LoadIDX, data.LoadImages, data.LoadNPY, data.LoadNPZ, data.ReadIDX, data.ReadNPY,
+	data.Encoding, data.KeepRows, data.RowNames, data.SkipRows,
 	data.Decimal, data.Float64, data.HeaderRow, data.Missing, data.NoHeader, data.Separator, data.Arrays, data.ArraysAlong,
 	data.ImageFolder, data.Sequences, data.Split, data.Subset, data.Windows, data.Zip, data.FromDataset, data.NewLoader,
 	data.Streams, data.BatchSize, data.Bucket, data.DropLast, data.Prefetch, data.Shuffle, data.LoadCSV, data.ReadCSV,

@@ -77,17 +77,17 @@ func TestBadFilesUnderAMemoryCap(t *testing.T) {
 		cause string
 	}{
 		{loadCSV, []byte("a,b\n1,2\n"), 2 * gib, "past the limit"},
-		{loadCSV, []byte("PK"), gib / 2, "not UTF-8"},
+		{loadCSV, []byte("PK"), gib / 2, "cannot allocate"},
 		{loadIDX, idxHeader(gib), gib - 1, "but only"},
 		{loadIDX, idxHeader(2), gib, "more follow"},
 		{loadIDX, idxHeader(gib), gib, "cannot allocate"},
 		{loadIDX, idxHeader(math.MaxUint32, math.MaxUint32, 2), 0, "past the limit"},
-		{loadIDX, gzipped(idxHeader(gib / 4)), 0, "but only 0"},
+		{loadIDX, gzipped(idxHeader(gib / 8)), 0, "but only 0"},
 		{loadIDX, gzipped(idxHeader(gib)), 0, "cannot allocate"},
 		{loadNPY, npyHeader("(1073741824,)"), 3 * gib, "but only"},
 		{loadNPY, npyHeader("(1073741824,)"), 4 * gib, "cannot allocate"},
 		{loadNPY, npyHeader("(4294967296, 4294967296)"), 0, "the limit"},
-		{loadNPZ, npz(npyHeader("(100000000,)"), 4e8), 0, "EOF"},
+		{loadNPZ, npz(npyHeader("(25000000,)"), 1e8+200), 0, "EOF"},
 		{loadNPZ, npz(npyHeader("(2,)"), 1<<40), 0, "the limit"},
 		{loadNPZ, []byte("PK"), 2 * gib, "not a valid zip"},
 		{loadImage, pngClaiming(11000, 11000), 0, "cut short"},
@@ -95,7 +95,7 @@ func TestBadFilesUnderAMemoryCap(t *testing.T) {
 		{loadImage, pngClaiming(11000, 11000), gib, "cannot allocate"},
 		{loadImage, pngClaiming(1, 1<<27), gib, "65536 a side"},
 		{loadImage, jpegClaiming(65535, 65535), gib, "at most"},
-		{loadImage, nil, gib, "not a PNG or JPEG"},
+		{loadImage, nil, gib, "not a PNG, JPEG"},
 		{loadWeights, weight("[32768,32768]", 4*gib), 4 * gib, "misshapen"},
 		{loadWeights, weight("[32768,32768]", 4*gib), 3 * gib, "cut short"},
 		{loadWeights, weight("[4294967296,4294967296]", 0), 0, "corrupt"},
@@ -107,6 +107,24 @@ func TestBadFilesUnderAMemoryCap(t *testing.T) {
 		optest.NoError(t, os.Truncate(path, int64(len(c.start))+c.zeros))
 		refused(t, c.cause, func() error { return c.load(path) })
 	}
+}
+
+// Under ulimit -v, Go has reserved much of the limit before a file is opened.
+func TestFilesLargerThanTheAddressSpaceLeft(t *testing.T) {
+	if !capped(t) {
+		return
+	}
+	const left, size = 200 << 20, 300 << 20
+	var pages uint64
+	optest.Must(fmt.Sscan(string(optest.Must(os.ReadFile("/proc/self/statm"))), &pages))
+	limit := pages*uint64(os.Getpagesize()) + left
+	optest.NoError(t, syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}))
+	path := write(t, tempPath(t), []byte("a,b\n1,2\n"))
+	optest.NoError(t, loadCSV(path))
+	optest.NoError(t, os.Truncate(path, size))
+	refused(t, "cannot allocate", func() error { return loadCSV(path) })
+	refused(t, "cannot allocate", func() error { return loadIDX(write(t, path, gzipped(idxHeader(size)))) })
+	refused(t, "cannot allocate", func() error { return loadNPZ(write(t, path, npz(npyHeader(fmt.Sprintf("(%d,)", size/4)), size))) })
 }
 
 func TestHugeShapesUnderAMemoryCap(t *testing.T) {
