@@ -10,9 +10,12 @@ import (
 	"time"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/data"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
+	"github.com/nn/nn/loss"
 	"github.com/nn/nn/solver"
+	"github.com/nn/nn/train"
 )
 
 type part struct {
@@ -101,6 +104,21 @@ func TestLoadChangesOnlyWhatJSONHolds(t *testing.T) {
 	optest.NoError(t, model.Load(path))
 	if c.Rate != 1 || c.hidden != "kept" || c.Skipped != "kept" || c.Pointer.hidden != "kept" {
 		t.Errorf("after a NaN, got %+v", c)
+	}
+}
+
+func TestKeepBestLeavesUnexportedFields(t *testing.T) {
+	model, attached := newModel(mlp()), part{hidden: "kept"}
+	optest.NoError(t, model.Attach("part", &attached))
+	loader := optest.Must(data.NewLoader(optest.Random32(1, 2, 4), optest.Random32(2, 2, 3)))
+	optest.Must(train.New(model, loss.MSE(), solver.NewSGD(0.1)).Fit(t.Context(), loader, train.Epochs(3),
+		train.KeepBest(tempFile(t, nil)), train.JudgeBy(func(e train.Epoch) float64 { return float64(e.Number) }),
+		train.AfterStep(func(step int, _ float64) error {
+			attached.Size = step
+			return nil
+		})))
+	if attached != (part{1, "kept"}) {
+		t.Errorf("got %+v", attached)
 	}
 }
 

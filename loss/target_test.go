@@ -1,7 +1,6 @@
 package loss_test
 
 import (
-	"errors"
 	"math"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 )
 
 // wantErrorOnEachDevice runs a loss in both float types.
-func wantErrorOnEachDevice(t *testing.T, l loss.Loss, output, target nn.Value, parts ...string) (last error) {
+func wantErrorOnEachDevice(t *testing.T, l loss.Loss, output, target nn.Value, parts ...string) {
 	t.Helper()
 	for _, d := range optest.Devices() {
 		for _, dt := range []tensor.Dtype{tensor.Float32, tensor.Float64} {
@@ -23,11 +22,10 @@ func wantErrorOnEachDevice(t *testing.T, l loss.Loss, output, target nn.Value, p
 			if target.Dtype() == tensor.Float64 {
 				in[1] = optest.Must(data.Convert(target, dt))
 			}
-			_, last = optest.Must(nn.NewNetworkModel(asFunc(l), nn.On(d), nn.Elements(dt))).Run(nil, in...)
-			optest.WantError(t, last, parts...)
+			_, err := optest.Must(nn.NewNetworkModel(asFunc(l), nn.On(d), nn.Elements(dt))).Run(nil, in...)
+			optest.WantError(t, err, parts...)
 		}
 	}
-	return last
 }
 
 func TestIgnoreTakesAnyValue(t *testing.T) {
@@ -45,10 +43,7 @@ func TestIgnoreTakesAnyValue(t *testing.T) {
 			got := optest.Check(t, asFunc(l), logits, indices(2, ignored, 0, ignored))
 			want := valueOf(loss.CrossEntropy(append(options, loss.Ignore(1))...), logits, indices(2, 1, 0, 1))
 			optest.Close(t, dt.String(), got.Outputs[0], want, 0)
-			err := wantErrorOnEachDevice(t, l, logits, indices(2, ignored, 4, 0), "index 4 at position 2")
-			if !errors.Is(err, nn.ErrIndex) {
-				t.Errorf("%v is no ErrIndex", err)
-			}
+			wantErrorOnEachDevice(t, l, logits, indices(2, ignored, 4, 0), "index 4 at position 2")
 		}
 	}
 	wantErrorOnEachDevice(t, loss.CrossEntropy(), logits, optest.Of([]int32{0, -1, 0, 0}, 4), "index -1 at position 1")

@@ -2,9 +2,12 @@ package kernel
 
 import "fmt"
 
-// How far rounding may take a probability outside [0, 1], and a distribution's sum from 1.
-// The second allows for probabilities that were written with two decimals.
-const ProbabilitySlack, DistributionSlack = 1e-4, 0.02
+const (
+	// ProbabilitySlack is how far rounding may take a probability outside [0, 1].
+	ProbabilitySlack = 1e-4
+	// DistributionSlack is how far a row's sum may be from 1. It allows for numbers written with two decimals.
+	DistributionSlack = 0.02
+)
 
 // CopyProbabilities copies Src to Dst. It fails with a *ProbabilityError for the first element outside
 // [0, 1], or else for the first row that does not sum to 1.
