@@ -162,7 +162,8 @@ func normsIgnoreScale[T float32 | float64](t *testing.T, share float64, factors 
 					got := trained(d, c.build(layers.Epsilon(0)), c.shape, converted[T](xs, factor), converted[T](dys, 1))
 					got[1] = converted[float64](got[1], factor)
 					for i := range want {
-						agree(t, fmt.Sprintf("%s norm of %v times %v on %s, result %d", name, xs, factor, where, i), got[i], want[i], share, 1)
+						what := fmt.Sprintf("%s norm of %v times %v on %s, result %d", name, xs, factor, where, i)
+						agree(t, what, got[i], want[i], share, 1)
 					}
 				}
 			}

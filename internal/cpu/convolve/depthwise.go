@@ -44,7 +44,9 @@ type banding[T kernel.Float] struct {
 	rows, bands      int // in a band, and in a plane
 }
 
-func newBanding[T kernel.Float](g *kernel.ConvGeometry, y, x kernel.Buffer, ySize, xSize kernel.Spatial, fewestRows int) *banding[T] {
+func newBanding[T kernel.Float](g *kernel.ConvGeometry, y, x kernel.Buffer, ySize, xSize kernel.Spatial,
+	fewestRows int,
+) *banding[T] {
 	bytes := max(ySize.Volume(), xSize.Volume()) * int(y.Dtype.Size())
 	rows := ints.RoundUp(ints.CeilDiv(ySize[1], max(min(bytes/bandBytes, ySize[1]/fewestRows), 1)), 2)
 	return &banding[T]{kernel.Elems[T](y), kernel.Elems[T](x), ySize, xSize, g.Groups, g.Batch * g.Groups, rows, ints.CeilDiv(ySize[1], rows)}
@@ -96,7 +98,8 @@ func biasOf[T kernel.Float](bias []T, channel int) T {
 }
 
 func slideForward[T kernel.Float](c *kernel.Conv) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In, bandRows), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
+	p := newBanding[T](&c.ConvGeometry, c.Y, c.X, c.Out, c.In, bandRows)
+	w, bias, fn := kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	stride, pad := c.Stride[1], c.PadBegin
 	run := [...]slide[T]{1: slide1Vector[T], 2: slide2Vector[T]}[stride]
 	p.each(0, func(b *band[T], _ []T) {
@@ -106,7 +109,8 @@ func slideForward[T kernel.Float](c *kernel.Conv) {
 }
 
 func slideInputGrad[T kernel.Float](c *kernel.ConvInputGrad) {
-	p, w, bias, fn := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out, bandRows), kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
+	p := newBanding[T](&c.ConvGeometry, c.DX, c.DY, c.In, c.Out, bandRows)
+	w, bias, fn := kernel.Elems[T](c.W), kernel.Elems[T](c.Bias), c.Fn
 	pad := c.PadBegin
 	if c.Stride[1] == 1 {
 		flipped := pool.Borrow[T](len(w))

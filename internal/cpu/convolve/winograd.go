@@ -259,8 +259,9 @@ func (m *winograd[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) 
 	for phase := range m.phaseCounts().Volume() {
 		filters := m.pointsOf(panel, phase)
 		multiply := func(from, to int, add []T) {
+			batch := lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch}
 			m.multiply(m.Broadcast, s.products[from*m.productPitch:], s.operand[from*m.operandPitch:], filters[from*m.panelPitch:],
-				add, 0, m.tileAt[:b.size.volume()], m.depthAt, lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch})
+				add, 0, m.tileAt[:b.size.volume()], m.depthAt, batch)
 		}
 		multiply(0, one, s.zeros)
 		multiply(one, one+1, bias)
@@ -273,7 +274,7 @@ func (m *winograd[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) 
 
 func (m *winograd[T]) mend(j *job[T], s *scratch[T], band int, panel, bias []T, c bundle) {
 	finite := m.isFinite(s, c)
-	m.restoreZeros(s, panel, bias)
+	m.restoreZeros(s, panel, bias, finite)
 	if !finite {
 		m.sumAgain(j, s, band, bias, c)
 	}

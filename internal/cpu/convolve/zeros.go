@@ -2,6 +2,7 @@ package convolve
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 )
 
@@ -18,6 +19,13 @@ type support struct {
 	merged []uint16 // masks for all channels at once
 	blank  []int    // the lines of s.out whose windows are all zero
 	listed bool     // whether blank is that of this box
+	links  []link   // of one bundle and phase
+}
+
+// link is a tap and channel of src at which some lanes of a bundle have weights that are not zero.
+type link struct {
+	at             int // among the masks, from the start of a window
+	channel, lanes uint16
 }
 
 func (p *support) forget() { p.settled, p.listed = false, false }
@@ -64,28 +72,33 @@ func (m *winograd[T]) surveyWindow(s *scratch[T], line, image, lanes int) {
 	p.settled = p.covered == s.box.size[0] && !p.sparse && !m.readsBlank
 }
 
-// eachResult calls visit with each line of the box in s.out, where its window starts among the masks, and its taps.
-func (m *winograd[T]) eachResult(b *box, visit func(at, window int, taps []placedTap)) {
+// eachResult calls visit with each line of a phase in s.out, and where its window starts among the masks.
+func (m *winograd[T]) eachResult(b *box, phase int, visit func(at, window int)) {
 	steps := m.window.cellSteps(1)
 	down, across := m.axes[1].step*m.window.size[2], m.axes[2].step
-	for phase, taps := range m.taps {
-		m.eachRow(b, phase, func(image, z, y, at, length int) {
-			for x := range length {
-				visit(at+x*m.Lanes, image*steps[0]+z*steps[1]+y*down+x*across, taps)
-			}
-		})
-	}
+	m.eachRow(b, phase, func(image, z, y, at, length int) {
+		for x := range length {
+			visit(at+x*m.Lanes, image*steps[0]+z*steps[1]+y*down+x*across)
+		}
+	})
 }
 
 // restoreZeros sets each result whose terms are all zero to its bias.
-func (m *winograd[T]) restoreZeros(s *scratch[T], panel, bias []T) {
-	switch masks, sparse := m.filterMasks(panel); {
-	case s.support.settled:
-	case *sparse:
-		m.restoreLanes(s, masks, bias)
-	default:
-		for _, at := range m.blankLines(s) {
+func (m *winograd[T]) restoreZeros(s *scratch[T], panel, bias []T, finite bool) {
+	if s.support.settled {
+		return
+	}
+	for _, at := range m.blankLines(s) {
+		if finite {
+			copy(s.out[at:], bias)
+		} else {
 			restore(s.out[at:], bias, laneMask(m.Lanes))
+		}
+	}
+	masks, sparse := m.filterMasks(panel)
+	if *sparse {
+		for phase := range m.taps {
+			m.restoreLanes(s, phase, masks, bias)
 		}
 	}
 }
@@ -100,49 +113,63 @@ func restore[T float32 | float64](line, bias []T, lanes int) {
 	}
 }
 
-// blankLines serves all bundles that have no zero weight.
+// blankLines lists them once for all the bundles of a box.
 func (m *winograd[T]) blankLines(s *scratch[T]) []int {
 	p := &s.support
 	if p.listed {
 		return p.blank
 	}
 	size := len(p.masks) / m.inLines
-	merged := append(p.merged[:0], p.masks[:size]...)
+	merged := resized(p.merged, size)
+	copy(merged, p.masks)
 	for line := 1; line < m.inLines; line++ {
 		for i, mask := range p.masks[line*size:][:len(merged)] {
 			merged[i] |= mask
 		}
 	}
 	p.merged, p.blank, p.listed = merged, p.blank[:0], true
-	m.eachResult(&s.box, func(at, window int, taps []placedTap) {
-		for i := range taps {
-			if merged[window+taps[i].inWindow] != 0 {
-				return
+	for phase, taps := range m.taps {
+		m.eachResult(&s.box, phase, func(at, window int) {
+			for i := range taps {
+				if merged[window+taps[i].inWindow] != 0 {
+					return
+				}
 			}
-		}
-		p.blank = append(p.blank, at)
-	})
+			p.blank = append(p.blank, at)
+		})
+	}
 	return p.blank
 }
 
-// restoreLanes is for a bundle with zero weights, whose lanes differ in what they read.
-func (m *winograd[T]) restoreLanes(s *scratch[T], filters []uint16, bias []T) {
+// restoreLanes is for the lines that are not blank, in a bundle whose zero weights make its lanes differ.
+func (m *winograd[T]) restoreLanes(s *scratch[T], phase int, filters []uint16, bias []T) {
+	p, shift := &s.support, bits.TrailingZeros(uint(m.Lanes))
 	var reached uint16 // a filter of zeros gives its bias already
-	for _, mask := range filters {
-		reached |= mask
-	}
-	masks, size, volume := s.support.masks, len(s.support.masks)/m.inLines, m.kernel.Volume()
-	shift := bits.TrailingZeros(uint(m.Lanes))
-	m.eachResult(&s.box, func(at, window int, taps []placedTap) {
-		idle := reached
-		for line := 0; line < m.inLines && idle != 0; line++ {
-			for i := 0; i < len(taps) && idle != 0; i++ {
-				filterAt := m.filterAt[line*m.Lanes*volume+taps[i].weight:]
-				for live := masks[line*size+window+taps[i].inWindow]; live != 0 && idle != 0; live &= live - 1 {
-					idle &^= filters[filterAt[bits.TrailingZeros16(live)*volume]>>shift]
-				}
+	p.links = p.links[:0]
+	for _, t := range m.taps[phase] {
+		for c := range m.in {
+			lanes := filters[m.filterAt[c*m.kernel.Volume()+t.weight]>>shift]
+			if lanes != 0 {
+				p.links = append(p.links, link{c>>shift*len(p.merged) + t.inWindow, uint16(c & (m.Lanes - 1)), lanes})
+				reached |= lanes
 			}
 		}
-		restore(s.out[at:], bias, int(idle))
+	}
+	next, _ := slices.BinarySearch(p.blank, phase*m.outPhase)
+	m.eachResult(&s.box, phase, func(at, window int) {
+		if next < len(p.blank) && p.blank[next] == at {
+			next++
+			return
+		}
+		restore(s.out[at:], bias, int(idleLanes(p.links, p.masks[window:], reached)))
 	})
+}
+
+// idleLanes returns the lanes that no link joins to an element that is not zero.
+func idleLanes(links []link, masks []uint16, lanes uint16) uint16 {
+	for i := 0; i < len(links) && lanes != 0; i++ {
+		l := &links[i]
+		lanes &^= l.lanes & -(masks[l.at] >> (l.channel & 15) & 1)
+	}
+	return lanes
 }

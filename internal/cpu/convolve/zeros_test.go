@@ -152,7 +152,8 @@ func TestSmallResultsBesideLargeOnesAreKept(t *testing.T) {
 
 func TestAnOddValueReachesOnlyItsOwnResults(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o, which := randomOperands[float32](drawTiled(t), 1), rapid.SampledFrom([]pass{forward, inputGrad, weightGrad}).Draw(t, "pass")
+		o := randomOperands[float32](drawTiled(t), 1)
+		which := rapid.SampledFrom([]pass{forward, inputGrad, weightGrad}).Draw(t, "pass")
 		src := o.x
 		if which == inputGrad {
 			src = o.dy
@@ -190,7 +191,8 @@ func TestGradientsOverMillionsOfPositionsKeepTheirPrecision(t *testing.T) {
 		g := s.geometry(t)
 		x, dy := float32(0.7), float32(0.1)
 		o := operands[float32]{ConvGeometry: g, x: slices.Repeat([]float32{x}, s.batch*g.In.Volume()),
-			dy: slices.Repeat([]float32{dy}, s.batch*s.out*g.Out.Volume()), w: make([]float32, s.out*g.Kernel.Volume()), bias: make([]float32, s.out)}
+			dy: slices.Repeat([]float32{dy}, s.batch*s.out*g.Out.Volume()),
+			w:  make([]float32, s.out*g.Kernel.Volume()), bias: make([]float32, s.out)}
 		got, total := o.run(t, New[float32](), weightGrad), float64(dy)*float64(s.batch*g.Out.Volume())
 		for i, want := range []float64{float64(x) * total, total} {
 			if off := math.Abs(float64(got[i][0])/want - 1); off > 2e-5 {

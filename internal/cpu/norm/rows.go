@@ -117,7 +117,8 @@ func measureRows[T kernel.Float](k *kernel.NormRows, pairs, x []T) (moderate boo
 		variance := pairs[i]
 		pairs[i] = 1 / T(math.Sqrt(float64(variance+T(k.Epsilon))))
 		if !isModerate(pairs[i]) {
-			measureExtremeRow(k, pairs[i-1:], x[i/2*k.Width:][:k.Width], unitFor[T](float64(pairs[i-1]), float64(variance), k.Epsilon))
+			unit := unitFor[T](float64(pairs[i-1]), float64(variance), k.Epsilon)
+			measureExtremeRow(k, pairs[i-1:], x[i/2*k.Width:][:k.Width], unit)
 			moderate = false
 		}
 	}
