@@ -52,7 +52,8 @@ func (s style) number(v float64, decimals int) string {
 }
 
 func (s style) write(rows [][]string) string {
-	text := s.title
+	var text strings.Builder
+	text.WriteString(s.title)
 	for i, row := range rows {
 		if row = slices.Clone(row); s.rowNames && i > 0 {
 			row = slices.Insert(row, 0, "r"+strconv.Itoa(i))
@@ -62,11 +63,33 @@ func (s style) write(rows [][]string) string {
 				row[j] = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 			}
 		}
-		if text += strings.Join(row, s.separator) + s.afterCell + "\n"; i == 0 {
-			text += s.afterHeader
+		text.WriteString(strings.Join(row, s.separator) + s.afterCell + "\n")
+		if i == 0 {
+			text.WriteString(s.afterHeader)
 		}
 	}
-	return optest.Must(s.encode(strings.ReplaceAll(text, "\n", s.lineEnd)))
+	return optest.Must(s.encode(strings.ReplaceAll(text.String(), "\n", s.lineEnd)))
+}
+
+// randomTable returns the cells, header first, and each column's numbers, or nil for a column of text.
+func (s style) randomTable(r *rand.Rand, names []string, length int) (rows [][]string, values [][]float64) {
+	rows, values = [][]string{names}, make([][]float64, len(names))
+	for range length {
+		rows = append(rows, make([]string, len(names)))
+	}
+	for column := range names {
+		words := oneOf(r, nil, nil, nil, []string{"crème", "tart", "bun"}, []string{"01.02", "15.02", "28.11"})
+		decimals, largest := r.IntN(4), oneOf(r, 2000, 20_000, 5_000_000)
+		for _, row := range rows[1:] {
+			if words != nil {
+				row[column] = oneOf(r, words...)
+				continue
+			}
+			v := float64(r.IntN(largest)-largest/20) / []float64{1, 10, 100, 1000}[decimals]
+			row[column], values[column] = s.number(v, decimals), append(values[column], v)
+		}
+	}
+	return rows, values
 }
 
 var twoMeanings = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
@@ -78,22 +101,7 @@ func TestCSVNeverLosesARowOrChangesANumber(t *testing.T) {
 	for range tables {
 		s, length := randomStyle(r), 2+r.IntN(8)
 		names := []string{"café", "weight", "net price", "n"}[:2+r.IntN(3)]
-		rows, values := [][]string{names}, make([][]float64, len(names)) // nil for a column of text
-		for range length {
-			rows = append(rows, make([]string, len(names)))
-		}
-		for column := range names {
-			words := oneOf(r, nil, nil, nil, []string{"crème", "tart", "bun"}, []string{"01.02", "15.02", "28.11"})
-			decimals, largest := r.IntN(4), oneOf(r, 2000, 20_000, 5_000_000)
-			for _, row := range rows[1:] {
-				if words != nil {
-					row[column] = oneOf(r, words...)
-					continue
-				}
-				v := float64(r.IntN(largest)-largest/20) / []float64{1, 10, 100, 1000}[decimals]
-				row[column], values[column] = s.number(v, decimals), append(values[column], v)
-			}
-		}
+		rows, values := s.randomTable(r, names, length)
 		oddRow, oddColumn := r.IntN(length), r.IntN(len(names))
 		odd := oneOf(r, "", "NA", "n.d.", "<0.5", `5" tin`, "a;b", "a, b", "two\nlines", "Total", "0.5", "0,5", "TRUE")
 		rows[1+oddRow][oddColumn] = odd
