@@ -132,10 +132,9 @@ func TestCSVNeverLosesARowOrChangesANumber(t *testing.T) {
 			continue
 		}
 		for column, name := range names {
-			for row, cell := range optest.Must(table.Text(name)) {
-				if cell != rows[1+row][column] {
-					t.Fatalf("%q has %q in row %d of %q", file, cell, row, name)
-				}
+			cells := optest.Must(table.Text(name))
+			if !slices.EqualFunc(cells, rows[1:], func(cell string, row []string) bool { return cell == row[column] }) {
+				t.Fatalf("%q has %q in %q", file, cells, name)
 			}
 			if values[column] == nil {
 				continue
