@@ -58,12 +58,14 @@ type Expr struct {
 
 // The variables that formulas read.
 var (
-	X    = variable("x")                // the operand of a function
-	P, Q = variable("p"), variable("q") // its constants
-	A, B = variable("a"), variable("b") // the operands of an operator or relation
-	Y    = variable("y")                // the result
-	DY   = variable("dy")               // the gradient of the result
-	DDX  = variable("ddx")              // the gradient of a gradient
+	X   = variable("x")   // the operand of a function
+	P   = variable("p")   // its first constant
+	Q   = variable("q")   // its second
+	A   = variable("a")   // the first operand of an operator or relation
+	B   = variable("b")   // the second
+	Y   = variable("y")   // the result
+	DY  = variable("dy")  // the gradient of the result
+	DDX = variable("ddx") // the gradient of a gradient
 )
 
 func variable(name string) *Expr { return &Expr{Op: Variable, Name: name} }
