@@ -1,6 +1,7 @@
 package nn_test
 
 import (
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,6 @@ import (
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
-	"github.com/nn/nn/op"
 	"github.com/nn/nn/rnn"
 	"github.com/nn/nn/solver"
 	"github.com/nn/nn/train"
@@ -106,13 +106,40 @@ func TestAnEmptyBatchLeavesRunningStatistics(t *testing.T) {
 
 func TestLossesOfNothing(t *testing.T) {
 	scores, classes := optest.Random32(1, 0, 3), optest.Of([]int{}, 0)
-	for _, d := range optest.Devices() {
-		f := optest.Func(func(in []*nn.Node) ([]*nn.Node, error) {
-			return optest.One(op.Stack(0, nn.Must(loss.CrossEntropy(loss.Sum)(in[0], in[1])), nn.Must(loss.MSE(loss.Sum)(in[0], in[0])),
-				nn.Must(loss.CrossEntropy()(in[0], in[1])), nn.Must(loss.MSE()(in[0], in[0]))))
+	for reduction, want := range map[loss.Reduction]float64{loss.Sum: 0, loss.Mean: math.NaN()} {
+		f := optest.Func(func(in []*nn.Node) (out []*nn.Node, _ error) {
+			for _, l := range []loss.Loss{
+				loss.CrossEntropy(reduction), loss.CrossEntropy(reduction, loss.ClassWeights(1, 2, 3)), loss.KL(reduction),
+				loss.BCEWithLogits(reduction), loss.MSE(reduction), loss.MAE(reduction), loss.Huber(1, reduction),
+			} {
+				out = append(out, nn.Must(l(in[0], in[0])))
+			}
+			return append(out, nn.Must(loss.CrossEntropy(reduction)(in[0], in[1]))), nil
 		})
-		got := optest.Must(optest.Must(nn.NewNetworkModel(f, nn.On(d))).Run(nil, scores, classes))
-		optest.Close(t, "the losses", got[0], optest.Of([]float64{0, 0, math.NaN(), math.NaN()}, 4), 0)
+		for _, d := range optest.Devices() {
+			for i, got := range optest.Must(optest.Must(nn.NewNetworkModel(f, nn.On(d))).Run(nil, scores, classes)) {
+				optest.Close(t, fmt.Sprint("loss ", i), got, optest.Of([]float64{want}), 0)
+			}
+		}
+	}
+}
+
+func TestSizesThatCannotBeZeroAreNamed(t *testing.T) {
+	tokens := optest.Of([]int{0}, 1, 1)
+	for _, c := range []struct {
+		layer nn.Layer
+		x     nn.Value
+		want  string
+	}{
+		{layers.NewEmbedding(0, 2), tokens, "0 classes"},
+		{layers.NewEmbeddingBag(0, 2), tokens, "every index is out of range"},
+		{attention.NewPositions(0, 2), optest.Random32(1, 1, 1, 2), "positions for only 0"},
+		{conv.New1D(0, 2, 1), optest.Random32(1, 1, 0, 2), "axis of length 0"},
+		{conv.MaxPool1D(1), optest.Random32(1, 1, 2, 0), "axis of length 0"},
+		{rnn.NewScan(rnn.NewGRUCell(2, 2)), optest.Random32(1, 0, 1, 2), "0 steps"},
+	} {
+		_, err := optest.Must(nn.NewModel(c.layer)).Predict(c.x)
+		optest.WantError(t, err, c.want)
 	}
 }
 

@@ -83,7 +83,7 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 // The padding past them may be anything finite.
 func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
-	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && m.width != 0, "attention.NewMultiHead")
+	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && (m.width != 0 || m.heads != 0), "attention.NewMultiHead")
 	mask := Mask{Causal: m.causal, Lengths: lengths}
 	ops.CheckRate(m.dropout)
 	if m.dropout > 0 && s.Training() {

@@ -27,7 +27,7 @@ func (p *Positions) Params() []nn.NamedParam { return nn.ParamsOf(p) }
 // Forward implements nn.Layer.
 func (p *Positions) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
-	fail.UnlessMade(p.Weight != nil && p.steps != 0, "attention.NewPositions")
+	fail.UnlessMade(p.Weight != nil && (p.steps != 0 || p.width != 0), "attention.NewPositions")
 	_, steps := checkSequences("input", x, p.width)
 	if steps > p.steps {
 		fail.Shape.With("input has %d steps, but there are positions for only %d", steps, p.steps)

@@ -3,9 +3,12 @@
 package cuda
 
 import (
+	"slices"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -18,6 +21,7 @@ func init() {
 	implement(exact, (*queue).argMaxExactly)
 	implement(exact, func(q *queue, k kernel.Max) { q.reduce(k, largest, 1) })
 	implement(exact, func(q *queue, k kernel.Min) { q.reduce(kernel.Max(k), smallest, 1) })
+	implement(integers, (*queue).integerBinary)
 	implement(integers, func(q *queue, k kernel.Mean) { q.reduce(kernel.Max(k), total, k.Len) })
 	implementMixed(integers, kernel.SumTypes, func(q *queue, k kernel.Sum) {
 		q.reduce(kernel.Max{Dst: k.Dst, X: k.X, Outer: k.Outer, Len: k.Len, Inner: k.Inner}, total, 1)
@@ -70,6 +74,20 @@ func (q *queue) choose(k kernel.Where) {
 func (q *queue) argMaxExactly(k kernel.ArgMax) {
 	q.launch("numbers.arg_max", untyped, q.rows(k.Index.Len, k.Classes),
 		k.Index, kindOf(k.Index), k.X, kindOf(k.X), k.Index.Len, k.Classes)
+}
+
+var integerOperators = []kernel.Operator{kernel.Add, kernel.Sub, kernel.Mul, kernel.Div}
+
+func (q *queue) integerBinary(k kernel.Binary) {
+	fn, space := slices.Index(integerOperators, k.Fn), stridedOf(k.Shape, k.AStrides, k.BStrides)
+	if fn < 0 {
+		q.fail(fail.Type.Errorf("%v takes float32 or float64, not %v", k.Fn, k.Elem()))
+	}
+	var status kernel.Buffer
+	if k.Fn == kernel.Div {
+		status = q.reporting()
+	}
+	q.launch("numbers.binary", untyped, q.flat(space.size()), k.Dst, k.A, k.B, kindOf(k.Dst), space.size(), fn, status, space)
 }
 
 type reduction int

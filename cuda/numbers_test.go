@@ -30,7 +30,7 @@ func anyBits(r *rand.Rand, dt kernel.Dtype, n int) kernel.Buffer {
 func TestEveryExactKernelOfTheCPUIsImplemented(t *testing.T) {
 	have := testGPUs()[0].main.backend.Signatures()
 	for _, s := range cpu.Backend.Signatures() {
-		exact := slices.Contains([]string{"Convert", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}, s.Kernel.Name())
+		exact := slices.Contains([]string{"Convert", "Binary", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}, s.Kernel.Name())
 		if exact && dtype.Is(s.Elem, dtype.Bool|dtype.Integer) && !slices.Contains(have, s) {
 			t.Errorf("%v has no CUDA implementation for %v", s.Kernel, s.Elem)
 		}

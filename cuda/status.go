@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"errors"
 	"math"
 	"reflect"
 	"unsafe"
@@ -25,7 +26,7 @@ type statusWords struct {
 	_      fault
 }
 
-// status is where kernels report a bad index or probability: in device memory, and mirrored in pinned memory.
+// status is where kernels report a bad index, probability or divisor: in device memory, and mirrored in pinned memory.
 type status struct {
 	words  kernel.Buffer
 	mirror *fault
@@ -57,6 +58,9 @@ func (g *gpu) takeFault(s *status) error {
 	}
 	if err := g.clearStatus(s); err != nil {
 		return err
+	}
+	if f.limit == math.MinInt64 { // see integer_arithmetic in numbers.cu
+		return errors.New("integer divide by zero")
 	}
 	if f.limit < 0 { // see report_probability in loss.cu
 		return &kernel.ProbabilityError{Value: math.Float64frombits(uint64(f.index)), Position: int(f.position), Classes: int(^f.limit)}

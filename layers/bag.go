@@ -81,7 +81,7 @@ func (e *EmbeddingBag) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 // Forward implements nn.Layer.
 func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
-	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbeddingBag")
+	fail.UnlessMade(e.Weight != nil && (e.classes != 0 || e.width != 0), "layers.NewEmbeddingBag")
 	graph.Require(x)
 	fail.Check(e.checkPadding())
 	index, spec := graph.Operand(x)

@@ -30,7 +30,7 @@ func (e *Embedding) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 // Forward implements nn.Layer.
 func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
-	fail.UnlessMade(e.Weight != nil && e.classes != 0, "layers.NewEmbedding")
+	fail.UnlessMade(e.Weight != nil && (e.classes != 0 || e.width != 0), "layers.NewEmbedding")
 	graph.Require(x)
 	if dtype.IsIndex(x.Dtype()) {
 		x = graph.OneHot(x, e.classes, s.Dtype())

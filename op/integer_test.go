@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"gorgonia.org/tensor"
@@ -240,6 +241,54 @@ func TestReductionsAreExact(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestIntegerArithmeticWrapsAndTruncates(t *testing.T) {
+	r := rand.New(rand.NewPCG(11, 12))
+	operators := []func(z, x, y *big.Float) *big.Float{(*big.Float).Add, (*big.Float).Sub, (*big.Float).Mul, (*big.Float).Quo}
+	f := func(in []*nn.Node) ([]*nn.Node, error) {
+		x, y := in[0], nn.Must(op.Where(in[1], in[1], nn.Must(op.Scalar(in[1], 3))))
+		return []*nn.Node{nn.Must(op.Add(x, y)), nn.Must(op.Sub(x, y)), nn.Must(op.Mul(x, y)), nn.Must(op.Div(x, y))}, nil
+	}
+	for _, dt := range dtype.All(dtype.Integer) {
+		inputs := []nn.Value{awkward(r, dt, 40, 1), awkward(r, dt, 50)}
+		var want [4][]*big.Float
+		for _, x := range exactly(inputs[0]) {
+			for _, y := range exactly(inputs[1]) {
+				if y.Sign() == 0 {
+					y = whole(3)
+				}
+				for i, operate := range operators {
+					want[i] = append(want[i], wrapped(operate(whole(0), x, y), dt))
+				}
+			}
+		}
+		onEachDevice(t, f, inputs, func(outputs []nn.Value) {
+			for i, got := range outputs {
+				wantNumbers(t, fmt.Sprint("operator ", i, " of ", dt), got, dt, want[i])
+			}
+		})
+	}
+	for _, d := range optest.Devices() {
+		divide := optest.Func(func(in []*nn.Node) ([]*nn.Node, error) { return optest.One(op.Div(in[0], in[0])) })
+		model := optest.Must(nn.NewNetworkModel(divide, nn.On(d)))
+		if _, err := model.Run(nil, optest.Of([]int{1, 0}, 2)); err == nil || !strings.Contains(err.Error(), "divide by zero") {
+			t.Errorf("0/0 on %v gives the error %v", d, err)
+		}
+		optest.Close(t, "afterwards", optest.Must(model.Run(nil, optest.Of([]int{2, 3}, 2)))[0], optest.Of([]int{1, 1}, 2), 0)
+	}
+}
+
+func TestAnIntegerCostHasIntegerGradients(t *testing.T) {
+	f := func(in []*nn.Node) ([]*nn.Node, error) {
+		extremes := nn.Must(op.Sub(nn.Must(op.Max(in[0])), nn.Must(op.Min(in[0]))))
+		chosen := nn.Must(op.Sum(nn.Must(op.Where(in[1], in[0], extremes))))
+		return op.Grad(chosen, in[0])
+	}
+	inputs := []nn.Value{optest.Of([]int64{1 << 53, 1<<53 + 1, -5}, 3), optest.Of([]bool{true, false, false}, 3)}
+	onEachDevice(t, f, inputs, func(out []nn.Value) {
+		wantNumbers(t, "the gradient", out[0], tensor.Int64, []*big.Float{whole(1), whole(2), whole(-2)})
+	})
 }
 
 func TestColdIsExact(t *testing.T) {

@@ -82,6 +82,9 @@ func stepsAndBatch(x *nn.Node) (steps, batch int) {
 	if len(shape) < 2 {
 		fail.Shape.With("input has shape %v, want [steps batch ...]", shape)
 	}
+	if shape[0] == 0 {
+		fail.Shape.With("input has shape %v, which is 0 steps; want at least 1", shape)
+	}
 	return shape[0], shape[1]
 }
 

@@ -1,4 +1,4 @@
-// Conversions between all element types, and exact comparisons, choices and reductions of bools and integers.
+// Conversions between all element types, and exact comparisons, choices, reductions and arithmetic of integers and bools.
 // Memory sets their pace, so one kernel serves all types, by a switch that every thread takes alike.
 #include "index.cuh"
 
@@ -161,3 +161,22 @@ DEVICE void first_largest(void* index, i64 index_kind, const void* x, i64 x_kind
   }
 }
 KERNEL(arg_max, BLOCK, first_largest)
+
+// The host's `integerOperators`.
+enum { PLUS, MINUS, TIMES, OVER };
+
+// integer_arithmetic is Go's: it wraps, truncates, and reports a zero divisor as a Fault with the least limit.
+DEVICE void integer_arithmetic(void* dst, const void* a, const void* b, i64 kind, i64 n, i64 fn, Status* status, const Strided& space) {
+  FOR_EACH(i, n) {
+    i64 in_a, in_b;
+    space.locate(i, in_a, in_b);
+    const u64 x = load_bits(a, kind, in_a), y = load_bits(b, kind, in_b);
+    u64 result = 0;
+    if (fn != OVER) result = fn == PLUS ? x + y : fn == MINUS ? x - y : x * y;
+    else if (y == 0) report_fault(status, (u64)b, 0, in_b, -0x7fffffffffffffffll - 1);
+    else if (is_unsigned_64(kind)) result = x / y;
+    else result = (i64)y == -1 ? -x : (i64)x / (i64)y;
+    store_bits(dst, kind, i, result);
+  }
+}
+KERNEL(binary, BLOCK, integer_arithmetic)

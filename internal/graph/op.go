@@ -78,6 +78,7 @@ func (LikeFirst) Outputs(in []array.Spec) []array.Spec { return in[:1] }
 type Alias struct{}
 
 func (Alias) Memory() Memory { return Memory{View: true} }
+func (Alias) TakesEmpty()    {}
 
 func (Alias) Run(b *kernel.Backend, out, in []kernel.Buffer) error { return CopyOp{}.Run(b, out, in) }
 
