@@ -65,7 +65,8 @@ func (m Mask) geometry(query, key, value *nn.Node, width, heads int) ops.Attenti
 			graph.SpecOf(query).Shape, graph.SpecOf(key).Shape, graph.SpecOf(value).Shape)
 	}
 	ops.CheckLengths(m.Lengths, batch)
-	g := ops.AttentionOp{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads, Causal: m.Causal, Rate: m.Dropout}
+	g := ops.AttentionOp{Batch: batch, Heads: heads, Queries: queries, Keys: keys, Depth: width / heads,
+		Causal: m.Causal, Rate: m.Dropout}
 	ops.CheckRate(m.Dropout)
 	if m.Dropout > 0 {
 		if m.Key == nil {

@@ -71,7 +71,8 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 		n--
 	}
 	if n < fewest || len(inputs)-n > mostLengths {
-		fail.With("got %d inputs, want at least %d and at most %d sequences, then at most %d of lengths", len(inputs), fewest, most, mostLengths)
+		fail.With("got %d inputs, want at least %d and at most %d sequences, then at most %d of lengths",
+			len(inputs), fewest, most, mostLengths)
 	}
 	lengths = make([]*nn.Node, mostLengths)
 	copy(lengths, inputs[n:])

@@ -142,13 +142,15 @@ func (c *convolution) define(x, w, bias array.Spec) (op graph.Op, prepare [2]gra
 // channels returns the number of channels in x and in the result.
 func (c *convolution) channels(x, w array.Spec, groups int) (in, out int) {
 	if groups < 1 || w.Shape[0]%groups != 0 {
-		fail.Shape.With("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v", groups, w.Shape)
+		fail.Shape.With("groups is %d; it must be at least 1 and divide axis 0 of the weight, which has shape %v",
+			groups, w.Shape)
 	}
 	if in, out = w.Shape[1]*groups, w.Shape[0]; c.transposed {
 		in, out = out, in
 	}
 	if x.Shape[1] != in {
-		fail.Shape.With("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d", x.Shape, x.Shape[1], w.Shape, groups, in)
+		fail.Shape.With("x has shape %v, so %d channels, but a weight of shape %v in %d groups takes %d",
+			x.Shape, x.Shape[1], w.Shape, groups, in)
 	}
 	return in, out
 }

@@ -96,7 +96,8 @@ func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	fail.UnlessMade(l.conv != nil && l.Weight != nil, "conv.New2D or the like")
 	fail.Check(l.checkGroups())
 	if shape := graph.SpecOf(x).Shape; len(shape) != 2+len(l.kernel) || shape[1] != l.in {
-		return nil, fail.Shape.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes", shape, l.in, len(l.kernel))
+		return nil, fail.Shape.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes",
+			shape, l.in, len(l.kernel))
 	}
 	return l.conv.apply(x, s.Param(l.Weight), s.Param(l.Bias)), nil
 }

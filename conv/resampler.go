@@ -87,7 +87,8 @@ func sizeFor(name string, values []int, x array.Spec) []int {
 	rank := len(spatial("x", x))
 	size := perAxis(values, rank)
 	if len(size) != rank || slices.Min(size) < 1 || slices.Max(size) > math.MaxInt32 {
-		fail.Shape.With("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d", name, values, x.Shape, rank, math.MaxInt32)
+		fail.Shape.With("%s is %v for x of shape %v; want 1 or %d numbers from 1 to %d",
+			name, values, x.Shape, rank, math.MaxInt32)
 	}
 	return size
 }

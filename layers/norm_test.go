@@ -60,7 +60,7 @@ func TestNormGradients(t *testing.T) {
 	}
 }
 
-// block has each thing that batch normalisation absorbs, and each that absorbs it.
+// block has each op that fuses with batch normalisation, before or after it.
 func block(options ...layers.BatchNormOption) nn.Layer {
 	norm := func() nn.Layer { return layers.NewBatchNorm(4, options...) }
 	return scrambled(nn.Chain(

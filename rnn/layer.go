@@ -220,7 +220,8 @@ func (l *Layer) stateShape(x *nn.Node) []int {
 	}
 	ops.CheckRate(l.dropout)
 	if l.dropout > 0 && l.layers == 1 {
-		fail.With("dropout %v acts between layers, but there is only 1; add rnn.Layers, or use layers.Dropout on the output", l.dropout)
+		fail.With("dropout %v acts between layers, but there is only 1; add rnn.Layers, or use layers.Dropout on the output",
+			l.dropout)
 	}
 	shape, axes, batch := graph.SpecOf(x).Shape, "steps batch", 1
 	if l.batchFirst {

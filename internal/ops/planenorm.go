@@ -195,7 +195,8 @@ func GroupNorm(x *Node, groups int, weight, bias *Node, epsilon float64) *Node {
 func InstanceNorm(x, weight, bias *Node, epsilon float64) *Node {
 	shape := graph.SpecOf(x).Shape
 	if len(shape) < 3 || array.Product(shape[2:]) == 1 {
-		fail.Shape.With("input has shape %v, want [batch, channels, ...] with at least 2 values in each channel of a sample", shape)
+		fail.Shape.With("input has shape %v, want [batch, channels, ...] with at least 2 values in each channel of a sample",
+			shape)
 	}
 	return GroupNorm(x, shape[1], weight, bias, epsilon)
 }

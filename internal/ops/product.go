@@ -32,7 +32,8 @@ func matrixAxis(x, w array.Spec, shared, n int) int {
 		fail.Shape.With("W is %v, want a dense matrix", w)
 	}
 	if w.Shape[shared] != n {
-		fail.Shape.With("x has shape %v and W has shape %v; the last axis of x must match axis %d of W", x.FullShape(), w.Shape, shared)
+		fail.Shape.With("x has shape %v and W has shape %v; the last axis of x must match axis %d of W",
+			x.FullShape(), w.Shape, shared)
 	}
 	return w.Shape[1-shared]
 }
@@ -199,7 +200,8 @@ func (op TMatMulOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[1],
 
 func (op TMatMulOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	if op.OneHot {
-		return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[1], Index: in[0], Outer: 1, Rows: op.M, Width: op.N, Clear: true})
+		return kernel.Run(b, kernel.AddRows{Dst: out[0], Src: in[1], Index: in[0],
+			Outer: 1, Rows: op.M, Width: op.N, Clear: true})
 	}
 	return kernel.Run(b, kernel.MatMul{C: out[0], A: in[0], B: in[1], Batch: 1, M: op.M, N: op.N, K: op.K, TransA: true})
 }

@@ -21,7 +21,8 @@ func newAddressing(x array.Spec, axis int, index array.Spec) addressing {
 	checkAddressable(x.Shape, axis, index)
 	for other, length := range index.Shape {
 		if other != axis && length > x.Shape[other] {
-			fail.Shape.With("index has shape %v but x has shape %v; index may be longer only on axis %d", index.Shape, x.Shape, axis)
+			fail.Shape.With("index has shape %v but x has shape %v; index may be longer only on axis %d",
+				index.Shape, x.Shape, axis)
 		}
 	}
 	indexStrides, strides, starts := array.Strides(index.Shape), array.Strides(x.Shape), slices.Clone(index.Shape)
