@@ -17,7 +17,8 @@ type Sequential struct {
 func Chain(layers ...Layer) *Sequential { return &Sequential{slices.Clone(layers)} }
 
 // Params implements [Layer].
-func (c *Sequential) Params() (all []NamedParam) {
+func (c *Sequential) Params() []NamedParam {
+	all := []NamedParam{} // not nil, which Model.Objective would take for all
 	c.eachLeaf(nil, func(path []byte, l Layer) { all = append(all, Prefixed(string(path[1:]), l.Params())...) })
 	return all
 }

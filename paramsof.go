@@ -20,7 +20,7 @@ func ParamsOf(layer any) []NamedParam {
 	if v.Kind() != reflect.Struct {
 		return nil
 	}
-	var all []NamedParam
+	all := []NamedParam{}
 	for field, value := range v.Fields() {
 		if name := cmp.Or(field.Tag.Get("nn"), snakeCase(field.Name)); field.IsExported() && name != "-" {
 			all = append(all, Prefixed(name, paramsIn(value))...)

@@ -16,6 +16,7 @@ import (
 // gain has a setting that users may edit, and a field that it writes itself.
 type gain struct {
 	Factor float64
+	Extra  struct{ Factors []float64 }
 	Calls  int
 }
 
@@ -23,6 +24,9 @@ func (*gain) Params() []nn.NamedParam { return nil }
 
 func (g *gain) Forward(_ *nn.Scope, x *nn.Node) (*nn.Node, error) {
 	g.Calls++
+	for _, factor := range g.Extra.Factors {
+		x = must(op.Scale(x, factor))
+	}
 	return op.Scale(x, g.Factor)
 }
 
@@ -43,6 +47,8 @@ func TestEditedLayersApplyAtShapesAlreadySeen(t *testing.T) {
 		{"a part", func() { residual.Skip = layers.ReLU() }, []float32{-3, 18}},
 		{"an append", func() { net.Layers = append(net.Layers, layers.ReLU()) }, []float32{0, 18}},
 		{"a cut", func() { net.Layers = net.Layers[:1] }, []float32{-3, 9}},
+		{"a struct", func() { g.Extra.Factors = []float64{2} }, []float32{-6, 18}},
+		{"a number in a list", func() { g.Extra.Factors[0] = 3 }, []float32{-9, 27}},
 	} {
 		step.edit()
 		optest.Close(t, step.name, optest.Must(model.Predict(x)), optest.Of(step.want, 2), 0)
@@ -50,6 +56,18 @@ func TestEditedLayersApplyAtShapesAlreadySeen(t *testing.T) {
 		if optest.Must(model.Predict(x)); g.Calls != calls {
 			t.Fatalf("after %s, a second run built the graph again", step.name)
 		}
+	}
+}
+
+func TestModelsOverALayerThatWritesItsFieldsKeepTheirPlans(t *testing.T) {
+	g, x := &gain{Factor: 2}, optest.Random32(1, 2)
+	first, second := newModel(g), newModel(g)
+	for range 5 {
+		optest.Must(first.Predict(x))
+		optest.Must(second.Predict(x))
+	}
+	if g.Calls != 2 {
+		t.Fatalf("two models built %d graphs", g.Calls)
 	}
 }
 
@@ -89,7 +107,9 @@ func TestFrozenStatisticsStayAndAreUsed(t *testing.T) {
 
 func TestAnObjectiveOfNoParametersIsRefused(t *testing.T) {
 	model := newModel(mlp())
-	none := slices.DeleteFunc(model.Params(), func(nn.NamedParam) bool { return true })
-	_, err := model.Objective(func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) { return s.Forward(in...) }, none...)
-	optest.WantError(t, err, "list of parameters is empty")
+	filtered := slices.DeleteFunc(model.Params(), func(nn.NamedParam) bool { return true })
+	for _, none := range [][]nn.NamedParam{filtered, layers.ReLU().Params(), nn.Chain().Params(), layers.NewInstanceNorm(2).Params()} {
+		_, err := model.Objective(func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) { return s.Forward(in...) }, none...)
+		optest.WantError(t, err, "list of parameters is empty")
+	}
 }

@@ -21,7 +21,7 @@ type Resampler struct {
 }
 
 // Params implements nn.Layer.
-func (*Resampler) Params() []nn.NamedParam { return nil }
+func (*Resampler) Params() []nn.NamedParam { return []nn.NamedParam{} }
 
 // Forward implements nn.Layer.
 func (r *Resampler) Forward(_ *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {

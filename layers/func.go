@@ -18,7 +18,7 @@ type plain struct {
 	forward func(s *nn.Scope, x *nn.Node) (*nn.Node, error)
 }
 
-func (*plain) Params() []nn.NamedParam { return nil }
+func (*plain) Params() []nn.NamedParam { return []nn.NamedParam{} }
 func (p *plain) String() string        { return p.name }
 
 func (p *plain) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {

@@ -169,3 +169,17 @@ func TestAverageOfAComposedLossIgnoresTheBatchSize(t *testing.T) {
 		optest.Close(t, fmt.Sprint("batches of ", size), vector(got), vector(want), 1e-12)
 	}
 }
+
+func TestAMetricMayReadANodeThatTheObserverKept(t *testing.T) {
+	var kept *nn.Node
+	observe := func(s *nn.Scope, batch []*nn.Node) (train.Observation, error) {
+		y := optest.Must(s.Forward(batch[0]))[0]
+		kept = nn.Must(op.Sum(y))
+		return train.Observation{Output: y, Target: batch[0], Loss: nn.Must(op.Scale(kept, 0.5))}, nil
+	}
+	total := train.Metric{Name: "total", Observe: func(train.Observation) (*nn.Node, error) { return kept, nil },
+		Add: func(total, batch []float64) []float64 { return append(total, batch...) }}
+	trainer := train.NewCustom(optest.Must(nn.NewModel(layers.ReLU())), observe, solver.NewSGD(0.1), train.Metrics(total))
+	scores := optest.Must(trainer.Evaluate(context.Background(), inBatches(optest.Must(data.Arrays(vector(1, 2, 3))), 2)))
+	optest.Close(t, "the loss and the totals", vector(append(scores.Totals["total"], scores.Loss)...), vector(3, 3, 3), 0)
+}

@@ -171,7 +171,6 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 // measure returns the terms of the loss, and each metric's figures.
 func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term, figures []*nn.Node) {
 	o := t.observeChecked(s, batch)
-	cost = t.split(s, batch, o)
 	for _, m := range t.metrics {
 		if o.Output == nil || o.Target == nil {
 			fail.With("metric %s needs the observation's Output and Target", m.Name)
@@ -184,7 +183,7 @@ func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term,
 		graph.Require(n)
 		figures = append(figures, n)
 	}
-	return cost, figures
+	return t.split(s, batch, o), figures // last, as it may call the observer again, and metrics may read nodes that it has kept
 }
 
 func (t *Trainer) observeChecked(s *engine.Scope, batch []*nn.Node) Observation {

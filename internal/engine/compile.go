@@ -67,11 +67,8 @@ func (m *Model) building(t *Tracer, mode Mode, build func() *Scope) {
 		stockBuilding.Lock()
 		defer stockBuilding.Unlock()
 	}
-	defer func() {
-		if m.settings.edited() { // by the layers themselves
-			m.settings.record(m)
-		}
-	}()
+	m.dropStalePlans()
+	defer m.settings.noteScratch(m)
 	t.onlyOurs[mode] = !slices.ContainsFunc(build().graph.AllNodes(), graph.IsStock)
 }
 

@@ -2,14 +2,20 @@ package engine
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 )
 
 // settings notices edits to a model's layers, so that no plan outlives what it was built from.
-// It watches each layer's exported fields, the lists of layers among them, and Frozen on statistics.
-type settings struct{ seen atomic.Pointer[[]watched] }
+// It watches each layer's exported fields, the lists and structs among them, and Frozen on statistics.
+type settings struct {
+	seen atomic.Pointer[[]watched]
+	// scratch is the fields that layers write while a graph is built, such as a count of calls. They
+	// are not watched, or models over the same layers would drop each other's plans. Guarded by tracing.
+	scratch map[unsafe.Pointer]bool
+}
 
 // watched is some memory, and a copy from when the plans were current.
 type watched struct {
@@ -17,16 +23,29 @@ type watched struct {
 	bytes      int
 }
 
-func (s *settings) edited() bool {
+func (w watched) changed() bool {
+	return unsafe.String((*byte)(w.live), w.bytes) != unsafe.String((*byte)(w.copy), w.bytes)
+}
+
+func (s *settings) edited() bool { return slices.ContainsFunc(*s.seen.Load(), watched.changed) }
+
+// noteScratch follows the building of a graph.
+func (s *settings) noteScratch(m *Model) {
+	if !s.edited() {
+		return
+	}
 	for _, w := range *s.seen.Load() {
-		if unsafe.String((*byte)(w.live), w.bytes) != unsafe.String((*byte)(w.copy), w.bytes) {
-			return true
+		if w.changed() {
+			s.scratch[w.live] = true
 		}
 	}
-	return false
+	s.record(m)
 }
 
 func (s *settings) record(m *Model) {
+	if s.scratch == nil {
+		s.scratch = map[unsafe.Pointer]bool{}
+	}
 	r := recorder{visited: map[visit]bool{}}
 	r.descend(reflect.ValueOf(m.root))
 	for _, p := range m.params {
@@ -34,15 +53,18 @@ func (s *settings) record(m *Model) {
 			r.watch(reflect.ValueOf(p.Frozen).Elem())
 		}
 	}
-	s.seen.Store(&r.all)
+	s.seen.Store(new(slices.DeleteFunc(r.all, func(w watched) bool { return s.scratch[w.live] })))
 }
 
 // followSettings drops the plans if a layer has been edited.
 func (m *Model) followSettings() {
-	if !m.settings.edited() {
-		return
+	if m.settings.edited() {
+		defer m.lockTracing().Unlock()
+		m.dropStalePlans()
 	}
-	defer m.lockTracing().Unlock() // a layer may write to its own fields in Forward
+}
+
+func (m *Model) dropStalePlans() {
 	if m.settings.edited() {
 		m.plans.clear()
 		m.settings.record(m)
@@ -101,10 +123,32 @@ func (r *recorder) elements(list reflect.Value) {
 
 func (r *recorder) fields(layer reflect.Value) {
 	for field, v := range layer.Fields() {
-		if field.IsExported() && v.CanAddr() && v.Kind() != reflect.Struct { // a struct may be a lock or a State
-			r.watch(v)
+		if field.IsExported() && v.CanAddr() {
+			r.setting(v)
 		}
 		r.descend(v)
+	}
+}
+
+// maxListBytes bounds a list of numbers that every run compares.
+const maxListBytes = 4 << 10
+
+// setting watches an exported field. Of a struct, which may be a lock or a State, it watches only the exported part.
+func (r *recorder) setting(v reflect.Value) {
+	if v.Kind() == reflect.Struct {
+		for field, inner := range v.Fields() {
+			if field.IsExported() && !isLayer(v.Type()) {
+				r.setting(inner)
+			}
+		}
+		return
+	}
+	r.watch(v)
+	if v.Kind() == reflect.Slice && v.Type().Elem().Kind() <= reflect.Complex128 {
+		if bytes := v.Len() * int(v.Type().Elem().Size()); bytes > 0 && bytes <= maxListBytes {
+			live := v.UnsafePointer()
+			r.all = append(r.all, watched{live, unsafe.Pointer(&slices.Clone(unsafe.Slice((*byte)(live), bytes))[0]), bytes})
+		}
 	}
 }
 
