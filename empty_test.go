@@ -36,16 +36,19 @@ func TestAnEmptyBatchPassesThroughLayers(t *testing.T) {
 		x     nn.Value
 		want  []int
 	}{
-		"dense":   {func() layer { return nn.Chain(layers.NewDense(4, 3), layers.ReLU(), layers.Dropout(0.5)) }, rows, []int{0, 3}},
+		"dense": {func() layer { return nn.Chain(layers.NewDense(4, 3), layers.ReLU(), layers.Dropout(0.5)) },
+			rows, []int{0, 3}},
 		"one-hot": {func() layer { return layers.NewDense(4, 3) }, optest.RandomOneHot(1, 4, 0), []int{0, 3}},
 		"cnn": {func() layer {
 			return nn.Chain(conv.New2D(4, 2, 3), layers.ReLU(), conv.MaxPool2D(2), layers.Flatten(), layers.NewDense(8, 3))
 		}, images, []int{0, 3}},
 		"conv and norm": {func() layer {
-			return layers.NewResidual(nn.Chain(conv.New2D(4, 4, 3, conv.Same(), conv.PadWith(conv.Reflect)), layers.NewBatchNorm(4)))
+			return layers.NewResidual(nn.Chain(conv.New2D(4, 4, 3, conv.Same(), conv.PadWith(conv.Reflect)),
+				layers.NewBatchNorm(4)))
 		}, images, []int{0, 4, 6, 6}},
 		"resampling": {func() layer {
-			return nn.Chain(conv.NewTranspose2D(4, 2, 3), conv.Upsample(conv.Linear, 2), conv.AvgPool2D(2), conv.AdaptiveMaxPool(3))
+			return nn.Chain(conv.NewTranspose2D(4, 2, 3), conv.Upsample(conv.Linear, 2),
+				conv.AvgPool2D(2), conv.AdaptiveMaxPool(3))
 		}, images, []int{0, 2, 3, 3}},
 		"global pool":   {func() layer { return conv.GlobalAvgPool() }, images, []int{0, 4, 1, 1}},
 		"group norm":    {func() layer { return layers.NewGroupNorm(2, 4) }, images, []int{0, 4, 6, 6}},
@@ -58,12 +61,14 @@ func TestAnEmptyBatchPassesThroughLayers(t *testing.T) {
 		"scan":     {func() layer { return rnn.NewScan(rnn.NewLSTMCell(4, 3)) }, steps, []int{5, 0, 3}},
 		"stateful": {func() layer { return rnn.NewStateful(rnn.NewGRU(4, 3)) }, steps, []int{5, 0, 3}},
 		"transformer": {func() layer {
-			return nn.Chain(layers.NewEmbedding(7, 4), attention.NewPositions(9, 4), attention.NewBlock(4, 2, 8, attention.Causal()))
+			return nn.Chain(layers.NewEmbedding(7, 4), attention.NewPositions(9, 4),
+				attention.NewBlock(4, 2, 8, attention.Causal()))
 		}, tokens, []int{0, 5, 4}},
 		"no steps":   {func() layer { return attention.NewBlock(4, 2, 8) }, optest.Random32(1, 2, 0, 4), []int{2, 0, 4}},
 		"bag":        {func() layer { return layers.NewEmbeddingBag(7, 4) }, tokens, []int{0, 4}},
 		"empty bags": {func() layer { return layers.NewEmbeddingBag(7, 4) }, optest.Of([]int{}, 2, 0), []int{2, 4}},
-		"empty max":  {func() layer { return layers.NewEmbeddingBag(7, 4, layers.BagMax()) }, optest.Of([]int{}, 2, 0), []int{2, 4}},
+		"empty max": {func() layer { return layers.NewEmbeddingBag(7, 4, layers.BagMax()) },
+			optest.Of([]int{}, 2, 0), []int{2, 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, d := range optest.Devices() {

@@ -29,9 +29,9 @@ func anyBits(r *rand.Rand, dt kernel.Dtype, n int) kernel.Buffer {
 
 func TestEveryExactKernelOfTheCPUIsImplemented(t *testing.T) {
 	have := testGPUs()[0].main.backend.Signatures()
+	exact := []string{"Convert", "Binary", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}
 	for _, s := range cpu.Backend.Signatures() {
-		exact := slices.Contains([]string{"Convert", "Binary", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}, s.Kernel.Name())
-		if exact && dtype.Is(s.Elem, dtype.Bool|dtype.Integer) && !slices.Contains(have, s) {
+		if slices.Contains(exact, s.Kernel.Name()) && dtype.Is(s.Elem, dtype.Bool|dtype.Integer) && !slices.Contains(have, s) {
 			t.Errorf("%v has no CUDA implementation for %v", s.Kernel, s.Elem)
 		}
 	}
@@ -61,7 +61,8 @@ func TestHalvesHaveTheBitsOfTheCPUs(t *testing.T) {
 	}
 	for _, dt := range dtype.All(dtype.Half) {
 		src := kernel.HostBuffer(halves).View(0, dt, len(halves))
-		matchesCPUWith(t, comparison{tolerance: math.SmallestNonzeroFloat64}, kernel.Convert{Dst: blank(tensor.Float32, src.Len), Src: src}, nil)
+		matchesCPUWith(t, comparison{tolerance: math.SmallestNonzeroFloat64},
+			kernel.Convert{Dst: blank(tensor.Float32, src.Len), Src: src}, nil)
 		matchesCPU(t, kernel.Convert{Dst: blank(dt, len(floats)), Src: kernel.HostBuffer(floats)})
 	}
 }
@@ -70,7 +71,8 @@ func TestExactKernelsStayInsideTheirBuffers(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, dt := range dtype.All(dtype.Bool | dtype.Integer) {
 		for _, types := range kernel.CompareTypes(dt) {
-			matchesCPU(t, kernel.Compare{Relation: kernel.Less, Dst: blank(dt, 301), A: anyBits(r, types[1], 301), B: anyBits(r, types[2], 301)})
+			matchesCPU(t, kernel.Compare{Relation: kernel.Less, Dst: blank(dt, 301),
+				A: anyBits(r, types[1], 301), B: anyBits(r, types[2], 301)})
 		}
 		yes := anyBits(r, dt, 301)
 		matchesCPU(t, kernel.Where{Dst: yes, Condition: anyBits(r, tensor.Bool, 301), Yes: yes, No: anyBits(r, dt, 301)})

@@ -48,7 +48,8 @@ func reducing(f func(*op.Node, ...int) (*op.Node, error), axes ...int) func(*op.
 func TestAxesOfLengthZero(t *testing.T) {
 	x, e, bias := optest.Random(1, 2, 3), optest.Random, optest.Of([]float64{-1, 2}, 2)
 	scatter := func(how op.Reduction) emptyCase {
-		return ofThree(func(x, i, src *op.Node) (*op.Node, error) { return op.Scatter(x, 1, i, src, how) }, x, noIndices(2, 0), e(1, 2, 0), x)
+		return ofThree(func(x, i, src *op.Node) (*op.Node, error) { return op.Scatter(x, 1, i, src, how) },
+			x, noIndices(2, 0), e(1, 2, 0), x)
 	}
 	for name, c := range map[string]emptyCase{
 		"tanh":          ofOne(op.Tanh, e(1, 0), e(1, 0)),
@@ -90,8 +91,10 @@ func TestAxesOfLengthZero(t *testing.T) {
 		"one-hot terms": ofTwo(op.TMatMul, optest.RandomOneHot(1, 2, 0), e(1, 0, 3), filled(0, 2, 3)),
 		"one-hot sum":   ofTwo(op.Add, optest.RandomOneHot(1, 2, 0), bias, e(1, 0, 2)),
 
-		"gather":       ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.Gather(x, 1, i) }, x, noIndices(2, 0), e(1, 2, 0)),
-		"index-select": ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.IndexSelect(x, 0, i) }, x, noIndices(0), e(1, 0, 3)),
+		"gather": ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.Gather(x, 1, i) },
+			x, noIndices(2, 0), e(1, 2, 0)),
+		"index-select": ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.IndexSelect(x, 0, i) },
+			x, noIndices(0), e(1, 0, 3)),
 		"index-add": ofThree(func(x, i, src *op.Node) (*op.Node, error) { return op.IndexAdd(x, 0, i, src) },
 			x, noIndices(0), e(1, 0, 3), x),
 		"scatter": scatter(op.ReduceNone), "scatter sum": scatter(op.ReduceSum), "scatter mean": scatter(op.ReduceMean),
@@ -132,7 +135,8 @@ func TestWhatEmptyArraysLackIsAnError(t *testing.T) {
 		{ofOne(reducing(op.Reshape, 0, -1), none, nil), fail.Shape, "could be any length"},
 		{ofTwo(op.Add, none, optest.Random(1, 2), nil), fail.Shape, "do not broadcast"},
 		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.Gather(x, 1, i) }, none, index, nil), fail.Index, "every index"},
-		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.IndexSelect(x, 1, i) }, none, index, nil), fail.Index, "every index"},
+		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.IndexSelect(x, 1, i) }, none, index, nil),
+			fail.Index, "every index"},
 		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.ScatterScalar(x, 1, i, 1, op.ReduceNone) }, none, index, nil),
 			fail.Index, "every index"},
 	} {
@@ -152,7 +156,8 @@ func TestEmptyIndicesOnValues(t *testing.T) {
 		x, index, src := on(optest.Random(1, 2, 3)), on(noIndices(2, 0)), on(optest.Random(1, 2, 0))
 		optest.Close(t, "gather", optest.Must(op.EvalGather(nil, x, 1, index)), src, 0)
 		optest.Close(t, "scatter", optest.Must(op.EvalScatter(nil, x, 1, index, src, op.ReduceProd)), x, 0)
-		optest.Close(t, "in place", optest.Must(op.EvalScatterScalar(x, x, 1, index, 7, op.ReduceNone)), optest.Random(1, 2, 3), 0)
+		optest.Close(t, "in place", optest.Must(op.EvalScatterScalar(x, x, 1, index, 7, op.ReduceNone)),
+			optest.Random(1, 2, 3), 0)
 	}
 }
 

@@ -151,7 +151,8 @@ func TestComparisonsAndWhereAreExactForEveryPairOfTypes(t *testing.T) {
 				}
 				return out, nil
 			}
-			inputs := []nn.Value{awkward(r, p, rows, 1), awkward(r, q, columns), awkward(r, types[r.IntN(len(types))], rows, columns)}
+			inputs := []nn.Value{awkward(r, p, rows, 1), awkward(r, q, columns),
+				awkward(r, types[r.IntN(len(types))], rows, columns)}
 			a, b, condition := exactly(inputs[0]), exactly(inputs[1]), exactly(inputs[2])
 			want := make([][]*big.Float, len(relations)+1)
 			for at, c := range condition {
@@ -375,7 +376,8 @@ func TestBoolsLiftAndCarryNoGradient(t *testing.T) {
 }
 
 func TestTypesWithoutAnAnswerAreErrors(t *testing.T) {
-	inputs := []nn.Value{optest.Of([]bool{true}, 1), optest.Of([]int8{1}, 1), optest.Of([]uint64{1}, 1), optest.Of([]complex64{1}, 1)}
+	inputs := []nn.Value{optest.Of([]bool{true}, 1), optest.Of([]int8{1}, 1),
+		optest.Of([]uint64{1}, 1), optest.Of([]complex64{1}, 1)}
 	for want, f := range map[string]optest.Func{
 		"convert it to floats":  func(in []*nn.Node) ([]*nn.Node, error) { return optest.One(op.Mean(in[0])) },
 		"int8 [1] and uint64":   func(in []*nn.Node) ([]*nn.Node, error) { return optest.One(op.Where(in[0], in[1], in[2])) },

@@ -76,7 +76,8 @@ func checkRounding[H interface {
 			t.Fatalf("around %v got %x, want %x", middle, got, want)
 		}
 	}
-	ends := converted[float64](converted[H](math.MaxFloat32, math.Float32frombits(0x7fffffff), math.Float32frombits(0x7f800001))...)
+	rounded := converted[H](math.MaxFloat32, math.Float32frombits(0x7fffffff), math.Float32frombits(0x7f800001))
+	ends := converted[float64](rounded...)
 	if !math.IsInf(ends[0], 1) || !math.IsNaN(ends[1]) || !math.IsNaN(ends[2]) {
 		t.Errorf("the largest float and two NaNs become %v", ends)
 	}

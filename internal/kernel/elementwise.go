@@ -11,7 +11,7 @@ type Binary struct {
 }
 
 // Sum sets Dst [Outer, Inner] to Scale times the sum of X [Outer, Len, Inner] over its
-// middle axis. Rounding error must not grow in proportion to Len.
+// middle axis. Rounding error must not grow in proportion to Len. It takes floats, and SumTypes.
 type Sum struct {
 	Dst, X            Buffer
 	Outer, Len, Inner int

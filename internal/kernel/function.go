@@ -50,15 +50,18 @@ type MapGrad struct {
 }
 
 // Compare sets Dst to 1 where the relation holds between A and B, and to 0 elsewhere. Dst may be either.
+// It takes floats, and CompareTypes, and rounds no operand.
 type Compare struct {
 	Relation  Relation
 	Dst, A, B Buffer
 }
 
 // Where sets Dst to No where Condition is 0, and to Yes elsewhere. Dst may be any of them.
+// It takes floats, and WhereTypes.
 type Where struct{ Dst, Condition, Yes, No Buffer }
 
 // Max sets Dst [Outer, Inner] to the largest along the middle axis of X [Outer, Len, Inner].
+// It takes floats, integers and bools.
 type Max struct {
 	Dst, X            Buffer
 	Outer, Len, Inner int

@@ -19,10 +19,8 @@ func (k Compare) Types() Types { return Types{k.Dst.Dtype, k.A.Dtype, k.B.Dtype}
 func (k Where) Types() Types   { return Types{k.Dst.Dtype, k.Condition.Dtype} }
 func (k Sum) Types() Types     { return Types{k.Dst.Dtype, k.X.Dtype} }
 
-// Beside floats of one type, every backend takes these combinations.
-
-// CompareTypes is operands of Dst's type. A bool also comes from two types of 64 bits, neither of
-// which holds all values of the other.
+// CompareTypes lists what every backend takes for a Dst of bools or integers: operands of its type and,
+// for bools, any two of int64, uint64 and float64.
 func CompareTypes(dst Dtype) []Types {
 	all := []Types{{dst, dst, dst}}
 	wide := []Dtype{tensor.Int64, tensor.Uint64, tensor.Float64}
@@ -36,10 +34,11 @@ func CompareTypes(dst Dtype) []Types {
 	return all
 }
 
-// WhereTypes is a condition of bools.
+// WhereTypes is CompareTypes for a Where of any plain type but floats: a condition of bools.
 func WhereTypes(dst Dtype) []Types { return []Types{{dst, tensor.Bool}} }
 
-// SumTypes is integers of Dst's type, which wrap, and bools, which their accumulator counts. Scale is 1.
+// SumTypes is CompareTypes for a Sum of integers, whose Scale is 1: terms of Dst's type, which wrap,
+// and bools if it is their accumulator.
 func SumTypes(dst Dtype) []Types {
 	if dst == dtype.Info(tensor.Bool).Accumulator {
 		return []Types{{dst, dst}, {dst, tensor.Bool}}

@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
@@ -118,11 +119,11 @@ func (b *Backend) unsupported(s Signature) error {
 }
 
 func (t Types) String() string {
-	names := t[0].String()
-	for _, dt := range t[1:] {
+	var names []string
+	for _, dt := range t {
 		if dt.Type != nil {
-			names += ", " + dt.String()
+			names = append(names, dt.String())
 		}
 	}
-	return names
+	return strings.Join(names, ", ")
 }

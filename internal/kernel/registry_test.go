@@ -37,7 +37,8 @@ func TestAMixedKernelDispatchesOnEveryOperand(t *testing.T) {
 	if err := Run(b, Sum{Dst: total, X: HostBuffer([]bool{true})}); err != nil {
 		t.Error(err)
 	}
-	if err := Run(b, Sum{Dst: total, X: HostBuffer([]int8{1})}); !errors.Is(err, fail.Type) || !strings.Contains(err.Error(), "int64, int8") {
+	err := Run(b, Sum{Dst: total, X: HostBuffer([]int8{1})})
+	if !errors.Is(err, fail.Type) || !strings.Contains(err.Error(), "int64, int8") {
 		t.Errorf("got %v for an operand of another type", err)
 	}
 }

@@ -1,6 +1,7 @@
 package integer
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -53,28 +54,32 @@ func sum[D, S dtype.Integers](k kernel.Sum) error {
 	})
 }
 
-func largest[T dtype.Integers](k kernel.Max) error { return extreme(k, T(0)) }
+func largest[T dtype.Integers](k kernel.Max) error { return extreme[T](k, 0) }
 
 // smallest uses that flipping every bit reverses the order.
-func smallest[T dtype.Integers](k kernel.Min) error { return extreme(kernel.Max(k), ^T(0)) }
+func smallest[T dtype.Integers](k kernel.Min) error { return extreme[T](kernel.Max(k), math.MaxUint64) }
 
-// extreme finds the element that is largest once the bits in flip are flipped.
-func extreme[T dtype.Integers](k kernel.Max, flip T) error {
+// extreme finds the element that is largest as a uint64 once the bits in flip are flipped.
+// Bytes compared as bytes would take a branch each.
+func extreme[T dtype.Integers](k kernel.Max, flip uint64) error {
+	if signed := ^T(0) < 0; signed {
+		flip ^= 1 << 63
+	}
 	line := func(x []T) T {
-		best := x[0] ^ flip
+		var best uint64
 		for ; len(x) >= 4; x = x[4:] {
-			best = max(best, max(max(x[0]^flip, x[1]^flip), max(x[2]^flip, x[3]^flip)))
+			best = max(best, max(max(uint64(x[0])^flip, uint64(x[1])^flip), max(uint64(x[2])^flip, uint64(x[3])^flip)))
 		}
 		for _, v := range x {
-			best = max(best, v^flip)
+			best = max(best, uint64(v)^flip)
 		}
-		return best ^ flip
+		return T(best ^ flip)
 	}
 	return reduce(k, line, func(dst, x []T, stride int) {
 		copy(dst, x)
 		for at := stride; at < len(x); at += stride {
 			for i, v := range x[at:][:len(dst)] {
-				dst[i] = max(dst[i]^flip, v^flip) ^ flip
+				dst[i] = T(max(uint64(dst[i])^flip, uint64(v)^flip) ^ flip)
 			}
 		}
 	})
