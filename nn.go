@@ -68,11 +68,11 @@ func Must(n *Node, err error) *Node {
 // Errors of these kinds answer to errors.Is.
 var (
 	// ErrShape is a wrong rank, length or axis.
-	ErrShape error = fail.Shape
+	ErrShape = fail.Shape.Err
 	// ErrType is a wrong element type, or a one-hot array where a dense one is wanted.
-	ErrType error = fail.Type
+	ErrType = fail.Type.Err
 	// ErrIndex is an index, class or length out of range.
-	ErrIndex error = fail.Index
+	ErrIndex = fail.Index.Err
 	// ErrNotFinite is a training step that was refused because its loss, a gradient or a running
 	// statistic is NaN or infinite.
 	ErrNotFinite = learn.ErrNotFinite

@@ -131,9 +131,9 @@ func TestAStepCopiesBackOnlyItsLoss(t *testing.T) {
 			epoch()
 		}
 	})
-	// A step is a copy of each input, the graph and the solver. The loss comes with its weight in an average
-	// and the sum of squares of each of the four gradients.
-	if want := (device.Counts{Launches: 4 * steps, Downloads: steps, DownloadedBytes: 24 * steps}); got != want {
+	// A step is a copy of each input, the graph and the solver. The loss comes with
+	// the sum of squares of each of the four gradients.
+	if want := (device.Counts{Launches: 4 * steps, Downloads: steps, DownloadedBytes: 20 * steps}); got != want {
 		t.Fatalf("%d steps count %+v, want %+v", steps, got, want)
 	}
 }

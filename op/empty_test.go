@@ -129,16 +129,16 @@ func TestWhatEmptyArraysLackIsAnError(t *testing.T) {
 		kind error
 		text string
 	}{
-		{ofOne(reducing(op.Max, 1), none, nil), fail.Shape, "axis 1 of shape [2 0] is empty"},
-		{ofOne(reducing(op.Min), noIndices(0), nil), fail.Shape, "axis 0 of shape [0] is empty"},
-		{ofOne(reducing(op.Mean), noIndices(0), nil), fail.Type, "NaN, which type int lacks"},
-		{ofOne(reducing(op.Reshape, 0, -1), none, nil), fail.Shape, "could be any length"},
-		{ofTwo(op.Add, none, optest.Random(1, 2), nil), fail.Shape, "do not broadcast"},
-		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.Gather(x, 1, i) }, none, index, nil), fail.Index, "every index"},
+		{ofOne(reducing(op.Max, 1), none, nil), fail.Shape.Err, "axis 1 of shape [2 0] is empty"},
+		{ofOne(reducing(op.Min), noIndices(0), nil), fail.Shape.Err, "axis 0 of shape [0] is empty"},
+		{ofOne(reducing(op.Mean), noIndices(0), nil), fail.Type.Err, "NaN, which type int lacks"},
+		{ofOne(reducing(op.Reshape, 0, -1), none, nil), fail.Shape.Err, "could be any length"},
+		{ofTwo(op.Add, none, optest.Random(1, 2), nil), fail.Shape.Err, "do not broadcast"},
+		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.Gather(x, 1, i) }, none, index, nil), fail.Index.Err, "every index"},
 		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.IndexSelect(x, 1, i) }, none, index, nil),
-			fail.Index, "every index"},
+			fail.Index.Err, "every index"},
 		{ofTwo(func(x, i *op.Node) (*op.Node, error) { return op.ScatterScalar(x, 1, i, 1, op.ReduceNone) }, none, index, nil),
-			fail.Index, "every index"},
+			fail.Index.Err, "every index"},
 	} {
 		for _, d := range optest.Devices() {
 			_, err := optest.Must(nn.NewNetworkModel(optest.Func(c.network), nn.On(d))).Run(nil, c.inputs...)

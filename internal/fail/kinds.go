@@ -5,17 +5,15 @@ import (
 	"fmt"
 )
 
-// Kind is a class of errors that errors.Is finds. Package nn exports them.
-type Kind struct{ name string }
+// Kind is a class of errors, which errors.Is finds by its Err. Package nn exports those.
+type Kind struct{ Err error }
 
 // The kinds.
 var (
-	Shape = &Kind{"wrong shape"}        // ranks, lengths and axes
-	Type  = &Kind{"wrong element type"} // also one-hot against dense
-	Index = &Kind{"index out of range"} // positions, classes and lengths, given or in an array
+	Shape = &Kind{errors.New("wrong shape")}        // ranks, lengths and axes
+	Type  = &Kind{errors.New("wrong element type")} // also one-hot against dense
+	Index = &Kind{errors.New("index out of range")} // positions, classes and lengths, given or in an array
 )
-
-func (k *Kind) Error() string { return k.name }
 
 // Errorf returns an error of this kind, whose text is only what format gives.
 func (k *Kind) Errorf(format string, args ...any) error {
@@ -30,5 +28,5 @@ type kindError struct {
 	kind *Kind
 }
 
-func (e *kindError) Is(target error) bool { return errors.Is(target, e.kind) }
+func (e *kindError) Is(target error) bool { return errors.Is(target, e.kind.Err) }
 func (e *kindError) Unwrap() error        { return e.error }

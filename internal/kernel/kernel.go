@@ -64,4 +64,4 @@ func (e *IndexError) Error() string {
 }
 
 // Unwrap gives the error its kind.
-func (e *IndexError) Unwrap() error { return fail.Index }
+func (e *IndexError) Unwrap() error { return fail.Index.Err }

@@ -38,7 +38,7 @@ func TestAMixedKernelDispatchesOnEveryOperand(t *testing.T) {
 		t.Error(err)
 	}
 	err := Run(b, Sum{Dst: total, X: HostBuffer([]int8{1})})
-	if !errors.Is(err, fail.Type) || !strings.Contains(err.Error(), "int64, int8") {
+	if !errors.Is(err, fail.Type.Err) || !strings.Contains(err.Error(), "int64, int8") {
 		t.Errorf("got %v for an operand of another type", err)
 	}
 }

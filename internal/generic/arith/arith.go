@@ -87,7 +87,7 @@ type MissingError struct {
 }
 
 // Unwrap gives the error its kind.
-func (e *MissingError) Unwrap() error { return fail.Type }
+func (e *MissingError) Unwrap() error { return fail.Type.Err }
 
 func (e *MissingError) Error() string {
 	return fmt.Sprintf("%s needs %s, which the arithmetic of %v does not have", e.Operation, e.Func, e.Type)
