@@ -28,6 +28,7 @@ func figuresOf(f learn.Figures) Figures { return Figures{f.Cost, f.More} }
 // Objective returns the objective whose cost is the first output of f, which has one element.
 // Further outputs are figures to report, such as metrics. It trains the given parameters, or all if
 // none are passed, but never those that are frozen or that the cost does not use. An empty list is an error.
+// Go passes a nil list as it passes none, so start a filter from []NamedParam{}.
 func (m *Model) Objective(f Func, params ...NamedParam) (_ *Objective, err error) {
 	defer fail.Recover(&err)
 	c := learn.Config{Params: m.core().Named()}

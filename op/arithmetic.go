@@ -1,6 +1,8 @@
 package op
 
 import (
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
@@ -11,7 +13,13 @@ func binary(fn kernel.Operator, a, b *Node) (*Node, error) {
 
 // Scale returns x times a constant.
 func Scale(x *Node, factor float64) (*Node, error) {
-	return build("scale", func() *Node { return ops.Scale(x, factor) }, x)
+	return build("scale", func() *Node {
+		// A factor of 1 stays in the graph: it may be 1/n for a batch of one sample, which a trainer must see.
+		if factor == 1 && dtype.IsFloat(x.Dtype()) {
+			return ops.Binary(kernel.Mul, x, graph.Scalar(x, factor))
+		}
+		return ops.Scale(x, factor)
+	}, x)
 }
 
 // Sum adds x along the given axes, or all if there are none, and drops them. Integers keep their

@@ -60,6 +60,9 @@ func TestLossesOfStockOpsActAsOneBatch(t *testing.T) {
 	for name, reduce := range map[string]func(*nn.Node) *nn.Node{
 		"sum":  func(x *nn.Node) *nn.Node { return nn.Must(gorgonia.Sum(x)) },
 		"mean": func(x *nn.Node) *nn.Node { return nn.Must(gorgonia.Mean(x)) },
+		"a sum of row means": func(x *nn.Node) *nn.Node {
+			return nn.Must(op.Sum(nn.Must(gorgonia.Mean(x, 1))))
+		},
 		"both": func(x *nn.Node) *nn.Node {
 			half := nn.Must(gorgonia.Mul(nn.Must(gorgonia.Sum(x)), gorgonia.NewConstant(0.5)))
 			return nn.Must(gorgonia.Add(half, nn.Must(op.Mean(x))))
@@ -110,6 +113,19 @@ func TestALossOfTheWholeBatchCannotAccumulate(t *testing.T) {
 		"pairs":     func(y, target *nn.Node) (*nn.Node, error) { return op.Mean(nn.Must(op.MatMulT(y, target))) },
 		"a mean of squared batch means": func(y, _ *nn.Node) (*nn.Node, error) {
 			return op.Mean(nn.Must(op.Pow(nn.Must(op.Mean(y, 0)), 2)))
+		},
+		"over a maximum": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Div(mse(y, target), nn.Must(op.Max(target)))
+		},
+		"over a count plus 1": func(y, target *nn.Node) (*nn.Node, error) {
+			count := nn.Must(op.Sum(nn.Must(op.Abs(target))))
+			return op.Div(nn.Must(op.Sum(y)), nn.Must(op.Add(count, nn.Must(op.Scalar(y, 1)))))
+		},
+		"a mean over a sum": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Div(mse(y, target), nn.Must(op.Sum(target)))
+		},
+		"a sum over a mean": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Div(nn.Must(op.Sum(y)), nn.Must(op.Mean(target)))
 		},
 		"an odd scale": func(y, target *nn.Node) (*nn.Node, error) {
 			return op.Div(mse(y, target), nn.Must(op.Scalar(y, math.Sqrt(float64(y.Shape()[0])))))

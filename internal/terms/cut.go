@@ -23,11 +23,10 @@ type piece struct {
 	origin *Node
 	source source
 
-	elements      float64
-	count         float64 // what means have divided by
-	scale         float64 // the size of the constant factors
-	divisor       *Node   // a count that the graph computes, or nil
-	divisorTrains bool    // whether gradients flow through that
+	elements float64
+	count    float64  // what means have divided by
+	scale    float64  // the size of the constant factors
+	divisor  *divisor // or nil
 
 	scaled  bool  // whether any factor went into scale
 	sums    bool  // whether it passed through a sum
@@ -70,23 +69,54 @@ func (c cutter) origin(n *Node) piece {
 		s := graph.StepOf(n)
 		p.foreign = s.HostOnly && slices.ContainsFunc(s.In, func(in *Node) bool { return c.of[in] == samples && in.Dims() > 0 })
 	}
+	if p.source == samples {
+		c.takeFactors(&p, n)
+	}
 	return p
+}
+
+// takeFactors gives p the factors and divisors within a product n, as in errors·(weights/Σweights).
+func (c cutter) takeFactors(p *piece, n *Node) {
+	if c.isLeaf(n) || !dtype.IsFloat(n.Dtype()) {
+		return
+	}
+	s := graph.StepOf(n)
+	switch op := linearOp(s).(type) {
+	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.StopGradientOp:
+		c.takeFactors(p, s.In[0])
+	case ops.BinaryOp:
+		if i, update := c.scaling(s, op.Fn); update != nil {
+			update(p)
+			c.takeFactors(p, s.In[i])
+		} else if op.Fn == kernel.Mul {
+			c.takeFactors(p, s.In[0])
+			c.takeFactors(p, s.In[1])
+		}
+	}
 }
 
 func length(n *Node) float64 { return float64(graph.SpecOf(n).Len()) }
 
 // through returns the pieces of n if its op is linear, and otherwise nil.
 func (c cutter) through(n *Node) []piece {
-	if c.isLeaf(n) || c.of[n] == constants || !dtype.IsFloat(n.Dtype()) {
+	if c.isLeaf(n) || c.of[n] == constants {
 		return nil
 	}
 	s := graph.StepOf(n)
+	if !dtype.IsFloat(n.Dtype()) && !isSumOrReshape(s) { // other integer ops may round or wrap
+		return nil
+	}
 	if loss, ok := ops.ClassLossOf(n); ok {
 		return c.classLoss(n, loss)
 	}
 	switch op := linearOp(s).(type) {
 	case ops.BinaryOp:
-		return c.binary(s, op.Fn)
+		if op.Fn == kernel.Add || op.Fn == kernel.Sub {
+			return c.add(s, op.Fn)
+		}
+		if i, update := c.scaling(s, op.Fn); update != nil {
+			return c.along(s, i, update)
+		}
 	case ops.SumOp:
 		return c.along(s, 0, func(p *piece) {
 			if p.reducer = n; op.Mean {
@@ -95,12 +125,20 @@ func (c cutter) through(n *Node) []piece {
 				p.sums = true
 			}
 		})
-	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.SliceOp:
+	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.SliceOp, ops.StopGradientOp:
 		return c.along(s, 0, func(*piece) {})
 	case ops.ConcatOp:
 		return c.concat(s)
 	}
 	return nil
+}
+
+func isSumOrReshape(s *graph.Step) bool {
+	switch s.Op.(type) {
+	case ops.SumOp, graph.ReshapeOp:
+		return true
+	}
+	return false
 }
 
 // stockOps pairs the start of the printed name of Gorgonia's linear ops with ours.
@@ -127,7 +165,9 @@ func (c cutter) classLoss(n *Node, loss ops.ClassLoss) []piece {
 	p.elements, p.reducer = float64(loss.Size), n
 	p.sums, p.means = loss.Reduction == kernel.ReduceSum, loss.Reduction == kernel.ReduceMean
 	if p.means {
-		if p.divisor = loss.Divisor(); p.divisor == nil {
+		if counted := loss.Divisor(); counted != nil {
+			p.divisor = &divisor{node: counted}
+		} else {
 			p.count = p.elements
 		}
 	}
@@ -160,27 +200,26 @@ func reapply(s *graph.Step, in []*Node) *Node {
 	return graph.Apply(s.Op, in...)
 }
 
-func (c cutter) binary(s *graph.Step, fn kernel.Operator) []piece {
+// scaling returns the input that a product or quotient only scales, and what that does to its pieces, or nil.
+func (c cutter) scaling(s *graph.Step, fn kernel.Operator) (input int, update func(*piece)) {
 	a, b := s.In[0], s.In[1]
 	scaleBy := func(factor float64) func(*piece) {
-		return func(p *piece) { p.scale, p.scaled = p.scale*math.Abs(factor), p.scaled || factor != -1 }
+		return func(p *piece) { p.scale, p.scaled = p.scale*math.Abs(factor), true }
 	}
 	switch {
-	case fn == kernel.Add || fn == kernel.Sub:
-		return c.add(s, fn)
 	case fn == kernel.Mul && c.of[a] > c.of[b]:
-		return c.along(s, 0, scaleBy(c.factor(b)))
+		return 0, scaleBy(c.factor(b))
 	case fn == kernel.Mul && c.of[b] > c.of[a]:
-		return c.along(s, 1, scaleBy(c.factor(a)))
+		return 1, scaleBy(c.factor(a))
 	case fn == kernel.Div && c.of[a] > c.of[b]:
-		return c.along(s, 0, scaleBy(1/c.factor(b)))
+		return 0, scaleBy(1 / c.factor(b))
+	case fn == kernel.Div && stockSize(b) > 0:
+		return 0, scaleBy(1 / stockSize(b))
 	case fn == kernel.Div && c.of[a] == samples && b.Dims() == 0:
-		if slices.ContainsFunc(c.cut(a), func(p piece) bool { return p.divisor != nil }) {
-			return nil
-		}
-		return c.along(s, 0, func(p *piece) { p.divisor, p.divisorTrains = b, c.trains[b] })
+		d := c.divisorOf(b)
+		return 0, func(p *piece) { p.divideBy(d) }
 	}
-	return nil
+	return 0, nil
 }
 
 // factor returns the constant part of a node that does not read the batch.

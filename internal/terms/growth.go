@@ -11,7 +11,16 @@ import (
 )
 
 // growth is the factors by which a piece's figures change when the samples double.
-type growth struct{ elements, count, scale float64 }
+type growth struct {
+	elements, count, scale float64
+	divisor                float64 // 1 without one, and NaN for one that is no sum or mean over the samples
+}
+
+// magnitude is the growth of the piece's value: 2 for a sum and 1 for a mean.
+func (g growth) magnitude() float64 { return g.scale * g.elements / g.count / g.divisor }
+
+// perSample is false for a function of the whole batch, and for pairs of samples, which give 4.
+func (g growth) perSample() bool { return g.elements > 1 && g.elements <= 2 }
 
 func measureGrowth(t Trace, pieces []piece, retrace Retrace) []growth {
 	var twins []piece
@@ -22,14 +31,31 @@ func measureGrowth(t Trace, pieces []piece, retrace Retrace) []growth {
 	for i, p := range pieces {
 		if twins == nil {
 			growths[i] = presumed(t, p)
-			continue
-		}
-		growths[i] = growth{twins[i].elements / p.elements, twins[i].count / p.count, twins[i].scale / p.scale}
-		if p.scale == 0 || math.IsInf(p.scale, 0) {
-			growths[i].scale = 1
+		} else {
+			growths[i] = compared(p, twins[i])
 		}
 	}
 	return growths
+}
+
+func compared(p, twin piece) growth {
+	g := growth{twin.elements / p.elements, twin.count / p.count, twin.scale / p.scale, 1}
+	if p.scale == 0 || math.IsInf(p.scale, 0) {
+		g.scale = 1
+	}
+	if p.divisor != nil {
+		g.divisor = g.elements
+	}
+	for i, part := range p.divisor.parts() {
+		own := compared(part, twin.divisor.pieces[i])
+		if i == 0 {
+			g.divisor = own.magnitude()
+		}
+		if part.source == samples && !own.perSample() || !near(own.magnitude(), g.divisor) {
+			g.divisor = math.NaN()
+		}
+	}
+	return g
 }
 
 // isEvident reports whether a piece is one of the library's losses, or like one, with no factor on it.
@@ -38,21 +64,24 @@ func isEvident(t Trace, p piece) bool {
 	likeOrigin := func(n *Node) bool { return slices.Equal(graph.SpecOf(n).Shape, graph.SpecOf(p.origin).Shape) }
 	_, step := graph.MadeBy[graph.Op](p.origin)
 	elementWise := step != nil && len(step.InPlace) > 0 && slices.ContainsFunc(t.Batch, likeOrigin)
-	return !p.scaled && p.sums != p.means && p.source == samples && (classes || elementWise)
+	return !p.scaled && p.divisor.parts() == nil && p.sums != p.means && p.source == samples && (classes || elementWise)
 }
 
 // presumed is the growth of an evident piece, or of any in a loss that takes only one batch size.
 // There a divisor that is a multiple of the batch size is taken to stand for it.
 func presumed(t Trace, p piece) growth {
-	g := growth{1, 1, 1}
+	g := growth{1, 1, 1, 1}
 	if p.source != samples || p.reducer == nil {
 		return g
 	}
 	g.elements = 2
 	rows := float64(lengthAlong(storedSpecs(t.Batch), 0))
-	if p.means && p.divisor == nil {
+	switch times := 1 / p.scale / rows; {
+	case p.divisor != nil:
+		g.divisor = 2
+	case p.means:
 		g.count = 2
-	} else if times := 1 / p.scale / rows; p.scale != 1 && p.divisor == nil && near(times, math.Round(times)) {
+	case p.scale != 1 && near(times, math.Round(times)):
 		g.scale = 0.5
 	}
 	return g
@@ -82,7 +111,8 @@ func doubled(t Trace, pieces []piece, retrace Retrace) []piece {
 }
 
 func alike(a, b piece) bool {
-	return a.source == b.source && a.sums == b.sums && a.means == b.means && (a.divisor == nil) == (b.divisor == nil)
+	return a.source == b.source && a.sums == b.sums && a.means == b.means && (a.divisor == nil) == (b.divisor == nil) &&
+		slices.EqualFunc(a.divisor.parts(), b.divisor.parts(), alike)
 }
 
 // extent tells the length of a graph's sequences, whether ops take them whole or step by step.

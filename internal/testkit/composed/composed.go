@@ -2,6 +2,10 @@
 package composed
 
 import (
+	"math"
+
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/internal/engine"
@@ -40,6 +44,10 @@ func (b batch) ce(options ...loss.ClassOption) node {
 func (b batch) errors() node  { return must(loss.MSE(loss.None)(b.y, b.target)) }
 func (b batch) rows() float64 { return float64(b.y.Shape()[0]) }
 
+// kept is a mask of 0 and 1 that leaves some batches empty, and keptErrors the sum of the errors under it.
+func (b batch) kept() node       { return must(op.Greater(b.mask, must(op.Scalar(b.mask, 1)))) }
+func (b batch) keptErrors() node { return sum(mul(b.errors(), b.kept())) }
+
 // weights is a node that reads a parameter and no sample.
 func (b batch) weights() node {
 	return must(op.Pow(b.scope.Param(paramsOf(b.scope)[0].Param), 2))
@@ -52,30 +60,51 @@ func sum(x node, axes ...int) node  { return must(op.Sum(x, axes...)) }
 func mean(x node, axes ...int) node { return must(op.Mean(x, axes...)) }
 func times(c float64, x node) node  { return mul(must(op.Scalar(x, c)), x) }
 func over(x node, c float64) node   { return div(x, must(op.Scalar(x, c))) }
+func scaled(c float64, x node) node { return must(op.Scale(x, c)) }
 func kl(b batch) node               { return must(op.Sub(must(op.Exp(b.y)), b.y)) }
 
 var losses = map[string]func(batch) node{
-	"a scaled mean":         func(b batch) node { return times(0.5, b.ce()) },
-	"a scaled sum":          func(b batch) node { return times(0.5, b.ce(loss.Sum)) },
-	"two sums":              func(b batch) node { return add(b.ce(loss.Sum), sum(kl(b))) },
-	"a mean and a sum":      func(b batch) node { return must(op.Sub(b.ce(), times(0.01, sum(kl(b))))) },
-	"means of other counts": func(b batch) node { return add(b.ce(loss.ClassWeights(1, 2, 3, 4)), times(2, mean(b.errors()))) },
-	"a scaled mixture":      func(b batch) node { return over(add(b.ce(), sum(b.errors())), 3) },
-	"a sum over its rows":   func(b batch) node { return over(add(b.ce(loss.Sum), sum(kl(b))), b.rows()) },
-	"terms over their rows": func(b batch) node { return sum(add(over(b.errors(), b.rows()), kl(b))) },
-	"a mean times its rows": func(b batch) node { return times(b.rows(), mean(b.errors())) },
-	"a mean of row sums":    func(b batch) node { return mean(add(sum(b.errors(), 1), times(0.3, sum(kl(b), 1)))) },
-	"a sum of row means":    func(b batch) node { return sum(mean(b.errors(), 1)) },
-	"a sum of batch means":  func(b batch) node { return sum(mean(b.errors(), 0)) },
-	"vectors of both kinds": func(b batch) node { return sum(add(mean(b.errors(), 0), sum(kl(b), 0))) },
-	"a stack of losses":     func(b batch) node { return mean(must(op.Stack(0, b.ce(), sum(kl(b))))) },
-	"a masked mean":         func(b batch) node { return add(div(sum(mul(b.errors(), b.mask)), sum(b.mask)), b.ce()) },
-	"a ratio of means":      func(b batch) node { return div(mean(mul(b.errors(), b.mask)), mean(b.mask)) },
-	"a sum and a penalty":   func(b batch) node { return add(b.ce(loss.Sum), times(0.1, sum(b.weights()))) },
-	"a mean and a penalty":  func(b batch) node { return add(times(0.1, sum(b.weights())), b.ce()) },
-	"a learned factor":      func(b batch) node { return mul(mean(b.weights()), add(sum(kl(b)), b.ce())) },
-	"a constant":            func(b batch) node { return add(sum(kl(b)), must(op.Scalar(b.y, 7))) },
-	"a term with factor 0":  func(b batch) node { return add(times(0, sum(kl(b))), b.ce()) },
+	"a scaled mean":           func(b batch) node { return times(0.5, b.ce()) },
+	"a scaled sum":            func(b batch) node { return times(0.5, b.ce(loss.Sum)) },
+	"two sums":                func(b batch) node { return add(b.ce(loss.Sum), sum(kl(b))) },
+	"a mean and a sum":        func(b batch) node { return must(op.Sub(b.ce(), times(0.01, sum(kl(b))))) },
+	"means of other counts":   func(b batch) node { return add(b.ce(loss.ClassWeights(1, 2, 3, 4)), times(2, mean(b.errors()))) },
+	"a scaled mixture":        func(b batch) node { return over(add(b.ce(), sum(b.errors())), 3) },
+	"a sum over its rows":     func(b batch) node { return over(add(b.ce(loss.Sum), sum(kl(b))), b.rows()) },
+	"terms over their rows":   func(b batch) node { return sum(add(over(b.errors(), b.rows()), kl(b))) },
+	"a mean times its rows":   func(b batch) node { return times(b.rows(), mean(b.errors())) },
+	"a mean of row sums":      func(b batch) node { return mean(add(sum(b.errors(), 1), times(0.3, sum(kl(b), 1)))) },
+	"a sum of row means":      func(b batch) node { return sum(mean(b.errors(), 1)) },
+	"a sum of batch means":    func(b batch) node { return sum(mean(b.errors(), 0)) },
+	"vectors of both kinds":   func(b batch) node { return sum(add(mean(b.errors(), 0), sum(kl(b), 0))) },
+	"a stack of losses":       func(b batch) node { return mean(must(op.Stack(0, b.ce(), sum(kl(b))))) },
+	"a masked mean":           func(b batch) node { return add(div(sum(mul(b.errors(), b.mask)), sum(b.mask)), b.ce()) },
+	"a ratio of means":        func(b batch) node { return div(mean(mul(b.errors(), b.mask)), mean(b.mask)) },
+	"a sum and a penalty":     func(b batch) node { return add(b.ce(loss.Sum), times(0.1, sum(b.weights()))) },
+	"a mean and a penalty":    func(b batch) node { return add(times(0.1, sum(b.weights())), b.ce()) },
+	"a learned factor":        func(b batch) node { return mul(mean(b.weights()), add(sum(kl(b)), b.ce())) },
+	"a constant":              func(b batch) node { return add(sum(kl(b)), must(op.Scalar(b.y, 7))) },
+	"a term with factor 0":    func(b batch) node { return add(times(0, sum(kl(b))), b.ce()) },
+	"a sum scaled by 1/rows":  func(b batch) node { return scaled(1/b.rows(), b.ce(loss.Sum)) },
+	"a sum scaled by -1/rows": func(b batch) node { return scaled(-1/b.rows(), sum(mul(b.y, b.target))) },
+	"a mean scaled by rows":   func(b batch) node { return scaled(b.rows(), mean(b.errors())) },
+	"weights over the rows":   func(b batch) node { return sum(mul(b.errors(), over(b.mask, b.rows()))) },
+	"weights that sum to 1":   func(b batch) node { return sum(mul(b.errors(), div(b.mask, sum(b.mask)))) },
+	"weights of mean 1":       func(b batch) node { return mean(mul(div(b.mask, mean(b.mask)), b.errors())) },
+	"a count of integers": func(b batch) node {
+		return div(sum(b.errors()), must(op.Convert(sum(must(op.Convert(b.mask, tensor.Int))), b.y.Dtype())))
+	},
+	"a count and an epsilon": func(b batch) node {
+		return div(b.keptErrors(), add(must(op.StopGradient(sum(b.kept()))), must(op.Scalar(b.y, 1e-12))))
+	},
+	"a count of at least 1": func(b batch) node {
+		return div(b.keptErrors(), must(op.Clamp(sum(b.kept()), 1, math.Inf(1))))
+	},
+	"a count or else 1": func(b batch) node {
+		count := sum(b.kept())
+		some := must(op.Greater(count, must(op.Scalar(count, 0))))
+		return div(b.keptErrors(), must(op.Where(some, count, must(op.Scalar(count, 1)))))
+	},
 	"a mean for each column": func(b batch) node {
 		total := sum(kl(b))
 		for i := range 12 {
