@@ -14,12 +14,13 @@ import (
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/terms"
 	"github.com/nn/nn/loss"
 )
 
 // classSettings returns how the loss reads Output and Target. Without a class loss, the classes are last.
 func (o Observation) classSettings() ops.ClassSettings {
-	l, found := ops.ClassLossOf(o.first)
+	l, found := ops.ClassLossOf(o.classLoss)
 	if !found {
 		return ops.ClassSettings{Axis: -1}
 	}
@@ -27,6 +28,17 @@ func (o Observation) classSettings() ops.ClassSettings {
 		l.Binary = false // one class a row, whatever the loss
 	}
 	return l.ClassSettings
+}
+
+// asLossSees returns o with Output and Target in the layout that the loss's class axis refers to,
+// if the loss has permuted or reshaped them.
+func (o Observation) asLossSees() Observation {
+	l, found := ops.ClassLossOf(o.classLoss)
+	moved := found && !l.Binary && l.Logits != o.Output
+	if moved && terms.Rearranges(l.Logits, o.Output) && terms.Rearranges(l.Target, o.Target) {
+		o.Output, o.Target = l.Logits, l.Target
+	}
+	return o
 }
 
 // noClass is the target of a row of padding.
@@ -45,7 +57,8 @@ func Perplexity() Metric {
 		}
 		return loss.CrossEntropy(loss.ClassAxis(s.Axis))
 	})
-	mean := m.Value
+	observe, mean := m.Observe, m.Value
+	m.Observe = func(o Observation) (*nn.Node, error) { return observe(o.asLossSees()) }
 	m.Value = func(total []float64) float64 { return math.Exp(mean(total)) }
 	return m
 }
@@ -128,6 +141,7 @@ func (r ranking) metric(size func(classes int) int, count func(total []float64, 
 // observe returns the class count, the ignored value, and each row's target and k best classes.
 func (r ranking) observe(o Observation) (_ *nn.Node, err error) {
 	defer fail.Recover(&err)
+	o = o.asLossSees()
 	s, dt := o.classSettings(), o.Output.Dtype()
 	if !dtype.IsFloat(dt) {
 		dt = tensor.Float64

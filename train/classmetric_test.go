@@ -117,3 +117,25 @@ func TestABadTargetChangesNoWeight(t *testing.T) {
 		}
 	}
 }
+
+func TestClassMetricsFollowALossThatMovesTheAxes(t *testing.T) {
+	for _, width := range []int{2, 3} { // with 2, every axis would fit
+		logits, target := optest.Random(1, 4, 2, 2, width), make([]int, 4*2*width)
+		for i := range target {
+			target[i] = []int{0, 1, 1, 255, 0}[i%5]
+		}
+		scores := func(cost loss.Loss) nn.Value {
+			s := optest.Must(scoresOf(t, optest.Devices()[0], cost, logits, optest.Of(target, 4, 2, width),
+				train.Accuracy(), train.Perplexity()))
+			return vector(s.Metrics["accuracy"], s.Metrics["perplexity"])
+		}
+		want := scores(loss.CrossEntropy(loss.ClassAxis(1), loss.Ignore(255)))
+		optest.Close(t, "permuted", scores(func(y, target *nn.Node) (*nn.Node, error) {
+			return loss.CrossEntropy(loss.Ignore(255))(nn.Must(op.Permute(y, 0, 2, 3, 1)), target)
+		}), want, 1e-12)
+		optest.Close(t, "flattened", scores(func(y, target *nn.Node) (*nn.Node, error) {
+			rows := nn.Must(op.Reshape(nn.Must(op.Permute(y, 0, 2, 3, 1)), -1, 2))
+			return loss.CrossEntropy(loss.Ignore(255))(rows, nn.Must(op.Reshape(target, -1)))
+		}), want, 1e-12)
+	}
+}

@@ -32,7 +32,7 @@ type Observation struct {
 	// then count by it. By default the trainer finds the sums and means in Loss, and weighs each by itself.
 	Weight *nn.Node
 
-	first *nn.Node // the class loss within Loss that is about Output, or else Loss
+	classLoss *nn.Node // the class loss within Loss that is about Output, or else Loss
 }
 
 func checkMetrics(metrics []Metric) error {

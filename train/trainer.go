@@ -175,7 +175,7 @@ func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term,
 		if o.Output == nil || o.Target == nil {
 			fail.With("metric %s needs the observation's Output and Target", m.Name)
 		}
-		o.first = cmp.Or(o.first, terms.ClassLoss(o.Loss, o.Output, o.Target), o.Loss)
+		o.classLoss = cmp.Or(o.classLoss, terms.ClassLoss(o.Loss, o.Output, o.Target), o.Loss)
 		n, err := m.Observe(o)
 		if err != nil {
 			fail.With("metric %s: %w", m.Name, err)

@@ -31,6 +31,14 @@ func ClassLoss(loss, output, target *Node) (found *Node) {
 	return found
 }
 
+// Rearranges reports whether a and b hold all the elements of one node, in any order.
+func Rearranges(a, b *Node) bool {
+	whole := beforeMoves(a)
+	a, _ = graph.Operand(a)
+	b, _ = graph.Operand(b)
+	return beforeMoves(b) == whole && length(a) == length(whole) && length(b) == length(whole)
+}
+
 // beforeMoves returns the node whose elements n only rearranges, selects or converts.
 func beforeMoves(n *Node) *Node {
 	for {
