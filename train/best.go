@@ -3,6 +3,7 @@ package train
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -118,5 +119,10 @@ func (j judge) restore(m *nn.Model, h History) error {
 	if j.path == "" || j.best(h) < 0 {
 		return nil
 	}
-	return m.Load(j.path)
+	err := m.Load(j.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the best epoch is %d, but its file is gone, or train.KeepBest was added after it; "+
+			"the model has the last epoch's weights: %w", j.best(h)+1, err)
+	}
+	return err
 }

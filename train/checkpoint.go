@@ -12,6 +12,7 @@ import (
 
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/solver"
 )
 
 // Checkpoint makes the fit resumable. It saves to path at the start, once in every so many steps
@@ -109,6 +110,7 @@ func (f *fit) resume() error {
 	}
 	own := position{Train: outlineOf(f.loader), Validation: outlineOf(f.validation)}
 	var p position
+	keepRate := f.ownRate()
 	err := f.objective.LoadCheckpoint(f.checkpoint.path, f.solver, func(text []byte) error {
 		if err := json.Unmarshal(text, &p); err != nil {
 			return err
@@ -126,12 +128,26 @@ func (f *fit) resume() error {
 	} else if err != nil {
 		return err
 	}
+	if p.Train == nil { // the file is too old to hold the rate that its run was given
+		keepRate()
+	}
 	p.Train, p.Validation = own.Train, own.Validation
 	f.position, f.steps, f.updates, f.checkpoint.saved = p, p.Steps, p.Updates, p.Steps
 	for i, t := range p.Finished {
 		f.history = append(f.history, t.epoch(i+1, f.metrics))
 	}
 	return f.loader.Seek(p.Epoch, p.Batch%p.Batches)
+}
+
+// ownRate returns a function that puts back the solver's present rate, unless the fit has callbacks.
+// Without them a fit never changes its rate, so a checkpoint with another is from before the program was changed.
+func (f *fit) ownRate() (restore func()) {
+	s, ours := f.solver.(*solver.Solver)
+	if !ours || len(f.afterStep)+len(f.afterEpoch) > 0 {
+		return func() {}
+	}
+	rate := s.Rate()
+	return func() { s.SetRate(rate) }
 }
 
 func outlineOf(loader *data.Loader) *data.Outline {

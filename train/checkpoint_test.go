@@ -215,3 +215,12 @@ func TestRunningStatisticsStayFinite(t *testing.T) {
 		optest.WantError(t, objective.SaveCheckpoint(filepath.Join(t.TempDir(), "checkpoint"), adam, nil), "running_var", "not finite")
 	}
 }
+
+func TestKeepBestAddedAfterTheBestEpoch(t *testing.T) {
+	folder, loader := t.TempDir(), optest.Must(data.NewLoader(optest.Random(1, 4, 2), optest.Random(2, 4, 1)))
+	trainer := train.New(optest.Must(nn.NewModel(layers.NewDense(2, 1), nn.Float64())), loss.MSE(), solver.NewSGD(0.1))
+	checkpoint := train.Checkpoint(filepath.Join(folder, "run"), 0)
+	optest.Must(trainer.Fit(t.Context(), loader, checkpoint))
+	_, err := trainer.Fit(t.Context(), loader, checkpoint, train.KeepBest(filepath.Join(folder, "best")))
+	optest.WantError(t, err, "the best epoch is 1", "added after it")
+}

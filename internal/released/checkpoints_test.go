@@ -236,3 +236,14 @@ func TestObjectiveResumes(t *testing.T) {
 	}
 	results.addWeights(model).compare(t, "objective", tensor.Float32)
 }
+
+func TestAChangedRateIsHonoured(t *testing.T) {
+	for _, rate := range []float64{0.01, 0.5} { // the file has 0.1
+		s := solver.NewSGD(rate)
+		p := plain(s)
+		must(p.trainer.Fit(t.Context(), p.loader, train.Epochs(3), train.Checkpoint(copyOf(t, "sgd"), 0)))
+		if s.Rate() != rate || p.trainer.Steps() != 12 {
+			t.Errorf("the fit went on to step %d at rate %v, want 12 and %v", p.trainer.Steps(), s.Rate(), rate)
+		}
+	}
+}
