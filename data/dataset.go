@@ -29,6 +29,7 @@ type Dataset interface {
 // source is a Dataset of this package, which can gather into reused memory.
 type source struct {
 	len     int
+	axis    int   // of the samples in a batch's first array
 	content []any // what it is made from, for writeContent
 	fill    func(into *batch, samples selection)
 }
@@ -52,6 +53,14 @@ func fill(d Dataset, into *batch, samples selection) {
 	for _, v := range fail.Must(d.Batch(slices.Clone(samples.list()))) {
 		into.addCopy(v) // the dataset may write its next batch to the same memory
 	}
+}
+
+func sampleAxis(d Dataset) int {
+	base, _ := resolve(d, nil)
+	if s, ours := base.(*source); ours {
+		return s.axis
+	}
+	return 0
 }
 
 func checkSamples(samples []int, n int) {
@@ -91,7 +100,7 @@ func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
 		if a.IsEmpty() {
 			return nil, fail.Shape.Errorf("array %d is %v, which has an axis of length 0", i, a.Spec)
 		}
-		parts[i] = &source{a.Shape[axis], []any{a, []int{axis}}, func(into *batch, samples selection) {
+		parts[i] = &source{a.Shape[axis], axis, []any{a, []int{axis}}, func(into *batch, samples selection) {
 			if axis == 0 && !a.Backend.OnHost {
 				into.takeAhead(a, samples)
 			} else {
@@ -117,7 +126,7 @@ func join(what string, parts []Dataset) Dataset {
 			fail.With("%s %d has %d samples but %[1]s 0 has %[4]d; they must match", what, i, p.Len(), parts[0].Len())
 		}
 	}
-	return &source{parts[0].Len(), []any{parts}, func(into *batch, samples selection) {
+	return &source{parts[0].Len(), sampleAxis(parts[0]), []any{parts}, func(into *batch, samples selection) {
 		for _, p := range parts {
 			fill(p, into, samples)
 		}

@@ -76,7 +76,7 @@ func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, 
 	if len(names) == 0 {
 		return nil, nil, fmt.Errorf("%s has no folders; want one of images for each class", dir)
 	}
-	images := &source{len(paths), nil, func(into *batch, samples selection) {
+	images := &source{len(paths), 0, nil, func(into *batch, samples selection) {
 		chosen := make([]string, samples.len())
 		for i, s := range samples.list() {
 			chosen[i] = paths[s]

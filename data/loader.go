@@ -101,6 +101,15 @@ func (l *Loader) Len() int {
 	return (l.samples + l.size - 1) / l.size
 }
 
+// SampleAxis returns the axis that counts samples in a batch's first array: 1 for [StepsFirst].
+// It is 0 for a dataset of your own.
+func (l *Loader) SampleAxis() int {
+	if l == nil {
+		return 0
+	}
+	return sampleAxis(l.dataset)
+}
+
 // Epoch starts the next pass over the dataset.
 func (l *Loader) Epoch() *Epoch {
 	if l.Len() == 0 {

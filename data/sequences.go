@@ -22,6 +22,13 @@ const (
 	BatchFirst
 )
 
+func (l Layout) sampleAxis() int {
+	if l == BatchFirst {
+		return 0
+	}
+	return 1
+}
+
 // Padding is the settings of [Sequences].
 type Padding struct {
 	// With is the value after the end of each sequence, or the class if they are one-hot.
@@ -38,7 +45,7 @@ func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
 	defer fail.Guard("sequences", &err)
 	table, starts := joinSequences(sequences, p.With)
 	padRow := starts[len(sequences)]
-	return &source{len(sequences), []any{table, starts}, func(into *batch, samples selection) {
+	return &source{len(sequences), p.Layout.sampleAxis(), []any{table, starts}, func(into *batch, samples selection) {
 		chosen := samples.list()
 		lengths := make([]int, len(chosen))
 		for i, s := range chosen {
@@ -124,7 +131,8 @@ func Windows(sequence Value, steps, stride int, layout Layout) (_ Dataset, err e
 	if steps < 1 || stride < 1 || steps >= a.Shape[0] {
 		return nil, fmt.Errorf("windows of %d steps, %d apart, do not fit a sequence of %d; want both at least 1, and fewer steps", steps, stride, a.Shape[0])
 	}
-	return &source{(a.Shape[0]-steps-1)/stride + 1, []any{a, []int{steps, stride}}, func(into *batch, samples selection) {
+	count := (a.Shape[0]-steps-1)/stride + 1
+	return &source{count, layout.sampleAxis(), []any{a, []int{steps, stride}}, func(into *batch, samples selection) {
 		chosen := samples.list()
 		for later := range 2 {
 			into.takeSteps(a, steps, len(chosen), layout == BatchFirst, func(step, i int) int { return chosen[i]*stride + step + later })

@@ -36,7 +36,7 @@ func (o Observation) asLossSees() Observation {
 	l, found := ops.ClassLossOf(o.classLoss)
 	moved := found && !l.Binary && l.Logits != o.Output
 	if moved && terms.Rearranges(l.Logits, o.Output) && terms.Rearranges(l.Target, o.Target) {
-		o.Output, o.Target = l.Logits, l.Target
+		o.Output, o.Target, o.sampleAxis = l.Logits, l.Target, 0
 	}
 	return o
 }

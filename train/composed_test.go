@@ -89,16 +89,37 @@ func TestTimeMajorLossesActAsOneBatch(t *testing.T) {
 			return nn.Must(op.Div(nn.Must(op.Sum(x)), nn.Must(op.Scalar(x, float64(x.Shape()[1])))))
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			wantAsOneBatch(t, d, func(options ...train.Option) (*nn.Model, *train.Trainer) {
-				model := optest.Must(nn.NewModel(rnn.NewGRU(3, 4), nn.Seed(1), nn.Float64()))
-				cost := func(y, target *nn.Node) (*nn.Node, error) {
-					return reduce(nn.Must(loss.MSE(loss.None)(y, target))), nil
-				}
+		cost := func(y, target *nn.Node) (*nn.Node, error) {
+			return reduce(nn.Must(loss.MSE(loss.None)(y, target))), nil
+		}
+		for kind, net := range map[string]func() nn.Layer{
+			"recurrent":    func() nn.Layer { return rnn.NewGRU(3, 4) },
+			"step by step": composed.Net,
+		} {
+			build := func(options ...train.Option) (*nn.Model, *train.Trainer) {
+				model := optest.Must(nn.NewModel(net(), nn.Seed(1), nn.Float64()))
 				return model, train.New(model, cost, solver.NewSGD(0.1), options...)
+			}
+			t.Run(name+", "+kind, func(t *testing.T) {
+				wantAsOneBatch(t, d, build)
+				_, trainer := build(train.Metrics(train.Average("cost", cost)))
+				scores := optest.Must(trainer.Evaluate(t.Context(), inBatches(d, 3)))
+				optest.Close(t, "the metric", vector(scores.Metrics["cost"]), vector(scores.Loss), 1e-9)
 			})
-		})
+		}
 	}
+}
+
+// The last batch has one sample, so both axes of its target are as long as the samples'.
+func TestALossOfTheLastStepActsAsOneBatch(t *testing.T) {
+	inputs, targets := optest.Must(data.ArraysAlong(1, optest.Random(1, 5, 7, 3))), optest.Must(data.Arrays(optest.Random(2, 7, 1)))
+	cost := func(y, target *nn.Node) (*nn.Node, error) {
+		return op.Scale(nn.Must(loss.MSE(loss.Sum)(y, target)), 1/float64(y.Shape()[0]))
+	}
+	wantAsOneBatch(t, optest.Must(data.Zip(inputs, targets)), func(options ...train.Option) (*nn.Model, *train.Trainer) {
+		model := optest.Must(nn.NewModel(rnn.NewGRU(3, 1, rnn.LastStep()), nn.Seed(1), nn.Float64()))
+		return model, train.New(model, cost, solver.NewSGD(0.1), options...)
+	})
 }
 
 func TestALossOfTheWholeBatchCannotAccumulate(t *testing.T) {

@@ -32,7 +32,8 @@ type Observation struct {
 	// then count by it. By default the trainer finds the sums and means in Loss, and weighs each by itself.
 	Weight *nn.Node
 
-	classLoss *nn.Node // the class loss within Loss that is about Output, or else Loss
+	classLoss  *nn.Node // the class loss within Loss that is about Output, or else Loss
+	sampleAxis int      // of Output
 }
 
 func checkMetrics(metrics []Metric) error {
@@ -62,7 +63,7 @@ func average(name string, pick func(Observation) loss.Loss) Metric {
 		Observe: func(o Observation) (_ *nn.Node, err error) {
 			defer fail.Recover(&err)
 			var numbers []*nn.Node
-			for _, t := range terms.Apply(pick(o), o.Output, o.Target) {
+			for _, t := range terms.Apply(pick(o), o.Output, o.Target, o.sampleAxis) {
 				value := graph.Reshape(t.Value, nil)
 				weight, isSum := graph.Scalar(value, t.Weight), graph.Scalar(value, 0)
 				if t.Count != nil {

@@ -50,6 +50,7 @@ func layersOf(layer any) []string {
 
 // share starts an epoch of this rank's part of each batch.
 func (t *Trainer) share(loader *data.Loader) *data.Epoch {
+	t.sampleAxis = loader.SampleAxis()
 	e, g := loader.Epoch().Reuse(), t.group
 	if g == nil {
 		return e

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 
@@ -41,6 +42,7 @@ type Trainer struct {
 	aligned   bool // with the other ranks
 
 	steps, updates int
+	sampleAxis     int // of the last loader
 }
 
 // Observer adds one batch to a graph: the model, through nn.Scope.Forward, and its loss.
@@ -176,6 +178,7 @@ func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term,
 			fail.With("metric %s needs the observation's Output and Target", m.Name)
 		}
 		o.classLoss = cmp.Or(o.classLoss, terms.ClassLoss(o.Loss, o.Output, o.Target), o.Loss)
+		o.sampleAxis = sharedAxis(o.Output, batch[0], t.sampleAxis)
 		n, err := m.Observe(o)
 		if err != nil {
 			fail.With("metric %s: %w", m.Name, err)
@@ -211,12 +214,22 @@ func (t *Trainer) split(s *engine.Scope, batch []*nn.Node, o Observation) []lear
 		})
 		return twin
 	}
-	cost, inexact := terms.Split(terms.Trace{Loss: o.Loss, Batch: batch}, sizeOf(cmp.Or(o.Target, batch[0])), retrace)
+	trace := terms.Trace{Loss: o.Loss, Batch: batch, Axis: t.sampleAxis}
+	cost, inexact := terms.Split(trace, sizeOf(cmp.Or(o.Target, batch[0])), retrace)
 	if inexact != nil && s.Mode() == engine.Training && (t.accumulate > 1 || t.group.Size() > 1) {
 		fail.With("%w, so neither train.Accumulate nor several ranks can give what one batch would; to average it "+
 			"over the smaller batches instead, use train.NewCustom and set Observation.Weight to their size", inexact)
 	}
 	return cost
+}
+
+// sharedAxis returns axis if the output is like the input up to it, as a sequence is, and otherwise 0.
+func sharedAxis(output, input *nn.Node, axis int) int {
+	a, b := output.Shape(), input.Shape()
+	if axis < min(len(a), len(b)) && slices.Equal(a[:axis+1], b[:axis+1]) {
+		return axis
+	}
+	return 0
 }
 
 // sizeOf counts the stored elements of an array.

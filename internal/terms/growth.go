@@ -75,7 +75,7 @@ func presumed(t Trace, p piece) growth {
 		return g
 	}
 	g.elements = 2
-	rows := float64(lengthAlong(storedSpecs(t.Batch), 0))
+	rows := float64(t.samples())
 	switch times := 1 / p.scale / rows; {
 	case p.divisor != nil:
 		g.divisor = 2
@@ -88,18 +88,23 @@ func presumed(t Trace, p piece) growth {
 }
 
 // doubled returns the pieces of the loss for twice the samples, or nil if it cannot be built for those.
-// Samples lie along the first axis, unless that turns out to count the steps of sequences.
+// Without t.Axis, samples lie along the first axis, unless that turns out to count the steps of sequences.
 func doubled(t Trace, pieces []piece, retrace Retrace) []piece {
 	own := extentOf(t)
-	sequences := own.steps > 0
-	for _, way := range []doubling{everyFirstAxis, likeFirstAxes, likeSecondAxes} {
-		if way == likeSecondAxes && !sequences {
+	sequences, later := own.steps > 0 || t.Axis > 0, max(1, t.Axis)
+	ways := []doubling{{anyLength: true}, {}, {axis: later}, {axis: later, sameSteps: true}}
+	if t.Axis > 0 {
+		ways = ways[2:]
+	}
+	for _, way := range ways {
+		if way.axis > 0 && !sequences {
 			break
 		}
 		var twin Trace
 		var twins []piece
 		err := fail.Try(func() {
 			twin = retrace(way.of(storedSpecs(t.Batch)))
+			twin.Axis = t.Axis
 			twins = cut(twin)
 		})
 		if err == nil && !extentOf(twin).longerThan(own) && slices.EqualFunc(pieces, twins, alike) {
@@ -151,25 +156,20 @@ func lengthAlong(specs []array.Spec, axis int) int {
 	return 1
 }
 
-// doubling is a guess at the axes that count samples.
-type doubling int
-
-const (
-	everyFirstAxis doubling = iota
-	likeFirstAxes           // only those as long as the first array's
-	likeSecondAxes          // those as long as the first array's second, or else such a first axis
-)
+// doubling is a guess at the axes that count samples. It doubles an array's axis if that is as long as
+// the first array's, or else such a first axis.
+type doubling struct {
+	axis      int
+	anyLength bool // whether it doubles the axis whatever its length
+	sameSteps bool // whether a later axis counts only in arrays of as many steps as the first
+}
 
 func (d doubling) of(specs []array.Spec) []array.Spec {
-	axis := 0
-	if d == likeSecondAxes {
-		axis = 1
-	}
-	count := lengthAlong(specs, axis)
+	count, steps := lengthAlong(specs, d.axis), lengthAlong(specs, 0)
 	for i, s := range specs {
 		specs[i].Shape = slices.Clone(s.Shape)
-		for _, at := range []int{axis, 0} {
-			if at < s.Rank() && (s.Shape[at] == count || d == everyFirstAxis) {
+		for _, at := range []int{d.axis, 0} {
+			if at < s.Rank() && (s.Shape[at] == count || d.anyLength) && (at == 0 || !d.sameSteps || s.Shape[0] == steps) {
 				specs[i].Shape[at] *= 2
 				break
 			}

@@ -30,7 +30,7 @@ type sources struct {
 
 func findSources(t Trace) sources {
 	s := sources{map[*Node]source{}, map[*Node]bool{}, nil}
-	rows := lengthAlong(storedSpecs(t.Batch), 0)
+	rows := t.samples()
 	for _, n := range t.Batch {
 		stored, spec := graph.Operand(n)
 		if s.of[n] = samples; spec.Rank() == 0 || spec.Len() == 1 && spec.Classes == 0 && rows > 1 {

@@ -29,7 +29,11 @@ type Node = graph.Node
 type Trace struct {
 	Loss  *Node
 	Batch []*Node
+	// Axis counts the samples in the first array. 0 also stands for an axis that is not known.
+	Axis int
 }
+
+func (t Trace) samples() int { return lengthAlong(storedSpecs(t.Batch), t.Axis) }
 
 // Retrace builds the same loss in another graph, for a batch of the given specs.
 type Retrace func(batch []array.Spec) Trace
@@ -78,14 +82,14 @@ func Split(t Trace, size float64, retrace Retrace) (terms []learn.Term, inexact 
 	return terms, inexact
 }
 
-// Apply applies a loss that is only reported, and splits the mean of its result.
-func Apply(loss func(output, target *Node) (*Node, error), output, target *Node) []learn.Term {
+// Apply applies a loss that is only reported, and splits the mean of its result. axis is that of output's samples.
+func Apply(loss func(output, target *Node) (*Node, error), output, target *Node, axis int) []learn.Term {
 	trace := func(output, target *Node) Trace {
 		cost := fail.Must(loss(output, target))
 		if graph.Require(cost); cost.Dims() > 0 {
 			cost = ops.Sum(cost, nil, true)
 		}
-		return Trace{cost, []*Node{output, target}}
+		return Trace{cost, []*Node{output, target}, axis}
 	}
 	_, stored := graph.Operand(target)
 	terms, _ := Split(trace(output, target), float64(stored.Len()), func(specs []array.Spec) Trace {
