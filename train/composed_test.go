@@ -112,7 +112,8 @@ func TestTimeMajorLossesActAsOneBatch(t *testing.T) {
 
 // The last batch has one sample, so both axes of its target are as long as the samples'.
 func TestALossOfTheLastStepActsAsOneBatch(t *testing.T) {
-	inputs, targets := optest.Must(data.ArraysAlong(1, optest.Random(1, 5, 7, 3))), optest.Must(data.Arrays(optest.Random(2, 7, 1)))
+	inputs := optest.Must(data.ArraysAlong(1, optest.Random(1, 5, 7, 3)))
+	targets := optest.Must(data.Arrays(optest.Random(2, 7, 1)))
 	cost := func(y, target *nn.Node) (*nn.Node, error) {
 		return op.Scale(nn.Must(loss.MSE(loss.Sum)(y, target)), 1/float64(y.Shape()[0]))
 	}

@@ -57,8 +57,10 @@ type term struct {
 
 // The reasons why no weighting of batches gives what one batch would.
 var (
-	errNotLinear  = errors.New("a part of the loss is a function of the whole batch, such as the root of a mean or a ratio of two sums, and no sum or mean over its samples")
-	errOddScale   = errors.New("a part of the loss is scaled by the batch size in a way that makes it neither a sum nor a mean")
+	errNotLinear = errors.New("a part of the loss is a function of the whole batch, " +
+		"such as the root of a mean or a ratio of two sums, and no sum or mean over its samples")
+	errOddScale = errors.New("a part of the loss is scaled by the batch size in a way that makes it " +
+		"neither a sum nor a mean")
 	errOddDivisor = errors.New("a part of the loss is divided by a number from the batch that is no sum or mean " +
 		"over its samples, such as a maximum, a norm or a count plus 1")
 )
@@ -106,7 +108,8 @@ func near(a, b float64) bool { return math.Abs(a-b) < 1e-4*b }
 func classify(p piece, g growth, size float64) (_ term, inexact error) {
 	sum := term{Term: learn.Term{Value: p.node, Sum: true}, kind: summed}
 	other := term{Term: learn.Term{Value: p.node, Weight: size}, kind: bySize}
-	mean := term{Term: learn.Term{Value: p.node, Weight: p.count, Count: p.divisor.count()}, kind: averaged, reducer: p.reducer}
+	mean := term{Term: learn.Term{Value: p.node, Weight: p.count, Count: p.divisor.count()},
+		kind: averaged, reducer: p.reducer}
 	shrinks := g.scale < 1 && (near(g.scale, 0.5) || near(g.scale*g.elements, 1)) // as a division by the batch size does
 	if shrinks {
 		mean.Weight /= p.scale
