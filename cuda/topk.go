@@ -5,10 +5,14 @@ package cuda
 import (
 	"math"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/kernel"
 )
 
-func init() { implement(floats, (*queue).topK) }
+func init() {
+	implement([]kernel.Dtype{tensor.Float32, tensor.Float64, tensor.Int64, tensor.Uint64}, (*queue).topK)
+}
 
 func (q *queue) topK(k kernel.TopK) {
 	if k.Classes > math.MaxUint32 {

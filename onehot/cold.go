@@ -63,7 +63,7 @@ func coldLabels(scores Value, labels int) []int {
 
 // TopK returns the k best classes of each row of scores [..., classes], the best first,
 // as ints [..., k], and their scores [..., k]. It ranks as [Cold] does. A one-hot array
-// counts as its dense form in float32, and integer scores as float64.
+// counts as its dense form in float32. Integer scores are ranked exactly, and returned as float64.
 func TopK(scores Value, k int) (classes, values gorgonia.Value, err error) {
 	defer fail.Guard("top-k", &err)
 	a := stored(scores)
@@ -73,14 +73,19 @@ func TopK(scores Value, k int) (classes, values gorgonia.Value, err error) {
 	}
 	if a.Classes > 0 {
 		a = ops.Expanded(a, tensor.Float32, 1, 0)
-	} else if dtype.Is(a.Dtype, dtype.Bool|dtype.Integer) {
-		a = fail.Must(a.Convert(tensor.Float64))
+	}
+	whole := dtype.Is(a.Dtype, dtype.Bool|dtype.Integer)
+	if whole {
+		a = fail.Must(a.Convert(dtype.Info(a.Dtype).Accumulator))
 	}
 	shape := array.Append(batch, k)
 	index := fail.Must(array.New(a.Backend, array.Spec{Dtype: tensor.Int, Shape: shape}))
 	best := fail.Must(array.New(a.Backend, a.WithShape(shape...)))
 	if !a.IsEmpty() {
 		fail.Check(kernel.Run(a.Backend, kernel.TopK{Index: index.Buffer, Values: best.Buffer, X: a.Buffer, Classes: count, K: k}))
+	}
+	if whole {
+		best = fail.Must(best.Convert(tensor.Float64))
 	}
 	return graph.Value(index), graph.Value(best), nil
 }

@@ -244,6 +244,27 @@ func ranking(row []float64) []int {
 	return order
 }
 
+func TestTopKRanksLargeIntegersExactly(t *testing.T) {
+	for _, d := range optest.Devices() {
+		rapid.Check(t, func(t *rapid.T) {
+			small := rapid.SliceOfN(rapid.Int64Range(-9, 9), 1, 300).Draw(t, "scores")
+			k := between(t, 1, len(small))
+			want := ranking(optest.Floats(optest.Of(small, len(small))))[:k]
+			var low, high []int64
+			var unsigned []uint64
+			for _, x := range small {
+				low, high, unsigned = append(low, x-1<<60), append(high, x+1<<60), append(unsigned, uint64(x)+1<<63)
+			}
+			n := len(small)
+			for _, scores := range []*tensor.Dense{optest.Of(small, n), optest.Of(low, n), optest.Of(high, n), optest.Of(unsigned, n)} {
+				got, _, err := onehot.TopK(must(d.Upload(scores)), k)
+				optest.NoError(t, err)
+				optest.Close(t, "classes", got, optest.Of(want, k), 0)
+			}
+		})
+	}
+}
+
 func TestRankingMatchesAStableSort(t *testing.T) {
 	odd := []float64{math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1), 1, -1}
 	for _, d := range optest.Devices() {

@@ -13,6 +13,8 @@ template <class T> DEVICE u64 key_of(T score) {
   else bits = __double_as_longlong(score);
   return bits ^ (bits & SIGN ? ALL : SIGN);
 }
+template <> DEVICE u64 key_of(i64 score) { return (u64)score ^ 1ull << 63; }
+template <> DEVICE u64 key_of(u64 score) { return score; }
 
 // Rank is distinct for each class of a row, and larger for the better one.
 struct Rank {
@@ -113,3 +115,5 @@ template <class T> DEVICE void top_k(i64* index, T* values, const T* __restrict_
   }
 }
 FLOAT_KERNELS(top_k)
+KERNEL(top_k_int64, BLOCK, top_k<i64>)
+KERNEL(top_k_uint64, BLOCK, top_k<u64>)

@@ -61,7 +61,7 @@ type CheckIndex struct {
 
 // TopK sets each row of Index [rows, K] to the positions of the K largest elements of that row
 // of X [rows, Classes], the largest first, and Values [rows, K] to those elements. It ranks as
-// ArgMax does. Index holds ints.
+// ArgMax does. Index holds ints, and X floats, int64 or uint64.
 type TopK struct {
 	Index, Values, X Buffer
 	Classes, K       int

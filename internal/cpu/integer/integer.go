@@ -16,6 +16,7 @@ func Register[T dtype.Integers](host *kernel.Backend) {
 	dt := dtype.Of[T]()
 	registerOrdered[T](host, dt)
 	kernel.Implement(host, dt, mean[T])
+	kernel.Implement(host, dt, topK[T])
 	sums := map[kernel.Types]func(kernel.Sum) error{}
 	for _, types := range kernel.SumTypes(dt) {
 		sums[types] = sum[T, T]
