@@ -39,24 +39,61 @@ func (m *Model) Summary(inputs ...Value) (_ *Summary, err error) {
 	}
 	if len(inputs) > 0 {
 		summary.Rows = nil
+		counts := paramCounts{}
 		for _, c := range core.Calls(core.Arrays(inputs)) {
-			summary.Rows = append(summary.Rows, LayerSummary{c.Path(), engine.Describe(c.Layer), c.Output, countParams(c.Layer.(Layer))})
+			summary.Rows = append(summary.Rows, LayerSummary{c.Path(), engine.Describe(c.Layer), c.Output, counts.of(c.Layer.(Layer))})
 		}
 	}
 	return summary, nil
 }
 
-// countParams counts the elements of a layer's parameters, those of a tied one once.
-func countParams(l Layer) (count int) {
-	counted := map[*Param]bool{}
-	Chain(l).eachLeaf(nil, func(_ []byte, leaf Layer) {
-		for _, p := range leaf.Params() {
-			if !counted[p.Param] {
-				counted[p.Param], count = true, count+array.Product(p.Param.core.Shape)
-			}
+// paramCounts has the counts of the chains met so far. Counting each anew would be quadratic in their depth.
+type paramCounts map[*Sequential]int
+
+// of counts the elements of a layer's parameters, those of a tied one once.
+func (c paramCounts) of(l Layer) int {
+	chain, _ := l.(*Sequential)
+	if count, known := c[chain]; known {
+		return count
+	}
+	return c.collect(l).elements
+}
+
+func (c paramCounts) collect(l Layer) paramSet {
+	all := paramSet{has: map[*Param]bool{}}
+	if array.IsNil(l) {
+		return all
+	}
+	chain, isChain := l.(*Sequential)
+	if !isChain {
+		for _, p := range l.Params() {
+			all.add(p.Param)
 		}
-	})
-	return count
+		return all
+	}
+	for _, part := range chain.Layers {
+		smaller := c.collect(part)
+		if len(smaller.has) > len(all.has) {
+			all, smaller = smaller, all
+		}
+		for p := range smaller.has {
+			all.add(p)
+		}
+	}
+	c[chain] = all.elements
+	return all
+}
+
+type paramSet struct {
+	has      map[*Param]bool
+	elements int
+}
+
+func (s *paramSet) add(p *Param) {
+	if !s.has[p] {
+		s.has[p] = true
+		s.elements += array.Product(p.core.Shape)
+	}
 }
 
 // Table returns the rows, of which the first and last 100 are shown, and the totals.

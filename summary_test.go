@@ -21,3 +21,33 @@ func TestModelInANotebook(t *testing.T) {
 		}
 	}
 }
+
+// countingParams counts the calls of its layer's Params.
+type countingParams struct {
+	nn.Layer
+	calls *int
+}
+
+func (l countingParams) Params() []nn.NamedParam {
+	*l.calls++
+	return l.Layer.Params()
+}
+
+func TestSummaryOfNestedChainsListsEachLayerTwiceAtMost(t *testing.T) {
+	const depth = 50
+	calls, tied, net := 0, layers.NewDense(2, 2), nn.Chain()
+	for range depth {
+		net = nn.Chain(net, tied, countingParams{layers.NewDense(2, 2), &calls})
+	}
+	model := newModel(net)
+	calls = 0
+	rows := optest.Must(model.Summary(optest.Random32(1, 1, 2))).Rows
+	if calls > 2*depth {
+		t.Errorf("Params was called %d times for %d layers", calls, depth)
+	}
+	for i, row := range rows[:depth-1] { // the chains, from the outermost
+		if want := 6 * (depth - i); row.Params != want {
+			t.Errorf("chain %d has %d parameters, want %d", i, row.Params, want)
+		}
+	}
+}
