@@ -86,12 +86,13 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 	fail.Check(e.checkPadding())
 	index, spec := graph.Operand(x)
 	const notBags = "input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]"
-	if !dtype.IsIndex(spec.Dtype) {
+	if !dtype.IsInteger(spec.Dtype) {
 		fail.Type.With(notBags, spec, e.classes)
 	}
 	if spec.Rank() == 0 || spec.Classes != 0 && spec.Classes != e.classes {
 		fail.Shape.With(notBags, spec, e.classes)
 	}
+	index = ops.Indices(index)
 	table := s.Matrix(e.Weight)
 	if got := graph.SpecOf(table).Shape; len(got) != 2 || got[0] != e.classes {
 		fail.Shape.With("the weight has shape %v, want [%d %d]", got, e.classes, e.width)

@@ -4,9 +4,6 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/dtype"
-	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/op"
 )
 
@@ -28,14 +25,11 @@ func NewEmbedding(classes, width int) *Embedding {
 func (e *Embedding) Params() []nn.NamedParam { return nn.ParamsOf(e) }
 
 // Forward implements nn.Layer.
-func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Locate(&err)
-	fail.UnlessMade(e.Weight != nil && (e.classes != 0 || e.width != 0), "layers.NewEmbedding")
-	graph.Require(x)
-	if dtype.IsIndex(x.Dtype()) {
-		x = graph.OneHot(x, e.classes, s.Dtype())
+func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	x, err := e.oneHot(s, x)
+	if err != nil {
+		return nil, err
 	}
-	requireLastAxis(x, e.classes)
 	return op.MatMul(x, s.Matrix(e.Weight))
 }
 

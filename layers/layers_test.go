@@ -71,6 +71,18 @@ func TestDropoutFollowsModeAndSeed(t *testing.T) {
 	}
 }
 
+func TestEmbeddingsTakeIndicesOfEveryIntegerType(t *testing.T) {
+	for _, l := range []nn.Layer{layers.NewEmbedding(3, 2), layers.NewEmbeddingBag(3, 2)} {
+		model := optest.Must(nn.NewModel(l, nn.Seed(1)))
+		want := optest.Must(model.Predict(optest.Of([]int{2, 0, 2}, 1, 3))) // also the shape of a dense input
+		for _, x := range []nn.Value{
+			optest.Of([]int8{2, 0, 2}, 1, 3), optest.Of([]int16{2, 0, 2}, 1, 3), optest.Of([]uint64{2, 0, 2}, 1, 3),
+		} {
+			optest.Close(t, x.Dtype().String(), optest.Must(model.Predict(x)), want, 0)
+		}
+	}
+}
+
 func TestEmbeddingNamesABadIndex(t *testing.T) {
 	model := optest.Must(nn.NewModel(nn.Chain(layers.NewEmbedding(4, 3), layers.ReLU())))
 	_, err := model.Predict(optest.Of([]int{1, -2}, 2))

@@ -70,7 +70,7 @@ func (op IndexSelectOp) Grad(b graph.Backward) []*Node {
 
 // IndexSelect applies IndexSelectOp, to the indices of a one-hot x if the axis allows.
 func IndexSelect(x *Node, axis int, index *Node) *Node {
-	index = indexNode(index)
+	index = Indices(index)
 	if stored, spec := graph.Operand(x); spec.Classes > 0 {
 		if axis := fail.Must(array.Axis(axis, spec.FullShape())); axis < spec.Rank() {
 			return graph.OneHot(IndexSelect(stored, axis, index), spec.Classes, x.Dtype())
@@ -118,6 +118,6 @@ func (op IndexAddOp) Grad(b graph.Backward) []*Node {
 // IndexAdd applies IndexAddOp.
 func IndexAdd(x *Node, axis int, index, src *Node) *Node {
 	Lift(&x, &src)
-	index = indexNode(index)
+	index = Indices(index)
 	return graph.Apply(NewIndexAddOp(graph.SpecOf(x), axis, graph.SpecOf(index), graph.SpecOf(src)), x, index, src)
 }

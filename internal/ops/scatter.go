@@ -66,7 +66,7 @@ func (op GatherOp) Grad(b graph.Backward) []*Node {
 
 // Gather applies GatherOp.
 func Gather(x *Node, axis int, index *Node) *Node {
-	index = indexNode(index)
+	index = Indices(index)
 	return graph.Apply(NewGatherOp(graph.SpecOf(x), axis, graph.SpecOf(index)), x, index)
 }
 
@@ -140,6 +140,6 @@ func (op scatterGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 // Scatter applies ScatterOp.
 func Scatter(x *Node, axis int, index, src *Node, combine kernel.Combine) *Node {
 	Lift(&x, &src)
-	index = indexNode(index)
+	index = Indices(index)
 	return graph.Apply(NewScatterOp(graph.SpecOf(x), axis, graph.SpecOf(index), graph.SpecOf(src), combine), x, index, src)
 }

@@ -53,8 +53,8 @@ func IndexArray(index array.Array) array.Array {
 	return fail.Must(index.Convert(tensor.Int64))
 }
 
-// indexNode is IndexArray for a node.
-func indexNode(index *Node) *Node {
+// Indices is IndexArray for a node.
+func Indices(index *Node) *Node {
 	_, spec := graph.Operand(index)
 	checkIntegers(spec)
 	if dtype.IsIndex(spec.Dtype) {
