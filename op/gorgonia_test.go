@@ -321,6 +321,18 @@ func TestProtectedReadersStillHaveGradients(t *testing.T) {
 	want(t, "the gradient", grads[0].Value(), 6, 6)
 }
 
+func TestStockGradAfterOurs(t *testing.T) {
+	g := gorgonia.NewGraph()
+	x := input(g, "x", vector(1, 2, 3))
+	square := must(op.Mul(x, x))
+	first := optest.Must(op.Grad(must(op.Sum(square)), x, square))
+	second := optest.Must(gorgonia.Grad(must(op.Sum(must(op.Mul(square, x)))), x))
+	run(t, g, 2)
+	want(t, "the gradient of the squares", first[0].Value(), 2, 4, 6)
+	want(t, "the gradient of the cubes", second[0].Value(), 3, 12, 27)
+	want(t, "the node's own", optest.Must(x.Grad()), 3, 12, 27)
+}
+
 func TestStockRandomNodesDiffer(t *testing.T) {
 	type draw = func(s *nn.Scope, x *op.Node) *op.Node
 	normal := func(g *gorgonia.ExprGraph) *op.Node {

@@ -125,6 +125,9 @@ func (a *adapter) SymDiff(_ gorgonia.Nodes, _, grad *Node) (result gorgonia.Node
 	for i := range b.Need {
 		b.Need[i] = a.Differentiable(i)
 	}
+	for _, n := range a.children {
+		forgetGradient(n)
+	}
 	grads := a.backward(b)
 	for i, n := range a.In {
 		switch d := grads[i]; {

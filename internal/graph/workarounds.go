@@ -18,17 +18,24 @@ import (
 // This file has what reaches into Gorgonia, or works against it.
 
 // field is the offset of an unexported field of type T in the struct S.
-type field[S, T any] struct{ offset uintptr }
+type field[S, T any] struct {
+	offset  uintptr
+	missing error // in another version of Gorgonia
+}
 
 func fieldOf[S, T any](name string) field[S, T] {
 	f, found := reflect.TypeFor[S]().FieldByName(name)
 	if !found || f.Type != reflect.TypeFor[T]() {
-		panic(fmt.Sprintf("nn needs Gorgonia v0.9.18; this one's %v has no field %s", reflect.TypeFor[S](), name))
+		const advice = "nn needs gorgonia.org/gorgonia v0.9.18; in the version that go.mod selects, %v has no field %s %v"
+		return field[S, T]{missing: fmt.Errorf(advice, reflect.TypeFor[S](), name, reflect.TypeFor[T]())}
 	}
-	return field[S, T]{f.Offset}
+	return field[S, T]{offset: f.Offset}
 }
 
-func (f field[S, T]) in(s *S) *T { return (*T)(unsafe.Add(unsafe.Pointer(s), f.offset)) }
+func (f field[S, T]) in(s *S) *T {
+	fail.Check(f.missing)
+	return (*T)(unsafe.Add(unsafe.Pointer(s), f.offset))
+}
 
 var (
 	positionsByID = fieldOf[gorgonia.ExprGraph, map[int64]int]("byID")
@@ -39,6 +46,7 @@ var (
 	nodeShape     = fieldOf[Node, tensor.Shape]("shape")
 	nodeHashed    = fieldOf[Node, bool]("hashed")
 	nodeHash      = fieldOf[Node, uint32]("hash")
+	nodeGradient  = fieldOf[Node, *Node]("deriv")
 )
 
 // addNode adds a node that merges with no other. It spares Gorgonia two slow steps: hashing the node
@@ -73,6 +81,9 @@ func sharedSpec(n *Node) array.Spec {
 // anchor gives n a reader that never runs. gorgonia.Grad removes nodes without any edge,
 // which muddles the numbers of the others.
 func anchor(n *Node) { Identity(n).Op().(*adapter).spare = true }
+
+// forgetGradient has a running gorgonia.Grad differentiate n, which it passes over if an earlier call has.
+func forgetGradient(n *Node) { *nodeGradient.in(n) = nil }
 
 // distinct is the last graph found free of collisions, so that its other ops need not look.
 var distinct struct {
