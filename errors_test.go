@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
@@ -54,6 +56,20 @@ func TestErrorsNameTheUsersLine(t *testing.T) {
 			index := must(op.Constant(s.Graph(), optest.Of([]int{9, 0, 0}, 3, 1)))
 			place = nextLine()
 			return op.Gather(x, 1, index)
+		}},
+		"an op under Gorgonia's Must": {nn.ErrShape, func(_ *nn.Scope, x *nn.Node) (*nn.Node, error) {
+			place = nextLine()
+			return gorgonia.Must(op.Sum(x, 2)), nil
+		}},
+		"integers divided by zero": {nil, func(s *nn.Scope, _ *nn.Node) (*nn.Node, error) {
+			zero := must(op.Constant(s.Graph(), optest.Of([]int{0}, 1)))
+			place = nextLine()
+			return op.Div(zero, zero)
+		}},
+		"a negative unsigned constant": {nn.ErrType, func(s *nn.Scope, _ *nn.Node) (*nn.Node, error) {
+			pixels := must(op.Constant(s.Graph(), optest.Of([]uint8{7}, 1)))
+			place = nextLine()
+			return op.Scalar(pixels, -1)
 		}},
 		"a runtime panic": {nil, func(_ *nn.Scope, x *nn.Node) (*nn.Node, error) {
 			place = nextLine()

@@ -163,7 +163,7 @@ template <class T> DEVICE void plane_moments(const Planes& k, Pair<T>* pairs, co
 }
 FLOAT_KERNELS(plane_moments)
 
-// Running is backend.Running.
+// Running is kernel.Running.
 template <class T> struct Running {
   T *mean, *variance;
   i64* count;

@@ -3,6 +3,7 @@
 package dtype
 
 import (
+	"math"
 	"reflect"
 	"strings"
 
@@ -156,6 +157,15 @@ func IsPlain(dt tensor.Dtype) bool { return Is(dt, Plain) }
 
 // IsIndex reports whether kernels take indices of type dt as they are.
 func IsIndex(dt tensor.Dtype) bool { return Info(dt).Index }
+
+// HasInteger reports whether x is a value of dt, an integer type.
+func HasInteger(dt tensor.Dtype, x float64) bool {
+	low, end := 0.0, math.Ldexp(1, dt.Bits())
+	if Is(dt, Signed) {
+		low, end = -end/2, end/2
+	}
+	return x == math.Trunc(x) && low <= x && x < end
+}
 
 // Holds reports whether every value of from, a bool or an integer type, is one of to, a real type.
 func Holds(to, from tensor.Dtype) bool {

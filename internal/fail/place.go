@@ -31,7 +31,7 @@ func Here() Place {
 // Mark adds to err the line where users' code called into this module, unless err has a place.
 // It adds none if a model made the call, as for a built-in layer in a chain.
 func (p Place) Mark(err error) error {
-	if _, placed := errors.AsType[*placedError](err); placed {
+	if isPlaced(err) {
 		return err
 	}
 	for f := range p.frames {
@@ -45,9 +45,17 @@ func (p Place) Mark(err error) error {
 	return err
 }
 
-// atPanic adds to err the line that raised the panic being recovered: the nearest in users' code,
-// if that is above any model, or else the line itself.
+func isPlaced(err error) bool {
+	_, placed := errors.AsType[*placedError](err)
+	return placed
+}
+
+// atPanic adds to err, unless it has a place, the line of users' code nearest to the panic being recovered.
+// If one of our internal packages is nearer, it adds the line that panicked.
 func atPanic(err error) error {
+	if isPlaced(err) {
+		return err
+	}
 	var origin *placedError
 	raised := false
 	for f := range Here().frames {

@@ -27,17 +27,13 @@ func (op ConstantOp) Run(b *kernel.Backend, out, _ []kernel.Buffer) error {
 	return b.Upload(out[0], op.Value.Buffer)
 }
 
-// Scalar adds a constant of rank 0 with the graph and element type of like.
+// Scalar adds a constant of rank 0 with the graph and element type of like. An integer type must hold it.
 func Scalar(like *Node, value float64) *Node {
-	spec := array.Spec{Dtype: like.Dtype()}
-	if dtype.IsInteger(spec.Dtype) { // by way of int64, so that -1 wraps alike on every processor
-		a := fail.Must(array.FromSlice([]int64{int64(value)}).Convert(spec.Dtype))
-		if value != -1 && fail.Must(a.Floats())[0] != value {
-			fail.Type.With("the constant %v is not a value of type %v", value, spec.Dtype)
-		}
-		return ApplyIn(like.Graph(), ConstantOp{a})[0]
+	dt := like.Dtype()
+	if dtype.IsInteger(dt) && !dtype.HasInteger(dt, value) {
+		fail.Type.With("the constant %v is not a value of type %v", value, dt)
 	}
-	a := fail.Must(array.New(array.Host, spec))
+	a := fail.Must(array.New(array.Host, array.Spec{Dtype: dt}))
 	fail.Check(kernel.Run(array.Host, kernel.Fill{Dst: a.Buffer, Value: value}))
 	return ApplyIn(like.Graph(), ConstantOp{a})[0]
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/graph"
@@ -71,5 +72,13 @@ func Scale(x *Node, factor float64) *Node {
 	if factor == 1 {
 		return x
 	}
-	return Binary(kernel.Mul, x, graph.Scalar(x, factor))
+	return Binary(kernel.Mul, x, coefficient(x, factor))
+}
+
+// coefficient is graph.Scalar for arithmetic, in which -1 wraps in an unsigned type, so that negating does.
+func coefficient(like *Node, value float64) *Node {
+	if value == -1 && dtype.Is(like.Dtype(), dtype.Unsigned) {
+		return Binary(kernel.Sub, graph.Scalar(like, 0), graph.Scalar(like, 1))
+	}
+	return graph.Scalar(like, value)
 }

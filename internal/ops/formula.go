@@ -2,7 +2,6 @@ package ops
 
 import (
 	"github.com/nn/nn/internal/formula"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -16,7 +15,7 @@ func (v variables) compose(e *formula.Expr) *Node {
 		case formula.Variable:
 			return v[e]
 		case formula.Constant:
-			return graph.Scalar(v[formula.DY], e.Value)
+			return coefficient(v[formula.DY], e.Value)
 		case formula.Choose:
 			return Where(node(e.Args[0]), node(e.Args[1]), node(e.Args[2]))
 		case formula.Call:

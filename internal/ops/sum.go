@@ -173,7 +173,12 @@ func sumAlong(x *Node, chosen []bool, mean bool) *Node {
 	return reduce(x, chosen, func(r Reduction) graph.Op { return SumOp{r, mean} })
 }
 
-func (SumOp) Name() string { return "sum" }
+func (op SumOp) Name() string {
+	if op.Mean {
+		return "mean"
+	}
+	return "sum"
+}
 
 func (op SumOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	if op.length == 1 {

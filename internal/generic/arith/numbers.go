@@ -3,6 +3,8 @@ package arith
 import (
 	"math"
 	"math/cmplx"
+
+	"github.com/nn/nn/internal/fail"
 )
 
 // Integer is Go's integer types.
@@ -17,9 +19,15 @@ type Float interface{ ~float32 | ~float64 }
 type Complex interface{ ~complex64 | ~complex128 }
 
 // Integers returns Go's own arithmetic, complete: it wraps on overflow, and Div and
-// FromFloat truncate. Div panics on a zero divisor.
+// FromFloat truncate. Div panics, as fail.Must does, on a zero divisor.
 func Integers[T Integer]() Arithmetic[T] {
 	a := numbers[T]()
+	a.Div = func(x, y T) T {
+		if y == 0 {
+			fail.With("integer divide by zero")
+		}
+		return x / y
+	}
 	a.FromFloat = func(x float64) T { return T(x) }
 	a.Less = func(x, y T) bool { return x < y }
 	return a
