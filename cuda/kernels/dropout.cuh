@@ -1,4 +1,4 @@
-// Which elements dropout keeps. This follows backend.DropoutSeed and backend.Keeps bit for bit.
+// Which elements dropout keeps. This follows kernel.DropoutSeed and kernel.Keeps bit for bit.
 #pragma once
 #include "common.cuh"
 

@@ -24,7 +24,7 @@ DEVICE void store_integer(void* data, i64 kind, i64 i, i64 value) {
   ((i64*)data)[i] = value;
 }
 
-// Fault is a backend.IndexError. Its source is the index buffer, or 0 if there is no fault.
+// Fault is a kernel.IndexError. Its source is the index buffer, or 0 if there is no fault.
 struct Fault { u64 source; i64 index, position, limit; };
 
 // Status holds the lowest bad position in the first bad buffer. It is mirrored in host

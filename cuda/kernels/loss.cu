@@ -3,7 +3,7 @@
 
 enum Reduction { MEAN, SUM, NONE };
 
-// Classification is backend.Classification.
+// Classification is kernel.Classification.
 template <class T> struct Classification {
   const T* logits;
   Indices target;

@@ -89,7 +89,7 @@ template <class T, class Value> DEVICE void map_row(T* dst, const T* a, const T*
   }, dst, a, b, d);
 }
 
-// NormRows is backend.NormRows.
+// NormRows is kernel.NormRows.
 template <class T> struct NormRows {
   const T *x, *weight;
   Pair<T>* moments;
@@ -144,7 +144,7 @@ template <class T> DEVICE void row_norm_grad(const NormRows<T>& k, i64 rows, T* 
 }
 FLOAT_KERNELS(row_norm_grad)
 
-// Planes is backend.Planes.
+// Planes is kernel.Planes.
 struct Planes {
   i64 batch, channels, plane, groups;
 
@@ -197,7 +197,7 @@ DEVICE void set_moments(const Planes& k, T* means, T* scales, const Pair<T>* pai
 }
 FLOAT_KERNELS(set_moments)
 
-// NormPlanes is backend.NormPlanes.
+// NormPlanes is kernel.NormPlanes.
 template <class T> struct NormPlanes : Planes {
   const T *x, *means, *spreads, *weight;
   double epsilon;

@@ -17,12 +17,12 @@ template <class Prepare> DEVICE void each_output(const i64 (&size)[AXES], i64 pl
   }
 }
 
-// PoolGeometry is backend.PoolGeometry, and then `spread` in pool.go.
+// PoolGeometry is kernel.PoolGeometry, and then `spread` in pool.go.
 struct PoolGeometry : Window {
   i64 planes, adaptive, slots, lanes;
 };
 
-// Taps is backend.Taps along all axes.
+// Taps is kernel.Taps along all axes.
 struct Taps {
   int first, count[AXES], step[AXES], padded, lanes;
 
@@ -133,7 +133,7 @@ FLOAT_KERNELS(avg_pool_grad)
 
 enum Sampling { REFLECT, REPLICATE, CIRCULAR, REVERSE, NEAREST, LINEAR, CORNERS };
 
-// ResampleGeometry is backend.ResampleGeometry, and then the slots of `spread` in pool.go.
+// ResampleGeometry is kernel.ResampleGeometry, and then the slots of `spread` in pool.go.
 struct ResampleGeometry {
   i64 sampling, planes, in[AXES], out[AXES], shift[AXES], slots;
 

@@ -3,7 +3,7 @@
 
 enum Combine { NONE, SUM, PROD, MEAN, MAX, MIN };
 
-// Cells is backend.Lines as one space in the order of the index, whose second strides are 0 along the axis.
+// Cells is kernel.Lines as one space in the order of the index, whose second strides are 0 along the axis.
 struct Cells {
   Indices indices;
   i64 n, rows, stride;

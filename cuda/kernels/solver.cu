@@ -6,10 +6,10 @@ enum Rule { SGD, MOMENTUM, NESTEROV, ADAM, RMSPROP };
 constexpr int MAX_SLOTS = 80;  // as many as fit in a launch's 4 kB of arguments
 constexpr int PER_THREAD = 4;
 
-// Coefficients is backend.Coefficients.
+// Coefficients is kernel.Coefficients.
 struct Coefficients { double rate, decay, shrink, beta1, beta2, correction, epsilon; };
 
-// Slot is backend.Slot. The blocks from first_block on each update BLOCK·PER_THREAD of its n elements.
+// Slot is kernel.Slot. The blocks from first_block on each update BLOCK·PER_THREAD of its n elements.
 template <class T> struct Slot {
   T* w;
   const T* g;
