@@ -58,7 +58,27 @@ func loadPicture(path string) (p picture, err error) {
 		p.turn = orientation(fromStart(), container)
 	}
 	p.Image, _, err = image.Decode(fromStart())
+	if err == nil && format == "webp" {
+		widenLevels(p.Image)
+	}
 	return p, err
+}
+
+// widenLevels takes a lossy WebP, whose black is 16 and white 235, to the full range that package image assumes.
+func widenLevels(m image.Image) {
+	widen := func(plane []uint8, zero, span, wantZero float32) {
+		for i, level := range plane {
+			plane[i] = uint8(min(max((float32(level)-zero)*(255/span)+wantZero+0.5, 0), 255))
+		}
+	}
+	switch m := m.(type) {
+	case *image.NYCbCrA:
+		widenLevels(&m.YCbCr)
+	case *image.YCbCr:
+		widen(m.Y, 16, 219, 0)
+		widen(m.Cb, 128, 224, 128)
+		widen(m.Cr, 128, 224, 128)
+	}
 }
 
 // checkPixels refuses a header before a decoder allocates all that it claims.

@@ -2,6 +2,7 @@ package data_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"image"
 	"image/color"
@@ -45,6 +46,20 @@ func TestJPEGIsTurnedUpright(t *testing.T) {
 		}
 		got := optest.Must(data.LoadImages(format, fileWith(t, oriented(byte(orientation)))))
 		optest.Close(t, fmt.Sprint("orientation ", orientation), got, optest.Of(want, 1, 1, format.Height, format.Width), 0.01)
+	}
+}
+
+func TestLossyWebPHasItsFullRange(t *testing.T) {
+	// Plain images of 2×2 pixels, encoded by libwebp. The last is black with an alpha of 0.2.
+	for encoded, want := range map[string][]float64{
+		"UklGRiYAAABXRUJQVlA4IBoAAAAwAQCdASoCAAIAAAAAJaQAA3AA/v/e3PAAAA==":                                         {1, 1, 1},
+		"UklGRiYAAABXRUJQVlA4IBoAAAAwAQCdASoCAAIAAAAAJaQAA3AA/v/fbtQAAA==":                                         {0, 0, 0},
+		"UklGRjoAAABXRUJQVlA4IC4AAABwAQCdASoCAAIAAAAAJaACdAF1AAD+/qV0QfFy//9XOf//Vzn//1c5/9WaAAAA":                 {0.784, 0.153, 0.349},
+		"UklGRkYAAABXRUJQVlA4WAoAAAAQAAAAAQAAAQAAQUxQSAUAAAAAMzMzMwBWUDggGgAAADABAJ0BKgIAAgAAAAAlpAADcAD+/99u1AAA": {0.8, 0.8, 0.8},
+	} {
+		path := fileWith(t, optest.Must(base64.StdEncoding.DecodeString(encoded)))
+		got := optest.Must(data.LoadImages(data.ImageFormat{Height: 1, Width: 1}, path))
+		optest.Close(t, fmt.Sprint(want), got, optest.Of(want, 1, 3, 1, 1), 1.5/255)
 	}
 }
 
