@@ -2,9 +2,8 @@ package csvtable
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
 
 	"github.com/nn/nn/internal/fail"
@@ -21,14 +20,30 @@ func (t *Table) doubt(first, last int, format string, args ...any) {
 // rowChecker refuses rows that do not fit the header, as they are read.
 type rowChecker struct {
 	*Table
-	apart        bool // a blank row came after the last full one
-	long, cells  int  // a row that fills the last column and has empty cells beyond it
-	endsEmpty    bool // a row of the header's length leaves the last column empty
-	note, noteTo int  // lines of lone cells below the last full row
-	noteText     string
+	apart       bool // a blank row came after the last full one
+	long, cells int  // a row that fills the last column and has empty cells beyond it
+	endsEmpty   bool // a row of the header's length leaves the last column empty
+	empty       int  // the first line of the samples without a value that end the table so far
+	note        int  // likewise, of what may be notes
+	noteText    string
 }
 
-func (c *rowChecker) row(s *scanner) {
+// isSample checks a row, and is false for one that is passed over.
+func (c *rowChecker) isSample(s *scanner) bool {
+	if s.filled > 0 {
+		c.check(s)
+		c.empty = 0
+		return true
+	}
+	c.apart = true
+	if len(c.Names) > 1 && (len(s.cells) == 1 && !s.quoted || c.Missing == nil && !c.KeepRows) {
+		return false
+	}
+	c.empty = cmp.Or(c.empty, s.line)
+	return true
+}
+
+func (c *rowChecker) check(s *scanner) {
 	s.requireQuotesClosed()
 	width := len(c.Names)
 	switch {
@@ -51,15 +66,17 @@ func (c *rowChecker) row(s *scanner) {
 	} else if c.note == 0 && (c.apart || bytes.ContainsAny(first, ":#*`")) && kindOf(string(first)) == text {
 		c.note, c.noteText = s.line, string(first)
 	}
-	c.noteTo = s.lines
 }
 
-func (c *rowChecker) finish() {
+func (c *rowChecker) finish(last int) {
+	if c.empty > 0 {
+		c.doubt(c.empty, last, "and any below it have only empty cells, and may be left over from a spreadsheet")
+	}
 	if c.long > 0 && c.endsEmpty { // a cell was cut in two, and pushed the rest along
 		c.refuseLong(c.long, c.cells)
 	}
 	if c.note > 0 {
-		c.doubt(c.note, c.noteTo, "has only %.40q, and may be a note below the table", c.noteText)
+		c.doubt(c.note, last, "has only %.40q, and may be a note below the table", c.noteText)
 	}
 }
 
@@ -77,76 +94,4 @@ func (c *rowChecker) refuseSwallowed(s *scanner) {
 		slices.EqualFunc(top, bottom, func(a, b []byte) bool { return isNumber(a) == isNumber(b) }) {
 		c.doubt(s.line, s.lines, "has a quote that closes only in row %d, which joins what look like separate rows", s.lines)
 	}
-}
-
-var totalWord = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(total[esi]?|totaal|sum|summ[ae]|suma|somm[ae]|` +
-	`gesamt|gesamtergebnis|insgesamt|zwischensumme|razem|итого|всего|` +
-	`合計|合计|总计|総計|합계|average|mean|mittelwert|moyenne)[ :.]*$`)
-
-// refuseTotals looks for a row that sums up the others: by its label or its numbers at the bottom, and by both elsewhere.
-func (t *Table) refuseTotals() {
-	const top, bottom = 200, 3 // rows that are searched
-	for column := range min(len(t.Names), 3) {
-		found, seen := -1, 0
-		look := func(row int, cell string) {
-			if len(cell) > 2 && cell[0] > '9' && totalWord.MatchString(cell) {
-				seen++
-				if found < 0 {
-					found = row
-				}
-			}
-		}
-		for row, cell := range t.Cells(column) {
-			if row == top {
-				break
-			}
-			look(row, cell)
-		}
-		for row := max(top, t.Rows-bottom); row < t.Rows; row++ {
-			look(row, t.cell(row, column))
-		}
-		if found < 0 {
-			continue
-		}
-		if sums, numbers := t.sums(found, 2, false); sums > 0 || numbers > 0 && seen == 1 && found >= max(2, t.Rows-bottom) {
-			t.doubt(t.line(found), t.line(found), "is labelled %q, and may sum up other rows", t.cell(found, column))
-		}
-	}
-	last, terms, blank := t.Rows-1, 3, false // 1, 2, 3 is a sum by chance
-	for column := range t.Names {
-		if last > 0 && t.cell(last, column) == "" && t.cell(last-1, column) != "" {
-			terms, blank = 2, true
-		}
-	}
-	if sums, numbers := t.sums(last, terms, !blank); sums > 0 && (blank || sums == numbers) {
-		t.doubt(t.line(last), t.line(last), "has the totals of the rows above")
-	}
-}
-
-// sums counts a row's numbers other than 0, and those that are the sum of at least so many above, or for the first row below.
-// With all, it stops at the first that is not.
-func (t *Table) sums(row, least int, all bool) (sums, numbers int) {
-	for column := range min(len(t.Names), 50) {
-		if kindOf(t.cell(row, column)) != numeric {
-			continue
-		}
-		mark, _ := t.decimalMark(column)
-		total, _ := number(t.cell(row, column), mark)
-		if total == 0 {
-			continue
-		}
-		sum, terms := 0.0, 0
-		for at, cell := range t.Cells(column) {
-			if v, _ := number(cell, mark); v != 0 && (at < row || row == 0 && at > 0) {
-				sum, terms = sum+v, terms+1
-			}
-		}
-		numbers++
-		if terms >= least && math.Abs(sum-total) <= 1e-3*math.Abs(total) {
-			sums++
-		} else if all {
-			break
-		}
-	}
-	return sums, numbers
 }

@@ -29,9 +29,9 @@ func (t *Table) findHeader(rows []row) (names []string, line int) {
 	if t.RowNames || t.hasRowNames(header, below) {
 		names = slices.Insert(slices.Clone(names), 0, "")
 	}
-	if _, value := compare(names, below); value >= 0 && t.HeaderLine == 0 {
-		fail.With("row %d has %q in column %d, so it may be a sample and not the header; use data.NoHeader() or data.HeaderRow(%[1]d)",
-			header.line, names[value], value+1)
+	if _, sample := compare(names, below); sample >= 0 && t.HeaderLine == 0 {
+		fail.With("row %d has %q in column %d, so it may be a sample and not the header; "+
+			"use data.NoHeader() or data.HeaderRow(%[1]d)", header.line, names[sample], sample+1)
 	}
 	return names, header.line
 }
@@ -46,29 +46,36 @@ func usual(rows []row, count func(row) int) int {
 	return counts[len(counts)/2]
 }
 
-// countTitles returns how many rows lie above the header. A row is a title only if it is too narrow
-// to name the columns, and there is a second sign of it. Otherwise it is the header, so no sample is lost.
+// countTitles returns how many rows lie above the header. A row is a title only if it has fewer cells than the
+// table or is a comment, and there is a second sign of it. Otherwise it is the header, so no sample is lost.
 func countTitles(rows []row) int {
-	width := usual(rows, func(r row) int { return r.filled })
-	at := slices.IndexFunc(rows, func(r row) bool { // row numbers need no name
-		return r.filled >= width || r.filled == width-1 && r.cells[0] == "" && cellAt(rows[len(rows)-1].cells, 0) != ""
-	})
-	contrasts, value := compare(rows[at].cells, rows[at+1:])
-	for value >= 0 && at > 0 && rows[at-1].filled > 1 { // a sample, under a header that lacks a name
+	width, numbered := usual(rows, func(r row) int { return r.filled }), rows[len(rows)-1].cells[0] != ""
+	at := max(0, slices.IndexFunc(rows, func(r row) bool { // row numbers need no name
+		return !r.isComment() && (r.filled >= width || r.filled == width-1 && r.cells[0] == "" && numbered)
+	}))
+	words, sample := compare(rows[at].cells, rows[at+1:])
+	for sample >= 0 && at > 0 && rows[at-1].filled > 1 { // under a header that lacks a name
 		at--
-		contrasts, value = compare(rows[at].cells, rows[at+1:])
+		words, sample = compare(rows[at].cells, rows[at+1:])
 	}
 	header := rows[at]
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(header.cells)))) >= header.filled
 	for i, r := range rows[:at] {
 		gap := slices.ContainsFunc(rows[i+1:at+1], func(r row) bool { return r.apart })
-		apart := value < 0 && (gap || strings.HasPrefix(r.cells[0], "#"))
+		apart := sample < 0 && (gap || strings.HasPrefix(r.cells[0], "#"))
 		lone, narrow := r.filled == 1, r.filled <= header.filled-2
-		title := lone && (apart || contrasts > 1) || narrow && (apart || contrasts > 0) || lone && narrow && len(r.cells) > 1 ||
-			len(r.cells) < len(header.cells) && apart && contrasts > 1
+		var title bool
+		if apart {
+			title = lone || narrow || words > 1 && (len(r.cells) < len(header.cells) || r.isComment())
+		} else {
+			title = lone && distinct && (words > 1 || narrow && (words > 0 || at == 1 && len(r.cells) > 1)) ||
+				len(r.cells) <= header.filled-2 && words > 0
+		}
 		if title && kindOf(r.cells[0]) != numeric {
 			continue
 		}
-		if contrasts > 0 && value < 0 && (!r.quoted || !header.quoted || len(r.cells) == len(header.cells)) {
+		rowNames := r.quoted && header.quoted && len(r.cells) < len(header.cells)
+		if (words > 0 || narrow) && sample < 0 && !rowNames {
 			fail.With("row %d (%.40q) may be the header, or a title above the header in row %d; "+
 				"use data.HeaderRow(%[1]d) or data.HeaderRow(%[3]d)", r.line, r.cells[0], header.line)
 		}
@@ -77,23 +84,26 @@ func countTitles(rows []row) int {
 	return at
 }
 
+func (r row) isComment() bool { return strings.HasPrefix(r.cells[0], "# ") }
+
 // hasRowNames reports whether each row starts with a name of its own that the header has no cell for, as in R.
 func (t *Table) hasRowNames(header row, below []row) bool {
-	width, seen, reaches, split, numbers := len(header.cells), map[string]bool{}, false, true, false
+	width, seen := len(header.cells), map[string]bool{}
+	lastFilled, lastNumeric, cutNumbers := false, false, true // 1,5 may be one number that was cut at its comma
 	for _, r := range below {
 		if len(r.cells) != width+1 || seen[r.cells[0]] {
 			return false
 		}
-		seen[r.cells[0]], reaches = true, reaches || r.cells[width] != ""
-		split = split && t.separator == ',' && !r.quoted && kindOf(r.cells[0]+","+r.cells[1]) == numeric
-		numbers = numbers || kindOf(r.cells[width]) == numeric
+		seen[r.cells[0]] = true
+		lastFilled, lastNumeric = lastFilled || r.cells[width] != "", lastNumeric || kindOf(r.cells[width]) == numeric
+		cutNumbers = cutNumbers && t.separator == ',' && !r.quoted && kindOf(r.cells[0]+","+r.cells[1]) == numeric
 	}
-	return reaches && !split && (header.quoted && below[0].quoted || numbers || width > 1 && !below[0].apart)
+	return lastFilled && !cutNumbers && (header.quoted && below[0].quoted || lastNumeric || width > 1 && !below[0].apart)
 }
 
-// compare holds a would-be header against the rows below. It returns how many different words stand above
+// compare holds a would-be header against the rows below. It returns how many different names stand above
 // columns of another kind, and a column in which it looks like a sample, or -1.
-func compare(names []string, below []row) (contrasts, value int) {
+func compare(names []string, below []row) (contrasts, sample int) {
 	var words []string
 	var numbers, alike, weak []int
 	for i, name := range names {
@@ -122,13 +132,9 @@ func compare(names []string, below []row) (contrasts, value int) {
 			weak = append(weak, i)
 		}
 	}
-	if len(numbers) > 0 && len(below) > 0 {
-		years, steps := series(names, numbers)
-		nextYears, nextSteps := series(below[0].cells, numbers)
-		hinted := len(words) > 0 || names[0] == ""
-		if years && !nextYears && (len(numbers) > 1 || len(words) > 0) || steps && !nextSteps && hinted {
-			return len(words) + len(numbers), -1
-		}
+	if len(numbers) > 0 && len(below) > 0 && (areYearNames(names, numbers, below[0].cells) && len(numbers)+len(words) > 1 ||
+		below[0].cells[0] == "0" && isPandasDefault(names)) {
+		return len(words) + len(numbers), -1
 	}
 	alike = append(alike, numbers...)
 	if len(alike) > 0 && len(words) <= len(alike) {
@@ -140,21 +146,31 @@ func compare(names []string, below []row) (contrasts, value int) {
 	return len(words), -1
 }
 
-// series reports whether the chosen cells are years in order, and whether they are three or more in equal steps.
-func series(cells []string, chosen []int) (years, steps bool) {
-	years, steps = true, len(chosen) > 2
-	var last, first int
+// areYearNames reports whether the chosen names are years in order, above a row that has something else.
+func areYearNames(names []string, chosen []int, next []string) bool {
+	rising, other := names[chosen[0]] < names[chosen[len(chosen)-1]], false
 	for i, at := range chosen {
-		v, err := strconv.Atoi(cellAt(cells, at))
-		step := v - last
-		last = v
-		if i == 1 {
-			first = step
+		if !isYear(names[at]) || i > 0 && (names[chosen[i-1]] < names[at]) != rising {
+			return false
 		}
-		years = years && 1800 <= v && v <= 2100 && (i == 0 || step*first > 0 && max(step, -step) <= 10)
-		steps = steps && err == nil && (i == 0 || step == first && step != 0)
+		other = other || !isYear(cellAt(next, at))
 	}
-	return years, steps
+	return other
+}
+
+func isYear(cell string) bool {
+	year, _ := strconv.Atoi(cell)
+	return 1800 <= year && year <= 2100
+}
+
+// isPandasDefault reports whether names are nothing for the index, and then 0, 1 and so on.
+func isPandasDefault(names []string) bool {
+	for i, name := range names[1:] {
+		if name != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return names[0] == ""
 }
 
 func cellAt(cells []string, i int) string {

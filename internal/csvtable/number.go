@@ -48,8 +48,8 @@ func vote(cell string) (mark int, either bool) {
 	return 0, false
 }
 
-// decimalMark returns a column's mark. A cell such as 1.250 has two meanings, so it takes two cells that
-// have only one to decide: a single one may be a slip. Other columns count only where the separator agrees.
+// decimalMark returns a column's mark. A cell such as 1.250 can be read with either, so two cells such as 1.5 must
+// show it, since a single one may be a typo. Failing that, other columns decide if the separator suits their mark.
 func (t *Table) decimalMark(column int) (byte, error) {
 	if t.Decimal != 0 {
 		return byte(t.Decimal), nil
@@ -107,15 +107,12 @@ func (t *Table) hasThousands(column int, padded bool) bool {
 // pointedLabel matches what may be a date, a time or a version.
 var pointedLabel = regexp.MustCompile(`^(0\d|[1-9]|[12]\d|3[01])\.([0-5]?\d|(19|20)\d\d)$|^(19|20)\d\d\.[01]?\d$`)
 
-// countAllVotes counts the early cells that show a decimal mark, in the columns that are mostly numbers.
+// countAllVotes counts the cells of the first block that show a decimal mark, in the columns that are mostly numbers.
 func (t *Table) countAllVotes() (all [2]int) {
 	for column := range t.Names {
 		var votes [2]int
 		labels, others := 0, 0
-		for row, cell := range t.Cells(column) {
-			if row == 200 {
-				break
-			}
+		for _, cell := range cellsOf(t.blocks[:1], column) {
 			switch mark, either := vote(cell); {
 			case mark == 0 && pointedLabel.MatchString(cell):
 				labels++

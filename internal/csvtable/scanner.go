@@ -12,7 +12,7 @@ type scanner struct {
 	rest      []byte // ends with "\n"
 	separator []byte
 	skip      [][2]int // first and last lines to pass over
-	lines     int      // those behind
+	lines     int      // read so far
 
 	// The current row:
 	line, filled      int
@@ -46,7 +46,7 @@ func (s *scanner) next() bool {
 			}
 			cell = rest[:end]
 		}
-		if len(cell) > 0 && (cell[0]-'!' > '~'-'!' || cell[len(cell)-1]-'!' > '~'-'!') {
+		if len(cell) > 0 && (mayBeSpace(cell[0]) || mayBeSpace(cell[len(cell)-1])) {
 			cell = bytes.TrimSpace(cell)
 		}
 		cells, filled = append(cells, cell), filled+min(len(cell), 1)
@@ -57,6 +57,8 @@ func (s *scanner) next() bool {
 		rest = rest[end+len(s.separator):]
 	}
 }
+
+func mayBeSpace(c byte) bool { return c <= ' ' || c >= utf8.RuneSelf }
 
 // unquote returns the cell in quotes that starts text and where it ends, or 0 if the quotes are part of the cell.
 func (s *scanner) unquote(text []byte) (cell []byte, end int) {

@@ -105,55 +105,26 @@ func (t *Table) readRows(s *scanner) {
 		}
 		t.blocks, first, size, start = append(t.blocks, b), t.Rows, 0, s.rest
 	}
-	add := func(line int, cells [][]byte) {
-		if t.Rows == 0 || line != t.line(t.Rows-1)+1 {
-			t.jumps = append(t.jumps, jump{int32(t.Rows), int32(line)})
+	check := rowChecker{Table: t}
+	for s.next() {
+		if !check.isSample(s) {
+			continue
+		}
+		if t.Rows == 0 || s.line != t.line(t.Rows-1)+1 {
+			t.jumps = append(t.jumps, jump{int32(t.Rows), int32(s.line)})
 		}
 		for i := range columns {
-			if i < len(cells) {
-				columns[i], size = append(columns[i], cells[i]...), size+len(cells[i])
+			if i < len(s.cells) {
+				columns[i], size = append(columns[i], s.cells[i]...), size+len(s.cells[i])
 			}
 			columns[i] = append(columns[i], 0)
 		}
 		t.Rows, size = t.Rows+1, size+width
-	}
-	check := rowChecker{Table: t}
-	var empty struct{ first, count, written int } // rows since the last with a value
-	addEmpty := func(count int) {
-		fail.Check(pool.CheckRoom(count, 4*uintptr(width)))
-		for i := range count {
-			add(empty.first+i, nil)
+		if size >= max(1<<16, 128*width) {
+			flush()
 		}
 	}
-	for s.next() {
-		if s.filled > 0 {
-			check.row(s)
-			if empty.count > 0 {
-				addEmpty(empty.count)
-			}
-			empty.count, empty.written = 0, 0
-			add(s.line, s.cells)
-			if size >= max(1<<16, 128*width) {
-				flush()
-			}
-			continue
-		}
-		check.apart = true
-		if written := len(s.cells) > 1 || s.quoted; width == 1 || written && (t.Missing != nil || t.KeepRows) {
-			empty.count++
-			if empty.count == 1 {
-				empty.first = s.line
-			}
-			if written {
-				empty.written = empty.count
-			}
-		}
-	}
-	if empty.written > 0 {
-		t.doubt(empty.first, s.lines, "and any below it have only empty cells, and may be left over from a spreadsheet")
-		addEmpty(empty.written)
-	}
-	check.finish()
+	check.finish(s.lines)
 	flush()
 }
 

@@ -15,33 +15,29 @@ import (
 // MaxBytes is the longest text that Read takes.
 const MaxBytes = 1 << 30
 
-// readText returns UTF-8 without NULs, in which every line ends with "\n".
+// readText returns UTF-8 without NULs, in which every line ends with "\n" and the last is not blank.
 func readText(r io.Reader, size int64, encoding string) []byte {
 	text := readAll(r, size)
-	// The library looks at only 1024 bytes, so it is shown those from the first that is not ASCII.
+	// The library reads 1024 bytes and obeys HTML tags, so it gets those from the first accent on, without tags.
 	start := slices.IndexFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
-	found, name, certain := charset.DetermineEncoding(append(text, '\n')[max(start, 0):], "text/csv; charset="+encoding)
+	sample := bytes.ReplaceAll(text[max(start, 0):min(start+1024, len(text))], []byte("<"), []byte(" "))
+	found, name, certain := charset.DetermineEncoding(append(sample, '\n'), "text/csv; charset="+encoding)
 	if encoding != "" && !certain {
 		fail.With("the encoding %q is unknown; want a name such as windows-1251 or shift_jis", encoding)
 	}
 	if name != "utf-8" && (certain || start >= 0) {
 		text = readAll(found.NewDecoder().Reader(bytes.NewReader(text)), int64(len(text)+len(text)/8))
 	}
-	text = unifyLineEnds(append(bytes.TrimPrefix(text, []byte("\ufeff")), '\n'))
-	const fix = "save the file as CSV UTF-8, or use data.Encoding"
-	if before, _, found := bytes.Cut(text, []byte{0}); found {
-		fail.With("row %d has a NUL byte, which is not text; %s", 1+bytes.Count(before, []byte("\n")), fix)
+	text = unifyLineEnds(bytes.TrimPrefix(text, []byte("\ufeff")))
+	bad := bytes.IndexByte(text, 0)
+	if bad < 0 && !utf8.Valid(text) {
+		bad = bytes.IndexRune(text, utf8.RuneError)
 	}
-	if !utf8.Valid(text) {
-		number := 0
-		for line := range bytes.Lines(text) {
-			number++
-			if !utf8.Valid(line) {
-				fail.With("row %d is not UTF-8, as the file starts out; %s", number, fix)
-			}
-		}
+	if bad >= 0 {
+		fail.With("row %d has the byte %#02x, which is not text; save the file as CSV UTF-8, or use data.Encoding",
+			1+bytes.Count(text[:bad], []byte("\n")), text[bad])
 	}
-	return text
+	return append(bytes.TrimRight(text, " \n"), '\n')
 }
 
 // readAll is io.ReadAll within the memory that is left. It leaves room for one more byte.
