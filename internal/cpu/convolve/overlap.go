@@ -52,8 +52,8 @@ func (m *winograd[T]) beginOverlap(s *scratch[T], t task) {
 }
 
 // roundingBound, times the norms of two channels, bounds the rounding error in the gradients between them.
-// It is over ten times the largest error in thousands of sparse cases. least is more than the squares
-// that underflow add up to.
+// It is not proved, but is over ten times the largest error measured. least is added to a channel's sum of
+// squares, to make up for those that underflow.
 func roundingBound[T kernel.Float]() (bound T, least float64) {
 	if unsafe.Sizeof(bound) == 4 {
 		return 0x1p-13, 0x1p-96

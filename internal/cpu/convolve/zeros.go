@@ -63,10 +63,11 @@ func (m *winograd[T]) surveyWindow(s *scratch[T], line, image, lanes int) {
 		p.covered = 0
 	}
 	blank := m.Above(p.masks[(line*m.size[0]+image)*size:][:size], s.source.elems, s.zeros, 0, laneMask(lanes), 0)
+	padding := size
 	for _, part := range s.source.pieces {
-		blank += part.rows * part.columns
+		padding -= part.rows * part.columns
 	}
-	if blank == size { // only the padding is
+	if blank == padding {
 		p.covered++
 	}
 	p.settled = p.covered == s.box.size[0] && !p.sparse && !m.readsBlank

@@ -26,7 +26,7 @@ func isModerate[T kernel.Float](scale T) bool {
 // isExtreme is false for NaN, which any kernel passes on.
 func isExtreme[T kernel.Float](scale T) bool { return !isModerate(scale) && scale >= 0 }
 
-// unitFor returns the unit for a set whose moments came out so without one.
+// unitFor returns the unit that a set needs, given its unscaled moments, or 1.
 func unitFor[T kernel.Float](mean, variance, epsilon float64) float64 {
 	switch largest, unit := limits[T](); {
 	case !(variance <= largest*largest):
