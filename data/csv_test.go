@@ -130,6 +130,8 @@ func TestCSVErrorsGiveRowColumnAndCause(t *testing.T) {
 		"id,400,402,404\n7,1,5,2\n":                        {`row 1 has "400"`, "data.HeaderRow(1)"},
 		"kind,a,b\nf,1,2\nm,4,7\nAll,5,9\n":                {"row 4", `"All"`},
 		"kind,n\na,1\nb,4\nTotal sales,5\n":                {"row 4", `"Total sales"`},
+		"kind;n\na;1,313\nb;0,5\nc;499\n":                  {`"1,313"`, "data.Decimal"},
+		"kind|n|day\na|1,048|0.5\nb|1,417|15.02\n":         {`"1,048"`, "data.Decimal"},
 		"PK\x03\x04\x00":                                   {"row 1", "UTF-8"},
 		"\n \n":                                            {"no rows"},
 	} {

@@ -81,8 +81,7 @@ func (t *Table) decimalMark(column int) (byte, error) {
 	all, comma := t.allVotes(), strings.Contains(doubtful, ",")
 	noPoint, noComma := all[0]+votes[0] == 0, all[1]+votes[1] == 0
 	switch {
-	case noPoint && t.separator == ';' && (all[1] > 1 || comma && votes[1] > 0),
-		noPoint && comma && all[1] > 1 && t.separator != ',':
+	case noPoint && all[1] > 1 && (t.separator == ';' || comma && t.separator != ','):
 		return ',', nil
 	case noComma && t.separator != ';' && all[0] > 1,
 		noComma && t.separator == ',' && !comma && !t.hasThousands(column, padded):
@@ -111,18 +110,20 @@ var pointedLabel = regexp.MustCompile(`^(0\d|[1-9]|[12]\d|3[01])\.([0-5]?\d|(19|
 func (t *Table) countAllVotes() (all [2]int) {
 	for column := range t.Names {
 		var votes [2]int
-		labels, others := 0, 0
+		labels, numbers, others := 0, 0, 0
 		for _, cell := range cellsOf(t.blocks[:1], column) {
 			switch mark, either := vote(cell); {
 			case mark == 0 && pointedLabel.MatchString(cell):
 				labels++
 			case mark >= 0:
 				votes[mark]++
-			case !either && !isMissing(cell):
+			case either:
+				numbers++
+			case !isMissing(cell):
 				others++
 			}
 		}
-		if labels <= votes[0] { // they are numbers like the rest
+		if labels < votes[0]+numbers { // they are numbers like the rest
 			votes[0] += labels
 		}
 		if votes[0]+votes[1] > others {
