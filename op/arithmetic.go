@@ -23,13 +23,13 @@ func Scale(x *Node, factor float64) (*Node, error) {
 }
 
 // Sum adds x along the given axes, or all if there are none, and drops them. Integers keep their
-// type and wrap on overflow, bools are counted as int64, and the sum of nothing is 0.
+// type and wrap on overflow, bools are counted as int64, and the sum of nothing is 0. See also [KeepAxes].
 func Sum(x *Node, axes ...int) (*Node, error) {
-	return build("sum", func() *Node { return ops.Sum(x, axes, false) }, x)
+	return reduction("sum", x, axes, func(x *Node, axes []int) *Node { return ops.Sum(x, axes, false) })
 }
 
 // Mean averages x along the given axes, or all if there are none, and drops them. The mean of integers
 // has their type, never overflows, and is truncated towards zero. That of no floats is NaN.
 func Mean(x *Node, axes ...int) (*Node, error) {
-	return build("mean", func() *Node { return ops.Sum(x, axes, true) }, x)
+	return reduction("mean", x, axes, func(x *Node, axes []int) *Node { return ops.Sum(x, axes, true) })
 }

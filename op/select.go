@@ -42,10 +42,10 @@ func Where(condition, yes, no *Node) (*Node, error) {
 // Max returns the largest float, integer or bool along the given axes, or all if there are none, and drops them.
 // NaN propagates, ties share the gradient equally, and an axis of length 0 is an error, as in torch.amax.
 func Max(x *Node, axes ...int) (*Node, error) {
-	return build("max", func() *Node { return ops.Max(x, axes) }, x)
+	return reduction("max", x, axes, ops.Max)
 }
 
 // Min is [Max] for the smallest.
 func Min(x *Node, axes ...int) (*Node, error) {
-	return build("min", func() *Node { return ops.Min(x, axes) }, x)
+	return reduction("min", x, axes, ops.Min)
 }

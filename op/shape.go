@@ -14,9 +14,31 @@ func Permute(x *Node, axes ...int) (*Node, error) {
 	return build("permute", func() *Node { return ops.Permute(x, axes...) }, x)
 }
 
-// Slice keeps positions [from, to) of one axis.
-func Slice(x *Node, axis, from, to int) (*Node, error) {
-	return build("slice", func() *Node { return ops.Slice(x, axis, from, to) }, x)
+// Transpose swaps two axes.
+func Transpose(x *Node, a, b int) (*Node, error) {
+	return build("transpose", func() *Node { return ops.Transpose(x, a, b) }, x)
+}
+
+// Squeeze drops those of the given axes, or of all if there are none, that have length 1.
+func Squeeze(x *Node, axes ...int) (*Node, error) {
+	return build("squeeze", func() *Node { return ops.Squeeze(x, axes) }, x)
+}
+
+// Unsqueeze inserts an axis of length 1, which becomes the given axis of the result.
+func Unsqueeze(x *Node, axis int) (*Node, error) {
+	return build("unsqueeze", func() *Node { return ops.Unsqueeze(x, axis) }, x)
+}
+
+// End stands for the length of the axis in [Slice] and [SliceStep].
+const End = ops.End
+
+// Slice keeps positions [from, to) of one axis. A negative bound counts from the end, so Python's
+// x[-3:] is from -3 to [End]. A range that is reversed or outside the axis is an error.
+func Slice(x *Node, axis, from, to int) (*Node, error) { return SliceStep(x, axis, from, to, 1) }
+
+// SliceStep is [Slice] for every step-th position. step is positive; above 1 it expands a one-hot x.
+func SliceStep(x *Node, axis, from, to, step int) (*Node, error) {
+	return build("slice", func() *Node { return ops.SliceStep(x, axis, from, to, step) }, x)
 }
 
 // Select takes one position of an axis, counted from the end if negative, and drops the axis.

@@ -1,20 +1,7 @@
 // Top-k: a block selects the k best of a row by radix, a byte a pass, and then sorts only those.
-#include "common.cuh"
+#include "key.cuh"
 
 static_assert(BLOCK == 256, "a thread stands for one value of a byte");
-
-// key_of orders scores as unsigned numbers: every NaN highest, and the two zeros alike.
-template <class T> DEVICE u64 key_of(T score) {
-  constexpr u64 SIGN = 1ull << (8 * sizeof(T) - 1), ALL = SIGN - 1 + SIGN;
-  if (score != score) return ALL;
-  if (score == 0) return SIGN;
-  u64 bits;
-  if constexpr (sizeof(T) == 4) bits = (u32)__float_as_int(score);
-  else bits = __double_as_longlong(score);
-  return bits ^ (bits & SIGN ? ALL : SIGN);
-}
-template <> DEVICE u64 key_of(i64 score) { return (u64)score ^ 1ull << 63; }
-template <> DEVICE u64 key_of(u64 score) { return score; }
 
 // Rank is distinct for each class of a row, and larger for the better one.
 struct Rank {

@@ -19,7 +19,7 @@ type piece struct {
 func newPiece(whole []int, axis, from, to int) piece {
 	shape, strides := slices.Clone(whole), array.Strides(whole)
 	shape[axis] = to - from
-	return piece{shape, from * strides[axis], array.NewWalk(shape, array.Strides(shape), strides)}
+	return stridedPiece(shape, strides, from*strides[axis])
 }
 
 // cut divides an axis into pieces of the given lengths.

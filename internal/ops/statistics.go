@@ -1,0 +1,162 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"gorgonia.org/tensor"
+
+	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
+)
+
+// The functions here reduce the given axes, or all if there are none, and drop them.
+
+// Restored gives y, a reduction of x, back its axes with length 1.
+func Restored(y, x *Node, axes []int) *Node {
+	kept, _ := Reduced(x.Shape(), axes)
+	return graph.Reshape(y, kept)
+}
+
+// reducedLength returns how many elements of x go into each result.
+func reducedLength(x *Node, axes []int) int {
+	n := 1
+	for axis, chosen := range chosenAxes(x.Shape(), axes) {
+		if chosen {
+			n *= x.Shape()[axis]
+		}
+	}
+	return n
+}
+
+// powerOrZero is Pow for a positive exponent, with a gradient of 0 at 0.
+func powerOrZero(x *Node, exponent float64) *Node {
+	return Where(x, Pow(Where(x, x, graph.Scalar(x, 1)), exponent), graph.Scalar(x, 0))
+}
+
+// Var returns the sum of squared deviations, divided by the count less correction.
+func Var(x *Node, correction float64, axes []int) *Node {
+	floatSpec(x)
+	RequireFinite("the correction", correction)
+	deviations := Binary(kernel.Sub, x, Restored(Sum(x, axes, true), x, axes))
+	freedom := max(float64(reducedLength(x, axes))-correction, 0)
+	return Binary(kernel.Div, Sum(Pow(deviations, 2), axes, false), graph.Scalar(x, freedom))
+}
+
+// Std is the square root of Var.
+func Std(x *Node, correction float64, axes []int) *Node {
+	return powerOrZero(Var(x, correction, axes), 0.5)
+}
+
+// Norm returns the vector norm of order p.
+func Norm(x *Node, p float64, axes []int) *Node {
+	floatSpec(x)
+	switch {
+	case math.IsNaN(p):
+		fail.With("the order of the norm is NaN")
+	case p == 2:
+		return powerOrZero(Sum(Pow(x, 2), axes, false), 0.5)
+	case p == 0:
+		return Sum(Compare(kernel.NotEqual, x, graph.Scalar(x, 0)), axes, false)
+	}
+	sizes := Activate(kernel.Abs, x)
+	switch {
+	case p == 1:
+		return Sum(sizes, axes, false)
+	case math.IsInf(p, 1):
+		return Max(sizes, axes)
+	case math.IsInf(p, -1):
+		return Min(sizes, axes)
+	case p < 0:
+		return Pow(Sum(Pow(sizes, p), axes, false), 1/p)
+	}
+	return powerOrZero(Sum(powerOrZero(sizes, p), axes, false), 1/p)
+}
+
+func atLeast(x *Node, low float64) *Node {
+	return Map(kernel.Formula{Fn: kernel.Clamp, P: low, Q: math.Inf(1)}, x)
+}
+
+// Normalize divides x by its norm along an axis, or by epsilon if that is larger.
+func Normalize(x *Node, axis int, p, epsilon float64) *Node {
+	RequireFinite("epsilon", epsilon)
+	axes := []int{axis}
+	return Binary(kernel.Div, x, Restored(atLeast(Norm(x, p, axes), epsilon), x, axes))
+}
+
+// CosineSimilarity returns a·b/(|a||b|) along an axis of their common shape, where a norm is at least epsilon.
+func CosineSimilarity(a, b *Node, axis int, epsilon float64) *Node {
+	Lift(&a, &b)
+	shape := BroadcastShape(a.Shape(), b.Shape())
+	axis = fail.Must(array.Axis(axis, shape))
+	unit := func(x *Node) *Node { // only the axis itself need be broadcast first
+		line := withLength(slices.Repeat([]int{1}, len(shape)), axis, shape[axis])
+		return Normalize(BroadcastTo(x, BroadcastShape(x.Shape(), line)), axis, 2, epsilon)
+	}
+	return Sum(Binary(kernel.Mul, unit(a), unit(b)), []int{axis}, false)
+}
+
+// LogSumExp returns log Σ exp(x), with the largest finite term taken out first.
+func LogSumExp(x *Node, axes []int) *Node {
+	plainly := func(x *Node) *Node { return Activate(kernel.Log, Sum(Activate(kernel.Exp, x), axes, false)) }
+	if floatSpec(x).IsEmpty() {
+		return plainly(x)
+	}
+	largest := Max(StopGradient(x), axes)
+	finite := Compare(kernel.Less, Activate(kernel.Abs, largest), graph.Scalar(x, math.Inf(1)))
+	shift := Where(finite, largest, graph.Scalar(x, 0))
+	return Binary(kernel.Add, plainly(Binary(kernel.Sub, x, Restored(shift, x, axes))), shift)
+}
+
+// Any returns whether some element is not zero.
+func Any(x *Node, axes []int) *Node { return truth(x, axes, Max, 0) }
+
+// All returns whether no element is zero.
+func All(x *Node, axes []int) *Node { return truth(x, axes, Min, 1) }
+
+func truth(x *Node, axes []int, extreme func(*Node, []int) *Node, ofNothing float64) *Node {
+	if spec := orderedSpec(x); spec.IsEmpty() {
+		_, shape := Reduced(spec.Shape, axes)
+		return Full(x.Graph(), tensor.Bool, ofNothing, shape)
+	}
+	return extreme(Convert(x, tensor.Bool), axes)
+}
+
+// countable returns x, with bools as the integers that they are summed in.
+func countable(x *Node) *Node {
+	if dtype.Is(x.Dtype(), dtype.Bool) {
+		return Convert(x, dtype.Info(x.Dtype()).Accumulator)
+	}
+	return x
+}
+
+// Prod multiplies halves until one element is left. Its gradients divide by nothing, so zeros are no special case.
+func Prod(x *Node, axes []int) *Node {
+	x = countable(x)
+	_, result := Reduced(x.Shape(), axes)
+	if reducedLength(x, axes) == 0 { // 1 + the sum of nothing, which keeps x in the graph
+		return Binary(kernel.Add, Sum(x, axes, false), graph.Scalar(x, 1))
+	}
+	for axis, chosen := range chosenAxes(x.Shape(), axes) {
+		if chosen {
+			x = productAlong(x, axis)
+		}
+	}
+	return graph.Reshape(x, result)
+}
+
+func productAlong(x *Node, axis int) *Node {
+	n := x.Shape()[axis]
+	if n == 1 {
+		return x
+	}
+	parts := Split(x, axis, n/2, n/2, n%2)
+	y := productAlong(Binary(kernel.Mul, parts[0], parts[1]), axis)
+	if n%2 == 1 {
+		return Binary(kernel.Mul, y, parts[2])
+	}
+	return y
+}
