@@ -38,6 +38,14 @@ func corners(x *nn.Node) *nn.Node {
 	return must(op.Constant(x.Graph(), optest.Of([]int{0, 2, 3, 1, 0, 2}, 3, 2)))
 }
 
+// warped samples the channels of x at the points that the first two give.
+func warped(how op.Interpolation, outside op.Padding) optest.Func {
+	return unary(func(x *nn.Node) (*nn.Node, error) {
+		x = must(op.Unsqueeze(x, 0))
+		return op.GridSample(x, must(op.Permute(must(op.Slice(x, 1, 0, 2)), 0, 2, 3, 1)), how, outside, false)
+	})
+}
+
 // arrayOps each take an array [4·n, 2·m, 2·m], for m of 2 or more.
 var arrayOps = map[string]optest.Func{
 	"sum kept":   along(op.Sum, 0, op.KeepAxes, 2),
@@ -71,9 +79,14 @@ var arrayOps = map[string]optest.Func{
 	"scatter-nd": unary(func(x *nn.Node) (*nn.Node, error) {
 		return op.ScatterND(x, corners(x), must(op.GatherND(x, corners(x))), op.ReduceSum)
 	}),
-	"matmul":   unary(func(x *nn.Node) (*nn.Node, error) { return op.MatMul(x, x) }),
-	"einsum":   squaredBy("bqd,bkd->bqk"),
-	"diagonal": squaredBy("bii,bij->bj"),
+	"resize": unary(func(x *nn.Node) (*nn.Node, error) {
+		return op.ResizeBicubic(must(op.Unsqueeze(x, 0)), x.Shape()[1]+1, 2*x.Shape()[2], false)
+	}),
+	"grid bilinear": warped(op.Bilinear, op.PadZeros),
+	"grid bicubic":  warped(op.Bicubic, op.PadReflect),
+	"matmul":        unary(func(x *nn.Node) (*nn.Node, error) { return op.MatMul(x, x) }),
+	"einsum":        squaredBy("bqd,bkd->bqk"),
+	"diagonal":      squaredBy("bii,bij->bj"),
 }
 
 // slopeOf returns the gradient of Σ tanh(f(x)/4), so that even a linear f has a second derivative.
@@ -196,6 +209,9 @@ func TestArrayOpsRefuse(t *testing.T) {
 	refused(op.Einsum(x, "ij->k"))(nil, "no operand has")
 	refused(op.Einsum(x, "ij->ii"))(nil, "twice")
 	refused(op.Einsum(x, "i1"))(nil, "stray '1'")
+	refused(op.GridSample(x, x, op.Bilinear, op.PadZeros, false))(nn.ErrShape, "[2 3]", "[n, c, h, w]")
+	refused(op.GridSample(x, x, op.Bilinear, op.PadCircular, false))(nil, "padding 3")
+	refused(op.ResizeBicubic(must(op.Reshape(x, 1, 1, 2, 3)), 0, 4, false))(nn.ErrShape, "0x4")
 	refused(op.Zeros(g, tensor.Float32, -1))(nn.ErrShape, "-1")
 	refused(op.Ones(nil, tensor.Float32))(nil, "graph is nil")
 	refused(op.Arange(g, tensor.Uint8, 0, 300, 1))(nn.ErrType, "299")

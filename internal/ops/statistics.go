@@ -76,15 +76,11 @@ func Norm(x *Node, p float64, axes []int) *Node {
 	return powerOrZero(Sum(powerOrZero(sizes, p), axes, false), 1/p)
 }
 
-func atLeast(x *Node, low float64) *Node {
-	return Map(kernel.Formula{Fn: kernel.Clamp, P: low, Q: math.Inf(1)}, x)
-}
-
 // Normalize divides x by its norm along an axis, or by epsilon if that is larger.
 func Normalize(x *Node, axis int, p, epsilon float64) *Node {
 	RequireFinite("epsilon", epsilon)
 	axes := []int{axis}
-	return Binary(kernel.Div, x, Restored(atLeast(Norm(x, p, axes), epsilon), x, axes))
+	return Binary(kernel.Div, x, Restored(clamped(Norm(x, p, axes), epsilon, math.Inf(1)), x, axes))
 }
 
 // CosineSimilarity returns a·b/(|a||b|) along an axis of their common shape, where a norm is at least epsilon.

@@ -70,7 +70,7 @@ var functions = []any{
 	op.NormWith, op.Normalize, op.NormalizeWith, op.Prod, op.Sort, op.SortDescending, op.Std, op.StdWith, op.TopK, op.Var,
 	op.VarWith, op.Expand, op.Flip, op.GatherND, op.Pad, op.PadConstant, op.PixelShuffle, op.PixelUnshuffle, op.Repeat,
 	op.RepeatInterleave, op.Roll, op.ScatterND, op.SliceStep, op.Squeeze, op.Transpose, op.Tril, op.Triu, op.Unsqueeze,
-	op.Einsum, op.Arange, op.Eye, op.Full, op.FullLike, op.Ones, op.Zeros,
+	op.Einsum, op.Arange, op.Eye, op.Full, op.FullLike, op.Ones, op.Zeros, op.GridSample, op.ResizeBicubic,
 	plot.Loss, plot.Metric, plot.Curve, plot.Confusion, plot.Images, plot.Points, plot.Of, plot.NewAxes, plot.Title, plot.Size,
 	plot.LogScale, plot.Labels, plot.Columns, plot.Signed, plot.ScaleEach,
 	rnn.Recur, rnn.NewCell, rnn.NewGRUCell, rnn.NewLSTMCell, rnn.NewRNNCell, rnn.New, rnn.NewGRU, rnn.NewLSTM,
