@@ -24,8 +24,9 @@ func (e *Embedding) oneHot(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
 	fail.UnlessMade(e.Weight != nil && (e.classes != 0 || e.width != 0), "layers.NewEmbedding")
 	graph.Require(x)
+	dt := s.Dtype() // which refuses a nil scope, whatever x is
 	if isClasses(s, x) {
-		x = graph.OneHot(ops.Indices(x), e.classes, s.Dtype())
+		x = graph.OneHot(ops.Indices(x), e.classes, dt)
 	}
 	requireLastAxis(x, e.classes)
 	return x, nil
