@@ -15,7 +15,8 @@ func init() {
 
 func (q *queue) binary(k kernel.Binary) {
 	space := stridedOf(k.Shape, k.AStrides, k.BStrides)
-	q.launch("elementwise.binary", k.Elem(), q.flat(space.size()), k.Dst, k.A, k.B, space.size(), k.Fn, space)
+	name := kernelFor(k.Fn.Row(), "elementwise.binary", "extra.extra_binary")
+	q.launch(name, k.Elem(), q.flat(space.size()), k.Dst, k.A, k.B, space.size(), k.Fn, space)
 }
 
 // sum takes two passes where there are too few outputs to fill the device, or too many terms for one thread.

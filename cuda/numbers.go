@@ -22,6 +22,7 @@ func init() {
 	implement(exact, func(q *queue, k kernel.Max) { q.reduce(k, largest, 1) })
 	implement(exact, func(q *queue, k kernel.Min) { q.reduce(kernel.Max(k), smallest, 1) })
 	implement(integers, (*queue).integerBinary)
+	implement(exact, (*queue).integerOperator)
 	implement(integers, func(q *queue, k kernel.Mean) { q.reduce(kernel.Max(k), total, k.Len) })
 	implementMixed(integers, kernel.SumTypes, func(q *queue, k kernel.Sum) {
 		q.reduce(kernel.Max{Dst: k.Dst, X: k.X, Outer: k.Outer, Len: k.Len, Inner: k.Inner}, total, 1)
@@ -88,6 +89,16 @@ func (q *queue) integerBinary(k kernel.Binary) {
 		status = q.reporting()
 	}
 	q.launch("numbers.binary", untyped, q.flat(space.size()), k.Dst, k.A, k.B, kindOf(k.Dst), space.size(), fn, status, space)
+}
+
+func (q *queue) integerOperator(k kernel.IntegerBinary) {
+	var status kernel.Buffer
+	if k.Fn.Divides() {
+		status = q.reporting()
+	}
+	space := stridedOf(k.Shape, k.AStrides, k.BStrides)
+	q.launch("numbers.operator_of_integers", untyped, q.flat(space.size()),
+		k.Dst, k.A, k.B, kindOf(k.Dst), space.size(), k.Fn, status, space)
 }
 
 type reduction int

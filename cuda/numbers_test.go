@@ -29,7 +29,7 @@ func anyBits(r *rand.Rand, dt kernel.Dtype, n int) kernel.Buffer {
 
 func TestEveryExactKernelOfTheCPUIsImplemented(t *testing.T) {
 	have := testGPUs()[0].main.backend.Signatures()
-	exact := []string{"Convert", "Binary", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}
+	exact := []string{"Convert", "Binary", "IntegerBinary", "Compare", "Where", "Sum", "Mean", "Max", "Min", "ArgMax"}
 	for _, s := range cpu.Backend.Signatures() {
 		if slices.Contains(exact, s.Kernel.Name()) && dtype.Is(s.Elem, dtype.Bool|dtype.Integer) && !slices.Contains(have, s) {
 			t.Errorf("%v has no CUDA implementation for %v", s.Kernel, s.Elem)

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -18,12 +19,19 @@ func init() {
 	implement(floats, (*queue).mixRows)
 }
 
+func kernelFor(row *formula.Row, common, extra string) string {
+	if row.Extra {
+		return extra
+	}
+	return common
+}
+
 func (q *queue) mapFunction(k kernel.Map) {
 	if k.Fn.Row().Activation {
 		q.launch("elementwise.activate", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Fn)
 		return
 	}
-	q.launch("pointwise.map", k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Formula)
+	q.launch(kernelFor(k.Fn.Row(), "pointwise.map", "extra.extra_map"), k.Elem(), q.flat(k.Y.Len), k.Y, k.X, k.Y.Len, k.Formula)
 }
 
 func (q *queue) mapGrad(k kernel.MapGrad) {
@@ -31,7 +39,8 @@ func (q *queue) mapGrad(k kernel.MapGrad) {
 		q.launch("elementwise.activate_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.At, k.DX.Len, k.Fn)
 		return
 	}
-	q.launch("pointwise.map_grad", k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.At, k.DX.Len, k.Formula)
+	name := kernelFor(k.Fn.Row(), "pointwise.map_grad", "extra.extra_map_grad")
+	q.launch(name, k.Elem(), q.flat(k.DX.Len), k.DX, k.DY, k.At, k.DX.Len, k.Formula)
 }
 
 func (q *queue) compare(k kernel.Compare) {

@@ -27,6 +27,20 @@ func TestFunctions(t *testing.T) {
 	})
 }
 
+func TestExtraOperators(t *testing.T) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
+		edges := numbers(dt, 0, 0.5, 1, 3, -1, -2, nan, inf, -inf)
+		for fn := kernel.Operator(formula.CommonOperators); int(fn) < len(formula.Operators); fn++ {
+			for _, x := range []kernel.Buffer{random(r, dt, 33), edges} {
+				matchesCPU(t, kernel.Binary{
+					Fn: fn, Dst: blank(dt, x.Len*x.Len), A: x, B: x,
+					Shape: []int{x.Len, x.Len}, AStrides: []int{1, 0}, BStrides: []int{0, 1},
+				})
+			}
+		}
+	})
+}
+
 func TestCompareAndWhere(t *testing.T) {
 	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		a, b := numbers(dt, 0, 1, 2, nan, inf), numbers(dt, 1, 1, 1, nan, inf)

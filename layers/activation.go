@@ -31,6 +31,27 @@ func SiLU() nn.Layer { return Func("SiLU", op.SiLU) }
 // Softplus applies log(1 + e^x) to each element.
 func Softplus() nn.Layer { return Func("Softplus", op.Softplus) }
 
+// GELUTanh applies the form of [GELU] with tanh, PyTorch's approximate="tanh".
+func GELUTanh() nn.Layer { return Func("GELUTanh", op.GELUTanh) }
+
+// SELU applies 1.0507 times [ELU] with an alpha of 1.6733.
+func SELU() nn.Layer { return Func("SELU", op.SELU) }
+
+// Mish applies x·tanh(softplus(x)) to each element.
+func Mish() nn.Layer { return Func("Mish", op.Mish) }
+
+// HardSigmoid applies x/6 + 1/2, limited to [0, 1].
+func HardSigmoid() nn.Layer { return Func("HardSigmoid", op.HardSigmoid) }
+
+// HardSwish applies x times [HardSigmoid] of x.
+func HardSwish() nn.Layer { return Func("HardSwish", op.HardSwish) }
+
+// LogSigmoid applies log(sigmoid(x)) to each element.
+func LogSigmoid() nn.Layer { return Func("LogSigmoid", op.LogSigmoid) }
+
+// GLU halves axis: it applies a·sigmoid(b) to the halves a and b. PyTorch's default axis is -1.
+func GLU(axis int) nn.Layer { return funcWith("GLU", op.GLU, axis) }
+
 // Softmax applies exp(x)/Σ exp(x) along axis. Leave it out before loss.CrossEntropy, which takes logits.
 func Softmax(axis int) nn.Layer { return funcWith("Softmax", op.Softmax, axis) }
 

@@ -17,6 +17,10 @@ func Mul(a, b *Node) (*Node, error) { return binary(kernel.Mul, a, b) }
 // Div returns a / b, broadcast as in [Add].
 func Div(a, b *Node) (*Node, error) { return binary(kernel.Div, a, b) }
 
+// Atan2 returns the angle of the point (b, a), in [-π, π], broadcast as in [Add].
+// Its gradient at the origin is 0.
+func Atan2(a, b *Node) (*Node, error) { return binary(kernel.Atan2, a, b) }
+
 // ReLU returns max(x, 0), element by element. NaN stays NaN.
 func ReLU(x *Node) (*Node, error) { return mapped(kernel.ReLU, x) }
 
@@ -52,3 +56,66 @@ func Sqrt(x *Node) (*Node, error) { return mapped(kernel.Sqrt, x) }
 
 // Log1p returns log(1 + x), and keeps its precision near 0.
 func Log1p(x *Node) (*Node, error) { return mapped(kernel.Log1p, x) }
+
+// Reciprocal returns 1/x.
+func Reciprocal(x *Node) (*Node, error) { return mapped(kernel.Reciprocal, x) }
+
+// Rsqrt returns 1/√x, which is NaN below 0.
+func Rsqrt(x *Node) (*Node, error) { return mapped(kernel.Rsqrt, x) }
+
+// Expm1 returns e^x - 1, and keeps its precision near 0.
+func Expm1(x *Node) (*Node, error) { return mapped(kernel.Expm1, x) }
+
+// Erf returns the error function.
+func Erf(x *Node) (*Node, error) { return mapped(kernel.Erf, x) }
+
+// Sin returns the sine of x, which is in radians.
+func Sin(x *Node) (*Node, error) { return mapped(kernel.Sin, x) }
+
+// Cos returns the cosine of x, which is in radians.
+func Cos(x *Node) (*Node, error) { return mapped(kernel.Cos, x) }
+
+// Tan returns the tangent of x, which is in radians.
+func Tan(x *Node) (*Node, error) { return mapped(kernel.Tan, x) }
+
+// Asin returns the inverse sine, in [-π/2, π/2]. It is NaN outside [-1, 1].
+func Asin(x *Node) (*Node, error) { return mapped(kernel.Asin, x) }
+
+// Acos returns the inverse cosine, in [0, π]. It is NaN outside [-1, 1].
+func Acos(x *Node) (*Node, error) { return mapped(kernel.Acos, x) }
+
+// Atan returns the inverse tangent, in [-π/2, π/2].
+func Atan(x *Node) (*Node, error) { return mapped(kernel.Atan, x) }
+
+// Sinh returns the hyperbolic sine.
+func Sinh(x *Node) (*Node, error) { return mapped(kernel.Sinh, x) }
+
+// Cosh returns the hyperbolic cosine.
+func Cosh(x *Node) (*Node, error) { return mapped(kernel.Cosh, x) }
+
+// Asinh returns the inverse hyperbolic sine.
+func Asinh(x *Node) (*Node, error) { return mapped(kernel.Asinh, x) }
+
+// Acosh returns the inverse hyperbolic cosine, which is NaN below 1.
+func Acosh(x *Node) (*Node, error) { return mapped(kernel.Acosh, x) }
+
+// Atanh returns the inverse hyperbolic tangent: ±Inf at ±1, and NaN beyond.
+func Atanh(x *Node) (*Node, error) { return mapped(kernel.Atanh, x) }
+
+// GELUTanh returns x·(1 + tanh(√(2/π)·(x + 0.044715·x³)))/2: GELU with PyTorch's approximate="tanh".
+func GELUTanh(x *Node) (*Node, error) { return mapped(kernel.GELUTanh, x) }
+
+// SELU returns 1.0507 times ELU with an alpha of 1.6733.
+func SELU(x *Node) (*Node, error) { return mapped(kernel.SELU, x) }
+
+// Mish returns x·tanh(softplus(x)).
+func Mish(x *Node) (*Node, error) { return mapped(kernel.Mish, x) }
+
+// HardSigmoid returns x/6 + 1/2, limited to [0, 1].
+func HardSigmoid(x *Node) (*Node, error) { return mapped(kernel.HardSigmoid, x) }
+
+// HardSwish returns x times [HardSigmoid] of x.
+func HardSwish(x *Node) (*Node, error) { return mapped(kernel.HardSwish, x) }
+
+// LogSigmoid returns log(sigmoid(x)), and keeps its precision far from 0.
+func LogSigmoid(x *Node) (*Node, error) { return mapped(kernel.LogSigmoid, x) }

@@ -54,6 +54,9 @@ func TestAxesOfLengthZero(t *testing.T) {
 	for name, c := range map[string]emptyCase{
 		"tanh":          ofOne(op.Tanh, e(1, 0), e(1, 0)),
 		"exp":           ofOne(op.Exp, e(1, 2, 0), e(1, 2, 0)),
+		"sin":           ofOne(op.Sin, e(1, 2, 0), e(1, 2, 0)),
+		"power":         ofTwo(op.Power, e(1, 0, 1), e(2, 3), e(1, 0, 3)),
+		"glu":           ofOne(func(x *op.Node) (*op.Node, error) { return op.GLU(x, 1) }, e(1, 0, 4), e(1, 0, 2)),
 		"broadcast":     ofTwo(op.Mul, e(1, 0, 1), e(2, 3), e(1, 0, 3)),
 		"broadcast one": ofTwo(op.Add, e(1, 2, 1), e(2, 0), e(1, 2, 0)),
 		"where": ofTwo(func(a, b *op.Node) (*op.Node, error) { return op.Where(nn.Must(op.Less(a, b)), a, b) },

@@ -30,7 +30,7 @@ func gradientOf(f optest.Func) optest.Func {
 
 // inDomain returns points on both sides of every kink, less those where f is not finite.
 func inDomain(t *testing.T, f optest.Func) *tensor.Dense {
-	points := []float64{-2.5, -0.6, -0.1, 0.1, 0.5, 0.9, 1.7, 3}
+	points := []float64{-3.4, -2.4, -0.6, -0.1, 0.1, 0.45, 0.9, 1.7, 3.2}
 	out, err := optest.Must(nn.NewNetworkModel(f, nn.Float64())).Run(nil, vector(points...))
 	optest.NoError(t, err)
 	var kept []float64
@@ -57,8 +57,11 @@ func TestEveryFunctionHasThreeDerivatives(t *testing.T) {
 }
 
 func TestEveryOperatorHasTwoDerivatives(t *testing.T) {
-	a, b := optest.Random(1, 2, 3), vector(0.7, -1.3, 2)
 	for fn := range kernel.Operator(len(formula.Operators)) {
+		a, b := optest.Random(1, 2, 3), vector(0.7, -1.3, 2)
+		if fn == kernel.Power {
+			a = optest.Of([]float64{0.3, 0.9, 1, 1.6, 2, 3.1}, 2, 3)
+		}
 		f := binary(func(a, b *nn.Node) (*nn.Node, error) { return ops.Binary(fn, a, b), nil })
 		optest.Check(t, f, a, b)
 		optest.Check(t, gradientOf(f), a, b, optest.Random(2, 2, 3))

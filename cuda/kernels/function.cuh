@@ -82,6 +82,122 @@ template <class T> DEVICE T operate(i64 fn, T a, T b) {
   }
 }
 
+// with_extra_function calls body with the function of x, so that a loop in body makes the choice once.
+template <class T, class Body> DEVICE void with_extra_function(const Formula& f, Body body) {
+  [[maybe_unused]] const T p = f.p, q = f.q;
+  switch (f.fn) {
+    case 18:  // Sign
+      return body([=](T x) -> T { return ((x < (T)0) ? (T)-1 : (((T)0 < x) ? (T)1 : (T)0)); });
+    case 19:  // Floor
+      return body([=](T x) -> T { return floor(x); });
+    case 20:  // Ceil
+      return body([=](T x) -> T { return (-floor((-x))); });
+    case 21:  // Round
+      return body([=](T x) -> T { return rint(x); });
+    case 22:  // IsInf
+      return body([=](T x) -> T { return ((x == (T)0) ? (T)0 : (((x * (T)0.5) == x) ? (T)1 : (T)0)); });
+    case 23:  // Reciprocal
+      return body([=](T x) -> T { return ((T)1 / x); });
+    case 24:  // Rsqrt
+      return body([=](T x) -> T { return ((T)1 / sqrt(x)); });
+    case 25:  // Expm1
+      return body([=](T x) -> T { return expm1(x); });
+    case 26:  // Erf
+      return body([=](T x) -> T { return erf(x); });
+    case 27:  // Sin
+      return body([=](T x) -> T { return sin(x); });
+    case 28:  // Cos
+      return body([=](T x) -> T { return cos(x); });
+    case 29:  // Tan
+      return body([=](T x) -> T { return tan(x); });
+    case 30:  // Asin
+      return body([=](T x) -> T { return atan2(x, sqrt((((T)1 - x) * (x + (T)1)))); });
+    case 31:  // Acos
+      return body([=](T x) -> T { return atan2(sqrt((((T)1 - x) * (x + (T)1))), x); });
+    case 32:  // Atan
+      return body([=](T x) -> T { return atan2(x, (T)1); });
+    case 33:  // Sinh
+      return body([=](T x) -> T { const T t1 = fabs(x); const T t2 = expm1((((T)80 < t1) ? (t1 * (T)0.5) : t1)); return copysign((((T)80 < t1) ? ((t2 * (T)0.5) * t2) : ((t2 + (t2 / (t2 + (T)1))) * (T)0.5)), x); });
+    case 34:  // Cosh
+      return body([=](T x) -> T { const T t1 = fabs(x); const T t2 = exp((((T)80 < t1) ? (t1 * (T)0.5) : t1)); return (((T)80 < t1) ? ((t2 * (T)0.5) * t2) : (t2 * (T)0.5 + ((T)0.5 / t2))); });
+    case 35:  // Asinh
+      return body([=](T x) -> T { const T t1 = fabs(x); const T t2 = (((T)1e+18 < t1) ? t1 : (t1 + ((x * x) / (sqrt((x * x + (T)1)) + (T)1)))); const T t3 = (t2 + (T)1); const T t4 = (t3 - (T)1); const T t5 = log(t3); return copysign((((t3 == (T)1) ? t2 : ((t4 == t2) ? t5 : (t5 + ((t2 - t4) / t3)))) + (((T)1e+18 < t1) ? (T)0.6931471805599453 : (T)0)), x); });
+    case 36:  // Acosh
+      return body([=](T x) -> T { const T t1 = (x - (T)1); const T t2 = (((T)1e+18 < x) ? x : (t1 + sqrt((t1 * (fabs(x) + (T)1))))); const T t3 = (t2 + (T)1); const T t4 = (t3 - (T)1); const T t5 = log(t3); return (((t3 == (T)1) ? t2 : ((t4 == t2) ? t5 : (t5 + ((t2 - t4) / t3)))) + (((T)1e+18 < x) ? (T)0.6931471805599453 : (T)0)); });
+    case 37:  // Atanh
+      return body([=](T x) -> T { const T t1 = fabs(x); const T t2 = ((t1 / ((T)1 - t1)) * (T)2); const T t3 = (t2 + (T)1); const T t4 = (t3 - (T)1); const T t5 = log(t3); return copysign((((t3 == (T)1) ? t2 : ((t4 == t2) ? t5 : (t5 + ((t2 - t4) / t3)))) * (T)0.5), x); });
+    case 38:  // GELUTanh
+      return body([=](T x) -> T { return (x / (exp((x * ((x * x) * (T)-0.07135481627260025 + (T)-1.5957691216057308))) + (T)1)); });
+    case 39:  // SELU
+      return body([=](T x) -> T { return ((((T)0 < x) ? x : (expm1(at_most(x, (T)0)) * (T)1.6732632423543772)) * (T)1.0507009873554805); });
+    case 40:  // Mish
+      return body([=](T x) -> T { const T t1 = exp(at_most(x, (T)30)); const T t2 = (t1 * (t1 + (T)2)); return (x * (t2 / (t2 + (T)2))); });
+    case 41:  // HardSigmoid
+      return body([=](T x) -> T { return (at_most(at_least((x + (T)3), (T)0), (T)6) / (T)6); });
+    case 42:  // HardSwish
+      return body([=](T x) -> T { return (x * (at_most(at_least((x + (T)3), (T)0), (T)6) / (T)6)); });
+    case 43:  // LogSigmoid
+      return body([=](T x) -> T { return (at_most(x, (T)0) - log1p(exp((-fabs(x))))); });
+  }
+}
+
+// with_extra_gradient does the same with the function of dy, and of x or y as kernel.MapGrad says.
+template <class T, class Body> DEVICE void with_extra_gradient(const Formula& f, Body body) {
+  [[maybe_unused]] const T p = f.p, q = f.q;
+  switch (f.fn) {
+    case 23:  // Reciprocal
+      return body([=](T dy, T y) -> T { return ((-dy) * (y * y)); });
+    case 24:  // Rsqrt
+      return body([=](T dy, T y) -> T { return ((dy * (T)-0.5) * ((y * y) * y)); });
+    case 25:  // Expm1
+      return body([=](T dy, T y) -> T { return (dy * (y + (T)1)); });
+    case 26:  // Erf
+      return body([=](T dy, T x) -> T { return (dy * (exp(((-x) * x)) * (T)1.1283791670955126)); });
+    case 29:  // Tan
+      return body([=](T dy, T y) -> T { return (dy * (y * y + (T)1)); });
+    case 30:  // Asin
+      return body([=](T dy, T x) -> T { return (dy / sqrt((((T)1 - x) * (x + (T)1)))); });
+    case 31:  // Acos
+      return body([=](T dy, T x) -> T { return ((-dy) / sqrt((((T)1 - x) * (x + (T)1)))); });
+    case 32:  // Atan
+      return body([=](T dy, T x) -> T { return (dy / (x * x + (T)1)); });
+    case 35:  // Asinh
+      return body([=](T dy, T x) -> T { return (dy / sqrt((x * x + (T)1))); });
+    case 36:  // Acosh
+      return body([=](T dy, T x) -> T { const T t1 = fabs(x); return (dy / sqrt(((t1 - (T)1) * (t1 + (T)1)))); });
+    case 37:  // Atanh
+      return body([=](T dy, T x) -> T { return (dy / (((T)1 - x) * (x + (T)1))); });
+    case 38:  // GELUTanh
+      return body([=](T dy, T x) -> T { const T t1 = at_most(at_least(x, (T)-30), (T)30); const T t2 = (t1 * t1); const T t3 = (t1 * (t2 * (T)0.07135481627260025 + (T)1.5957691216057308)); const T t4 = exp(((t1 < (T)0) ? t3 : (-t3))); const T t5 = ((T)1 / (t4 + (T)1)); const T t6 = (t4 * t5); return (dy * ((t1 * (t2 * (T)0.21406444881780073 + (T)1.5957691216057308)) * (t6 * t5) + ((t1 < (T)0) ? t6 : t5))); });
+    case 39:  // SELU
+      return body([=](T dy, T x) -> T { return (dy * (((T)0 < x) ? (T)1.0507009873554805 : (exp(at_most(x, (T)0)) * (T)1.7580993408473768))); });
+    case 40:  // Mish
+      return body([=](T dy, T x) -> T { const T t1 = at_most(x, (T)30); const T t2 = exp(t1); const T t3 = (t2 * (t2 + (T)2)); const T t4 = (t3 + (T)2); return (dy * (t1 * (((t2 * (T)4) / t4) * ((t2 + (T)1) / t4)) + (t3 / t4))); });
+    case 41:  // HardSigmoid
+      return body([=](T dy, T x) -> T { return ((fabs(x) < (T)3) ? (dy * (T)0.16666666666666666) : (T)0); });
+    case 42:  // HardSwish
+      return body([=](T dy, T x) -> T { return ((x <= (T)-3) ? (T)0 : ((x < (T)3) ? (dy * (x * (T)0.3333333333333333 + (T)0.5)) : dy)); });
+    case 43:  // LogSigmoid
+      return body([=](T dy, T x) -> T { return (dy * ((T)1 / (exp((-(-x))) + (T)1))); });
+  }
+}
+
+template <class T> DEVICE T extra_operate(i64 fn, T a, T b) {
+  switch (fn) {
+    default:
+    case 4: { return ((a < b) ? b : ((b == b) ? a : b)); }  // Maximum
+    case 5: { return ((b < a) ? b : ((b == b) ? a : b)); }  // Minimum
+    case 6: { return atan2(a, b); }  // Atan2
+    case 7: { return pow(a, b); }  // Power
+    case 8: { return fmod(a, b); }  // FMod
+    case 9: { const T t1 = fmod(a, b); return (((t1 * copysign((T)1, b)) < (T)0) ? (t1 + b) : t1); }  // Mod
+    case 10: { return (((T)0 < a) ? a : (a * b)); }  // PReLU
+    case 11: { return ((a == (T)0) ? (T)0 : ((b != (T)0) ? (T)1 : (T)0)); }  // LogicalAnd
+    case 12: { return ((a == (T)0) ? ((b != (T)0) ? (T)1 : (T)0) : (T)1); }  // LogicalOr
+    case 13: { return ((a == (T)0) ? ((b != (T)0) ? (T)1 : (T)0) : ((b == (T)0) ? (T)1 : (T)0)); }  // LogicalXor
+  }
+}
+
 template <class T> DEVICE bool holds(i64 relation, T a, T b) {
   switch (relation) {
     default:

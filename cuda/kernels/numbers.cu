@@ -180,3 +180,41 @@ DEVICE void integer_arithmetic(void* dst, const void* a, const void* b, i64 kind
   }
 }
 KERNEL(binary, BLOCK, integer_arithmetic)
+
+// kernel.IntegerOperator.
+enum { MAXIMUM, MINIMUM, AND, OR, XOR, SHIFT_LEFT, SHIFT_RIGHT, POWER, FMOD, MOD };
+
+// operate_on_bits takes integers that are extended to 64 bits, and a divisor that is not 0.
+DEVICE u64 operate_on_bits(i64 fn, u64 x, u64 y, bool is_signed) {
+  const bool x_negative = is_signed && (i64)x < 0, y_negative = is_signed && (i64)y < 0;
+  const bool less = x_negative == y_negative ? x < y : x_negative;
+  switch (fn) {
+    case MAXIMUM: return less ? y : x;
+    case MINIMUM: return less ? x : y;
+    case AND: return x & y;
+    case OR: return x | y;
+    case XOR: return x ^ y;
+    case SHIFT_LEFT: return y < 64 ? x << y : 0;
+    case SHIFT_RIGHT: return x_negative ? ~(y < 64 ? ~x >> y : 0) : y < 64 ? x >> y : 0;
+    case POWER: {
+      if (y_negative && x != 1 && x != ~0ull) return 0;
+      u64 result = 1;
+      for (; y > 0; y >>= 1, x *= x) result *= y & 1 ? x : 1;
+      return result;
+    }
+  }
+  const u64 size = (x_negative ? -x : x) % (y_negative ? -y : y), rest = x_negative ? -size : size;
+  return fn == MOD && rest != 0 && x_negative != y_negative ? rest + y : rest;
+}
+
+// integer_operator reports a zero divisor as integer_arithmetic does.
+DEVICE void integer_operator(void* dst, const void* a, const void* b, i64 kind, i64 n, i64 fn, Status* status, const Strided& space) {
+  FOR_EACH(i, n) {
+    i64 in_a, in_b;
+    space.locate(i, in_a, in_b);
+    const u64 x = load_bits(a, kind, in_a), y = load_bits(b, kind, in_b);
+    if (fn >= FMOD && y == 0) report_fault(status, (u64)b, 0, in_b, -0x7fffffffffffffffll - 1);
+    else store_bits(dst, kind, i, operate_on_bits(fn, x, y, !is_unsigned_64(kind)));
+  }
+}
+KERNEL(operator_of_integers, BLOCK, integer_operator)

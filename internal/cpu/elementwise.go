@@ -46,12 +46,16 @@ type binaryWork[T kernel.Float] struct {
 	dst, a, b []T
 }
 
-func binary[T kernel.Float](k kernel.Binary) error {
+func broadcastPlanes(shape, aStrides, bStrides []int) planes {
 	var loops nest
-	for i, n := range k.Shape {
-		loops.push(axis{n, k.AStrides[i], k.BStrides[i]})
+	for i, n := range shape {
+		loops.push(axis{n, aStrides[i], bStrides[i]})
 	}
-	p := loops.planes()
+	return loops.planes()
+}
+
+func binary[T kernel.Float](k kernel.Binary) error {
+	p := broadcastPlanes(k.Shape, k.AStrides, k.BStrides)
 	work := binaryWork[T]{p, k.Fn, kernel.Elems[T](k.Dst), kernel.Elems[T](k.A), kernel.Elems[T](k.B)}
 	split(p.size(), grainOf(k.Fn.Row().Value), work)
 	return nil

@@ -18,6 +18,7 @@ func addIndex[T kernel.Index]() {
 
 func addInteger[T dtype.Integers]() {
 	integer.Register[T](Backend)
+	kernel.Implement(Backend, dtype.Of[T](), integerBinary[T])
 	shareSamples(arith.Integers[T]())
 	addNumber(arith.Integers[T]())
 }
@@ -35,6 +36,7 @@ func addNumber[T arith.Integer | arith.Complex](a arith.Arithmetic[T]) {
 func addBool() {
 	addStored(func(v float64) bool { return v != 0 })
 	integer.RegisterBool(Backend)
+	kernel.Implement(Backend, dtype.Of[bool](), boolBinary)
 }
 
 func addHalf[T dtype.Float16 | dtype.BFloat16](fromFloat32 func(float32) T) {

@@ -24,6 +24,9 @@ const (
 	NegMulAdd Op = "negMulAdd" // c - a·b, likewise
 	AtLeast   Op = "atLeast"   // the larger of x and a bound; only x may be NaN
 	AtMost    Op = "atMost"    // the smaller, likewise
+	CopySign  Op = "copySign"  // the size of a with the sign of b
+	Floor     Op = "floor"
+	Round     Op = "round" // a tie goes to the even number
 
 	// A comparison is only ever the condition of Choose. Only NotEqual holds for NaN.
 
@@ -43,9 +46,23 @@ const (
 	Log1pOfFraction Op = "log1pOfFraction" // log(1 + x), for x in [0, 1]
 	Tanh            Op = "tanh"
 	Normal          Op = "normal" // the standard normal distribution function; its operands are x and bell(x)
+	Expm1           Op = "expm1"
+	Erf             Op = "erf"
+
+	// The vector code of these gives NaN for some operands, so a row that may pass those is Partial.
+
+	Sin   Op = "sin"   // for a large x
+	Cos   Op = "cos"   // likewise
+	Tan   Op = "tan"   // likewise
+	Atan2 Op = "atan2" // for two zeros, or two infinities
+	FMod  Op = "fmod"  // for a large quotient
+	Power Op = "power" // for most bases and results that are not normal numbers
 )
 
-var costly = []Op{Call, Sqrt, Exp, ExpOfNegative, Expm1OfNegative, Log, Log1pOfFraction, Tanh, Normal}
+var costly = []Op{
+	Call, Sqrt, Exp, ExpOfNegative, Expm1OfNegative, Log, Log1pOfFraction, Tanh, Normal, Expm1, Erf,
+	Sin, Cos, Tan, Atan2, FMod, Power,
+}
 
 // Expr is a formula. It never changes once it is made.
 type Expr struct {
@@ -141,6 +158,18 @@ func log(x *Expr) *Expr             { return apply(Log, x) }
 func log1pOfFraction(x *Expr) *Expr { return apply(Log1pOfFraction, x) }
 func tanh(x *Expr) *Expr            { return apply(Tanh, x) }
 func normal(x *Expr) *Expr          { return apply(Normal, x, bell(x)) }
+func floor(x *Expr) *Expr           { return apply(Floor, x) }
+func round(x *Expr) *Expr           { return apply(Round, x) }
+func expm1(x *Expr) *Expr           { return apply(Expm1, x) }
+func erf(x *Expr) *Expr             { return apply(Erf, x) }
+func sin(x *Expr) *Expr             { return apply(Sin, x) }
+func cos(x *Expr) *Expr             { return apply(Cos, x) }
+func tan(x *Expr) *Expr             { return apply(Tan, x) }
+
+func copySign(a, b *Expr) *Expr { return apply(CopySign, a, b) }
+func atan2(a, b *Expr) *Expr    { return apply(Atan2, a, b) }
+func fmod(a, b *Expr) *Expr     { return apply(FMod, a, b) }
+func power(a, b *Expr) *Expr    { return apply(Power, a, b) }
 
 // bell returns exp(-x²/2).
 func bell(x *Expr) *Expr { return expOfNegative(mul(mul(x, -0.5), x)) }

@@ -18,6 +18,7 @@ type Row struct {
 	Value *Expr
 
 	// Gradient is that of X, or of A, and GradientB that of B. Each is linear in DY.
+	// The constant 0 stands for no gradient.
 	// One that has a kernel reads X or Y, but not both.
 	Gradient, GradientB *Expr
 
@@ -30,6 +31,21 @@ type Row struct {
 	Decays bool
 	// Internal leaves the function out of the generated part of package op.
 	Internal bool
+	// Extra is set on the rows of extra.go. They have kernels of their own, with no unrolling, so
+	// that their long code costs the common rows no registers and no time to compile.
+	Extra bool
+	// Partial says that the vector code of an Extra row's value gives NaN for operands that it
+	// cannot do. Portable code then does those again.
+	Partial bool
+}
+
+// extra joins lists of rows, and marks them Extra.
+func extra(lists ...[]Row) []Row {
+	rows := slices.Concat(lists...)
+	for i := range rows {
+		rows[i].Extra = true
+	}
+	return rows
 }
 
 func (r *Row) String() string { return cmp.Or(r.Label, strings.ToLower(r.Name)) }

@@ -1,13 +1,25 @@
 package formula
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // density is that of the standard normal distribution at 0.
 const density = 1 / (math.Sqrt2 * math.SqrtPi)
 
-// Functions has the functions of one operand, with the activations first. After a change, run
-// go generate ./internal/cpu and scripts/ptx pointwise, or for an activation scripts/ptx.
-var Functions = []Row{
+// After a change to the table, run go generate ./internal/cpu and scripts/ptx.
+var (
+	// Functions has the functions of one operand, with the activations first and the Extra rows last.
+	Functions = slices.Concat(commonFunctions, extra(steps, powersAndErf, trigonometric, hyperbolic, gates))
+	// Operators has the functions of two operands, which broadcast, with the Extra rows last.
+	Operators = slices.Concat(commonOperators, extra(extraOperators))
+
+	// CommonFunctions and CommonOperators count the rows that are not Extra.
+	CommonFunctions, CommonOperators = len(commonFunctions), len(commonOperators)
+)
+
+var commonFunctions = []Row{
 	{
 		Name: "Identity", Doc: "returns x.", Activation: true, Internal: true,
 		Value:    X,
@@ -111,8 +123,7 @@ var Functions = []Row{
 	},
 }
 
-// Operators has the functions of two operands, which broadcast.
-var Operators = []Row{
+var commonOperators = []Row{
 	{
 		Name: "Add",
 		Doc: "returns a + b, element by element. Shapes broadcast as in NumPy: they are aligned\n" +

@@ -39,13 +39,75 @@ const (
 	Pow Function = 16
 	// Log1p returns log(1 + x), and keeps its precision near 0.
 	Log1p Function = 17
+	// Sign returns 1 above 0, -1 below, and 0 for 0 and NaN.
+	Sign Function = 18
+	// Floor rounds down.
+	Floor Function = 19
+	// Ceil rounds up.
+	Ceil Function = 20
+	// Round rounds to the nearest whole number, and a tie to the even one.
+	Round Function = 21
+	// IsInf returns 1 for either infinity, and 0 elsewhere.
+	IsInf Function = 22
+	// Reciprocal returns 1/x.
+	Reciprocal Function = 23
+	// Rsqrt returns 1/√x, which is NaN below 0.
+	Rsqrt Function = 24
+	// Expm1 returns e^x - 1, and keeps its precision near 0.
+	Expm1 Function = 25
+	// Erf returns the error function.
+	Erf Function = 26
+	// Sin returns the sine of x, which is in radians.
+	Sin Function = 27
+	// Cos returns the cosine of x, which is in radians.
+	Cos Function = 28
+	// Tan returns the tangent of x, which is in radians.
+	Tan Function = 29
+	// Asin returns the inverse sine, in [-π/2, π/2]. It is NaN outside [-1, 1].
+	Asin Function = 30
+	// Acos returns the inverse cosine, in [0, π]. It is NaN outside [-1, 1].
+	Acos Function = 31
+	// Atan returns the inverse tangent, in [-π/2, π/2].
+	Atan Function = 32
+	// Sinh returns the hyperbolic sine.
+	Sinh Function = 33
+	// Cosh returns the hyperbolic cosine.
+	Cosh Function = 34
+	// Asinh returns the inverse hyperbolic sine.
+	Asinh Function = 35
+	// Acosh returns the inverse hyperbolic cosine, which is NaN below 1.
+	Acosh Function = 36
+	// Atanh returns the inverse hyperbolic tangent: ±Inf at ±1, and NaN beyond.
+	Atanh Function = 37
+	// GELUTanh returns x·(1 + tanh(√(2/π)·(x + 0.044715·x³)))/2: GELU with PyTorch's approximate="tanh".
+	GELUTanh Function = 38
+	// SELU returns 1.0507 times ELU with an alpha of 1.6733.
+	SELU Function = 39
+	// Mish returns x·tanh(softplus(x)).
+	Mish Function = 40
+	// HardSigmoid returns x/6 + 1/2, limited to [0, 1].
+	HardSigmoid Function = 41
+	// HardSwish returns x times [HardSigmoid] of x.
+	HardSwish Function = 42
+	// LogSigmoid returns log(sigmoid(x)), and keeps its precision far from 0.
+	LogSigmoid Function = 43
 )
 
 const (
-	Add Operator = 0
-	Sub Operator = 1
-	Mul Operator = 2
-	Div Operator = 3
+	Add        Operator = 0
+	Sub        Operator = 1
+	Mul        Operator = 2
+	Div        Operator = 3
+	Maximum    Operator = 4
+	Minimum    Operator = 5
+	Atan2      Operator = 6
+	Power      Operator = 7
+	FMod       Operator = 8
+	Mod        Operator = 9
+	PReLU      Operator = 10
+	LogicalAnd Operator = 11
+	LogicalOr  Operator = 12
+	LogicalXor Operator = 13
 )
 
 const (

@@ -42,9 +42,16 @@ func Binary(fn kernel.Operator, x, y *Node) *Node {
 	Lift(&x, &y)
 	a, b := graph.SpecOf(x), graph.SpecOf(y)
 	fail.Must(array.SameDtype(a, b))
-	shape := BroadcastShape(a.Shape, b.Shape)
-	walk := array.NewWalk(shape, BroadcastStrides(a.Shape, shape), BroadcastStrides(b.Shape, shape))
+	if fn.Row().Extra {
+		floatSpec(x)
+	}
+	shape, walk := broadcastWalk(a, b)
 	return graph.Apply(BinaryOp{fn, shape, walk}, x, y)
+}
+
+func broadcastWalk(a, b array.Spec) ([]int, array.Walk) {
+	shape := BroadcastShape(a.Shape, b.Shape)
+	return shape, array.NewWalk(shape, BroadcastStrides(a.Shape, shape), BroadcastStrides(b.Shape, shape))
 }
 
 func (op BinaryOp) Name() string                         { return op.Fn.String() }
@@ -60,7 +67,7 @@ func (op BinaryOp) Grad(b graph.Backward) []*Node {
 	grads, row := make([]*Node, 2), op.Fn.Row()
 	v := variables{formula.DY: b.Grad[0], formula.A: b.In[0], formula.B: b.In[1], formula.Y: b.Out[0]}
 	for i, gradient := range []*formula.Expr{row.Gradient, row.GradientB} {
-		if b.Need[i] {
+		if b.Need[i] && !gradient.IsZero() {
 			grads[i] = SumTo(v.compose(gradient), b.In[i].Shape())
 		}
 	}

@@ -53,6 +53,9 @@ func (op MapOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 
 func (op MapOp) Grad(b graph.Backward) []*Node {
 	v, row := variables{formula.DY: b.Grad[0], formula.X: b.In[0], formula.Y: b.Out[0]}, op.Fn.Row()
+	if row.Gradient.IsZero() {
+		return nil
+	}
 	if row.Composed {
 		return []*Node{v.compose(gradientOf(op.Formula))}
 	}

@@ -15,7 +15,7 @@ import (
 // instruction is restated on a pair of NEON registers, so both platforms share every formula
 // and data layout. An instruction that has no rule yet stops the generator.
 var neonFamilies = []string{
-	"gemm/kernel", "vec/arithmetic", "vec/exp", "vec/function", "vec/move", "vec/reduce", "vec/training",
+	"gemm/kernel", "vec/arithmetic", "vec/exp", "vec/extra", "vec/function", "vec/move", "vec/reduce", "vec/training",
 }
 
 // keepsDenormals are the kernels that flush only for speed. Arm cores take denormals at full

@@ -23,6 +23,9 @@ var primitives = map[formula.Op]primitive{
 	formula.NegMulAdd: {"(%[3]s - %[1]s*%[2]s)", "(%[3]s - %[1]s * %[2]s)", accumulating((*Vec).NegMulAdd)},
 	formula.AtLeast:   {"max(%s, %s)", "at_least(%s, %s)", bounding((*Vec).Max)},
 	formula.AtMost:    {"min(%s, %s)", "at_most(%s, %s)", bounding((*Vec).Min)},
+	formula.CopySign:  {"$T(math.Copysign(float64(%s), float64(%s)))", "copysign(%s, %s)", ofTwo((*Vec).copySign)},
+	formula.Floor:     {"$T(math.Floor(float64(%s)))", "floor(%s)", ofOne((*Vec).floor)},
+	formula.Round:     {"$T(math.RoundToEven(float64(%s)))", "rint(%s)", ofOne((*Vec).round)},
 
 	// Vec.choose makes the vector forms of these.
 	formula.Equal:       {"(%s == %s)", "(%s == %s)", nil},
@@ -42,6 +45,14 @@ var primitives = map[formula.Op]primitive{
 		"(math.Erfc(-%[1]s/math.Sqrt2) / 2)", "(erfc(%[1]s * (T)-0.70710678118654752440) / 2)",
 		func(v *Vec, x func(int) Op) Reg { return v.normal(x(0), func() Op { return x(1) }) },
 	},
+	formula.Expm1: {"math.Expm1(%s)", "expm1(%s)", ofOne((*Vec).expm1)},
+	formula.Erf:   {"math.Erf(%s)", "erf(%s)", ofOne((*Vec).erf)},
+	formula.Sin:   {"sine(%s)", "sin(%s)", ofOne((*Vec).sin)},
+	formula.Cos:   {"cosine(%s)", "cos(%s)", ofOne((*Vec).cos)},
+	formula.Tan:   {"tangent(%s)", "tan(%s)", ofOne((*Vec).tan)},
+	formula.Atan2: {"angle(%s, %s)", "atan2(%s, %s)", ofTwo((*Vec).atan2)},
+	formula.FMod:  {"math.Mod(%s, %s)", "fmod(%s, %s)", ofTwo((*Vec).fmod)},
+	formula.Power: {"power(%s, %s)", "pow(%s, %s)", ofTwo((*Vec).power)},
 }
 
 var relations = map[formula.Op]Relation{

@@ -16,12 +16,17 @@ func init() {
 				at.Store(y, sum)
 			})
 		})
-		f.WideKernel("binary", "(variant int, dst, a, b *T, rows, width, aStride, bStride int)", binaryRows)
+		binaryKernel(f, "", formula.Operators[:formula.CommonOperators])
 	})
 }
 
+func binaryKernel(f *File, suffix string, operators []formula.Row) {
+	const signature = "(variant int, dst, a, b *T, rows, width, aStride, bStride int)"
+	f.WideKernel("binary"+suffix, signature, func(v *Vec) { binaryRows(v, operators) })
+}
+
 // binaryRows has a variant for each operator<<2 | aStep<<1 | bStep.
-func binaryRows(v *Vec) {
+func binaryRows(v *Vec, operators []formula.Row) {
 	dst, a, b := v.Pointer("dst"), v.Pointer("a"), v.Pointer("b")
 	dstStride, aStride, bStride := v.Stride("width"), v.Stride("aStride"), v.Stride("bStride")
 	reader := func(row GP, step int) func(Cursor) Reg {
@@ -31,11 +36,12 @@ func binaryRows(v *Vec) {
 		repeated := v.Broadcast(Mem{Base: row})
 		return func(Cursor) Reg { return repeated }
 	}
-	v.Switch(v.Int("variant"), 4*len(formula.Operators), func(variant int) {
-		value := v.prepare(formula.Operators[variant>>2].Value)
+	v.Switch(v.Int("variant"), 4*len(operators), func(variant int) {
+		row := &operators[variant>>2]
+		value := v.prepare(row.Value)
 		v.Repeat(v.Arg("rows"), func() {
 			left, right := reader(a, variant>>1&1), reader(b, variant&1)
-			v.Loop(v.Arg("width"), 2, func(at Cursor) {
+			v.Loop(v.Arg("width"), unrolling(row), func(at Cursor) {
 				at.Store(dst, value(bindings{formula.A: left(at), formula.B: right(at)}))
 			})
 			v.ADDQ(dstStride, dst)

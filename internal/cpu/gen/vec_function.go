@@ -4,25 +4,7 @@ import "github.com/nn/nn/internal/formula"
 
 func init() {
 	family("vec", "function", func(f *File) {
-		f.WideKernel("map", "(fn int, y, x []T, p, q T)", func(v *Vec) {
-			y, x, n := v.Pointer("y"), v.Pointer("x"), v.Len("y")
-			forFunction(v, func(row *formula.Row) {
-				value := v.prepare(row.Value)
-				v.Loop(n, unrolling(row), func(at Cursor) { at.Store(y, value(bindings{formula.X: at.Load(x)})) })
-			})
-		})
-		f.WideKernel("mapGrad", "(fn int, dx, dy, at []T, p, q T)", func(v *Vec) {
-			dx, dy, point, n := v.Pointer("dx"), v.Pointer("dy"), v.Pointer("at"), v.Len("dx")
-			forFunction(v, func(row *formula.Row) {
-				if row.Composed {
-					return
-				}
-				gradient := v.prepare(row.Gradient)
-				v.Loop(n, unrolling(row), func(at Cursor) {
-					at.Store(dx, gradient(bindings{formula.DY: at.Load(dy), row.GradientAt(): at.Load(point)}))
-				})
-			})
-		})
+		mapKernels(f, "", formula.Functions[:formula.CommonFunctions])
 		f.WideKernel("compare", "(relation int, dst, a, b []T)", func(v *Vec) {
 			dst, a, b := v.Pointer("dst"), v.Pointer("a"), v.Pointer("b")
 			v.Switch(v.Int("relation"), len(formula.Relations), func(r int) {
@@ -35,18 +17,43 @@ func init() {
 	})
 }
 
+func mapKernels(f *File, suffix string, rows []formula.Row) {
+	f.WideKernel("map"+suffix, "(fn int, y, x []T, p, q T)", func(v *Vec) {
+		y, x, n := v.Pointer("y"), v.Pointer("x"), v.Len("y")
+		forFunction(v, rows, func(row *formula.Row) {
+			value := v.prepare(row.Value)
+			v.Loop(n, unrolling(row), func(at Cursor) { at.Store(y, value(bindings{formula.X: at.Load(x)})) })
+		})
+	})
+	f.WideKernel("mapGrad"+suffix, "(fn int, dx, dy, at []T, p, q T)", func(v *Vec) {
+		dx, dy, point, n := v.Pointer("dx"), v.Pointer("dy"), v.Pointer("at"), v.Len("dx")
+		forFunction(v, rows, func(row *formula.Row) {
+			if row.Composed {
+				return
+			}
+			gradient := v.prepare(row.Gradient)
+			v.Loop(n, unrolling(row), func(at Cursor) {
+				at.Store(dx, gradient(bindings{formula.DY: at.Load(dy), row.GradientAt(): at.Load(point)}))
+			})
+		})
+	})
+}
+
 // unrolling is how many vectors a loop takes at once. Activations need few registers.
 func unrolling(row *formula.Row) int {
-	if row.Activation {
+	switch {
+	case row.Activation:
 		return 3
+	case row.Extra:
+		return 1
 	}
 	return 2
 }
 
 // forFunction runs body for the row that the argument fn picks.
-func forFunction(v *Vec, body func(row *formula.Row)) {
-	v.Switch(v.Int("fn"), len(formula.Functions), func(fn int) {
-		row := &formula.Functions[fn]
+func forFunction(v *Vec, rows []formula.Row, body func(row *formula.Row)) {
+	v.Switch(v.Int("fn"), len(rows), func(fn int) {
+		row := &rows[fn]
 		if row.Decays {
 			v.FlushingDenormals(func() { body(row) })
 		} else {

@@ -67,6 +67,10 @@ func BinaryRows[T Float](fn kernel.Operator, dst []T, rows, width int, a, b Oper
 		return
 	}
 	_, _, _ = dst[rows*width-1], a.Data[(rows-1)*a.Stride+(width-1)*a.Step], b.Data[(rows-1)*b.Stride+(width-1)*b.Step]
+	if isa.Basic && fn.Row().Extra {
+		binaryExtra(fn, dst, rows, width, a, b)
+		return
+	}
 	if isa.Basic {
 		binaryVector(int(fn)<<2|a.Step<<1|b.Step, &dst[0], &a.Data[0], &b.Data[0], rows, width, a.Stride, b.Stride)
 		return

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/formula"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -17,6 +18,8 @@ func Map[T Float](f kernel.Formula, y, x []T) {
 	switch {
 	case f.Fn == kernel.Identity:
 		move(y, x)
+	case isa.Basic && f.Fn.Row().Extra:
+		mapExtra(f, y, x)
 	case isa.Basic:
 		mapVector(int(f.Fn), y, x, T(f.P), T(f.Q))
 	default:
@@ -27,11 +30,14 @@ func Map[T Float](f kernel.Formula, y, x []T) {
 // MapGrad is kernel.MapGrad.
 func MapGrad[T Float](f kernel.Formula, dx, dy, at []T) {
 	dy, at = dy[:len(dx)], at[:len(dx)]
-	if isa.Basic {
+	switch {
+	case isa.Basic && f.Fn.Row().Extra:
+		mapGradExtraVector(int(f.Fn)-formula.CommonFunctions, dx, dy, at, T(f.P), T(f.Q))
+	case isa.Basic:
 		mapGradVector(int(f.Fn), dx, dy, at, T(f.P), T(f.Q))
-		return
+	default:
+		mapGradPortable(f.Fn, dx, dy, at, float64(T(f.P)), float64(T(f.Q)))
 	}
-	mapGradPortable(f.Fn, dx, dy, at, float64(T(f.P)), float64(T(f.Q)))
 }
 
 // Compare sets dst to 1 where the relation holds between a and b, and to 0 elsewhere.

@@ -106,6 +106,157 @@ func mapPortable[T Float](fn kernel.Function, dst, src []T, p, q float64) {
 			t3 := logarithm(t1)
 			dst[i] = T(choose[float64]((t1 == 1), x, choose[float64]((t2 == x), t3, (t3+((x-t2)/t1)))))
 		}
+	case kernel.Sign:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(choose[float64]((x < 0), -1, choose[float64]((0 < x), 1, 0)))
+		}
+	case kernel.Floor:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(float64(math.Floor(float64(x))))
+		}
+	case kernel.Ceil:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((-float64(math.Floor(float64((-x))))))
+		}
+	case kernel.Round:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(float64(math.RoundToEven(float64(x))))
+		}
+	case kernel.IsInf:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(choose[float64]((x == 0), 0, choose[float64](((x*0.5) == x), 1, 0)))
+		}
+	case kernel.Reciprocal:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((1 / x))
+		}
+	case kernel.Rsqrt:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((1 / math.Sqrt(x)))
+		}
+	case kernel.Expm1:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(math.Expm1(x))
+		}
+	case kernel.Erf:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(math.Erf(x))
+		}
+	case kernel.Sin:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(sine(x))
+		}
+	case kernel.Cos:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(cosine(x))
+		}
+	case kernel.Tan:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(tangent(x))
+		}
+	case kernel.Asin:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(angle(x, math.Sqrt(((1 - x) * (x + 1)))))
+		}
+	case kernel.Acos:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(angle(math.Sqrt(((1 - x) * (x + 1))), x))
+		}
+	case kernel.Atan:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T(angle(x, 1))
+		}
+	case kernel.Sinh:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := float64(math.Abs(float64(x)))
+			t2 := math.Expm1(choose[float64]((80 < t1), (t1 * 0.5), t1))
+			dst[i] = T(float64(math.Copysign(float64(choose[float64]((80 < t1), ((t2*0.5)*t2), ((t2+(t2/(t2+1)))*0.5))), float64(x))))
+		}
+	case kernel.Cosh:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := float64(math.Abs(float64(x)))
+			t2 := math.Exp(choose[float64]((80 < t1), (t1 * 0.5), t1))
+			dst[i] = T(choose[float64]((80 < t1), ((t2 * 0.5) * t2), (t2*0.5 + (0.5 / t2))))
+		}
+	case kernel.Asinh:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := float64(math.Abs(float64(x)))
+			t2 := choose[float64]((1e+18 < t1), t1, (t1 + ((x * x) / (math.Sqrt((x*x + 1)) + 1))))
+			t3 := (t2 + 1)
+			t4 := (t3 - 1)
+			t5 := logarithm(t3)
+			dst[i] = T(float64(math.Copysign(float64((choose[float64]((t3 == 1), t2, choose[float64]((t4 == t2), t5, (t5+((t2-t4)/t3)))) + choose[float64]((1e+18 < t1), 0.6931471805599453, 0))), float64(x))))
+		}
+	case kernel.Acosh:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := (x - 1)
+			t2 := choose[float64]((1e+18 < x), x, (t1 + math.Sqrt((t1 * (float64(math.Abs(float64(x))) + 1)))))
+			t3 := (t2 + 1)
+			t4 := (t3 - 1)
+			t5 := logarithm(t3)
+			dst[i] = T((choose[float64]((t3 == 1), t2, choose[float64]((t4 == t2), t5, (t5+((t2-t4)/t3)))) + choose[float64]((1e+18 < x), 0.6931471805599453, 0)))
+		}
+	case kernel.Atanh:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := float64(math.Abs(float64(x)))
+			t2 := ((t1 / (1 - t1)) * 2)
+			t3 := (t2 + 1)
+			t4 := (t3 - 1)
+			t5 := logarithm(t3)
+			dst[i] = T(float64(math.Copysign(float64((choose[float64]((t3 == 1), t2, choose[float64]((t4 == t2), t5, (t5+((t2-t4)/t3)))) * 0.5)), float64(x))))
+		}
+	case kernel.GELUTanh:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((x / (math.Exp((x * ((x*x)*-0.07135481627260025 + -1.5957691216057308))) + 1)))
+		}
+	case kernel.SELU:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((choose[float64]((0 < x), x, (math.Expm1(min(x, 0))*1.6732632423543772)) * 1.0507009873554805))
+		}
+	case kernel.Mish:
+		for i := range dst {
+			x := float64(src[i])
+			t1 := math.Exp(min(x, 30))
+			t2 := (t1 * (t1 + 2))
+			dst[i] = T((x * (t2 / (t2 + 2))))
+		}
+	case kernel.HardSigmoid:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((min(max((x+3), 0), 6) / 6))
+		}
+	case kernel.HardSwish:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((x * (min(max((x+3), 0), 6) / 6)))
+		}
+	case kernel.LogSigmoid:
+		for i := range dst {
+			x := float64(src[i])
+			dst[i] = T((min(x, 0) - math.Log1p(math.Exp((-float64(math.Abs(float64(x))))))))
+		}
 	}
 }
 
@@ -197,6 +348,119 @@ func mapGradPortable[T Float](fn kernel.Function, dst, grad, at []T, p, q float6
 			x := float64(at[i])
 			dst[i] = T((dy / (x + 1)))
 		}
+	case kernel.Reciprocal:
+		for i := range dst {
+			dy := float64(grad[i])
+			y := float64(at[i])
+			dst[i] = T(((-dy) * (y * y)))
+		}
+	case kernel.Rsqrt:
+		for i := range dst {
+			dy := float64(grad[i])
+			y := float64(at[i])
+			dst[i] = T(((dy * -0.5) * ((y * y) * y)))
+		}
+	case kernel.Expm1:
+		for i := range dst {
+			dy := float64(grad[i])
+			y := float64(at[i])
+			dst[i] = T((dy * (y + 1)))
+		}
+	case kernel.Erf:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy * (math.Exp(((-x) * x)) * 1.1283791670955126)))
+		}
+	case kernel.Tan:
+		for i := range dst {
+			dy := float64(grad[i])
+			y := float64(at[i])
+			dst[i] = T((dy * (y*y + 1)))
+		}
+	case kernel.Asin:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy / math.Sqrt(((1 - x) * (x + 1)))))
+		}
+	case kernel.Acos:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T(((-dy) / math.Sqrt(((1 - x) * (x + 1)))))
+		}
+	case kernel.Atan:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy / (x*x + 1)))
+		}
+	case kernel.Asinh:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy / math.Sqrt((x*x + 1))))
+		}
+	case kernel.Acosh:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			t1 := float64(math.Abs(float64(x)))
+			dst[i] = T((dy / math.Sqrt(((t1 - 1) * (t1 + 1)))))
+		}
+	case kernel.Atanh:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy / ((1 - x) * (x + 1))))
+		}
+	case kernel.GELUTanh:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			t1 := min(max(x, -30), 30)
+			t2 := (t1 * t1)
+			t3 := (t1 * (t2*0.07135481627260025 + 1.5957691216057308))
+			t4 := math.Exp(choose[float64]((t1 < 0), t3, (-t3)))
+			t5 := (1 / (t4 + 1))
+			t6 := (t4 * t5)
+			dst[i] = T((dy * ((t1*(t2*0.21406444881780073+1.5957691216057308))*(t6*t5) + choose[float64]((t1 < 0), t6, t5))))
+		}
+	case kernel.SELU:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy * choose[float64]((0 < x), 1.0507009873554805, (math.Exp(min(x, 0))*1.7580993408473768))))
+		}
+	case kernel.Mish:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			t1 := min(x, 30)
+			t2 := math.Exp(t1)
+			t3 := (t2 * (t2 + 2))
+			t4 := (t3 + 2)
+			dst[i] = T((dy * (t1*(((t2*4)/t4)*((t2+1)/t4)) + (t3 / t4))))
+		}
+	case kernel.HardSigmoid:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T(choose[float64]((float64(math.Abs(float64(x))) < 3), (dy * 0.16666666666666666), 0))
+		}
+	case kernel.HardSwish:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T(choose[float64]((x <= -3), 0, choose[float64]((x < 3), (dy*(x*0.3333333333333333+0.5)), dy)))
+		}
+	case kernel.LogSigmoid:
+		for i := range dst {
+			dy := float64(grad[i])
+			x := float64(at[i])
+			dst[i] = T((dy * (1 / (math.Exp((-(-x))) + 1))))
+		}
 	}
 }
 
@@ -221,6 +485,57 @@ func binaryPortable[T Float](fn kernel.Operator, dst, left, right []T, leftStep,
 		for i := range dst {
 			a, b := T(left[i*leftStep]), T(right[i*rightStep])
 			dst[i] = T((a / b))
+		}
+	case kernel.Maximum:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((a < b), b, choose[T]((b == b), a, b)))
+		}
+	case kernel.Minimum:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((b < a), b, choose[T]((b == b), a, b)))
+		}
+	case kernel.Atan2:
+		for i := range dst {
+			a, b := float64(left[i*leftStep]), float64(right[i*rightStep])
+			dst[i] = T(angle(a, b))
+		}
+	case kernel.Power:
+		for i := range dst {
+			a, b := float64(left[i*leftStep]), float64(right[i*rightStep])
+			dst[i] = T(power(a, b))
+		}
+	case kernel.FMod:
+		for i := range dst {
+			a, b := float64(left[i*leftStep]), float64(right[i*rightStep])
+			dst[i] = T(math.Mod(a, b))
+		}
+	case kernel.Mod:
+		for i := range dst {
+			a, b := float64(left[i*leftStep]), float64(right[i*rightStep])
+			t1 := math.Mod(a, b)
+			dst[i] = T(choose[float64](((t1 * float64(math.Copysign(float64(1), float64(b)))) < 0), (t1 + b), t1))
+		}
+	case kernel.PReLU:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((0 < a), a, (a * b)))
+		}
+	case kernel.LogicalAnd:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((a == 0), 0, choose[T]((b != 0), 1, 0)))
+		}
+	case kernel.LogicalOr:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((a == 0), choose[T]((b != 0), 1, 0), 1))
+		}
+	case kernel.LogicalXor:
+		for i := range dst {
+			a, b := T(left[i*leftStep]), T(right[i*rightStep])
+			dst[i] = T(choose[T]((a == 0), choose[T]((b != 0), 1, 0), choose[T]((b == 0), 1, 0)))
 		}
 	}
 }
