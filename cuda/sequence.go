@@ -12,6 +12,7 @@ import (
 func init() {
 	implement([]kernel.Dtype{tensor.Float32, tensor.Float64, tensor.Int64}, (*queue).cumulate)
 	implement(dtype.All(dtype.Ordered), (*queue).argSort)
+	implement(plainTypes, (*queue).flip)
 }
 
 // recurrenceLines is Recurrence in sequence.cu.
@@ -47,4 +48,8 @@ func (q *queue) argSort(k kernel.ArgSort) {
 	if index != k.Index {
 		q.copy(kernel.Copy{Dst: k.Index, Src: index})
 	}
+}
+
+func (q *queue) flip(k kernel.Flip) {
+	q.launch("sequence.flip_rows", wordFor(k.Elem()), q.flat(k.Dst.Len), k.Dst, k.Src, k.Dst.Len, k.Len)
 }

@@ -5,6 +5,7 @@ package cuda
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gorgonia.org/tensor"
@@ -47,6 +48,20 @@ func TestArgSort(t *testing.T) {
 			check(numbers(dt, 0, nan, math.Inf(1), math.Copysign(0, -1), -nan, math.Inf(-1), 0), 7)
 		} else {
 			check(anyBits(r, dt, 50), 50)
+		}
+	}
+}
+
+func TestCumulateKeepsAZeroBeforeHugeFactors(t *testing.T) {
+	factor := numbers(tensor.Float64, append([]float64{0}, slices.Repeat([]float64{1e200}, 999)...)...)
+	matchesCPU(t, kernel.Cumulate{Y: blank(tensor.Float64, 1000), Factor: factor, Outer: 1, Len: 1000, Inner: 1})
+}
+
+func TestFlip(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, dt := range plainTypes {
+		for _, length := range []int{2, 8, 19, 7001} {
+			matchesCPU(t, kernel.Flip{Dst: blank(dt, 3*length), Src: random(r, dt, 3*length), Len: length})
 		}
 	}
 }

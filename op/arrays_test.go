@@ -123,6 +123,13 @@ func TestCumSumOfManyLongLines(t *testing.T) {
 	wantExactly(t, with(op.CumSum, 1), sums, nil, nil, x)
 }
 
+func TestFlipOfLongRows(t *testing.T) {
+	const n = 30_001
+	x := tabulate([]int{3, n}, func(i []int) float64 { return float64(i[0]*n + i[1]) })
+	flipped := tabulate(x.Shape(), func(i []int) float64 { return at(x, i[0], n-1-i[1]) })
+	wantExactly(t, along(op.Flip, 1), flipped, nil, nil, x)
+}
+
 func TestOrderOfEveryExactType(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, dt := range dtype.All(dtype.Bool | dtype.Integer) {

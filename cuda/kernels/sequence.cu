@@ -1,4 +1,4 @@
-// Running sums and products, and sorting.
+// Running sums and products, sorting and reversing.
 #include "key.cuh"
 
 // Recurrence is the lines of a kernel.Cumulate. C is the type of the running values.
@@ -15,6 +15,12 @@ template <class T, class C> struct Recurrence {
   DEVICE C next(C running, i64 at) const {
     if (factor) running *= (C)factor[at];
     return term ? running + (C)term[at] : running;
+  }
+
+  // across returns the running value after positions [from, to) of a line, given the one before them.
+  DEVICE C across(i64 line, i64 from, i64 to, C running) const {
+    for (i64 i = from, at = place(line, from); i < to; i++, at += step()) running = next(running, at);
+    return running;
   }
 
   // write sets positions [from, to) of a line, given the running value before them if from is not 0.
@@ -45,7 +51,11 @@ template <class T, class C> DEVICE void cumulate_blocks(const Recurrence<T, C>& 
     scales[threadIdx.x] = scale, offsets[threadIdx.x] = offset;
     __syncthreads();
     C running = r.term ? offsets[0] : scales[0];
-    for (u32 t = 1; t < threadIdx.x; t++) running = running * scales[t] + offsets[t];
+    for (u32 t = 1; t < threadIdx.x; t++) {
+      const C after = running * scales[t] + offsets[t];
+      if (after == after || running != running) running = after;
+      else running = r.across(line, t * run, at_most((t + 1) * run, r.length), running);  // a scale may have left the range
+    }
     r.write(line, from, to, running);
     __syncthreads();
   }
@@ -68,7 +78,8 @@ KERNEL(sort_keys_uint64, BLOCK, sort_keys<u64>)
 
 // merge_runs merges the sorted runs of a given width in each row, in pairs. An element finds its place by
 // counting those of the other run that go before it. Of equal keys, those of the left run do.
-DEVICE void merge_runs(u64* merged_keys, i64* merged_index, const u64* keys, const i64* index, i64 n, i64 length, i64 width) {
+DEVICE void merge_runs(u64* merged_keys, i64* merged_index, const u64* keys, const i64* index,
+                       i64 n, i64 length, i64 width) {
   FOR_EACH(i, n) {
     const i64 at = i % length, row = i - at, own = at / width * width, other = (at / width ^ 1) * width;
     const u64 key = keys[i];
@@ -84,3 +95,8 @@ DEVICE void merge_runs(u64* merged_keys, i64* merged_index, const u64* keys, con
   }
 }
 KERNEL(sort_merge, BLOCK, merge_runs)
+
+template <class T> DEVICE void flip_rows(T* __restrict__ dst, const T* __restrict__ src, i64 n, i64 length) {
+  FOR_EACH(i, n) dst[i] = src[i + length - 1 - 2 * (i % length)];
+}
+WORD_KERNELS(flip_rows)

@@ -109,18 +109,25 @@ func init() {
 	})
 	registerOn("gather_nd", func(_ *trial, _ settings, in []*node) (*node, error) { return op.GatherND(in[0], in[1]) })
 	registerOn("scatter_nd", func(c *trial, s settings, in []*node) (*node, error) {
-		return op.ScatterND(in[0], in[1], in[2], choose(c, s.Text, map[string]op.Reduction{"none": op.ReduceNone, "sum": op.ReduceSum}))
+		how := choose(c, s.Text, map[string]op.Reduction{"none": op.ReduceNone, "sum": op.ReduceSum})
+		return op.ScatterND(in[0], in[1], in[2], how)
 	})
 	registerOn("resize_bicubic", func(_ *trial, s settings, in []*node) (*node, error) {
 		return op.ResizeBicubic(in[0], s.Args[0], s.Args[1], s.Corners)
 	})
 	registerOn("grid_sample", func(c *trial, s settings, in []*node) (*node, error) {
-		how := choose(c, s.Text, map[string]op.Interpolation{"bilinear": op.Bilinear, "nearest": op.Nearest, "bicubic": op.Bicubic})
-		outside := choose(c, s.Outside, map[string]op.Padding{"zeros": op.PadZeros, "border": op.PadReplicate, "reflection": op.PadReflect})
+		how := choose(c, s.Text, map[string]op.Interpolation{
+			"bilinear": op.Bilinear, "nearest": op.Nearest, "bicubic": op.Bicubic,
+		})
+		outside := choose(c, s.Outside, map[string]op.Padding{
+			"zeros": op.PadZeros, "border": op.PadReplicate, "reflection": op.PadReflect,
+		})
 		return op.GridSample(in[0], in[1], how, outside, s.Corners)
 	})
 	registerOn("matmul", func(_ *trial, _ settings, in []*node) (*node, error) { return op.MatMul(in[0], in[1]) })
-	registerOn("einsum", func(_ *trial, s settings, in []*node) (*node, error) { return op.Einsum(in[0], s.Text, in[1:]...) })
+	registerOn("einsum", func(_ *trial, s settings, in []*node) (*node, error) {
+		return op.Einsum(in[0], s.Text, in[1:]...)
+	})
 
 	registerOrder("sort", func(x *node, a []int) (_, _ *node, _ error) { return op.Sort(x, a[0]) })
 	registerOrder("sort_descending", func(x *node, a []int) (_, _ *node, _ error) { return op.SortDescending(x, a[0]) })

@@ -58,6 +58,14 @@ func (k cumulateWork[T, C]) run(from, to int) {
 
 // cumulateLine takes n steps along one line, from position at.
 func cumulateLine[T, C cumulable](y, factor, term []T, running C, at, step, n int) {
+	if factor == nil && step == 1 { // the usual case, without its tests
+		y = y[at+1:][:n]
+		for i, t := range term[at+1:][:n] {
+			running += C(t)
+			y[i] = T(running)
+		}
+		return
+	}
 	for range n {
 		at += step
 		if factor != nil {

@@ -18,5 +18,12 @@ type ArgSort struct {
 	Descending bool
 }
 
+// Flip sets each row of Dst [rows, Len] to that row of Src, reversed. It takes every plain type.
+type Flip struct {
+	Dst, Src Buffer
+	Len      int
+}
+
+func (k Flip) Elem() Dtype     { return k.Dst.Dtype }
 func (k Cumulate) Elem() Dtype { return k.Y.Dtype }
 func (k ArgSort) Elem() Dtype  { return k.X.Dtype }

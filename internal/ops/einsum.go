@@ -75,7 +75,8 @@ func labelLengths(labels [][]label, shapes [][]int) map[label]int {
 			case !seen || known == 1:
 				lengths[l] = n
 			case n != known && n != 1:
-				fail.Shape.With("%v has length %d in operand %d, of shape %v, but %d in an earlier one", l, n, i, shape, known)
+				fail.Shape.With("%v has length %d in operand %d, of shape %v, but %d in an earlier one",
+					l, n, i, shape, known)
 			}
 		}
 	}

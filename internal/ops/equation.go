@@ -39,7 +39,8 @@ func parseEquation(equation string, shapes [][]int) (operands [][]label, result 
 		operands, widest = append(operands, labels), max(widest, unnamed)
 	}
 	if !explicit {
-		return operands, slices.DeleteFunc(slices.Sorted(maps.Keys(uses)), func(l label) bool { return l > 0 && uses[l] > 1 })
+		summed := func(l label) bool { return l > 0 && uses[l] > 1 }
+		return operands, slices.DeleteFunc(slices.Sorted(maps.Keys(uses)), summed)
 	}
 	result = parseTerm(equation, right, widest)
 	for i, l := range result {

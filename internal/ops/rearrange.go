@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // shapeAndAxis returns a copy of the shape of x, and the axis counted from 0.
@@ -108,7 +110,8 @@ func repeatRuns(x *Node, axis, first, times int) *Node {
 	if times == 1 {
 		return x
 	}
-	outer, run, result := array.Product(shape[:first]), array.Product(shape[first:]), withLength(shape, axis, shape[axis]*times)
+	outer, run := array.Product(shape[:first]), array.Product(shape[first:])
+	result := withLength(shape, axis, shape[axis]*times)
 	fail.Check(array.CheckShape(result))
 	return graph.Reshape(BroadcastTo(graph.Reshape(x, []int{outer, 1, run}), []int{outer, times, run}), result)
 }
@@ -117,11 +120,33 @@ func repeatRuns(x *Node, axis, first, times int) *Node {
 func Flip(x *Node, axes []int) *Node {
 	spec := graph.SpecOf(x)
 	for axis, chosen := range chosenAxes(spec.Shape, axes) {
-		if n := spec.Shape[axis]; chosen && n > 1 && !spec.IsEmpty() {
-			x = IndexSelect(x, axis, tabulated(x.Graph(), func(i int) int64 { return int64(n - 1 - i) }, n))
+		if chosen && spec.Shape[axis] > 1 && !spec.IsEmpty() {
+			x = flipAxis(x, axis)
 		}
 	}
 	return x
+}
+
+func flipAxis(x *Node, axis int) *Node {
+	s := newSlicing(graph.SpecOf(x), axis)
+	if s.width == 1 && dtype.IsPlain(x.Dtype()) {
+		return graph.Apply(FlipOp{Axis: axis, length: s.rows}, x)
+	}
+	return IndexSelect(x, axis, tabulated(x.Graph(), func(i int) int64 { return int64(s.rows - 1 - i) }, s.rows))
+}
+
+// FlipOp reverses Axis, after which all axes have length 1.
+type FlipOp struct {
+	graph.LikeFirst
+	Axis   int
+	length int
+}
+
+func (FlipOp) Name() string                     { return "flip" }
+func (op FlipOp) Grad(b graph.Backward) []*Node { return graph.ApplyAll(op, b.Grad[0]) }
+
+func (op FlipOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Flip{Dst: out[0], Src: in[0], Len: op.length})
 }
 
 // Roll moves each position of an axis on by shift, around the end.

@@ -172,8 +172,8 @@ func GridSample(x, grid *Node, s Sampler) *Node {
 	shape, points := graph.SpecOf(x).Shape, graph.SpecOf(grid).Shape
 	rank := len(shape) - 2
 	if rank < 2 || rank > 3 || len(points) != rank+2 || points[0] != shape[0] || points[rank+1] != rank {
-		fail.Shape.With("x has shape %v and grid %v, want [n, c, h, w] and [n, h', w', 2], or [n, c, d, h, w] and [n, d', h', w', 3]",
-			shape, points)
+		fail.Shape.With("x has shape %v and grid %v, want [n, c, h, w] and [n, h', w', 2], "+
+			"or [n, c, d, h, w] and [n, d', h', w', 3]", shape, points)
 	}
 	if slices.Contains(shape[2:], 0) || s.How == Bicubic && rank != 2 {
 		fail.Shape.With("x has shape %v; no side may be empty, and bicubic sampling takes only images", shape)

@@ -23,7 +23,8 @@ func newTuples(x, index *Node) tuples {
 	shape, at := graph.SpecOf(x).Shape, graph.SpecOf(index).Shape
 	last := len(at) - 1
 	if last < 0 || at[last] < 1 || at[last] > len(shape) {
-		fail.Shape.With("index has shape %v but x has shape %v; want a last axis of 1 to %d positions", at, shape, len(shape))
+		fail.Shape.With("index has shape %v but x has shape %v; want a last axis of 1 to %d positions",
+			at, shape, len(shape))
 	}
 	k := at[last]
 	strides, row := array.Strides(shape[:k]), (*Node)(nil)
