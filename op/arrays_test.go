@@ -2,6 +2,7 @@ package op_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"math/big"
@@ -240,14 +241,16 @@ func FuzzEinsum(f *testing.F) {
 func BenchmarkArrayOps(b *testing.B) {
 	all := maps.Clone(arrayOps)
 	all["argmax"], all["argmin"], all["any"] = along(op.ArgMax, -1), along(op.ArgMin, -1), along(op.Any, -1)
-	x := optest.Random32(1, 16, 80, 80)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		b.Run(name, func(b *testing.B) {
-			model := optest.Must(nn.NewNetworkModel(all[name]))
-			outputs := optest.Must(model.Run(nil, x))
-			for b.Loop() {
-				optest.Must(model.Run(outputs, x))
-			}
-		})
+	for _, shape := range [][]int{{4, 16, 16}, {16, 80, 80}, {64, 400, 400}} {
+		x := optest.Random32(1, shape...)
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			b.Run(fmt.Sprintf("%d/%s", x.Size(), name), func(b *testing.B) {
+				model := optest.Must(nn.NewNetworkModel(all[name]))
+				outputs := optest.Must(model.Run(nil, x))
+				for b.Loop() {
+					optest.Must(model.Run(outputs, x))
+				}
+			})
+		}
 	}
 }

@@ -51,22 +51,12 @@ func clamped(x *Node, low, high float64) *Node {
 }
 
 // floor rounds positions down, as constants.
-func floor(x *Node) *Node {
-	truncated := Convert(Convert(clamped(x, -0x1p62, 0x1p62), tensor.Int64), x.Dtype())
-	return Binary(kernel.Sub, truncated, Compare(kernel.Less, x, truncated))
-}
-
-// nearest rounds positions, and a tie to the even one.
-func nearest(x *Node) *Node {
-	up := floor(plus(x, 0.5))
-	odd := Binary(kernel.Sub, up, Scale(floor(Scale(up, 0.5)), 2))
-	return Binary(kernel.Sub, up, product(odd, Compare(kernel.Equal, plus(up, -0.5), x)))
-}
+func floor(x *Node) *Node { return Activate(kernel.Floor, StopGradient(x)) }
 
 // taps returns what samples at the positions u read.
 func taps(u *Node, how Interpolation) []tap {
 	if how == Nearest {
-		return []tap{{nearest(u), Pow(u, 0)}} // a weight of 1, which gives u a gradient of 0
+		return []tap{{Activate(kernel.Round, StopGradient(u)), Pow(u, 0)}} // a weight of 1, which gives u a gradient of 0
 	}
 	left := floor(u)
 	t := Binary(kernel.Sub, u, left)
