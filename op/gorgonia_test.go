@@ -368,3 +368,16 @@ func TestStockRandomNodesDiffer(t *testing.T) {
 	_, err := twice(func(_ *nn.Scope, x *op.Node) *op.Node { return normal(x.Graph()) })
 	optest.WantError(t, err, "one node of two random ones of shape [4 16]")
 }
+
+func TestStockDropoutsThatMergedAreRefused(t *testing.T) {
+	twice := func(between func(*nn.Node) *nn.Node) error {
+		model := optest.Must(nn.NewNetworkModel(optest.Func(func(in []*nn.Node) ([]*nn.Node, error) {
+			first := between(nn.Must(gorgonia.Dropout(in[0], 0.5)))
+			return []*nn.Node{first, nn.Must(gorgonia.Dropout(in[0], 0.5))}, nil
+		})))
+		_, err := model.Run(nil, optest.Random(1, 2, 8))
+		return err
+	}
+	optest.WantError(t, twice(func(n *nn.Node) *nn.Node { return n }), "two dropouts", "op.Dropout")
+	optest.NoError(t, twice(func(n *nn.Node) *nn.Node { return nn.Must(op.Neg(n)) }))
+}

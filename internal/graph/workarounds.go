@@ -42,6 +42,7 @@ var (
 	nodesByHash   = fieldOf[gorgonia.ExprGraph, map[uint32]*Node]("byHash")
 	nextID        = fieldOf[gorgonia.ExprGraph, uint]("counter")
 	leaves        = fieldOf[gorgonia.ExprGraph, gorgonia.Nodes]("leaves")
+	readersOf     = fieldOf[gorgonia.ExprGraph, map[*Node]gorgonia.Nodes]("to")
 	nodeOp        = fieldOf[Node, gorgonia.Op]("op")
 	nodeShape     = fieldOf[Node, tensor.Shape]("shape")
 	nodeHashed    = fieldOf[Node, bool]("hashed")
@@ -209,7 +210,7 @@ func SeparateRandom(g *gorgonia.ExprGraph) {
 }
 
 // RefuseMergedRandom fails if a stock random node of g was made twice with no SeparateRandom between.
-// Gorgonia returns the first again, and lists it twice among the leaves.
+// Gorgonia returns the first again, and lists it twice among the leaves, or among the readers of its input.
 func RefuseMergedRandom(g *gorgonia.ExprGraph) {
 	var seen []*Node
 	for _, n := range *leaves.in(g) {
@@ -221,5 +222,12 @@ func RefuseMergedRandom(g *gorgonia.ExprGraph) {
 				"pass each call its own s.Graph()", SpecOf(n).Shape)
 		}
 		seen = append(seen, n)
+	}
+	for _, readers := range *readersOf.in(g) {
+		for i, reader := range readers {
+			if ownStep(reader) == nil && isRandom(reader) && slices.Contains(readers[:i], reader) {
+				fail.With("Gorgonia made one node of two dropouts of one input, so they would be equal; use op.Dropout")
+			}
+		}
 	}
 }
