@@ -41,9 +41,12 @@ func Keeps(seed uint64, i int, rate float64) bool {
 // DropoutStream returns the word that Keeps uses for the 2^32 elements around i.
 func DropoutStream(seed uint64, i int) uint64 { return mix64(seed + uint64(i)>>32) }
 
+// golden is the distance between the states of a SplitMix64 stream.
+const golden = 0x9e3779b97f4a7c15
+
 // mix64 is the SplitMix64 step.
 func mix64(z uint64) uint64 {
-	z += 0x9e3779b97f4a7c15
+	z += golden
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
 	return z ^ z>>31

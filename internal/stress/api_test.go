@@ -25,6 +25,8 @@ import (
 var functions = []any{
 	nn.LoadAttachment, nn.Constant, nn.GlorotNormal, nn.GlorotUniform, nn.HeNormal, nn.HeUniform, nn.Normal, nn.Orthogonal,
 	nn.TruncatedNormal, nn.Uniform, nn.Partial, nn.Rename, nn.NewModel, nn.NewNetworkModel, nn.ParamsOf, nn.Prefixed, nn.Must,
+	nn.Tensor, nn.Float32s, nn.Float64s, nn.Ints, op.Of, op.From, op.Square,
+	op.Rand, op.RandLike, op.Randn, op.RandnLike, op.Bernoulli, op.Categorical,
 	nn.Elements, nn.Float64, nn.On, nn.Seed, nn.NewCounter, nn.NewParam, nn.NewStatistic, nn.NewWeight, nn.Chain,
 	attention.Attend, attention.NewBlock, attention.GELU, attention.PreNorm, attention.NewDecoderBlock, attention.NewMultiHead,
 	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions,
@@ -98,7 +100,7 @@ var literals = []any{
 	attention.Block{}, attention.DecoderBlock{}, attention.MultiHead{}, attention.Positions{}, conv.Layer{}, conv.Resampler{},
 	data.Loader{}, data.Epoch{}, data.Table{}, device.Array{}, device.Device{}, dist.Group{}, layers.BatchNorm{}, layers.Dense{},
 	layers.Embedding{}, layers.EmbeddingBag{}, layers.GroupNorm{}, layers.LayerNorm{}, layers.Parallel{}, layers.RMSNorm{},
-	layers.Residual{}, measure.Number{}, onehot.Array{}, onehot.Strings{}, op.Custom{}, rnn.Cell{}, rnn.Layer{}, rnn.Scan{},
+	op.Expr{}, layers.Residual{}, measure.Number{}, onehot.Array{}, onehot.Strings{}, op.Custom{}, rnn.Cell{}, rnn.Layer{}, rnn.Scan{},
 	rnn.Stateful{}, solver.Solver{}, train.History{}, train.Scores{}, train.ConfusionMatrix{}, plot.Figure{}, table.Table{},
 }
 
