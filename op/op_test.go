@@ -272,6 +272,4 @@ func TestBadOperands(t *testing.T) {
 	refused(op.Sum(x, 2))("axis 2", "rank 2")
 	refused(op.Dropout(x, 1, must(op.NewKey(g, 1))))("rate is 1")
 	refused(op.Grad(x, x))("[2 3]", "one element")
-	first := optest.Must(op.Grad(must(op.Sum(must(op.Softmax(x, 1)))), x))
-	refused(op.Grad(must(op.Sum(first[0])), x))("second derivatives")
 }

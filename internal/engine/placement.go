@@ -119,7 +119,9 @@ func (u *use) differentiate(b graph.Backward) []*Node {
 		}
 	}
 	pass := &backwardPass{use: u}
-	seeds, operands := make([]*Node, len(u.outputs)), []*Node{b.Out[0]} // reading an output orders the passes
+	// Reading an output orders the passes. It has a gradient, so a second derivative reaches the refusal.
+	read := slices.IndexFunc(b.Grad, func(n *Node) bool { return n != nil })
+	seeds, operands := make([]*Node, len(u.outputs)), []*Node{b.Out[read]}
 	for i, grad := range b.Grad {
 		if grad != nil {
 			seeds[i] = graph.Leaf(s.graph, "gradient", graph.SpecOf(grad))

@@ -133,7 +133,7 @@ func (s *Scope) Key() *Node {
 // Gradients returns the gradient of each node of wrt, given those of outputs, after fusion.
 func (s *Scope) Gradients(outputs, outputGrads, wrt []*Node) []*Node {
 	if slices.ContainsFunc(wrt, func(n *Node) bool { return n.Op() != nil }) {
-		s.fused = plan.Rewrite{} // an earlier call may have fused that node away
+		s.fused = s.fused.Undone() // an earlier call may have fused that node away, and its gradients read the fused one
 	}
 	outputs = s.Fuse(outputs, wrt...)
 	return ops.Gradients(outputs, outputGrads, s.fused.Of(wrt))

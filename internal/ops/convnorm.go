@@ -105,17 +105,14 @@ func (op ConvNormOp) fold(b *kernel.Backend, weight, bias kernel.Buffer, in []ke
 // Grad spells the folding out in ops and differentiates those, which does not convolve x again.
 func (op ConvNormOp) Grad(b graph.Backward) []*Node {
 	dy := ActivateGrad(op.Norm.lastFn(), b.Grad[0], b.Out[0])
-	in, wanted := make([]*Node, 7), make([]*Node, 7)
-	for i := range in {
-		if b.In[i] != nil {
-			in[i] = graph.Identity(b.In[i]) // or one node in two places would count twice
-		}
-		if b.Need[i] {
-			wanted[i] = in[i]
-		}
+	b.Grad = []*Node{dy}
+	grads := gradOfComposed(b, func(in []*Node) []*Node {
+		weight := graph.Apply(op.over(graph.SpecOf(in[1]).Len()), in[1], nil, in[4], in[5], nil)
+		bias := graph.Apply(op.over(op.OutChannels), OrZeros(in[2], in[3]), in[3], in[4], in[5], in[6])
+		return graph.ApplyAll(ConvOp{Convolution: op.Convolution}, in[0], weight, bias)
+	})
+	if op.Norm.Residual {
+		grads[7] = dy
 	}
-	weight := graph.Apply(op.over(graph.SpecOf(in[1]).Len()), in[1], nil, in[4], in[5], nil)
-	bias := graph.Apply(op.over(op.OutChannels), OrZeros(in[2], in[3]), in[3], in[4], in[5], in[6])
-	y := graph.Apply(ConvOp{Convolution: op.Convolution}, in[0], weight, bias)
-	return append(graph.Backpropagate([]*Node{y}, []*Node{dy}, wanted), dy)[:len(b.In)]
+	return grads
 }

@@ -34,7 +34,6 @@ func (op ConvPoolOp) Grad(b graph.Backward) []*Node {
 // convPoolGradOp maps x, the weight, the gradient of y and the choices to the wanted ones among the
 // gradients of x, the weight and the bias. Its last output is scratch.
 type convPoolGradOp struct {
-	graph.FirstOrderOnly
 	Convolution
 	wanted [3]bool
 }

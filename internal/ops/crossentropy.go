@@ -46,13 +46,15 @@ func (op CrossEntropyOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) er
 }
 
 func (op CrossEntropyOp) Grad(b graph.Backward) []*Node {
+	if b.Grad[0] == nil { // a tape has given output 1 zeros
+		return nil
+	}
 	return graph.ApplyAll(crossEntropyGradOp{forward: op}, b.In[0], b.In[1], b.In[2], b.Out[1], b.Grad[0])
 }
 
 // crossEntropyGradOp maps the forward op's inputs, its output 1 and the loss's gradient to that of the logits.
 type crossEntropyGradOp struct {
 	graph.LikeFirst
-	graph.FirstOrderOnly
 	forward CrossEntropyOp
 }
 

@@ -42,3 +42,21 @@ func Gradients(outputs, seeds, wrt []*Node) []*Node {
 	}
 	return grads
 }
+
+// gradOfComposed is the Grad of an op whose first outputs compose spells out in other ops, in any shapes.
+func gradOfComposed(b graph.Backward, compose func(in []*Node) []*Node) []*Node {
+	in, wanted := make([]*Node, len(b.In)), make([]*Node, len(b.In))
+	for i, n := range b.In {
+		if n != nil {
+			in[i] = graph.Identity(n) // or one node in two places would count twice
+		}
+		if b.Need[i] {
+			wanted[i] = in[i]
+		}
+	}
+	outputs := compose(in)
+	return graph.Backpropagate(outputs, b.Grad[:len(outputs)], wanted)
+}
+
+// filledLike returns a constant of the type and shape of n.
+func filledLike(n *Node, value float64) *Node { return graph.Full(n.Graph(), graph.SpecOf(n), value) }

@@ -69,10 +69,7 @@ func (op PlaneNormOp) Grad(b graph.Backward) []*Node {
 
 // planeNormGradOp maps x, the mean, the spread, the weight, the gradient of y and y to the gradients
 // of x, the weight and the bias. After a ReLU, the residual's gradient is a fourth output.
-type planeNormGradOp struct {
-	graph.FirstOrderOnly
-	forward PlaneNormOp
-}
+type planeNormGradOp struct{ forward PlaneNormOp }
 
 func (planeNormGradOp) Name() string         { return "norm gradient" }
 func (planeNormGradOp) Memory() graph.Memory { return graph.InPlace(4) }

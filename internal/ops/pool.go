@@ -33,10 +33,7 @@ func (op MaxPoolOp) Grad(b graph.Backward) []*Node {
 }
 
 // maxPoolGradOp maps the gradient of y and the winners to the gradient of x.
-type maxPoolGradOp struct {
-	graph.FirstOrderOnly
-	kernel.PoolGeometry
-}
+type maxPoolGradOp struct{ kernel.PoolGeometry }
 
 func (maxPoolGradOp) Name() string                            { return "max pool gradient" }
 func (op maxPoolGradOp) Outputs(in []array.Spec) []array.Spec { return resized(in[0], op.In) }

@@ -69,14 +69,14 @@ func (op RowNormOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op RowNormOp) Grad(b graph.Backward) []*Node {
+	if b.Grad[0] == nil { // a tape has given the moments zeros
+		return nil
+	}
 	return graph.ApplyAll(rowNormGradOp{forward: op}, b.In[0], b.In[1], b.Out[1], b.Grad[0])
 }
 
 // rowNormGradOp maps x, the weight, the moments and the gradient of y to those of x, the weight and the bias.
-type rowNormGradOp struct {
-	graph.FirstOrderOnly
-	forward RowNormOp
-}
+type rowNormGradOp struct{ forward RowNormOp }
 
 func (rowNormGradOp) Name() string                         { return "layer norm gradient" }
 func (rowNormGradOp) Memory() graph.Memory                 { return graph.InPlace(3) }

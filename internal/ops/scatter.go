@@ -122,10 +122,7 @@ func (op ScatterOp) Grad(b graph.Backward) []*Node {
 }
 
 // scatterGradOp maps x, index, src, y and the gradient of y to those of x and of a src shaped like index.
-type scatterGradOp struct {
-	graph.FirstOrderOnly
-	forward ScatterOp
-}
+type scatterGradOp struct{ forward ScatterOp }
 
 func (scatterGradOp) Name() string { return "scatter gradient" }
 

@@ -44,7 +44,6 @@ func (op SoftmaxOp) Grad(b graph.Backward) []*Node {
 // softmaxGradOp maps the gradient of y and y to the gradient of x.
 type softmaxGradOp struct {
 	graph.LikeFirst
-	graph.FirstOrderOnly
 	forward SoftmaxOp
 }
 

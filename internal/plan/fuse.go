@@ -29,6 +29,18 @@ func (r Rewrite) Of(nodes []*graph.Node) []*graph.Node {
 	return current
 }
 
+// Undone returns the rewrite that leads each replacement back to the node that it first replaced.
+func (r Rewrite) Undone() Rewrite {
+	undone := make(Rewrite, len(r))
+	for older, newer := range r {
+		if older.ID() > newer.ID() {
+			older, newer = newer, older
+		}
+		undone[newer] = older
+	}
+	return undone
+}
+
 // Fuse applies the rules of package ops in one pass, and returns the new roots. Nodes in keep are not
 // fused away. The graph keeps the old nodes, and r records what replaced them, so that a later call for
 // other roots shares the work of this one.
@@ -45,8 +57,10 @@ func (r Rewrite) Fuse(roots, keep []*graph.Node) []*graph.Node {
 	}
 	for _, s := range steps {
 		for i, n := range r.replacement(s, readers) {
-			r[s.Out[i]] = n
-			readers[n] += readers[s.Out[i]]
+			if r[s.Out[i]] == nil { // else the step is here only for another output
+				r[s.Out[i]] = n
+				readers[n] += readers[s.Out[i]]
+			}
 		}
 	}
 	return r.Of(roots)
