@@ -260,6 +260,34 @@ func TestSecondDerivativeForAnInnerNode(t *testing.T) {
 	}
 }
 
+func TestSecondDerivativeForAFoldedNode(t *testing.T) {
+	for name, build := range map[string]func(in []*node) (inner, y *node){
+		"conv": func(in []*node) (inner, y *node) {
+			inner = nn.Must(conv.Apply(in[0], in[1], nil))
+			return inner, nn.Must(fixedNorm(inner, in[2], nil))
+		},
+		"transpose": func(in []*node) (inner, y *node) {
+			inner = nn.Must(op.Permute(nn.Must(op.Reshape(in[1], 2, 4)), 1, 0))
+			return inner, nn.Must(op.MatMul(in[2], inner))
+		},
+	} {
+		model := optest.Must(nn.NewModel(layers.Tanh(), nn.Float64()))
+		run := func(fused bool, listed int) ([]nn.Value, error) {
+			return model.Program(nn.Training, func(s *nn.Scope, in []*node) ([]*node, error) {
+				grad := op.Grad
+				if fused {
+					grad = s.Grad
+				}
+				inner, y := build(in)
+				return grad(curved(optest.Must(grad(curved(y), []*node{in[2], inner}[:listed]...))[0]), inner)
+			}).Run(nil, randoms([]int{2, 1, 3}, []int{4, 1, 2}, []int{4})...)
+		}
+		_, err := run(true, 1)
+		optest.WantError(t, err, "folded away")
+		optest.Close(t, name, optest.Must(run(true, 2))[0], optest.Must(run(false, 1))[0], 1e-12)
+	}
+}
+
 func TestHigherDerivativesThatAreRefused(t *testing.T) {
 	custom := op.Custom{Name: "mine", Dtype: tensor.Float32,
 		Forward:  func(*tensor.Dense, []*tensor.Dense) error { return nil },

@@ -47,7 +47,9 @@ func checkSteps(t *testing.T, name string, build func() nn.Layer, cost func(*nn.
 		for i := range losses {
 			losses[i] = optest.Must(trainer.Step(batch...))
 		}
-		same := func(what string, got, want nn.Value) { optest.Close(t, fmt.Sprint(w, " ", what), got, want, w.Tolerance()) }
+		same := func(what string, got, want nn.Value) {
+			optest.Close(t, fmt.Sprint(w, " ", what), got, want, w.Tolerance())
+		}
 		same("losses", optest.Of(losses, len(losses)), optest.Of(want.Losses, len(losses)))
 		for _, p := range model.Params() {
 			same(p.Name, optest.Must(p.Param.Value()), want.After[p.Name].dense(w.Dtype))
