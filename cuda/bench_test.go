@@ -84,7 +84,9 @@ func BenchmarkKernels(b *testing.B) {
 			run  func(*queue)
 		}{
 			{"copy", func(q *queue) { q.copy(kernel.Copy{Dst: y, Src: x}) }},
-			{"relu grad", func(q *queue) { q.mapGrad(kernel.MapGrad{Formula: kernel.Formula{Fn: kernel.ReLU}, DX: y, DY: m, At: x}) }},
+			{"relu grad", func(q *queue) {
+				q.mapGrad(kernel.MapGrad{Formula: kernel.Formula{Fn: kernel.ReLU}, DX: y, DY: m, At: x})
+			}},
 			{"add row", func(q *queue) {
 				q.binary(kernel.Binary{Dst: y, A: x, B: row, Shape: s[:], AStrides: []int{width, 1}, BStrides: []int{0, 1}})
 			}},

@@ -223,7 +223,7 @@ func TestCSVOptionsAreChecked(t *testing.T) {
 }
 
 func TestLargeCSVTakesLittleMemoryAndKeepsItsLines(t *testing.T) {
-	const rows = 200_000
+	const rows = 800_000 // enough to dwarf the 7 MB that regexp's pools take under the race detector
 	var file bytes.Buffer
 	file.WriteString("a,b,c\r\n")
 	for i := range rows {

@@ -7,7 +7,7 @@ import (
 	"github.com/nn/nn/internal/ops"
 )
 
-// KeepAxes, given among the axes of any reduction, leaves the reduced axes in the result with length 1,
+// KeepAxes goes among the axes of any reduction, and leaves the reduced ones in the result with length 1,
 // as PyTorch's keepdim does: Sum(x, -1, KeepAxes).
 const KeepAxes = math.MinInt32 + 1
 
