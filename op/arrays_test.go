@@ -118,6 +118,15 @@ func TestProductsHaveThreeDerivativesAtZeros(t *testing.T) {
 	}
 }
 
+func TestANormOfNegativeOrderHasNoSlopeAtZero(t *testing.T) {
+	got := optest.Must(evaluate(func(in []op.Expr) op.Expr {
+		norms := in[0].NormWith(-1, 1)
+		slope := optest.Must(op.Grad(must(norms.Sum().Node()), must(in[0].Node())))[0]
+		return norms.Unsqueeze(1).Concat(1, slope)
+	}, optest.Of([]float64{0, 3, 2, -2}, 2, 2)))
+	optest.Close(t, "each norm and its gradient", got, optest.Of([]float64{0, 0, 0, 1, 0.25, -0.25}, 2, 3), 1e-12)
+}
+
 func TestCumSumOfManyLongLines(t *testing.T) {
 	x := tabulate([]int{3, 40, 700}, func(i []int) float64 { return float64(i[0] + i[2]) })
 	sums := tabulate(x.Shape(), func(i []int) float64 { return float64((i[0] + i[2]) * (i[1] + 1)) })

@@ -5,7 +5,10 @@ package op
 import (
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
+
+	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
@@ -59,6 +62,11 @@ func (e Expr) Concat(axis int, others ...any) Expr { return e.join(Concat, axis,
 // Stack is [Stack] of e and then the others.
 func (e Expr) Stack(axis int, others ...any) Expr { return e.join(Stack, axis, others) }
 
+// Einsum is [Einsum] of e and then the others.
+func (e Expr) Einsum(equation string, others ...any) Expr {
+	return e.apply(func(in []*Node) (*Node, error) { return Einsum(e.node, equation, in...) }, others...)
+}
+
 func (e Expr) join(f func(int, ...*Node) (*Node, error), axis int, others []any) Expr {
 	return e.apply(func(in []*Node) (*Node, error) { return f(axis, in...) }, append([]any{e}, others...)...)
 }
@@ -107,7 +115,12 @@ func (e Expr) operand(v any) Expr {
 func number(like *Node, v reflect.Value) (*Node, error) {
 	return build("scalar", func() *Node {
 		if v.CanFloat() || !dtype.IsInteger(like.Dtype()) {
-			return graph.Scalar(like, v.Convert(reflect.TypeFor[float64]()).Float())
+			value := v.Convert(reflect.TypeFor[float64]()).Float()
+			overflows := like.Dtype() == tensor.Float32 && !math.IsInf(value, 0) && math.IsInf(float64(float32(value)), 0)
+			if overflows || like.Dtype() == tensor.Bool && value != 0 && value != 1 {
+				fail.Type.With("the constant %v is not a value of type %v", v, like.Dtype())
+			}
+			return graph.Scalar(like, value)
 		}
 		stored := reflect.New(like.Dtype().Type)
 		stored.Elem().Set(v.Convert(like.Dtype().Type))

@@ -181,11 +181,6 @@ func (e Expr) ELU(alpha float64) Expr {
 	return e.apply(func(nodes []*Node) (*Node, error) { return ELU(e.node, alpha) })
 }
 
-// Einsum is [Einsum] of e.
-func (e Expr) Einsum(equation string, others ...*Node) Expr {
-	return e.apply(func(nodes []*Node) (*Node, error) { return Einsum(e.node, equation, others...) })
-}
-
 // Equal is [Equal] of e.
 func (e Expr) Equal(b any) Expr {
 	return e.apply(func(nodes []*Node) (*Node, error) { return Equal(e.node, nodes[0]) }, b)

@@ -51,6 +51,7 @@ func TestFormulasTakeNumbersNodesAndExpressions(t *testing.T) {
 		"a node":            {func(x op.Expr) op.Expr { return x.Mul(nn.Must(x.Node())) }, []float64{1, 4}},
 		"an absent operand": {func(x op.Expr) op.Expr { return x.Linear(x.Permute(1, 0), nil) }, []float64{5}},
 		"a choice":          {func(x op.Expr) op.Expr { return x.Greater(0).Convert(tensor.Bool).Where(0.5, x) }, []float64{-1, 0.5}},
+		"an einsum":         {func(x op.Expr) op.Expr { return x.Einsum("bi,bi->b", x.Neg()) }, []float64{-5}},
 		"a join":            {func(x op.Expr) op.Expr { return x.Concat(1, x.Neg()).Stack(0) }, []float64{-1, 2, 1, -2}},
 	} {
 		got := optest.Floats(optest.Must(evaluate(func(in []op.Expr) op.Expr { return c.formula(in[0]) }, x)))
@@ -75,6 +76,8 @@ func TestAFormulaKeepsItsFirstError(t *testing.T) {
 		"a string":               {func(x op.Expr) op.Expr { return x.Add("1") }, nn.ErrType},
 		"256 is not a value":     {func(x op.Expr) op.Expr { return x.Add(256) }, nn.ErrType},
 		"-1 is not a value":      {func(x op.Expr) op.Expr { return x.Add(-1) }, nn.ErrType},
+		"0.5 is not a value":     {func(x op.Expr) op.Expr { return x.Convert(tensor.Bool).Where(0.5, 0) }, nn.ErrType},
+		"1e+300 is not a value":  {func(x op.Expr) op.Expr { return x.Convert(tensor.Float32).Add(1e300) }, nn.ErrType},
 		"the layer failed":       {func(x op.Expr) op.Expr { return x.Where(1, op.From(nil, own)).Sum() }, own},
 		"expression has no node": {func(x op.Expr) op.Expr { return x.Linear(x, op.Expr{}) }, nil},
 	} {

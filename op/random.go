@@ -67,10 +67,12 @@ func Bernoulli(p, key *Node) (*Node, error) {
 
 // Categorical draws a class for each row of logits [..., classes], with the probabilities of their
 // softmax. The result is indices [...]. A class whose logit is -Inf is never drawn.
+// A row with NaN or +Inf, or with only -Inf, fails the run.
 func Categorical(logits, key *Node) (*Node, error) {
 	return build("categorical", func() *Node {
-		gumbel := Of(ops.Uniform(key, logits.Dtype(), logits.Shape())).Log().Neg().Log().Neg()
-		highest := Of(logits).Max(-1).Unsqueeze(-1) // or large logits would round the noise away
-		return fail.Must(Of(logits).Sub(highest).Add(gumbel).ArgMax(-1).Node())
+		// Each class waits an exponential time at a rate of its probability, and the first to arrive wins.
+		waits := Of(ops.Uniform(key, logits.Dtype(), logits.Shape())).Log().Neg()
+		rates := fail.Must(Of(logits).Sub(Of(logits).Max(-1, KeepAxes)).Exp().Node())
+		return fail.Must(Of(ops.Probabilities("categorical", rates)).Div(waits).ArgMax(-1).Node())
 	}, logits, key)
 }

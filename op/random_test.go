@@ -75,11 +75,24 @@ func TestDiscreteDrawsHaveTheirProbabilities(t *testing.T) {
 			t.Errorf("probability %v came up %v of the time as a class, and %v as a flip", p, drawn[i], heads[i])
 		}
 	}
-	model := optest.Must(nn.NewModel(nn.Chain()))
-	_, err := model.Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
-		return []*nn.Node{nn.Must(op.Bernoulli(in[0], s.Key()))}, nil
-	}).Run(nil, optest.Of([]float32{0.5, 1.5}, 2))
-	optest.WantError(t, err, "1.5")
+}
+
+func TestDiscreteDrawsRefuseWhatIsNoDistribution(t *testing.T) {
+	for _, c := range []struct {
+		draw sampler
+		from []float64
+		text string
+	}{
+		{op.Bernoulli, []float64{0.5, 1.5}, "1.5"},
+		{op.Categorical, []float64{0, math.NaN()}, "categorical"},
+		{op.Categorical, []float64{0, math.Inf(1)}, "categorical"},
+		{op.Categorical, []float64{math.Inf(-1), math.Inf(-1)}, "categorical"},
+	} {
+		_, err := optest.Must(nn.NewModel(nn.Chain())).Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+			return []*nn.Node{nn.Must(c.draw(in[0], s.Key()))}, nil
+		}).Run(nil, optest.Of(c.from, 2))
+		optest.WantError(t, err, c.text)
+	}
 }
 
 func TestTheSeedFixesDrawsOnEveryDevice(t *testing.T) {

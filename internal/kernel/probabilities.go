@@ -28,7 +28,7 @@ type ProbabilityError struct {
 
 func (e *ProbabilityError) Error() string {
 	if e.Classes == 0 {
-		return fmt.Sprintf("the target holds %.7g at position %d, want a probability from 0 to 1", e.Value, e.Position)
+		return fmt.Sprintf("the array of probabilities holds %.7g at position %d, want from 0 to 1", e.Value, e.Position)
 	}
 	return fmt.Sprintf("row %d of the target is no distribution: its %d classes sum to %.4g, want 1; "+
 		"for another axis use loss.ClassAxis, and for independent labels loss.BCEWithLogits and train.Accuracy",

@@ -71,7 +71,9 @@ func Norm(x *Node, p float64, axes []int) *Node {
 	case math.IsInf(p, -1):
 		return Min(sizes, axes)
 	case p < 0:
-		return Pow(Sum(Pow(sizes, p), axes, false), 1/p)
+		hasZero := Any(Compare(kernel.Equal, x, graph.Scalar(x, 0)), axes)
+		powers := Pow(Where(sizes, sizes, graph.Scalar(x, 1)), p)
+		return Where(hasZero, graph.Scalar(x, 0), Pow(Sum(powers, axes, false), 1/p))
 	}
 	return powerOrZero(Sum(powerOrZero(sizes, p), axes, false), 1/p)
 }
