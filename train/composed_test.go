@@ -133,6 +133,9 @@ func TestALossOfTheWholeBatchCannotAccumulate(t *testing.T) {
 		},
 		"a maximum": func(y, _ *nn.Node) (*nn.Node, error) { return op.Max(y) },
 		"pairs":     func(y, target *nn.Node) (*nn.Node, error) { return op.Mean(nn.Must(op.MatMulT(y, target))) },
+		"over the larger of a count and 5": func(y, target *nn.Node) (*nn.Node, error) {
+			return op.Of(y).Sum().Div(op.Of(target).Abs().Sum().Maximum(5)).Node()
+		},
 		"a mean of squared batch means": func(y, _ *nn.Node) (*nn.Node, error) {
 			return op.Mean(nn.Must(op.Pow(nn.Must(op.Mean(y, 0)), 2)))
 		},

@@ -25,7 +25,7 @@ func MatMul(x, w *Node) *Node {
 	return BatchMatMul(x, w)
 }
 
-// labelled is an array whose axes have distinct labels. None has length 1.
+// labelled is an array whose axes have distinct labels.
 type labelled struct {
 	node   *Node
 	labels []label
@@ -43,7 +43,7 @@ func Einsum(equation string, xs []*Node) *Node {
 	lengths := labelLengths(labels, shapes)
 	operands := make([]labelled, len(xs))
 	for i, x := range xs {
-		operands[i] = withLabels(x, labels[i])
+		operands[i] = withLabels(x, labels[i], lengths)
 	}
 	y := operands[0]
 	for i := 1; i < len(operands); i++ {
@@ -53,13 +53,9 @@ func Einsum(equation string, xs []*Node) *Node {
 		}
 		y = contract(y, operands[i], needed)
 	}
-	shape := make([]int, len(result))
-	for axis, l := range result {
-		shape[axis] = lengths[l]
-	}
 	y = y.keeping(result)
-	order, _ := among(result, y.labels)
-	return Reshape(y.grouped(order), shape...)
+	_, shape := y.axes(result)
+	return Reshape(y.grouped(result), shape...)
 }
 
 // labelLengths checks that the axes with one label broadcast, and returns their common lengths.
@@ -83,15 +79,16 @@ func labelLengths(labels [][]label, shapes [][]int) map[label]int {
 	return lengths
 }
 
-// withLabels takes the diagonal of the axes that share a label, and drops those of length 1.
-func withLabels(x *Node, labels []label) labelled {
+// withLabels takes the diagonal of the axes that share a label, and drops those that broadcast.
+// Other axes of length 1 stay, so that a batch of one sample gives the same ops as a larger one.
+func withLabels(x *Node, labels []label, lengths map[label]int) labelled {
 	var distinct []label
 	var shape, strides []int
 	for axis, stride := range array.Strides(x.Shape()) {
 		switch at, n := slices.Index(distinct, labels[axis]), x.Shape()[axis]; {
 		case at >= 0:
 			strides[at] += stride
-		case n != 1:
+		case n == lengths[labels[axis]]:
 			distinct, shape, strides = append(distinct, labels[axis]), append(shape, n), append(strides, stride)
 		}
 	}

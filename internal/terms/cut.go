@@ -38,11 +38,12 @@ type piece struct {
 // cutter cuts the nodes of one graph.
 type cutter struct {
 	sources
-	pieces map[*Node][]piece
+	pieces    map[*Node][]piece
+	perSample map[*Node]bool // quotients whose divisor is one number only because there is one sample
 }
 
-func cut(t Trace) []piece {
-	c := cutter{findSources(t), map[*Node][]piece{}}
+func cut(t Trace, perSample map[*Node]bool) []piece {
+	c := cutter{findSources(t), map[*Node][]piece{}, perSample}
 	return c.cut(t.Loss)
 }
 
@@ -82,8 +83,13 @@ func (c cutter) takeFactors(p *piece, n *Node) {
 	}
 	s := graph.StepOf(n)
 	switch op := linearOp(s).(type) {
-	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.StopGradientOp:
+	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.StopGradientOp, ops.SliceOp, ops.SplitOp,
+		ops.StridedOp, ops.EmbedOp, ops.FlipOp, ops.GatherOp, ops.IndexSelectOp:
 		c.takeFactors(p, s.In[0])
+	case ops.CumulateOp, ops.LinearOp, ops.MatMulTOp, ops.BatchMatMulOp, ops.WhereOp:
+		if in := c.onlyScaled(s); in != nil {
+			c.takeFactors(p, in)
+		}
 	case ops.BinaryOp:
 		if i, update := c.scaling(s, op.Fn); update != nil {
 			update(p)
@@ -93,6 +99,26 @@ func (c cutter) takeFactors(p *piece, n *Node) {
 			c.takeFactors(p, s.In[1])
 		}
 	}
+}
+
+// onlyScaled returns the input from the samples that a step is proportional to, or nil.
+func (c cutter) onlyScaled(s *graph.Step) *Node {
+	switch s.Op.(type) {
+	case ops.CumulateOp:
+		return s.In[1] // absent from a running product
+	case ops.WhereOp:
+		if x, other := c.besideConstant(s.In[1], s.In[2]); x != nil && typicalValue(other) == 0 {
+			return x
+		}
+		return nil
+	}
+	if hasBias := len(s.In) > 2 && s.In[2] != nil; hasBias || c.of[s.In[0]] == c.of[s.In[1]] {
+		return nil
+	}
+	if c.of[s.In[0]] == samples {
+		return s.In[0]
+	}
+	return s.In[1]
 }
 
 func length(n *Node) float64 { return float64(graph.SpecOf(n).Len()) }
@@ -134,7 +160,7 @@ func (c cutter) through(n *Node) []piece {
 }
 
 func isSumOrReshape(s *graph.Step) bool {
-	switch s.Op.(type) {
+	switch linearOp(s).(type) {
 	case ops.SumOp, graph.ReshapeOp:
 		return true
 	}
@@ -149,6 +175,9 @@ var stockOps = map[string]graph.Op{
 }
 
 func linearOp(s *graph.Step) graph.Op {
+	if count, ok := s.Op.(ops.CountOp); ok {
+		return count.SumOp
+	}
 	for name, op := range stockOps {
 		if s.Stock != nil && strings.HasPrefix(s.Op.Name(), name) {
 			return op
@@ -215,9 +244,10 @@ func (c cutter) scaling(s *graph.Step, fn kernel.Operator) (input int, update fu
 		return 0, scaleBy(1 / c.factor(b))
 	case fn == kernel.Div && stockSize(b) > 0:
 		return 0, scaleBy(1 / stockSize(b))
-	case fn == kernel.Div && c.of[a] == samples && b.Dims() == 0:
-		d := c.divisorOf(b)
-		return 0, func(p *piece) { p.divideBy(d) }
+	}
+	if input, by := division(s); by != nil && c.of[s.In[input]] == samples && isSingle(by) && !c.perSample[s.Out[0]] {
+		d := c.divisorOf(by)
+		return input, func(p *piece) { p.divideBy(d) }
 	}
 	return 0, nil
 }

@@ -22,10 +22,11 @@ func (g growth) magnitude() float64 { return g.scale * g.elements / g.count / g.
 // perSample is false for a function of the whole batch, and for pairs of samples, which give 4.
 func (g growth) perSample() bool { return g.elements > 1 && g.elements <= 2 }
 
-func measureGrowth(t Trace, pieces []piece, retrace Retrace) []growth {
+func measuredPieces(t Trace, retrace Retrace) ([]piece, []growth) {
+	pieces := cut(t, nil)
 	var twins []piece
 	if slices.ContainsFunc(pieces, func(p piece) bool { return !isEvident(t, p) }) {
-		twins = doubled(t, pieces, retrace)
+		pieces, twins = doubled(t, retrace)
 	}
 	growths := make([]growth, len(pieces))
 	for i, p := range pieces {
@@ -35,7 +36,7 @@ func measureGrowth(t Trace, pieces []piece, retrace Retrace) []growth {
 			growths[i] = compared(p, twins[i])
 		}
 	}
-	return growths
+	return pieces, growths
 }
 
 func compared(p, twin piece) growth {
@@ -87,9 +88,9 @@ func presumed(t Trace, p piece) growth {
 	return g
 }
 
-// doubled returns the pieces of the loss for twice the samples, or nil if it cannot be built for those.
+// doubled returns the pieces of the loss, and their twins for twice the samples if it can be built for those.
 // Without t.Axis, samples lie along the first axis, unless that turns out to count the steps of sequences.
-func doubled(t Trace, pieces []piece, retrace Retrace) []piece {
+func doubled(t Trace, retrace Retrace) (pieces, twins []piece) {
 	own := extentOf(t)
 	sequences, later := own.steps > 0 || t.Axis > 0, max(1, t.Axis)
 	ways := []doubling{{anyLength: true}, {}, {axis: later}, {axis: later, sameSteps: true}}
@@ -101,18 +102,17 @@ func doubled(t Trace, pieces []piece, retrace Retrace) []piece {
 			break
 		}
 		var twin Trace
-		var twins []piece
 		err := fail.Try(func() {
 			twin = retrace(way.of(storedSpecs(t.Batch)))
 			twin.Axis = t.Axis
-			twins = cut(twin)
+			pieces, twins = cut(t, perSampleDivisions(t, twin)), cut(twin, nil)
 		})
 		if err == nil && !extentOf(twin).longerThan(own) && slices.EqualFunc(pieces, twins, alike) {
-			return twins
+			return pieces, twins
 		}
 		sequences = sequences || err == nil && extentOf(twin).longerThan(own)
 	}
-	return nil
+	return cut(t, perSampleDivisions(t, Trace{})), nil
 }
 
 func alike(a, b piece) bool {

@@ -58,6 +58,17 @@ func findSources(t Trace) sources {
 
 func (s sources) isLeaf(n *Node) bool { return n.Op() == nil || slices.Contains(s.batch, n) }
 
+// besideConstant returns a and b with the constant second, or nils if neither is one.
+func (s sources) besideConstant(a, b *Node) (other, constant *Node) {
+	switch {
+	case s.of[a] == constants:
+		return b, a
+	case s.of[b] == constants:
+		return a, b
+	}
+	return nil, nil
+}
+
 // typicalValue computes a node of constants, and returns its element of the largest size.
 func typicalValue(n *Node) float64 {
 	value := fail.Must(array.New(array.Host, graph.SpecOf(n)))

@@ -68,8 +68,7 @@ var (
 // Split returns terms that add up to the loss. A part that has no divisor of its own counts by size.
 // If batches cannot give exactly what one batch of them all would, inexact says why.
 func Split(t Trace, size float64, retrace Retrace) (terms []learn.Term, inexact error) {
-	pieces := cut(t)
-	growths := measureGrowth(t, pieces, retrace)
+	pieces, growths := measuredPieces(t, retrace)
 	var all []term
 	for i, p := range pieces {
 		next, why := classify(p, growths[i], size)

@@ -105,6 +105,30 @@ var losses = map[string]func(batch) node{
 		some := must(op.Greater(count, must(op.Scalar(count, 0))))
 		return div(b.keptErrors(), must(op.Where(some, count, must(op.Scalar(count, 1)))))
 	},
+	"the larger of a count and 1": func(b batch) node { return must(op.Of(b.keptErrors()).Div(op.Of(b.kept()).Sum().Maximum(1)).Node()) },
+	"the larger of an integer count and 1": func(b batch) node {
+		count := op.Of(b.kept()).Convert(tensor.Bool).Sum().Maximum(1).Convert(b.y.Dtype())
+		return div(b.keptErrors(), must(count.Node()))
+	},
+	"a count with its axes":     func(b batch) node { return sum(div(b.errors(), sum(b.mask, op.KeepAxes))) },
+	"a repeated count":          func(b batch) node { return sum(div(b.errors(), must(op.Expand(sum(b.mask), b.y.Shape()...)))) },
+	"the reciprocal of a count": func(b batch) node { return sum(mul(must(op.Reciprocal(sum(b.mask))), b.errors())) },
+	"counts of rows and of all": func(b batch) node {
+		rows := div(b.errors(), sum(b.mask, 1, op.KeepAxes))
+		return add(mean(rows), sum(div(kl(b), sum(b.mask, op.KeepAxes))))
+	},
+	"squeezed counts of rows": func(b batch) node {
+		return mean(div(sum(b.errors(), 1), must(op.Squeeze(b.mask))))
+	},
+	"shares moved about": func(b batch) node {
+		shares := op.Of(b.errors()).Div(b.rows()).Flip(1).Pad(op.PadZeros, 1, 0).SliceStep(1, 0, 5, 2).CumSum(1)
+		return sum(must(op.Of(b.kept()).Where(shares, 0).MatMul(op.From(op.Ones(b.y.Graph(), b.y.Dtype(), 3))).Node()))
+	},
+	"einsums": func(b batch) node {
+		count := must(op.Einsum(b.mask, "bi->"))
+		return add(div(must(op.Einsum(b.errors(), "bi,bi->", b.mask)), count), must(op.Einsum(b.y, "bi,bi->", b.y)))
+	},
+	"an einsum over only the samples": func(b batch) node { return must(op.Einsum(sum(b.errors(), 1), "b->")) },
 	"a mean for each column": func(b batch) node {
 		total := sum(kl(b))
 		for i := range 12 {
