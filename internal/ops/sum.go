@@ -99,6 +99,9 @@ type SumOp struct {
 func Sum(x *Node, axes []int, mean bool) *Node {
 	spec := graph.SpecOf(x)
 	chosen := chosenAxes(spec.Shape, axes)
+	if spec.Rank() == 0 { // it may be a batch of one that was squeezed, so it too gets a pass
+		return Sum(graph.Reshape(x, []int{1}), nil, mean)
+	}
 	switch isBool := dtype.Is(spec.Dtype, dtype.Bool); {
 	case isBool && mean:
 		fail.Type.With("x is %v, which has no mean; convert it to floats first", spec)

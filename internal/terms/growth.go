@@ -80,7 +80,7 @@ func presumed(t Trace, p piece) growth {
 	switch times := 1 / p.scale / rows; {
 	case p.divisor != nil:
 		g.divisor = 2
-	case p.means:
+	case p.means && (p.count > 1 || rows == 1):
 		g.count = 2
 	case p.scale != 1 && near(times, math.Round(times)):
 		g.scale = 0.5

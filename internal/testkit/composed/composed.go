@@ -120,6 +120,8 @@ var losses = map[string]func(batch) node{
 	"squeezed counts of rows": func(b batch) node {
 		return mean(div(sum(b.errors(), 1), must(op.Squeeze(b.mask))))
 	},
+	"a mean of squeezed rows": func(b batch) node { return mean(must(op.Squeeze(sum(b.errors(), 1, op.KeepAxes)))) },
+	"a mean of a sum":         func(b batch) node { return mean(sum(b.errors())) },
 	"shares moved about": func(b batch) node {
 		shares := op.Of(b.errors()).Div(b.rows()).Flip(1).Pad(op.PadZeros, 1, 0).SliceStep(1, 0, 5, 2).CumSum(1)
 		return sum(must(op.Of(b.kept()).Where(shares, 0).MatMul(op.From(op.Ones(b.y.Graph(), b.y.Dtype(), 3))).Node()))
