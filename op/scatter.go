@@ -1,8 +1,6 @@
 package op
 
 import (
-	"reflect"
-
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
@@ -50,7 +48,7 @@ func ScatterScalar(x *Node, axis int, index *Node, value float64, reduce Reducti
 
 // checkScalar refuses a value that an integer type would round or wrap.
 func checkScalar(value float64, dt kernel.Dtype) {
-	if dtype.IsInteger(dt) && reflect.ValueOf(value).Convert(dt.Type).Convert(reflect.TypeFor[float64]()).Float() != value {
+	if dtype.IsInteger(dt) && !dtype.HasInteger(dt, value) {
 		fail.Type.With("x holds %v, which cannot be %v", dt, value)
 	}
 }
