@@ -87,3 +87,12 @@ func TestAFormulaKeepsItsFirstError(t *testing.T) {
 		}
 	}
 }
+
+func TestStdOfValuesWhoseSquaresDoNotFit(t *testing.T) {
+	for _, size := range []float32{1e25, 1e-25} {
+		got := optest.Must(evaluate(func(in []op.Expr) op.Expr { return in[0].Std() }, optest.Of([]float32{-size, 0, size}, 3)))
+		if std := optest.Must(nn.Float32s(got))[0]; std != size {
+			t.Errorf("got %v, want %v", std, size)
+		}
+	}
+}

@@ -46,9 +46,10 @@ func Var(x *Node, correction float64, axes []int) *Node {
 	return Binary(kernel.Div, Sum(Pow(deviations, 2), axes, false), graph.Scalar(x, freedom))
 }
 
-// Std is the square root of Var.
+// Std is the square root of Var. It works in float64, where the square of any float32 fits.
 func Std(x *Node, correction float64, axes []int) *Node {
-	return powerOrZero(Var(x, correction, axes), 0.5)
+	dt := floatSpec(x).Dtype
+	return Convert(powerOrZero(Var(Convert(x, tensor.Float64), correction, axes), 0.5), dt)
 }
 
 // Norm returns the vector norm of order p.
