@@ -25,7 +25,6 @@ import (
 func counting(builds *atomic.Int64) nn.Layer {
 	return layers.Func("Count", func(x *nn.Node) (*nn.Node, error) {
 		builds.Add(1)
-		runtime.Gosched()
 		return x, nil
 	})
 }
@@ -48,8 +47,17 @@ func transformer(blocks, width int, first nn.Layer) nn.Layer {
 
 func TestCallersOfANewShapeShareOneCompile(t *testing.T) {
 	var builds atomic.Int64
-	model, x := newModel(nn.Chain(counting(&builds), mlp())), optest.Random32(1, 3, 4)
-	together(64, func() { optest.Must(model.Predict(x)) })
+	var arriving sync.WaitGroup
+	arriving.Add(64)
+	late := layers.Func("Late", func(x *nn.Node) (*nn.Node, error) { // so that all ask before a plan exists
+		arriving.Wait()
+		return x, nil
+	})
+	model, x := newModel(nn.Chain(counting(&builds), late, mlp())), optest.Random32(1, 3, 4)
+	together(64, func() {
+		arriving.Done()
+		optest.Must(model.Predict(x))
+	})
 	if builds.Load() != 1 {
 		t.Fatalf("64 callers built %d graphs", builds.Load())
 	}
