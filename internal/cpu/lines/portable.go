@@ -53,48 +53,55 @@ func addEight[T kernel.Float](dst, src []T, sums [8]T) {
 	}
 }
 
-// blockwise makes a Stencil of what it does to one vector of a block.
-func blockwise[T kernel.Float](do func(c, a []T, aRow int, weights, bias []T, tops []int)) Stencil[T] {
+func stencil[T kernel.Float](height int) Stencil[T] {
 	return func(c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner Loop, _, _ *T) {
 		for i := range outer.Count {
 			for j := range inner.Count {
 				for r := range BlockRows {
-					do(c[i*outer.Dst+j*inner.Dst+r*cRow:][:isa.Lanes[T]()], a[i*outer.Src+j*inner.Src+r*aRow:], aRow, weights, bias, tops)
+					dst, src := c[i*outer.Dst+j*inner.Dst+r*cRow:], a[i*outer.Src+j*inner.Src+r*aRow:]
+					stencilVector(dst[:isa.Lanes[T]()], src, aRow, height, weights, bias, tops)
 				}
 			}
 		}
 	}
 }
 
-func stencil[T kernel.Float](height int) Stencil[T] {
-	return blockwise(func(c, a []T, aRow int, weights, bias []T, tops []int) {
-		for l := 0; l < len(c); l += 4 {
-			s0, s1, s2, s3 := c[l], c[l+1], c[l+2], c[l+3]
-			if len(bias) > 0 {
-				s0, s1, s2, s3 = bias[0], bias[0], bias[0], bias[0]
-			}
-			for k, top := range tops {
-				for i, w := range weights[k*height:][:height] {
-					x := (*[4]T)(a[top+i*aRow+l:])
-					s0, s1, s2, s3 = s0+w*x[0], s1+w*x[1], s2+w*x[2], s3+w*x[3]
-				}
-			}
-			c[l], c[l+1], c[l+2], c[l+3] = s0, s1, s2, s3
+func stencilVector[T kernel.Float](c, a []T, aRow, height int, weights, bias []T, tops []int) {
+	for l := 0; l < len(c); l += 4 {
+		s0, s1, s2, s3 := c[l], c[l+1], c[l+2], c[l+3]
+		if len(bias) > 0 {
+			s0, s1, s2, s3 = bias[0], bias[0], bias[0], bias[0]
 		}
-	})
+		for k, top := range tops {
+			for i, w := range weights[k*height:][:height] {
+				x := (*[4]T)(a[top+i*aRow+l:])
+				s0, s1, s2, s3 = s0+w*x[0], s1+w*x[1], s2+w*x[2], s3+w*x[3]
+			}
+		}
+		c[l], c[l+1], c[l+2], c[l+3] = s0, s1, s2, s3
+	}
 }
 
+// stencilGrad totals a call's terms before it adds them to the gradient, so that no sum in sequence is long.
 func stencilGrad[T kernel.Float](height int) Stencil[T] {
-	return blockwise(func(c, a []T, aRow int, weights, _ []T, tops []int) {
-		for k, top := range tops {
-			for i := range height {
-				sums := weights[(k*height+i)*len(c):][:len(c)]
-				for l, x := range a[top+i*aRow:][:len(c)] {
-					sums[l] += x * c[l]
+	return func(c, a []T, cRow, aRow int, weights, _ []T, tops []int, outer, inner Loop, _, _ *T) {
+		lanes := isa.Lanes[T]()
+		for tap := range len(tops) * height {
+			var sums [Bytes / 4]T
+			src := a[tops[tap/height]+tap%height*aRow:]
+			for i := range outer.Count {
+				for j := range inner.Count {
+					for r := range BlockRows {
+						dy := c[i*outer.Dst+j*inner.Dst+r*cRow:][:lanes]
+						for l, x := range src[i*outer.Src+j*inner.Src+r*aRow:][:lanes] {
+							sums[l] += x * dy[l]
+						}
+					}
 				}
 			}
+			addScaled(weights[tap*lanes:][:lanes], sums[:], 1)
 		}
-	})
+	}
 }
 
 func addScaled[T kernel.Float](dst, src []T, scale T) {
