@@ -106,13 +106,18 @@ func (s *Solver) step(targets []learn.Target) (err error) {
 		}
 		step.Slots = step.Slots[:0]
 	}
+	var c kernel.Coefficients
+	var cSteps int // what c was computed for
+	var cSettings *settings
 	for i, t := range targets {
 		if t.Grad.Backend == nil {
 			continue
 		}
 		st := &s.states[i]
 		st.steps++
-		c := s.coefficients(st.steps, s.settingsOf(t.Param))
+		if set := s.settingsOf(t.Param); st.steps != cSteps || set != cSettings {
+			c, cSteps, cSettings = s.coefficients(st.steps, set), st.steps, set
+		}
 		if len(step.Slots) > 0 && (c != step.Coefficients || st.on != on || st.spec.Dtype != step.Elem()) {
 			flush()
 		}

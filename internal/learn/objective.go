@@ -50,6 +50,10 @@ type Objective struct {
 
 	accumulated accumulated
 	onHost      []hostParam
+
+	// Each step uses these lists again.
+	results []array.Array
+	targets []Target
 }
 
 // New returns the objective of a model.

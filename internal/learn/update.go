@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -85,7 +86,9 @@ func (o *Objective) solve(solver gorgonia.Solver) (err error) {
 	if own == nil {
 		return o.solveOnHost(solver)
 	}
-	targets := make([]Target, len(o.params))
+	targets := slices.Grow(o.targets[:0], len(o.params))[:len(o.params)]
+	clear(targets)
+	o.targets = targets
 	for i, p := range o.params {
 		if o.trained[i] {
 			targets[i] = Target{Param: p.Face, Weight: p.Current(), Grad: p.Grad.Array}
