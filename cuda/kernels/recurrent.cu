@@ -6,7 +6,7 @@
 #include "activation.cuh"
 #include "index.cuh"
 
-enum Cell { TANH_CELL, RELU_CELL, LSTM_CELL, GRU_CELL };  // backend.Cell
+enum Cell { TANH_CELL, RELU_CELL, LSTM_CELL, GRU_CELL };  // kernel.Cell
 
 constexpr int MAX_GATES = 4;
 

@@ -1,4 +1,4 @@
-// The geometry of backend/window.go and backend/conv.go, and the element types of direct convolution.
+// The geometry of kernel/window.go and kernel/conv.go, and the element types of direct convolution.
 #pragma once
 #include "common.cuh"
 
