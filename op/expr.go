@@ -118,14 +118,14 @@ func number(like *Node, v reflect.Value) (*Node, error) {
 			value := v.Convert(reflect.TypeFor[float64]()).Float()
 			overflows := like.Dtype() == tensor.Float32 && !math.IsInf(value, 0) && math.IsInf(float64(float32(value)), 0)
 			if overflows || like.Dtype() == tensor.Bool && value != 0 && value != 1 {
-				fail.Type.With("the constant %v is not a value of type %v", v, like.Dtype())
+				fail.Type.With("the constant %v is not a value of type %v", v.Interface(), like.Dtype())
 			}
 			return graph.Scalar(like, value)
 		}
 		stored := reflect.New(like.Dtype().Type)
 		stored.Elem().Set(v.Convert(like.Dtype().Type))
-		if fmt.Sprintf("%d", stored.Elem()) != fmt.Sprintf("%d", v) {
-			fail.Type.With("the constant %d is not a value of type %v", v, like.Dtype())
+		if fmt.Sprintf("%d", stored.Elem().Interface()) != fmt.Sprintf("%d", v.Interface()) {
+			fail.Type.With("the constant %d is not a value of type %v", v.Interface(), like.Dtype())
 		}
 		value := kernel.Buffer{Dtype: like.Dtype(), Len: 1, Host: stored.UnsafePointer()}
 		return graph.Constant(like.Graph(), array.Array{Spec: array.Spec{Dtype: like.Dtype()}, Backend: array.Host, Buffer: value})
