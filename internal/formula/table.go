@@ -8,15 +8,17 @@ import (
 // density is that of the standard normal distribution at 0.
 const density = 1 / (math.Sqrt2 * math.SqrtPi)
 
-// After a change to the table, run go generate ./internal/cpu and scripts/ptx.
+// After a change to the table, run go generate ./... and scripts/ptx.
 var (
 	// Functions has the functions of one operand, with the activations first and the Extra rows last.
 	Functions = slices.Concat(commonFunctions, extra(steps, powersAndErf, trigonometric, hyperbolic, gates))
 	// Operators has the functions of two operands, which broadcast, with the Extra rows last.
 	Operators = slices.Concat(commonOperators, extra(extraOperators))
 
-	// CommonFunctions and CommonOperators count the rows that are not Extra.
-	CommonFunctions, CommonOperators = len(commonFunctions), len(commonOperators)
+	// CommonFunctions counts the rows of Functions that are not Extra.
+	CommonFunctions = len(commonFunctions)
+	// CommonOperators is the same for Operators.
+	CommonOperators = len(commonOperators)
 )
 
 var commonFunctions = []Row{

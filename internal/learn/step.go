@@ -88,7 +88,8 @@ func (s *step) execute(batch []device.Value) {
 
 // destinations returns memory for the figures, on the host, and then for each gradient.
 func (s *step) destinations() []array.Array {
-	results := append(s.results[:0], fail.Must(array.New(array.Host, s.Plan.Out[0])))
+	results := s.results[:0]
+	results = append(results, fail.Must(array.New(array.Host, s.Plan.Out[0])))
 	part := 0
 	for slot, form := range slices.Backward(s.own.forms) {
 		if form != absent {

@@ -29,7 +29,7 @@ func (op MaxPoolOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 func (op MaxPoolOp) Grad(b graph.Backward) []*Node {
-	return graph.ApplyAll(maxPoolGradOp{PoolGeometry: op.PoolGeometry}, b.Grad[0], b.Out[1])
+	return graph.ApplyAll(maxPoolGradOp(op), b.Grad[0], b.Out[1])
 }
 
 // maxPoolGradOp maps the gradient of y and the winners to the gradient of x.
