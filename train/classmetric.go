@@ -202,3 +202,15 @@ func (r ranking) targets(rows ops.ClassRows, s ops.ClassSettings, dt tensor.Dtyp
 func bestClasses(scores *nn.Node, k int) *nn.Node {
 	return graph.Apply(ops.TopKOp{Classes: scores.Shape()[scores.Dims()-1], K: k}, scores)
 }
+
+func grown(total []float64, n int) []float64 {
+	return append(total, make([]float64, max(0, n-len(total)))...)
+}
+
+// ratio is 0 where there was nothing to count.
+func ratio(sum, count float64) float64 {
+	if count == 0 {
+		return 0
+	}
+	return sum / count
+}

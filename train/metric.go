@@ -85,7 +85,3 @@ func average(name string, pick func(Observation) loss.Loss) Metric {
 		},
 		Value: func(total []float64) float64 { return learn.Tally(total).Cost() }}
 }
-
-func grown(total []float64, n int) []float64 {
-	return append(total, make([]float64, max(0, n-len(total)))...)
-}

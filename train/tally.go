@@ -43,14 +43,6 @@ func (t *tally) scores(metrics []Metric) Scores {
 	return s
 }
 
-// ratio is 0 where there was nothing to count.
-func ratio(sum, count float64) float64 {
-	if count == 0 {
-		return 0
-	}
-	return sum / count
-}
-
 // savedTally is a tally for gob, which unlike JSON has NaN and infinity, and writes 0 in one byte.
 type savedTally struct {
 	Terms       []float64

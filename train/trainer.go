@@ -215,7 +215,7 @@ func (t *Trainer) split(s *engine.Scope, batch []*nn.Node, o Observation) []lear
 		return twin
 	}
 	trace := terms.Trace{Loss: o.Loss, Batch: batch, Axis: t.sampleAxis}
-	cost, inexact := terms.Split(trace, sizeOf(cmp.Or(o.Target, batch[0])), retrace)
+	cost, inexact := terms.Split(trace, terms.SizeOf(cmp.Or(o.Target, batch[0])), retrace)
 	if inexact != nil && s.Mode() == engine.Training && (t.accumulate > 1 || t.group.Size() > 1) {
 		fail.With("%w, so neither train.Accumulate nor several ranks can give what one batch would; to average it "+
 			"over the smaller batches instead, use train.NewCustom and set Observation.Weight to their size", inexact)
@@ -230,10 +230,4 @@ func sharedAxis(output, input *nn.Node, axis int) int {
 		return axis
 	}
 	return 0
-}
-
-// sizeOf counts the stored elements of an array.
-func sizeOf(n *nn.Node) float64 {
-	_, stored := graph.Operand(n)
-	return float64(stored.Len())
 }

@@ -50,7 +50,7 @@ func (m *Model) Compile(t *Tracer, mode Mode, in []array.Array, f Func) *Compile
 	var s *Scope
 	var outputs []*Node
 	m.building(t, mode, func() *Scope {
-		s, outputs = m.trace(mode, specsOfArrays(in), f)
+		s, outputs = m.trace(mode, array.SpecsOf(in), f)
 		outputs = s.Fuse(outputs)
 		return s
 	})
@@ -106,18 +106,11 @@ var (
 
 // trace calls f on a new graph, with an input for each spec.
 func (m *Model) trace(mode Mode, in []array.Spec, f Func) (*Scope, []*Node) {
-	return m.newScope(mode).trace(in, f)
-}
-
-func (m *Model) newScope(mode Mode) *Scope {
-	return &Scope{model: m, mode: mode, graph: gorgonia.NewGraph(), fused: plan.Rewrite{},
-		params: map[*Param]*Node{}, carried: map[*State]*carriedNodes{}}
-}
-
-func (s *Scope) trace(in []array.Spec, f Func) (*Scope, []*Node) {
 	if f == nil {
 		fail.With("the function is nil")
 	}
+	s := &Scope{model: m, mode: mode, graph: gorgonia.NewGraph(), fused: plan.Rewrite{},
+		params: map[*Param]*Node{}, carried: map[*State]*carriedNodes{}}
 	graphsInProgress.Add(1)
 	unfinished.Store(s.graph, true)
 	defer graphsInProgress.Add(-1)
@@ -125,7 +118,7 @@ func (s *Scope) trace(in []array.Spec, f Func) (*Scope, []*Node) {
 	nodes := make([]*Node, len(in))
 	s.inputs = make([]*Node, len(in))
 	for i, spec := range in {
-		nodes[i], s.inputs[i] = graph.Input(s.graph, "input", spec, s.model.dtype)
+		nodes[i], s.inputs[i] = graph.Input(s.graph, "input", spec, m.dtype)
 	}
 	outputs := callLayers(f, s, nodes)
 	if len(outputs) == 0 {
@@ -140,10 +133,7 @@ func (s *Scope) trace(in []array.Spec, f Func) (*Scope, []*Node) {
 }
 
 // Retrace calls f on a graph that never runs, with the scope's model and mode and inputs of other specs.
-func (s *Scope) Retrace(in []array.Spec, f Func) []*Node {
-	_, outputs := s.model.trace(s.mode, in, f)
-	return outputs
-}
+func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, f) }
 
 // compile plans results, which have been fused, and what the scope commits.
 func (s *Scope) compile(results []*Node) *Compiled {
@@ -161,12 +151,4 @@ func (s *Scope) compile(results []*Node) *Compiled {
 
 func (s *Scope) plan(inputs, outputs []*Node) *plan.Plan {
 	return plan.Compile(inputs, outputs, plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients})
-}
-
-func specsOfArrays(arrays []array.Array) []array.Spec {
-	specs := make([]array.Spec, len(arrays))
-	for i, a := range arrays {
-		specs[i] = a.Spec
-	}
-	return specs
 }

@@ -92,14 +92,19 @@ func Apply(loss func(output, target *Node) (*Node, error), output, target *Node,
 		}
 		return Trace{cost, []*Node{output, target}, axis}
 	}
-	_, stored := graph.Operand(target)
-	terms, _ := Split(trace(output, target), float64(stored.Len()), func(specs []array.Spec) Trace {
+	terms, _ := Split(trace(output, target), SizeOf(target), func(specs []array.Spec) Trace {
 		g := gorgonia.NewGraph()
 		twinOutput, _ := graph.Input(g, "output", specs[0], output.Dtype())
 		twinTarget, _ := graph.Input(g, "target", specs[1], target.Dtype())
 		return trace(twinOutput, twinTarget)
 	})
 	return terms
+}
+
+// SizeOf counts the stored elements of an array, as the size of a batch.
+func SizeOf(n *Node) float64 {
+	_, stored := graph.Operand(n)
+	return float64(stored.Len())
 }
 
 func near(a, b float64) bool { return math.Abs(a-b) < 1e-4*b }
