@@ -282,9 +282,9 @@ func TestSecondDerivativeForAFoldedNode(t *testing.T) {
 				return grad(curved(optest.Must(grad(curved(y), []*node{in[2], inner}[:listed]...))[0]), inner)
 			}).Run(nil, randoms([]int{2, 1, 3}, []int{4, 1, 2}, []int{4})...)
 		}
-		_, err := run(true, 1)
-		optest.WantError(t, err, "folded away")
-		optest.Close(t, name, optest.Must(run(true, 2))[0], optest.Must(run(false, 1))[0], 1e-12)
+		for _, listed := range []int{1, 2} {
+			optest.Close(t, name, optest.Must(run(true, listed))[0], optest.Must(run(false, 1))[0], 1e-12)
+		}
 	}
 }
 

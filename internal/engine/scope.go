@@ -18,7 +18,7 @@ type Scope struct {
 	mode  Mode
 	graph *gorgonia.ExprGraph
 	fused plan.Rewrite
-	grads []*Node // the results of Gradients so far
+	taken []*gradientCall // by Gradients, so far
 
 	inputs  []*Node // the leaves of the caller's arrays
 	reads   []read
@@ -129,32 +129,6 @@ func (s *Scope) Key() *Node {
 	}
 	s.keys++
 	return ops.Salted(s.key, s.keys)
-}
-
-// Gradients returns the gradient of each node of wrt, given those of outputs, after fusion.
-func (s *Scope) Gradients(outputs, outputGrads, wrt []*Node) []*Node {
-	if slices.ContainsFunc(wrt, func(n *Node) bool { return n.Op() != nil }) {
-		s.fused = s.fused.Undone() // an earlier call may have fused that node away, and its gradients read the fused one
-		s.refuseFolded(outputs, wrt)
-	}
-	outputs = s.Fuse(outputs, wrt...)
-	grads := ops.Gradients(outputs, outputGrads, s.fused.Of(wrt))
-	s.grads = append(s.grads, grads...)
-	return grads
-}
-
-// refuseFolded fails if outputs depend on an earlier gradient, which may hide what they owe to a node of wrt.
-func (s *Scope) refuseFolded(outputs, wrt []*Node) {
-	at := slices.IndexFunc(wrt, s.fused.Folded)
-	if at < 0 {
-		return
-	}
-	for _, step := range graph.Steps(outputs, nil) {
-		if slices.ContainsFunc(step.Out, func(n *Node) bool { return slices.Contains(s.grads, n) }) {
-			fail.With("the earlier gradient was taken with node %s folded away; list that node in the earlier call too",
-				wrt[at].Name())
-		}
-	}
 }
 
 // PauseBefore says that results 1 to n are derivatives of result 0, so that a run can pause before them.
