@@ -23,6 +23,11 @@ def timings(command: list[str], names: list[str]) -> list[dict]:
     return [rows[name] for name in names]
 
 
+def fastest(peers: list[list[str]], tail: list[str], names: list[str]) -> list[dict]:
+    by_name = zip(*(timings(peer + tail, names) for peer in peers))
+    return [min(rows, key=lambda row: row["seconds"]) for rows in by_name]
+
+
 def main() -> int:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("product", help="the built benchmarks/run")
@@ -33,10 +38,12 @@ def main() -> int:
     cli.add_argument("-seconds", default="1", help="timing budget for each formulation")
     cli.add_argument("-together", type=int, default=1, help="workloads in a turn, for which PyTorch starts once")
     cli.add_argument("-compile", action="store_true", help="let the peer try torch.compile too")
+    cli.add_argument("-python", action="append", help="an interpreter with PyTorch; of several, the fastest counts")
     cli.add_argument("-mean", type=float, default=0, help="fail below this geometric mean")
     cli.add_argument("-worst", type=float, default=0, help="fail if any ratio is below this")
     args = cli.parse_args()
-    peer = [sys.executable, str(Path(__file__).with_name("peer_torch.py"))] + ["-compile"] * args.compile
+    script = [str(Path(__file__).with_name("peer_torch.py"))] + ["-compile"] * args.compile
+    peers = [[python, *script] for python in args.python or [sys.executable]]
     names = args.only.split(",") if args.only else [w["name"] for w in json.loads(Path(args.workloads).read_text())]
     on_gpu = args.device == "cuda"
     columns = list(PEERS) if on_gpu else ["seconds"]
@@ -46,7 +53,7 @@ def main() -> int:
     # A CPU's speed drifts, so the two take turns on each workload. On a GPU, starting PyTorch takes too long for that.
     for group in [names] if on_gpu else [names[i:i + args.together] for i in range(0, len(names), args.together)]:
         tail = ["-only", ",".join(group), "-device", args.device, "-seconds", args.seconds, args.workloads]
-        rounds = [zip(timings([args.product, *tail], group), timings(peer + tail, group)) for _ in range(args.rounds)]
+        rounds = [zip(timings([args.product, *tail], group), fastest(peers, tail, group)) for _ in range(args.rounds)]
         for name, pairs in zip(group, zip(*rounds)):
             line = f"| {name} | {statistics.median(ours['seconds'] for ours, _ in pairs) * 1e3:.4g} |"
             for c in columns:

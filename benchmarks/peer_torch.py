@@ -17,6 +17,7 @@ from typing import cast
 
 import torch
 import torch.nn.functional as F
+from peer_ops import op
 from peer_wide import KINDS
 from torch import Tensor, nn
 
@@ -212,6 +213,8 @@ def variants(w: dict, compiled: bool) -> Variants:
     match w["kind"]:
         case kind if kind in KINDS:
             yield from KINDS[kind](w, dtype)
+        case "op":
+            yield from op(w, dtype)
         case "conv":
             for name, layout in (("nchw", torch.contiguous_format), ("nhwc", torch.channels_last)):
                 conv = nn.Conv2d(w["in"], w["out"], w["kernel"], w["stride"], w["pad"], groups=w["groups"])
