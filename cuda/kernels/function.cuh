@@ -4,6 +4,8 @@
 #pragma once
 #include "common.cuh"
 
+constexpr int COMMON_OPERATORS = 4;
+
 // Formula is kernel.Formula.
 struct Formula {
   i64 fn;

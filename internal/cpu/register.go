@@ -56,6 +56,7 @@ func addFloat[T kernel.Float]() {
 	kernel.Implement(Backend, dt, mapFunction[T])
 	kernel.Implement(Backend, dt, mapGrad[T])
 	kernel.Implement(Backend, dt, binary[T])
+	kernel.Implement(Backend, dt, chain[T])
 	kernel.Implement(Backend, dt, dropout[T])
 	kernel.Implement(Backend, dt, uniform[T])
 	kernel.Implement(Backend, dt, sum[T])

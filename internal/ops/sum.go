@@ -204,11 +204,14 @@ func (op SumOp) RunEmpty(b *kernel.Backend, out, _ []kernel.Buffer) error {
 }
 
 func (op SumOp) add(b *kernel.Backend, out, in []kernel.Buffer) error {
-	k := kernel.Sum{Dst: out[0], X: in[0], Outer: op.outer, Len: op.length, Inner: op.inner, Scale: 1}
+	return kernel.Run(b, kernel.Sum{Dst: out[0], X: in[0], Outer: op.outer, Len: op.length, Inner: op.inner, Scale: op.scale()})
+}
+
+func (op SumOp) scale() float64 {
 	if op.Mean {
-		k.Scale /= float64(op.length)
+		return 1 / float64(op.length)
 	}
-	return kernel.Run(b, k)
+	return 1
 }
 
 func (op SumOp) Grad(b graph.Backward) []*Node {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/chain"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -70,7 +71,8 @@ func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 	if o.Gradients > 0 {
 		order = slices.Concat(head, inOrderOfMaking(graph.Steps(outputs, inputs)))
 	}
-	c.schedule(graph.Steps(order, inputs), len(head), outputs)
+	steps, inHead := chain.Fuse(graph.Steps(order, inputs), len(head), outputs)
+	c.schedule(steps, inHead, outputs)
 	c.arena = layOut(c.storages)
 	c.bytes += len(c.steps) * bytesPerStep
 	return c.Plan

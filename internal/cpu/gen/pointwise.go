@@ -4,12 +4,6 @@ import "math"
 
 func init() {
 	family("pointwise", "kernels", func(f *File) {
-		f.WideKernel("where", "(dst, condition, yes, no []T)", func(v *Vec) {
-			dst, condition, yes, no := v.Pointer("dst"), v.Pointer("condition"), v.Pointer("yes"), v.Pointer("no")
-			v.Loop(v.Len("dst"), 2, func(at Cursor) {
-				at.Store(dst, v.Select(v.Compare(at.Load(condition), NotEqual, v.Const(0)), at.Load(yes), at.Load(no)))
-			})
-		})
 		const columns = "(dst, a, b []T, rows, columns, stride, log int)"
 		f.WideKernel("softmaxColumns", columns, func(v *Vec) { eachColumnBlock(v, columnBlock.softmax) })
 		f.WideKernel("softmaxColumnsGrad", columns, func(v *Vec) { eachColumnBlock(v, columnBlock.softmaxGrad) })

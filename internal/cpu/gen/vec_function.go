@@ -5,6 +5,12 @@ import "github.com/nn/nn/internal/formula"
 func init() {
 	family("vec", "function", func(f *File) {
 		mapKernels(f, "", formula.Functions[:formula.CommonFunctions])
+		f.WideKernel("where", "(dst, condition, yes, no []T)", func(v *Vec) {
+			dst, condition, yes, no := v.Pointer("dst"), v.Pointer("condition"), v.Pointer("yes"), v.Pointer("no")
+			v.Loop(v.Len("dst"), 2, func(at Cursor) {
+				at.Store(dst, v.Select(v.Compare(at.Load(condition), NotEqual, v.Const(0)), at.Load(yes), at.Load(no)))
+			})
+		})
 		f.WideKernel("compare", "(relation int, dst, a, b []T)", func(v *Vec) {
 			dst, a, b := v.Pointer("dst"), v.Pointer("a"), v.Pointer("b")
 			v.Switch(v.Int("relation"), len(formula.Relations), func(r int) {

@@ -11,32 +11,6 @@ import (
 )
 
 //go:noescape
-func whereF32(dst, condition, yes, no []float32)
-
-//go:noescape
-func whereF64(dst, condition, yes, no []float64)
-
-//go:noescape
-func whereWideF32(dst, condition, yes, no []float32)
-
-//go:noescape
-func whereWideF64(dst, condition, yes, no []float64)
-
-func whereVector[T float32 | float64](dst, condition, yes, no []T) {
-	if isa.Wide {
-		if unsafe.Sizeof(T(0)) == 4 {
-			whereWideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&condition)), *(*[]float32)(unsafe.Pointer(&yes)), *(*[]float32)(unsafe.Pointer(&no)))
-		} else {
-			whereWideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&condition)), *(*[]float64)(unsafe.Pointer(&yes)), *(*[]float64)(unsafe.Pointer(&no)))
-		}
-	} else if unsafe.Sizeof(T(0)) == 4 {
-		whereF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&condition)), *(*[]float32)(unsafe.Pointer(&yes)), *(*[]float32)(unsafe.Pointer(&no)))
-	} else {
-		whereF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&condition)), *(*[]float64)(unsafe.Pointer(&yes)), *(*[]float64)(unsafe.Pointer(&no)))
-	}
-}
-
-//go:noescape
 func softmaxColumnsF32(dst, a, b []float32, rows, columns, stride, log int)
 
 //go:noescape

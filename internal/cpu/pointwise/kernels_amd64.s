@@ -4,146 +4,6 @@
 
 #include "textflag.h"
 
-// func whereF32(dst []float32, condition []float32, yes []float32, no []float32)
-// Requires: AVX
-TEXT ·whereF32(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ condition_base+24(FP), CX
-	MOVQ yes_base+48(FP), DX
-	MOVQ no_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	XORQ DI, DI
-	SUBQ $0x00000010, SI
-	JLT  skip1
-
-loop2:
-	VMOVUPS   (CX)(DI*4), Y0
-	VMOVUPS   32(CX)(DI*4), Y1
-	VCMPPS    $0x04, table0<>+0(SB), Y0, Y0
-	VCMPPS    $0x04, table0<>+0(SB), Y1, Y3
-	VMOVUPS   (DX)(DI*4), Y1
-	VMOVUPS   32(DX)(DI*4), Y4
-	VMOVUPS   (BX)(DI*4), Y2
-	VMOVUPS   32(BX)(DI*4), Y5
-	VBLENDVPS Y0, Y1, Y2, Y0
-	VBLENDVPS Y3, Y4, Y5, Y1
-	VMOVUPS   Y0, (AX)(DI*4)
-	VMOVUPS   Y1, 32(AX)(DI*4)
-	ADDQ      $0x00000010, DI
-	SUBQ      $0x00000010, SI
-	JGE       loop2
-
-skip1:
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000008, SI
-	JLT  skip3
-
-loop4:
-	VMOVUPS   (CX)(DI*4), Y0
-	VCMPPS    $0x04, table0<>+0(SB), Y0, Y0
-	VMOVUPS   (DX)(DI*4), Y1
-	VMOVUPS   (BX)(DI*4), Y2
-	VBLENDVPS Y0, Y1, Y2, Y0
-	VMOVUPS   Y0, (AX)(DI*4)
-	ADDQ      $0x00000008, DI
-	SUBQ      $0x00000008, SI
-	JGE       loop4
-
-skip3:
-	ADDQ       $0x00000008, SI
-	JEQ        skip5
-	LEAQ       table1<>+0(SB), R8
-	NEGQ       SI
-	VMOVUPS    32(R8)(SI*4), Y0
-	VMASKMOVPS (CX)(DI*4), Y0, Y1
-	VCMPPS     $0x04, table0<>+0(SB), Y1, Y1
-	VMASKMOVPS (DX)(DI*4), Y0, Y2
-	VMASKMOVPS (BX)(DI*4), Y0, Y3
-	VBLENDVPS  Y1, Y2, Y3, Y1
-	VMASKMOVPS Y1, Y0, (AX)(DI*4)
-
-skip5:
-	VZEROUPPER
-	RET
-
-DATA table0<>+0(SB)/8, $0x0000000000000000
-DATA table0<>+8(SB)/8, $0x0000000000000000
-DATA table0<>+16(SB)/8, $0x0000000000000000
-DATA table0<>+24(SB)/8, $0x0000000000000000
-GLOBL table0<>(SB), RODATA|NOPTR, $32
-
-DATA table1<>+0(SB)/8, $0xffffffffffffffff
-DATA table1<>+8(SB)/8, $0xffffffffffffffff
-DATA table1<>+16(SB)/8, $0xffffffffffffffff
-DATA table1<>+24(SB)/8, $0xffffffffffffffff
-DATA table1<>+32(SB)/8, $0x0000000000000000
-DATA table1<>+40(SB)/8, $0x0000000000000000
-DATA table1<>+48(SB)/8, $0x0000000000000000
-DATA table1<>+56(SB)/8, $0x0000000000000000
-GLOBL table1<>(SB), RODATA|NOPTR, $64
-
-// func whereF64(dst []float64, condition []float64, yes []float64, no []float64)
-// Requires: AVX
-TEXT ·whereF64(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ condition_base+24(FP), CX
-	MOVQ yes_base+48(FP), DX
-	MOVQ no_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	XORQ DI, DI
-	SUBQ $0x00000008, SI
-	JLT  skip1
-
-loop2:
-	VMOVUPD   (CX)(DI*8), Y0
-	VMOVUPD   32(CX)(DI*8), Y1
-	VCMPPD    $0x04, table0<>+0(SB), Y0, Y0
-	VCMPPD    $0x04, table0<>+0(SB), Y1, Y3
-	VMOVUPD   (DX)(DI*8), Y1
-	VMOVUPD   32(DX)(DI*8), Y4
-	VMOVUPD   (BX)(DI*8), Y2
-	VMOVUPD   32(BX)(DI*8), Y5
-	VBLENDVPD Y0, Y1, Y2, Y0
-	VBLENDVPD Y3, Y4, Y5, Y1
-	VMOVUPD   Y0, (AX)(DI*8)
-	VMOVUPD   Y1, 32(AX)(DI*8)
-	ADDQ      $0x00000008, DI
-	SUBQ      $0x00000008, SI
-	JGE       loop2
-
-skip1:
-	ADDQ $0x00000008, SI
-	SUBQ $0x00000004, SI
-	JLT  skip3
-
-loop4:
-	VMOVUPD   (CX)(DI*8), Y0
-	VCMPPD    $0x04, table0<>+0(SB), Y0, Y0
-	VMOVUPD   (DX)(DI*8), Y1
-	VMOVUPD   (BX)(DI*8), Y2
-	VBLENDVPD Y0, Y1, Y2, Y0
-	VMOVUPD   Y0, (AX)(DI*8)
-	ADDQ      $0x00000004, DI
-	SUBQ      $0x00000004, SI
-	JGE       loop4
-
-skip3:
-	ADDQ       $0x00000004, SI
-	JEQ        skip5
-	LEAQ       table1<>+0(SB), R8
-	NEGQ       SI
-	VMOVUPD    32(R8)(SI*8), Y0
-	VMASKMOVPD (CX)(DI*8), Y0, Y1
-	VCMPPD     $0x04, table0<>+0(SB), Y1, Y1
-	VMASKMOVPD (DX)(DI*8), Y0, Y2
-	VMASKMOVPD (BX)(DI*8), Y0, Y3
-	VBLENDVPD  Y1, Y2, Y3, Y1
-	VMASKMOVPD Y1, Y0, (AX)(DI*8)
-
-skip5:
-	VZEROUPPER
-	RET
-
 // func softmaxColumnsF32(dst []float32, a []float32, b []float32, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·softmaxColumnsF32(SB), NOSPLIT, $0-104
@@ -156,8 +16,8 @@ TEXT ·softmaxColumnsF32(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table2<>+0(SB), Y1
+	VMOVUPS table0<>+0(SB), Y0
+	VMOVUPS table0<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -196,36 +56,36 @@ loop8:
 	VMOVUPS      32(BX)(CX*4), Y5
 	VSUBPS       Y0, Y4, Y4
 	VSUBPS       Y1, Y5, Y6
-	VMOVUPS      table3<>+0(SB), Y5
-	VMOVUPS      table3<>+0(SB), Y7
+	VMOVUPS      table1<>+0(SB), Y5
+	VMOVUPS      table1<>+0(SB), Y7
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table4<>+0(SB), Y5
-	VMOVUPS      table4<>+0(SB), Y8
-	VFMADD231PS  table5<>+0(SB), Y4, Y5
-	VFMADD231PS  table5<>+0(SB), Y7, Y8
-	VSUBPS       table4<>+0(SB), Y5, Y6
-	VSUBPS       table4<>+0(SB), Y8, Y9
-	VFNMADD231PS table6<>+0(SB), Y6, Y4
-	VFNMADD231PS table6<>+0(SB), Y9, Y7
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table7<>+0(SB), Y9, Y7
+	VMOVUPS      table2<>+0(SB), Y5
+	VMOVUPS      table2<>+0(SB), Y8
+	VFMADD231PS  table3<>+0(SB), Y4, Y5
+	VFMADD231PS  table3<>+0(SB), Y7, Y8
+	VSUBPS       table2<>+0(SB), Y5, Y6
+	VSUBPS       table2<>+0(SB), Y8, Y9
+	VFNMADD231PS table4<>+0(SB), Y6, Y4
+	VFNMADD231PS table4<>+0(SB), Y9, Y7
+	VFNMADD231PS table5<>+0(SB), Y6, Y4
+	VFNMADD231PS table5<>+0(SB), Y9, Y7
 	VPSLLD       $0x17, Y5, Y5
 	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table8<>+0(SB), Y6
-	VMOVUPS      table8<>+0(SB), Y9
+	VMOVUPS      table6<>+0(SB), Y6
+	VMOVUPS      table6<>+0(SB), Y9
+	VFMADD213PS  table7<>+0(SB), Y4, Y6
+	VFMADD213PS  table7<>+0(SB), Y7, Y9
+	VFMADD213PS  table8<>+0(SB), Y4, Y6
+	VFMADD213PS  table8<>+0(SB), Y7, Y9
 	VFMADD213PS  table9<>+0(SB), Y4, Y6
 	VFMADD213PS  table9<>+0(SB), Y7, Y9
 	VFMADD213PS  table10<>+0(SB), Y4, Y6
 	VFMADD213PS  table10<>+0(SB), Y7, Y9
 	VFMADD213PS  table11<>+0(SB), Y4, Y6
 	VFMADD213PS  table11<>+0(SB), Y7, Y9
-	VFMADD213PS  table12<>+0(SB), Y4, Y6
-	VFMADD213PS  table12<>+0(SB), Y7, Y9
-	VFMADD213PS  table13<>+0(SB), Y4, Y6
-	VFMADD213PS  table13<>+0(SB), Y7, Y9
-	VFMADD213PS  table13<>+0(SB), Y4, Y6
-	VFMADD213PS  table13<>+0(SB), Y7, Y9
+	VFMADD213PS  table11<>+0(SB), Y4, Y6
+	VFMADD213PS  table11<>+0(SB), Y7, Y9
 	VMULPS       Y5, Y6, Y4
 	VMULPS       Y8, Y9, Y5
 	VADDPS       Y4, Y2, Y2
@@ -240,9 +100,9 @@ loop8:
 
 skip7:
 	ADDQ    $0x00000001, R8
-	VMOVUPS table12<>+0(SB), Y0
+	VMOVUPS table10<>+0(SB), Y0
 	VDIVPS  Y2, Y0, Y0
-	VMOVUPS table12<>+0(SB), Y1
+	VMOVUPS table10<>+0(SB), Y1
 	VDIVPS  Y3, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -278,7 +138,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VMOVUPS table2<>+0(SB), Y0
+	VMOVUPS table0<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -312,21 +172,21 @@ skip13:
 loop16:
 	VMOVUPS      (BX)(CX*4), Y2
 	VSUBPS       Y0, Y2, Y2
-	VMOVUPS      table3<>+0(SB), Y3
+	VMOVUPS      table1<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table4<>+0(SB), Y3
-	VFMADD231PS  table5<>+0(SB), Y2, Y3
-	VSUBPS       table4<>+0(SB), Y3, Y4
-	VFNMADD231PS table6<>+0(SB), Y4, Y2
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
+	VMOVUPS      table2<>+0(SB), Y3
+	VFMADD231PS  table3<>+0(SB), Y2, Y3
+	VSUBPS       table2<>+0(SB), Y3, Y4
+	VFNMADD231PS table4<>+0(SB), Y4, Y2
+	VFNMADD231PS table5<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y4
+	VFMADD213PS  table7<>+0(SB), Y2, Y4
+	VFMADD213PS  table8<>+0(SB), Y2, Y4
 	VFMADD213PS  table9<>+0(SB), Y2, Y4
 	VFMADD213PS  table10<>+0(SB), Y2, Y4
 	VFMADD213PS  table11<>+0(SB), Y2, Y4
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVUPS      Y2, (DX)(CX*4)
@@ -338,7 +198,7 @@ loop16:
 
 skip15:
 	ADDQ    $0x00000001, R8
-	VMOVUPS table12<>+0(SB), Y0
+	VMOVUPS table10<>+0(SB), Y0
 	VDIVPS  Y1, Y0, Y0
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -368,10 +228,10 @@ skip17:
 skip11:
 	ADDQ    $0x00000008, AX
 	JEQ     skip19
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
-	VMOVUPS table2<>+0(SB), Y1
+	VMOVUPS table0<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -405,21 +265,21 @@ skip20:
 loop23:
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VSUBPS       Y1, Y3, Y3
-	VMOVUPS      table3<>+0(SB), Y4
+	VMOVUPS      table1<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table4<>+0(SB), Y4
-	VFMADD231PS  table5<>+0(SB), Y3, Y4
-	VSUBPS       table4<>+0(SB), Y4, Y5
-	VFNMADD231PS table6<>+0(SB), Y5, Y3
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
+	VMOVUPS      table2<>+0(SB), Y4
+	VFMADD231PS  table3<>+0(SB), Y3, Y4
+	VSUBPS       table2<>+0(SB), Y4, Y5
+	VFNMADD231PS table4<>+0(SB), Y5, Y3
+	VFNMADD231PS table5<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table8<>+0(SB), Y5
+	VMOVUPS      table6<>+0(SB), Y5
+	VFMADD213PS  table7<>+0(SB), Y3, Y5
+	VFMADD213PS  table8<>+0(SB), Y3, Y5
 	VFMADD213PS  table9<>+0(SB), Y3, Y5
 	VFMADD213PS  table10<>+0(SB), Y3, Y5
 	VFMADD213PS  table11<>+0(SB), Y3, Y5
-	VFMADD213PS  table12<>+0(SB), Y3, Y5
-	VFMADD213PS  table13<>+0(SB), Y3, Y5
-	VFMADD213PS  table13<>+0(SB), Y3, Y5
+	VFMADD213PS  table11<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
 	VADDPS       Y3, Y2, Y2
 	VMASKMOVPS   Y3, Y0, (AX)(CX*4)
@@ -431,7 +291,7 @@ loop23:
 
 skip22:
 	ADDQ    $0x00000001, DI
-	VMOVUPS table12<>+0(SB), Y1
+	VMOVUPS table10<>+0(SB), Y1
 	VDIVPS  Y2, Y1, Y1
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -465,8 +325,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table2<>+0(SB), Y1
+	VMOVUPS table0<>+0(SB), Y0
+	VMOVUPS table0<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    dst_base+0(FP), DX
@@ -505,36 +365,36 @@ loop31:
 	VMOVUPS      32(BX)(CX*4), Y5
 	VSUBPS       Y0, Y4, Y4
 	VSUBPS       Y1, Y5, Y6
-	VMOVUPS      table3<>+0(SB), Y5
-	VMOVUPS      table3<>+0(SB), Y7
+	VMOVUPS      table1<>+0(SB), Y5
+	VMOVUPS      table1<>+0(SB), Y7
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y6, Y7, Y7
-	VMOVUPS      table4<>+0(SB), Y5
-	VMOVUPS      table4<>+0(SB), Y8
-	VFMADD231PS  table5<>+0(SB), Y4, Y5
-	VFMADD231PS  table5<>+0(SB), Y7, Y8
-	VSUBPS       table4<>+0(SB), Y5, Y6
-	VSUBPS       table4<>+0(SB), Y8, Y9
-	VFNMADD231PS table6<>+0(SB), Y6, Y4
-	VFNMADD231PS table6<>+0(SB), Y9, Y7
-	VFNMADD231PS table7<>+0(SB), Y6, Y4
-	VFNMADD231PS table7<>+0(SB), Y9, Y7
+	VMOVUPS      table2<>+0(SB), Y5
+	VMOVUPS      table2<>+0(SB), Y8
+	VFMADD231PS  table3<>+0(SB), Y4, Y5
+	VFMADD231PS  table3<>+0(SB), Y7, Y8
+	VSUBPS       table2<>+0(SB), Y5, Y6
+	VSUBPS       table2<>+0(SB), Y8, Y9
+	VFNMADD231PS table4<>+0(SB), Y6, Y4
+	VFNMADD231PS table4<>+0(SB), Y9, Y7
+	VFNMADD231PS table5<>+0(SB), Y6, Y4
+	VFNMADD231PS table5<>+0(SB), Y9, Y7
 	VPSLLD       $0x17, Y5, Y5
 	VPSLLD       $0x17, Y8, Y8
-	VMOVUPS      table8<>+0(SB), Y6
-	VMOVUPS      table8<>+0(SB), Y9
+	VMOVUPS      table6<>+0(SB), Y6
+	VMOVUPS      table6<>+0(SB), Y9
+	VFMADD213PS  table7<>+0(SB), Y4, Y6
+	VFMADD213PS  table7<>+0(SB), Y7, Y9
+	VFMADD213PS  table8<>+0(SB), Y4, Y6
+	VFMADD213PS  table8<>+0(SB), Y7, Y9
 	VFMADD213PS  table9<>+0(SB), Y4, Y6
 	VFMADD213PS  table9<>+0(SB), Y7, Y9
 	VFMADD213PS  table10<>+0(SB), Y4, Y6
 	VFMADD213PS  table10<>+0(SB), Y7, Y9
 	VFMADD213PS  table11<>+0(SB), Y4, Y6
 	VFMADD213PS  table11<>+0(SB), Y7, Y9
-	VFMADD213PS  table12<>+0(SB), Y4, Y6
-	VFMADD213PS  table12<>+0(SB), Y7, Y9
-	VFMADD213PS  table13<>+0(SB), Y4, Y6
-	VFMADD213PS  table13<>+0(SB), Y7, Y9
-	VFMADD213PS  table13<>+0(SB), Y4, Y6
-	VFMADD213PS  table13<>+0(SB), Y7, Y9
+	VFMADD213PS  table11<>+0(SB), Y4, Y6
+	VFMADD213PS  table11<>+0(SB), Y7, Y9
 	VMULPS       Y5, Y6, Y4
 	VMULPS       Y8, Y9, Y5
 	VADDPS       Y4, Y2, Y2
@@ -547,61 +407,61 @@ loop31:
 
 skip30:
 	ADDQ        $0x00000001, R8
-	VCMPPS      $0x11, table15<>+0(SB), Y2, Y4
-	VMULPS      table14<>+0(SB), Y2, Y5
+	VCMPPS      $0x11, table14<>+0(SB), Y2, Y4
+	VMULPS      table13<>+0(SB), Y2, Y5
 	VBLENDVPS   Y4, Y5, Y2, Y5
-	VPADDD      table16<>+0(SB), Y5, Y5
+	VPADDD      table15<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table14<>+0(SB), Y6, Y6
-	VSUBPS      table17<>+0(SB), Y6, Y6
-	VANDPS      table18<>+0(SB), Y4, Y4
+	VORPS       table13<>+0(SB), Y6, Y6
+	VSUBPS      table16<>+0(SB), Y6, Y6
+	VANDPS      table17<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
-	VANDPS      table19<>+0(SB), Y5, Y5
-	VPADDD      table20<>+0(SB), Y5, Y5
-	VSUBPS      table12<>+0(SB), Y5, Y6
-	VADDPS      table12<>+0(SB), Y5, Y5
+	VANDPS      table18<>+0(SB), Y5, Y5
+	VPADDD      table19<>+0(SB), Y5, Y5
+	VSUBPS      table10<>+0(SB), Y5, Y6
+	VADDPS      table10<>+0(SB), Y5, Y5
 	VDIVPS      Y5, Y6, Y5
 	VMULPS      Y5, Y5, Y6
-	VMOVUPS     table21<>+0(SB), Y7
+	VMOVUPS     table20<>+0(SB), Y7
+	VFMADD213PS table21<>+0(SB), Y6, Y7
 	VFMADD213PS table22<>+0(SB), Y6, Y7
 	VFMADD213PS table23<>+0(SB), Y6, Y7
-	VFMADD213PS table24<>+0(SB), Y6, Y7
-	VFMADD213PS table13<>+0(SB), Y6, Y7
+	VFMADD213PS table11<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table6<>+0(SB), Y4, Y5
-	VCMPPS      $0x11, table25<>+0(SB), Y2, Y4
+	VFMADD231PS table4<>+0(SB), Y4, Y5
+	VCMPPS      $0x11, table24<>+0(SB), Y2, Y4
 	VBLENDVPS   Y4, Y5, Y2, Y4
-	VCMPPS      $0x00, table0<>+0(SB), Y2, Y5
-	VBLENDVPS   Y5, table2<>+0(SB), Y4, Y4
-	VCMPPS      $0x11, table0<>+0(SB), Y2, Y2
+	VCMPPS      $0x00, table25<>+0(SB), Y2, Y5
+	VBLENDVPS   Y5, table0<>+0(SB), Y4, Y4
+	VCMPPS      $0x11, table25<>+0(SB), Y2, Y2
 	VORPS       Y2, Y4, Y2
-	VCMPPS      $0x11, table15<>+0(SB), Y3, Y4
-	VMULPS      table14<>+0(SB), Y3, Y5
+	VCMPPS      $0x11, table14<>+0(SB), Y3, Y4
+	VMULPS      table13<>+0(SB), Y3, Y5
 	VBLENDVPS   Y4, Y5, Y3, Y5
-	VPADDD      table16<>+0(SB), Y5, Y5
+	VPADDD      table15<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table14<>+0(SB), Y6, Y6
-	VSUBPS      table17<>+0(SB), Y6, Y6
-	VANDPS      table18<>+0(SB), Y4, Y4
+	VORPS       table13<>+0(SB), Y6, Y6
+	VSUBPS      table16<>+0(SB), Y6, Y6
+	VANDPS      table17<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
-	VANDPS      table19<>+0(SB), Y5, Y5
-	VPADDD      table20<>+0(SB), Y5, Y5
-	VSUBPS      table12<>+0(SB), Y5, Y6
-	VADDPS      table12<>+0(SB), Y5, Y5
+	VANDPS      table18<>+0(SB), Y5, Y5
+	VPADDD      table19<>+0(SB), Y5, Y5
+	VSUBPS      table10<>+0(SB), Y5, Y6
+	VADDPS      table10<>+0(SB), Y5, Y5
 	VDIVPS      Y5, Y6, Y5
 	VMULPS      Y5, Y5, Y6
-	VMOVUPS     table21<>+0(SB), Y7
+	VMOVUPS     table20<>+0(SB), Y7
+	VFMADD213PS table21<>+0(SB), Y6, Y7
 	VFMADD213PS table22<>+0(SB), Y6, Y7
 	VFMADD213PS table23<>+0(SB), Y6, Y7
-	VFMADD213PS table24<>+0(SB), Y6, Y7
-	VFMADD213PS table13<>+0(SB), Y6, Y7
+	VFMADD213PS table11<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table6<>+0(SB), Y4, Y5
-	VCMPPS      $0x11, table25<>+0(SB), Y3, Y4
+	VFMADD231PS table4<>+0(SB), Y4, Y5
+	VCMPPS      $0x11, table24<>+0(SB), Y3, Y4
 	VBLENDVPS   Y4, Y5, Y3, Y4
-	VCMPPS      $0x00, table0<>+0(SB), Y3, Y5
-	VBLENDVPS   Y5, table2<>+0(SB), Y4, Y4
-	VCMPPS      $0x11, table0<>+0(SB), Y3, Y3
+	VCMPPS      $0x00, table25<>+0(SB), Y3, Y5
+	VBLENDVPS   Y5, table0<>+0(SB), Y4, Y4
+	VCMPPS      $0x11, table25<>+0(SB), Y3, Y3
 	VORPS       Y3, Y4, Y3
 	MOVQ        dst_base+0(FP), DX
 	MOVQ        a_base+24(FP), BX
@@ -639,7 +499,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VMOVUPS table2<>+0(SB), Y0
+	VMOVUPS table0<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    dst_base+0(FP), DX
 	MOVQ    a_base+24(FP), BX
@@ -673,21 +533,21 @@ skip36:
 loop39:
 	VMOVUPS      (BX)(CX*4), Y2
 	VSUBPS       Y0, Y2, Y2
-	VMOVUPS      table3<>+0(SB), Y3
+	VMOVUPS      table1<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table4<>+0(SB), Y3
-	VFMADD231PS  table5<>+0(SB), Y2, Y3
-	VSUBPS       table4<>+0(SB), Y3, Y4
-	VFNMADD231PS table6<>+0(SB), Y4, Y2
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
+	VMOVUPS      table2<>+0(SB), Y3
+	VFMADD231PS  table3<>+0(SB), Y2, Y3
+	VSUBPS       table2<>+0(SB), Y3, Y4
+	VFNMADD231PS table4<>+0(SB), Y4, Y2
+	VFNMADD231PS table5<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y4
+	VFMADD213PS  table7<>+0(SB), Y2, Y4
+	VFMADD213PS  table8<>+0(SB), Y2, Y4
 	VFMADD213PS  table9<>+0(SB), Y2, Y4
 	VFMADD213PS  table10<>+0(SB), Y2, Y4
 	VFMADD213PS  table11<>+0(SB), Y2, Y4
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         DI, DX
@@ -698,33 +558,33 @@ loop39:
 
 skip38:
 	ADDQ        $0x00000001, R8
-	VCMPPS      $0x11, table15<>+0(SB), Y1, Y2
-	VMULPS      table14<>+0(SB), Y1, Y3
+	VCMPPS      $0x11, table14<>+0(SB), Y1, Y2
+	VMULPS      table13<>+0(SB), Y1, Y3
 	VBLENDVPS   Y2, Y3, Y1, Y3
-	VPADDD      table16<>+0(SB), Y3, Y3
+	VPADDD      table15<>+0(SB), Y3, Y3
 	VPSRLD      $0x17, Y3, Y4
-	VORPS       table14<>+0(SB), Y4, Y4
-	VSUBPS      table17<>+0(SB), Y4, Y4
-	VANDPS      table18<>+0(SB), Y2, Y2
+	VORPS       table13<>+0(SB), Y4, Y4
+	VSUBPS      table16<>+0(SB), Y4, Y4
+	VANDPS      table17<>+0(SB), Y2, Y2
 	VSUBPS      Y2, Y4, Y2
-	VANDPS      table19<>+0(SB), Y3, Y3
-	VPADDD      table20<>+0(SB), Y3, Y3
-	VSUBPS      table12<>+0(SB), Y3, Y4
-	VADDPS      table12<>+0(SB), Y3, Y3
+	VANDPS      table18<>+0(SB), Y3, Y3
+	VPADDD      table19<>+0(SB), Y3, Y3
+	VSUBPS      table10<>+0(SB), Y3, Y4
+	VADDPS      table10<>+0(SB), Y3, Y3
 	VDIVPS      Y3, Y4, Y3
 	VMULPS      Y3, Y3, Y4
-	VMOVUPS     table21<>+0(SB), Y5
+	VMOVUPS     table20<>+0(SB), Y5
+	VFMADD213PS table21<>+0(SB), Y4, Y5
 	VFMADD213PS table22<>+0(SB), Y4, Y5
 	VFMADD213PS table23<>+0(SB), Y4, Y5
-	VFMADD213PS table24<>+0(SB), Y4, Y5
-	VFMADD213PS table13<>+0(SB), Y4, Y5
+	VFMADD213PS table11<>+0(SB), Y4, Y5
 	VMULPS      Y5, Y3, Y3
-	VFMADD231PS table6<>+0(SB), Y2, Y3
-	VCMPPS      $0x11, table25<>+0(SB), Y1, Y2
+	VFMADD231PS table4<>+0(SB), Y2, Y3
+	VCMPPS      $0x11, table24<>+0(SB), Y1, Y2
 	VBLENDVPS   Y2, Y3, Y1, Y2
-	VCMPPS      $0x00, table0<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, table2<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, table0<>+0(SB), Y1, Y1
+	VCMPPS      $0x00, table25<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, table0<>+0(SB), Y2, Y2
+	VCMPPS      $0x11, table25<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	MOVQ        dst_base+0(FP), DX
 	MOVQ        a_base+24(FP), BX
@@ -755,10 +615,10 @@ skip40:
 skip34:
 	ADDQ    $0x00000008, AX
 	JEQ     skip42
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
-	VMOVUPS table2<>+0(SB), Y1
+	VMOVUPS table0<>+0(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    a_base+24(FP), DX
@@ -792,21 +652,21 @@ skip43:
 loop46:
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VSUBPS       Y1, Y3, Y3
-	VMOVUPS      table3<>+0(SB), Y4
+	VMOVUPS      table1<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table4<>+0(SB), Y4
-	VFMADD231PS  table5<>+0(SB), Y3, Y4
-	VSUBPS       table4<>+0(SB), Y4, Y5
-	VFNMADD231PS table6<>+0(SB), Y5, Y3
-	VFNMADD231PS table7<>+0(SB), Y5, Y3
+	VMOVUPS      table2<>+0(SB), Y4
+	VFMADD231PS  table3<>+0(SB), Y3, Y4
+	VSUBPS       table2<>+0(SB), Y4, Y5
+	VFNMADD231PS table4<>+0(SB), Y5, Y3
+	VFNMADD231PS table5<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table8<>+0(SB), Y5
+	VMOVUPS      table6<>+0(SB), Y5
+	VFMADD213PS  table7<>+0(SB), Y3, Y5
+	VFMADD213PS  table8<>+0(SB), Y3, Y5
 	VFMADD213PS  table9<>+0(SB), Y3, Y5
 	VFMADD213PS  table10<>+0(SB), Y3, Y5
 	VFMADD213PS  table11<>+0(SB), Y3, Y5
-	VFMADD213PS  table12<>+0(SB), Y3, Y5
-	VFMADD213PS  table13<>+0(SB), Y3, Y5
-	VFMADD213PS  table13<>+0(SB), Y3, Y5
+	VFMADD213PS  table11<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
 	VADDPS       Y3, Y2, Y2
 	ADDQ         SI, AX
@@ -817,33 +677,33 @@ loop46:
 
 skip45:
 	ADDQ        $0x00000001, DI
-	VCMPPS      $0x11, table15<>+0(SB), Y2, Y3
-	VMULPS      table14<>+0(SB), Y2, Y4
+	VCMPPS      $0x11, table14<>+0(SB), Y2, Y3
+	VMULPS      table13<>+0(SB), Y2, Y4
 	VBLENDVPS   Y3, Y4, Y2, Y4
-	VPADDD      table16<>+0(SB), Y4, Y4
+	VPADDD      table15<>+0(SB), Y4, Y4
 	VPSRLD      $0x17, Y4, Y5
-	VORPS       table14<>+0(SB), Y5, Y5
-	VSUBPS      table17<>+0(SB), Y5, Y5
-	VANDPS      table18<>+0(SB), Y3, Y3
+	VORPS       table13<>+0(SB), Y5, Y5
+	VSUBPS      table16<>+0(SB), Y5, Y5
+	VANDPS      table17<>+0(SB), Y3, Y3
 	VSUBPS      Y3, Y5, Y3
-	VANDPS      table19<>+0(SB), Y4, Y4
-	VPADDD      table20<>+0(SB), Y4, Y4
-	VSUBPS      table12<>+0(SB), Y4, Y5
-	VADDPS      table12<>+0(SB), Y4, Y4
+	VANDPS      table18<>+0(SB), Y4, Y4
+	VPADDD      table19<>+0(SB), Y4, Y4
+	VSUBPS      table10<>+0(SB), Y4, Y5
+	VADDPS      table10<>+0(SB), Y4, Y4
 	VDIVPS      Y4, Y5, Y4
 	VMULPS      Y4, Y4, Y5
-	VMOVUPS     table21<>+0(SB), Y6
+	VMOVUPS     table20<>+0(SB), Y6
+	VFMADD213PS table21<>+0(SB), Y5, Y6
 	VFMADD213PS table22<>+0(SB), Y5, Y6
 	VFMADD213PS table23<>+0(SB), Y5, Y6
-	VFMADD213PS table24<>+0(SB), Y5, Y6
-	VFMADD213PS table13<>+0(SB), Y5, Y6
+	VFMADD213PS table11<>+0(SB), Y5, Y6
 	VMULPS      Y6, Y4, Y4
-	VFMADD231PS table6<>+0(SB), Y3, Y4
-	VCMPPS      $0x11, table25<>+0(SB), Y2, Y3
+	VFMADD231PS table4<>+0(SB), Y3, Y4
+	VCMPPS      $0x11, table24<>+0(SB), Y2, Y3
 	VBLENDVPS   Y3, Y4, Y2, Y3
-	VCMPPS      $0x00, table0<>+0(SB), Y2, Y4
-	VBLENDVPS   Y4, table2<>+0(SB), Y3, Y3
-	VCMPPS      $0x11, table0<>+0(SB), Y2, Y2
+	VCMPPS      $0x00, table25<>+0(SB), Y2, Y4
+	VBLENDVPS   Y4, table0<>+0(SB), Y3, Y3
+	VCMPPS      $0x11, table25<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
 	MOVQ        dst_base+0(FP), AX
 	MOVQ        a_base+24(FP), DX
@@ -873,148 +733,164 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA table2<>+0(SB)/8, $0xff800000ff800000
-DATA table2<>+8(SB)/8, $0xff800000ff800000
-DATA table2<>+16(SB)/8, $0xff800000ff800000
-DATA table2<>+24(SB)/8, $0xff800000ff800000
+DATA table0<>+0(SB)/8, $0xff800000ff800000
+DATA table0<>+8(SB)/8, $0xff800000ff800000
+DATA table0<>+16(SB)/8, $0xff800000ff800000
+DATA table0<>+24(SB)/8, $0xff800000ff800000
+GLOBL table0<>(SB), RODATA|NOPTR, $32
+
+DATA table1<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+24(SB)/8, $0xc2ae999ac2ae999a
+GLOBL table1<>(SB), RODATA|NOPTR, $32
+
+DATA table2<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+24(SB)/8, $0x4b40007e4b40007e
 GLOBL table2<>(SB), RODATA|NOPTR, $32
 
-DATA table3<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table3<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table3<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table3<>+24(SB)/8, $0xc2ae999ac2ae999a
+DATA table3<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL table3<>(SB), RODATA|NOPTR, $32
 
-DATA table4<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table4<>+24(SB)/8, $0x4b40007e4b40007e
+DATA table4<>+0(SB)/8, $0x3f3172183f317218
+DATA table4<>+8(SB)/8, $0x3f3172183f317218
+DATA table4<>+16(SB)/8, $0x3f3172183f317218
+DATA table4<>+24(SB)/8, $0x3f3172183f317218
 GLOBL table4<>(SB), RODATA|NOPTR, $32
 
-DATA table5<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table5<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table5<>+0(SB)/8, $0xb102e308b102e308
+DATA table5<>+8(SB)/8, $0xb102e308b102e308
+DATA table5<>+16(SB)/8, $0xb102e308b102e308
+DATA table5<>+24(SB)/8, $0xb102e308b102e308
 GLOBL table5<>(SB), RODATA|NOPTR, $32
 
-DATA table6<>+0(SB)/8, $0x3f3172183f317218
-DATA table6<>+8(SB)/8, $0x3f3172183f317218
-DATA table6<>+16(SB)/8, $0x3f3172183f317218
-DATA table6<>+24(SB)/8, $0x3f3172183f317218
+DATA table6<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+24(SB)/8, $0x3b36a18d3b36a18d
 GLOBL table6<>(SB), RODATA|NOPTR, $32
 
-DATA table7<>+0(SB)/8, $0xb102e308b102e308
-DATA table7<>+8(SB)/8, $0xb102e308b102e308
-DATA table7<>+16(SB)/8, $0xb102e308b102e308
-DATA table7<>+24(SB)/8, $0xb102e308b102e308
+DATA table7<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+24(SB)/8, $0x3c8905b33c8905b3
 GLOBL table7<>(SB), RODATA|NOPTR, $32
 
-DATA table8<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table8<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table8<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table8<>+24(SB)/8, $0x3b36a18d3b36a18d
+DATA table8<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+24(SB)/8, $0x3daaaa753daaaa75
 GLOBL table8<>(SB), RODATA|NOPTR, $32
 
-DATA table9<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table9<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table9<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table9<>+24(SB)/8, $0x3c8905b33c8905b3
+DATA table9<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
 GLOBL table9<>(SB), RODATA|NOPTR, $32
 
-DATA table10<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table10<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table10<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table10<>+24(SB)/8, $0x3daaaa753daaaa75
+DATA table10<>+0(SB)/8, $0x3f8000003f800000
+DATA table10<>+8(SB)/8, $0x3f8000003f800000
+DATA table10<>+16(SB)/8, $0x3f8000003f800000
+DATA table10<>+24(SB)/8, $0x3f8000003f800000
 GLOBL table10<>(SB), RODATA|NOPTR, $32
 
-DATA table11<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table11<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table11<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table11<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table11<>+0(SB)/8, $0x4000000040000000
+DATA table11<>+8(SB)/8, $0x4000000040000000
+DATA table11<>+16(SB)/8, $0x4000000040000000
+DATA table11<>+24(SB)/8, $0x4000000040000000
 GLOBL table11<>(SB), RODATA|NOPTR, $32
 
-DATA table12<>+0(SB)/8, $0x3f8000003f800000
-DATA table12<>+8(SB)/8, $0x3f8000003f800000
-DATA table12<>+16(SB)/8, $0x3f8000003f800000
-DATA table12<>+24(SB)/8, $0x3f8000003f800000
-GLOBL table12<>(SB), RODATA|NOPTR, $32
+DATA table12<>+0(SB)/8, $0xffffffffffffffff
+DATA table12<>+8(SB)/8, $0xffffffffffffffff
+DATA table12<>+16(SB)/8, $0xffffffffffffffff
+DATA table12<>+24(SB)/8, $0xffffffffffffffff
+DATA table12<>+32(SB)/8, $0x0000000000000000
+DATA table12<>+40(SB)/8, $0x0000000000000000
+DATA table12<>+48(SB)/8, $0x0000000000000000
+DATA table12<>+56(SB)/8, $0x0000000000000000
+GLOBL table12<>(SB), RODATA|NOPTR, $64
 
-DATA table13<>+0(SB)/8, $0x4000000040000000
-DATA table13<>+8(SB)/8, $0x4000000040000000
-DATA table13<>+16(SB)/8, $0x4000000040000000
-DATA table13<>+24(SB)/8, $0x4000000040000000
+DATA table13<>+0(SB)/8, $0x4b0000004b000000
+DATA table13<>+8(SB)/8, $0x4b0000004b000000
+DATA table13<>+16(SB)/8, $0x4b0000004b000000
+DATA table13<>+24(SB)/8, $0x4b0000004b000000
 GLOBL table13<>(SB), RODATA|NOPTR, $32
 
-DATA table14<>+0(SB)/8, $0x4b0000004b000000
-DATA table14<>+8(SB)/8, $0x4b0000004b000000
-DATA table14<>+16(SB)/8, $0x4b0000004b000000
-DATA table14<>+24(SB)/8, $0x4b0000004b000000
+DATA table14<>+0(SB)/8, $0x0080000000800000
+DATA table14<>+8(SB)/8, $0x0080000000800000
+DATA table14<>+16(SB)/8, $0x0080000000800000
+DATA table14<>+24(SB)/8, $0x0080000000800000
 GLOBL table14<>(SB), RODATA|NOPTR, $32
 
-DATA table15<>+0(SB)/8, $0x0080000000800000
-DATA table15<>+8(SB)/8, $0x0080000000800000
-DATA table15<>+16(SB)/8, $0x0080000000800000
-DATA table15<>+24(SB)/8, $0x0080000000800000
+DATA table15<>+0(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+8(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+16(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+24(SB)/8, $0x004afb0d004afb0d
 GLOBL table15<>(SB), RODATA|NOPTR, $32
 
-DATA table16<>+0(SB)/8, $0x004afb0d004afb0d
-DATA table16<>+8(SB)/8, $0x004afb0d004afb0d
-DATA table16<>+16(SB)/8, $0x004afb0d004afb0d
-DATA table16<>+24(SB)/8, $0x004afb0d004afb0d
+DATA table16<>+0(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+8(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+16(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+24(SB)/8, $0x4b00007f4b00007f
 GLOBL table16<>(SB), RODATA|NOPTR, $32
 
-DATA table17<>+0(SB)/8, $0x4b00007f4b00007f
-DATA table17<>+8(SB)/8, $0x4b00007f4b00007f
-DATA table17<>+16(SB)/8, $0x4b00007f4b00007f
-DATA table17<>+24(SB)/8, $0x4b00007f4b00007f
+DATA table17<>+0(SB)/8, $0x41b8000041b80000
+DATA table17<>+8(SB)/8, $0x41b8000041b80000
+DATA table17<>+16(SB)/8, $0x41b8000041b80000
+DATA table17<>+24(SB)/8, $0x41b8000041b80000
 GLOBL table17<>(SB), RODATA|NOPTR, $32
 
-DATA table18<>+0(SB)/8, $0x41b8000041b80000
-DATA table18<>+8(SB)/8, $0x41b8000041b80000
-DATA table18<>+16(SB)/8, $0x41b8000041b80000
-DATA table18<>+24(SB)/8, $0x41b8000041b80000
+DATA table18<>+0(SB)/8, $0x007fffff007fffff
+DATA table18<>+8(SB)/8, $0x007fffff007fffff
+DATA table18<>+16(SB)/8, $0x007fffff007fffff
+DATA table18<>+24(SB)/8, $0x007fffff007fffff
 GLOBL table18<>(SB), RODATA|NOPTR, $32
 
-DATA table19<>+0(SB)/8, $0x007fffff007fffff
-DATA table19<>+8(SB)/8, $0x007fffff007fffff
-DATA table19<>+16(SB)/8, $0x007fffff007fffff
-DATA table19<>+24(SB)/8, $0x007fffff007fffff
+DATA table19<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+24(SB)/8, $0x3f3504f33f3504f3
 GLOBL table19<>(SB), RODATA|NOPTR, $32
 
-DATA table20<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA table20<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA table20<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA table20<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA table20<>+0(SB)/8, $0x3e638e393e638e39
+DATA table20<>+8(SB)/8, $0x3e638e393e638e39
+DATA table20<>+16(SB)/8, $0x3e638e393e638e39
+DATA table20<>+24(SB)/8, $0x3e638e393e638e39
 GLOBL table20<>(SB), RODATA|NOPTR, $32
 
-DATA table21<>+0(SB)/8, $0x3e638e393e638e39
-DATA table21<>+8(SB)/8, $0x3e638e393e638e39
-DATA table21<>+16(SB)/8, $0x3e638e393e638e39
-DATA table21<>+24(SB)/8, $0x3e638e393e638e39
+DATA table21<>+0(SB)/8, $0x3e9249253e924925
+DATA table21<>+8(SB)/8, $0x3e9249253e924925
+DATA table21<>+16(SB)/8, $0x3e9249253e924925
+DATA table21<>+24(SB)/8, $0x3e9249253e924925
 GLOBL table21<>(SB), RODATA|NOPTR, $32
 
-DATA table22<>+0(SB)/8, $0x3e9249253e924925
-DATA table22<>+8(SB)/8, $0x3e9249253e924925
-DATA table22<>+16(SB)/8, $0x3e9249253e924925
-DATA table22<>+24(SB)/8, $0x3e9249253e924925
+DATA table22<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+24(SB)/8, $0x3ecccccd3ecccccd
 GLOBL table22<>(SB), RODATA|NOPTR, $32
 
-DATA table23<>+0(SB)/8, $0x3ecccccd3ecccccd
-DATA table23<>+8(SB)/8, $0x3ecccccd3ecccccd
-DATA table23<>+16(SB)/8, $0x3ecccccd3ecccccd
-DATA table23<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA table23<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+24(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL table23<>(SB), RODATA|NOPTR, $32
 
-DATA table24<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table24<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table24<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table24<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table24<>+0(SB)/8, $0x7f8000007f800000
+DATA table24<>+8(SB)/8, $0x7f8000007f800000
+DATA table24<>+16(SB)/8, $0x7f8000007f800000
+DATA table24<>+24(SB)/8, $0x7f8000007f800000
 GLOBL table24<>(SB), RODATA|NOPTR, $32
 
-DATA table25<>+0(SB)/8, $0x7f8000007f800000
-DATA table25<>+8(SB)/8, $0x7f8000007f800000
-DATA table25<>+16(SB)/8, $0x7f8000007f800000
-DATA table25<>+24(SB)/8, $0x7f8000007f800000
+DATA table25<>+0(SB)/8, $0x0000000000000000
+DATA table25<>+8(SB)/8, $0x0000000000000000
+DATA table25<>+16(SB)/8, $0x0000000000000000
+DATA table25<>+24(SB)/8, $0x0000000000000000
 GLOBL table25<>(SB), RODATA|NOPTR, $32
 
 // func softmaxColumnsF64(dst []float64, a []float64, b []float64, rows int, columns int, stride int, log int)
@@ -1256,7 +1132,7 @@ skip17:
 skip11:
 	ADDQ    $0x00000004, AX
 	JEQ     skip19
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VMOVUPD table26<>+0(SB), Y1
@@ -1480,9 +1356,9 @@ skip30:
 	VFMADD231PD table61<>+0(SB), Y4, Y5
 	VCMPPD      $0x11, table62<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, Y5, Y2, Y4
-	VCMPPD      $0x00, table0<>+0(SB), Y2, Y5
+	VCMPPD      $0x00, table25<>+0(SB), Y2, Y5
 	VBLENDVPD   Y5, table26<>+0(SB), Y4, Y4
-	VCMPPD      $0x11, table0<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, table25<>+0(SB), Y2, Y2
 	VORPD       Y2, Y4, Y2
 	VCMPPD      $0x11, table45<>+0(SB), Y3, Y4
 	VMULPD      table44<>+0(SB), Y3, Y5
@@ -1514,9 +1390,9 @@ skip30:
 	VFMADD231PD table61<>+0(SB), Y4, Y5
 	VCMPPD      $0x11, table62<>+0(SB), Y3, Y4
 	VBLENDVPD   Y4, Y5, Y3, Y4
-	VCMPPD      $0x00, table0<>+0(SB), Y3, Y5
+	VCMPPD      $0x00, table25<>+0(SB), Y3, Y5
 	VBLENDVPD   Y5, table26<>+0(SB), Y4, Y4
-	VCMPPD      $0x11, table0<>+0(SB), Y3, Y3
+	VCMPPD      $0x11, table25<>+0(SB), Y3, Y3
 	VORPD       Y3, Y4, Y3
 	MOVQ        dst_base+0(FP), DX
 	MOVQ        a_base+24(FP), BX
@@ -1648,9 +1524,9 @@ skip38:
 	VFMADD231PD table61<>+0(SB), Y2, Y3
 	VCMPPD      $0x11, table62<>+0(SB), Y1, Y2
 	VBLENDVPD   Y2, Y3, Y1, Y2
-	VCMPPD      $0x00, table0<>+0(SB), Y1, Y3
+	VCMPPD      $0x00, table25<>+0(SB), Y1, Y3
 	VBLENDVPD   Y3, table26<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, table0<>+0(SB), Y1, Y1
+	VCMPPD      $0x11, table25<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	MOVQ        dst_base+0(FP), DX
 	MOVQ        a_base+24(FP), BX
@@ -1681,7 +1557,7 @@ skip40:
 skip34:
 	ADDQ    $0x00000004, AX
 	JEQ     skip42
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VMOVUPD table26<>+0(SB), Y1
@@ -1778,9 +1654,9 @@ skip45:
 	VFMADD231PD table61<>+0(SB), Y3, Y4
 	VCMPPD      $0x11, table62<>+0(SB), Y2, Y3
 	VBLENDVPD   Y3, Y4, Y2, Y3
-	VCMPPD      $0x00, table0<>+0(SB), Y2, Y4
+	VCMPPD      $0x00, table25<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, table26<>+0(SB), Y3, Y3
-	VCMPPD      $0x11, table0<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, table25<>+0(SB), Y2, Y2
 	VORPD       Y2, Y3, Y2
 	MOVQ        dst_base+0(FP), AX
 	MOVQ        a_base+24(FP), DX
@@ -2160,7 +2036,7 @@ skip13:
 skip9:
 	ADDQ    $0x00000008, AX
 	JEQ     skip15
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
 	VXORPS  Y1, Y1, Y1
@@ -2255,36 +2131,36 @@ skip22:
 loop25:
 	VMOVUPS      (SI)(CX*4), Y2
 	VMOVUPS      32(SI)(CX*4), Y4
-	VMOVUPS      table3<>+0(SB), Y3
-	VMOVUPS      table3<>+0(SB), Y5
+	VMOVUPS      table1<>+0(SB), Y3
+	VMOVUPS      table1<>+0(SB), Y5
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y4, Y5, Y5
-	VMOVUPS      table4<>+0(SB), Y3
-	VMOVUPS      table4<>+0(SB), Y6
-	VFMADD231PS  table5<>+0(SB), Y2, Y3
-	VFMADD231PS  table5<>+0(SB), Y5, Y6
-	VSUBPS       table4<>+0(SB), Y3, Y4
-	VSUBPS       table4<>+0(SB), Y6, Y7
-	VFNMADD231PS table6<>+0(SB), Y4, Y2
-	VFNMADD231PS table6<>+0(SB), Y7, Y5
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
-	VFNMADD231PS table7<>+0(SB), Y7, Y5
+	VMOVUPS      table2<>+0(SB), Y3
+	VMOVUPS      table2<>+0(SB), Y6
+	VFMADD231PS  table3<>+0(SB), Y2, Y3
+	VFMADD231PS  table3<>+0(SB), Y5, Y6
+	VSUBPS       table2<>+0(SB), Y3, Y4
+	VSUBPS       table2<>+0(SB), Y6, Y7
+	VFNMADD231PS table4<>+0(SB), Y4, Y2
+	VFNMADD231PS table4<>+0(SB), Y7, Y5
+	VFNMADD231PS table5<>+0(SB), Y4, Y2
+	VFNMADD231PS table5<>+0(SB), Y7, Y5
 	VPSLLD       $0x17, Y3, Y3
 	VPSLLD       $0x17, Y6, Y6
-	VMOVUPS      table8<>+0(SB), Y4
-	VMOVUPS      table8<>+0(SB), Y7
+	VMOVUPS      table6<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y7
+	VFMADD213PS  table7<>+0(SB), Y2, Y4
+	VFMADD213PS  table7<>+0(SB), Y5, Y7
+	VFMADD213PS  table8<>+0(SB), Y2, Y4
+	VFMADD213PS  table8<>+0(SB), Y5, Y7
 	VFMADD213PS  table9<>+0(SB), Y2, Y4
 	VFMADD213PS  table9<>+0(SB), Y5, Y7
 	VFMADD213PS  table10<>+0(SB), Y2, Y4
 	VFMADD213PS  table10<>+0(SB), Y5, Y7
 	VFMADD213PS  table11<>+0(SB), Y2, Y4
 	VFMADD213PS  table11<>+0(SB), Y5, Y7
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table12<>+0(SB), Y5, Y7
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y5, Y7
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y5, Y7
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y5, Y7
 	VMULPS       Y3, Y4, Y2
 	VMULPS       Y6, Y7, Y4
 	VMOVUPS      (BX)(CX*4), Y3
@@ -2345,21 +2221,21 @@ skip28:
 
 loop31:
 	VMOVUPS      (SI)(CX*4), Y1
-	VMOVUPS      table3<>+0(SB), Y2
+	VMOVUPS      table1<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table4<>+0(SB), Y2
-	VFMADD231PS  table5<>+0(SB), Y1, Y2
-	VSUBPS       table4<>+0(SB), Y2, Y3
-	VFNMADD231PS table6<>+0(SB), Y3, Y1
-	VFNMADD231PS table7<>+0(SB), Y3, Y1
+	VMOVUPS      table2<>+0(SB), Y2
+	VFMADD231PS  table3<>+0(SB), Y1, Y2
+	VSUBPS       table2<>+0(SB), Y2, Y3
+	VFNMADD231PS table4<>+0(SB), Y3, Y1
+	VFNMADD231PS table5<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table8<>+0(SB), Y3
+	VMOVUPS      table6<>+0(SB), Y3
+	VFMADD213PS  table7<>+0(SB), Y1, Y3
+	VFMADD213PS  table8<>+0(SB), Y1, Y3
 	VFMADD213PS  table9<>+0(SB), Y1, Y3
 	VFMADD213PS  table10<>+0(SB), Y1, Y3
 	VFMADD213PS  table11<>+0(SB), Y1, Y3
-	VFMADD213PS  table12<>+0(SB), Y1, Y3
-	VFMADD213PS  table13<>+0(SB), Y1, Y3
-	VFMADD213PS  table13<>+0(SB), Y1, Y3
+	VFMADD213PS  table11<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
 	VMOVUPS      (BX)(CX*4), Y2
 	VMOVUPS      Y2, Y2
@@ -2380,7 +2256,7 @@ skip30:
 skip26:
 	ADDQ    $0x00000008, AX
 	JEQ     skip32
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPS 32(DX)(AX*4), Y0
 	VXORPS  Y1, Y1, Y1
@@ -2415,21 +2291,21 @@ skip33:
 
 loop36:
 	VMASKMOVPS   (BX)(CX*4), Y0, Y2
-	VMOVUPS      table3<>+0(SB), Y3
+	VMOVUPS      table1<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table4<>+0(SB), Y3
-	VFMADD231PS  table5<>+0(SB), Y2, Y3
-	VSUBPS       table4<>+0(SB), Y3, Y4
-	VFNMADD231PS table6<>+0(SB), Y4, Y2
-	VFNMADD231PS table7<>+0(SB), Y4, Y2
+	VMOVUPS      table2<>+0(SB), Y3
+	VFMADD231PS  table3<>+0(SB), Y2, Y3
+	VSUBPS       table2<>+0(SB), Y3, Y4
+	VFNMADD231PS table4<>+0(SB), Y4, Y2
+	VFNMADD231PS table5<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y4
+	VFMADD213PS  table7<>+0(SB), Y2, Y4
+	VFMADD213PS  table8<>+0(SB), Y2, Y4
 	VFMADD213PS  table9<>+0(SB), Y2, Y4
 	VFMADD213PS  table10<>+0(SB), Y2, Y4
 	VFMADD213PS  table11<>+0(SB), Y2, Y4
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
+	VFMADD213PS  table11<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VMASKMOVPS   (DX)(CX*4), Y0, Y3
 	VMOVUPS      Y3, Y3
@@ -2577,7 +2453,7 @@ skip13:
 skip9:
 	ADDQ    $0x00000004, AX
 	JEQ     skip15
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VXORPS  Y1, Y1, Y1
@@ -2812,7 +2688,7 @@ skip30:
 skip26:
 	ADDQ    $0x00000004, AX
 	JEQ     skip32
-	LEAQ    table1<>+0(SB), DX
+	LEAQ    table12<>+0(SB), DX
 	NEGQ    AX
 	VMOVUPD 32(DX)(AX*8), Y0
 	VXORPS  Y1, Y1, Y1
@@ -2944,7 +2820,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000008, DX
 	JEQ        skip5
-	LEAQ       table1<>+0(SB), SI
+	LEAQ       table12<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y0
 	VMASKMOVPS (CX)(BX*4), Y0, Y1
@@ -3016,7 +2892,7 @@ loop4:
 skip3:
 	ADDQ       $0x00000004, DX
 	JEQ        skip5
-	LEAQ       table1<>+0(SB), SI
+	LEAQ       table12<>+0(SB), SI
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y0
 	VMASKMOVPD (CX)(BX*8), Y0, Y1

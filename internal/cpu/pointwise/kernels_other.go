@@ -4,10 +4,6 @@
 
 package pointwise
 
-func whereVector[T float32 | float64](dst, condition, yes, no []T) {
-	panic("no vector kernels on this platform")
-}
-
 func softmaxColumnsVector[T float32 | float64](dst, a, b []T, rows, columns, stride, log int) {
 	panic("no vector kernels on this platform")
 }

@@ -4,148 +4,6 @@
 
 #include "textflag.h"
 
-// func whereWideF32(dst []float32, condition []float32, yes []float32, no []float32)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·whereWideF32(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ condition_base+24(FP), CX
-	MOVQ yes_base+48(FP), DX
-	MOVQ no_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	XORQ DI, DI
-	SUBQ $0x00000020, SI
-	JLT  skip1
-
-loop2:
-	VMOVUPS     (CX)(DI*4), Z0
-	VMOVUPS     64(CX)(DI*4), Z1
-	VCMPPS.BCST $0x04, table0<>+0(SB), Z0, K1
-	VCMPPS.BCST $0x04, table0<>+0(SB), Z1, K2
-	VMOVUPS     (DX)(DI*4), Z0
-	VMOVUPS     64(DX)(DI*4), Z2
-	VMOVUPS     (BX)(DI*4), Z1
-	VMOVUPS     64(BX)(DI*4), Z3
-	VMOVUPS     Z1, Z1
-	VMOVUPS     Z3, Z3
-	VMOVUPS     Z0, K1, Z1
-	VMOVUPS     Z2, K2, Z3
-	VMOVUPS     Z1, (AX)(DI*4)
-	VMOVUPS     Z3, 64(AX)(DI*4)
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000020, SI
-	JGE         loop2
-
-skip1:
-	ADDQ $0x00000020, SI
-	SUBQ $0x00000010, SI
-	JLT  skip3
-
-loop4:
-	VMOVUPS     (CX)(DI*4), Z0
-	VCMPPS.BCST $0x04, table0<>+0(SB), Z0, K1
-	VMOVUPS     (DX)(DI*4), Z0
-	VMOVUPS     (BX)(DI*4), Z1
-	VMOVUPS     Z1, Z1
-	VMOVUPS     Z0, K1, Z1
-	VMOVUPS     Z1, (AX)(DI*4)
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000010, SI
-	JGE         loop4
-
-skip3:
-	ADDQ        $0x00000010, SI
-	JEQ         skip5
-	MOVQ        $-1, R8
-	BZHIQ       SI, R8, R8
-	KMOVW       R8, K1
-	VMOVUPS.Z   (CX)(DI*4), K1, Z0
-	VCMPPS.BCST $0x04, table0<>+0(SB), Z0, K2
-	VMOVUPS.Z   (DX)(DI*4), K1, Z0
-	VMOVUPS.Z   (BX)(DI*4), K1, Z1
-	VMOVUPS     Z1, Z1
-	VMOVUPS     Z0, K2, Z1
-	VMOVUPS     Z1, K1, (AX)(DI*4)
-
-skip5:
-	VZEROUPPER
-	RET
-
-DATA table0<>+0(SB)/8, $0x0000000000000000
-DATA table0<>+8(SB)/8, $0x0000000000000000
-DATA table0<>+16(SB)/8, $0x0000000000000000
-DATA table0<>+24(SB)/8, $0x0000000000000000
-DATA table0<>+32(SB)/8, $0x0000000000000000
-DATA table0<>+40(SB)/8, $0x0000000000000000
-DATA table0<>+48(SB)/8, $0x0000000000000000
-DATA table0<>+56(SB)/8, $0x0000000000000000
-GLOBL table0<>(SB), RODATA|NOPTR, $64
-
-// func whereWideF64(dst []float64, condition []float64, yes []float64, no []float64)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·whereWideF64(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ condition_base+24(FP), CX
-	MOVQ yes_base+48(FP), DX
-	MOVQ no_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	XORQ DI, DI
-	SUBQ $0x00000010, SI
-	JLT  skip1
-
-loop2:
-	VMOVUPD     (CX)(DI*8), Z0
-	VMOVUPD     64(CX)(DI*8), Z1
-	VCMPPD.BCST $0x04, table0<>+0(SB), Z0, K1
-	VCMPPD.BCST $0x04, table0<>+0(SB), Z1, K2
-	VMOVUPD     (DX)(DI*8), Z0
-	VMOVUPD     64(DX)(DI*8), Z2
-	VMOVUPD     (BX)(DI*8), Z1
-	VMOVUPD     64(BX)(DI*8), Z3
-	VMOVUPD     Z1, Z1
-	VMOVUPD     Z3, Z3
-	VMOVUPD     Z0, K1, Z1
-	VMOVUPD     Z2, K2, Z3
-	VMOVUPD     Z1, (AX)(DI*8)
-	VMOVUPD     Z3, 64(AX)(DI*8)
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000010, SI
-	JGE         loop2
-
-skip1:
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000008, SI
-	JLT  skip3
-
-loop4:
-	VMOVUPD     (CX)(DI*8), Z0
-	VCMPPD.BCST $0x04, table0<>+0(SB), Z0, K1
-	VMOVUPD     (DX)(DI*8), Z0
-	VMOVUPD     (BX)(DI*8), Z1
-	VMOVUPD     Z1, Z1
-	VMOVUPD     Z0, K1, Z1
-	VMOVUPD     Z1, (AX)(DI*8)
-	ADDQ        $0x00000008, DI
-	SUBQ        $0x00000008, SI
-	JGE         loop4
-
-skip3:
-	ADDQ        $0x00000008, SI
-	JEQ         skip5
-	MOVQ        $-1, R8
-	BZHIQ       SI, R8, R8
-	KMOVW       R8, K1
-	VMOVUPD.Z   (CX)(DI*8), K1, Z0
-	VCMPPD.BCST $0x04, table0<>+0(SB), Z0, K2
-	VMOVUPD.Z   (DX)(DI*8), K1, Z0
-	VMOVUPD.Z   (BX)(DI*8), K1, Z1
-	VMOVUPD     Z1, Z1
-	VMOVUPD     Z0, K2, Z1
-	VMOVUPD     Z1, K1, (AX)(DI*8)
-
-skip5:
-	VZEROUPPER
-	RET
-
 // func softmaxColumnsWideF32(dst []float32, a []float32, b []float32, rows int, columns int, stride int, log int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·softmaxColumnsWideF32(SB), NOSPLIT, $0-104
@@ -158,8 +16,8 @@ TEXT ·softmaxColumnsWideF32(SB), NOSPLIT, $0-104
 	JLT  skip3
 
 loop4:
-	VBROADCASTSS table1<>+0(SB), Z0
-	VBROADCASTSS table1<>+0(SB), Z1
+	VBROADCASTSS table0<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -198,24 +56,26 @@ loop8:
 	VMOVUPS           64(BX)(CX*4), Z5
 	VSUBPS            Z0, Z4, Z4
 	VSUBPS            Z1, Z5, Z6
-	VBROADCASTSS      table2<>+0(SB), Z5
-	VBROADCASTSS      table2<>+0(SB), Z7
+	VBROADCASTSS      table1<>+0(SB), Z5
+	VBROADCASTSS      table1<>+0(SB), Z7
 	VMAXPS            Z4, Z5, Z4
 	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table3<>+0(SB), Z5
-	VBROADCASTSS      table3<>+0(SB), Z8
-	VFMADD231PS.BCST  table4<>+0(SB), Z4, Z5
-	VFMADD231PS.BCST  table4<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table3<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table3<>+0(SB), Z8, Z9
+	VBROADCASTSS      table2<>+0(SB), Z5
+	VBROADCASTSS      table2<>+0(SB), Z8
+	VFMADD231PS.BCST  table3<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST  table3<>+0(SB), Z7, Z8
+	VSUBPS.BCST       table2<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table2<>+0(SB), Z8, Z9
+	VFNMADD231PS.BCST table4<>+0(SB), Z6, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z9, Z7
 	VFNMADD231PS.BCST table5<>+0(SB), Z6, Z4
 	VFNMADD231PS.BCST table5<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
 	VPSLLD            $0x17, Z5, Z5
 	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table7<>+0(SB), Z6
-	VBROADCASTSS      table7<>+0(SB), Z9
+	VBROADCASTSS      table6<>+0(SB), Z6
+	VBROADCASTSS      table6<>+0(SB), Z9
+	VFMADD213PS.BCST  table7<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table7<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table8<>+0(SB), Z4, Z6
 	VFMADD213PS.BCST  table8<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table9<>+0(SB), Z4, Z6
@@ -224,10 +84,8 @@ loop8:
 	VFMADD213PS.BCST  table10<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
 	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
 	VMULPS            Z5, Z6, Z4
 	VMULPS            Z8, Z9, Z5
 	VADDPS            Z4, Z2, Z2
@@ -242,9 +100,9 @@ loop8:
 
 skip7:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSS table11<>+0(SB), Z0
+	VBROADCASTSS table10<>+0(SB), Z0
 	VDIVPS       Z2, Z0, Z0
-	VBROADCASTSS table11<>+0(SB), Z1
+	VBROADCASTSS table10<>+0(SB), Z1
 	VDIVPS       Z3, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -280,7 +138,7 @@ skip3:
 	JLT  skip11
 
 loop12:
-	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -314,21 +172,21 @@ skip13:
 loop16:
 	VMOVUPS           (BX)(CX*4), Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table1<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VFMADD231PS.BCST  table3<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD213PS.BCST  table7<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	VMOVUPS           Z2, (DX)(CX*4)
@@ -340,7 +198,7 @@ loop16:
 
 skip15:
 	ADDQ         $0x00000001, R8
-	VBROADCASTSS table11<>+0(SB), Z0
+	VBROADCASTSS table10<>+0(SB), Z0
 	VDIVPS       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -373,7 +231,7 @@ skip11:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -407,21 +265,21 @@ skip20:
 loop23:
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table1<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VFMADD231PS.BCST  table3<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD213PS.BCST  table7<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	VMOVUPS           Z2, K1, (AX)(CX*4)
@@ -433,7 +291,7 @@ loop23:
 
 skip22:
 	ADDQ         $0x00000001, DI
-	VBROADCASTSS table11<>+0(SB), Z0
+	VBROADCASTSS table10<>+0(SB), Z0
 	VDIVPS       Z1, Z0, Z0
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -467,8 +325,8 @@ skip2:
 	JLT  skip26
 
 loop27:
-	VBROADCASTSS table1<>+0(SB), Z0
-	VBROADCASTSS table1<>+0(SB), Z1
+	VBROADCASTSS table0<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         dst_base+0(FP), DX
@@ -507,24 +365,26 @@ loop31:
 	VMOVUPS           64(BX)(CX*4), Z5
 	VSUBPS            Z0, Z4, Z4
 	VSUBPS            Z1, Z5, Z6
-	VBROADCASTSS      table2<>+0(SB), Z5
-	VBROADCASTSS      table2<>+0(SB), Z7
+	VBROADCASTSS      table1<>+0(SB), Z5
+	VBROADCASTSS      table1<>+0(SB), Z7
 	VMAXPS            Z4, Z5, Z4
 	VMAXPS            Z6, Z7, Z7
-	VBROADCASTSS      table3<>+0(SB), Z5
-	VBROADCASTSS      table3<>+0(SB), Z8
-	VFMADD231PS.BCST  table4<>+0(SB), Z4, Z5
-	VFMADD231PS.BCST  table4<>+0(SB), Z7, Z8
-	VSUBPS.BCST       table3<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table3<>+0(SB), Z8, Z9
+	VBROADCASTSS      table2<>+0(SB), Z5
+	VBROADCASTSS      table2<>+0(SB), Z8
+	VFMADD231PS.BCST  table3<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST  table3<>+0(SB), Z7, Z8
+	VSUBPS.BCST       table2<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table2<>+0(SB), Z8, Z9
+	VFNMADD231PS.BCST table4<>+0(SB), Z6, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z9, Z7
 	VFNMADD231PS.BCST table5<>+0(SB), Z6, Z4
 	VFNMADD231PS.BCST table5<>+0(SB), Z9, Z7
-	VFNMADD231PS.BCST table6<>+0(SB), Z6, Z4
-	VFNMADD231PS.BCST table6<>+0(SB), Z9, Z7
 	VPSLLD            $0x17, Z5, Z5
 	VPSLLD            $0x17, Z8, Z8
-	VBROADCASTSS      table7<>+0(SB), Z6
-	VBROADCASTSS      table7<>+0(SB), Z9
+	VBROADCASTSS      table6<>+0(SB), Z6
+	VBROADCASTSS      table6<>+0(SB), Z9
+	VFMADD213PS.BCST  table7<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table7<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table8<>+0(SB), Z4, Z6
 	VFMADD213PS.BCST  table8<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table9<>+0(SB), Z4, Z6
@@ -533,10 +393,8 @@ loop31:
 	VFMADD213PS.BCST  table10<>+0(SB), Z7, Z9
 	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
 	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
-	VFMADD213PS.BCST  table12<>+0(SB), Z4, Z6
-	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z9
+	VFMADD213PS.BCST  table11<>+0(SB), Z4, Z6
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z9
 	VMULPS            Z5, Z6, Z4
 	VMULPS            Z8, Z9, Z5
 	VADDPS            Z4, Z2, Z2
@@ -549,68 +407,68 @@ loop31:
 
 skip30:
 	ADDQ             $0x00000001, R8
-	VCMPPS.BCST      $0x11, table14<>+0(SB), Z2, K1
-	VMULPS.BCST      table13<>+0(SB), Z2, Z4
+	VCMPPS.BCST      $0x11, table13<>+0(SB), Z2, K1
+	VMULPS.BCST      table12<>+0(SB), Z2, Z4
 	VMOVUPS          Z2, Z5
 	VMOVUPS          Z4, K1, Z5
-	VPADDD.BCST      table15<>+0(SB), Z5, Z5
+	VPADDD.BCST      table14<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table13<>+0(SB), Z4, Z4
-	VSUBPS.BCST      table16<>+0(SB), Z4, Z4
-	VBROADCASTSS.Z   table17<>+0(SB), K1, Z6
+	VORPS.BCST       table12<>+0(SB), Z4, Z4
+	VSUBPS.BCST      table15<>+0(SB), Z4, Z4
+	VBROADCASTSS.Z   table16<>+0(SB), K1, Z6
 	VSUBPS           Z6, Z4, Z4
-	VANDPS.BCST      table18<>+0(SB), Z5, Z5
-	VPADDD.BCST      table19<>+0(SB), Z5, Z5
-	VSUBPS.BCST      table11<>+0(SB), Z5, Z6
-	VADDPS.BCST      table11<>+0(SB), Z5, Z5
+	VANDPS.BCST      table17<>+0(SB), Z5, Z5
+	VPADDD.BCST      table18<>+0(SB), Z5, Z5
+	VSUBPS.BCST      table10<>+0(SB), Z5, Z6
+	VADDPS.BCST      table10<>+0(SB), Z5, Z5
 	VDIVPS           Z5, Z6, Z5
 	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     table20<>+0(SB), Z7
+	VBROADCASTSS     table19<>+0(SB), Z7
+	VFMADD213PS.BCST table20<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table21<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table22<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table23<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table12<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table11<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table5<>+0(SB), Z4, Z5
-	VCMPPS.BCST      $0x11, table24<>+0(SB), Z2, K1
+	VFMADD231PS.BCST table4<>+0(SB), Z4, Z5
+	VCMPPS.BCST      $0x11, table23<>+0(SB), Z2, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z5, K1, Z4
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z2, K1
+	VCMPPS.BCST      $0x00, table24<>+0(SB), Z2, K1
 	VMOVUPS          Z4, Z4
-	VBROADCASTSS     table1<>+0(SB), K1, Z4
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z2, K1
+	VBROADCASTSS     table0<>+0(SB), K1, Z4
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z2, K1
 	VPMOVM2D         K1, Z2
 	VORPS            Z2, Z4, Z2
-	VCMPPS.BCST      $0x11, table14<>+0(SB), Z3, K1
-	VMULPS.BCST      table13<>+0(SB), Z3, Z4
+	VCMPPS.BCST      $0x11, table13<>+0(SB), Z3, K1
+	VMULPS.BCST      table12<>+0(SB), Z3, Z4
 	VMOVUPS          Z3, Z5
 	VMOVUPS          Z4, K1, Z5
-	VPADDD.BCST      table15<>+0(SB), Z5, Z5
+	VPADDD.BCST      table14<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table13<>+0(SB), Z4, Z4
-	VSUBPS.BCST      table16<>+0(SB), Z4, Z4
-	VBROADCASTSS.Z   table17<>+0(SB), K1, Z6
+	VORPS.BCST       table12<>+0(SB), Z4, Z4
+	VSUBPS.BCST      table15<>+0(SB), Z4, Z4
+	VBROADCASTSS.Z   table16<>+0(SB), K1, Z6
 	VSUBPS           Z6, Z4, Z4
-	VANDPS.BCST      table18<>+0(SB), Z5, Z5
-	VPADDD.BCST      table19<>+0(SB), Z5, Z5
-	VSUBPS.BCST      table11<>+0(SB), Z5, Z6
-	VADDPS.BCST      table11<>+0(SB), Z5, Z5
+	VANDPS.BCST      table17<>+0(SB), Z5, Z5
+	VPADDD.BCST      table18<>+0(SB), Z5, Z5
+	VSUBPS.BCST      table10<>+0(SB), Z5, Z6
+	VADDPS.BCST      table10<>+0(SB), Z5, Z5
 	VDIVPS           Z5, Z6, Z5
 	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     table20<>+0(SB), Z7
+	VBROADCASTSS     table19<>+0(SB), Z7
+	VFMADD213PS.BCST table20<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table21<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table22<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table23<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table12<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table11<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table5<>+0(SB), Z4, Z5
-	VCMPPS.BCST      $0x11, table24<>+0(SB), Z3, K1
+	VFMADD231PS.BCST table4<>+0(SB), Z4, Z5
+	VCMPPS.BCST      $0x11, table23<>+0(SB), Z3, K1
 	VMOVUPS          Z3, Z4
 	VMOVUPS          Z5, K1, Z4
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z3, K1
+	VCMPPS.BCST      $0x00, table24<>+0(SB), Z3, K1
 	VMOVUPS          Z4, Z4
-	VBROADCASTSS     table1<>+0(SB), K1, Z4
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z3, K1
+	VBROADCASTSS     table0<>+0(SB), K1, Z4
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z3, K1
 	VPMOVM2D         K1, Z3
 	VORPS            Z3, Z4, Z3
 	MOVQ             dst_base+0(FP), DX
@@ -649,7 +507,7 @@ skip26:
 	JLT  skip34
 
 loop35:
-	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
@@ -683,21 +541,21 @@ skip36:
 loop39:
 	VMOVUPS           (BX)(CX*4), Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table1<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VFMADD231PS.BCST  table3<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD213PS.BCST  table7<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	ADDQ              DI, DX
@@ -708,36 +566,36 @@ loop39:
 
 skip38:
 	ADDQ             $0x00000001, R8
-	VCMPPS.BCST      $0x11, table14<>+0(SB), Z1, K1
-	VMULPS.BCST      table13<>+0(SB), Z1, Z2
+	VCMPPS.BCST      $0x11, table13<>+0(SB), Z1, K1
+	VMULPS.BCST      table12<>+0(SB), Z1, Z2
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K1, Z3
-	VPADDD.BCST      table15<>+0(SB), Z3, Z3
+	VPADDD.BCST      table14<>+0(SB), Z3, Z3
 	VPSRLD           $0x17, Z3, Z2
-	VORPS.BCST       table13<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table16<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z   table17<>+0(SB), K1, Z4
+	VORPS.BCST       table12<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table15<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table16<>+0(SB), K1, Z4
 	VSUBPS           Z4, Z2, Z2
-	VANDPS.BCST      table18<>+0(SB), Z3, Z3
-	VPADDD.BCST      table19<>+0(SB), Z3, Z3
-	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
-	VADDPS.BCST      table11<>+0(SB), Z3, Z3
+	VANDPS.BCST      table17<>+0(SB), Z3, Z3
+	VPADDD.BCST      table18<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table10<>+0(SB), Z3, Z4
+	VADDPS.BCST      table10<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z4, Z3
 	VMULPS           Z3, Z3, Z4
-	VBROADCASTSS     table20<>+0(SB), Z5
+	VBROADCASTSS     table19<>+0(SB), Z5
+	VFMADD213PS.BCST table20<>+0(SB), Z4, Z5
 	VFMADD213PS.BCST table21<>+0(SB), Z4, Z5
 	VFMADD213PS.BCST table22<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table23<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table12<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table11<>+0(SB), Z4, Z5
 	VMULPS           Z5, Z3, Z3
-	VFMADD231PS.BCST table5<>+0(SB), Z2, Z3
-	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K1
+	VFMADD231PS.BCST table4<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table23<>+0(SB), Z1, K1
 	VMOVUPS          Z1, Z2
 	VMOVUPS          Z3, K1, Z2
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z1, K1
+	VCMPPS.BCST      $0x00, table24<>+0(SB), Z1, K1
 	VMOVUPS          Z2, Z2
-	VBROADCASTSS     table1<>+0(SB), K1, Z2
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z1, K1
+	VBROADCASTSS     table0<>+0(SB), K1, Z2
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K1
 	VPMOVM2D         K1, Z1
 	VORPS            Z1, Z2, Z1
 	MOVQ             dst_base+0(FP), DX
@@ -772,7 +630,7 @@ skip34:
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
 	KMOVW        DX, K1
-	VBROADCASTSS table1<>+0(SB), Z0
+	VBROADCASTSS table0<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), DX
@@ -806,21 +664,21 @@ skip43:
 loop46:
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VSUBPS            Z0, Z2, Z2
-	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table1<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VFMADD231PS.BCST  table3<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table4<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD213PS.BCST  table7<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table10<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
 	VADDPS            Z2, Z1, Z1
 	ADDQ              SI, AX
@@ -831,36 +689,36 @@ loop46:
 
 skip45:
 	ADDQ             $0x00000001, DI
-	VCMPPS.BCST      $0x11, table14<>+0(SB), Z1, K2
-	VMULPS.BCST      table13<>+0(SB), Z1, Z2
+	VCMPPS.BCST      $0x11, table13<>+0(SB), Z1, K2
+	VMULPS.BCST      table12<>+0(SB), Z1, Z2
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K2, Z3
-	VPADDD.BCST      table15<>+0(SB), Z3, Z3
+	VPADDD.BCST      table14<>+0(SB), Z3, Z3
 	VPSRLD           $0x17, Z3, Z2
-	VORPS.BCST       table13<>+0(SB), Z2, Z2
-	VSUBPS.BCST      table16<>+0(SB), Z2, Z2
-	VBROADCASTSS.Z   table17<>+0(SB), K2, Z4
+	VORPS.BCST       table12<>+0(SB), Z2, Z2
+	VSUBPS.BCST      table15<>+0(SB), Z2, Z2
+	VBROADCASTSS.Z   table16<>+0(SB), K2, Z4
 	VSUBPS           Z4, Z2, Z2
-	VANDPS.BCST      table18<>+0(SB), Z3, Z3
-	VPADDD.BCST      table19<>+0(SB), Z3, Z3
-	VSUBPS.BCST      table11<>+0(SB), Z3, Z4
-	VADDPS.BCST      table11<>+0(SB), Z3, Z3
+	VANDPS.BCST      table17<>+0(SB), Z3, Z3
+	VPADDD.BCST      table18<>+0(SB), Z3, Z3
+	VSUBPS.BCST      table10<>+0(SB), Z3, Z4
+	VADDPS.BCST      table10<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z4, Z3
 	VMULPS           Z3, Z3, Z4
-	VBROADCASTSS     table20<>+0(SB), Z5
+	VBROADCASTSS     table19<>+0(SB), Z5
+	VFMADD213PS.BCST table20<>+0(SB), Z4, Z5
 	VFMADD213PS.BCST table21<>+0(SB), Z4, Z5
 	VFMADD213PS.BCST table22<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table23<>+0(SB), Z4, Z5
-	VFMADD213PS.BCST table12<>+0(SB), Z4, Z5
+	VFMADD213PS.BCST table11<>+0(SB), Z4, Z5
 	VMULPS           Z5, Z3, Z3
-	VFMADD231PS.BCST table5<>+0(SB), Z2, Z3
-	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K2
+	VFMADD231PS.BCST table4<>+0(SB), Z2, Z3
+	VCMPPS.BCST      $0x11, table23<>+0(SB), Z1, K2
 	VMOVUPS          Z1, Z2
 	VMOVUPS          Z3, K2, Z2
-	VCMPPS.BCST      $0x00, table0<>+0(SB), Z1, K2
+	VCMPPS.BCST      $0x00, table24<>+0(SB), Z1, K2
 	VMOVUPS          Z2, Z2
-	VBROADCASTSS     table1<>+0(SB), K2, Z2
-	VCMPPS.BCST      $0x11, table0<>+0(SB), Z1, K2
+	VBROADCASTSS     table0<>+0(SB), K2, Z2
+	VCMPPS.BCST      $0x11, table24<>+0(SB), Z1, K2
 	VPMOVM2D         K2, Z1
 	VORPS            Z1, Z2, Z1
 	MOVQ             dst_base+0(FP), AX
@@ -891,244 +749,254 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA table1<>+0(SB)/8, $0xff800000ff800000
-DATA table1<>+8(SB)/8, $0xff800000ff800000
-DATA table1<>+16(SB)/8, $0xff800000ff800000
-DATA table1<>+24(SB)/8, $0xff800000ff800000
-DATA table1<>+32(SB)/8, $0xff800000ff800000
-DATA table1<>+40(SB)/8, $0xff800000ff800000
-DATA table1<>+48(SB)/8, $0xff800000ff800000
-DATA table1<>+56(SB)/8, $0xff800000ff800000
+DATA table0<>+0(SB)/8, $0xff800000ff800000
+DATA table0<>+8(SB)/8, $0xff800000ff800000
+DATA table0<>+16(SB)/8, $0xff800000ff800000
+DATA table0<>+24(SB)/8, $0xff800000ff800000
+DATA table0<>+32(SB)/8, $0xff800000ff800000
+DATA table0<>+40(SB)/8, $0xff800000ff800000
+DATA table0<>+48(SB)/8, $0xff800000ff800000
+DATA table0<>+56(SB)/8, $0xff800000ff800000
+GLOBL table0<>(SB), RODATA|NOPTR, $64
+
+DATA table1<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+24(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+32(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+40(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+48(SB)/8, $0xc2ae999ac2ae999a
+DATA table1<>+56(SB)/8, $0xc2ae999ac2ae999a
 GLOBL table1<>(SB), RODATA|NOPTR, $64
 
-DATA table2<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+24(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+32(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+40(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+48(SB)/8, $0xc2ae999ac2ae999a
-DATA table2<>+56(SB)/8, $0xc2ae999ac2ae999a
+DATA table2<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+24(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+32(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+40(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+48(SB)/8, $0x4b40007e4b40007e
+DATA table2<>+56(SB)/8, $0x4b40007e4b40007e
 GLOBL table2<>(SB), RODATA|NOPTR, $64
 
-DATA table3<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+24(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+32(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+40(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+48(SB)/8, $0x4b40007e4b40007e
-DATA table3<>+56(SB)/8, $0x4b40007e4b40007e
+DATA table3<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table3<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL table3<>(SB), RODATA|NOPTR, $64
 
-DATA table4<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table4<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table4<>+0(SB)/8, $0x3f3172183f317218
+DATA table4<>+8(SB)/8, $0x3f3172183f317218
+DATA table4<>+16(SB)/8, $0x3f3172183f317218
+DATA table4<>+24(SB)/8, $0x3f3172183f317218
+DATA table4<>+32(SB)/8, $0x3f3172183f317218
+DATA table4<>+40(SB)/8, $0x3f3172183f317218
+DATA table4<>+48(SB)/8, $0x3f3172183f317218
+DATA table4<>+56(SB)/8, $0x3f3172183f317218
 GLOBL table4<>(SB), RODATA|NOPTR, $64
 
-DATA table5<>+0(SB)/8, $0x3f3172183f317218
-DATA table5<>+8(SB)/8, $0x3f3172183f317218
-DATA table5<>+16(SB)/8, $0x3f3172183f317218
-DATA table5<>+24(SB)/8, $0x3f3172183f317218
-DATA table5<>+32(SB)/8, $0x3f3172183f317218
-DATA table5<>+40(SB)/8, $0x3f3172183f317218
-DATA table5<>+48(SB)/8, $0x3f3172183f317218
-DATA table5<>+56(SB)/8, $0x3f3172183f317218
+DATA table5<>+0(SB)/8, $0xb102e308b102e308
+DATA table5<>+8(SB)/8, $0xb102e308b102e308
+DATA table5<>+16(SB)/8, $0xb102e308b102e308
+DATA table5<>+24(SB)/8, $0xb102e308b102e308
+DATA table5<>+32(SB)/8, $0xb102e308b102e308
+DATA table5<>+40(SB)/8, $0xb102e308b102e308
+DATA table5<>+48(SB)/8, $0xb102e308b102e308
+DATA table5<>+56(SB)/8, $0xb102e308b102e308
 GLOBL table5<>(SB), RODATA|NOPTR, $64
 
-DATA table6<>+0(SB)/8, $0xb102e308b102e308
-DATA table6<>+8(SB)/8, $0xb102e308b102e308
-DATA table6<>+16(SB)/8, $0xb102e308b102e308
-DATA table6<>+24(SB)/8, $0xb102e308b102e308
-DATA table6<>+32(SB)/8, $0xb102e308b102e308
-DATA table6<>+40(SB)/8, $0xb102e308b102e308
-DATA table6<>+48(SB)/8, $0xb102e308b102e308
-DATA table6<>+56(SB)/8, $0xb102e308b102e308
+DATA table6<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+24(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+32(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+40(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+48(SB)/8, $0x3b36a18d3b36a18d
+DATA table6<>+56(SB)/8, $0x3b36a18d3b36a18d
 GLOBL table6<>(SB), RODATA|NOPTR, $64
 
-DATA table7<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+24(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+32(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+40(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+48(SB)/8, $0x3b36a18d3b36a18d
-DATA table7<>+56(SB)/8, $0x3b36a18d3b36a18d
+DATA table7<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+24(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+32(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+40(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+48(SB)/8, $0x3c8905b33c8905b3
+DATA table7<>+56(SB)/8, $0x3c8905b33c8905b3
 GLOBL table7<>(SB), RODATA|NOPTR, $64
 
-DATA table8<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+24(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+32(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+40(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+48(SB)/8, $0x3c8905b33c8905b3
-DATA table8<>+56(SB)/8, $0x3c8905b33c8905b3
+DATA table8<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+24(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+32(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+40(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+48(SB)/8, $0x3daaaa753daaaa75
+DATA table8<>+56(SB)/8, $0x3daaaa753daaaa75
 GLOBL table8<>(SB), RODATA|NOPTR, $64
 
-DATA table9<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+24(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+32(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+40(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+48(SB)/8, $0x3daaaa753daaaa75
-DATA table9<>+56(SB)/8, $0x3daaaa753daaaa75
+DATA table9<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table9<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
 GLOBL table9<>(SB), RODATA|NOPTR, $64
 
-DATA table10<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table10<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table10<>+0(SB)/8, $0x3f8000003f800000
+DATA table10<>+8(SB)/8, $0x3f8000003f800000
+DATA table10<>+16(SB)/8, $0x3f8000003f800000
+DATA table10<>+24(SB)/8, $0x3f8000003f800000
+DATA table10<>+32(SB)/8, $0x3f8000003f800000
+DATA table10<>+40(SB)/8, $0x3f8000003f800000
+DATA table10<>+48(SB)/8, $0x3f8000003f800000
+DATA table10<>+56(SB)/8, $0x3f8000003f800000
 GLOBL table10<>(SB), RODATA|NOPTR, $64
 
-DATA table11<>+0(SB)/8, $0x3f8000003f800000
-DATA table11<>+8(SB)/8, $0x3f8000003f800000
-DATA table11<>+16(SB)/8, $0x3f8000003f800000
-DATA table11<>+24(SB)/8, $0x3f8000003f800000
-DATA table11<>+32(SB)/8, $0x3f8000003f800000
-DATA table11<>+40(SB)/8, $0x3f8000003f800000
-DATA table11<>+48(SB)/8, $0x3f8000003f800000
-DATA table11<>+56(SB)/8, $0x3f8000003f800000
+DATA table11<>+0(SB)/8, $0x4000000040000000
+DATA table11<>+8(SB)/8, $0x4000000040000000
+DATA table11<>+16(SB)/8, $0x4000000040000000
+DATA table11<>+24(SB)/8, $0x4000000040000000
+DATA table11<>+32(SB)/8, $0x4000000040000000
+DATA table11<>+40(SB)/8, $0x4000000040000000
+DATA table11<>+48(SB)/8, $0x4000000040000000
+DATA table11<>+56(SB)/8, $0x4000000040000000
 GLOBL table11<>(SB), RODATA|NOPTR, $64
 
-DATA table12<>+0(SB)/8, $0x4000000040000000
-DATA table12<>+8(SB)/8, $0x4000000040000000
-DATA table12<>+16(SB)/8, $0x4000000040000000
-DATA table12<>+24(SB)/8, $0x4000000040000000
-DATA table12<>+32(SB)/8, $0x4000000040000000
-DATA table12<>+40(SB)/8, $0x4000000040000000
-DATA table12<>+48(SB)/8, $0x4000000040000000
-DATA table12<>+56(SB)/8, $0x4000000040000000
+DATA table12<>+0(SB)/8, $0x4b0000004b000000
+DATA table12<>+8(SB)/8, $0x4b0000004b000000
+DATA table12<>+16(SB)/8, $0x4b0000004b000000
+DATA table12<>+24(SB)/8, $0x4b0000004b000000
+DATA table12<>+32(SB)/8, $0x4b0000004b000000
+DATA table12<>+40(SB)/8, $0x4b0000004b000000
+DATA table12<>+48(SB)/8, $0x4b0000004b000000
+DATA table12<>+56(SB)/8, $0x4b0000004b000000
 GLOBL table12<>(SB), RODATA|NOPTR, $64
 
-DATA table13<>+0(SB)/8, $0x4b0000004b000000
-DATA table13<>+8(SB)/8, $0x4b0000004b000000
-DATA table13<>+16(SB)/8, $0x4b0000004b000000
-DATA table13<>+24(SB)/8, $0x4b0000004b000000
-DATA table13<>+32(SB)/8, $0x4b0000004b000000
-DATA table13<>+40(SB)/8, $0x4b0000004b000000
-DATA table13<>+48(SB)/8, $0x4b0000004b000000
-DATA table13<>+56(SB)/8, $0x4b0000004b000000
+DATA table13<>+0(SB)/8, $0x0080000000800000
+DATA table13<>+8(SB)/8, $0x0080000000800000
+DATA table13<>+16(SB)/8, $0x0080000000800000
+DATA table13<>+24(SB)/8, $0x0080000000800000
+DATA table13<>+32(SB)/8, $0x0080000000800000
+DATA table13<>+40(SB)/8, $0x0080000000800000
+DATA table13<>+48(SB)/8, $0x0080000000800000
+DATA table13<>+56(SB)/8, $0x0080000000800000
 GLOBL table13<>(SB), RODATA|NOPTR, $64
 
-DATA table14<>+0(SB)/8, $0x0080000000800000
-DATA table14<>+8(SB)/8, $0x0080000000800000
-DATA table14<>+16(SB)/8, $0x0080000000800000
-DATA table14<>+24(SB)/8, $0x0080000000800000
-DATA table14<>+32(SB)/8, $0x0080000000800000
-DATA table14<>+40(SB)/8, $0x0080000000800000
-DATA table14<>+48(SB)/8, $0x0080000000800000
-DATA table14<>+56(SB)/8, $0x0080000000800000
+DATA table14<>+0(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+8(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+16(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+24(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+32(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+40(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+48(SB)/8, $0x004afb0d004afb0d
+DATA table14<>+56(SB)/8, $0x004afb0d004afb0d
 GLOBL table14<>(SB), RODATA|NOPTR, $64
 
-DATA table15<>+0(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+8(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+16(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+24(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+32(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+40(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+48(SB)/8, $0x004afb0d004afb0d
-DATA table15<>+56(SB)/8, $0x004afb0d004afb0d
+DATA table15<>+0(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+8(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+16(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+24(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+32(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+40(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+48(SB)/8, $0x4b00007f4b00007f
+DATA table15<>+56(SB)/8, $0x4b00007f4b00007f
 GLOBL table15<>(SB), RODATA|NOPTR, $64
 
-DATA table16<>+0(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+8(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+16(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+24(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+32(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+40(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+48(SB)/8, $0x4b00007f4b00007f
-DATA table16<>+56(SB)/8, $0x4b00007f4b00007f
+DATA table16<>+0(SB)/8, $0x41b8000041b80000
+DATA table16<>+8(SB)/8, $0x41b8000041b80000
+DATA table16<>+16(SB)/8, $0x41b8000041b80000
+DATA table16<>+24(SB)/8, $0x41b8000041b80000
+DATA table16<>+32(SB)/8, $0x41b8000041b80000
+DATA table16<>+40(SB)/8, $0x41b8000041b80000
+DATA table16<>+48(SB)/8, $0x41b8000041b80000
+DATA table16<>+56(SB)/8, $0x41b8000041b80000
 GLOBL table16<>(SB), RODATA|NOPTR, $64
 
-DATA table17<>+0(SB)/8, $0x41b8000041b80000
-DATA table17<>+8(SB)/8, $0x41b8000041b80000
-DATA table17<>+16(SB)/8, $0x41b8000041b80000
-DATA table17<>+24(SB)/8, $0x41b8000041b80000
-DATA table17<>+32(SB)/8, $0x41b8000041b80000
-DATA table17<>+40(SB)/8, $0x41b8000041b80000
-DATA table17<>+48(SB)/8, $0x41b8000041b80000
-DATA table17<>+56(SB)/8, $0x41b8000041b80000
+DATA table17<>+0(SB)/8, $0x007fffff007fffff
+DATA table17<>+8(SB)/8, $0x007fffff007fffff
+DATA table17<>+16(SB)/8, $0x007fffff007fffff
+DATA table17<>+24(SB)/8, $0x007fffff007fffff
+DATA table17<>+32(SB)/8, $0x007fffff007fffff
+DATA table17<>+40(SB)/8, $0x007fffff007fffff
+DATA table17<>+48(SB)/8, $0x007fffff007fffff
+DATA table17<>+56(SB)/8, $0x007fffff007fffff
 GLOBL table17<>(SB), RODATA|NOPTR, $64
 
-DATA table18<>+0(SB)/8, $0x007fffff007fffff
-DATA table18<>+8(SB)/8, $0x007fffff007fffff
-DATA table18<>+16(SB)/8, $0x007fffff007fffff
-DATA table18<>+24(SB)/8, $0x007fffff007fffff
-DATA table18<>+32(SB)/8, $0x007fffff007fffff
-DATA table18<>+40(SB)/8, $0x007fffff007fffff
-DATA table18<>+48(SB)/8, $0x007fffff007fffff
-DATA table18<>+56(SB)/8, $0x007fffff007fffff
+DATA table18<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+32(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+40(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+48(SB)/8, $0x3f3504f33f3504f3
+DATA table18<>+56(SB)/8, $0x3f3504f33f3504f3
 GLOBL table18<>(SB), RODATA|NOPTR, $64
 
-DATA table19<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+24(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+32(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+40(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+48(SB)/8, $0x3f3504f33f3504f3
-DATA table19<>+56(SB)/8, $0x3f3504f33f3504f3
+DATA table19<>+0(SB)/8, $0x3e638e393e638e39
+DATA table19<>+8(SB)/8, $0x3e638e393e638e39
+DATA table19<>+16(SB)/8, $0x3e638e393e638e39
+DATA table19<>+24(SB)/8, $0x3e638e393e638e39
+DATA table19<>+32(SB)/8, $0x3e638e393e638e39
+DATA table19<>+40(SB)/8, $0x3e638e393e638e39
+DATA table19<>+48(SB)/8, $0x3e638e393e638e39
+DATA table19<>+56(SB)/8, $0x3e638e393e638e39
 GLOBL table19<>(SB), RODATA|NOPTR, $64
 
-DATA table20<>+0(SB)/8, $0x3e638e393e638e39
-DATA table20<>+8(SB)/8, $0x3e638e393e638e39
-DATA table20<>+16(SB)/8, $0x3e638e393e638e39
-DATA table20<>+24(SB)/8, $0x3e638e393e638e39
-DATA table20<>+32(SB)/8, $0x3e638e393e638e39
-DATA table20<>+40(SB)/8, $0x3e638e393e638e39
-DATA table20<>+48(SB)/8, $0x3e638e393e638e39
-DATA table20<>+56(SB)/8, $0x3e638e393e638e39
+DATA table20<>+0(SB)/8, $0x3e9249253e924925
+DATA table20<>+8(SB)/8, $0x3e9249253e924925
+DATA table20<>+16(SB)/8, $0x3e9249253e924925
+DATA table20<>+24(SB)/8, $0x3e9249253e924925
+DATA table20<>+32(SB)/8, $0x3e9249253e924925
+DATA table20<>+40(SB)/8, $0x3e9249253e924925
+DATA table20<>+48(SB)/8, $0x3e9249253e924925
+DATA table20<>+56(SB)/8, $0x3e9249253e924925
 GLOBL table20<>(SB), RODATA|NOPTR, $64
 
-DATA table21<>+0(SB)/8, $0x3e9249253e924925
-DATA table21<>+8(SB)/8, $0x3e9249253e924925
-DATA table21<>+16(SB)/8, $0x3e9249253e924925
-DATA table21<>+24(SB)/8, $0x3e9249253e924925
-DATA table21<>+32(SB)/8, $0x3e9249253e924925
-DATA table21<>+40(SB)/8, $0x3e9249253e924925
-DATA table21<>+48(SB)/8, $0x3e9249253e924925
-DATA table21<>+56(SB)/8, $0x3e9249253e924925
+DATA table21<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+32(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+40(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+48(SB)/8, $0x3ecccccd3ecccccd
+DATA table21<>+56(SB)/8, $0x3ecccccd3ecccccd
 GLOBL table21<>(SB), RODATA|NOPTR, $64
 
-DATA table22<>+0(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+8(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+16(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+24(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+32(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+40(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+48(SB)/8, $0x3ecccccd3ecccccd
-DATA table22<>+56(SB)/8, $0x3ecccccd3ecccccd
+DATA table22<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+32(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+40(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+48(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table22<>+56(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL table22<>(SB), RODATA|NOPTR, $64
 
-DATA table23<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+24(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+32(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+40(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+48(SB)/8, $0x3f2aaaab3f2aaaab
-DATA table23<>+56(SB)/8, $0x3f2aaaab3f2aaaab
+DATA table23<>+0(SB)/8, $0x7f8000007f800000
+DATA table23<>+8(SB)/8, $0x7f8000007f800000
+DATA table23<>+16(SB)/8, $0x7f8000007f800000
+DATA table23<>+24(SB)/8, $0x7f8000007f800000
+DATA table23<>+32(SB)/8, $0x7f8000007f800000
+DATA table23<>+40(SB)/8, $0x7f8000007f800000
+DATA table23<>+48(SB)/8, $0x7f8000007f800000
+DATA table23<>+56(SB)/8, $0x7f8000007f800000
 GLOBL table23<>(SB), RODATA|NOPTR, $64
 
-DATA table24<>+0(SB)/8, $0x7f8000007f800000
-DATA table24<>+8(SB)/8, $0x7f8000007f800000
-DATA table24<>+16(SB)/8, $0x7f8000007f800000
-DATA table24<>+24(SB)/8, $0x7f8000007f800000
-DATA table24<>+32(SB)/8, $0x7f8000007f800000
-DATA table24<>+40(SB)/8, $0x7f8000007f800000
-DATA table24<>+48(SB)/8, $0x7f8000007f800000
-DATA table24<>+56(SB)/8, $0x7f8000007f800000
+DATA table24<>+0(SB)/8, $0x0000000000000000
+DATA table24<>+8(SB)/8, $0x0000000000000000
+DATA table24<>+16(SB)/8, $0x0000000000000000
+DATA table24<>+24(SB)/8, $0x0000000000000000
+DATA table24<>+32(SB)/8, $0x0000000000000000
+DATA table24<>+40(SB)/8, $0x0000000000000000
+DATA table24<>+48(SB)/8, $0x0000000000000000
+DATA table24<>+56(SB)/8, $0x0000000000000000
 GLOBL table24<>(SB), RODATA|NOPTR, $64
 
 // func softmaxColumnsWideF64(dst []float64, a []float64, b []float64, rows int, columns int, stride int, log int)
@@ -1596,10 +1464,10 @@ skip30:
 	VCMPPD.BCST      $0x11, table61<>+0(SB), Z2, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z5, K1, Z4
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z2, K1
+	VCMPPD.BCST      $0x00, table24<>+0(SB), Z2, K1
 	VMOVUPD          Z4, Z4
 	VBROADCASTSD     table25<>+0(SB), K1, Z4
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z2, K1
+	VCMPPD.BCST      $0x11, table24<>+0(SB), Z2, K1
 	VPMOVM2Q         K1, Z2
 	VORPD            Z2, Z4, Z2
 	VCMPPD.BCST      $0x11, table44<>+0(SB), Z3, K1
@@ -1634,10 +1502,10 @@ skip30:
 	VCMPPD.BCST      $0x11, table61<>+0(SB), Z3, K1
 	VMOVUPD          Z3, Z4
 	VMOVUPD          Z5, K1, Z4
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z3, K1
+	VCMPPD.BCST      $0x00, table24<>+0(SB), Z3, K1
 	VMOVUPD          Z4, Z4
 	VBROADCASTSD     table25<>+0(SB), K1, Z4
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z3, K1
+	VCMPPD.BCST      $0x11, table24<>+0(SB), Z3, K1
 	VPMOVM2Q         K1, Z3
 	VORPD            Z3, Z4, Z3
 	MOVQ             dst_base+0(FP), DX
@@ -1772,10 +1640,10 @@ skip38:
 	VCMPPD.BCST      $0x11, table61<>+0(SB), Z1, K1
 	VMOVUPD          Z1, Z2
 	VMOVUPD          Z3, K1, Z2
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x00, table24<>+0(SB), Z1, K1
 	VMOVUPD          Z2, Z2
 	VBROADCASTSD     table25<>+0(SB), K1, Z2
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z1, K1
+	VCMPPD.BCST      $0x11, table24<>+0(SB), Z1, K1
 	VPMOVM2Q         K1, Z1
 	VORPD            Z1, Z2, Z1
 	MOVQ             dst_base+0(FP), DX
@@ -1906,10 +1774,10 @@ skip45:
 	VCMPPD.BCST      $0x11, table61<>+0(SB), Z1, K2
 	VMOVUPD          Z1, Z2
 	VMOVUPD          Z3, K2, Z2
-	VCMPPD.BCST      $0x00, table0<>+0(SB), Z1, K2
+	VCMPPD.BCST      $0x00, table24<>+0(SB), Z1, K2
 	VMOVUPD          Z2, Z2
 	VBROADCASTSD     table25<>+0(SB), K2, Z2
-	VCMPPD.BCST      $0x11, table0<>+0(SB), Z1, K2
+	VCMPPD.BCST      $0x11, table24<>+0(SB), Z1, K2
 	VPMOVM2Q         K2, Z1
 	VORPD            Z1, Z2, Z1
 	MOVQ             dst_base+0(FP), AX
@@ -2533,24 +2401,26 @@ skip22:
 loop25:
 	VMOVUPS           (SI)(CX*4), Z2
 	VMOVUPS           64(SI)(CX*4), Z4
-	VBROADCASTSS      table2<>+0(SB), Z3
-	VBROADCASTSS      table2<>+0(SB), Z5
+	VBROADCASTSS      table1<>+0(SB), Z3
+	VBROADCASTSS      table1<>+0(SB), Z5
 	VMAXPS            Z2, Z3, Z2
 	VMAXPS            Z4, Z5, Z5
-	VBROADCASTSS      table3<>+0(SB), Z3
-	VBROADCASTSS      table3<>+0(SB), Z6
-	VFMADD231PS.BCST  table4<>+0(SB), Z2, Z3
-	VFMADD231PS.BCST  table4<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table3<>+0(SB), Z6, Z7
+	VBROADCASTSS      table2<>+0(SB), Z3
+	VBROADCASTSS      table2<>+0(SB), Z6
+	VFMADD231PS.BCST  table3<>+0(SB), Z2, Z3
+	VFMADD231PS.BCST  table3<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table2<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table2<>+0(SB), Z6, Z7
+	VFNMADD231PS.BCST table4<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table4<>+0(SB), Z7, Z5
 	VFNMADD231PS.BCST table5<>+0(SB), Z4, Z2
 	VFNMADD231PS.BCST table5<>+0(SB), Z7, Z5
-	VFNMADD231PS.BCST table6<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table6<>+0(SB), Z7, Z5
 	VPSLLD            $0x17, Z3, Z3
 	VPSLLD            $0x17, Z6, Z6
-	VBROADCASTSS      table7<>+0(SB), Z4
-	VBROADCASTSS      table7<>+0(SB), Z7
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VBROADCASTSS      table6<>+0(SB), Z7
+	VFMADD213PS.BCST  table7<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table7<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table8<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table8<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table9<>+0(SB), Z2, Z4
@@ -2559,10 +2429,8 @@ loop25:
 	VFMADD213PS.BCST  table10<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table11<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z5, Z7
 	VMULPS            Z3, Z4, Z2
 	VMULPS            Z6, Z7, Z4
 	VMOVUPS           (BX)(CX*4), Z3
@@ -2623,21 +2491,21 @@ skip28:
 
 loop31:
 	VMOVUPS           (SI)(CX*4), Z1
-	VBROADCASTSS      table2<>+0(SB), Z2
+	VBROADCASTSS      table1<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table3<>+0(SB), Z2
-	VFMADD231PS.BCST  table4<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
+	VBROADCASTSS      table2<>+0(SB), Z2
+	VFMADD231PS.BCST  table3<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table2<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table4<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table5<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table7<>+0(SB), Z3
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD213PS.BCST  table7<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table8<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table9<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table10<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VMOVUPS           (BX)(CX*4), Z2
 	VMOVUPS           Z2, Z2
@@ -2693,21 +2561,21 @@ skip33:
 
 loop36:
 	VMOVUPS.Z         (BX)(CX*4), K1, Z1
-	VBROADCASTSS      table2<>+0(SB), Z2
+	VBROADCASTSS      table1<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table3<>+0(SB), Z2
-	VFMADD231PS.BCST  table4<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
+	VBROADCASTSS      table2<>+0(SB), Z2
+	VFMADD231PS.BCST  table3<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table2<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table4<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table5<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table6<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table7<>+0(SB), Z3
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD213PS.BCST  table7<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table8<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table9<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table10<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VMOVUPS.Z         (DX)(CX*4), K1, Z2
 	VMOVUPS           Z2, Z2

@@ -2,7 +2,6 @@
 package pointwise
 
 import (
-	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/dtype"
@@ -33,18 +32,6 @@ func compare[T kernel.Float](k kernel.Compare) error {
 
 func where[T kernel.Float](k kernel.Where) error {
 	dst, condition, yes, no := kernel.Elems[T](k.Dst), kernel.Elems[T](k.Condition), kernel.Elems[T](k.Yes), kernel.Elems[T](k.No)
-	pool.For(len(dst), moveGrain, func(from, to int) {
-		if isa.Vector {
-			whereVector(dst[from:to], condition[from:to], yes[from:to], no[from:to])
-			return
-		}
-		for i := from; i < to; i++ {
-			if condition[i] != 0 {
-				dst[i] = yes[i]
-			} else {
-				dst[i] = no[i]
-			}
-		}
-	})
+	pool.For(len(dst), moveGrain, func(from, to int) { vec.Where(dst[from:to], condition[from:], yes[from:], no[from:]) })
 	return nil
 }

@@ -50,6 +50,18 @@ func Compare[T Float](relation kernel.Relation, dst, a, b []T) {
 	comparePortable(relation, dst, a, b)
 }
 
+// Where sets dst to no where condition is 0, and to yes elsewhere.
+func Where[T Float](dst, condition, yes, no []T) {
+	condition, yes, no = condition[:len(dst)], yes[:len(dst)], no[:len(dst)]
+	if isa.Basic {
+		whereVector(dst, condition, yes, no)
+		return
+	}
+	for i := range dst {
+		dst[i] = choose(condition[i] != 0, yes[i], no[i])
+	}
+}
+
 func move[T Float](dst, src []T) {
 	if len(dst) > 0 && &dst[0] != &src[0] {
 		copy(dst, src)

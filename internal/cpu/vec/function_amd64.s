@@ -8284,6 +8284,130 @@ DATA table137<>+16(SB)/8, $0x3fd9884533d43651
 DATA table137<>+24(SB)/8, $0x3fd9884533d43651
 GLOBL table137<>(SB), RODATA|NOPTR, $32
 
+// func whereF32(dst []float32, condition []float32, yes []float32, no []float32)
+// Requires: AVX
+TEXT ·whereF32(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ condition_base+24(FP), CX
+	MOVQ yes_base+48(FP), DX
+	MOVQ no_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x00000010, SI
+	JLT  skip1
+
+loop2:
+	VMOVUPS   (CX)(DI*4), Y0
+	VMOVUPS   32(CX)(DI*4), Y1
+	VCMPPS    $0x04, table50<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, table50<>+0(SB), Y1, Y3
+	VMOVUPS   (DX)(DI*4), Y1
+	VMOVUPS   32(DX)(DI*4), Y4
+	VMOVUPS   (BX)(DI*4), Y2
+	VMOVUPS   32(BX)(DI*4), Y5
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VBLENDVPS Y3, Y4, Y5, Y1
+	VMOVUPS   Y0, (AX)(DI*4)
+	VMOVUPS   Y1, 32(AX)(DI*4)
+	ADDQ      $0x00000010, DI
+	SUBQ      $0x00000010, SI
+	JGE       loop2
+
+skip1:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000008, SI
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (CX)(DI*4), Y0
+	VCMPPS    $0x04, table50<>+0(SB), Y0, Y0
+	VMOVUPS   (DX)(DI*4), Y1
+	VMOVUPS   (BX)(DI*4), Y2
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $0x00000008, DI
+	SUBQ      $0x00000008, SI
+	JGE       loop4
+
+skip3:
+	ADDQ       $0x00000008, SI
+	JEQ        skip5
+	LEAQ       table0<>+0(SB), R8
+	NEGQ       SI
+	VMOVUPS    32(R8)(SI*4), Y0
+	VMASKMOVPS (CX)(DI*4), Y0, Y1
+	VCMPPS     $0x04, table50<>+0(SB), Y1, Y1
+	VMASKMOVPS (DX)(DI*4), Y0, Y2
+	VMASKMOVPS (BX)(DI*4), Y0, Y3
+	VBLENDVPS  Y1, Y2, Y3, Y1
+	VMASKMOVPS Y1, Y0, (AX)(DI*4)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func whereF64(dst []float64, condition []float64, yes []float64, no []float64)
+// Requires: AVX
+TEXT ·whereF64(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ condition_base+24(FP), CX
+	MOVQ yes_base+48(FP), DX
+	MOVQ no_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x00000008, SI
+	JLT  skip1
+
+loop2:
+	VMOVUPD   (CX)(DI*8), Y0
+	VMOVUPD   32(CX)(DI*8), Y1
+	VCMPPD    $0x04, table50<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, table50<>+0(SB), Y1, Y3
+	VMOVUPD   (DX)(DI*8), Y1
+	VMOVUPD   32(DX)(DI*8), Y4
+	VMOVUPD   (BX)(DI*8), Y2
+	VMOVUPD   32(BX)(DI*8), Y5
+	VBLENDVPD Y0, Y1, Y2, Y0
+	VBLENDVPD Y3, Y4, Y5, Y1
+	VMOVUPD   Y0, (AX)(DI*8)
+	VMOVUPD   Y1, 32(AX)(DI*8)
+	ADDQ      $0x00000008, DI
+	SUBQ      $0x00000008, SI
+	JGE       loop2
+
+skip1:
+	ADDQ $0x00000008, SI
+	SUBQ $0x00000004, SI
+	JLT  skip3
+
+loop4:
+	VMOVUPD   (CX)(DI*8), Y0
+	VCMPPD    $0x04, table50<>+0(SB), Y0, Y0
+	VMOVUPD   (DX)(DI*8), Y1
+	VMOVUPD   (BX)(DI*8), Y2
+	VBLENDVPD Y0, Y1, Y2, Y0
+	VMOVUPD   Y0, (AX)(DI*8)
+	ADDQ      $0x00000004, DI
+	SUBQ      $0x00000004, SI
+	JGE       loop4
+
+skip3:
+	ADDQ       $0x00000004, SI
+	JEQ        skip5
+	LEAQ       table0<>+0(SB), R8
+	NEGQ       SI
+	VMOVUPD    32(R8)(SI*8), Y0
+	VMASKMOVPD (CX)(DI*8), Y0, Y1
+	VCMPPD     $0x04, table50<>+0(SB), Y1, Y1
+	VMASKMOVPD (DX)(DI*8), Y0, Y2
+	VMASKMOVPD (BX)(DI*8), Y0, Y3
+	VBLENDVPD  Y1, Y2, Y3, Y1
+	VMASKMOVPD Y1, Y0, (AX)(DI*8)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func compareF32(relation int, dst []float32, a []float32, b []float32)
 // Requires: AVX
 TEXT ·compareF32(SB), NOSPLIT, $0-80

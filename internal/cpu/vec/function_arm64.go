@@ -35,6 +35,20 @@ func mapGradVector[T float32 | float64](fn int, dx, dy, at []T, p, q T) {
 }
 
 //go:noescape
+func whereF32(dst, condition, yes, no []float32)
+
+//go:noescape
+func whereF64(dst, condition, yes, no []float64)
+
+func whereVector[T float32 | float64](dst, condition, yes, no []T) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		whereF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&condition)), *(*[]float32)(unsafe.Pointer(&yes)), *(*[]float32)(unsafe.Pointer(&no)))
+	} else {
+		whereF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&condition)), *(*[]float64)(unsafe.Pointer(&yes)), *(*[]float64)(unsafe.Pointer(&no)))
+	}
+}
+
+//go:noescape
 func compareF32(relation int, dst, a, b []float32)
 
 //go:noescape

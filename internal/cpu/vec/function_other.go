@@ -12,6 +12,10 @@ func mapGradVector[T float32 | float64](fn int, dx, dy, at []T, p, q T) {
 	panic("no vector kernels on this platform")
 }
 
+func whereVector[T float32 | float64](dst, condition, yes, no []T) {
+	panic("no vector kernels on this platform")
+}
+
 func compareVector[T float32 | float64](relation int, dst, a, b []T) {
 	panic("no vector kernels on this platform")
 }

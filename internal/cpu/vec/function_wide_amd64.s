@@ -9030,6 +9030,138 @@ DATA table136<>+48(SB)/8, $0x3fd9884533d43651
 DATA table136<>+56(SB)/8, $0x3fd9884533d43651
 GLOBL table136<>(SB), RODATA|NOPTR, $64
 
+// func whereWideF32(dst []float32, condition []float32, yes []float32, no []float32)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·whereWideF32(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ condition_base+24(FP), CX
+	MOVQ yes_base+48(FP), DX
+	MOVQ no_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x00000020, SI
+	JLT  skip1
+
+loop2:
+	VMOVUPS     (CX)(DI*4), Z0
+	VMOVUPS     64(CX)(DI*4), Z1
+	VCMPPS.BCST $0x04, table49<>+0(SB), Z0, K1
+	VCMPPS.BCST $0x04, table49<>+0(SB), Z1, K2
+	VMOVUPS     (DX)(DI*4), Z0
+	VMOVUPS     64(DX)(DI*4), Z2
+	VMOVUPS     (BX)(DI*4), Z1
+	VMOVUPS     64(BX)(DI*4), Z3
+	VMOVUPS     Z1, Z1
+	VMOVUPS     Z3, Z3
+	VMOVUPS     Z0, K1, Z1
+	VMOVUPS     Z2, K2, Z3
+	VMOVUPS     Z1, (AX)(DI*4)
+	VMOVUPS     Z3, 64(AX)(DI*4)
+	ADDQ        $0x00000020, DI
+	SUBQ        $0x00000020, SI
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000020, SI
+	SUBQ $0x00000010, SI
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (CX)(DI*4), Z0
+	VCMPPS.BCST $0x04, table49<>+0(SB), Z0, K1
+	VMOVUPS     (DX)(DI*4), Z0
+	VMOVUPS     (BX)(DI*4), Z1
+	VMOVUPS     Z1, Z1
+	VMOVUPS     Z0, K1, Z1
+	VMOVUPS     Z1, (AX)(DI*4)
+	ADDQ        $0x00000010, DI
+	SUBQ        $0x00000010, SI
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000010, SI
+	JEQ         skip5
+	MOVQ        $-1, R8
+	BZHIQ       SI, R8, R8
+	KMOVW       R8, K1
+	VMOVUPS.Z   (CX)(DI*4), K1, Z0
+	VCMPPS.BCST $0x04, table49<>+0(SB), Z0, K2
+	VMOVUPS.Z   (DX)(DI*4), K1, Z0
+	VMOVUPS.Z   (BX)(DI*4), K1, Z1
+	VMOVUPS     Z1, Z1
+	VMOVUPS     Z0, K2, Z1
+	VMOVUPS     Z1, K1, (AX)(DI*4)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func whereWideF64(dst []float64, condition []float64, yes []float64, no []float64)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·whereWideF64(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ condition_base+24(FP), CX
+	MOVQ yes_base+48(FP), DX
+	MOVQ no_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x00000010, SI
+	JLT  skip1
+
+loop2:
+	VMOVUPD     (CX)(DI*8), Z0
+	VMOVUPD     64(CX)(DI*8), Z1
+	VCMPPD.BCST $0x04, table49<>+0(SB), Z0, K1
+	VCMPPD.BCST $0x04, table49<>+0(SB), Z1, K2
+	VMOVUPD     (DX)(DI*8), Z0
+	VMOVUPD     64(DX)(DI*8), Z2
+	VMOVUPD     (BX)(DI*8), Z1
+	VMOVUPD     64(BX)(DI*8), Z3
+	VMOVUPD     Z1, Z1
+	VMOVUPD     Z3, Z3
+	VMOVUPD     Z0, K1, Z1
+	VMOVUPD     Z2, K2, Z3
+	VMOVUPD     Z1, (AX)(DI*8)
+	VMOVUPD     Z3, 64(AX)(DI*8)
+	ADDQ        $0x00000010, DI
+	SUBQ        $0x00000010, SI
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000008, SI
+	JLT  skip3
+
+loop4:
+	VMOVUPD     (CX)(DI*8), Z0
+	VCMPPD.BCST $0x04, table49<>+0(SB), Z0, K1
+	VMOVUPD     (DX)(DI*8), Z0
+	VMOVUPD     (BX)(DI*8), Z1
+	VMOVUPD     Z1, Z1
+	VMOVUPD     Z0, K1, Z1
+	VMOVUPD     Z1, (AX)(DI*8)
+	ADDQ        $0x00000008, DI
+	SUBQ        $0x00000008, SI
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000008, SI
+	JEQ         skip5
+	MOVQ        $-1, R8
+	BZHIQ       SI, R8, R8
+	KMOVW       R8, K1
+	VMOVUPD.Z   (CX)(DI*8), K1, Z0
+	VCMPPD.BCST $0x04, table49<>+0(SB), Z0, K2
+	VMOVUPD.Z   (DX)(DI*8), K1, Z0
+	VMOVUPD.Z   (BX)(DI*8), K1, Z1
+	VMOVUPD     Z1, Z1
+	VMOVUPD     Z0, K2, Z1
+	VMOVUPD     Z1, K1, (AX)(DI*8)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func compareWideF32(relation int, dst []float32, a []float32, b []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·compareWideF32(SB), NOSPLIT, $0-80

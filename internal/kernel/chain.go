@@ -1,0 +1,99 @@
+package kernel
+
+import "github.com/nn/nn/internal/formula"
+
+// Chain runs a Program in one pass over its operands, which are floats. Each instruction rounds as
+// the kernel of its name does. Out[0] may be an operand of its own size that no later instruction uses.
+type Chain struct {
+	Program *Program
+	Out, In []Buffer
+}
+
+func (k Chain) Elem() Dtype { return k.Out[0].Dtype }
+
+// The limits of a Program.
+const (
+	MaxInstructions = 96 // as many as the parameters of a CUDA kernel hold
+	MaxSums         = 12
+	// MinSummedWidth and MaxSummedWidth bound the rows of a Program with SumRow or SumColumns.
+	// Shorter ones fill no vector, and longer ones leave the cache.
+	MinSummedWidth, MaxSummedWidth = 16, 1 << 14
+)
+
+// Program is straight code that computes arrays [Rows, Width], vectors [Rows] and sums.
+type Program struct {
+	Rows, Width int
+	Code        []Instruction
+	Registers   int
+}
+
+// Action is the kind of an Instruction.
+type Action int
+
+const (
+	DoLoad    Action = iota // In[Buffer], repeated as Spread says
+	DoNumber                // P
+	DoCopy                  // operand 0, repeated
+	DoBinary                // Operator, on two operands that may be repeated
+	DoMap                   // Formula
+	DoMapGrad               // Formula, on DY and At
+	DoCompare               // Relation
+	DoWhere
+
+	// A sum is scaled by P. Only DoSumRow gives a value that the program can read.
+
+	DoSumRow
+	DoSumColumns
+	DoSumRuns // of the whole array or, if its output has Rows elements, of each row
+)
+
+// IsSum reports whether the action is one of the sums.
+func (a Action) IsSum() bool { return a >= DoSumRow }
+
+// Instruction computes one value. Only the operands of DoCopy and DoBinary may be smaller than it.
+type Instruction struct {
+	Action Action
+	Formula
+	Operator Operator
+	Relation Relation
+	Spread   Spread
+
+	Operands []int // earlier instructions
+	PerRow   bool  // whether the value is a vector [Rows]
+	Buffer   int   // the input of DoLoad; for the others, the output that receives the value, or -1
+	Register int   // holds the value until its last use, and is not that of a smaller operand
+}
+
+// Spread says how an input fills [Rows, Width]. The input is [Count, Width] if it is Wide, and
+// otherwise [Count]. Row r reads its row r / Every % Count.
+type Spread struct {
+	Wide         bool
+	Every, Count int
+}
+
+// Costly reports whether arithmetic sets the pace of the instruction.
+func (in *Instruction) Costly() bool {
+	var e *formula.Expr
+	switch in.Action {
+	case DoBinary:
+		e = in.Operator.Row().Value
+	case DoMap:
+		e = in.Fn.Row().Value
+	case DoMapGrad:
+		e = in.Fn.Row().Gradient
+	}
+	return e != nil && e.Costly
+}
+
+// Has reports whether an instruction of the program has the action.
+func (p *Program) Has(action Action) bool {
+	for i := range p.Code {
+		if p.Code[i].Action == action {
+			return true
+		}
+	}
+	return false
+}
+
+// NeedsWholeRows reports whether a row must stay on one core, or in one block of threads.
+func (p *Program) NeedsWholeRows() bool { return p.Has(DoSumRow) || p.Has(DoSumColumns) }
