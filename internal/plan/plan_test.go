@@ -79,7 +79,7 @@ func TestPausesComeAsSoonAsAnOutputIsWritten(t *testing.T) {
 	x := square(1)
 	late := graph.Leaf(x.Graph(), "late", graph.SpecOf(x))
 	product := ops.Binary(kernel.Mul, x, late)
-	outputs := nodes{ops.Binary(kernel.Add, x, x), product, product, ops.Binary(kernel.Add, product, x)}
+	outputs := nodes{ops.Binary(kernel.Add, x, x), product, product, ops.Linear(product, x, nil)}
 	p := plan.Compile(nodes{x, late}, outputs, plan.Options{Backend: array.Host, Gradients: 3})
 	in, out := []float32{3, 0}, make([]float32, 4)
 	each := func(values []float32) (buffers []kernel.Buffer) {
@@ -93,7 +93,7 @@ func TestPausesComeAsSoonAsAnOutputIsWritten(t *testing.T) {
 		in[1], seen = 5, append(seen, out...)
 		return map[int]int{0: 2, 2: -1}[finished]
 	}))
-	if got, want := slices.Concat(seen, out), []float32{6, 0, 0, 0, 6, 15, 15, 0, 6, 15, 15, 18}; !slices.Equal(got, want) {
+	if got, want := slices.Concat(seen, out), []float32{6, 0, 0, 0, 6, 15, 15, 0, 6, 15, 15, 45}; !slices.Equal(got, want) {
 		t.Errorf("the outputs went through %v, want %v", got, want)
 	}
 }
