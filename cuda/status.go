@@ -62,6 +62,9 @@ func (g *gpu) takeFault(s *status) error {
 	if f.limit == math.MinInt64 { // see integer_arithmetic in numbers.cu
 		return errors.New("integer divide by zero")
 	}
+	if f.limit == blankFault {
+		return &kernel.BlankError{Blank: int(f.index), Position: int(f.position)}
+	}
 	if f.limit < 0 { // see report_probability in loss.cu
 		return &kernel.ProbabilityError{Value: math.Float64frombits(uint64(f.index)), Position: int(f.position), Classes: int(^f.limit)}
 	}

@@ -3,9 +3,6 @@ package layers
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
-
-	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/array"
@@ -55,24 +52,8 @@ func NewEmbeddingBag(classes, width int, options ...BagOption) *EmbeddingBag {
 	for set := range option.Given(options) {
 		set(e)
 	}
-	if e.padding != nil && e.checkPadding() == nil { // or Forward reports it
-		e.Weight.Init = withZeroRow(e.Weight.Init, *e.padding)
-	}
+	startAtZero(e.Weight, e.padding)
 	return e
-}
-
-func withZeroRow(init nn.Init, row int) nn.Init {
-	return func(values []float64, shape []int, r *rand.Rand) {
-		init(values, shape, r)
-		clear(values[row*shape[1]:][:shape[1]])
-	}
-}
-
-func (e *EmbeddingBag) checkPadding() error {
-	if e.padding != nil && (*e.padding < 0 || *e.padding >= e.classes) {
-		return fail.Index.Errorf("the padding class is %d, want one from 0 to %d", *e.padding, e.classes-1)
-	}
-	return nil
 }
 
 // Params implements nn.Layer.
@@ -83,7 +64,7 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 	defer fail.Locate(&err)
 	fail.UnlessMade(e.Weight != nil && (e.classes != 0 || e.width != 0), "layers.NewEmbeddingBag")
 	graph.Require(x)
-	fail.Check(e.checkPadding())
+	fail.Check(checkPadding(e.padding, e.classes))
 	index, spec := graph.Operand(x)
 	const notBags = "input is %v, want integer indices [..., bag] or a one-hot [..., bag, %d]"
 	if !dtype.IsInteger(spec.Dtype) {
@@ -99,8 +80,7 @@ func (e *EmbeddingBag) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) 
 	}
 	counts := graph.Full(s.Graph(), array.Spec{Dtype: s.Dtype(), Shape: spec.Shape}, 1)
 	if e.padding != nil {
-		exact := ops.Convert(index, tensor.Float64)
-		counts = ops.Convert(ops.Compare(kernel.NotEqual, exact, graph.Scalar(exact, float64(*e.padding))), s.Dtype())
+		counts = isNot(index, *e.padding, s.Dtype())
 	}
 	sizes := ops.SumTo(counts, array.Append(spec.Shape[:spec.Rank()-1], 1))
 	switch e.mode {

@@ -3,7 +3,13 @@ package layers
 import (
 	"fmt"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/ops"
+	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/op"
 )
 
@@ -14,11 +20,24 @@ type Embedding struct {
 	Weight *nn.Param // [classes, width]
 
 	classes, width int
+	padding        *int
 }
 
+// EmbeddingOption is a setting of [NewEmbedding].
+type EmbeddingOption func(*Embedding)
+
+// Padding names the class that fills up short sequences, as PyTorch's padding_idx does.
+// Its row starts at 0 and gets no gradient from this layer.
+func Padding(class int) EmbeddingOption { return func(e *Embedding) { e.padding = &class } }
+
 // NewEmbedding returns a table of vectors.
-func NewEmbedding(classes, width int) *Embedding {
-	return &Embedding{Weight: nn.NewParam(nn.Normal(1), classes, width), classes: classes, width: width}
+func NewEmbedding(classes, width int, options ...EmbeddingOption) *Embedding {
+	e := &Embedding{Weight: nn.NewParam(nn.Normal(1), classes, width), classes: classes, width: width}
+	for set := range option.Given(options) {
+		set(e)
+	}
+	startAtZero(e.Weight, e.padding)
+	return e
 }
 
 // Params implements nn.Layer.
@@ -30,7 +49,21 @@ func (e *Embedding) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if e.padding != nil {
+		return e.padded(s, x)
+	}
 	return op.MatMul(x, s.Matrix(e.Weight))
+}
+
+func (e *Embedding) padded(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
+	defer fail.Locate(&err)
+	fail.Check(checkPadding(e.padding, e.classes))
+	table := s.Matrix(e.Weight)
+	if index, spec := graph.Operand(x); spec.Classes > 0 {
+		return withoutGradient(ops.MatMul(x, table), index, *e.padding), nil
+	}
+	classes := nn.Must(op.Arange(s.Graph(), tensor.Float64, 0, float64(e.classes), 1))
+	return op.MatMul(x, withoutGradient(table, classes, *e.padding))
 }
 
 // String names the layer in errors and summaries: "Embedding 1000→16".

@@ -12,7 +12,8 @@ import (
 	"github.com/nn/nn/internal/option"
 )
 
-// ClassOption is a setting of [CrossEntropy]: a [Reduction], [ClassAxis], [ClassWeights], [Ignore] or [Smoothing].
+// ClassOption is a setting of [CrossEntropy], [Focal] and [Dice]: a [Reduction], [ClassAxis], [ClassWeights],
+// [Ignore] or [Smoothing].
 type ClassOption interface{ set(*classSettings) }
 
 type classSettings struct {
@@ -21,6 +22,7 @@ type classSettings struct {
 	ignores      bool
 	ignore, axis int
 	smoothing    float64
+	gamma        float64
 }
 
 func (r Reduction) set(s *classSettings) { s.reductions = append(s.reductions, r) }
@@ -38,9 +40,12 @@ func ClassWeights(weights ...float64) ClassOption {
 
 // ClassAxis says which axis of the logits, and of a soft target, holds the classes: 1 for
 // [n, classes, height, width]. Indices lack that axis, and a one-hot target has it last. The default is -1.
-func ClassAxis(axis int) ClassOption {
-	return classOption(func(s *classSettings) { s.axis = axis })
-}
+// For a binary loss it is the axis of the labels.
+func ClassAxis(axis int) CommonOption { return classAxis(axis) }
+
+type classAxis int
+
+func (a classAxis) set(s *classSettings) { s.axis = int(a) }
 
 // Ignore leaves out the terms whose target is class, such as padding. That may be any integer,
 // such as -100 or 255. If no term is left, the loss and its gradient are 0.
@@ -61,14 +66,19 @@ func Smoothing(share float64) ClassOption {
 // [ClassWeights]. [Ignore] leaves out that class's probability, from the divisor too.
 // A row must sum to 1, or be all zeros, as padding is; any other is an error when the graph runs.
 func CrossEntropy(options ...ClassOption) Loss {
-	s := classSettings{axis: -1}
-	for o := range option.Given(options) {
-		o.set(&s)
-	}
-	return define("cross-entropy", s.apply)
+	return define("cross-entropy", classSettingsOf(options).apply)
 }
 
-func (s *classSettings) apply(logits, target *ops.Node) *ops.Node {
+func classSettingsOf(options []ClassOption) *classSettings {
+	s := &classSettings{axis: -1}
+	for o := range option.Given(options) {
+		o.set(s)
+	}
+	return s
+}
+
+// rows checks the operands and the settings.
+func (s *classSettings) rows(logits, target *ops.Node) (ops.ClassRows, ops.CrossEntropyOp) {
 	spec := graph.SpecOf(logits)
 	if !dtype.IsFloat(spec.Dtype) {
 		fail.Type.With("output is %v, want float logits [..., classes]", spec)
@@ -78,14 +88,23 @@ func (s *classSettings) apply(logits, target *ops.Node) *ops.Node {
 	rows := ops.ClassesLast(logits, target, s.axis)
 	k := s.op(rows.Classes)
 	k.Axis = fail.Must(array.Axis(s.axis, spec.Shape)) - spec.Rank()
-	var weights *ops.Node
+	return rows, k
+}
+
+func (s *classSettings) apply(logits, target *ops.Node) *ops.Node {
+	rows, k := s.rows(logits, target)
+	var weights, cost, divisor *ops.Node
 	if s.weights != nil {
 		weights = perClass(logits, s.weights)
 	}
-	if rows.Indices != nil {
+	switch {
+	case rows.Indices == nil:
+		cost, divisor = soft(k, s.gamma, rows.Scores, rows.Probabilities, weights)
+	case s.gamma != 0:
+		cost, divisor = focal(k, s.gamma, rows, weights)
+	default:
 		return graph.Apply(k, rows.Scores, rows.Indices, weights)
 	}
-	cost, divisor := soft(k, rows.Scores, rows.Probabilities, weights)
 	return ops.AsClassLoss(k.ClassSettings, cost, divisor, logits, target)
 }
 
@@ -98,10 +117,14 @@ func (s *classSettings) op(classes int) ops.CrossEntropyOp {
 	if s.weights != nil && len(s.weights) != classes {
 		fail.Shape.With("got %d class weights for %d classes", len(s.weights), classes)
 	}
-	for class, w := range s.weights {
+	checkWeights(s.weights)
+	return k
+}
+
+func checkWeights(weights []float64) {
+	for class, w := range weights {
 		if !(w >= 0) || math.IsInf(w, 0) {
 			fail.With("class %d has weight %v, want a finite one of at least 0", class, w)
 		}
 	}
-	return k
 }

@@ -43,19 +43,14 @@ func expectation(p, x *ops.Node) *ops.Node {
 	return ops.Sum(times(p, ops.Where(p, x, finite)), []int{-1}, false)
 }
 
-// soft is cross-entropy for a target of probabilities. weights may be nil.
+// soft is cross-entropy, or with a gamma the focal loss, for a target of probabilities. weights may be nil.
 // The divisor is nil unless a mean has divided by something else than the number of rows.
-func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) (cost, divisor *ops.Node) {
+func soft(k ops.CrossEntropyOp, gamma float64, logits, target, weights *ops.Node) (cost, divisor *ops.Node) {
 	ops.Lift(&logits, &target)
-	target = ops.Distributions("cross-entropy", target, true)
+	target = withoutIgnored(k, ops.Distributions("cross-entropy", target, true))
 	mass := graph.Scalar(target, 1) // of each row, without the ignored class
-	if k.Ignores && k.Ignore >= 0 && k.Ignore < k.Classes {
-		counted := slices.Repeat([]float64{1}, k.Classes)
-		counted[k.Ignore] = 0
-		target = times(target, perClass(logits, counted))
-	}
 	if k.Ignores {
-		mass = ops.SumTo(target, array.Append(target.Shape()[:target.Dims()-1], 1))
+		mass = massOf(target)
 	}
 	if k.Smoothing != 0 {
 		target = ops.Binary(kernel.Add, ops.Scale(target, 1-k.Smoothing), ops.Scale(mass, k.Smoothing/float64(k.Classes)))
@@ -63,12 +58,36 @@ func soft(k ops.CrossEntropyOp, logits, target, weights *ops.Node) (cost, diviso
 	if weights != nil {
 		target = times(target, weights)
 	}
-	terms := ops.Scale(expectation(target, ops.Softmax(logits, -1, true)), -1)
+	logP := ops.Softmax(logits, -1, true)
+	if gamma != 0 {
+		target = times(target, focusOfLog(logP, gamma))
+	}
+	terms := ops.Scale(expectation(target, logP), -1)
 	if !k.Ignores || k.Reduction != kernel.ReduceMean {
 		return Reduction(k.Reduction).of(terms), nil
 	}
 	total := Sum.of(mass)
-	return ops.Binary(kernel.Div, Sum.of(terms), ops.Where(total, total, graph.Scalar(total, 1))), total
+	return share(Sum.of(terms), total), total
+}
+
+// share returns x/total, or x where total is 0.
+func share(x, total *ops.Node) *ops.Node {
+	return ops.Binary(kernel.Div, x, ops.Where(total, total, graph.Scalar(total, 1)))
+}
+
+// withoutIgnored zeroes the probability of the ignored class in a target [..., classes].
+func withoutIgnored(k ops.CrossEntropyOp, target *ops.Node) *ops.Node {
+	if !k.Ignores || k.Ignore < 0 || k.Ignore >= k.Classes {
+		return target
+	}
+	counted := slices.Repeat([]float64{1}, k.Classes)
+	counted[k.Ignore] = 0
+	return times(target, perClass(target, counted))
+}
+
+// massOf returns the sum of each row, [..., 1].
+func massOf(target *ops.Node) *ops.Node {
+	return ops.SumTo(target, array.Append(target.Shape()[:target.Dims()-1], 1))
 }
 
 // perClass adds a constant vector with the graph and element type of logits.

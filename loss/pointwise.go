@@ -1,10 +1,7 @@
 package loss
 
 import (
-	"math"
-
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
@@ -30,36 +27,12 @@ func Huber(delta float64, reduction ...Reduction) Loss {
 	})
 }
 
-// BCEWithLogits is the binary cross-entropy -target·log p - (1-target)·log(1-p) for p = sigmoid(output),
-// in nats, a term for each element. Large logits lose no precision.
-// A target outside 0 to 1 is an error when the graph runs.
-func BCEWithLogits(reduction ...Reduction) Loss {
-	const name = "bce with logits"
-	bce := elementWise(reduction, func(output, target *ops.Node) *ops.Node {
-		ops.Lift(&output, &target)
-		target = ops.Probabilities(name, target)
-		softplus := kernel.Formula{Fn: kernel.Softplus, P: math.Inf(1)}
-		ifYes, ifNo := ops.Map(softplus, ops.Scale(output, -1)), ops.Map(softplus, output)
-		return ops.Binary(kernel.Add, times(target, ifYes), times(ops.Binary(kernel.Sub, graph.Scalar(target, 1), target), ifNo))
-	})
-	return define(name, func(output, target *ops.Node) *ops.Node {
-		s := ops.ClassSettings{Reduction: kernel.Reduction(chosen(reduction)), Axis: -1, Binary: true}
-		return ops.AsClassLoss(s, bce(output, target), nil, output, target)
-	})
-}
-
-func elementWise(reduction []Reduction, term formula) formula {
-	return func(output, target *ops.Node) *ops.Node {
-		requireSameShape(output, target)
-		return chosen(reduction).of(term(output, target))
-	}
-}
-
 // ofError returns a loss whose terms depend on output - target alone.
 func ofError(name string, reduction []Reduction, term func(miss *ops.Node) *ops.Node) Loss {
-	return define(name, elementWise(reduction, func(output, target *ops.Node) *ops.Node {
-		return term(ops.Binary(kernel.Sub, output, target))
-	}))
+	return define(name, func(output, target *ops.Node) *ops.Node {
+		requireSameShape(output, target)
+		return chosen(reduction).of(term(ops.Binary(kernel.Sub, output, target)))
+	})
 }
 
 func times(a, b *ops.Node) *ops.Node { return ops.Binary(kernel.Mul, a, b) }

@@ -15,7 +15,7 @@ func init() {
 			runLoss(c, l, c.oneHot("target", x[len(x)-1]))
 		},
 		func(c *trial) { runLoss(c, crossEntropy(c), c.input("target")) })
-	for name, build := range map[string]func(...loss.Reduction) loss.Loss{"mse": loss.MSE, "mae": loss.MAE, "bce_with_logits": loss.BCEWithLogits} {
+	for name, build := range map[string]func(...loss.Reduction) loss.Loss{"mse": loss.MSE, "mae": loss.MAE} {
 		register(name, func(c *trial) {
 			var a struct{ Reduction string }
 			c.attrs(&a)

@@ -9,6 +9,7 @@ import (
 type ClassSettings struct {
 	Reduction kernel.Reduction
 	Axis      int  // of the classes in the logits, counted from the end: -1 is the last
+	AxisNamed bool // whether a binary loss was given Axis, which is otherwise only a default
 	Ignores   bool // whether it leaves out the targets that equal Ignore
 	Ignore    int  // which need not be a class
 	Binary    bool // each logit answers yes or no by itself, so there is no softmax along Axis

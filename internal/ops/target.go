@@ -27,7 +27,7 @@ func ClassesLast(scores, target *Node, axis int) ClassRows {
 	axis = fail.Must(array.Axis(axis, shape))
 	lead := slices.Delete(slices.Clone(shape), axis, axis+1)
 	stored, spec := graph.Operand(target)
-	rows := ClassRows{Classes: shape[axis], Scores: movedLast(scores, axis)}
+	rows := ClassRows{Classes: shape[axis], Scores: MovedLast(scores, axis)}
 	switch {
 	case spec.Classes > 0:
 		if want := array.Append(lead, rows.Classes); !slices.Equal(spec.FullShape(), want) {
@@ -48,7 +48,7 @@ func ClassesLast(scores, target *Node, axis int) ClassRows {
 		if !slices.Equal(spec.Shape, shape) {
 			fail.Shape.With("target has shape %v but output has shape %v; they must match", spec.Shape, shape)
 		}
-		rows.Probabilities = movedLast(target, axis)
+		rows.Probabilities = MovedLast(target, axis)
 	}
 	return rows
 }
@@ -60,7 +60,8 @@ func axisHint(shape []int) string {
 	return ""
 }
 
-func movedLast(x *Node, axis int) *Node {
+// MovedLast moves an axis, counted from 0, to the end.
+func MovedLast(x *Node, axis int) *Node {
 	if axis == x.Dims()-1 {
 		return x
 	}

@@ -131,6 +131,8 @@ func extentOf(t Trace) (e extent) {
 			e.steps += op.Steps
 		case ops.AttentionOp:
 			e.steps += op.Queries
+		case ops.CTCOp:
+			e.steps += op.Steps
 		}
 	}
 	return extent{e.steps, len(all)}
