@@ -58,7 +58,10 @@ func figuresOf(h train.History) (all []float64) {
 	for _, e := range h {
 		for _, s := range []*train.Scores{&e.Train, e.Validation} {
 			if s != nil {
-				all = slices.Concat(all, []float64{s.Loss, s.Metrics["perplexity"]}, s.Totals["accuracy"], s.Totals["confusion"], s.Totals["worst"])
+				all = slices.Concat(all, []float64{s.Loss}, s.Totals["accuracy"], s.Totals["confusion"], s.Totals["worst"])
+				for _, name := range slices.Sorted(maps.Keys(s.Metrics)) {
+					all = append(all, s.Metrics[name])
+				}
 			}
 		}
 	}
@@ -87,6 +90,11 @@ func mlp() nn.Layer { return nn.Chain(layers.NewDense(3, 8), layers.Tanh(), laye
 
 func points(n int) data.Dataset {
 	return optest.Must(data.Arrays(optest.Random(1, n, 3), optest.RandomOneHot(2, 4, n)))
+}
+
+func labelled(n int) data.Dataset {
+	labels := optest.Must(nn.Float64s(optest.RandomOneHot(2, 4, n)))
+	return optest.Must(data.Arrays(optest.Random(1, n, 3), optest.Of(labels, n, 4)))
 }
 
 func loaderOf(d data.Dataset, size int, options ...data.Option) *data.Loader {
@@ -128,7 +136,8 @@ func withTwoLosses(second loss.Loss) job {
 	return func(t *testing.T, g *Group) (*nn.Model, *train.Trainer, *data.Loader) {
 		model := optest.Must(nn.NewNetworkModel(&twoHeads{layers.NewDense(3, 5), layers.NewDense(5, 4), layers.NewDense(5, 2)}, optionsOn(t, g)...))
 		d := optest.Must(data.Zip(points(19), optest.Must(data.Arrays(optest.Random(4, 19, 2)))))
-		return model, train.New(model, loss.CrossEntropy(loss.Ignore(1)), sgd(), train.Also(second, 0.3), Across(g)), loaderOf(d, 7)
+		return model, train.New(model, loss.CrossEntropy(loss.Ignore(1)), sgd(), train.Also(second, 0.3),
+			train.LogLosses("classes", "values"), Across(g)), loaderOf(d, 7)
 	}
 }
 
@@ -176,7 +185,8 @@ func withStreams(t *testing.T, g *Group) (*nn.Model, *train.Trainer, *data.Loade
 }
 
 func jobs() map[string]job {
-	ce, metrics := loss.CrossEntropy(), train.Metrics(train.Accuracy(), train.Perplexity(), train.Confusion(), worst)
+	ce, metrics := loss.CrossEntropy(), train.Metrics(train.Accuracy(), train.Perplexity(), train.Confusion(), worst,
+		train.F1(), train.IoU(), train.ROCAUC())
 	stock := func() gorgonia.Solver {
 		return gorgonia.NewMomentum(gorgonia.WithLearnRate(0.05), gorgonia.WithL2Reg(0.01))
 	}
@@ -191,8 +201,10 @@ func jobs() map[string]job {
 	}
 	lstm := func() nn.Layer { return nn.Chain(rnn.NewLSTM(5, 4), rnn.NewLSTM(4, 4), layers.NewDense(4, 5)) }
 	all := map[string]job{
-		"uneven last batch":       plain(mlp, ce, sgd, points(21), 8, metrics),
-		"empty shares":            plain(mlp, ce, adam, points(15), 7, metrics),
+		"uneven last batch": plain(mlp, ce, sgd, points(21), 8, metrics),
+		"empty shares":      plain(mlp, ce, adam, points(15), 7, metrics),
+		"labels": plain(mlp, loss.BinaryFocal(2), sgd, labelled(15), 7,
+			train.LogLosses("focal"), train.Metrics(train.Precision(), train.Recall(train.Micro()), train.ROCAUC(), train.R2())),
 		"tiny batches":            plain(mlp, ce, sgd, points(5), 2),
 		"several buckets":         plain(wide, ce, sgd, points(13), 6),
 		"ignored class":           plain(mlp, loss.CrossEntropy(loss.Ignore(1)), sgd, points(19), 3, metrics),

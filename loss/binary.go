@@ -73,7 +73,7 @@ func BinaryFocal(gamma float64, options ...BinaryOption) Loss {
 
 func (s binarySettings) crossEntropy(name string) Loss {
 	return define(name, func(output, target *ops.Node) *ops.Node {
-		requireSameShape(output, target)
+		ops.RequireSameShape(output, target)
 		read := s.reading(output)
 		return ops.AsClassLoss(read, chosen(s.reductions).of(s.terms(name, output, target, read.Axis)), nil, output, target)
 	})

@@ -58,7 +58,7 @@ func membership(k ops.CrossEntropyOp, rows ops.ClassRows, dt tensor.Dtype) *ops.
 func BinaryDice(smooth float64, options ...CommonOption) Loss {
 	s := binarySettingsOf(options)
 	return define("binary dice", func(logits, target *ops.Node) *ops.Node {
-		requireSameShape(logits, target)
+		ops.RequireSameShape(logits, target)
 		read := s.reading(logits)
 		requireSamples(logits, read.Axis)
 		x, t := logits, target

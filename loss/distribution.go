@@ -19,7 +19,7 @@ import (
 // A row of target must sum to 1, or be all zeros; any other is an error when the graph runs.
 func KL(reduction ...Reduction) Loss {
 	return define("kl", func(output, target *ops.Node) *ops.Node {
-		requireSameShape(output, target)
+		ops.RequireSameShape(output, target)
 		s := ops.ClassSettings{Reduction: kernel.Reduction(chosen(reduction)), Axis: -1}
 		return ops.AsClassLoss(s, chosen(reduction).of(divergence(output, target)), nil, output, target)
 	})

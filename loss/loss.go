@@ -3,8 +3,6 @@
 package loss
 
 import (
-	"slices"
-
 	"gorgonia.org/gorgonia"
 
 	"github.com/nn/nn/internal/fail"
@@ -56,11 +54,5 @@ func define(name string, f formula) Loss {
 		defer fail.GuardOp(name, &err)
 		graph.Require(output, target)
 		return f(output, target), nil
-	}
-}
-
-func requireSameShape(output, target *ops.Node) {
-	if got, want := graph.SpecOf(target).Shape, graph.SpecOf(output).Shape; !slices.Equal(got, want) {
-		fail.Shape.With("target has shape %v but output has shape %v; they must match", got, want)
 	}
 }

@@ -30,7 +30,7 @@ func Huber(delta float64, reduction ...Reduction) Loss {
 // ofError returns a loss whose terms depend on output - target alone.
 func ofError(name string, reduction []Reduction, term func(miss *ops.Node) *ops.Node) Loss {
 	return define(name, func(output, target *ops.Node) *ops.Node {
-		requireSameShape(output, target)
+		ops.RequireSameShape(output, target)
 		return chosen(reduction).of(term(ops.Binary(kernel.Sub, output, target)))
 	})
 }

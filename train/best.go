@@ -17,9 +17,10 @@ type judge struct {
 	badness  func(Epoch) float64
 	patience int
 	path     string
+	plateau  *plateau
 }
 
-// JudgeBy sets what [StopEarly] and [KeepBest] want low. By default it is the validation
+// JudgeBy sets what [StopEarly], [KeepBest] and [ReduceOnPlateau] want low. By default it is the validation
 // loss, or the training loss without [Validate]. Negate a metric that should be high.
 func JudgeBy(badness func(Epoch) float64) FitOption {
 	return func(f *fit) { f.judge.badness = badness }
@@ -45,7 +46,7 @@ func KeepBest(path string) FitOption {
 	}
 }
 
-func (j judge) active() bool { return j.patience > 0 || j.path != "" }
+func (j judge) active() bool { return j.patience > 0 || j.path != "" || j.plateau != nil }
 
 func (j judge) score(e Epoch) float64 {
 	switch {

@@ -44,6 +44,7 @@ type position struct {
 	Train, Validation *data.Outline `json:",omitempty"` // both are nil in files that predate them
 	Finished          []tallies
 	Current           tallies
+	Damping           float64 `json:",omitempty"` // as in Trainer; 0 in files that predate it
 
 	clock time.Time // when Current.Time was last brought up to date
 }
@@ -84,7 +85,7 @@ func (f *fit) save() error {
 	p := &f.position
 	p.tick()
 	p.Steps, p.Updates, p.Batches, p.Metrics = f.steps, f.updates, f.loader.Len(), f.metricNames()
-	f.checkpoint.saved = f.steps
+	p.Damping, f.checkpoint.saved = f.damping, f.steps
 	return f.objective.SaveCheckpoint(f.checkpoint.path, f.solver, p)
 }
 
@@ -133,6 +134,7 @@ func (f *fit) resume() error {
 	}
 	p.Train, p.Validation = own.Train, own.Validation
 	f.position, f.steps, f.updates, f.checkpoint.saved = p, p.Steps, p.Updates, p.Steps
+	f.damping = cmp.Or(p.Damping, 1)
 	for i, t := range p.Finished {
 		f.history = append(f.history, t.epoch(i+1, f.metrics))
 	}

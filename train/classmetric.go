@@ -8,8 +8,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -120,6 +118,7 @@ func (s Scores) Confusion() ConfusionMatrix {
 type ranking struct {
 	name     string
 	k, limit int
+	average  Averaging
 	// byLabel reports whether each logit of a binary loss is a row of two classes, for an output of this shape.
 	byLabel func(shape []int) bool
 }
@@ -130,7 +129,7 @@ func (r ranking) metric(size func(classes int) int, count func(total []float64, 
 		classes, ignored := batch[0], batch[1]
 		total = grown(total, size(int(classes)))
 		for row := range slices.Chunk(batch[2:], 1+r.k) {
-			if target := row[0]; target != ignored && target >= 0 && target < classes {
+			if target := row[0]; isCounted(target, ignored, int(classes)) {
 				count(total, int(classes), int(target), row[1:])
 			}
 		}
@@ -142,13 +141,7 @@ func (r ranking) metric(size func(classes int) int, count func(total []float64, 
 func (r ranking) observe(o Observation) (_ *nn.Node, err error) {
 	defer fail.Recover(&err)
 	o = o.asLossSees()
-	s, dt := o.classSettings(), o.Output.Dtype()
-	if !dtype.IsFloat(dt) {
-		dt = tensor.Float64
-	}
-	if !s.Ignores {
-		s.Ignore = noClass
-	}
+	s, dt := o.classSettings(), o.floatType()
 	var targets, best *nn.Node
 	classes := 2
 	if s.Binary && r.byLabel(o.Output.Shape()) {
@@ -159,8 +152,18 @@ func (r ranking) observe(o Observation) (_ *nn.Node, err error) {
 		classes, targets, best = rows.Classes, r.targets(rows, s, dt), bestClasses(rows.Scores, r.k)
 	}
 	rows := ops.Concat(1, ops.Reshape(ops.Convert(targets, dt), -1, 1), ops.Reshape(ops.Convert(best, dt), -1, r.k))
-	header := fail.Must(array.FromFloats(array.Spec{Dtype: dt, Shape: []int{2}}, []float64{float64(classes), float64(s.Ignore)}))
-	return ops.Concat(0, graph.Constant(rows.Graph(), header), ops.Reshape(rows, -1)), nil
+	return withHeader([]float64{float64(classes), float64(ignoredBy(s))}, rows), nil
+}
+
+func ignoredBy(s ops.ClassSettings) int {
+	if s.Ignores {
+		return s.Ignore
+	}
+	return noClass
+}
+
+func isCounted(target, ignored float64, classes int) bool {
+	return target != ignored && target >= 0 && target < float64(classes)
 }
 
 func (r ranking) check(rows ops.ClassRows) {
@@ -171,13 +174,12 @@ func (r ranking) check(rows ops.ClassRows) {
 	case rows.Classes > r.limit:
 		fail.With("the output has %d classes; the limit is %d", rows.Classes, r.limit)
 	}
+	r.average.check(rows.Classes)
 }
 
 // labels returns the true and the predicted class, 0 or 1, of each logit.
 func labels(logits, target *nn.Node) (_, _ *nn.Node) {
-	if got, want := graph.SpecOf(target).Shape, graph.SpecOf(logits).Shape; !slices.Equal(got, want) {
-		fail.Shape.With("target has shape %v but output has shape %v; they must match", got, want)
-	}
+	ops.RequireSameShape(logits, target)
 	return above(target, 0.5), above(logits, 0)
 }
 

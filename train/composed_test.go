@@ -110,6 +110,25 @@ func TestTimeMajorLossesActAsOneBatch(t *testing.T) {
 	}
 }
 
+func TestCTCOverPaddedBatchesActsAsOneBatch(t *testing.T) {
+	var inputs, labels []data.Value
+	for i := range 7 {
+		inputs = append(inputs, optest.Random(uint64(i), 3+i%3, 3))
+		labels = append(labels, optest.Of([]int{1 + i%3, 1, 2}[:1+i%3], 1+i%3))
+	}
+	d := optest.Must(data.Zip(optest.Must(data.Sequences(inputs, data.Padding{Lengths: true})),
+		optest.Must(data.Sequences(labels, data.Padding{Layout: data.BatchFirst}))))
+	for _, net := range []func() nn.Layer{composed.Net, func() nn.Layer { return rnn.NewGRU(3, 4) }} {
+		wantAsOneBatch(t, d, func(options ...train.Option) (*nn.Model, *train.Trainer) {
+			model := optest.Must(nn.NewModel(net(), nn.Seed(1), nn.Float64()))
+			return model, train.NewCustom(model, func(s *nn.Scope, batch []*nn.Node) (train.Observation, error) {
+				cost, err := loss.CTC(loss.Lengths(batch[1], nil))(optest.Must(s.Forward(batch[0]))[0], batch[2])
+				return train.Observation{Loss: cost}, err
+			}, solver.NewSGD(0.1), options...)
+		})
+	}
+}
+
 // The last batch has one sample, so both axes of its target are as long as the samples'.
 func TestALossOfTheLastStepActsAsOneBatch(t *testing.T) {
 	inputs := optest.Must(data.ArraysAlong(1, optest.Random(1, 5, 7, 3)))
@@ -130,6 +149,9 @@ func TestALossOfTheWholeBatchCannotAccumulate(t *testing.T) {
 		"a root": func(y, target *nn.Node) (*nn.Node, error) { return op.Sqrt(mse(y, target)) },
 		"a ratio": func(y, target *nn.Node) (*nn.Node, error) {
 			return op.Div(mse(y, target), nn.Must(op.Mean(nn.Must(op.Exp(y)))))
+		},
+		"the dice of a batch as one sample": func(y, target *nn.Node) (*nn.Node, error) {
+			return loss.BinaryDice(1)(nn.Must(op.Reshape(y, 1, -1)), nn.Must(op.Of(target).Greater(0).Reshape(1, -1).Node()))
 		},
 		"a maximum": func(y, _ *nn.Node) (*nn.Node, error) { return op.Max(y) },
 		"pairs":     func(y, target *nn.Node) (*nn.Node, error) { return op.Mean(nn.Must(op.MatMulT(y, target))) },

@@ -15,6 +15,9 @@ func (p *position) check(metrics []Metric) (err error) {
 	if min(p.Steps, p.Updates, p.Epoch) < 0 {
 		return fmt.Errorf("it is corrupt: it is at step %d, update %d and epoch %d", p.Steps, p.Updates, p.Epoch)
 	}
+	if p.Damping < 0 || p.Damping > 1 {
+		return fmt.Errorf("it is corrupt: it scales the schedule by %v", p.Damping)
+	}
 	started := slices.Clone(p.Finished)
 	if p.Batch > 0 || len(p.Current.Train.totals) > 0 {
 		started = append(started, p.Current)

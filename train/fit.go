@@ -134,6 +134,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 		p.Current.Validation = sums
 	}
 	p.tick()
+	p.Current.Train.settle(f.metrics)
 	record := p.Current.epoch(number, f.metrics)
 	p.Finished, p.Current, p.Epoch, p.Batch = append(p.Finished, p.Current), tallies{}, p.Epoch+1, 0
 	f.history = append(f.history, record)
@@ -142,6 +143,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 	if err := f.group.OnFirst("keeping the best model", func() error { return f.judge.keep(f.model, f.history) }); err != nil {
 		return err
 	}
+	f.reduceRate()
 	var err error
 	for _, callback := range f.afterEpoch {
 		if err = callback(record); err != nil {
@@ -216,6 +218,7 @@ func (t *Trainer) evaluate(ctx context.Context, loader *data.Loader) (_ *tally, 
 			err = context.Cause(ctx)
 		}
 		if err = t.agree("loading a batch to evaluate", err); err != nil || !more {
+			sums.settle(t.metrics)
 			return sums, err
 		}
 		sums.add(t.metrics, t.objective.Evaluate(e.Batch()))

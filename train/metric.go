@@ -23,6 +23,8 @@ type Metric struct {
 	Add func(total, batch []float64) []float64
 	// Value returns the metric for a total. It is nil if only [Scores.Totals] is wanted.
 	Value func(total []float64) float64
+
+	settle func(total []float64) []float64 // shrinks a total that has had its last batch; may be nil
 }
 
 // Observation is one batch in the graph.
@@ -31,6 +33,9 @@ type Observation struct {
 	// Weight, of one element, declares the whole Loss a mean and gives its divisor. Batches and ranks
 	// then count by it. By default the trainer finds the sums and means in Loss, and weighs each by itself.
 	Weight *nn.Node
+	// Log holds nodes to report beside the metrics, under their keys, such as the terms of Loss. Each adds up
+	// over batches as a loss does. Of an array, the mean is reported.
+	Log map[string]*nn.Node
 
 	classLoss  *nn.Node // the class loss within Loss that is about Output, or else Loss
 	sampleAxis int      // of Output
@@ -56,32 +61,37 @@ func Average(name string, f loss.Loss) Metric {
 	return average(name, func(Observation) loss.Loss { return f })
 }
 
-// average observes, for each term of a loss, its value, its weight and whether it is a sum.
 func average(name string, pick func(Observation) loss.Loss) Metric {
-	const width = 3
-	return Metric{Name: name,
+	return Metric{Name: name, Add: addTerms,
 		Observe: func(o Observation) (_ *nn.Node, err error) {
 			defer fail.Recover(&err)
-			var numbers []*nn.Node
-			for _, t := range terms.Apply(pick(o), o.Output, o.Target, o.sampleAxis) {
-				value := graph.Reshape(t.Value, nil)
-				weight, isSum := graph.Scalar(value, t.Weight), graph.Scalar(value, 0)
-				if t.Count != nil {
-					weight = ops.Binary(kernel.Mul, weight, ops.Convert(graph.Reshape(t.Count, nil), value.Dtype()))
-				}
-				if t.Sum {
-					isSum = graph.Scalar(value, 1)
-				}
-				numbers = append(numbers, value, weight, isSum)
-			}
-			return ops.Stack(0, numbers...), nil
-		},
-		Add: func(total, batch []float64) []float64 {
-			var parts []learn.Part
-			for term := range slices.Chunk(batch, width) {
-				parts = append(parts, learn.Part{Value: term[0], Weight: term[1], Sum: term[2] != 0})
-			}
-			return learn.Tally(total).Add(parts)
+			return termFigures(terms.Apply(pick(o), o.Output, o.Target, o.sampleAxis)), nil
 		},
 		Value: func(total []float64) float64 { return learn.Tally(total).Cost() }}
+}
+
+// termFigures returns, for each term of a loss, its value, its weight and whether it is a sum.
+func termFigures(all []learn.Term) *nn.Node {
+	var numbers []*nn.Node
+	for _, t := range all {
+		value := graph.Reshape(t.Value, nil)
+		weight, isSum := graph.Scalar(value, t.Weight), graph.Scalar(value, 0)
+		if t.Count != nil {
+			weight = ops.Binary(kernel.Mul, weight, ops.Convert(graph.Reshape(t.Count, nil), value.Dtype()))
+		}
+		if t.Sum {
+			isSum = graph.Scalar(value, 1)
+		}
+		numbers = append(numbers, value, weight, isSum)
+	}
+	return ops.Stack(0, numbers...)
+}
+
+// addTerms adds the result of termFigures to a learn.Tally.
+func addTerms(total, batch []float64) []float64 {
+	var parts []learn.Part
+	for term := range slices.Chunk(batch, 3) {
+		parts = append(parts, learn.Part{Value: term[0], Weight: term[1], Sum: term[2] != 0})
+	}
+	return learn.Tally(total).Add(parts)
 }

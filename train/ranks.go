@@ -65,7 +65,7 @@ func (t *Trainer) agree(topic string, err error) error { return t.group.Agree(to
 // join refuses ranks whose fits would take different turns, and leaves printing and saving to the first.
 func (f *fit) join() {
 	g := f.group
-	g.Same("fits", fmt.Sprintf("%d epochs", f.epochs), fmt.Sprint("validation: ", f.validation != nil),
+	g.Same("fits", fmt.Sprintf("%d epochs", f.epochs), fmt.Sprint("validation: ", f.validation != nil), f.judge.plateau.String(),
 		fmt.Sprint("a best model: ", f.judge.path != ""), fmt.Sprintf("checkpoints: %v, every %d steps", f.checkpoint.path != "", f.checkpoint.every))
 	fail.Check(g.OnFirst("starting a fit", f.judge.checkFolder))
 	if f.align(); g.Rank() > 0 {

@@ -32,9 +32,7 @@ func StepDecay(rate float64, every int, factor float64) Schedule {
 
 // Cosine goes from one rate to another along half a cosine, and then stays there.
 func Cosine(from, to float64, updates int) Schedule {
-	return func(update int) float64 {
-		return to + (from-to)*(1+math.Cos(math.Pi*float64(min(update, updates))/float64(length(updates))))/2
-	}
+	return func(update int) float64 { return alongCosine(from, to, float64(update), float64(length(updates))) }
 }
 
 // WarmUp rises in equal steps to the first rate of then, and follows that from its start.

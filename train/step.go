@@ -58,7 +58,7 @@ func (t *Trainer) Flush() (err error) {
 // nextUpdate also sets the rate.
 func (t *Trainer) nextUpdate() learn.Update {
 	if t.schedule != nil {
-		t.setRate(fail.Must(t.schedule.at(t.updates)))
+		t.setRate(t.scheduledRate())
 	}
 	u := learn.Update{Solver: t.solver}
 	if t.clip != nil {

@@ -12,6 +12,7 @@ import (
 type tally struct {
 	terms   learn.Tally
 	totals  [][]float64
+	logged  []logged
 	unsplit bool // whether the first term holds the whole loss, as in a checkpoint of format 1
 }
 
@@ -25,9 +26,24 @@ func (t *tally) add(metrics []Metric, f learn.Figures) {
 	if len(t.totals) == 0 {
 		t.totals = make([][]float64, len(metrics))
 	}
-	for at, numbers := range f.More { // of each rank in turn
-		i := at % len(metrics)
-		t.totals[i] = metrics[i].Add(t.totals[i], numbers)
+	for _, count := range f.Each { // of each rank in turn
+		for i, numbers := range f.More[:count] {
+			if i < len(metrics) {
+				t.totals[i] = metrics[i].Add(t.totals[i], numbers)
+			} else {
+				t.logged = addLogged(t.logged, numbers)
+			}
+		}
+		f.More = f.More[count:]
+	}
+}
+
+// settle follows the last batch.
+func (t *tally) settle(metrics []Metric) {
+	for i, total := range t.totals {
+		if metrics[i].settle != nil {
+			t.totals[i] = metrics[i].settle(total)
+		}
 	}
 }
 
@@ -40,6 +56,9 @@ func (t *tally) scores(metrics []Metric) Scores {
 			s.Metrics[m.Name] = m.Value(t.totals[i])
 		}
 	}
+	for _, l := range t.logged {
+		s.Metrics[l.Name] = l.Terms.Cost()
+	}
 	return s
 }
 
@@ -48,13 +67,14 @@ type savedTally struct {
 	Terms       []float64
 	Sum, Weight float64 // of the whole loss, in files without Terms
 	Totals      [][]float64
+	Logged      []logged
 }
 
 func (t *tally) saved() savedTally {
 	if t.unsplit {
 		return savedTally{Sum: t.terms[0], Weight: t.terms[1], Totals: t.totals}
 	}
-	return savedTally{Terms: t.terms, Totals: t.totals}
+	return savedTally{Terms: t.terms, Totals: t.totals, Logged: t.logged}
 }
 
 func (t *tally) MarshalJSON() ([]byte, error) {
@@ -72,7 +92,7 @@ func (t *tally) UnmarshalJSON(text []byte) error {
 	}
 	var saved savedTally
 	err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&saved)
-	if *t = (tally{terms: saved.Terms, totals: saved.Totals}); saved.Weight != 0 {
+	if *t = (tally{terms: saved.Terms, totals: saved.Totals, logged: saved.Logged}); saved.Weight != 0 {
 		t.terms, t.unsplit = learn.Tally{saved.Sum, saved.Weight}, true
 	}
 	return err

@@ -30,9 +30,11 @@ type Trainer struct {
 	solver     gorgonia.Solver
 	observe    Observer
 	losses     []weighted
+	lossNames  []string
 	metrics    []Metric
 	params     []nn.NamedParam
 	schedule   Schedule
+	damping    float64 // what ReduceOnPlateau has multiplied the schedule by
 	setRate    func(float64)
 	clip       *float64
 	accumulate int
@@ -106,7 +108,7 @@ func NewCustom(model *nn.Model, observe Observer, solver gorgonia.Solver, option
 
 func (t *Trainer) configure(options []Option) (err error) {
 	defer fail.Guard("trainer", &err)
-	t.accumulate = 1
+	t.accumulate, t.damping = 1, 1
 	for set := range option.Given(options) {
 		set(t)
 	}
@@ -121,6 +123,7 @@ func (t *Trainer) configure(options []Option) (err error) {
 		t.setRate = fail.Must(rateSetter(t.solver))
 	}
 	fail.Check(checkMetrics(t.metrics))
+	t.checkLossNames()
 	t.objective = learn.New(t.core(), learn.Config{Func: t.measure, Params: t.trained(), Reducer: t.group.Reducer(), Accumulates: t.accumulate > 1})
 	return nil
 }
@@ -152,7 +155,7 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 	if len(outputs) != len(t.losses) {
 		fail.With("the model has %d outputs for %d losses; see train.Also and train.NewCustom", len(outputs), len(t.losses))
 	}
-	o := Observation{Output: outputs[0], Target: batch[inputs]}
+	o := Observation{Output: outputs[0], Target: batch[inputs], Log: map[string]*nn.Node{}}
 	for i, term := range t.losses {
 		if term.loss == nil {
 			fail.With("loss %d is nil", i)
@@ -160,6 +163,9 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 		plain := nn.Must(term.loss(outputs[i], batch[inputs+i]))
 		if shape := graph.SpecOf(plain).Shape; array.Product(shape) != 1 {
 			fail.Shape.With("loss %d has shape %v, want one element", i, shape)
+		}
+		if t.lossNames != nil {
+			o.Log[t.lossNames[i]] = plain
 		}
 		if cost := ops.Scale(plain, term.weight); i == 0 {
 			o.Loss = cost
@@ -170,7 +176,7 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 	return o, nil
 }
 
-// measure returns the terms of the loss, and each metric's figures.
+// measure returns the terms of the loss, and the figures of each metric and then of each logged node.
 func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term, figures []*nn.Node) {
 	o := t.observeChecked(s, batch)
 	for _, m := range t.metrics {
@@ -186,7 +192,8 @@ func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term,
 		graph.Require(n)
 		figures = append(figures, n)
 	}
-	return t.split(s, batch, o), figures // last, as it may call the observer again, and metrics may read nodes that it has kept
+	// The rest comes last, as it may call the observer again, and metrics may read nodes that it has kept.
+	return t.split(s, batch, o), append(figures, t.logFigures(s, batch, o)...)
 }
 
 func (t *Trainer) observeChecked(s *engine.Scope, batch []*nn.Node) Observation {
@@ -207,15 +214,7 @@ func (t *Trainer) split(s *engine.Scope, batch []*nn.Node, o Observation) []lear
 	if o.Weight != nil {
 		return []learn.Term{{Value: o.Loss, Weight: 1, Count: o.Weight}}
 	}
-	retrace := func(specs []array.Spec) (twin terms.Trace) {
-		s.Retrace(specs, func(s *engine.Scope, batch []*nn.Node) ([]*nn.Node, error) {
-			twin = terms.Trace{Loss: t.observeChecked(s, batch).Loss, Batch: batch}
-			return []*nn.Node{twin.Loss}, nil
-		})
-		return twin
-	}
-	trace := terms.Trace{Loss: o.Loss, Batch: batch, Axis: t.sampleAxis}
-	cost, inexact := terms.Split(trace, terms.SizeOf(cmp.Or(o.Target, batch[0])), retrace)
+	cost, inexact := t.splitPart(s, batch, o, func(o Observation) *nn.Node { return o.Loss })
 	if inexact != nil && s.Mode() == engine.Training && (t.accumulate > 1 || t.group.Size() > 1) {
 		fail.With("%w, so neither train.Accumulate nor several ranks can give what one batch would; to average it "+
 			"over the smaller batches instead, use train.NewCustom and set Observation.Weight to their size", inexact)

@@ -14,7 +14,7 @@
 //	precision                   "float32" if the expected values are only that exact
 //
 // To add a family of ops, register them in a test file of its own, as dense_test.go does, and
-// commit some cases:
+// commit some cases, with PyTorch, torchvision and scikit-learn installed:
 //
 //	python scripts/make_cases.py internal/conformance/testdata -n 4 -only OP,OP
 package conformance

@@ -38,19 +38,30 @@ func reduction(c *trial, name string) loss.Reduction {
 
 func crossEntropy(c *trial) loss.Loss {
 	var a struct {
-		Reduction string
+		classAttrs
 		Smoothing float64 `json:"label_smoothing"`
-		Ignore    *int
 	}
 	c.attrs(&a)
-	options := []loss.ClassOption{reduction(c, a.Reduction), loss.Smoothing(a.Smoothing)}
+	return loss.CrossEntropy(append(a.options(c), loss.Smoothing(a.Smoothing))...)
+}
+
+type classAttrs struct {
+	Reduction    string
+	Ignore, Axis *int
+}
+
+func (a classAttrs) options(c *trial) []loss.ClassOption {
+	options := []loss.ClassOption{reduction(c, a.Reduction)}
 	if a.Ignore != nil {
 		options = append(options, loss.Ignore(*a.Ignore))
+	}
+	if a.Axis != nil {
+		options = append(options, loss.ClassAxis(*a.Axis))
 	}
 	if c.has("class_weight") {
 		options = append(options, loss.ClassWeights(optest.Floats(c.input("class_weight"))...))
 	}
-	return loss.CrossEntropy(options...)
+	return options
 }
 
 func runLoss(c *trial, l loss.Loss, target nn.Value) {

@@ -21,6 +21,7 @@ type Figures struct {
 	Cost  float64
 	Parts []Part
 	More  [][]float64 // the elements of each further output, for each share of the batch in turn
+	Each  []int       // how many of More each share has
 }
 
 // Tally adds up the parts of batches into what one batch of them all would give.
@@ -56,7 +57,7 @@ func (t Tally) divisor(term int) float64 { return t[2*term+1] }
 // combine returns the figures of the batch whose shares sent the reports, and rank's share of each term.
 func combine(reports []Report, rank int) (f Figures, shares []float64) {
 	for _, r := range reports {
-		f.More = append(f.More, r.More...)
+		f.More, f.Each = append(f.More, r.More...), append(f.Each, len(r.More))
 		for _, p := range r.Parts[min(len(f.Parts), len(r.Parts)):] {
 			f.Parts = append(f.Parts, Part{Value: p.Value, Sum: p.Sum}) // it stands if nothing counts
 		}

@@ -45,12 +45,17 @@ func ClassesLast(scores, target *Node, axis int) ClassRows {
 			rows.Indices = Convert(target, tensor.Int64)
 		}
 	default:
-		if !slices.Equal(spec.Shape, shape) {
-			fail.Shape.With("target has shape %v but output has shape %v; they must match", spec.Shape, shape)
-		}
+		RequireSameShape(scores, target)
 		rows.Probabilities = MovedLast(target, axis)
 	}
 	return rows
+}
+
+// RequireSameShape refuses a target that would have to be broadcast.
+func RequireSameShape(output, target *Node) {
+	if got, want := graph.SpecOf(target).Shape, graph.SpecOf(output).Shape; !slices.Equal(got, want) {
+		fail.Shape.With("target has shape %v but output has shape %v; they must match", got, want)
+	}
 }
 
 func axisHint(shape []int) string {

@@ -13,8 +13,10 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -86,11 +88,7 @@ func Split(t Trace, size float64, retrace Retrace) (terms []learn.Term, inexact 
 // Apply applies a loss that is only reported, and splits the mean of its result. axis is that of output's samples.
 func Apply(loss func(output, target *Node) (*Node, error), output, target *Node, axis int) []learn.Term {
 	trace := func(output, target *Node) Trace {
-		cost := fail.Must(loss(output, target))
-		if graph.Require(cost); cost.Dims() > 0 {
-			cost = ops.Sum(cost, nil, true)
-		}
-		return Trace{cost, []*Node{output, target}, axis}
+		return Trace{Mean(fail.Must(loss(output, target))), []*Node{output, target}, axis}
 	}
 	terms, _ := Split(trace(output, target), SizeOf(target), func(specs []array.Spec) Trace {
 		g := gorgonia.NewGraph()
@@ -99,6 +97,17 @@ func Apply(loss func(output, target *Node) (*Node, error), output, target *Node,
 		return trace(twinOutput, twinTarget)
 	})
 	return terms
+}
+
+// Mean returns n as one float.
+func Mean(n *Node) *Node {
+	if graph.Require(n); !dtype.IsFloat(n.Dtype()) {
+		n = ops.Convert(n, tensor.Float64)
+	}
+	if n.Dims() > 0 {
+		return ops.Sum(n, nil, true)
+	}
+	return n
 }
 
 // SizeOf counts the stored elements of an array, as the size of a batch.

@@ -48,6 +48,14 @@ func (b batch) rows() float64 { return float64(b.y.Shape()[0]) }
 func (b batch) kept() node       { return must(op.Greater(b.mask, must(op.Scalar(b.mask, 1)))) }
 func (b batch) keptErrors() node { return sum(mul(b.errors(), b.kept())) }
 
+func (b batch) labels() node { return must(op.Of(b.target).Greater(0).Node()) }
+
+// ctc reads a row as two steps of two classes, with the steps first. A sample's label is 1 or absent.
+func (b batch) ctc(options ...loss.CTCOption) node {
+	steps := must(op.Of(b.y).Reshape(-1, 2, 2).Permute(1, 0, 2).Node())
+	return must(loss.CTC(options...)(steps, must(op.Convert(b.kept(), tensor.Int))))
+}
+
 // weights is a node that reads a parameter and no sample.
 func (b batch) weights() node {
 	return must(op.Pow(b.scope.Param(paramsOf(b.scope)[0].Param), 2))
@@ -64,6 +72,20 @@ func scaled(c float64, x node) node { return must(op.Scale(x, c)) }
 func kl(b batch) node               { return must(op.Sub(must(op.Exp(b.y)), b.y)) }
 
 var losses = map[string]func(batch) node{
+	"ctc":                           func(b batch) node { return b.ctc() },
+	"a scaled ctc and a summed one": func(b batch) node { return add(times(0.3, b.ctc()), b.ctc(loss.Sum)) },
+	"focal": func(b batch) node {
+		return must(loss.Focal(2, loss.Ignore(2), loss.ClassWeights(1, 2, 3, 4))(b.y, b.classes))
+	},
+	"binary focal and weighted bce": func(b batch) node {
+		return add(must(loss.BinaryFocal(1.5, loss.Alpha(0.25))(b.y, b.labels())),
+			must(loss.BCEWithLogits(loss.PositiveWeight(1, 2, 3, 4), loss.Sum)(b.y, b.labels())))
+	},
+	"dice": func(b batch) node {
+		return add(b.ce(), must(loss.Dice(1, loss.Ignore(2), loss.ClassWeights(1, 2, 3, 4))(b.y, b.classes)))
+	},
+	"binary dice":             func(b batch) node { return must(loss.BinaryDice(1)(b.y, b.labels())) },
+	"triplet":                 func(b batch) node { return must(loss.Triplet(1)(b.y, b.target, must(op.Flip(b.y, 1)))) },
 	"a scaled mean":           func(b batch) node { return times(0.5, b.ce()) },
 	"a scaled sum":            func(b batch) node { return times(0.5, b.ce(loss.Sum)) },
 	"two sums":                func(b batch) node { return add(b.ce(loss.Sum), sum(kl(b))) },
