@@ -17,6 +17,7 @@ from typing import cast
 
 import torch
 import torch.nn.functional as F
+from peer_formulas import formula
 from peer_ops import op
 from peer_wide import KINDS
 from torch import Tensor, nn
@@ -213,6 +214,8 @@ def variants(w: dict, compiled: bool) -> Variants:
     match w["kind"]:
         case kind if kind in KINDS:
             yield from KINDS[kind](w, dtype)
+        case "formula":
+            yield from formula(w, dtype, compiled)
         case "op":
             yield from op(w, dtype)
         case "conv":

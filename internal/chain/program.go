@@ -48,7 +48,7 @@ func (g *group) step() *graph.Step {
 
 type assembler struct {
 	*pass
-	kernel.Program
+	*kernel.Program
 	step  graph.Step
 	known map[source]int // the instruction of each value
 }
@@ -59,7 +59,7 @@ type source struct {
 }
 
 func (p *pass) assemble() *graph.Step {
-	a := assembler{pass: p, known: make(map[source]int, 2*len(p.live))}
+	a := assembler{pass: p, Program: new(kernel.Program), known: make(map[source]int, 2*len(p.live))}
 	a.Width = cmp.Or(p.width, p.len)
 	a.Rows, a.Code = p.len/a.Width, make([]kernel.Instruction, 0, 2*len(p.live))
 	names := make([]string, len(p.live))
@@ -73,8 +73,8 @@ func (p *pass) assemble() *graph.Step {
 	}
 	a.chooseOutputs()
 	a.allocateRegisters()
-	program, s := a.Program, a.step
-	s.Op = Op{&program, strings.Join(names, ", "), s.Specs}
+	s := a.step
+	s.Op = Op{a.Program, strings.Join(names, ", "), s.Specs}
 	s.Runs, s.Origin = s.Op, p.live[len(p.live)-1].step.Origin
 	return &s
 }
@@ -154,7 +154,7 @@ func (a *assembler) chooseOutputs() {
 		a.Code[at(l)].Buffer = i
 		a.step.Out, a.step.Specs = append(a.step.Out, l.result.node), append(a.step.Specs, l.step.Specs[0])
 	}
-	last := a.lastUses()
+	last := a.LastUses()
 	for i, in := range a.Code {
 		if in.Action == kernel.DoLoad && in.Spread == (kernel.Spread{Wide: true, Every: 1, Count: a.Rows}) && last[i] <= rank(stored[0]) {
 			a.step.InPlace = append(a.step.InPlace, in.Buffer)
@@ -162,41 +162,22 @@ func (a *assembler) chooseOutputs() {
 	}
 }
 
-func (a *assembler) lastUses() []int {
-	last := make([]int, len(a.Code))
-	for i, in := range a.Code {
-		last[i] = i
-		for _, o := range in.Operands {
-			last[o] = i
-		}
-	}
-	return last
-}
-
 // allocateRegisters reuses the register that was freed last, which is likeliest to be in the cache.
-// Only a whole array may be overwritten by its last reader.
 func (a *assembler) allocateRegisters() {
 	var free []int
-	last := a.lastUses()
+	last := a.LastUses()
 	for i := range a.Code {
 		in := &a.Code[i]
-		release := func(early bool) {
-			for _, o := range in.Operands {
-				operand := &a.Code[o]
-				whole := operand.Action > kernel.DoNumber && !operand.PerRow && !in.Action.IsSum()
-				if last[o] == i && whole == early {
-					free, last[o] = append(free, operand.Register), -1
-				}
+		for _, o := range in.Operands {
+			if last[o] == i {
+				free, last[o] = append(free, a.Code[o].Register), -1
 			}
 		}
-		release(true)
 		if len(free) == 0 {
 			free, a.Registers = append(free, a.Registers), a.Registers+1
 		}
-		in.Register, free = free[len(free)-1], free[:len(free)-1]
-		release(false)
-		if last[i] == i {
-			free = append(free, in.Register)
+		if in.Register = free[len(free)-1]; last[i] > i {
+			free = free[:len(free)-1]
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package kernel
 
-import "github.com/nn/nn/internal/formula"
+import (
+	"sync/atomic"
+
+	"github.com/nn/nn/internal/formula"
+)
 
 // Chain runs a Program in one pass over its operands, which are floats. Each instruction rounds as
 // the kernel of its name does. Out[0] may be an operand of its own size that no later instruction uses.
@@ -25,6 +29,9 @@ type Program struct {
 	Rows, Width int
 	Code        []Instruction
 	Registers   int
+
+	// Prepared is for the one backend that runs the program to keep its own form of it.
+	Prepared atomic.Value
 }
 
 // Action is the kind of an Instruction.
@@ -61,7 +68,7 @@ type Instruction struct {
 	Operands []int // earlier instructions
 	PerRow   bool  // whether the value is a vector [Rows]
 	Buffer   int   // the input of DoLoad; for the others, the output that receives the value, or -1
-	Register int   // holds the value until its last use, and is not that of a smaller operand
+	Register int   // holds the value until its last use
 }
 
 // Spread says how an input fills [Rows, Width]. The input is [Count, Width] if it is Wide, and
@@ -97,3 +104,15 @@ func (p *Program) Has(action Action) bool {
 
 // NeedsWholeRows reports whether a row must stay on one core, or in one block of threads.
 func (p *Program) NeedsWholeRows() bool { return p.Has(DoSumRow) || p.Has(DoSumColumns) }
+
+// LastUses returns the last instruction to read each value, or else the one that makes it.
+func (p *Program) LastUses() []int {
+	last := make([]int, len(p.Code))
+	for i, in := range p.Code {
+		last[i] = i
+		for _, o := range in.Operands {
+			last[o] = i
+		}
+	}
+	return last
+}

@@ -68,11 +68,17 @@ func (v *Vec) Repeat(n Op, body func()) { v.Consume(v.Copy(n), 1, body) }
 // Switch runs body for the value of selector, which is in [0, cases).
 func (v *Vec) Switch(selector GP, cases int, body func(value int)) {
 	done := v.NewLabel("done")
+	v.SwitchThen(done, selector, cases, body)
+	v.Mark(done)
+}
+
+// SwitchThen is Switch, which then goes to a label.
+func (v *Vec) SwitchThen(then operand.LabelRef, selector GP, cases int, body func(value int)) {
 	var search func(from, to int)
 	search = func(from, to int) {
 		if to-from == 1 {
 			body(from)
-			v.JMP(done)
+			v.JMP(then)
 			return
 		}
 		middle := (from + to) / 2
@@ -81,7 +87,6 @@ func (v *Vec) Switch(selector GP, cases int, body func(value int)) {
 		search(middle, to)
 	}
 	search(0, cases)
-	v.Mark(done)
 }
 
 // TailMask returns a mask of the first n lanes, for n in [0, Lanes].
@@ -141,9 +146,14 @@ func (c Cursor) Pad(x Reg, filler float64) Reg {
 
 // Blocks covers n elements: unroll vectors at a time, then single ones, then a partial one.
 func (v *Vec) Blocks(n Op, unroll int, body func(at []Cursor)) {
+	v.Strips(n, slices.Compact([]int{unroll, 1}), body)
+}
+
+// Strips is Blocks with several counts of vectors, which fall to 1.
+func (v *Vec) Strips(n Op, counts []int, body func(at []Cursor)) {
 	left, index := v.Copy(n), v.GP64()
 	v.XORQ(index, index)
-	for _, count := range slices.Compact([]int{unroll, 1}) {
+	for _, count := range counts {
 		cursors := make([]Cursor, count)
 		for slot := range cursors {
 			cursors[slot] = Cursor{Slot: slot, Index: index, v: v}
