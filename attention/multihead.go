@@ -85,23 +85,25 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
 	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && (m.width != 0 || m.heads != 0), "attention.NewMultiHead")
-	mask := Mask{Causal: m.causal, Lengths: lengths}
+	mask := ops.Attention{Causal: m.causal, Lengths: lengths}
 	ops.CheckRate(m.dropout)
 	if m.dropout > 0 && s.Training() {
 		mask.Dropout, mask.Key = m.dropout, s.Key()
 	}
-	g := mask.geometry(query, key, value, m.width, m.heads)
+	checkSequences("query", query, m.width)
+	checkSequences("value", value, m.width)
+	g := mask.Geometry(query, key, value, m.heads)
 	weight, bias := s.MatrixT(m.InProjWeight), s.Param(m.InProjBias)
 	var in [3]*nn.Node
 	if query == key && key == value {
-		in[0] = ops.Linear(query, weight, bias)
+		return m.OutProj.Forward(s, mask.ApplyPacked(g, ops.Linear(query, weight, bias)))
 	} else {
 		weights, biases := m.thirds(weight), m.thirds(bias)
 		for i, x := range []*nn.Node{query, key, value} {
 			in[i] = ops.Linear(x, weights[i], biases[i])
 		}
 	}
-	return m.OutProj.Forward(s, attend(g, mask, in[0], in[1], in[2]))
+	return m.OutProj.Forward(s, mask.Apply(in[0], in[1], in[2], m.heads))
 }
 
 func (m *MultiHead) thirds(n *nn.Node) []*nn.Node {

@@ -6,13 +6,23 @@
 
 constexpr int SIDE = 64, EACH = 4, ACROSS = SIDE / EACH;
 
+// Headed is kernel.Headed.
+template <class T> struct Headed {
+  T* data;
+  i64 sequence, head, row;
+};
+
 // Attention is the host's `attention`.
 template <class T> struct Attention {
-  i64 batch, heads, queries, keys, depth, causal, stride;
-  double scale;
-  const T *q, *k, *v;
-  T *y, *softmax;
-  Indices lengths;
+  i64 batch, heads, groups, queries, keys, depth, value_depth;
+  i64 shift, behind, ahead;
+  double scale, sharpness;
+  Headed<const T> q, k, v;
+  Headed<T> y;
+  T* softmax;
+  Indices lengths, starts, offsets;
+  const T* bias;
+  i64 bias_strides[4];
   const u64* key;  // null without dropout
   u64 salt, threshold;
   double boost;  // of the weights that dropout keeps
@@ -51,30 +61,61 @@ template <class T, int SPAN> struct Job {
 
   const Attention<T>& a;
   int x, y;
-  i64 head, first, left, length;
+  i64 head, first, left;
+  i64 start, length, shift;  // of the sequence
   u64 seed;
 
-  static DEVICE i64 count(const Attention<T>& a, i64 positions) {
-    return a.batch * a.heads * ((a.depth + SPAN - 1) / SPAN) * ((positions + SIDE - 1) / SIDE);
+  // count returns the jobs for some heads of each sequence, whose results are [positions, width].
+  static DEVICE i64 count(const Attention<T>& a, i64 heads, i64 positions, i64 width) {
+    return a.batch * heads * ((width + SPAN - 1) / SPAN) * ((positions + SIDE - 1) / SIDE);
   }
 
-  DEVICE Job(const Attention<T>& a, i64 n) : a(a), x(threadIdx.x % ACROSS), y(threadIdx.x / ACROSS) {
-    const i64 heads = a.batch * a.heads, spans = (a.depth + SPAN - 1) / SPAN;
-    head = n % heads, left = n / heads % spans * SPAN, first = n / heads / spans * SIDE;
-    length = a.lengths.data ? max(a.lengths.checked(head / a.heads, a.keys + 1), (i64)0) : a.keys;
+  // nth returns one of those jobs. For a group, it starts at the first head.
+  static DEVICE Job nth(const Attention<T>& a, i64 n, i64 heads, i64 width) {
+    const i64 all = a.batch * heads, spans = (width + SPAN - 1) / SPAN;
+    return Job(a, n % all * (a.heads / heads), n / all / spans * SIDE, n / all % spans * SPAN);
+  }
+
+  DEVICE Job(const Attention<T>& a, i64 head, i64 first, i64 left)
+      : a(a), x(threadIdx.x % ACROSS), y(threadIdx.x / ACROSS), head(head), first(first), left(left) {
+    length = given(a.lengths, a.keys), start = given(a.starts, 0), shift = a.shift + given(a.offsets, 0);
     seed = a.key ? dropout_seed(a.key, a.salt) : 0;
   }
 
-  template <class E> DEVICE Rows<E> within(E* data, i64 rows, i64 stride) const {
-    return {data + head / a.heads * rows * stride + head % a.heads * a.depth, stride, rows};
+  DEVICE i64 given(const Indices& indices, i64 otherwise) const {
+    return indices.data ? max(indices.checked(head / a.heads, a.keys + 1), (i64)0) : otherwise;
   }
-  template <class E> DEVICE Rows<E> of_queries(E* data) const { return within(data, a.queries, a.stride); }
-  template <class E> DEVICE Rows<E> of_outputs(E* data) const { return within(data, a.queries, a.heads * a.depth); }
-  DEVICE Rows<const T> of_keys(const T* data) const { return {within(data, a.keys, a.stride).data, a.stride, length}; }
 
-  // seen returns how many keys any of the job's queries sees.
-  DEVICE i64 seen() const { return a.causal ? min(length, min(first + SIDE, a.queries)) : length; }
-  DEVICE bool sees(i64 query, i64 key) const { return query < a.queries && key < length && (!a.causal || key <= query); }
+  template <class E> DEVICE Rows<E> within(Headed<E> all, i64 which, i64 rows) const {
+    return {all.data + head / a.heads * all.sequence + which * all.head, all.row, rows};
+  }
+  template <class E> DEVICE Rows<E> of_queries(Headed<E> all) const { return within(all, head % a.heads, a.queries); }
+  template <class E> DEVICE Rows<E> of_group(Headed<E> all, i64 rows) const {
+    return within(all, head % a.heads / (a.heads / a.groups), rows);
+  }
+  DEVICE Rows<const T> of_keys(Headed<const T> all) const { return of_group(all, length); }
+
+  // The keys that any of a job's queries sees, and the queries that see any of a job's keys.
+  DEVICE i64 first_key() const { return max(start, first + shift - a.behind); }
+  DEVICE i64 end_of_keys() const { return min(length, min(first + SIDE, a.queries) + shift + a.ahead); }
+  DEVICE i64 first_query() const { return max(first - shift - a.ahead, (i64)0); }
+  DEVICE i64 end_of_queries() const { return first < length ? min(a.queries, first + SIDE - shift + a.behind) : 0; }
+
+  DEVICE bool sees(i64 query, i64 key) const {
+    const i64 lead = key - query - shift;
+    return query < a.queries && key >= start && key < length && lead <= a.ahead && lead >= -a.behind;
+  }
+  DEVICE i64 in_bias(i64 query, i64 key) const {
+    const i64* s = a.bias_strides;
+    return head / a.heads * s[0] + head % a.heads * s[1] + query * s[2] + key * s[3];
+  }
+  // score returns that of a product, which is -Inf if the key is hidden.
+  DEVICE T score(T product, i64 query, i64 key) const {
+    if (!sees(query, key)) return minus_infinity<T>();
+    if (!a.bias) return product;
+    const T bias = a.bias[in_bias(query, key)];
+    return bias == minus_infinity<T>() ? bias : product * (T)a.scale + bias;
+  }
   DEVICE T* softmax(int which, i64 query) const { return a.softmax + (2 * head + which) * a.queries + query; }
   DEVICE T kept(i64 query, i64 key) const {
     return !a.key ? 1 : dropout_keeps(seed, (head * a.keys + key) * a.queries + query, a.threshold) ? (T)a.boost : 0;
@@ -83,11 +124,11 @@ template <class T, int SPAN> struct Job {
   static DEVICE Operand<T> operand(Rows<const T> rows) { return {rows.data, rows.stride, 1, (int)min(rows.count, (i64)SIDE)}; }
 
   // dots adds to a tile the products of the rows of own with those of other.
-  DEVICE void dots(T (&tile)[EACH][EACH], Rows<const T> own, Rows<const T> other) const {
+  DEVICE void dots(T (&tile)[EACH][EACH], Rows<const T> own, Rows<const T> other, i64 depth) const {
     T *const own_panel = dynamic_shared<T>(), *const other_panel = own_panel + DEPTH * PITCH;
-    typename Panels::Loader own_loader(operand(own), 0, a.depth), other_loader(operand(other), 0, a.depth);
+    typename Panels::Loader own_loader(operand(own), 0, depth), other_loader(operand(other), 0, depth);
 #pragma unroll 1
-    for (i64 d = 0; d < a.depth; d += DEPTH) {
+    for (i64 d = 0; d < depth; d += DEPTH) {
       own_loader.fetch();
       other_loader.fetch();
       __syncthreads();
@@ -105,14 +146,14 @@ template <class T, int SPAN> struct Job {
   DEVICE int column(int c) const { return (c / RUN * ACROSS + x) * RUN + c % RUN; }
 
   // mix adds to sums the rows of other, weighted by a tile.
-  DEVICE void mix(T (&sums)[EACH][COLUMNS], const T (&tile)[EACH][EACH], Rows<const T> other) const {
+  DEVICE void mix(T (&sums)[EACH][COLUMNS], const T (&tile)[EACH][EACH], Rows<const T> other, i64 width) const {
     constexpr int LOADS = DEPTH * SPAN / BLOCK;
     T *const panel = dynamic_shared<T>(), *const weights = panel + 2 * DEPTH * PITCH;
     const int at = threadIdx.x % SPAN;
 #pragma unroll 1
     for (int top = 0; top < SIDE && top < other.count; top += DEPTH) {
       T next[LOADS];
-      UNROLLED(l, LOADS) next[l] = left + at < a.depth ? other(top + (threadIdx.x + l * BLOCK) / SPAN, left + at) : 0;
+      UNROLLED(l, LOADS) next[l] = left + at < width ? other(top + (threadIdx.x + l * BLOCK) / SPAN, left + at) : 0;
       __syncthreads();
       if (top == 0) UNROLLED(j, EACH) ((Run*)(weights + (x * EACH + j) * PITCH))[y] = {{tile[0][j], tile[1][j], tile[2][j], tile[3][j]}};
       UNROLLED(l, LOADS) panel[threadIdx.x + l * BLOCK] = next[l];
@@ -128,110 +169,159 @@ template <class T, int SPAN> struct Job {
     }
   }
 
-  DEVICE void store(Rows<T> dst, const T (&sums)[EACH][COLUMNS]) const {
+  DEVICE void store(Rows<T> dst, const T (&sums)[EACH][COLUMNS], i64 width) const {
     UNROLLED(i, EACH) UNROLLED(c, COLUMNS) {
       const i64 row = first + y * EACH + i;
-      if (row < dst.count && left + column(c) < a.depth) dst.data[row * dst.stride + left + column(c)] = sums[i][c];
+      if (row < dst.count && left + column(c) < width) dst.data[row * dst.stride + left + column(c)] = sums[i][c];
     }
   }
 
-  // differentiate turns a score into its weight after dropout, and the gradient of that into the score's.
-  DEVICE void differentiate(T& score, T& grad, i64 query, i64 key, T top, T inverse, T mean) const {
-    const bool visible = sees(query, key);
-    const T weight = exp((score - top) * (T)a.scale) * inverse, keep = kept(query, key);
-    score = visible ? weight * keep : 0;
-    grad = visible ? (grad * keep - mean) * (T)a.scale * weight : 0;
+  // differentiate turns a product into its weight after dropout, and the gradient of that into the score's, times factor.
+  DEVICE void differentiate(T& product, T& grad, i64 query, i64 key, T top, T inverse, T mean, T factor) const {
+    const T weight = inverse != 0 ? exp((score(product, query, key) - top) * (T)a.sharpness) * inverse : 0;
+    const T keep = kept(query, key);
+    const bool counts = weight != 0 && sees(query, key);
+    product = counts ? weight * keep : 0;
+    grad = counts ? (grad * keep - mean) * factor * weight : 0;
+  }
+
+  // by_keys computes a tile of weights and one of gradients, for a job that owns keys.
+  DEVICE void by_keys(T (&tile)[EACH][EACH], T (&grad)[EACH][EACH], i64 query, Headed<const T> dy, const T* means, T factor) const {
+    dots(tile, of_keys(a.k).from(first), of_queries(a.q).from(query), a.depth);
+    dots(grad, of_keys(a.v).from(first), of_queries(dy).from(query), a.value_depth);
+    UNROLLED(j, EACH) {
+      const i64 own = query + x * EACH + j, at = min(own, a.queries - 1);
+      const T top = *softmax(0, at), *const pair = means + 2 * (head * a.queries + at);
+      UNROLLED(i, EACH) differentiate(tile[i][j], grad[i][j], own, first + y * EACH + i, top, pair[1], pair[0], factor);
+    }
   }
 };
 
 // Blocks take the latest queries first, since with a causal mask those have the most work.
 template <class T, int SPAN> DEVICE void attend(const Attention<T>& a) {
   using J = Job<T, SPAN>;
-  for (i64 n = J::count(a, a.queries) - 1 - blockIdx.x; n >= 0; n -= gridDim.x) {
-    const J job(a, n);
+  for (i64 n = J::count(a, a.heads, a.queries, a.value_depth) - 1 - blockIdx.x; n >= 0; n -= gridDim.x) {
+    const J job = J::nth(a, n, a.heads, a.value_depth);
     const i64 query = job.first + job.y * EACH;
     T sums[EACH][J::COLUMNS] = {}, top[EACH], total[EACH] = {};
     UNROLLED(i, EACH) top[i] = sizeof(T) == 4 ? (T)-0x1.fffffep127 : (T)-0x1.fffffffffffffp1023;
-    for (i64 key = 0; key < job.seen(); key += SIDE) {
+    for (i64 key = job.first_key(); key < job.end_of_keys(); key += SIDE) {
       T tile[EACH][EACH] = {};
-      job.dots(tile, job.of_queries(a.q).from(job.first), job.of_keys(a.k).from(key));
+      job.dots(tile, job.of_queries(a.q).from(job.first), job.of_keys(a.k).from(key), a.depth);
       UNROLLED(i, EACH) {
         T highest = top[i];
         UNROLLED(j, EACH) {
-          if (!job.sees(query + i, key + job.x * EACH + j)) tile[i][j] = minus_infinity<T>();
+          tile[i][j] = job.score(tile[i][j], query + i, key + job.x * EACH + j);
           highest = larger(highest, tile[i][j]);
         }
         highest = across(highest, [](T p, T q) { return larger(p, q); });
-        const T shrink = exp((top[i] - highest) * (T)a.scale);
+        const T shrink = exp((top[i] - highest) * (T)a.sharpness);
         top[i] = highest, total[i] *= shrink;
         UNROLLED(c, J::COLUMNS) sums[i][c] *= shrink;
         UNROLLED(j, EACH) {
-          const T weight = exp((tile[i][j] - highest) * (T)a.scale);
+          const T weight = exp((tile[i][j] - highest) * (T)a.sharpness);
           total[i] += weight;
           tile[i][j] = weight * job.kept(query + i, key + job.x * EACH + j);
         }
       }
-      job.mix(sums, tile, job.of_keys(a.v).from(key));
+      job.mix(sums, tile, job.of_keys(a.v).from(key), a.value_depth);
     }
     UNROLLED(i, EACH) {
-      const T sum = sum_across(total[i]), inverse = job.length > 0 ? 1 / sum : 0;
+      const T sum = sum_across(total[i]), inverse = sum != 0 ? 1 / sum : 0;
       UNROLLED(c, J::COLUMNS) sums[i][c] *= inverse;
       if (a.softmax && job.x == 0 && job.left == 0 && query + i < a.queries)
-        *job.softmax(0, query + i) = job.length > 0 ? top[i] : 0, *job.softmax(1, query + i) = inverse;
+        *job.softmax(0, query + i) = sum != 0 ? top[i] : 0, *job.softmax(1, query + i) = inverse;
     }
-    job.store(job.of_outputs(a.y), sums);
+    job.store(job.of_queries(a.y), sums, a.value_depth);
   }
 }
 
-// query_grad also sets means [batch, heads, queries] to dy·y, for key_grad.
-template <class T, int SPAN> DEVICE void query_grad(const Attention<T>& a, const T* dy, T* means, T* dq) {
+// attend_means sets means [batch, heads, queries, 2] for the gradients: dy·y, and the reciprocal from the softmax.
+// That is 0 where dy is all zeros, as it is for padding, whose scores may have overflowed.
+template <class T> DEVICE void attend_means(const Attention<T>& a, const T* dy, T* means) {
+  FOR_EACH_ROW(r, a.batch * a.heads * a.queries) {
+    const i64 head = r / a.queries, query = r % a.queries;
+    const i64 at = head / a.heads * a.y.sequence + head % a.heads * a.y.head + query * a.y.row;
+    T mean = 0, used = 0;
+    FOR_EACH_COLUMN(d, a.value_depth) mean += dy[at + d] * a.y.data[at + d], used += dy[at + d] != 0;
+    mean = row_sum(mean), used = row_sum(used);
+    if (threadIdx.x == 0) means[2 * r] = mean, means[2 * r + 1] = used > 0 ? a.softmax[(2 * head + 1) * a.queries + query] : 0;
+  }
+}
+FLOAT_KERNELS(attend_means)
+
+template <class T, int SPAN> DEVICE void query_grad(const Attention<T>& a, Headed<const T> dy, const T* means, Headed<T> dq) {
   using J = Job<T, SPAN>;
-  for (i64 n = J::count(a, a.queries) - 1 - blockIdx.x; n >= 0; n -= gridDim.x) {
-    const J job(a, n);
+  for (i64 n = J::count(a, a.heads, a.queries, a.depth) - 1 - blockIdx.x; n >= 0; n -= gridDim.x) {
+    const J job = J::nth(a, n, a.heads, a.depth);
     const i64 query = job.first + job.y * EACH;
-    const Rows<const T> grads = job.of_outputs(dy).from(job.first), outputs = job.of_outputs((const T*)a.y).from(job.first);
-    T sums[EACH][J::COLUMNS] = {}, top[EACH], inverse[EACH], mean[EACH] = {};
-#pragma unroll 1
-    for (i64 d = job.x; d < a.depth; d += ACROSS) UNROLLED(i, EACH) mean[i] += grads(job.y * EACH + i, d) * outputs(job.y * EACH + i, d);
+    T sums[EACH][J::COLUMNS] = {}, top[EACH], inverse[EACH], mean[EACH];
     UNROLLED(i, EACH) {
       const i64 at = min(query + i, a.queries - 1);
-      mean[i] = sum_across(mean[i]), top[i] = *job.softmax(0, at), inverse[i] = *job.softmax(1, at);
-      if (job.x == 0 && job.left == 0 && at == query + i) means[job.head * a.queries + at] = mean[i];
+      const T* pair = means + 2 * (job.head * a.queries + at);
+      top[i] = *job.softmax(0, at), mean[i] = pair[0], inverse[i] = pair[1];
     }
-    for (i64 key = 0; key < job.seen(); key += SIDE) {
+    for (i64 key = job.first_key(); key < job.end_of_keys(); key += SIDE) {
       T tile[EACH][EACH] = {}, grad[EACH][EACH] = {};
-      job.dots(tile, job.of_queries(a.q).from(job.first), job.of_keys(a.k).from(key));
-      job.dots(grad, grads, job.of_keys(a.v).from(key));
+      job.dots(tile, job.of_queries(a.q).from(job.first), job.of_keys(a.k).from(key), a.depth);
+      job.dots(grad, job.of_queries(dy).from(job.first), job.of_keys(a.v).from(key), a.value_depth);
       UNROLLED(i, EACH) UNROLLED(j, EACH)
-        job.differentiate(tile[i][j], grad[i][j], query + i, key + job.x * EACH + j, top[i], inverse[i], mean[i]);
-      job.mix(sums, grad, job.of_keys(a.k).from(key));
+        job.differentiate(tile[i][j], grad[i][j], query + i, key + job.x * EACH + j, top[i], inverse[i], mean[i], a.scale);
+      job.mix(sums, grad, job.of_keys(a.k).from(key), a.depth);
     }
-    job.store(job.of_queries(dq), sums);
+    job.store(job.of_queries(dq), sums, a.depth);
   }
 }
 
-template <class T, int SPAN> DEVICE void key_grad(const Attention<T>& a, const T* dy, const T* means, T* dk, T* dv) {
+// key_grad gives a block the keys of a group, and takes the group's heads in turn.
+template <class T, int SPAN>
+DEVICE void key_grad(const Attention<T>& a, Headed<const T> dy, const T* means, Headed<T> dk, Headed<T> dv) {
   using J = Job<T, SPAN>;
-  for (i64 n = blockIdx.x; n < J::count(a, a.keys); n += gridDim.x) {
-    const J job(a, n);
+  const i64 width = max(a.depth, a.value_depth);
+  for (i64 n = blockIdx.x; n < J::count(a, a.groups, a.keys, width); n += gridDim.x) {
+    J job = J::nth(a, n, a.groups, width);
+    const Rows<T> of_keys = job.of_group(dk, a.keys), of_values = job.of_group(dv, a.keys);
     T of_k[EACH][J::COLUMNS] = {}, of_v[EACH][J::COLUMNS] = {};
-    for (i64 query = a.causal ? job.first : 0; query < a.queries && job.first < job.length; query += SIDE) {
-      const Rows<const T> queries = job.of_queries(a.q).from(query), grads = job.of_outputs(dy).from(query);
-      T tile[EACH][EACH] = {}, grad[EACH][EACH] = {};
-      job.dots(tile, job.of_keys(a.k).from(job.first), queries);
-      job.dots(grad, job.of_keys(a.v).from(job.first), grads);
-      UNROLLED(j, EACH) {
-        const i64 own = query + job.x * EACH + j, at = min(own, a.queries - 1);
-        const T top = *job.softmax(0, at), inverse = *job.softmax(1, at), mean = means[job.head * a.queries + at];
-        UNROLLED(i, EACH) job.differentiate(tile[i][j], grad[i][j], own, job.first + job.y * EACH + i, top, inverse, mean);
+    for (const i64 end = job.head + a.heads / a.groups; job.head < end; job.head++) {
+      for (i64 query = job.first_query(); query < job.end_of_queries(); query += SIDE) {
+        T tile[EACH][EACH] = {}, grad[EACH][EACH] = {};
+        job.by_keys(tile, grad, query, dy, means, a.scale);
+        job.mix(of_v, tile, job.of_queries(dy).from(query), a.value_depth);
+        job.mix(of_k, grad, job.of_queries(a.q).from(query), a.depth);
       }
-      job.mix(of_v, tile, grads);
-      job.mix(of_k, grad, queries);
     }
-    job.store(job.within(dk, a.keys, a.stride), of_k);
-    job.store(job.within(dv, a.keys, a.stride), of_v);
+    job.store(of_keys, of_k, a.depth);
+    job.store(of_values, of_v, a.value_depth);
   }
 }
+
+// attend_bias_grad gives a block some keys of a part of the bias, and goes over all the scores that it is added to.
+// The bias has its own values for so many sequences and heads.
+template <class T>
+DEVICE void attend_bias_grad(const Attention<T>& a, Headed<const T> dy, const T* means, T* dbias, i64 sequences, i64 heads) {
+  for (i64 n = blockIdx.x; n < sequences * heads * ((a.keys + SIDE - 1) / SIDE); n += gridDim.x) {
+    for (i64 b = n / heads % sequences; b < a.batch; b += sequences) {
+      for (i64 h = n % heads; h < a.heads; h += heads) {
+        const Job<T, SIDE> job(a, b * a.heads + h, n / heads / sequences * SIDE, 0);
+        // Tiles start at multiples of SIDE, so that an element always belongs to the same thread.
+        for (i64 query = job.first_query() / SIDE * SIDE; query < job.end_of_queries(); query += SIDE) {
+          T tile[EACH][EACH] = {}, grad[EACH][EACH] = {};
+          job.by_keys(tile, grad, query, dy, means, 1);
+          UNROLLED(i, EACH) {
+            const i64 key = job.first + job.y * EACH + i, own = query + job.x * EACH;
+            if (a.bias_strides[2] == 0) {
+              const T sum = sum_across(grad[i][0] + grad[i][1] + grad[i][2] + grad[i][3]);
+              if (job.x == 0 && key < a.keys) dbias[job.in_bias(0, key)] += sum;
+            } else {
+              UNROLLED(j, EACH) if (key < a.keys && own + j < a.queries) dbias[job.in_bias(own + j, key)] += grad[i][j];
+            }
+          }
+        }
+      }
+    }
+  }
+}
+FLOAT_KERNELS(attend_bias_grad)
 
 #define ATTENTION_KERNELS(span, T, type)                              \
   KERNEL(attend##span##_##type, BLOCK, attend<T, span>)               \

@@ -1,12 +1,18 @@
 package conformance
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/nn/nn"
 	"github.com/nn/nn/attention"
 	"github.com/nn/nn/op"
 )
 
-func init() { register("attention", attentionLayer, attentionOp) }
+func init() {
+	register("attention", attentionLayer, attentionOp)
+	register("attend", attendWith(attention.Attend), attendWith(byWeights))
+}
 
 func readAttention(c *trial) (heads int, causal bool, sequences []arg) {
 	attrs := struct {
@@ -58,4 +64,35 @@ func attentionOp(c *trial) {
 			heads, attention.Mask{Causal: causal, Lengths: nodes["lengths"]}))
 		return project(mixed, "out_proj.", 0), nil
 	}, args...)
+}
+
+func attendWith(attend func(query, key, value *nn.Node, heads int, mask attention.Mask) (*nn.Node, error)) form {
+	return func(c *trial) {
+		var attrs struct {
+			Heads int
+			attention.Mask
+		}
+		c.attrs(&attrs)
+		args, mask := c.args("query", "key", "value"), &attrs.Mask
+		optional := map[string]**nn.Node{"bias": &mask.Bias, "visible": &mask.Visible, "lengths": &mask.Lengths, "starts": &mask.Starts}
+		for _, name := range slices.Sorted(maps.Keys(optional)) {
+			if c.has(name) {
+				args = append(args, c.args(name)...)
+			}
+		}
+		c.runOp(func(in []*nn.Node) (*nn.Node, error) {
+			for i := 3; i < len(in); i++ {
+				*optional[args[i].name] = in[i]
+			}
+			return attend(in[0], in[1], in[2], attrs.Heads, *mask)
+		}, args...)
+	}
+}
+
+// byWeights is attention.Attend by way of attention.Weights.
+func byWeights(query, key, value *nn.Node, heads int, mask attention.Mask) (*nn.Node, error) {
+	batch, queries, keys := query.Shape()[0], query.Shape()[1], key.Shape()[1]
+	weights := nn.Must(op.Reshape(nn.Must(attention.Weights(query, key, heads, mask)), batch, mask.Groups, -1, queries, keys))
+	mixed := nn.Must(op.Einsum(weights, "bghqk,bkgd->bqghd", nn.Must(op.Reshape(value, batch, keys, mask.Groups, -1))))
+	return op.Reshape(mixed, batch, queries, -1)
 }

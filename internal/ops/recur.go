@@ -1,11 +1,7 @@
 package ops
 
 import (
-	"slices"
-
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/dtype"
-	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -127,13 +123,4 @@ func (op recurGradOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 }
 
 // CheckLengths accepts nil, or an integer length for each sequence of a batch.
-func CheckLengths(lengths *Node, batch int) {
-	const mismatch = "the lengths are %v, want integers of shape [%d]"
-	switch got := graph.SpecOf(lengths); {
-	case lengths == nil:
-	case !dtype.IsIndex(got.Dtype):
-		fail.Type.With(mismatch, got, batch)
-	case !slices.Equal(got.Shape, []int{batch}):
-		fail.Shape.With(mismatch, got, batch)
-	}
-}
+func CheckLengths(lengths *Node, batch int) { CheckPerSequence("lengths", lengths, batch) }

@@ -29,7 +29,7 @@ var functions = []any{
 	op.Rand, op.RandLike, op.Randn, op.RandnLike, op.Bernoulli, op.Categorical,
 	nn.Elements, nn.Float64, nn.On, nn.Seed, nn.NewCounter, nn.NewParam, nn.NewStatistic, nn.NewWeight, nn.Chain,
 	attention.Attend, attention.NewBlock, attention.GELU, attention.PreNorm, attention.NewDecoderBlock, attention.NewMultiHead,
-	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions,
+	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions, attention.Weights,
 	conv.Apply, conv.ApplyTranspose, conv.Eval, conv.EvalTranspose, conv.ExcludePadding, conv.Depthwise, conv.Flip,
 	conv.Groups, conv.NoBias, conv.New, conv.New1D, conv.New2D, conv.New3D, conv.NewTranspose, conv.NewTranspose1D,
 	conv.NewTranspose2D, conv.NewTranspose3D, conv.PadWith, conv.Ceil, conv.AdaptiveAvgPool, conv.AdaptiveMaxPool,

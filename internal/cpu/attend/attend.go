@@ -5,6 +5,8 @@
 package attend
 
 import (
+	"math"
+
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
@@ -17,42 +19,60 @@ const (
 	grain    = 1 << 16 // multiply-adds of the scores that are worth handing to another core
 )
 
+// Extent is a sequence's element of Starts, Lengths and Offsets.
+type Extent struct{ Start, Length, Offset int }
+
 // problem is what the tasks of a pass share.
 type problem[T kernel.Float] struct {
 	kernel.Attention
-	length func(sequence int) int
-	seed   uint64
-	scale  T
-	block  int // queries in a tile
-	parts  int // tasks that take turns at the blocks of one head
+	extent        func(sequence int) Extent
+	in            [3]kernel.Headed
+	seed          uint64
+	sharpness     T
+	behind, ahead int
+	share         int // heads in a group
+	block         int // queries in a tile
+	worthSharing  bool
 }
 
-func newProblem[T kernel.Float](k kernel.Attention, length func(int) int) *problem[T] {
-	p := &problem[T]{Attention: k, length: length, scale: T(k.Scale()), block: 2 * gemm.PanelWidth[T](), parts: 1}
+func newProblem[T kernel.Float](k kernel.Attention, extent func(int) Extent) *problem[T] {
+	p := &problem[T]{Attention: k, extent: extent, sharpness: T(k.Sharpness()), share: k.Heads / k.Groups,
+		block: 2 * gemm.PanelWidth[T]()}
+	p.in[0], p.in[1], p.in[2] = k.Apart(k.In)
+	p.behind, p.ahead = k.Reach()
 	if k.Rate > 0 {
 		p.seed = kernel.DropoutSeed(kernel.Elems[int64](k.Key), k.Salt)
 	}
-	if heads, workers := k.Batch*k.Heads, pool.Workers(); heads < 4*workers && heads%workers != 0 && p.worthSharing() {
-		p.parts = min(ints.CeilDiv(4*workers, heads), workers, p.blocks())
+	keys := 0.0
+	for b := range k.Batch {
+		keys += float64(extent(b).Length)
 	}
+	p.worthSharing = float64(k.Heads*k.Depth)*float64(max(k.Queries, gemm.PanelWidth[T]()/4))*keys >= grain
 	return p
 }
 
 func (p *problem[T]) blocks() int { return ints.CeilDiv(p.Queries, p.block) }
 
-func (p *problem[T]) worthSharing() bool {
-	return float64(p.Batch*p.Width())*float64(max(p.Queries, gemm.PanelWidth[T]()))*float64(p.Keys) >= grain
+// parts returns how many tasks, at most limit, should take turns at each of some pieces of work.
+func (p *problem[T]) parts(pieces, limit int) int {
+	if !p.worthSharing {
+		return 1
+	}
+	if workers := pool.Workers(); pieces < 4*workers && pieces%workers != 0 {
+		return min(ints.CeilDiv(4*workers, pieces), workers, limit)
+	}
+	return 1
 }
 
-// each calls do for each part of each head, with n elements of scratch.
-func (p *problem[T]) each(n int, do func(h head[T], part int, scratch []T)) {
-	tasks, together := p.Batch*p.Heads*p.parts, 1
-	if !p.worthSharing() {
+// each calls do for each part of each piece of work, with n elements of scratch.
+func (p *problem[T]) each(pieces, parts, n int, do func(piece, part int, scratch []T)) {
+	tasks, together := pieces*parts, 1
+	if !p.worthSharing {
 		tasks, together = 1, tasks
 	}
 	pool.RunWith(tasks, n, func(first int, scratch []T) {
 		for task := first; task < first+together; task++ {
-			do(p.head(task/p.parts), task%p.parts, scratch)
+			do(task/parts, task%parts, scratch)
 		}
 	})
 }
@@ -60,26 +80,26 @@ func (p *problem[T]) each(n int, do func(h head[T], part int, scratch []T)) {
 // head is one head of one sequence.
 type head[T kernel.Float] struct {
 	*problem[T]
+	Extent
 	index   int // among Batch·Heads
-	keys    int // that the sequence has
 	q, k, v gemm.Matrix[T]
 }
 
 func (p *problem[T]) head(index int) head[T] {
-	h := head[T]{problem: p, index: index, keys: p.length(index / p.Heads)}
-	h.q, h.k, h.v = h.split(p.In)
+	h := head[T]{problem: p, Extent: p.extent(index / p.Heads), index: index}
+	h.q, h.k, h.v = h.own(p.in[0]), h.shared(p.in[1]), h.shared(p.in[2])
 	return h
 }
 
-// within returns the head's columns of an array [Batch, rows, stride].
-func (h *head[T]) within(b kernel.Buffer, rows, stride int) gemm.Matrix[T] {
-	return gemm.Rows(kernel.Elems[T](b), stride).From(h.index/h.Heads*rows, h.index%h.Heads*h.Depth)
+// own returns the head's rows of an operand with Heads heads, and shared those of one with Groups.
+func (h *head[T]) own(x kernel.Headed) gemm.Matrix[T]    { return h.within(x, h.index%h.Heads) }
+func (h *head[T]) shared(x kernel.Headed) gemm.Matrix[T] { return h.within(x, h.index%h.Heads/h.share) }
+
+func (h *head[T]) within(x kernel.Headed, head int) gemm.Matrix[T] {
+	return gemm.Rows(kernel.Elems[T](x.Data)[h.index/h.Heads*x.Sequence+head*x.Head:], x.Row)
 }
 
-func (h *head[T]) split(x kernel.QKV) (q, k, v gemm.Matrix[T]) {
-	x, stride := x.Apart(h.Width())
-	return h.within(x.Q, h.Queries, stride), h.within(x.K, h.Keys, stride), h.within(x.V, h.Keys, stride)
-}
+func row[T kernel.Float](x gemm.Matrix[T], i, depth int) []T { return x.Data[i*x.Stride:][:depth] }
 
 // softmax returns the head's two rows of Attention.Softmax, for the queries of a tile.
 func (h *head[T]) softmax(t tile) (top, inverse []T) {
@@ -91,51 +111,70 @@ func (h *head[T]) softmax(t tile) (top, inverse []T) {
 type tile struct {
 	query, queries int
 	key, keys      int
-	seen           int // keys that any of the queries sees
-	diagonal       int // query i of the tile sees its key j if j ≤ i + diagonal
+	from, to       int // the keys that any of the queries sees
+	diagonal       int // query i of the tile sees its key j only if j ≤ i + diagonal
+}
+
+// place returns the key at which a query stands.
+func (h *head[T]) place(query int) int { return query + h.Shift + h.Offset }
+
+// seen returns the keys that any of some queries sees, which may be none.
+func (h *head[T]) seen(query, queries int) (from, to int) {
+	from = max(h.Start, h.place(query)-h.behind)
+	return from, max(from, min(h.Length, h.place(query)+queries+h.ahead))
 }
 
 // firstTile returns that of a block of queries. It has no keys if they see none.
 func (h *head[T]) firstTile(block int) tile {
-	t := tile{query: block * h.block, seen: h.keys}
-	if t.queries = min(h.block, h.Queries-t.query); h.Causal {
-		t.seen = min(t.seen, t.query+t.queries)
-	}
+	t := tile{query: block * h.block}
+	t.queries = min(h.block, h.Queries-t.query)
+	t.from, t.to = h.seen(t.query, t.queries)
+	t.key = t.from
 	return h.next(t)
 }
 
 // next moves a tile on to the following keys.
 func (h *head[T]) next(t tile) tile {
 	t.key += t.keys
-	if t.keys, t.diagonal = min(tileKeys, t.seen-t.key), tileKeys; h.Causal {
-		t.diagonal = min(t.query-t.key, tileKeys)
-	}
+	t.keys, t.diagonal = min(tileKeys, t.to-t.key), min(h.place(t.query)+h.ahead-t.key, tileKeys)
 	return t
 }
 
-// packQueries returns the tile's rows of x, transposed and packed into dst.
-func (h *head[T]) packQueries(dst []T, x gemm.Matrix[T], t tile) gemm.Matrix[T] {
-	return gemm.PackSerial(dst, gemm.Columns(x.From(t.query, 0).Data, x.Stride), h.Depth, t.queries)
+// packQueries returns the tile's rows of x, transposed and packed into scratch.
+func (h *head[T]) packQueries(scratch *[]T, x gemm.Matrix[T], depth int, t tile) gemm.Matrix[T] {
+	return gemm.PackSerial(carve(scratch, h.block*depth), gemm.Columns(x.From(t.query, 0).Data, x.Stride), depth, t.queries)
 }
 
 // dots sets a tile to the products of its keys' rows of x with packed queries.
-func (h *head[T]) dots(dst []T, x, packed gemm.Matrix[T], t tile) {
-	gemm.Product[T]{M: t.keys, N: t.queries, K: h.Depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries}.RunSerial()
+func dots[T kernel.Float](dst []T, x, packed gemm.Matrix[T], depth int, t tile) {
+	gemm.Product[T]{M: t.keys, N: t.queries, K: depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries}.RunSerial()
 }
 
-// mix adds the keys' rows of x, weighted by a tile, to mixed [Depth, queries], which the first tile sets.
-func (h *head[T]) mix(mixed []T, x gemm.Matrix[T], weights []T, t tile) {
-	gemm.Product[T]{M: h.Depth, N: t.queries, K: t.keys,
+// score sets a tile to its scores, with -Inf for the keys that the bias hides or the window has left behind.
+func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
+	dots(dst, h.k, queries, h.Depth, t)
+	if !h.Bias.IsZero() {
+		addBias(dst[:t.keys*t.queries], h.biasTile(spare, t), T(h.Scale))
+	}
+	seeing := t.key + h.behind - h.place(t.query) + 1 // how many of the queries reach back to the first key
+	for j := 0; j < t.keys && seeing+j < t.queries; j++ {
+		vec.Fill(dst[j*t.queries:][seeing+j:t.queries], T(math.Inf(-1)))
+	}
+}
+
+// mix adds the keys' rows of x, weighted by a tile, to mixed [depth, queries], which the first tile sets.
+func mix[T kernel.Float](mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile) {
+	gemm.Product[T]{M: depth, N: t.queries, K: t.keys,
 		A: gemm.Columns(x.From(t.key, 0).Data, x.Stride), B: gemm.Rows(weights, t.queries),
-		C: mixed, CStride: t.queries, Accumulate: t.key > 0}.RunSerial()
+		C: mixed, CStride: t.queries, Accumulate: t.key > t.from}.RunSerial()
 }
 
 // storeQueries transposes mixed into the tile's rows of dst.
-func (h *head[T]) storeQueries(dst gemm.Matrix[T], mixed []T, t tile) {
-	if t.seen == 0 {
+func storeQueries[T kernel.Float](dst gemm.Matrix[T], mixed []T, depth int, t tile) {
+	if t.from == t.to {
 		clear(mixed)
 	}
-	vec.Transpose(dst.From(t.query, 0).Data, dst.Stride, mixed, t.queries, h.Depth, t.queries)
+	vec.Transpose(dst.From(t.query, 0).Data, dst.Stride, mixed, t.queries, depth, t.queries)
 }
 
 // drop applies dropout to a tile.

@@ -1,10 +1,12 @@
 package attend
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/nn/nn/internal/cpu/isa"
@@ -19,25 +21,41 @@ func filled[T kernel.Float](n int, next func() float64) kernel.Buffer {
 	return kernel.HostBuffer(elems)
 }
 
-func operands[T kernel.Float](g kernel.Attention, packed bool, next func() float64) kernel.QKV {
-	queries, keys := g.Batch*g.Queries*g.Width(), g.Batch*g.Keys*g.Width()
+func operands[T kernel.Float](g kernel.AttentionGeometry, packed bool, next func() float64) kernel.QKV {
+	q, k, v := g.Widths()
+	queries, keys := g.Batch*g.Queries, g.Batch*g.Keys
 	if packed {
-		return kernel.QKV{Q: filled[T](3*queries, next)}
+		return kernel.QKV{Q: filled[T](queries*(q+k+v), next)}
 	}
-	return kernel.QKV{Q: filled[T](queries, next), K: filled[T](keys, next), V: filled[T](keys, next)}
+	return kernel.QKV{Q: filled[T](queries*q, next), K: filled[T](keys*k, next), V: filled[T](keys*v, next)}
 }
+
+// trial is a problem without its numbers.
+type trial struct {
+	kernel.AttentionGeometry
+	packed  bool
+	bias    int // its length
+	extents []Extent
+}
+
+func (c trial) extent(sequence int) Extent { return c.extents[sequence] }
 
 // randomPasses has random inputs, and outputs that are all blank().
-func randomPasses[T kernel.Float](g kernel.Attention, packed bool, blank func() float64) kernel.AttendGrad {
-	r, n := rand.New(rand.NewPCG(1, 2)), g.Batch*g.Queries*g.Width()
-	g.In, g.Key = operands[T](g, packed, r.NormFloat64), kernel.HostBuffer([]int64{3, 4})
-	g.Y, g.Softmax = filled[T](n, blank), filled[T](2*n/g.Depth, blank)
-	return kernel.AttendGrad{Attention: g, DY: filled[T](n, r.NormFloat64), DIn: operands[T](g, packed, blank)}
+func randomPasses[T kernel.Float](c trial, blank func() float64) (k kernel.AttendGrad, dBias kernel.Buffer) {
+	r, rows := rand.New(rand.NewPCG(1, 2)), c.Batch*c.Queries*c.Heads
+	k.AttentionGeometry, k.Key = c.AttentionGeometry, kernel.HostBuffer([]int64{3, 4})
+	k.In, k.DIn = operands[T](c.AttentionGeometry, c.packed, r.NormFloat64), operands[T](c.AttentionGeometry, c.packed, blank)
+	k.Y, k.DY, k.Softmax = filled[T](rows*c.ValueDepth, blank), filled[T](rows*c.ValueDepth, r.NormFloat64), filled[T](2*rows, blank)
+	if c.bias > 0 {
+		k.Bias = filled[T](c.bias, func() float64 { return r.NormFloat64() + math.Log(float64(r.IntN(5))) })
+		dBias = kernel.HostBuffer(make([]T, c.bias))
+	}
+	return k, dBias
 }
 
-// byDefinition adds the results of both passes to the outputs of k, a query at a time.
-func byDefinition[T kernel.Float](k kernel.AttendGrad, length func(int) int) {
-	p := newProblem[T](k.Attention, length)
+// byDefinition adds the results of all passes to the outputs, a query at a time.
+func byDefinition[T kernel.Float](k kernel.AttendGrad, dBias kernel.Buffer, extent func(int) Extent) {
+	p := newProblem[T](k.Attention, extent)
 	dot := func(a, b []T) (sum float64) {
 		for d := range a {
 			sum += float64(a[d]) * float64(b[d])
@@ -49,96 +67,127 @@ func byDefinition[T kernel.Float](k kernel.AttendGrad, length func(int) int) {
 			dst[d] += T(by * float64(x[d]))
 		}
 	}
+	dq, dk, dv := k.Apart(k.DIn)
 	for n := range k.Batch * k.Heads * k.Queries {
 		h, i := p.head(n/k.Queries), n%k.Queries
-		y, dy := h.row(h.within(k.Y, k.Queries, k.Width()), i), h.row(h.within(k.DY, k.Queries, k.Width()), i)
-		dq, dk, dv := h.split(k.DIn)
-		if k.Causal {
-			h.keys = min(h.keys, i+1)
-		}
-		weights, grads, total, mean := make([]float64, h.keys), make([]float64, h.keys), 0.0, 0.0
-		for j := range weights {
-			weights[j] = math.Exp(dot(h.row(h.q, i), h.row(h.k, j)) / math.Sqrt(float64(k.Depth)))
+		q, y, dy := row(h.q, i, k.Depth), row(h.own(k.Output(k.Y)), i, k.ValueDepth), row(h.own(k.Output(k.DY)), i, k.ValueDepth)
+		weights, grads, total, mean := make([]float64, k.Keys), make([]float64, k.Keys), 0.0, 0.0
+		for j := h.Start; j < h.Length; j++ {
+			if lead := j - i - k.Shift - h.Offset; k.Causal && lead > 0 || k.Window > 0 && max(lead, -lead) >= k.Window {
+				continue
+			}
+			weights[j] = math.Exp(dot(q, row(h.k, j, k.Depth)) * k.Scale)
+			if !k.Bias.IsZero() {
+				weights[j] *= math.Exp(float64(h.biasFrom(k.Bias, i, j)[0]))
+			}
 			total += weights[j]
+		}
+		if total == 0 {
+			continue
 		}
 		for j := range weights {
 			if weights[j] /= total; kernel.Keeps(p.seed, (h.index*k.Keys+j)*k.Queries+i, k.Rate) {
-				add(y, weights[j]/(1-k.Rate), h.row(h.v, j))
-				add(h.row(dv, j), weights[j]/(1-k.Rate), dy)
-				grads[j] = dot(dy, h.row(h.v, j)) / (1 - k.Rate)
+				add(y, weights[j]/(1-k.Rate), row(h.v, j, k.ValueDepth))
+				add(row(h.shared(dv), j, k.ValueDepth), weights[j]/(1-k.Rate), dy)
+				grads[j] = dot(dy, row(h.v, j, k.ValueDepth)) / (1 - k.Rate)
 			}
 			mean += weights[j] * grads[j]
 		}
 		for j := range weights {
-			grad := weights[j] * (grads[j] - mean) / math.Sqrt(float64(k.Depth))
-			add(h.row(dq, i), grad, h.row(h.k, j))
-			add(h.row(dk, j), grad, h.row(h.q, i))
+			grad := weights[j] * (grads[j] - mean)
+			add(row(h.own(dq), i, k.Depth), grad*k.Scale, row(h.k, j, k.Depth))
+			add(row(h.shared(dk), j, k.Depth), grad*k.Scale, q)
+			if k.BiasStrides[3] != 0 {
+				h.biasFrom(dBias, i, j)[0] += T(grad)
+			}
 		}
 	}
 }
 
-func matchesDefinition[T kernel.Float](t *testing.T, g kernel.Attention, packed bool, lengths []int, tolerance float64) {
+func matchesDefinition[T kernel.Float](t *testing.T, c trial, tolerance float64) {
 	t.Helper()
-	length := func(b int) int { return lengths[b] }
-	want := randomPasses[T](g, packed, func() float64 { return 0 })
-	byDefinition[T](want, length)
+	want, wantBias := randomPasses[T](c, func() float64 { return 0 })
+	byDefinition[T](want, wantBias, c.extent)
 	for path := range isa.Paths {
-		got := randomPasses[T](g, packed, math.NaN)
-		Forward[T](kernel.Attend{Attention: got.Attention}, length)
-		Backward[T](got, length)
+		got, gotBias := randomPasses[T](c, math.NaN)
+		alone, _ := randomPasses[T](c, math.NaN)
+		alone.Softmax = kernel.Buffer{}
+		Forward[T](kernel.Attend{Attention: alone.Attention}, c.extent)
+		Forward[T](kernel.Attend{Attention: got.Attention}, c.extent)
+		Backward[T](got, c.extent)
+		if c.BiasStrides[3] != 0 {
+			BiasGrad[T](kernel.AttendBiasGrad{Attention: got.Attention, DY: got.DY, DBias: gotBias}, c.extent)
+		}
 		for name, pair := range map[string][2]kernel.Buffer{
-			"y": {got.Y, want.Y}, "dq": {got.DIn.Q, want.DIn.Q}, "dk": {got.DIn.K, want.DIn.K}, "dv": {got.DIn.V, want.DIn.V},
+			"y": {got.Y, want.Y}, "y without a backward pass": {alone.Y, want.Y}, "dbias": {gotBias, wantBias},
+			"dq": {got.DIn.Q, want.DIn.Q}, "dk": {got.DIn.K, want.DIn.K}, "dv": {got.DIn.V, want.DIn.V},
 		} {
 			for i, v := range kernel.Elems[T](pair[1]) {
 				if have := kernel.Elems[T](pair[0])[i]; !(math.Abs(float64(have-v)) <= tolerance*max(1, math.Abs(float64(v)))) {
-					t.Fatalf("%s, %+v, lengths %v: %s[%d] is %v, want %v", path, g, lengths, name, i, have, v)
+					t.Fatalf("%s, %+v: %s[%d] is %v, want %v", path, c, name, i, have, v)
 				}
 			}
 		}
 	}
 }
 
+func randomTrial(r *rand.Rand) (c trial) {
+	pick := func(from ...int) int { return from[r.IntN(len(from))] }
+	c.Batch, c.Groups, c.Depth = pick(1, 1, 2, 3), pick(1, 2), pick(1, 3, 8, 21, 32)
+	c.Heads, c.ValueDepth, c.Scale = c.Groups*pick(1, 1, 3), pick(c.Depth, c.Depth, 5, 40), 1/math.Sqrt(float64(c.Depth))
+	c.Queries, c.Keys = pick(1, 1, 3, 7, 16, 45, 64, 131, 270), pick(1, 5, 64, 129, 270)
+	if c.packed = pick(0, 0, 1) == 1; c.packed {
+		c.Keys = c.Queries
+	}
+	c.Causal, c.Rate = pick(0, 1) == 1, float64(pick(0, 0, 0, 1))/4
+	c.Window, c.Shift = pick(0, 0, 0, 1, 7, 150), pick(0, 0, c.Keys-c.Queries)
+	for range c.Batch {
+		c.extents = append(c.extents, Extent{Start: pick(0, 0, r.IntN(c.Keys)), Offset: pick(0, 0, r.IntN(c.Keys)),
+			Length: pick(c.Keys, c.Keys, c.Keys, r.IntN(c.Keys), r.IntN(c.Keys), 0)})
+	}
+	c.bias = pick(0, 1)
+	for axis, n := range slices.Backward([]int{c.Batch, c.Heads, c.Queries, c.Keys}) {
+		if n > 1 && pick(0, 1, 1) == 1 {
+			c.BiasStrides[axis], c.bias = c.bias, c.bias*n
+		}
+	}
+	return c
+}
+
 func TestPassesMatchTheDefinition(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	r := rand.New(rand.NewPCG(5, 6))
-	pick := func(from ...int) int { return from[r.IntN(len(from))] }
-	for range 60 {
-		g := kernel.Attention{Batch: pick(1, 1, 2, 3), Heads: pick(1, 2), Depth: pick(1, 3, 8, 21, 32),
-			Queries: pick(1, 7, 16, 45, 64, 131, 270), Keys: pick(1, 5, 64, 129, 270), Causal: pick(0, 1) == 1, Rate: float64(pick(0, 0, 1)) / 4}
-		packed, lengths := pick(0, 1) == 1, make([]int, g.Batch)
-		if packed {
-			g.Keys = g.Queries
-		}
-		for b := range lengths {
-			lengths[b] = pick(g.Keys, g.Keys, g.Keys, r.IntN(g.Keys), r.IntN(g.Keys), 0)
-		}
-		if testing.Short() && g.Batch*g.Queries*g.Keys*g.Width() > 60_000 {
+	for range 200 {
+		c := randomTrial(r)
+		if testing.Short() && c.Batch*c.Queries*c.Keys*c.Heads*c.Depth > 60_000 {
 			continue
 		}
-		matchesDefinition[float32](t, g, packed, lengths, 1e-4)
-		matchesDefinition[float64](t, g, packed, lengths, 1e-12)
+		matchesDefinition[float32](t, c, 1e-4)
+		matchesDefinition[float64](t, c, 1e-12)
 	}
 }
 
 func BenchmarkPasses(b *testing.B) {
-	for _, g := range []kernel.Attention{
+	for _, g := range []kernel.AttentionGeometry{
 		{Batch: 1, Heads: 2, Queries: 10, Depth: 16},
 		{Batch: 16, Heads: 4, Queries: 64, Depth: 32, Causal: true},
+		{Batch: 4, Heads: 8, Groups: 2, Queries: 256, Depth: 32, Causal: true},
 		{Batch: 4, Heads: 12, Queries: 197, Depth: 64},
 		{Batch: 1, Heads: 8, Queries: 1024, Depth: 64, Causal: true},
 		{Batch: 1, Heads: 1, Queries: 4096, Depth: 128, Causal: true},
 	} {
-		g.Keys = g.Queries
-		k, length := randomPasses[float32](g, true, math.NaN), func(int) int { return g.Keys }
+		g.Keys, g.Groups, g.ValueDepth, g.Scale = g.Queries, cmp.Or(g.Groups, g.Heads), g.Depth, 1/math.Sqrt(float64(g.Depth))
+		c := trial{AttentionGeometry: g, packed: true, extents: slices.Repeat([]Extent{{Length: g.Keys}}, g.Batch)}
+		k, _ := randomPasses[float32](c, math.NaN)
 		name := fmt.Sprintf("%dx%dx%dx%d", g.Batch, g.Heads, g.Queries, g.Depth)
 		b.Run(name+"/forward", func(b *testing.B) {
 			for b.Loop() {
-				Forward[float32](kernel.Attend{Attention: k.Attention}, length)
+				Forward[float32](kernel.Attend{Attention: k.Attention}, c.extent)
 			}
 		})
 		b.Run(name+"/backward", func(b *testing.B) {
 			for b.Loop() {
-				Backward[float32](k, length)
+				Backward[float32](k, c.extent)
 			}
 		})
 	}

@@ -1,6 +1,8 @@
 package attend
 
 import (
+	"slices"
+
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
@@ -8,89 +10,109 @@ import (
 )
 
 // Backward runs k, and computes each tile of weights again on the way.
-func Backward[T kernel.Float](k kernel.AttendGrad, length func(sequence int) int) {
-	p := newProblem[T](k.Attention, length)
-	// Each part of a head but the first sums its gradients of keys and values apart.
-	size := p.Keys * p.Depth
-	apart := pool.Borrow[T](p.Batch * p.Heads * (p.parts - 1) * 2 * size)
+func Backward[T kernel.Float](k kernel.AttendGrad, extent func(sequence int) Extent) {
+	p := newProblem[T](k.Attention, extent)
+	groups := p.Batch * p.Groups
+	parts := p.parts(groups, p.blocks())
+	// Each part of a group but the first sums its gradients of keys and values apart.
+	size := p.Keys * (p.Depth + p.ValueDepth)
+	apart := pool.Borrow[T](groups * (parts - 1) * size)
 	defer apart.Return()
-	gradientsOf := func(h head[T], part int) gradients[T] {
-		g := gradients[T]{head: h, dy: h.within(k.DY, p.Queries, p.Width())}
-		if g.dq, g.dk, g.dv = h.split(k.DIn); part > 0 {
-			own := apart.Data[(h.index*(p.parts-1)+part-1)*2*size:]
-			g.dk, g.dv = gemm.Rows(own, p.Depth), gemm.Rows(own[size:], p.Depth)
+	dq, dk, dv := p.Apart(k.DIn)
+	sumsOf := func(group, part int) (ofKeys, ofValues gemm.Matrix[T]) {
+		if part == 0 {
+			h := p.head(group * p.share)
+			return h.shared(dk), h.shared(dv)
 		}
-		return g
+		own := apart.Data[(group*(parts-1)+part-1)*size:]
+		return gemm.Rows(own, p.Depth), gemm.Rows(own[p.Keys*p.Depth:], p.ValueDepth)
 	}
-	p.each(p.block*(3*p.Depth+2*tileKeys+1)+2*gemm.PackedLen[T](p.block, p.Depth), func(h head[T], part int, scratch []T) {
-		g := gradientsOf(h, part)
-		g.run(part, scratch)
+	room := p.recomputingRoom() + p.block*p.Depth + gemm.PackedLen[T](p.block, p.Depth) + gemm.PackedLen[T](p.block, p.ValueDepth)
+	p.each(groups, parts, room, func(group, part int, scratch []T) {
+		ofKeys, ofValues := sumsOf(group, part)
+		for j := range p.Keys {
+			clear(row(ofKeys, j, p.Depth))
+			clear(row(ofValues, j, p.ValueDepth))
+		}
+		for i := range p.share {
+			h := p.head(group*p.share + i)
+			for block := part; block < p.blocks(); block += parts {
+				h.backward(h.firstTile(block), k.DY, h.own(dq), ofKeys, ofValues, scratch)
+			}
+		}
 	})
-	if p.parts == 1 {
+	if parts == 1 {
 		return
 	}
-	p.each(0, func(h head[T], share int, _ []T) {
-		sum := gradientsOf(h, 0)
-		from, to := pool.Span(p.Keys, p.parts, share)
-		for part := 1; part < p.parts; part++ {
-			g := gradientsOf(h, part)
+	p.each(groups, parts, 0, func(group, share int, _ []T) {
+		ofKeys, ofValues := sumsOf(group, 0)
+		from, to := pool.Span(p.Keys, parts, share)
+		for part := 1; part < parts; part++ {
+			moreOfKeys, moreOfValues := sumsOf(group, part)
 			for j := from; j < to; j++ {
-				vec.Axpy(g.row(sum.dk, j), 1, g.row(g.dk, j))
-				vec.Axpy(g.row(sum.dv, j), 1, g.row(g.dv, j))
+				vec.Axpy(row(ofKeys, j, p.Depth), 1, row(moreOfKeys, j, p.Depth))
+				vec.Axpy(row(ofValues, j, p.ValueDepth), 1, row(moreOfValues, j, p.ValueDepth))
 			}
 		}
 	})
 }
 
-// gradients is one part of the backward pass of a head.
-type gradients[T kernel.Float] struct {
-	head[T]
-	dy, dq, dk, dv gemm.Matrix[T]
+func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], scratch []T) {
+	packRows := func(x gemm.Matrix[T], depth int) gemm.Matrix[T] {
+		return gemm.PackSerial(carve(&scratch, gemm.PackedLen[T](h.block, depth)), x.From(t.query, 0), t.queries, depth)
+	}
+	queryRows, dyRows := packRows(h.q, h.Depth), packRows(h.own(h.Output(dy)), h.ValueDepth)
+	mixed := carve(&scratch, h.block*h.Depth)
+	spread := func(dst gemm.Matrix[T], by []T, rows gemm.Matrix[T], depth int) {
+		gemm.Product[T]{M: t.keys, N: depth, K: t.queries, A: gemm.Rows(by, t.queries), B: rows,
+			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: true}.RunSerial()
+	}
+	for r := h.recomputing(t, dy, scratch); t.keys > 0; t = h.next(t) {
+		h.recompute(&r, t)
+		if !h.Bias.IsZero() {
+			vec.Scale(r.grads[:t.keys*t.queries], T(h.Scale), r.grads[:t.keys*t.queries])
+		}
+		h.drop(r.weights, t)
+		mix(mixed, h.k, r.grads, h.Depth, t)
+		spread(dv, r.weights, dyRows, h.ValueDepth)
+		spread(dk, r.grads, queryRows, h.Depth)
+	}
+	storeQueries(dq, mixed, h.Depth, t)
 }
 
-func (h *head[T]) row(x gemm.Matrix[T], i int) []T { return x.Data[i*x.Stride:][:h.Depth] }
-
-// run starts with the latest queries. They see every key that the others do, so they can set
-// the gradients that the others add to.
-func (g *gradients[T]) run(part int, scratch []T) {
-	last := g.blocks() - 1 - part
-	for j := g.firstTile(last).seen; j < g.Keys; j++ {
-		clear(g.row(g.dk, j))
-		clear(g.row(g.dv, j))
-	}
-	for block := last; block >= 0; block -= g.parts {
-		g.backward(g.firstTile(block), block < last, scratch)
-	}
+// recomputed is a tile of weights and of the gradients of its scores, and what they follow from.
+type recomputed[T kernel.Float] struct {
+	weights, grads     []T
+	queries, dy        gemm.Matrix[T]
+	top, inverse, mean []T
 }
 
-func (g *gradients[T]) backward(t tile, accumulate bool, scratch []T) {
-	queries := g.packQueries(carve(&scratch, g.block*g.Depth), g.q, t)
-	dy := g.packQueries(carve(&scratch, g.block*g.Depth), g.dy, t)
-	packRows := func(x gemm.Matrix[T]) gemm.Matrix[T] {
-		return gemm.PackSerial(carve(&scratch, gemm.PackedLen[T](g.block, g.Depth)), x.From(t.query, 0), t.queries, g.Depth)
-	}
-	queryRows, dyRows := packRows(g.q), packRows(g.dy)
-	mixed, weights, grads := carve(&scratch, g.block*g.Depth), carve(&scratch, g.block*tileKeys), carve(&scratch, g.block*tileKeys)
+func (p *problem[T]) recomputingRoom() int {
+	return p.block * (p.Depth + p.ValueDepth + 2*tileKeys + 2)
+}
 
-	// The mean of the gradients of a query's weights, under those weights, is dy·y.
-	y, mean := g.within(g.Y, g.Queries, g.Width()), scratch[:t.queries]
-	for i := range mean {
-		mean[i] = vec.Dot(g.row(g.dy, t.query+i), g.row(y, t.query+i))
+// recomputing prepares for the tiles of a block of queries.
+func (h *head[T]) recomputing(t tile, outputGrads kernel.Buffer, scratch []T) (r recomputed[T]) {
+	y, dy := h.own(h.Output(h.Y)), h.own(h.Output(outputGrads))
+	r.queries, r.dy = h.packQueries(&scratch, h.q, h.Depth, t), h.packQueries(&scratch, dy, h.ValueDepth, t)
+	r.weights, r.grads = carve(&scratch, h.block*tileKeys), carve(&scratch, h.block*tileKeys)
+	r.mean, r.inverse = carve(&scratch, h.block)[:t.queries], scratch[:t.queries]
+	top, inverse := h.softmax(t)
+	r.top = top
+	for i := range r.mean {
+		// The mean of the gradients of a query's weights, under those weights, is dy·y.
+		own := row(dy, t.query+i, h.ValueDepth)
+		r.mean[i], r.inverse[i] = vec.Dot(own, row(y, t.query+i, h.ValueDepth)), inverse[i]
+		if !slices.ContainsFunc(own, func(v T) bool { return v != 0 }) { // padding, whose scores may have overflowed
+			r.inverse[i] = 0
+		}
 	}
-	top, inverse := g.softmax(t)
-	spread := func(dst gemm.Matrix[T], by []T, rows gemm.Matrix[T]) {
-		gemm.Product[T]{M: t.keys, N: g.Depth, K: t.queries, A: gemm.Rows(by, t.queries), B: rows,
-			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: accumulate}.RunSerial()
-	}
-	for ; t.keys > 0; t = g.next(t) {
-		g.dots(weights, g.k, queries, t)
-		g.dots(grads, g.v, dy, t)
-		g.drop(grads, t)
-		weighGrad(weights, grads, top, inverse, mean, t, g.scale)
-		g.drop(weights, t)
-		g.mix(mixed, g.k, grads, t)
-		spread(g.dv, weights, dyRows)
-		spread(g.dk, grads, queryRows)
-	}
-	g.storeQueries(g.dq, mixed, t)
+	return r
+}
+
+func (h *head[T]) recompute(r *recomputed[T], t tile) {
+	h.score(r.weights, r.queries, t, r.grads)
+	dots(r.grads, h.v, r.dy, h.ValueDepth, t)
+	h.drop(r.grads, t)
+	weighGrad(r.weights, r.grads, r.top, r.inverse, r.mean, t, h.sharpness)
 }

@@ -5,36 +5,45 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-// Forward runs k on sequences that have length(sequence) keys.
-func Forward[T kernel.Float](k kernel.Attend, length func(sequence int) int) {
-	p := newProblem[T](k.Attention, length)
-	p.each(p.block*(2*p.Depth+tileKeys+2), func(h head[T], part int, scratch []T) {
-		for block := part; block < p.blocks(); block += p.parts {
+// Forward runs k.
+func Forward[T kernel.Float](k kernel.Attend, extent func(sequence int) Extent) {
+	p := newProblem[T](k.Attention, extent)
+	if p.hasFewQueries() {
+		p.queryByQuery()
+		return
+	}
+	heads := p.Batch * p.Heads
+	parts := p.parts(heads, p.blocks())
+	p.each(heads, parts, p.block*(p.Depth+p.ValueDepth+2*tileKeys+2), func(index, part int, scratch []T) {
+		h := p.head(index)
+		for block := part; block < p.blocks(); block += parts {
 			h.forward(h.firstTile(block), scratch)
 		}
 	})
 }
 
 func (h *head[T]) forward(t tile, scratch []T) {
-	queries := h.packQueries(carve(&scratch, h.block*h.Depth), h.q, t)
-	mixed, scores := carve(&scratch, h.block*h.Depth), carve(&scratch, h.block*tileKeys)
-	top, total := carve(&scratch, h.block)[:t.queries], scratch[:t.queries]
+	queries := h.packQueries(&scratch, h.q, h.Depth, t)
+	mixed, scores := carve(&scratch, h.block*h.ValueDepth), carve(&scratch, h.block*tileKeys)
+	top, total := carve(&scratch, h.block)[:t.queries], carve(&scratch, h.block)[:t.queries]
 	vec.Fill(top, lowest[T]())
 	clear(total)
 	for ; t.keys > 0; t = h.next(t) {
-		h.dots(scores, h.k, queries, t)
-		weigh(scores, top, total, mixed, min(t.key, 1)*h.Depth, t, h.scale)
+		h.score(scores, queries, t, scratch)
+		weigh(scores, top, total, mixed, min(t.key-t.from, 1)*h.ValueDepth, t, h.sharpness)
 		h.drop(scores, t)
-		h.mix(mixed, h.v, scores, t)
+		mix(mixed, h.v, scores, h.ValueDepth, t)
 	}
-	if t.seen == 0 {
-		clear(top)
-	} else {
-		inverse := vec.Operand[T]{Data: total, Step: 1}
-		vec.BinaryRows(kernel.Div, total, 1, t.queries, vec.Operand[T]{Data: []T{1}}, inverse)
-		vec.BinaryRows(kernel.Mul, mixed, h.Depth, t.queries, vec.Operand[T]{Data: mixed, Stride: t.queries, Step: 1}, inverse)
+	for i, sum := range total {
+		if sum == 0 {
+			top[i] = 0
+		} else {
+			total[i] = 1 / sum
+		}
 	}
-	h.storeQueries(h.within(h.Y, h.Queries, h.Width()), mixed, t)
+	vec.BinaryRows(kernel.Mul, mixed, h.ValueDepth, t.queries,
+		vec.Operand[T]{Data: mixed, Stride: t.queries, Step: 1}, vec.Operand[T]{Data: total, Step: 1})
+	storeQueries(h.own(h.Output(h.Y)), mixed, h.ValueDepth, t)
 	if !h.Softmax.IsZero() {
 		savedTop, savedInverse := h.softmax(t)
 		copy(savedTop, top)

@@ -52,6 +52,7 @@ func weigh[T kernel.Float](scores, top, total, mixed []T, earlier int, t tile, s
 }
 
 // weighGrad turns scores into their softmax, and the gradients of that into those of the scores.
+// An inverse of 0 gives weights of 0, and a weight of 0 a gradient of 0, whatever has overflowed.
 func weighGrad[T kernel.Float](scores, grads, top, inverse, mean []T, t tile, scale T) {
 	n := t.queries
 	if isa.Vector {
@@ -60,11 +61,14 @@ func weighGrad[T kernel.Float](scores, grads, top, inverse, mean []T, t tile, sc
 	}
 	for j := range t.keys {
 		for i := range n {
-			var weight T
-			if j < t.visible(i) {
+			var weight, grad T
+			if j < t.visible(i) && inverse[i] != 0 {
 				weight = exp((scores[j*n+i]-top[i])*scale) * inverse[i]
 			}
-			scores[j*n+i], grads[j*n+i] = weight, (grads[j*n+i]-mean[i])*scale*weight
+			if weight != 0 {
+				grad = (grads[j*n+i] - mean[i]) * scale * weight
+			}
+			scores[j*n+i], grads[j*n+i] = weight, grad
 		}
 	}
 }

@@ -61,3 +61,29 @@ func weighGradVector[T float32 | float64](scores, grads, top, inverse, mean []T,
 		weighGradF64(*(*[]float64)(unsafe.Pointer(&scores)), *(*[]float64)(unsafe.Pointer(&grads)), *(*[]float64)(unsafe.Pointer(&top)), *(*[]float64)(unsafe.Pointer(&inverse)), *(*[]float64)(unsafe.Pointer(&mean)), keys, queries, float64(diagonal), float64(scale))
 	}
 }
+
+//go:noescape
+func addBiasF32(scores, bias []float32, scale float32)
+
+//go:noescape
+func addBiasF64(scores, bias []float64, scale float64)
+
+//go:noescape
+func addBiasWideF32(scores, bias []float32, scale float32)
+
+//go:noescape
+func addBiasWideF64(scores, bias []float64, scale float64)
+
+func addBiasVector[T float32 | float64](scores, bias []T, scale T) {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			addBiasWideF32(*(*[]float32)(unsafe.Pointer(&scores)), *(*[]float32)(unsafe.Pointer(&bias)), float32(scale))
+		} else {
+			addBiasWideF64(*(*[]float64)(unsafe.Pointer(&scores)), *(*[]float64)(unsafe.Pointer(&bias)), float64(scale))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
+		addBiasF32(*(*[]float32)(unsafe.Pointer(&scores)), *(*[]float32)(unsafe.Pointer(&bias)), float32(scale))
+	} else {
+		addBiasF64(*(*[]float64)(unsafe.Pointer(&scores)), *(*[]float64)(unsafe.Pointer(&bias)), float64(scale))
+	}
+}

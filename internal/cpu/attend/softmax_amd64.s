@@ -1196,7 +1196,11 @@ loop4:
 	VMOVUPS      (BX)(DX*4), Y5
 	VMOVUPS      32(BX)(DX*4), Y7
 	VMULPS       Y5, Y4, Y4
-	VMULPS       Y7, Y6, Y7
+	VMULPS       Y7, Y6, Y6
+	VCMPPS       $0x04, table1<>+0(SB), Y5, Y5
+	VCMPPS       $0x04, table1<>+0(SB), Y7, Y7
+	VANDPS       Y5, Y4, Y4
+	VANDPS       Y7, Y6, Y7
 	VMOVUPS      Y4, (DI)(DX*4)
 	VMOVUPS      Y7, 32(DI)(DX*4)
 	VMOVUPS      (R8)(DX*4), Y5
@@ -1207,8 +1211,12 @@ loop4:
 	VSUBPS       Y9, Y8, Y6
 	VMULPS       Y0, Y5, Y5
 	VMULPS       Y0, Y6, Y6
-	VMULPS       Y4, Y5, Y4
-	VMULPS       Y7, Y6, Y5
+	VMULPS       Y4, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VCMPPS       $0x04, table1<>+0(SB), Y4, Y4
+	VCMPPS       $0x04, table1<>+0(SB), Y7, Y7
+	VANDPS       Y4, Y5, Y4
+	VANDPS       Y7, Y6, Y5
 	VMOVUPS      Y4, (R8)(DX*4)
 	VMOVUPS      Y5, 32(R8)(DX*4)
 	VSUBPS       table4<>+0(SB), Y3, Y3
@@ -1270,12 +1278,16 @@ loop8:
 	VMULPS       Y4, Y5, Y3
 	VMOVUPS      (BX)(DX*4), Y4
 	VMULPS       Y4, Y3, Y3
+	VCMPPS       $0x04, table1<>+0(SB), Y4, Y4
+	VANDPS       Y4, Y3, Y3
 	VMOVUPS      Y3, (DI)(DX*4)
 	VMOVUPS      (R8)(DX*4), Y4
 	VMOVUPS      (SI)(DX*4), Y5
 	VSUBPS       Y5, Y4, Y4
 	VMULPS       Y0, Y4, Y4
-	VMULPS       Y3, Y4, Y3
+	VMULPS       Y3, Y4, Y4
+	VCMPPS       $0x04, table1<>+0(SB), Y3, Y3
+	VANDPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (R8)(DX*4)
 	VSUBPS       table4<>+0(SB), Y2, Y2
 	ADDQ         AX, R8
@@ -1336,12 +1348,16 @@ loop11:
 	VMULPS       Y5, Y6, Y4
 	VMASKMOVPS   (CX)(DX*4), Y0, Y5
 	VMULPS       Y5, Y4, Y4
+	VCMPPS       $0x04, table1<>+0(SB), Y5, Y5
+	VANDPS       Y5, Y4, Y4
 	VMASKMOVPS   Y4, Y0, (SI)(DX*4)
 	VMASKMOVPS   (DI)(DX*4), Y0, Y5
 	VMASKMOVPS   (BX)(DX*4), Y0, Y6
 	VSUBPS       Y6, Y5, Y5
 	VMULPS       Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y4
+	VMULPS       Y4, Y5, Y5
+	VCMPPS       $0x04, table1<>+0(SB), Y4, Y4
+	VANDPS       Y4, Y5, Y4
 	VMASKMOVPS   Y4, Y0, (DI)(DX*4)
 	VSUBPS       table4<>+0(SB), Y3, Y3
 	ADDQ         AX, DI
@@ -1447,7 +1463,11 @@ loop4:
 	VMOVUPD      (BX)(DX*8), Y5
 	VMOVUPD      32(BX)(DX*8), Y7
 	VMULPD       Y5, Y4, Y4
-	VMULPD       Y7, Y6, Y7
+	VMULPD       Y7, Y6, Y6
+	VCMPPD       $0x04, table1<>+0(SB), Y5, Y5
+	VCMPPD       $0x04, table1<>+0(SB), Y7, Y7
+	VANDPD       Y5, Y4, Y4
+	VANDPD       Y7, Y6, Y7
 	VMOVUPD      Y4, (DI)(DX*8)
 	VMOVUPD      Y7, 32(DI)(DX*8)
 	VMOVUPD      (R8)(DX*8), Y5
@@ -1458,8 +1478,12 @@ loop4:
 	VSUBPD       Y9, Y8, Y6
 	VMULPD       Y0, Y5, Y5
 	VMULPD       Y0, Y6, Y6
-	VMULPD       Y4, Y5, Y4
-	VMULPD       Y7, Y6, Y5
+	VMULPD       Y4, Y5, Y5
+	VMULPD       Y7, Y6, Y6
+	VCMPPD       $0x04, table1<>+0(SB), Y4, Y4
+	VCMPPD       $0x04, table1<>+0(SB), Y7, Y7
+	VANDPD       Y4, Y5, Y4
+	VANDPD       Y7, Y6, Y5
 	VMOVUPD      Y4, (R8)(DX*8)
 	VMOVUPD      Y5, 32(R8)(DX*8)
 	VSUBPD       table19<>+0(SB), Y3, Y3
@@ -1526,12 +1550,16 @@ loop8:
 	VMULPD       Y4, Y5, Y3
 	VMOVUPD      (BX)(DX*8), Y4
 	VMULPD       Y4, Y3, Y3
+	VCMPPD       $0x04, table1<>+0(SB), Y4, Y4
+	VANDPD       Y4, Y3, Y3
 	VMOVUPD      Y3, (DI)(DX*8)
 	VMOVUPD      (R8)(DX*8), Y4
 	VMOVUPD      (SI)(DX*8), Y5
 	VSUBPD       Y5, Y4, Y4
 	VMULPD       Y0, Y4, Y4
-	VMULPD       Y3, Y4, Y3
+	VMULPD       Y3, Y4, Y4
+	VCMPPD       $0x04, table1<>+0(SB), Y3, Y3
+	VANDPD       Y3, Y4, Y3
 	VMOVUPD      Y3, (R8)(DX*8)
 	VSUBPD       table19<>+0(SB), Y2, Y2
 	ADDQ         AX, R8
@@ -1597,12 +1625,16 @@ loop11:
 	VMULPD       Y5, Y6, Y4
 	VMASKMOVPD   (CX)(DX*8), Y0, Y5
 	VMULPD       Y5, Y4, Y4
+	VCMPPD       $0x04, table1<>+0(SB), Y5, Y5
+	VANDPD       Y5, Y4, Y4
 	VMASKMOVPD   Y4, Y0, (SI)(DX*8)
 	VMASKMOVPD   (DI)(DX*8), Y0, Y5
 	VMASKMOVPD   (BX)(DX*8), Y0, Y6
 	VSUBPD       Y6, Y5, Y5
 	VMULPD       Y1, Y5, Y5
-	VMULPD       Y4, Y5, Y4
+	VMULPD       Y4, Y5, Y5
+	VCMPPD       $0x04, table1<>+0(SB), Y4, Y4
+	VANDPD       Y4, Y5, Y4
 	VMASKMOVPD   Y4, Y0, (DI)(DX*8)
 	VSUBPD       table19<>+0(SB), Y3, Y3
 	ADDQ         AX, DI
@@ -1615,5 +1647,135 @@ skip10:
 
 skip9:
 	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func addBiasF32(scores []float32, bias []float32, scale float32)
+// Requires: AVX, FMA3
+TEXT ·addBiasF32(SB), NOSPLIT, $0-52
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         bias_base+24(FP), CX
+	VBROADCASTSS scale+48(FP), Y0
+	MOVQ         scores_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x00000010, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPS     (CX)(BX*4), Y1
+	VMOVUPS     32(CX)(BX*4), Y5
+	VCMPPS      $0x00, table2<>+0(SB), Y1, Y2
+	VCMPPS      $0x00, table2<>+0(SB), Y5, Y6
+	VMOVUPS     (AX)(BX*4), Y3
+	VMOVUPS     32(AX)(BX*4), Y7
+	VMOVUPS     Y1, Y4
+	VMOVUPS     Y5, Y8
+	VFMADD231PS Y3, Y0, Y4
+	VFMADD231PS Y7, Y0, Y8
+	VBLENDVPS   Y2, Y1, Y4, Y1
+	VBLENDVPS   Y6, Y5, Y8, Y2
+	VMOVUPS     Y1, (AX)(BX*4)
+	VMOVUPS     Y2, 32(AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000010, DX
+	SUBQ $0x00000008, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (CX)(BX*4), Y1
+	VCMPPS      $0x00, table2<>+0(SB), Y1, Y2
+	VMOVUPS     (AX)(BX*4), Y3
+	VMOVUPS     Y1, Y4
+	VFMADD231PS Y3, Y0, Y4
+	VBLENDVPS   Y2, Y1, Y4, Y1
+	VMOVUPS     Y1, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000008, DX
+	JEQ         skip5
+	LEAQ        table15<>+0(SB), SI
+	NEGQ        DX
+	VMOVUPS     32(SI)(DX*4), Y1
+	VMASKMOVPS  (CX)(BX*4), Y1, Y2
+	VCMPPS      $0x00, table2<>+0(SB), Y2, Y3
+	VMASKMOVPS  (AX)(BX*4), Y1, Y4
+	VMOVUPS     Y2, Y5
+	VFMADD231PS Y4, Y0, Y5
+	VBLENDVPS   Y3, Y2, Y5, Y0
+	VMASKMOVPS  Y0, Y1, (AX)(BX*4)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func addBiasF64(scores []float64, bias []float64, scale float64)
+// Requires: AVX, FMA3
+TEXT ·addBiasF64(SB), NOSPLIT, $0-56
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         bias_base+24(FP), CX
+	VBROADCASTSD scale+48(FP), Y0
+	MOVQ         scores_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x00000008, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPD     (CX)(BX*8), Y1
+	VMOVUPD     32(CX)(BX*8), Y5
+	VCMPPD      $0x00, table17<>+0(SB), Y1, Y2
+	VCMPPD      $0x00, table17<>+0(SB), Y5, Y6
+	VMOVUPD     (AX)(BX*8), Y3
+	VMOVUPD     32(AX)(BX*8), Y7
+	VMOVUPD     Y1, Y4
+	VMOVUPD     Y5, Y8
+	VFMADD231PD Y3, Y0, Y4
+	VFMADD231PD Y7, Y0, Y8
+	VBLENDVPD   Y2, Y1, Y4, Y1
+	VBLENDVPD   Y6, Y5, Y8, Y2
+	VMOVUPD     Y1, (AX)(BX*8)
+	VMOVUPD     Y2, 32(AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000008, DX
+	SUBQ $0x00000004, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPD     (CX)(BX*8), Y1
+	VCMPPD      $0x00, table17<>+0(SB), Y1, Y2
+	VMOVUPD     (AX)(BX*8), Y3
+	VMOVUPD     Y1, Y4
+	VFMADD231PD Y3, Y0, Y4
+	VBLENDVPD   Y2, Y1, Y4, Y1
+	VMOVUPD     Y1, (AX)(BX*8)
+	ADDQ        $0x00000004, BX
+	SUBQ        $0x00000004, DX
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000004, DX
+	JEQ         skip5
+	LEAQ        table15<>+0(SB), SI
+	NEGQ        DX
+	VMOVUPD     32(SI)(DX*8), Y1
+	VMASKMOVPD  (CX)(BX*8), Y1, Y2
+	VCMPPD      $0x00, table17<>+0(SB), Y2, Y3
+	VMASKMOVPD  (AX)(BX*8), Y1, Y4
+	VMOVUPD     Y2, Y5
+	VFMADD231PD Y4, Y0, Y5
+	VBLENDVPD   Y3, Y2, Y5, Y0
+	VMASKMOVPD  Y0, Y1, (AX)(BX*8)
+
+skip5:
 	VZEROUPPER
 	RET

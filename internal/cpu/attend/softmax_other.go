@@ -11,3 +11,7 @@ func weighVector[T float32 | float64](scores, top, total, mixed []T, earlier int
 func weighGradVector[T float32 | float64](scores, grads, top, inverse, mean []T, keys, queries int, diagonal, scale T) {
 	panic("no vector kernels on this platform")
 }
+
+func addBiasVector[T float32 | float64](scores, bias []T, scale T) {
+	panic("no vector kernels on this platform")
+}

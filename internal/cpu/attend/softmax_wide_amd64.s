@@ -1344,7 +1344,11 @@ loop4:
 	VMOVUPS           (BX)(DX*4), Z5
 	VMOVUPS           64(BX)(DX*4), Z7
 	VMULPS            Z5, Z4, Z4
-	VMULPS            Z7, Z6, Z7
+	VMULPS            Z7, Z6, Z6
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z5, K1
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z7, K2
+	VMOVUPS.Z         Z4, K1, Z4
+	VMOVUPS.Z         Z6, K2, Z7
 	VMOVUPS           Z4, (DI)(DX*4)
 	VMOVUPS           Z7, 64(DI)(DX*4)
 	VMOVUPS           (R8)(DX*4), Z5
@@ -1355,8 +1359,12 @@ loop4:
 	VSUBPS            Z9, Z8, Z6
 	VMULPS            Z0, Z5, Z5
 	VMULPS            Z0, Z6, Z6
-	VMULPS            Z4, Z5, Z4
-	VMULPS            Z7, Z6, Z5
+	VMULPS            Z4, Z5, Z5
+	VMULPS            Z7, Z6, Z6
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z4, K1
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z7, K2
+	VMOVUPS.Z         Z5, K1, Z4
+	VMOVUPS.Z         Z6, K2, Z5
 	VMOVUPS           Z4, (R8)(DX*4)
 	VMOVUPS           Z5, 64(R8)(DX*4)
 	VSUBPS.BCST       table4<>+0(SB), Z3, Z3
@@ -1419,12 +1427,16 @@ loop8:
 	VMULPS            Z4, Z5, Z3
 	VMOVUPS           (BX)(DX*4), Z4
 	VMULPS            Z4, Z3, Z3
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z4, K1
+	VMOVUPS.Z         Z3, K1, Z3
 	VMOVUPS           Z3, (DI)(DX*4)
 	VMOVUPS           (R8)(DX*4), Z4
 	VMOVUPS           (SI)(DX*4), Z5
 	VSUBPS            Z5, Z4, Z4
 	VMULPS            Z0, Z4, Z4
-	VMULPS            Z3, Z4, Z3
+	VMULPS            Z3, Z4, Z4
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z3, K1
+	VMOVUPS.Z         Z4, K1, Z3
 	VMOVUPS           Z3, (R8)(DX*4)
 	VSUBPS.BCST       table4<>+0(SB), Z2, Z2
 	ADDQ              AX, R8
@@ -1486,12 +1498,16 @@ loop11:
 	VMULPS            Z4, Z5, Z3
 	VMOVUPS.Z         (CX)(DX*4), K1, Z4
 	VMULPS            Z4, Z3, Z3
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z4, K2
+	VMOVUPS.Z         Z3, K2, Z3
 	VMOVUPS           Z3, K1, (SI)(DX*4)
 	VMOVUPS.Z         (DI)(DX*4), K1, Z4
 	VMOVUPS.Z         (BX)(DX*4), K1, Z5
 	VSUBPS            Z5, Z4, Z4
 	VMULPS            Z0, Z4, Z4
-	VMULPS            Z3, Z4, Z3
+	VMULPS            Z3, Z4, Z4
+	VCMPPS.BCST       $0x04, table1<>+0(SB), Z3, K2
+	VMOVUPS.Z         Z4, K2, Z3
 	VMOVUPS           Z3, K1, (DI)(DX*4)
 	VSUBPS.BCST       table4<>+0(SB), Z2, Z2
 	ADDQ              AX, DI
@@ -1599,7 +1615,11 @@ loop4:
 	VMOVUPD           (BX)(DX*8), Z5
 	VMOVUPD           64(BX)(DX*8), Z7
 	VMULPD            Z5, Z4, Z4
-	VMULPD            Z7, Z6, Z7
+	VMULPD            Z7, Z6, Z6
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z5, K1
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z7, K2
+	VMOVUPD.Z         Z4, K1, Z4
+	VMOVUPD.Z         Z6, K2, Z7
 	VMOVUPD           Z4, (DI)(DX*8)
 	VMOVUPD           Z7, 64(DI)(DX*8)
 	VMOVUPD           (R8)(DX*8), Z5
@@ -1610,8 +1630,12 @@ loop4:
 	VSUBPD            Z9, Z8, Z6
 	VMULPD            Z0, Z5, Z5
 	VMULPD            Z0, Z6, Z6
-	VMULPD            Z4, Z5, Z4
-	VMULPD            Z7, Z6, Z5
+	VMULPD            Z4, Z5, Z5
+	VMULPD            Z7, Z6, Z6
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z4, K1
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z7, K2
+	VMOVUPD.Z         Z5, K1, Z4
+	VMOVUPD.Z         Z6, K2, Z5
 	VMOVUPD           Z4, (R8)(DX*8)
 	VMOVUPD           Z5, 64(R8)(DX*8)
 	VSUBPD.BCST       table18<>+0(SB), Z3, Z3
@@ -1679,12 +1703,16 @@ loop8:
 	VMULPD            Z4, Z5, Z3
 	VMOVUPD           (BX)(DX*8), Z4
 	VMULPD            Z4, Z3, Z3
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z4, K1
+	VMOVUPD.Z         Z3, K1, Z3
 	VMOVUPD           Z3, (DI)(DX*8)
 	VMOVUPD           (R8)(DX*8), Z4
 	VMOVUPD           (SI)(DX*8), Z5
 	VSUBPD            Z5, Z4, Z4
 	VMULPD            Z0, Z4, Z4
-	VMULPD            Z3, Z4, Z3
+	VMULPD            Z3, Z4, Z4
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z3, K1
+	VMOVUPD.Z         Z4, K1, Z3
 	VMOVUPD           Z3, (R8)(DX*8)
 	VSUBPD.BCST       table18<>+0(SB), Z2, Z2
 	ADDQ              AX, R8
@@ -1751,12 +1779,16 @@ loop11:
 	VMULPD            Z4, Z5, Z3
 	VMOVUPD.Z         (CX)(DX*8), K1, Z4
 	VMULPD            Z4, Z3, Z3
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z4, K2
+	VMOVUPD.Z         Z3, K2, Z3
 	VMOVUPD           Z3, K1, (SI)(DX*8)
 	VMOVUPD.Z         (DI)(DX*8), K1, Z4
 	VMOVUPD.Z         (BX)(DX*8), K1, Z5
 	VSUBPD            Z5, Z4, Z4
 	VMULPD            Z0, Z4, Z4
-	VMULPD            Z3, Z4, Z3
+	VMULPD            Z3, Z4, Z4
+	VCMPPD.BCST       $0x04, table1<>+0(SB), Z3, K2
+	VMOVUPD.Z         Z4, K2, Z3
 	VMOVUPD           Z3, K1, (DI)(DX*8)
 	VSUBPD.BCST       table18<>+0(SB), Z2, Z2
 	ADDQ              AX, DI
@@ -1769,5 +1801,143 @@ skip10:
 
 skip9:
 	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func addBiasWideF32(scores []float32, bias []float32, scale float32)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addBiasWideF32(SB), NOSPLIT, $0-52
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         bias_base+24(FP), CX
+	VBROADCASTSS scale+48(FP), Z0
+	MOVQ         scores_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x00000020, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPS     (CX)(BX*4), Z1
+	VMOVUPS     64(CX)(BX*4), Z4
+	VCMPPS.BCST $0x00, table2<>+0(SB), Z1, K1
+	VCMPPS.BCST $0x00, table2<>+0(SB), Z4, K2
+	VMOVUPS     (AX)(BX*4), Z2
+	VMOVUPS     64(AX)(BX*4), Z5
+	VMOVUPS     Z1, Z3
+	VMOVUPS     Z4, Z6
+	VFMADD231PS Z2, Z0, Z3
+	VFMADD231PS Z5, Z0, Z6
+	VMOVUPS     Z3, Z2
+	VMOVUPS     Z6, Z3
+	VMOVUPS     Z1, K1, Z2
+	VMOVUPS     Z4, K2, Z3
+	VMOVUPS     Z2, (AX)(BX*4)
+	VMOVUPS     Z3, 64(AX)(BX*4)
+	ADDQ        $0x00000020, BX
+	SUBQ        $0x00000020, DX
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000020, DX
+	SUBQ $0x00000010, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPS     (CX)(BX*4), Z1
+	VCMPPS.BCST $0x00, table2<>+0(SB), Z1, K1
+	VMOVUPS     (AX)(BX*4), Z2
+	VMOVUPS     Z1, Z3
+	VFMADD231PS Z2, Z0, Z3
+	VMOVUPS     Z3, Z2
+	VMOVUPS     Z1, K1, Z2
+	VMOVUPS     Z2, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000010, DX
+	JEQ         skip5
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPS.Z   (CX)(BX*4), K1, Z1
+	VCMPPS.BCST $0x00, table2<>+0(SB), Z1, K2
+	VMOVUPS.Z   (AX)(BX*4), K1, Z2
+	VMOVUPS     Z1, Z3
+	VFMADD231PS Z2, Z0, Z3
+	VMOVUPS     Z3, Z0
+	VMOVUPS     Z1, K2, Z0
+	VMOVUPS     Z0, K1, (AX)(BX*4)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func addBiasWideF64(scores []float64, bias []float64, scale float64)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addBiasWideF64(SB), NOSPLIT, $0-56
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         bias_base+24(FP), CX
+	VBROADCASTSD scale+48(FP), Z0
+	MOVQ         scores_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x00000010, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPD     (CX)(BX*8), Z1
+	VMOVUPD     64(CX)(BX*8), Z4
+	VCMPPD.BCST $0x00, table16<>+0(SB), Z1, K1
+	VCMPPD.BCST $0x00, table16<>+0(SB), Z4, K2
+	VMOVUPD     (AX)(BX*8), Z2
+	VMOVUPD     64(AX)(BX*8), Z5
+	VMOVUPD     Z1, Z3
+	VMOVUPD     Z4, Z6
+	VFMADD231PD Z2, Z0, Z3
+	VFMADD231PD Z5, Z0, Z6
+	VMOVUPD     Z3, Z2
+	VMOVUPD     Z6, Z3
+	VMOVUPD     Z1, K1, Z2
+	VMOVUPD     Z4, K2, Z3
+	VMOVUPD     Z2, (AX)(BX*8)
+	VMOVUPD     Z3, 64(AX)(BX*8)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop2
+
+skip1:
+	ADDQ $0x00000010, DX
+	SUBQ $0x00000008, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPD     (CX)(BX*8), Z1
+	VCMPPD.BCST $0x00, table16<>+0(SB), Z1, K1
+	VMOVUPD     (AX)(BX*8), Z2
+	VMOVUPD     Z1, Z3
+	VFMADD231PD Z2, Z0, Z3
+	VMOVUPD     Z3, Z2
+	VMOVUPD     Z1, K1, Z2
+	VMOVUPD     Z2, (AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop4
+
+skip3:
+	ADDQ        $0x00000008, DX
+	JEQ         skip5
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPD.Z   (CX)(BX*8), K1, Z1
+	VCMPPD.BCST $0x00, table16<>+0(SB), Z1, K2
+	VMOVUPD.Z   (AX)(BX*8), K1, Z2
+	VMOVUPD     Z1, Z3
+	VFMADD231PD Z2, Z0, Z3
+	VMOVUPD     Z3, Z0
+	VMOVUPD     Z1, K2, Z0
+	VMOVUPD     Z0, K1, (AX)(BX*8)
+
+skip5:
 	VZEROUPPER
 	RET

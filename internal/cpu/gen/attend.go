@@ -2,12 +2,17 @@ package main
 
 import "math"
 
-// The kernels of package attend, whose softmax.go gives their meaning.
+// The kernels of package attend, whose portable forms give their meaning.
 func init() {
 	const geometry = "keys, queries int, diagonal, scale T"
 	family("attend", "softmax", func(f *File) {
 		f.WideKernel("weigh", "(scores, top, total, mixed []T, earlier int, "+geometry+")", weigh)
 		f.WideKernel("weighGrad", "(scores, grads, top, inverse, mean []T, "+geometry+")", weighGrad)
+		f.WideKernel("addBias", "(scores, bias []T, scale T)", addBias)
+	})
+	family("attend", "rows", func(f *File) {
+		f.Kernel("scoreKeys", "(scores, q []T, keys *T, stride int)", scoreKeys)
+		f.Kernel("rotate", "(x, cos, sin []T, heads, depth, pairs int, sign T)", rotatePairs)
 	})
 }
 
@@ -91,9 +96,67 @@ func weighGrad(v *Vec) {
 		scale, top, inverse, mean := v.Scalar("scale"), c.load("top"), v.Pointer("inverse"), v.Pointer("mean")
 		row, grads := v.Pointer("scores"), v.Pointer("grads")
 		c.eachKey(row, func(i int, at Cursor, score Reg) {
-			weight := v.Mul(v.ExpOfNegative(v.Mul(v.Sub(score, top[i]), scale)), at.Load(inverse))
+			weight := productOrZero(v, v.ExpOfNegative(v.Mul(v.Sub(score, top[i]), scale)), at.Load(inverse))
 			at.Store(row, weight)
-			at.Store(grads, v.Mul(v.Mul(v.Sub(at.Load(grads), at.Load(mean)), scale), weight))
+			at.Store(grads, productOrZero(v, v.Mul(v.Sub(at.Load(grads), at.Load(mean)), scale), weight))
 		}, grads)
+	})
+}
+
+// productOrZero returns x·factor, and 0 where factor is 0 even if x is not finite.
+func productOrZero(v *Vec, x, factor Reg) Reg {
+	return v.And(v.Mul(x, factor), v.Compare(factor, NotEqual, v.Const(0)))
+}
+
+func addBias(v *Vec) {
+	scores, biases, scale := v.Pointer("scores"), v.Pointer("bias"), v.Scalar("scale")
+	v.Loop(v.Len("scores"), 2, func(at Cursor) {
+		bias := at.Load(biases)
+		at.Store(scores, v.Select(v.Compare(bias, Equal, v.Const(math.Inf(-1))), bias, v.MulAdd(scale, at.Load(scores), bias)))
+	})
+}
+
+// scoreKeys takes a vector of keys at a time, and prefetches the next but one.
+func scoreKeys(v *Vec) {
+	scores, q, keys, stride := v.Pointer("scores"), v.Pointer("q"), v.Pointer("keys"), v.Stride("stride")
+	rows := v.Strided(stride, v.Lanes)
+	v.Consume(v.Len("scores"), v.Lanes, func() {
+		sums, column := Regs(v.Lanes, v.Zero), v.Copy(keys)
+		v.LEAQ(Mem{Base: keys, Index: stride, Scale: uint8(v.Lanes)}, keys)
+		ahead := v.Address(Mem{Base: keys, Index: stride, Scale: uint8(v.Lanes)})
+		v.Loop(v.Len("q"), 1, func(at Cursor) {
+			x := at.Load(q)
+			for i, sum := range sums {
+				v.AddProduct(sum, x, v.LoadMasked(rows.Row(column, i), at.Mask))
+			}
+			v.ADDQ(Imm(v.Bytes), column)
+			for line := 0; line < v.Lanes*v.Bytes; line += 64 {
+				v.PREFETCHT0(Mem{Base: ahead, Disp: line})
+			}
+			v.ADDQ(Imm(v.Lanes*v.Bytes), ahead)
+		})
+		for len(sums) > 2 {
+			sums = append(sums[2:], v.apply("VHADD", sums[1], sums[0]))
+		}
+		low, high := v.Reg(), v.Reg()
+		v.VPERM2F128(U8(0x20), sums[1], sums[0], low)
+		v.VPERM2F128(U8(0x31), sums[1], sums[0], high)
+		v.Store(Mem{Base: scores}, v.Add(low, high))
+		v.ADDQ(Imm(v.Bytes), scores)
+	})
+}
+
+func rotatePairs(v *Vec) {
+	first, cos, sin, sign := v.Pointer("x"), v.Pointer("cos"), v.Pointer("sin"), v.Scalar("sign")
+	second, depth := v.Stride("pairs"), v.Stride("depth")
+	v.ADDQ(first, second)
+	v.Repeat(v.Arg("heads"), func() {
+		v.Loop(v.Arg("pairs"), 1, func(at Cursor) {
+			a, b, c, s := at.Load(first), at.Load(second), at.Load(cos), v.Mul(at.Load(sin), sign)
+			at.Store(first, v.NegMulAdd(b, s, v.Mul(a, c)))
+			at.Store(second, v.MulAdd(a, s, v.Mul(b, c)))
+		})
+		v.ADDQ(depth, first)
+		v.ADDQ(depth, second)
 	})
 }
