@@ -13,7 +13,7 @@ import (
 type Frozen engine.Model
 
 // Freeze copies the parameters into a snapshot that runs in evaluation mode. Running it is an
-// error if a layer carries state or draws random numbers in that mode.
+// error if a layer draws random numbers in that mode, or carries state outside a [Stream].
 func (m *Model) Freeze() (_ *Frozen, err error) {
 	defer fail.Guard("freeze", &err)
 	root, forward := m.core().Root(), m.core().Forward()

@@ -47,7 +47,7 @@ func TestMatricesOfEitherLayoutGiveTheSameResults(t *testing.T) {
 		"positions": {func() (nn.Layer, matrices) { l := attention.NewPositions(4, 4); return l, matrices{&l.Weight} }, x},
 		"attention": {func() (nn.Layer, matrices) {
 			l := attention.NewMultiHead(4, 2)
-			return l, matrices{&l.InProjWeight, &l.OutProj.Weight}
+			return l, matrices{&l.InProj.(*layers.Dense).Weight, &l.OutProj.(*layers.Dense).Weight}
 		}, x},
 		"layer norm": {func() (nn.Layer, matrices) {
 			l := layers.NewLayerNormOver([]int{4, 4})

@@ -123,7 +123,10 @@ func (m *Model) Device() *device.Device {
 // x may have any batch size.
 func (m *Model) Predict(x Value) (_ *tensor.Dense, err error) {
 	defer fail.Recover(&err)
-	out := m.core().Predictor().Run(nil, []Value{x}, array.Host)
+	return onlyTensor(m.core().Predictor().Run(nil, []Value{x}, array.Host))
+}
+
+func onlyTensor(out []array.Array) (*tensor.Dense, error) {
 	if len(out) != 1 || !dtype.IsPlain(out[0].Dtype) {
 		return nil, fmt.Errorf("the model has %d outputs, the first %v, which one tensor cannot hold; use Run", len(out), out[0].Spec)
 	}

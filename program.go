@@ -25,7 +25,11 @@ func (p *Program) Run(dst []Value, inputs ...Value) (_ []Value, err error) {
 	defer fail.Recover(&err)
 	fail.UnlessMade(p != nil, "Model.Program")
 	core := (*engine.Program)(p)
-	out := core.Run(dst, inputs, core.Model().Made().Backend())
+	return valuesOf(core.Run(dst, inputs, core.Model().Made().Backend()), dst), nil
+}
+
+// valuesOf returns each entry of dst, or else the output that was made in its place.
+func valuesOf(out []array.Array, dst []Value) []Value {
 	values := make([]Value, len(out))
 	for i, a := range out {
 		if dst != nil && !array.IsNil(dst[i]) {
@@ -34,5 +38,5 @@ func (p *Program) Run(dst []Value, inputs ...Value) (_ []Value, err error) {
 			values[i] = graph.Value(a)
 		}
 	}
-	return values, nil
+	return values
 }

@@ -4,7 +4,8 @@ import "github.com/nn/nn/internal/engine"
 
 // State is an array that a layer carries from one run to the next, such as the hidden
 // state of a stream. Training and evaluation each carry their own, no gradient flows
-// between runs, and it is not saved with the weights. The zero State is ready to use.
+// between runs, and it is not saved with the weights. Each [Stream] carries its own too.
+// The zero State is ready to use.
 type State engine.State
 
 // Reset forgets what is carried in the given modes, or in both, so that the next run starts

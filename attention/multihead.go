@@ -1,12 +1,15 @@
 package attention
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
 	"github.com/nn/nn/layers"
@@ -14,17 +17,21 @@ import (
 
 // MultiHead projects its inputs, applies [Attend] and projects the result: PyTorch's
 // MultiheadAttention with batch_first. As a layer it is self-attention on [batch, steps, width].
-// InProjWeight starts as nn.GlorotUniform, and both biases as zeros.
+// The projections start as dense layers, and any layer of the same sizes may replace or wrap one.
+// InProj's weight starts as nn.GlorotUniform, and its bias and OutProj's as zeros.
 type MultiHead struct {
-	InProjWeight *nn.Param     // [3·width, width]: for the queries, the keys and the values
-	InProjBias   *nn.Param     // [3·width], or nil
-	OutProj      *layers.Dense // width to width
+	// InProj gives the queries, the keys and the values side by side. It is nil under [Separate].
+	// Its weight and bias are saved as "in_proj_weight" and "in_proj_bias".
+	InProj              nn.Layer
+	QProj, KProj, VProj nn.Layer // in its place
+	OutProj             nn.Layer // from all heads to width
+	QNorm, KNorm        nn.Layer // nil, or applied to [batch, steps, heads, depth] before rotary positions
 
 	settings
 	width, heads int
 }
 
-// NewMultiHead returns an attention layer. heads must divide width.
+// NewMultiHead returns an attention layer. heads must divide width, unless there is a [HeadWidth].
 func NewMultiHead(width, heads int, options ...Option) *MultiHead {
 	var s settings
 	for set := range option.Given(options) {
@@ -34,10 +41,19 @@ func NewMultiHead(width, heads int, options ...Option) *MultiHead {
 }
 
 func (c settings) multiHead(width, heads int) *MultiHead {
-	m := &MultiHead{InProjWeight: nn.NewWeight(nn.GlorotUniform(), 3*width, width), OutProj: c.dense(width, width),
-		settings: c, width: width, heads: heads}
+	m := &MultiHead{settings: c, width: width, heads: heads}
+	depth := cmp.Or(c.headWidth, width/max(heads, 1))
+	qWidth, kWidth := heads*depth, cmp.Or(c.groups, heads)*depth
+	out := c.dense(qWidth, width)
+	m.OutProj = out
+	if c.separate {
+		m.QProj, m.KProj, m.VProj = c.dense(width, qWidth), c.dense(width, kWidth), c.dense(width, kWidth)
+		return m
+	}
+	in := c.dense(width, qWidth+2*kWidth)
+	m.InProj, in.Weight.Init = in, nn.GlorotUniform()
 	if !c.noBias {
-		m.InProjBias, m.OutProj.Bias.Init = nn.NewParam(nil, 3*width), nil
+		in.Bias.Init, out.Bias.Init = nil, nil
 	}
 	return m
 }
@@ -50,7 +66,15 @@ func (c settings) dense(in, out int) *layers.Dense {
 }
 
 // Params implements nn.Layer.
-func (m *MultiHead) Params() []nn.NamedParam { return nn.ParamsOf(m) }
+func (m *MultiHead) Params() []nn.NamedParam {
+	all := nn.ParamsOf(m)
+	for i, p := range all {
+		if p.Name == "in_proj.weight" || p.Name == "in_proj.bias" {
+			all[i].Name = strings.Replace(p.Name, ".", "_", 1)
+		}
+	}
+	return all
+}
 
 // Forward implements nn.Layer.
 func (m *MultiHead) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) { return m.Run(s, x, x, x, nil) }
@@ -82,35 +106,112 @@ func splitInputs(inputs []*nn.Node, fewest, most, mostLengths int) (sequences, l
 // Run has query [batch, queries, width] attend to key and value [batch, keys, width], and returns
 // [batch, queries, width]. lengths is nil, or [batch] integers that count each sequence's keys.
 // The padding past them may be anything finite.
-func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (_ *nn.Node, err error) {
-	defer fail.Locate(&err)
-	fail.UnlessMade(m.InProjWeight != nil && m.OutProj != nil && (m.width != 0 || m.heads != 0), "attention.NewMultiHead")
-	mask := ops.Attention{Causal: m.causal, Lengths: lengths}
-	ops.CheckRate(m.dropout)
-	if m.dropout > 0 && s.Training() {
-		mask.Dropout, mask.Key = m.dropout, s.Key()
-	}
-	checkSequences("query", query, m.width)
-	checkSequences("value", value, m.width)
-	g := mask.Geometry(query, key, value, m.heads)
-	weight, bias := s.MatrixT(m.InProjWeight), s.Param(m.InProjBias)
-	var in [3]*nn.Node
-	if query == key && key == value {
-		return m.OutProj.Forward(s, mask.ApplyPacked(g, ops.Linear(query, weight, bias)))
-	} else {
-		weights, biases := m.thirds(weight), m.thirds(bias)
-		for i, x := range []*nn.Node{query, key, value} {
-			in[i] = ops.Linear(x, weights[i], biases[i])
-		}
-	}
-	return m.OutProj.Forward(s, mask.Apply(in[0], in[1], in[2], m.heads))
+func (m *MultiHead) Run(s *nn.Scope, query, key, value, lengths *nn.Node) (*nn.Node, error) {
+	return m.RunMasked(s, query, key, value, Mask{Lengths: lengths})
 }
 
-func (m *MultiHead) thirds(n *nn.Node) []*nn.Node {
-	if n == nil {
-		return make([]*nn.Node, 3)
+// RunMasked is Run with any mask. The layer's options fill in the fields that it leaves unset.
+func (m *MultiHead) RunMasked(s *nn.Scope, query, key, value *nn.Node, mask Mask) (_ *nn.Node, err error) {
+	defer fail.Locate(&err)
+	if query != key || key != value {
+		return m.toMemory(s, query, key, value, mask), nil
 	}
-	return ops.Split(n, -1, m.width, m.width, m.width)
+	m.checkMade()
+	return m.toItself(s, tamed(s, "query", query, m.width, mask), mask), nil
+}
+
+// Weights returns the [Weights] with which RunMasked would mix the values: [batch, heads, queries, keys].
+func (m *MultiHead) Weights(s *nn.Scope, query, key *nn.Node, mask Mask) (_ *nn.Node, err error) {
+	defer fail.Locate(&err)
+	a, g := m.settle(s, query, key, mask)
+	if s.Streaming() && query == key {
+		fail.With("a stream does not give the weights of self-attention; run the model on the whole sequence")
+	}
+	return a.Weights(m.queries(s, query, a, g), m.keys(s, tamed(s, "key", key, m.width, mask), g), m.heads), nil
+}
+
+func (m *MultiHead) checkMade() {
+	fail.UnlessMade(m != nil && (m.width != 0 || m.heads != 0), "attention.NewMultiHead")
+}
+
+// settle checks the inputs, and merges the options into the mask.
+func (m *MultiHead) settle(s *nn.Scope, query, key *nn.Node, mask Mask) (ops.Attention, kernel.AttentionGeometry) {
+	m.checkMade()
+	a := ops.Attention(mask)
+	a.Causal, a.Window, a.Scale, a.Groups = a.Causal || m.causal, cmp.Or(a.Window, m.window), cmp.Or(a.Scale, m.scale), m.groups
+	ops.CheckRate(m.dropout)
+	if a.Dropout == 0 && m.dropout > 0 && s.Training() {
+		a.Dropout, a.Key = m.dropout, s.Key()
+	}
+	g := kernel.AttentionGeometry{Heads: m.heads, Depth: m.headWidth}
+	if m.headWidth == 0 || m.heads < 1 {
+		g.Depth = ops.HeadDepth(m.width, m.heads)
+	}
+	g.Groups, g.ValueDepth = a.GroupsOf(m.heads), g.Depth
+	if mask.Groups != 0 && mask.Groups != g.Groups {
+		fail.With("the mask has %d groups, but the layer %d", mask.Groups, g.Groups)
+	}
+	g.Batch, g.Queries = checkSequences("query", query, m.width)
+	_, g.Keys = checkSequences("key", key, m.width)
+	return a, a.Settle(g)
+}
+
+// toItself is self-attention, on the queries, keys and values side by side.
+func (m *MultiHead) toItself(s *nn.Scope, x *nn.Node, mask Mask) *nn.Node {
+	a, g := m.settle(s, x, x, mask)
+	packed := m.projectAll(s, x, g)
+	ops.RequireFloats(packed)
+	if m.QNorm != nil || m.KNorm != nil {
+		parts := ops.Split(packed, -1, widths(g)...)
+		packed = ops.Concat(-1, normHeads(s, "q_norm", m.QNorm, parts[0], g.Heads), normHeads(s, "k_norm", m.KNorm, parts[1], g.Groups), parts[2])
+	}
+	if m.rotary != nil {
+		packed = m.rotary.turn(s, packed, g.Heads+g.Groups, g.Depth, nil)
+	}
+	return apply(s, "out_proj", m.OutProj, attendPacked(s, a, g, packed))
+}
+
+// toMemory is attention to other sequences. A stream projects a memory from Scope.Once only once.
+func (m *MultiHead) toMemory(s *nn.Scope, query, key, value *nn.Node, mask Mask) *nn.Node {
+	a, g := m.settle(s, query, key, mask)
+	if s.Streaming() && (a.Causal || a.Window > 0 || m.rotary != nil) {
+		fail.With("in a stream, attention to another sequence cannot be causal or have a window or rotary positions")
+	}
+	k := onceIfFixed(s, key, func() *nn.Node { return m.keys(s, tamed(s, "key", key, m.width, mask), g) })
+	v := onceIfFixed(s, value, func() *nn.Node { return m.project(s, ofValues, tamed(s, "value", value, m.width, mask), g) })
+	return apply(s, "out_proj", m.OutProj, a.Apply(m.queries(s, query, a, g), k, v, m.heads))
+}
+
+func (m *MultiHead) queries(s *nn.Scope, x *nn.Node, a ops.Attention, g kernel.AttentionGeometry) *nn.Node {
+	q := normHeads(s, "q_norm", m.QNorm, m.project(s, ofQueries, x, g), g.Heads)
+	if m.rotary == nil {
+		return q
+	}
+	if g.Shift != 0 {
+		a.Offsets = wholeNumber(x, g.Shift)
+	}
+	return m.rotary.turn(s, q, g.Heads, g.Depth, a.Offsets)
+}
+
+func (m *MultiHead) keys(s *nn.Scope, x *nn.Node, g kernel.AttentionGeometry) *nn.Node {
+	k := normHeads(s, "k_norm", m.KNorm, m.project(s, ofKeys, x, g), g.Groups)
+	if m.rotary == nil {
+		return k
+	}
+	return m.rotary.turn(s, k, g.Groups, g.Depth, nil)
+}
+
+// normHeads applies a norm, if there is one, to each head of x.
+func normHeads(s *nn.Scope, name string, norm nn.Layer, x *nn.Node, heads int) *nn.Node {
+	if norm == nil {
+		return x
+	}
+	shape := graph.SpecOf(x).Shape
+	return ops.Reshape(apply(s, name, norm, ops.Reshape(x, shape[0], shape[1], heads, shape[2]/heads)), shape...)
+}
+
+func apply(s *nn.Scope, name string, l nn.Layer, x *nn.Node) *nn.Node {
+	return nn.Must(s.Apply(name, l, x))
 }
 
 // String names the layer in errors and summaries: "MultiHead 128, 4 heads".

@@ -95,6 +95,9 @@ func (l *Layer) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
 	fail.UnlessMade(l.conv != nil && l.Weight != nil, "conv.New2D or the like")
 	fail.Check(l.checkGroups())
+	if l.conv.rule == causal && s.Streaming() {
+		fail.With("a causal convolution does not remember earlier pieces, so it cannot run in a stream")
+	}
 	if shape := graph.SpecOf(x).Shape; len(shape) != 2+len(l.kernel) || shape[1] != l.in {
 		return nil, fail.Shape.Errorf("input has shape %v, want a batch axis, %d channels and %d spatial axes",
 			shape, l.in, len(l.kernel))

@@ -37,8 +37,9 @@ const (
 // recording is what a lane remembers of one job.
 type recording struct {
 	addresses []uint64
-	repeats   int // runs in a row at those addresses
-	patience  int // the repeats that it takes to record; it doubles whenever that proves a waste
+	lengths   []int // a stream's cache may grow at the same address
+	repeats   int   // runs in a row at those addresses
+	patience  int   // the repeats that it takes to record; it doubles whenever that proves a waste
 	lastRun   int
 	publishes bool // whether the head raises the flag
 
@@ -148,7 +149,7 @@ func reportWords(report kernel.Buffer) int {
 func (l *lane) recordingOf(job *kernel.Job) (*recording, error) {
 	r := l.jobs[job.ID]
 	if r == nil {
-		r = &recording{addresses: make([]uint64, len(job.Buffers)), patience: 1}
+		r = &recording{addresses: make([]uint64, len(job.Buffers)), lengths: make([]int, len(job.Buffers)), patience: 1}
 		l.jobs[job.ID] = r
 	}
 	l.clock++
@@ -162,11 +163,11 @@ func (l *lane) recordingOf(job *kernel.Job) (*recording, error) {
 	}
 	for i, b := range job.Buffers {
 		address, err := l.address(b)
-		if err == nil && address != r.addresses[i] {
+		if err == nil && (address != r.addresses[i] || b.Len != r.lengths[i]) {
 			if r.graph != nil && r.repeats < 16*r.patience {
 				r.patience *= 2
 			}
-			r.addresses[i], err = address, r.forget()
+			r.addresses[i], r.lengths[i], err = address, b.Len, r.forget()
 		}
 		if err != nil {
 			return nil, err

@@ -166,6 +166,8 @@ func (l *Layer) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, nex
 //
 // lengths is nil, or [batch] integers from 0 to steps. Past its length, a sequence's input
 // may be anything finite, its output is zeros and its state stays as it was.
+//
+// In an nn.Stream, a nil state is the one in which the last piece ended.
 func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
 	defer fail.Locate(&err)
 	shape := l.stateShape(x)
@@ -175,6 +177,15 @@ func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node)
 		fail.Check(err)
 		return ops.Reshape(y, -1), reshapeAll(last, shape...), nil
 	}
+	steps := x.Shape()[0]
+	if l.batchFirst {
+		steps = x.Shape()[1]
+	}
+	y, last = runIn(s, l, x, state, lengths, shape[1], steps)
+	return y, last, nil
+}
+
+func (l *Layer) run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node) {
 	if len(state) == 0 && len(l.Learned) > 0 {
 		state = fail.Must(l.Initial(s, x))
 	}
@@ -201,9 +212,9 @@ func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node)
 		last = append(last, ops.Stack(0, parts...))
 	}
 	if l.lastStep {
-		return joined(ends[0][len(l.Cells)-l.directions:]), last, nil
+		return joined(ends[0][len(l.Cells)-l.directions:]), last
 	}
-	return l.swapped(y), last, nil
+	return l.swapped(y), last
 }
 
 // String names the layer in errors and summaries: "LSTM 10→5".

@@ -52,6 +52,12 @@ func (l *Scan) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) 
 	defer fail.Locate(&err)
 	steps, batch := stepsAndBatch(x)
 	ops.CheckLengths(lengths, batch)
+	y, last = runIn(s, l, x, state, lengths, batch, steps)
+	return y, last, nil
+}
+
+func (l *Scan) run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node) {
+	steps, _ := stepsAndBatch(x)
 	if start := fail.Must(l.Initial(s, x)); len(state) == 0 {
 		state = start
 	}
@@ -71,7 +77,7 @@ func (l *Scan) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) 
 		}
 		outputs[t], state = out, next
 	}
-	return ops.Stack(0, outputs...), state, nil
+	return ops.Stack(0, outputs...), state
 }
 
 // String names the layer in errors and summaries: "Scan of GRU cell 10→5".

@@ -40,7 +40,7 @@ func (l *Stateful) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	defer fail.Locate(&err)
 	start := initial(s, l.Inner, x)
 	if readsBackwards(l.Inner) {
-		return nil, errors.New("a bidirectional or reversed layer needs the whole sequence, so it cannot carry its state from piece to piece")
+		return nil, errors.New(needsWhole)
 	}
 	var state []*nn.Node
 	for i, part := range start {

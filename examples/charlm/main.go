@@ -19,6 +19,7 @@ import (
 	"github.com/nn/nn/dist"
 	"github.com/nn/nn/examples/internal/corpus"
 	"github.com/nn/nn/examples/internal/devices"
+	"github.com/nn/nn/generate"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/rnn"
@@ -76,8 +77,8 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 	}
 	defer func() { _ = on.Close() }()
 	kinds := text.Alphabet.Len()
-	lstm, head := rnn.NewLSTM(kinds, s.hidden), layers.NewDense(s.hidden, kinds)
-	model, err := nn.NewModel(nn.Chain(lstm, head), nn.Seed(s.seed), nn.On(on))
+	lstm := rnn.NewLSTM(kinds, s.hidden)
+	model, err := nn.NewModel(nn.Chain(lstm, layers.NewDense(s.hidden, kinds)), nn.Seed(s.seed), nn.On(on))
 	if err != nil {
 		return err
 	}
@@ -94,26 +95,7 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 		return err
 	}
 
-	// A second model over the same layers, which carries its state from character to character.
-	writer, err := nn.NewModel(nn.Chain(rnn.NewStateful(lstm), head), nn.On(on))
-	if err != nil {
-		return err
-	}
-	read := 0
-	written, err := text.Sample(func(soFar []rune) (logits []float32, _ error) {
-		for ; read < len(soFar); read++ {
-			x, err := text.Alphabet.Encode([][]rune{{soFar[read]}})
-			if err != nil {
-				return nil, err
-			}
-			y, err := writer.Predict(x)
-			if err != nil {
-				return nil, err
-			}
-			logits = y.Float32s()
-		}
-		return logits, nil
-	})
+	written, err := text.Sample(ctx, model, generate.OneHot(kinds), generate.StepsFirst())
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/examples/internal/corpus"
 	"github.com/nn/nn/examples/internal/devices"
+	"github.com/nn/nn/generate"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/solver"
@@ -81,17 +82,7 @@ func run(ctx context.Context, out io.Writer, path, device string, s size) error 
 		return err
 	}
 
-	written, err := text.Sample(func(soFar []rune) ([]float32, error) {
-		x, err := text.Alphabet.Encode([][]rune{soFar[len(soFar)-window:]})
-		if err != nil {
-			return nil, err
-		}
-		logits, err := model.Predict(x)
-		if err != nil {
-			return nil, err
-		}
-		return logits.Float32s()[(window-1)*kinds:], nil
-	})
+	written, err := text.Sample(ctx, model, generate.Window(window))
 	if err != nil {
 		return err
 	}

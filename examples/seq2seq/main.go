@@ -9,11 +9,14 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/attention"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/examples/internal/devices"
+	"github.com/nn/nn/generate"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/onehot"
@@ -53,9 +56,10 @@ func newTranslator(kinds int) *translator {
 func (t *translator) Params() []nn.NamedParam { return nn.ParamsOf(t) }
 
 func (t *translator) ForwardAll(s *nn.Scope, inputs []*nn.Node) ([]*nn.Node, error) {
-	source, lengths := nn.Must(s.Apply("source", t.Source, inputs[0])), inputs[1]
-	written := nn.Must(s.Apply("written", t.Written, inputs[2]))
-	memory := nn.Must(t.Encoder.Run(s, source, lengths))
+	source, lengths, written := inputs[0], inputs[1], nn.Must(s.Apply("written", t.Written, inputs[2]))
+	memory := nn.Must(s.Once(func() (*nn.Node, error) { // and not for each character that is written
+		return t.Encoder.Run(s, nn.Must(s.Apply("source", t.Source, source)), lengths)
+	}))
 	features := nn.Must(t.Decoder.Run(s, written, memory, lengths, nil))
 	return []*nn.Node{nn.Must(s.Apply("head", t.Head, features))}, nil
 }
@@ -102,44 +106,26 @@ func run(ctx context.Context, out io.Writer, device string, epochs int) error {
 	}
 
 	unseen, right := all[trained:], 0
-	answers, err := translate(model, alphabet, unseen)
+	if arrays, err = encode(alphabet, unseen); err != nil {
+		return err
+	}
+	prompts := slices.Repeat([][]int{{strings.Index(characters, start)}}, tested)
+	answers, err := generate.Tokens(ctx, model.NewStream(), prompts, targetLength, generate.Given(arrays[:2]...))
 	if err != nil {
 		return err
 	}
-	for i, answer := range answers {
-		if answer.target == unseen[i].target {
+	for i, classes := range answers {
+		var answer []byte
+		for _, class := range classes {
+			answer = append(answer, characters[class])
+		}
+		if string(answer) == unseen[i].target {
 			right++
 		}
 		if i < shown {
-			_, _ = fmt.Fprintf(out, "%20s  %s\n", answer.source, answer.target)
+			_, _ = fmt.Fprintf(out, "%20s  %s\n", unseen[i].source, answer)
 		}
 	}
 	_, err = fmt.Fprintf(out, "unseen dates right: %d of %d\n", right, tested)
 	return err
-}
-
-// translate returns the sources with targets that the model has written, always taking the likeliest character.
-func translate(model *nn.Model, alphabet *onehot.Runes, questions []pair) ([]pair, error) {
-	answers := make([]pair, len(questions))
-	for i, q := range questions {
-		answers[i].source = q.source
-	}
-	for step := range targetLength {
-		arrays, err := encode(alphabet, answers)
-		if err != nil {
-			return nil, err
-		}
-		scores, err := model.Run(nil, arrays[:3]...)
-		if err != nil {
-			return nil, err
-		}
-		best, err := alphabet.Decode(scores[0])
-		if err != nil {
-			return nil, err
-		}
-		for i := range answers {
-			answers[i].target += string(best[i*targetLength+step])
-		}
-	}
-	return answers, nil
 }

@@ -137,7 +137,7 @@ func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, f) 
 
 // compile plans results, which have been fused, and what the scope commits.
 func (s *Scope) compile(results []*Node) *Compiled {
-	c := &Compiled{Outputs: len(results), random: s.key != nil, changesModel: s.key != nil || len(s.writes)+len(s.carried) > 0}
+	c := &Compiled{Outputs: len(results), random: s.key != nil, changesModel: s.key != nil || len(s.writes) > 0 || s.carries}
 	leaves := slices.Clone(s.inputs)
 	for _, r := range s.reads {
 		leaves, c.fetches = append(leaves, r.leaf), append(c.fetches, r.fetch)
@@ -145,10 +145,17 @@ func (s *Scope) compile(results []*Node) *Compiled {
 	for _, w := range s.writes {
 		c.commits = append(c.commits, w.commit)
 	}
+	if s.stream != nil {
+		leaves = slices.Concat(leaves, s.stream.readLeaves, s.stream.cacheLeaves)
+	}
 	c.Plan = s.plan(leaves, slices.Concat(results, s.fused.Of(s.written())))
 	return c
 }
 
 func (s *Scope) plan(inputs, outputs []*Node) *plan.Plan {
-	return plan.Compile(inputs, outputs, plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients})
+	options := plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients}
+	if s.stream != nil {
+		options.Growing = len(s.stream.cacheLeaves)
+	}
+	return plan.Compile(inputs, outputs, options)
 }

@@ -25,7 +25,8 @@ type Run struct {
 	// Then follows the commits, within the same Write.
 	Then func()
 
-	w *workspace
+	owned []kernel.Buffer // a stream's inputs, which follow the model's and are never copied
+	w     *workspace
 }
 
 // Execute runs a plan and commits what it changes. The caller is within Change if it changes anything.
@@ -77,6 +78,7 @@ func (m *Model) bind(r *Run) {
 	for _, fetch := range r.fetches {
 		w.in = append(w.in, fetch().Buffer)
 	}
+	w.in = append(w.in, r.owned...)
 	for i, spec := range r.Plan.Out {
 		direct := i < len(r.Results) && r.Results[i].Backend == m.backend
 		if direct && !slices.ContainsFunc(w.in[:len(r.Inputs)], r.Results[i].Buffer.Overlaps) {

@@ -43,6 +43,7 @@ type Model struct {
 	names  map[*Param]string // its first name
 
 	snapshot    map[*Param]array.Array // of a frozen model, in place of the parameters' values
+	joined      map[string]array.Array // some of those side by side; guarded by tracing
 	attachments attachment.Set
 
 	predict    *Program

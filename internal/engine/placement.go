@@ -93,7 +93,7 @@ func (u *use) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 	for _, n := range u.saved {
 		results = append(results, u.kept[n])
 	}
-	m.run(u.compiled, results, inputs)
+	m.run(&Run{Compiled: u.compiled, Results: results, Inputs: inputs})
 	return nil
 }
 
@@ -191,7 +191,7 @@ func (p *backwardPass) Run(_ *kernel.Backend, out, in []kernel.Buffer) error {
 		p.backward = p.compile(wanted)
 	}
 	results := hostArrays(wanted, slices.DeleteFunc(slices.Clone(out), kernel.Buffer.IsZero))
-	p.model.run(p.backward, results, hostArrays(p.seeds, in[1:]))
+	p.model.run(&Run{Compiled: p.backward, Results: results, Inputs: hostArrays(p.seeds, in[1:])})
 	return nil
 }
 

@@ -29,11 +29,18 @@ func (p *Program) Run(dst, inputs []device.Value, home *kernel.Backend) []array.
 	m := p.model
 	in := m.Arrays(inputs)
 	c := m.Plan(p, in, "", func() *Compiled { return m.Compile(&p.tracer, p.mode, in, p.f) })
-	if dst != nil && len(dst) != c.Outputs {
-		fail.With("got %d destinations for %d outputs", len(dst), c.Outputs)
+	out := m.destinations(c.Plan.Out[:c.Outputs], dst, home)
+	m.run(&Run{Compiled: c, Results: out, Inputs: in})
+	return out
+}
+
+// destinations returns the array of each entry of dst, or else a new one on the backend home.
+func (m *Model) destinations(specs []array.Spec, dst []device.Value, home *kernel.Backend) []array.Array {
+	if dst != nil && len(dst) != len(specs) {
+		fail.With("got %d destinations for %d outputs", len(dst), len(specs))
 	}
-	out := make([]array.Array, c.Outputs)
-	for i, spec := range c.Plan.Out[:c.Outputs] {
+	out := make([]array.Array, len(specs))
+	for i, spec := range specs {
 		if dst == nil || array.IsNil(dst[i]) {
 			out[i] = fail.Must(array.New(home, spec))
 			continue
@@ -46,16 +53,14 @@ func (p *Program) Run(dst, inputs []device.Value, home *kernel.Backend) []array.
 			fail.With("destinations %d and %d share memory", j, i)
 		}
 	}
-	m.run(c, out, in)
 	return out
 }
 
-func (m *Model) run(c *Compiled, results, inputs []array.Array) {
-	r := Run{Compiled: c, Results: results, Inputs: inputs}
-	if c.changesModel {
-		m.Change(func() { m.Execute(&r) })
+func (m *Model) run(r *Run) {
+	if r.changesModel {
+		m.Change(func() { m.Execute(r) })
 	} else {
-		m.Execute(&r)
+		m.Execute(r)
 	}
 }
 

@@ -25,8 +25,11 @@ type Scope struct {
 	writes  []write
 	params  map[*Param]*Node
 	carried map[*State]*carriedNodes
+	carries bool // whether any of those is the model's own, and not a stream's
 	key     *Node
 	keys    uint64
+	shared  map[any]*Node
+	stream  *streamGraph // nil unless the graph is a run of a stream
 
 	gradients int // how many results after the first are its derivatives
 

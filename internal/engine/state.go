@@ -40,12 +40,19 @@ func (st *State) Reset(modes ...Mode) {
 // Carried returns what the last run passed to Carry, or initial at the start and
 // after a reset. A run whose initial has another shape than what is carried fails.
 func (s *Scope) Carried(st *State, initial *Node) *Node {
-	s.refuseIfFrozen("carry state; pass the state in and out of an nn.Network instead")
+	if !s.Made().Streaming() {
+		s.refuseIfFrozen("carry state itself; run it in a stream, from its NewStream")
+	}
 	graph.Require(initial)
 	spec, c, on := graph.SpecOf(initial), &st.modes[s.mode], s.model.backend
 	nodes := s.carried[st]
+	if nodes == nil && s.Streaming() {
+		nodes = &carriedNodes{spec, s.resume(st, initial)}
+		s.carried[st] = nodes
+		s.stream.keep(st, nodes.value)
+	}
 	if nodes == nil {
-		nodes = &carriedNodes{spec: spec}
+		nodes, s.carries = &carriedNodes{spec: spec}, true
 		s.carried[st] = nodes
 		if !slices.Contains(s.model.states, st) {
 			s.model.states = append(s.model.states, st)
@@ -73,7 +80,14 @@ func (s *Scope) Carry(st *State, value *Node) {
 		fail.With("the new state is %v, want %v", got, nodes.spec)
 	}
 	nodes.value = value
-	s.keep(value, commit{&c.value, c.hold})
+	switch {
+	case !s.Streaming():
+		s.keep(value, commit{&c.value, c.hold})
+	case s.stream.ragged && !s.stream.aware[s.call]:
+		fail.With("the piece has padding, which would enter the state, as the layer has not asked Scope.Steps for the lengths")
+	default:
+		s.stream.keep(st, value)
+	}
 }
 
 func (c *carried) prepare(on *kernel.Backend, spec array.Spec) array.Array {

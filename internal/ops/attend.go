@@ -170,7 +170,7 @@ func (a Attention) Weights(query, key *Node, heads int) *Node {
 	query = Permute(Reshape(query, g.Batch, g.Queries, g.Groups, heads/g.Groups, g.Depth), 0, 2, 3, 1, 4)
 	key = Permute(Reshape(key, g.Batch, g.Keys, g.Groups, 1, g.Depth), 0, 2, 3, 4, 1)
 	scores := Scale(Reshape(BatchMatMul(query, key), scoresShape(g)...), g.Scale)
-	visible := a.reached(g, query)
+	visible := a.Reached(g, query)
 	if bias := a.bias(g, query); bias != nil {
 		scores, visible = Binary(kernel.Add, scores, bias), Where(Compare(kernel.NotEqual, bias, hidden), visible, zero)
 	}
@@ -181,16 +181,16 @@ func (a Attention) Weights(query, key *Node, heads int) *Node {
 	return Where(visible, Softmax(Where(visible, scores, Where(seesAny, hidden, zero)), -1, false), zero)
 }
 
-// reached returns [batch, 1, queries, keys] in the type of like, with 1 where all settings but the bias show the key.
-func (a Attention) reached(g kernel.AttentionGeometry, like *Node) *Node {
-	keys := Counting(like, g.Keys)
+// Reached returns [batch, 1, queries, keys] in the type of like, with 1 where all settings but the bias show the key.
+func (a Attention) Reached(g kernel.AttentionGeometry, like *Node) *Node {
+	keys := counting(like, g.Keys)
 	perSequence := func(indices *Node, otherwise int) *Node {
 		if indices == nil {
 			return Full(like.Graph(), tensor.Float64, float64(otherwise), []int{g.Batch, 1, 1, 1})
 		}
-		return Reshape(IndexSelect(Counting(like, g.Keys+1), 0, indices), g.Batch, 1, 1, 1) // which checks their range
+		return Reshape(IndexSelect(counting(like, g.Keys+1), 0, indices), g.Batch, 1, 1, 1) // which checks their range
 	}
-	place := Binary(kernel.Add, Reshape(Counting(like, g.Queries), g.Queries, 1), perSequence(a.Offsets, 0))
+	place := Binary(kernel.Add, Reshape(counting(like, g.Queries), g.Queries, 1), perSequence(a.Offsets, 0))
 	moved := func(by int) *Node { return Binary(kernel.Add, place, graph.Scalar(place, float64(g.Shift+by))) }
 	behind, ahead := g.Reach()
 	from := Binary(kernel.Maximum, moved(-behind), perSequence(a.Starts, 0))
@@ -198,8 +198,8 @@ func (a Attention) reached(g kernel.AttentionGeometry, like *Node) *Node {
 	return Convert(Binary(kernel.Mul, Compare(kernel.LessOrEqual, from, keys), Compare(kernel.Less, keys, to)), like.Dtype())
 }
 
-// Counting adds 0 to n-1, as float64, to the graph of like.
-func Counting(like *Node, n int) *Node {
+// counting adds 0 to n-1, as float64, to the graph of like.
+func counting(like *Node, n int) *Node {
 	return Arange(like.Graph(), tensor.Float64, 0, float64(n), 1, func(float64) {})
 }
 

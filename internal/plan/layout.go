@@ -22,9 +22,10 @@ const (
 
 // storage is memory that holds one array, its views, and whatever overwrites it in place.
 type storage struct {
-	kind   kind
-	index  int           // of an input or output
-	buffer kernel.Buffer // of a constant
+	kind    kind
+	index   int           // of an input or output
+	buffer  kernel.Buffer // of a constant
+	growing bool          // an input whose size the plan does not know
 
 	dtype       kernel.Dtype
 	len         int

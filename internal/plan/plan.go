@@ -48,6 +48,8 @@ type Options struct {
 	// Gradients says that outputs 1 to Gradients are derivatives of output 0. They cannot fail
 	// unless it does, and RunInStages pauses before them.
 	Gradients int
+	// Growing is how many of the last inputs may have any size. Ops get their whole buffers.
+	Growing int
 }
 
 var lastID atomic.Uint64
@@ -60,7 +62,7 @@ const bytesPerStep = 1 << 10
 func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1)}, options: o, places: make(map[*graph.Node]place, 3*len(inputs))}
 	for i, n := range inputs {
-		c.places[n] = whole(&storage{kind: input, index: i}, graph.SpecOf(n))
+		c.places[n] = whole(&storage{kind: input, index: i, growing: i >= len(inputs)-o.Growing}, graph.SpecOf(n))
 	}
 	awaited := outputs
 	if o.Gradients > 0 {

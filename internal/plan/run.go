@@ -112,7 +112,7 @@ func (p *Plan) bind(f *Frame, outputs, inputs []kernel.Buffer) (err error) {
 				typed[at.storage] = home
 			}
 		}
-		if f.buffers[i] = home; home.Len != at.len {
+		if f.buffers[i] = home; home.Len != at.len && !at.growing {
 			f.buffers[i] = home.Slice(at.offset, at.offset+at.len)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/dist"
 	"github.com/nn/nn/element"
+	"github.com/nn/nn/generate"
 	"github.com/nn/nn/gradcheck"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
@@ -29,7 +30,10 @@ var functions = []any{
 	op.Rand, op.RandLike, op.Randn, op.RandnLike, op.Bernoulli, op.Categorical,
 	nn.Elements, nn.Float64, nn.On, nn.Seed, nn.NewCounter, nn.NewParam, nn.NewStatistic, nn.NewWeight, nn.Chain,
 	attention.Attend, attention.NewBlock, attention.GELU, attention.PreNorm, attention.NewDecoderBlock, attention.NewMultiHead,
-	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions, attention.Weights,
+	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions, attention.Weights, attention.AttendCached,
+	attention.Window, attention.Rotate, attention.Groups, attention.HeadWidth, attention.Scale, attention.Separate, attention.Gate,
+	attention.Norms, attention.NewGated, generate.Tokens, generate.Temperature, generate.TopK, generate.TopP, generate.Seed,
+	generate.Stop, generate.Each, generate.Window, generate.OneHot, generate.StepsFirst, generate.Given,
 	conv.Apply, conv.ApplyTranspose, conv.Eval, conv.EvalTranspose, conv.ExcludePadding, conv.Depthwise, conv.Flip,
 	conv.Groups, conv.NoBias, conv.New, conv.New1D, conv.New2D, conv.New3D, conv.NewTranspose, conv.NewTranspose1D,
 	conv.NewTranspose2D, conv.NewTranspose3D, conv.PadWith, conv.Ceil, conv.AdaptiveAvgPool, conv.AdaptiveMaxPool,
@@ -101,6 +105,7 @@ var functions = []any{
 
 // literals is the structs that users can write without a constructor. TestMisuse tries their zero values.
 var literals = []any{
+	nn.Stream{}, attention.Gated{}, attention.Rotary{}, attention.Sinusoidal{},
 	nn.Model{}, nn.Frozen{}, nn.Program{}, nn.Objective{}, nn.Placement{}, nn.Param{}, nn.Sequential{}, nn.State{}, nn.Summary{},
 	attention.Block{}, attention.DecoderBlock{}, attention.MultiHead{}, attention.Positions{}, conv.Layer{}, conv.Resampler{},
 	data.Loader{}, data.Epoch{}, data.Table{}, device.Array{}, device.Device{}, dist.Group{}, layers.BatchNorm{}, layers.Dense{},

@@ -3,13 +3,13 @@ package corpus
 import (
 	"context"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/nn/nn"
 	"github.com/nn/nn/data"
+	"github.com/nn/nn/generate"
 	"github.com/nn/nn/onehot"
 )
 
@@ -59,30 +59,19 @@ func ReadCharacters(ctx context.Context, path string, window, batch int, layout 
 	return c, err
 }
 
-// Sample continues the first window of the validation text. next is given all the text so
-// far, and returns the logits of the character after it.
-func (c *Characters) Sample(next func(text []rune) ([]float32, error)) (string, error) {
-	const length, temperature = 400, 0.7
-	r, labels, text := rand.New(rand.NewPCG(uint64(c.seed), 0)), c.Alphabet.Labels(), slices.Clone(c.prompt)
-	for len(text) < length {
-		logits, err := next(text)
-		if err != nil {
-			return "", err
-		}
-		text = append(text, labels[draw(logits, temperature, r)])
+// Sample has a model continue the first window of the validation text. The options say how it takes its input.
+func (c *Characters) Sample(ctx context.Context, model *nn.Model, options ...generate.Option) (string, error) {
+	const length = 400
+	labels, text, prompt := c.Alphabet.Labels(), slices.Clone(c.prompt), make([]int, len(c.prompt))
+	for i, character := range c.prompt {
+		prompt[i] = slices.Index(labels, character)
 	}
-	return strings.Map(printable, string(text)), nil
-}
-
-// draw picks a class with the probability that softmax(logits/temperature) gives it, by Gumbel noise.
-func draw(logits []float32, temperature float64, r *rand.Rand) (class int) {
-	best := math.Inf(-1)
-	for i, v := range logits {
-		if score := float64(v)/temperature - math.Log(r.ExpFloat64()); score > best {
-			class, best = i, score
-		}
+	options = append(options, generate.Temperature(0.7), generate.TopP(0.95), generate.Seed(c.seed))
+	written, err := generate.Tokens(ctx, model.NewStream(), [][]int{prompt}, length-len(prompt), options...)
+	for _, class := range slices.Concat(written...) {
+		text = append(text, labels[class])
 	}
-	return class
+	return strings.Map(printable, string(text)), err
 }
 
 // printable keeps a text's control characters from acting on the terminal.

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/nn/nn/device"
+	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
+)
+
+// Stream is what a model's layers remember of some sequences. It is the underlying type of nn.Stream.
+type Stream struct {
+	model *Model
+	lock  sync.Mutex
+
+	lengths []int32             // the steps of each sequence so far; empty at the start
+	caches  []array.Array       // [batch, heads, capacity, depth], in the order that graphs ask for them
+	kept    map[any]array.Array // by the keys of streamLayout
+
+	extra             []array.Array // the last run's outputs after the caller's
+	counts, positions []int32       // of the run in progress
+}
+
+// Piece is one run of a stream.
+type Piece struct {
+	Dst, Inputs []device.Value
+	Lengths     []int // of each sequence's part; nil if they are all whole
+	Quiet       bool  // no outputs are wanted
+}
+
+// streamOwner marks the plans of streams.
+type streamOwner struct{}
+
+// NewStream returns an empty stream.
+func (m *Model) NewStream() *Stream { return &Stream{model: m} }
+
+// Model returns the stream's model.
+func (st *Stream) Model() *Model {
+	fail.UnlessMade(st != nil, "NewStream of a model")
+	return st.model.Made()
+}
+
+// Run reads a piece, and returns the outputs as Program.Run does. After a failure the stream is as it was.
+func (st *Stream) Run(p Piece, home *kernel.Backend) []array.Array {
+	m := st.Model()
+	refuseWhileTracing()
+	st.lock.Lock()
+	defer st.lock.Unlock()
+	in, kind := m.Arrays(p.Inputs), streamKind{resumes: len(st.kept) > 0, ragged: p.Lengths != nil, quiet: p.Quiet}
+	c := m.Plan(streamOwner{}, in, kind.variant(), func() *Compiled { return m.compileStream(kind, in) })
+	layout := c.Layout.(*streamLayout)
+	out := m.destinations(c.Plan.Out[:layout.outputs], p.Dst, home)
+
+	offsets, longest := st.count(layout, p.Lengths)
+	for _, feed := range layout.feeds {
+		in = append(in, st.fed(feed, layout, offsets))
+	}
+	r := Run{Compiled: c, Inputs: in, Results: slices.Concat(out, st.extraOutputs(c.Plan.Out[layout.outputs:c.Outputs]))}
+	for _, read := range layout.reads {
+		kept := st.kept[read.key]
+		if !kept.Equal(read.spec) {
+			fail.Shape.With("the stream holds %v, but these inputs need %v; call Reset between sequences", kept.Spec, read.spec)
+		}
+		r.owned = append(r.owned, kept.Buffer)
+	}
+	for i, spec := range layout.caches {
+		r.owned = append(r.owned, st.cache(i, spec, longest))
+	}
+	m.run(&r)
+	st.commit(layout, offsets)
+	return out
+}
+
+// count checks the lengths and sets counts. It returns where each sequence goes on, and where the longest will end.
+func (st *Stream) count(layout *streamLayout, lengths []int) (offsets []int32, longest int) {
+	switch {
+	case lengths != nil && layout.counted && len(lengths) != layout.batch:
+		fail.Shape.With("got %d lengths for %d sequences", len(lengths), layout.batch)
+	case len(st.lengths) > 0 && len(st.lengths) != layout.batch:
+		fail.Shape.With("the stream holds %d sequences, but the input has %d; call Reset between sequences", len(st.lengths), layout.batch)
+	case len(st.lengths) > 0 && len(st.caches) != len(layout.caches):
+		fail.With("the stream holds %d caches, but the model now needs %d; call Reset", len(st.caches), len(layout.caches))
+	}
+	if offsets = st.lengths; len(offsets) == 0 {
+		offsets = make([]int32, layout.batch)
+		st.caches = append(st.caches, make([]array.Array, len(layout.caches))...)[:len(layout.caches)]
+	}
+	st.counts = st.counts[:0]
+	for b, offset := range offsets {
+		count := layout.steps
+		if lengths != nil {
+			count = lengths[b]
+		}
+		if count < 0 || count > layout.steps {
+			fail.Index.With("sequence %d has length %d, want 0 to %d", b, count, layout.steps)
+		}
+		if count > layout.limit-int(offset) {
+			fail.Index.With("sequence %d has %d steps and gets %d more, but there are positions for only %d",
+				b, offset, count, layout.limit)
+		}
+		st.counts, longest = append(st.counts, int32(count)), max(longest, int(offset)+count)
+	}
+	return offsets, longest
+}
+
+// fed returns one of the inputs that follow the caller's.
+func (st *Stream) fed(which feed, layout *streamLayout, offsets []int32) array.Array {
+	switch which {
+	case feedOffsets:
+		return array.FromSlice(offsets, layout.batch)
+	case feedCounts:
+		return array.FromSlice(st.counts, layout.batch)
+	default:
+		st.positions = st.positions[:0]
+		for b, count := range st.counts {
+			for i := range count {
+				st.positions = append(st.positions, offsets[b]+i)
+			}
+			st.positions = append(st.positions, make([]int32, layout.steps-int(count))...)
+		}
+		return array.FromSlice(st.positions, layout.batch, layout.steps)
+	}
+}
+
+func (st *Stream) extraOutputs(specs []array.Spec) []array.Array {
+	for i, spec := range specs {
+		if i == len(st.extra) {
+			st.extra = append(st.extra, array.Array{})
+		}
+		if !st.extra[i].Equal(spec) {
+			st.extra[i] = fail.Must(array.New(st.model.backend, spec))
+		}
+	}
+	return st.extra[:len(specs)]
+}
+
+const leastCapacity = 32
+
+// cache returns cache i with room for some steps. spec is that of a cache for one step.
+func (st *Stream) cache(i int, spec array.Spec, steps int) kernel.Buffer {
+	old, on := st.caches[i], st.model.backend
+	batch, heads, depth := spec.Shape[0], spec.Shape[1], spec.Shape[3]
+	capacity := 0
+	if old.Dtype == spec.Dtype && old.Shape[0] == batch && old.Shape[1] == heads && old.Shape[3] == depth {
+		capacity = old.Shape[2]
+	} else if len(st.lengths) > 0 {
+		fail.Shape.With("the stream's cache is %v, but the model now needs %d heads of %d; call Reset", old.Spec, heads, depth)
+	}
+	if capacity >= max(steps, 1) {
+		return old.Buffer
+	}
+	larger := fail.Must(array.New(on, spec.WithShape(batch, heads, max(steps, 2*capacity, leastCapacity), depth)))
+	if len(st.lengths) > 0 && !old.IsEmpty() {
+		walk := array.NewWalk([]int{batch * heads, capacity * depth}, []int{larger.Shape[2] * depth, 1}, []int{capacity * depth, 1})
+		fail.Check(walk.Copy(on, larger.Buffer, old.Buffer))
+	}
+	old.Free()
+	st.caches[i] = larger
+	return larger.Buffer
+}
+
+// commit follows a run that has succeeded. Until then, what it has written lies past the ends of the sequences.
+func (st *Stream) commit(layout *streamLayout, offsets []int32) {
+	for i, key := range layout.writes {
+		if kept, found := st.kept[key]; found { // at one address, so that a device can replay the run
+			fail.Check(array.Copy(kept, st.extra[i]))
+			continue
+		}
+		if st.kept == nil {
+			st.kept = map[any]array.Array{}
+		}
+		st.kept[key], st.extra[i] = st.extra[i], array.Array{}
+	}
+	for b, count := range st.counts {
+		offsets[b] += count
+	}
+	st.lengths = offsets
+}
+
+// Lengths returns how many steps of each sequence the stream has read.
+func (st *Stream) Lengths() (lengths []int) {
+	st.lock.Lock()
+	defer st.lock.Unlock()
+	for _, n := range st.lengths {
+		lengths = append(lengths, int(n))
+	}
+	return lengths
+}
+
+// Reset empties the stream, and keeps the memory of its caches.
+func (st *Stream) Reset() {
+	st.lock.Lock()
+	defer st.lock.Unlock()
+	st.lengths, st.kept = nil, nil
+}
+
+// Clone returns a stream that goes on from the same place.
+func (st *Stream) Clone() *Stream {
+	on := st.Model().backend
+	st.lock.Lock()
+	defer st.lock.Unlock()
+	clone := &Stream{model: st.model, lengths: slices.Clone(st.lengths), kept: map[any]array.Array{}}
+	for key, a := range st.kept {
+		clone.kept[key] = fail.Must(a.CopyTo(on))
+	}
+	for i := 0; i < len(st.caches) && len(st.lengths) > 0; i++ {
+		clone.caches = append(clone.caches, fail.Must(st.caches[i].CopyTo(on)))
+	}
+	return clone
+}
+
+// maxSteps is the most that a stream counts.
+const maxSteps = math.MaxInt32
