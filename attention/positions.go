@@ -66,7 +66,7 @@ func positionsOf(s *nn.Scope, x, offsets *nn.Node) *nn.Node {
 		positions = core(s).Steps(batch, steps).Positions()
 	} else {
 		positions = core(s).Shared(counting{steps}, func() *nn.Node {
-			return ops.Arange(s.Graph(), tensor.Int64, 0, float64(steps), 1, func(float64) {})
+			return ops.Arange(s.Graph(), tensor.Int64, 0, float64(steps), 1)
 		})
 	}
 	if offsets == nil {

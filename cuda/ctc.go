@@ -18,8 +18,8 @@ func init() {
 // blankFault is BLANK_FAULT in ctc.cu.
 const blankFault = -math.MaxInt64
 
-// alignment is Alignment in ctc.cu.
-type alignment struct {
+// ctcAlignment is Alignment in ctc.cu.
+type ctcAlignment struct {
 	logProbs                              kernel.Buffer
 	target, stepCounts, labelCounts       indices
 	saved                                 kernel.Buffer
@@ -28,9 +28,9 @@ type alignment struct {
 	perLabel, zeroInfinity                bool
 }
 
-func (q *queue) alignment(k kernel.Alignment) alignment {
+func (q *queue) alignment(k kernel.Alignment) ctcAlignment {
 	stepStride, sampleStride := k.Strides()
-	return alignment{k.LogProbs, q.indices(k.Target), q.indices(k.StepCounts), q.indices(k.LabelCounts), k.Saved,
+	return ctcAlignment{k.LogProbs, q.indices(k.Target), q.indices(k.StepCounts), q.indices(k.LabelCounts), k.Saved,
 		k.Steps, k.Batch, k.Classes, k.Labels, k.Blank, stepStride, sampleStride, k.SavedPerSample(),
 		k.PerLabel, k.ZeroInfinity}
 }

@@ -65,6 +65,9 @@ func (g *gpu) takeFault(s *status) error {
 	if f.limit == blankFault {
 		return &kernel.BlankError{Blank: int(f.index), Position: int(f.position)}
 	}
+	if f.limit == logitsFault {
+		return &kernel.LogitsError{Row: int(f.position), Peak: math.Float64frombits(uint64(f.index))}
+	}
 	if f.limit < 0 { // see report_probability in loss.cu
 		return &kernel.ProbabilityError{Value: math.Float64frombits(uint64(f.index)), Position: int(f.position), Classes: int(^f.limit)}
 	}

@@ -207,7 +207,8 @@ func TestArrayOpsRefuse(t *testing.T) {
 	refused(op.Expand(x, 4, 3))(nn.ErrShape, "[2 3]", "[4 3]")
 	refused(op.Repeat(x, 2))(nn.ErrShape, "at least 2")
 	refused(op.Repeat(x, 1, math.MaxInt))(nn.ErrShape, "cannot repeat")
-	refused(op.Slice(x, 1, -4, op.End))(nn.ErrIndex, "[-4, 3)")
+	refused(op.Slice(x, 1, -4, op.End))(nn.ErrIndex, "[-4, op.End) is outside", "from -3 to 3")
+	refused(op.Slice(x, 1, -1, -2))(nn.ErrIndex, "[-1, -2) is reversed", "starts at 2 and ends at 1")
 	refused(op.SliceStep(x, 1, 0, 4, 2))(nn.ErrIndex, "[0, 4)")
 	refused(op.SliceStep(x, 1, 0, 3, 0))(nn.ErrIndex, "step is 0")
 	refused(op.Pad(x, op.PadZeros, 1))(nn.ErrShape, "a pair")
@@ -231,7 +232,10 @@ func TestArrayOpsRefuse(t *testing.T) {
 	refused(op.ResizeBicubic(must(op.Reshape(x, 1, 1, 2, 3)), 0, 4, false))(nn.ErrShape, "0x4")
 	refused(op.Zeros(g, tensor.Float32, -1))(nn.ErrShape, "-1")
 	refused(op.Ones(nil, tensor.Float32))(nil, "graph is nil")
-	refused(op.Arange(g, tensor.Uint8, 0, 300, 1))(nn.ErrType, "299")
+	refused(op.Arange(g, tensor.Uint8, 0, 300, 1))(nn.ErrType, "includes 299", "uint8")
+	refused(op.Arange(g, tensor.Int32, 0, 3, 0.5))(nn.ErrType, "by 0.5 includes 0.5")
+	refused(op.Arange(g, tensor.Int32, 0, 3, 0))(nil, "the step is 0")
+	refused(op.Categorical(must(op.Sum(x)), must(op.NewKey(g, 1))))(nn.ErrShape, "want [..., classes]")
 	refused(op.Arange(g, tensor.Float32, 0, 3, -1))(nil, "does not lead")
 }
 

@@ -44,7 +44,7 @@ func Arange(g *gorgonia.ExprGraph, dt tensor.Dtype, start, end, step float64) (*
 		if !dtype.IsReal(dt) {
 			fail.Type.With("the element type is %v, want integers or floats", dt)
 		}
-		return ops.Arange(g, dt, start, end, step, func(value float64) { checkScalar(value, dt) })
+		return ops.Arange(g, dt, start, end, step)
 	})
 }
 

@@ -71,8 +71,8 @@ func Bernoulli(p, key *Node) (*Node, error) {
 func Categorical(logits, key *Node) (*Node, error) {
 	return build("categorical", func() *Node {
 		// Each class waits an exponential time at a rate of its probability, and the first to arrive wins.
+		rates := Of(logits).Sub(ops.Peaks(logits)).Exp()
 		waits := Of(ops.Uniform(key, logits.Dtype(), logits.Shape())).Log().Neg()
-		rates := fail.Must(Of(logits).Sub(Of(logits).Max(-1, KeepAxes)).Exp().Node())
-		return fail.Must(Of(ops.Probabilities("categorical", rates)).Div(waits).ArgMax(-1).Node())
+		return fail.Must(rates.Div(waits).ArgMax(-1).Node())
 	}, logits, key)
 }

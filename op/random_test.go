@@ -84,9 +84,9 @@ func TestDiscreteDrawsRefuseWhatIsNoDistribution(t *testing.T) {
 		text string
 	}{
 		{op.Bernoulli, []float64{0.5, 1.5}, "1.5"},
-		{op.Categorical, []float64{0, math.NaN()}, "categorical"},
-		{op.Categorical, []float64{0, math.Inf(1)}, "categorical"},
-		{op.Categorical, []float64{math.Inf(-1), math.Inf(-1)}, "categorical"},
+		{op.Categorical, []float64{0, math.NaN()}, "row 0 of the logits holds NaN"},
+		{op.Categorical, []float64{0, math.Inf(1)}, "row 0 of the logits holds +Inf"},
+		{op.Categorical, []float64{math.Inf(-1), math.Inf(-1)}, "row 0 of the logits is all -Inf"},
 	} {
 		_, err := optest.Must(nn.NewModel(nn.Chain())).Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
 			return []*nn.Node{nn.Must(c.draw(in[0], s.Key()))}, nil

@@ -1,6 +1,8 @@
 package op
 
 import (
+	"math"
+
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -34,12 +36,12 @@ func Roll(x *Node, axis, shift int) (*Node, error) {
 // Tril zeroes what lies above a diagonal in each matrix of x [..., rows, columns]. Diagonal 0 is the main
 // one, and positive ones lie above it.
 func Tril(x *Node, diagonal int) (*Node, error) {
-	return build("tril", func() *Node { return ops.Triangle(x, func(d int) bool { return d <= diagonal }) }, x)
+	return build("tril", func() *Node { return ops.Band(x, math.MinInt, diagonal) }, x)
 }
 
 // Triu is [Tril] for what lies below the diagonal.
 func Triu(x *Node, diagonal int) (*Node, error) {
-	return build("triu", func() *Node { return ops.Triangle(x, func(d int) bool { return d >= diagonal }) }, x)
+	return build("triu", func() *Node { return ops.Band(x, diagonal, math.MaxInt) }, x)
 }
 
 // PixelShuffle maps x [..., c·factor², h, w] to [..., c, h·factor, w·factor]: each run of factor²

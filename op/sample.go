@@ -2,6 +2,7 @@ package op
 
 import (
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -10,13 +11,13 @@ type Interpolation int
 
 // The interpolations of [GridSample].
 const (
-	Bilinear = Interpolation(ops.Bilinear) // trilinear in a volume
-	Nearest  = Interpolation(ops.Nearest)  // a tie goes to the even position
-	Bicubic  = Interpolation(ops.Bicubic)  // images only
+	Bilinear = Interpolation(kernel.TwoTaps)    // trilinear in a volume
+	Nearest  = Interpolation(kernel.NearestTap) // a tie goes to the even position
+	Bicubic  = Interpolation(kernel.FourTaps)   // images only
 )
 
-var paddingOutside = map[Padding]ops.Outside{
-	PadZeros: ops.OutsideZeros, PadReflect: ops.OutsideReflect, PadReplicate: ops.OutsideBorder,
+var paddingOutside = map[Padding]kernel.Outside{
+	PadZeros: kernel.OutsideZeros, PadReflect: kernel.OutsideReflect, PadReplicate: kernel.OutsideBorder,
 }
 
 // GridSample reads floats x [n, c, h, w] at the points of grid [n, h', w', 2], and returns [n, c, h', w'].
@@ -32,7 +33,8 @@ func GridSample(x, grid *Node, how Interpolation, outside Padding, alignCorners 
 		if how < Bilinear || how > Bicubic {
 			fail.With("interpolation %d is not Bilinear, Nearest or Bicubic", how)
 		}
-		return ops.GridSample(x, grid, ops.Sampler{How: ops.Interpolation(how), Outside: beyond, AlignCorners: alignCorners})
+		s := kernel.Sampler{How: kernel.Interpolation(how), Outside: beyond, AlignCorners: alignCorners}
+		return ops.GridSample(x, grid, s)
 	}, x, grid)
 }
 

@@ -33,6 +33,11 @@ func (k cumulateWork[T, C]) run(from, to int) {
 	if term == nil {
 		first = factor
 	}
+	if k.Inner == 1 && (factor == nil || term == nil) {
+		for ; from+4 <= to; from += 4 {
+			cumulateFour[T, C](y[from*k.Len:], first[from*k.Len:], k.Len, k.Reverse, term == nil)
+		}
+	}
 	var room [cumulateWidth]C
 	across := ints.CeilDiv(k.Inner, cumulateWidth)
 	for band := from; band < to; band++ {
@@ -52,6 +57,29 @@ func (k cumulateWork[T, C]) run(from, to int) {
 		for range k.Len - 1 {
 			at += step
 			cumulateRow(y, factor, term, running, at)
+		}
+	}
+}
+
+// cumulateFour takes four lines of length n together, as each step waits for the one before.
+func cumulateFour[T, C cumulable](y, x []T, n int, reverse, multiply bool) {
+	y0, y1, y2, y3 := y[:n], y[n:][:n], y[2*n:][:n], y[3*n:][:n]
+	x0, x1, x2, x3 := x[:n], x[n:][:n], x[2*n:][:n], x[3*n:][:n]
+	i, step := 0, 1
+	if reverse {
+		i, step = n-1, -1
+	}
+	a, b, c, d := C(x0[i]), C(x1[i]), C(x2[i]), C(x3[i])
+	for {
+		y0[i], y1[i], y2[i], y3[i] = T(a), T(b), T(c), T(d)
+		i += step
+		switch {
+		case i < 0 || i >= n:
+			return
+		case multiply:
+			a, b, c, d = a*C(x0[i]), b*C(x1[i]), c*C(x2[i]), d*C(x3[i])
+		default:
+			a, b, c, d = a+C(x0[i]), b+C(x1[i]), c+C(x2[i]), d+C(x3[i])
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/testkit/geometrytest"
 )
 
 // fenced makes the operands of a random call. Each touches a page that may not be read or written,
@@ -222,6 +223,26 @@ func (f *fenced[T]) recurrence() {
 	f.check(kernel.Run(Backend, backward))
 }
 
+func (f *fenced[T]) gridSample() {
+	g := geometrytest.Grid(f.Rand)
+	xs, ys, grid := g.Batch*g.Channels*g.Plane(), g.Batch*g.Channels*g.Points, f.in(g.Batch*g.Points*g.Rank)
+	for i := range grid.Len {
+		kernel.Elems[T](grid)[i] *= []T{1, 1, 4, 1e20}[f.IntN(4)]
+	}
+	f.check(kernel.Run(Backend, kernel.GridSample{GridGeometry: g, Y: f.out(ys), X: f.in(xs), Grid: grid}))
+	f.check(kernel.Run(Backend, kernel.GridSampleGrad{GridGeometry: g, DX: f.out(xs), DY: f.in(ys), Grid: grid}))
+}
+
+func (f *fenced[T]) lines() {
+	outer, length, inner := f.upTo(9), f.upTo(90), []int{1, f.upTo(200)}[f.IntN(2)]
+	x := f.in(outer * length * inner)
+	for i, v := range kernel.Elems[T](x) {
+		kernel.Elems[T](x)[i] = 1 + v/8
+	}
+	f.check(kernel.Run(Backend, kernel.Product{Dst: f.out(outer * inner), X: x, Outer: outer, Len: length, Inner: inner}))
+	f.check(kernel.Run(Backend, kernel.Flip{Dst: f.out(x.Len), Src: x, Len: length}))
+}
+
 // largestFinite returns the largest finite magnitude, which counts as 1 at least.
 func largestFinite[T kernel.Float](values []T) float64 {
 	largest := 1.0
@@ -238,6 +259,7 @@ func staysInBounds[T kernel.Float](t *testing.T, tolerance float64) {
 		"convolution": (*fenced[T]).convolution, "pooling": (*fenced[T]).pooling, "resampling": (*fenced[T]).resampling,
 		"normalisation": (*fenced[T]).normalisation, "classification": (*fenced[T]).classification,
 		"look-up": (*fenced[T]).lookUp, "product": (*fenced[T]).product, "recurrence": (*fenced[T]).recurrence,
+		"grid sample": (*fenced[T]).gridSample, "lines": (*fenced[T]).lines,
 	} {
 		t.Run(fmt.Sprintf("%s of %T", name, T(0)), rapid.MakeCheck(func(t *rapid.T) {
 			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))

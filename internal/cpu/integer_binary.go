@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/cpu/integer"
+	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -23,7 +24,11 @@ func integerBinary[T dtype.Integers](k kernel.IntegerBinary) error {
 	if k.Fn.Divides() && slices.Contains(work.b, 0) {
 		return errors.New("integer divide by zero")
 	}
-	split(p.size(), moveGrain, work)
+	grain := moveGrain
+	if k.Fn >= kernel.IntAnd && k.Fn <= kernel.IntXor { // their cost goes by the bytes
+		grain = 8 * moveGrain / int(k.Dst.Dtype.Size())
+	}
+	split(p.size(), grain, work)
 	return nil
 }
 
@@ -31,7 +36,11 @@ func (k integerBinaryWork[T]) run(from, to int) {
 	for from < to {
 		a, b, rows, cols := k.block(from, to)
 		for r := range rows {
-			integer.Binary(k.fn, k.dst[from:][:cols], k.a[a+r*k.rows.a:], k.b[b+r*k.rows.b:], k.cols.a, k.cols.b)
+			dst, x, y, done := k.dst[from:][:cols], k.a[a+r*k.rows.a:], k.b[b+r*k.rows.b:], 0
+			if k.cols.a == 1 {
+				done = vec.Bitwise(k.fn, dst, x, y, k.cols.b)
+			}
+			integer.Binary(k.fn, dst[done:], x[done:], y[done*k.cols.b:], k.cols.a, k.cols.b)
 			from += cols
 		}
 	}

@@ -13,6 +13,7 @@ import (
 func addIndex[T kernel.Index]() {
 	kernel.Implement(Backend, dtype.Of[T](), checkIndex)
 	kernel.Implement(Backend, dtype.Of[T](), scatter[T])
+	kernel.Implement(Backend, dtype.Of[T](), ravel[T])
 	addInteger[T]()
 }
 

@@ -128,7 +128,7 @@ func insert(list []candidate, c candidate) {
 // sortCandidates is a stable radix sort from the highest bit that differs, which has no
 // comparisons to mispredict until the lists are short.
 func sortCandidates(list, spare []candidate) {
-	if len(list) <= insertionLimit/2 {
+	if len(list) <= insertionLimit {
 		for i := 1; i < len(list); i++ {
 			insert(list[:i+1], list[i])
 		}

@@ -200,7 +200,7 @@ func (a Attention) Reached(g kernel.AttentionGeometry, like *Node) *Node {
 
 // counting adds 0 to n-1, as float64, to the graph of like.
 func counting(like *Node, n int) *Node {
-	return Arange(like.Graph(), tensor.Float64, 0, float64(n), 1, func(float64) {})
+	return Arange(like.Graph(), tensor.Float64, 0, float64(n), 1)
 }
 
 // CheckPerSequence fails unless n is nil or [batch] indices.

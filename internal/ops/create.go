@@ -41,23 +41,26 @@ func Eye(g *gorgonia.ExprGraph, dt kernel.Dtype, rows, columns int) *Node {
 	return graph.Apply(EmbedOp{At: newStridedOp(diagonal, []int{columns + 1}, 0), Shape: shape}, Full(g, dt, 1, diagonal))
 }
 
-// Arange adds the vector start, start+step, ... short of end. check sees the values that dt must hold.
-func Arange(g *gorgonia.ExprGraph, dt kernel.Dtype, start, end, step float64, check func(float64)) *Node {
+// Arange adds the vector start, start+step, ... short of end.
+func Arange(g *gorgonia.ExprGraph, dt kernel.Dtype, start, end, step float64) *Node {
 	RequireFinite("the start", start)
 	RequireFinite("the end", end)
 	RequireFinite("the step", step)
-	if step == 0 || (end-start)/step < 0 {
-		fail.With("a step of %v does not lead from %v to %v", step, start, end)
+	if step == 0 {
+		fail.With("the step is 0, so it never leads from %v to %v", start, end)
+	}
+	if (end-start)/step < 0 {
+		fail.With("a step of %v does not lead from %v to %v; want one of the other sign", step, start, end)
 	}
 	count := math.Ceil((end - start) / step)
 	if count > float64(min(array.MaxLen, math.MaxInt)) {
 		fail.Shape.With("from %v to %v by %v is %v elements; the limit is %d", start, end, step, count, array.MaxLen)
 	}
 	n, at := int(count), func(i int) float64 { return start + float64(float64(i)*step) } // no fused rounding
-	if n > 0 {
-		check(at(0))
-		check(at(min(1, n-1)))
-		check(at(n - 1))
+	for _, i := range []int{0, min(1, n-1), n - 1} {
+		if n > 0 && dtype.IsInteger(dt) && !dtype.HasInteger(dt, at(i)) {
+			fail.Type.With("from %v to %v by %v includes %v, which is not a value of type %v", start, end, step, at(i), dt)
+		}
 	}
 	return graph.ApplyIn(g, graph.ConstantOp{Value: fail.Must(table(at, n).Convert(dt))})[0]
 }

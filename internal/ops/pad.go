@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -67,25 +69,42 @@ func PadFromEdges(x *Node, how kernel.Sampling, pads []int) *Node {
 // extend adds what the positive margins say.
 func extend(x *Node, how kernel.Sampling, before, after []int) *Node {
 	shape := graph.SpecOf(x).Shape
+	whole, shifts := slices.Clone(shape), make([]int, len(shape))
 	for axis, n := range slices.Backward(shape) {
 		a, b := max(before[axis], 0), max(after[axis], 0)
 		widest := max(a, b)
-		if widest == 0 {
-			continue
-		}
-		if n == 0 || how == kernel.Reflect && widest >= n || how == kernel.Circular && widest > n {
+		if widest > 0 && (n == 0 || how == kernel.Reflect && widest >= n || how == kernel.Circular && widest > n) {
 			fail.Shape.With("axis %d of shape %v is too short to give a margin of %d", axis, shape, widest)
 		}
-		var first, last *Node
-		switch how {
-		case kernel.Reflect:
-			first, last = Flip(Slice(x, axis, 1, 1+a), []int{axis}), Flip(Slice(x, axis, n-1-b, n-1), []int{axis})
-		case kernel.Circular:
-			first, last = Slice(x, axis, n-a, n), Slice(x, axis, 0, b)
-		default:
-			first, last = RepeatInterleave(Slice(x, axis, 0, 1), axis, a), RepeatInterleave(Slice(x, axis, n-1, n), axis, b)
+		whole[axis], shifts[axis] = a+n+b, a
+	}
+	fail.Check(array.CheckShape(whole))
+	return shifted(x, how, whole, shifts)
+}
+
+// shifted returns the array of a given shape that has x from the shifts on, and around it what how says.
+func shifted(x *Node, how kernel.Sampling, shape, shifts []int) *Node {
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		from := graph.SpecOf(x).Shape
+		if from[axis] == shape[axis] && shifts[axis] == 0 {
+			continue
 		}
-		x = Concat(axis, first, x, last)
+		s, to := newSlicing(graph.SpecOf(x), axis), withLength(from, axis, shape[axis])
+		g := kernel.ResampleGeometry{Sampling: how, Planes: s.outer, Shift: kernel.Spatial{0, shifts[axis], 0},
+			In: kernel.Spatial{1, s.rows, s.width}, Out: kernel.Spatial{1, shape[axis], s.width}}
+		if !dtype.IsFloat(x.Dtype()) || array.Product(shape[max(axis-1, 0):]) > math.MaxInt32 || array.Product(from) == 0 {
+			x = IndexSelect(x, axis, tabulated(x.Graph(), func(i int) int64 {
+				at, _ := g.Source(1, i)
+				return int64(at)
+			}, shape[axis]))
+			continue
+		}
+		if axis == len(shape)-1 { // it takes the axis before it along
+			g.In, g.Out = kernel.SpatialOf(1, from[max(axis-1, 0):]), kernel.SpatialOf(1, shape[max(axis-1, 0):])
+			axis = max(axis-1, 0)
+			g.Planes, g.Shift, to[axis] = array.Product(from[:axis]), kernel.SpatialOf(0, shifts[axis:]), shape[axis]
+		}
+		x = Reshape(graph.Apply(ResampleOp{g}, Reshape(x, g.Planes, 1, g.In[1], g.In[2])), to...)
 	}
 	return x
 }

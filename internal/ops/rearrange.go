@@ -156,23 +156,34 @@ func Roll(x *Node, axis, shift int) *Node {
 	if n == 0 || shift%n == 0 {
 		return x
 	}
-	kept := n - (shift%n+n)%n
-	parts := Split(x, axis, kept, n-kept)
-	return Concat(axis, parts[1], parts[0])
+	return shifted(x, kernel.Circular, shape, withLength(make([]int, len(shape)), axis, (shift%n+n)%n))
 }
 
-// Triangle zeroes the elements of each matrix whose column less their row is not kept.
-func Triangle(x *Node, keeps func(diagonal int) bool) *Node {
+// Band zeroes the elements of each matrix whose column less their row is below low or above high.
+func Band(x *Node, low, high int) *Node {
 	spec := graph.SpecOf(x)
 	if spec.Rank() < 2 {
 		fail.Shape.With("x has shape %v, want [..., rows, columns]", spec.Shape)
 	}
-	if spec.IsEmpty() {
-		return x
+	if !dtype.IsPlain(spec.Dtype) {
+		fail.Type.With("x is %v, want bools or Go's own numbers", spec)
 	}
 	rows, columns := spec.Shape[spec.Rank()-2], spec.Shape[spec.Rank()-1]
-	mask := tabulated(x.Graph(), func(i int) bool { return keeps(i%columns - i/columns) }, rows, columns)
-	return Where(mask, x, graph.Scalar(x, 0))
+	near := func(diagonal int) int { return min(max(diagonal, -rows), columns) }
+	return graph.Apply(BandOp{rows: rows, columns: columns, low: near(low), high: near(high)}, x)
+}
+
+// BandOp is kernel.Band.
+type BandOp struct {
+	graph.LikeFirst
+	rows, columns, low, high int
+}
+
+func (BandOp) Name() string                     { return "triangle" }
+func (op BandOp) Grad(b graph.Backward) []*Node { return graph.ApplyAll(op, b.Grad[0]) }
+
+func (op BandOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Band{Dst: out[0], Src: in[0], Rows: op.rows, Columns: op.columns, Low: op.low, High: op.high})
 }
 
 // images returns the axes of x [..., channels, height, width], whose pixels move in squares of side factor.

@@ -132,12 +132,15 @@ func countable(x *Node) *Node {
 	return x
 }
 
-// Prod multiplies halves until one element is left. Its gradients divide by nothing, so zeros are no special case.
+// Prod returns the product.
 func Prod(x *Node, axes []int) *Node {
 	x = countable(x)
 	_, result := Reduced(x.Shape(), axes)
 	if reducedLength(x, axes) == 0 { // 1 + the sum of nothing, which keeps x in the graph
 		return Binary(kernel.Add, Sum(x, axes, false), graph.Scalar(x, 1))
+	}
+	if dtype.IsFloat(x.Dtype()) {
+		return graph.Reshape(reduce(x, chosenAxes(x.Shape(), axes), func(r Reduction) graph.Op { return prodOp{r} }), result)
 	}
 	for axis, chosen := range chosenAxes(x.Shape(), axes) {
 		if chosen {
@@ -147,6 +150,22 @@ func Prod(x *Node, axes []int) *Node {
 	return graph.Reshape(x, result)
 }
 
+// prodOp multiplies floats along Axes.
+type prodOp struct{ Reduction }
+
+func (prodOp) Name() string { return "prod" }
+
+func (op prodOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Product(op.arguments(out, in)))
+}
+
+func (op prodOp) Grad(b graph.Backward) []*Node {
+	return gradOfComposed(b, func(in []*Node) []*Node {
+		return []*Node{productAlong(Reshape(in[0], op.outer, op.length, op.inner), 1)}
+	})
+}
+
+// productAlong multiplies halves until one element is left. Its gradients divide by nothing, so zeros are no special case.
 func productAlong(x *Node, axis int) *Node {
 	n := x.Shape()[axis]
 	if n == 1 {

@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"fmt"
 	"math"
+	"strconv"
+	"strings"
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
@@ -60,26 +63,40 @@ func (op EmbedOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 // End stands for the length of an axis in SliceStep.
 const End = math.MaxInt
 
-// SliceStep keeps every step-th position of [from, to). A negative bound counts from the end.
-func SliceStep(x *Node, axis, from, to, step int) *Node {
-	shape, axis := shapeAndAxis(x, axis)
+// resolveRange returns bounds counted from the start of the axis. Its errors show them as they were given.
+func resolveRange(shape []int, axis, from, to int) (first, end int) {
+	n := shape[axis]
+	given := func() string {
+		return strings.ReplaceAll(fmt.Sprintf("[%d, %d)", from, to), strconv.Itoa(End), "op.End")
+	}
 	resolve := func(at int) int {
 		switch {
 		case at == End:
-			return shape[axis]
-		case at < 0 && at >= -shape[axis]:
-			return at + shape[axis]
+			return n
+		case at < -n || at > n:
+			fail.Index.With("range %s is outside axis %d of shape %v; want bounds from %d to %d, or op.End", given(), axis, shape, -n, n)
+		case at < 0:
+			return at + n
 		}
 		return at
 	}
-	from, to = resolve(from), resolve(to)
+	first, end = resolve(from), resolve(to)
+	if first > end {
+		fail.Index.With("range %s is reversed: on axis %d of shape %v it starts at %d and ends at %d", given(), axis, shape, first, end)
+	}
+	return first, end
+}
+
+// SliceStep keeps every step-th position of [from, to). A negative bound counts from the end.
+func SliceStep(x *Node, axis, from, to, step int) *Node {
+	shape, axis := shapeAndAxis(x, axis)
+	from, to = resolveRange(shape, axis, from, to)
 	if step < 1 {
 		fail.Index.With("the step is %d, want at least 1; Flip reverses an axis", step)
 	}
 	if step == 1 {
 		return Slice(x, axis, from, to)
 	}
-	NewSliceOp(graph.SpecOf(x), axis, from, to) // checks the range
 	strides := array.Strides(shape)
 	offset := from * strides[axis]
 	step = min(step, max(to-from, 1))

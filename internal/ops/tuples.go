@@ -3,6 +3,8 @@ package ops
 import (
 	"slices"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
@@ -27,19 +29,25 @@ func newTuples(x, index *Node) tuples {
 			at, shape, len(shape))
 	}
 	k := at[last]
-	strides, row := array.Strides(shape[:k]), (*Node)(nil)
-	for axis, positions := range Unstack(Reshape(index, array.Product(at[:last]), k), 1) {
-		checkAddressable(shape, axis, graph.SpecOf(positions))
-		// Looking the offset up checks the position against its own axis.
-		offsets := tabulated(x.Graph(), func(i int) int64 { return int64(i * strides[axis]) }, shape[axis])
-		if offset := IndexSelect(offsets, 0, positions); row == nil {
-			row = offset
-		} else {
-			row = Binary(kernel.Add, row, offset)
-		}
+	for axis := range k {
+		checkAddressable(shape, axis, graph.SpecOf(index))
 	}
+	row := graph.Apply(ravelOp{shape[:k]}, index)
 	rows := graph.Reshape(x, []int{array.Product(shape[:k]), array.Product(shape[k:])})
 	return tuples{rows, row, slices.Concat(at[:last], shape[k:])}
+}
+
+// ravelOp is kernel.Ravel.
+type ravelOp struct{ shape []int }
+
+func (ravelOp) Name() string { return "index tuples" }
+
+func (op ravelOp) Outputs(in []array.Spec) []array.Spec {
+	return graph.Specs(array.Spec{Dtype: tensor.Int64, Shape: []int{in[0].Len() / len(op.shape)}})
+}
+
+func (op ravelOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Ravel{Dst: out[0], Index: in[0], Shape: op.shape})
 }
 
 // GatherND returns the slices of x that the tuples in the last axis of index name.

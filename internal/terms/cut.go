@@ -84,7 +84,7 @@ func (c cutter) takeFactors(p *piece, n *Node) {
 	s := graph.StepOf(n)
 	switch op := linearOp(s).(type) {
 	case graph.ReshapeOp, ops.PermuteOp, ops.ConvertOp, ops.BroadcastOp, ops.StopGradientOp, ops.SliceOp, ops.SplitOp,
-		ops.StridedOp, ops.EmbedOp, ops.FlipOp, ops.GatherOp, ops.IndexSelectOp:
+		ops.StridedOp, ops.EmbedOp, ops.FlipOp, ops.BandOp, ops.GatherOp, ops.IndexSelectOp:
 		c.takeFactors(p, s.In[0])
 	case ops.CumulateOp, ops.LinearOp, ops.MatMulTOp, ops.BatchMatMulOp, ops.WhereOp:
 		if in := c.onlyScaled(s); in != nil {

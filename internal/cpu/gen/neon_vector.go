@@ -26,7 +26,7 @@ func (p pair) String() string { return fmt.Sprintf("(F%d, F%d)", p[0], p[1]) }
 var encodings = map[string]uint32{
 	"FADD": 0x4e20d400, "FSUB": 0x4ea0d400, "FMUL": 0x6e20dc00, "FDIV": 0x6e20fc00, "FMAX": 0x4e20f400, "FMIN": 0x4ea0f400,
 	"FCMEQ": 0x4e20e400, "FCMGE": 0x6e20e400, "FSQRT": 0x6ea1f800, "FMLA lane 0": 0x4f801000, "MUL": 0x4ea09c00, "NOT": 0x6e205800,
-	"FCMGT": 0x6ea0e400, "CMLT zero": 0x4ea0a800,
+	"FCMGT": 0x6ea0e400, "CMLT zero": 0x4ea0a800, "FRINTN": 0x4e218800, "FRINTM": 0x4e219800,
 }
 
 // lanewise are the instructions with a direct counterpart. FMAX and FMIN differ in giving NaN
@@ -179,6 +179,8 @@ func (n *neon) compute(stem string, dst pair, ops []Op) {
 		sum := n.loadInto(n.scratch(), ops[0])
 		n.each("VFMLA", sum, dst, pairOf(ops[1]))
 		n.move(dst, sum)
+	case "VROUND":
+		n.each(map[Op]string{toNearest: "FRINTN", down: "FRINTM"}[ops[0]], dst, n.source(ops[1]))
 	case "VSQRT":
 		n.each("FSQRT", dst, n.source(ops[0]))
 	case "VPSLLD", "VPSLLQ", "VPSRLD", "VPSRLQ":

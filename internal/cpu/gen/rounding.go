@@ -27,16 +27,18 @@ func (v *Vec) nanAbove(y, size Op, limit float64) Reg {
 	return v.Or(y, v.Compare(size, NotLessOrEqual, v.Const(limit))) // all ones is a NaN
 }
 
-func (v *Vec) round(x Op) Reg {
-	size, whole := v.magnitude(x), v.Const(v.wholeAbove())
-	rounded := v.Sub(v.Add(size, whole), whole)
-	return v.Or(v.Select(v.Compare(size, Less, whole), rounded, size), v.signOf(x))
+// The modes of VROUND, with no exception for an inexact result.
+const toNearest, down U8 = 8, 9
+
+func (v *Vec) rounded(x Op, mode U8) Reg {
+	if v.Wide() {
+		return v.apply("VRNDSCALE", mode, v.inRegister(x))
+	}
+	return v.apply("VROUND", mode, v.inRegister(x))
 }
 
-func (v *Vec) floor(x Op) Reg {
-	nearest := v.round(x)
-	return v.Sub(nearest, v.And(v.Compare(x, Less, nearest), v.Const(1)))
-}
+func (v *Vec) round(x Op) Reg { return v.rounded(x, toNearest) }
+func (v *Vec) floor(x Op) Reg { return v.rounded(x, down) }
 
 // fmod is exact, or NaN where the quotient has too many digits.
 func (v *Vec) fmod(a, b Op) Reg {

@@ -2,7 +2,7 @@
 //
 // Each of these maps treats all planes alike, and can be done one axis after another. So a group of
 // planes is interleaved, one to a vector lane, and goes through a pass for each axis, whatever its geometry.
-// Images with short windows skip the interleaving.
+// Images with short windows, and padded ones, skip the interleaving.
 package spatial
 
 import (
@@ -31,11 +31,17 @@ func Register[T kernel.Float](host *kernel.Backend) {
 		if isDoubling[T](&k.ResampleGeometry) {
 			return bySquares(fillSquaresVector[T], k.X, k.Y, k.In[2], 1)
 		}
+		if isPadding(&k.ResampleGeometry) {
+			return pad[T](k.ResampleGeometry, k.Y, k.X, false)
+		}
 		return sampling[T](k.ResampleGeometry).apply(k.Y, k.X, false)
 	})
 	kernel.Implement(host, dt, func(k kernel.ResampleGrad) error {
 		if isDoubling[T](&k.ResampleGeometry) {
 			return bySquares(sumSquaresVector[T], k.DX, k.DY, k.In[2], 1)
+		}
+		if isPadding(&k.ResampleGeometry) {
+			return pad[T](k.ResampleGeometry, k.DX, k.DY, true)
 		}
 		return sampling[T](k.ResampleGeometry).apply(k.DX, k.DY, true)
 	})

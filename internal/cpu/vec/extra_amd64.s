@@ -61,21 +61,12 @@ skip5:
 	JLT  skip10
 
 loop11:
-	VMOVUPS   (CX)(BX*4), Y0
-	VANDPS    table3<>+0(SB), Y0, Y1
-	VADDPS    table4<>+0(SB), Y1, Y2
-	VSUBPS    table4<>+0(SB), Y2, Y2
-	VCMPPS    $0x11, table4<>+0(SB), Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VANDPS    table5<>+0(SB), Y0, Y2
-	VORPS     Y2, Y1, Y1
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VANDPS    table1<>+0(SB), Y0, Y0
-	VSUBPS    Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $0x00000008, BX
-	SUBQ      $0x00000008, DX
-	JGE       loop11
+	VMOVUPS  (CX)(BX*4), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $0x00000008, BX
+	SUBQ     $0x00000008, DX
+	JGE      loop11
 
 skip10:
 	ADDQ       $0x00000008, DX
@@ -84,16 +75,7 @@ skip10:
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y0
 	VMASKMOVPS (CX)(BX*4), Y0, Y1
-	VANDPS     table3<>+0(SB), Y1, Y2
-	VADDPS     table4<>+0(SB), Y2, Y3
-	VSUBPS     table4<>+0(SB), Y3, Y3
-	VCMPPS     $0x11, table4<>+0(SB), Y2, Y4
-	VBLENDVPS  Y4, Y3, Y2, Y2
-	VANDPS     table5<>+0(SB), Y1, Y3
-	VORPS      Y3, Y2, Y2
-	VCMPPS     $0x11, Y2, Y1, Y1
-	VANDPS     table1<>+0(SB), Y1, Y1
-	VSUBPS     Y1, Y2, Y1
+	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
 skip12:
@@ -105,23 +87,14 @@ skip9:
 	JLT  skip13
 
 loop14:
-	VMOVUPS   (CX)(BX*4), Y0
-	VXORPS    table5<>+0(SB), Y0, Y0
-	VANDPS    table3<>+0(SB), Y0, Y1
-	VADDPS    table4<>+0(SB), Y1, Y2
-	VSUBPS    table4<>+0(SB), Y2, Y2
-	VCMPPS    $0x11, table4<>+0(SB), Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VANDPS    table5<>+0(SB), Y0, Y2
-	VORPS     Y2, Y1, Y1
-	VCMPPS    $0x11, Y1, Y0, Y0
-	VANDPS    table1<>+0(SB), Y0, Y0
-	VSUBPS    Y0, Y1, Y0
-	VXORPS    table5<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $0x00000008, BX
-	SUBQ      $0x00000008, DX
-	JGE       loop14
+	VMOVUPS  (CX)(BX*4), Y0
+	VXORPS   table3<>+0(SB), Y0, Y0
+	VROUNDPS $0x09, Y0, Y0
+	VXORPS   table3<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $0x00000008, BX
+	SUBQ     $0x00000008, DX
+	JGE      loop14
 
 skip13:
 	ADDQ       $0x00000008, DX
@@ -130,18 +103,9 @@ skip13:
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y0
 	VMASKMOVPS (CX)(BX*4), Y0, Y1
-	VXORPS     table5<>+0(SB), Y1, Y1
-	VANDPS     table3<>+0(SB), Y1, Y2
-	VADDPS     table4<>+0(SB), Y2, Y3
-	VSUBPS     table4<>+0(SB), Y3, Y3
-	VCMPPS     $0x11, table4<>+0(SB), Y2, Y4
-	VBLENDVPS  Y4, Y3, Y2, Y2
-	VANDPS     table5<>+0(SB), Y1, Y3
-	VORPS      Y3, Y2, Y2
-	VCMPPS     $0x11, Y2, Y1, Y1
-	VANDPS     table1<>+0(SB), Y1, Y1
-	VSUBPS     Y1, Y2, Y1
-	VXORPS     table5<>+0(SB), Y1, Y1
+	VXORPS     table3<>+0(SB), Y1, Y1
+	VROUNDPS   $0x09, Y1, Y1
+	VXORPS     table3<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
 skip15:
@@ -155,18 +119,12 @@ skip4:
 	JLT  skip17
 
 loop18:
-	VMOVUPS   (CX)(BX*4), Y0
-	VANDPS    table3<>+0(SB), Y0, Y1
-	VADDPS    table4<>+0(SB), Y1, Y2
-	VSUBPS    table4<>+0(SB), Y2, Y2
-	VCMPPS    $0x11, table4<>+0(SB), Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VANDPS    table5<>+0(SB), Y0, Y0
-	VORPS     Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $0x00000008, BX
-	SUBQ      $0x00000008, DX
-	JGE       loop18
+	VMOVUPS  (CX)(BX*4), Y0
+	VROUNDPS $0x08, Y0, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $0x00000008, BX
+	SUBQ     $0x00000008, DX
+	JGE      loop18
 
 skip17:
 	ADDQ       $0x00000008, DX
@@ -175,13 +133,7 @@ skip17:
 	NEGQ       DX
 	VMOVUPS    32(SI)(DX*4), Y0
 	VMASKMOVPS (CX)(BX*4), Y0, Y1
-	VANDPS     table3<>+0(SB), Y1, Y2
-	VADDPS     table4<>+0(SB), Y2, Y3
-	VSUBPS     table4<>+0(SB), Y3, Y3
-	VCMPPS     $0x11, table4<>+0(SB), Y2, Y4
-	VBLENDVPS  Y4, Y3, Y2, Y2
-	VANDPS     table5<>+0(SB), Y1, Y1
-	VORPS      Y1, Y2, Y1
+	VROUNDPS   $0x08, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
 skip19:
@@ -191,7 +143,7 @@ skip16:
 	CMPQ    BX, $0x00000005
 	JGE     skip20
 	VXORPS  Y0, Y0, Y0
-	VMOVUPS table6<>+0(SB), Y1
+	VMOVUPS table4<>+0(SB), Y1
 	VMOVUPS table1<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000008, DX
@@ -296,28 +248,28 @@ skip28:
 
 loop34:
 	VMOVUPS      (CX)(BX*4), Y0
-	VMOVUPS      table7<>+0(SB), Y1
+	VMOVUPS      table5<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y1
-	VMOVUPS      table8<>+0(SB), Y2
+	VMOVUPS      table6<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table13<>+0(SB), Y3
+	VMOVUPS      table11<>+0(SB), Y3
+	VFMADD213PS  table12<>+0(SB), Y1, Y3
+	VFMADD213PS  table13<>+0(SB), Y1, Y3
 	VFMADD213PS  table14<>+0(SB), Y1, Y3
-	VFMADD213PS  table15<>+0(SB), Y1, Y3
-	VFMADD213PS  table16<>+0(SB), Y1, Y3
-	VFMADD213PS  table6<>+0(SB), Y1, Y3
+	VFMADD213PS  table4<>+0(SB), Y1, Y3
 	VMULPS       Y1, Y1, Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VSUBPS       table6<>+0(SB), Y2, Y3
+	VSUBPS       table4<>+0(SB), Y2, Y3
 	VFMADD231PS  Y1, Y2, Y3
 	VADDPS       Y3, Y3, Y1
-	VANDPS       table3<>+0(SB), Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table15<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
@@ -331,28 +283,28 @@ skip33:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y2
-	VMOVUPS      table8<>+0(SB), Y3
+	VMOVUPS      table6<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table13<>+0(SB), Y4
+	VMOVUPS      table11<>+0(SB), Y4
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
 	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table15<>+0(SB), Y2, Y4
-	VFMADD213PS  table16<>+0(SB), Y2, Y4
-	VFMADD213PS  table6<>+0(SB), Y2, Y4
+	VFMADD213PS  table4<>+0(SB), Y2, Y4
 	VMULPS       Y2, Y2, Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VSUBPS       table6<>+0(SB), Y3, Y4
+	VSUBPS       table4<>+0(SB), Y3, Y4
 	VFMADD231PS  Y2, Y3, Y4
 	VADDPS       Y4, Y4, Y2
-	VANDPS       table3<>+0(SB), Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
@@ -366,48 +318,49 @@ skip32:
 
 loop37:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y1
-	VMOVUPS      table17<>+0(SB), Y2
+	VANDPS       table15<>+0(SB), Y0, Y1
+	VMOVUPS      table16<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y1, Y2
 	VMULPS       Y2, Y1, Y3
 	VMOVUPS      table0<>+0(SB), Y4
-	VFMADD231PS  table18<>+0(SB), Y2, Y4
-	VMOVUPS      table19<>+0(SB), Y2
+	VFMADD231PS  table17<>+0(SB), Y2, Y4
+	VMOVUPS      table18<>+0(SB), Y2
+	VFMADD213PS  table19<>+0(SB), Y4, Y2
 	VFMADD213PS  table20<>+0(SB), Y4, Y2
 	VFMADD213PS  table21<>+0(SB), Y4, Y2
 	VFMADD213PS  table22<>+0(SB), Y4, Y2
 	VFMADD213PS  table23<>+0(SB), Y4, Y2
-	VFMADD213PS  table24<>+0(SB), Y4, Y2
 	VMULPS       Y2, Y3, Y2
-	VFMADD231PS  table25<>+0(SB), Y1, Y2
-	VMULPS       table26<>+0(SB), Y1, Y3
-	VANDPS       table3<>+0(SB), Y3, Y4
-	VADDPS       table27<>+0(SB), Y4, Y4
+	VFMADD231PS  table24<>+0(SB), Y1, Y2
+	VMULPS       table25<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y3, Y4
+	VADDPS       table26<>+0(SB), Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y5
 	VDIVPS       Y4, Y5, Y4
-	VXORPS       table5<>+0(SB), Y1, Y5
+	VXORPS       table3<>+0(SB), Y1, Y5
 	VMULPS       Y1, Y5, Y5
-	VMOVUPS      table28<>+0(SB), Y6
+	VMOVUPS      table27<>+0(SB), Y6
 	VMAXPS       Y5, Y6, Y5
-	VMOVUPS      table9<>+0(SB), Y6
-	VFMADD231PS  table10<>+0(SB), Y5, Y6
-	VSUBPS       table9<>+0(SB), Y6, Y7
-	VFNMADD231PS table11<>+0(SB), Y7, Y5
-	VFNMADD231PS table12<>+0(SB), Y7, Y5
+	VMOVUPS      table7<>+0(SB), Y6
+	VFMADD231PS  table8<>+0(SB), Y5, Y6
+	VSUBPS       table7<>+0(SB), Y6, Y7
+	VFNMADD231PS table9<>+0(SB), Y7, Y5
+	VFNMADD231PS table10<>+0(SB), Y7, Y5
 	VPSLLD       $0x17, Y6, Y6
-	VMOVUPS      table29<>+0(SB), Y7
+	VMOVUPS      table28<>+0(SB), Y7
+	VFMADD213PS  table29<>+0(SB), Y5, Y7
 	VFMADD213PS  table30<>+0(SB), Y5, Y7
 	VFMADD213PS  table31<>+0(SB), Y5, Y7
-	VFMADD213PS  table32<>+0(SB), Y5, Y7
 	VFMADD213PS  table1<>+0(SB), Y5, Y7
-	VFMADD213PS  table18<>+0(SB), Y5, Y7
-	VFMADD213PS  table18<>+0(SB), Y5, Y7
+	VFMADD213PS  table17<>+0(SB), Y5, Y7
+	VFMADD213PS  table17<>+0(SB), Y5, Y7
 	VMULPS       Y6, Y7, Y5
-	VMOVUPS      table34<>+0(SB), Y6
-	VFMADD231PS  table33<>+0(SB), Y4, Y6
+	VMOVUPS      table33<>+0(SB), Y6
+	VFMADD231PS  table32<>+0(SB), Y4, Y6
 	VMULPS       Y5, Y4, Y4
-	VMOVUPS      table35<>+0(SB), Y5
+	VMOVUPS      table34<>+0(SB), Y5
+	VFMADD213PS  table35<>+0(SB), Y6, Y5
 	VFMADD213PS  table36<>+0(SB), Y6, Y5
 	VFMADD213PS  table37<>+0(SB), Y6, Y5
 	VFMADD213PS  table38<>+0(SB), Y6, Y5
@@ -415,16 +368,15 @@ loop37:
 	VFMADD213PS  table40<>+0(SB), Y6, Y5
 	VFMADD213PS  table41<>+0(SB), Y6, Y5
 	VFMADD213PS  table42<>+0(SB), Y6, Y5
-	VFMADD213PS  table43<>+0(SB), Y6, Y5
 	VMULPS       Y5, Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y5
 	VSUBPS       Y4, Y5, Y5
 	VBLENDVPS    Y3, Y4, Y5, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VFNMADD231PS table18<>+0(SB), Y3, Y4
+	VFNMADD231PS table17<>+0(SB), Y3, Y4
 	VCMPPS       $0x11, table1<>+0(SB), Y1, Y1
 	VBLENDVPS    Y1, Y2, Y4, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
@@ -438,48 +390,49 @@ skip36:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VMOVUPS      table17<>+0(SB), Y3
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VMOVUPS      table16<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y2, Y3
 	VMULPS       Y3, Y2, Y4
 	VMOVUPS      table0<>+0(SB), Y5
-	VFMADD231PS  table18<>+0(SB), Y3, Y5
-	VMOVUPS      table19<>+0(SB), Y3
+	VFMADD231PS  table17<>+0(SB), Y3, Y5
+	VMOVUPS      table18<>+0(SB), Y3
+	VFMADD213PS  table19<>+0(SB), Y5, Y3
 	VFMADD213PS  table20<>+0(SB), Y5, Y3
 	VFMADD213PS  table21<>+0(SB), Y5, Y3
 	VFMADD213PS  table22<>+0(SB), Y5, Y3
 	VFMADD213PS  table23<>+0(SB), Y5, Y3
-	VFMADD213PS  table24<>+0(SB), Y5, Y3
 	VMULPS       Y3, Y4, Y3
-	VFMADD231PS  table25<>+0(SB), Y2, Y3
-	VMULPS       table26<>+0(SB), Y2, Y4
-	VANDPS       table3<>+0(SB), Y4, Y5
-	VADDPS       table27<>+0(SB), Y5, Y5
+	VFMADD231PS  table24<>+0(SB), Y2, Y3
+	VMULPS       table25<>+0(SB), Y2, Y4
+	VANDPS       table15<>+0(SB), Y4, Y5
+	VADDPS       table26<>+0(SB), Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y6
 	VDIVPS       Y5, Y6, Y5
-	VXORPS       table5<>+0(SB), Y2, Y6
+	VXORPS       table3<>+0(SB), Y2, Y6
 	VMULPS       Y2, Y6, Y6
-	VMOVUPS      table28<>+0(SB), Y7
+	VMOVUPS      table27<>+0(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      table9<>+0(SB), Y7
-	VFMADD231PS  table10<>+0(SB), Y6, Y7
-	VSUBPS       table9<>+0(SB), Y7, Y8
-	VFNMADD231PS table11<>+0(SB), Y8, Y6
-	VFNMADD231PS table12<>+0(SB), Y8, Y6
+	VMOVUPS      table7<>+0(SB), Y7
+	VFMADD231PS  table8<>+0(SB), Y6, Y7
+	VSUBPS       table7<>+0(SB), Y7, Y8
+	VFNMADD231PS table9<>+0(SB), Y8, Y6
+	VFNMADD231PS table10<>+0(SB), Y8, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VMOVUPS      table29<>+0(SB), Y8
+	VMOVUPS      table28<>+0(SB), Y8
+	VFMADD213PS  table29<>+0(SB), Y6, Y8
 	VFMADD213PS  table30<>+0(SB), Y6, Y8
 	VFMADD213PS  table31<>+0(SB), Y6, Y8
-	VFMADD213PS  table32<>+0(SB), Y6, Y8
 	VFMADD213PS  table1<>+0(SB), Y6, Y8
-	VFMADD213PS  table18<>+0(SB), Y6, Y8
-	VFMADD213PS  table18<>+0(SB), Y6, Y8
+	VFMADD213PS  table17<>+0(SB), Y6, Y8
+	VFMADD213PS  table17<>+0(SB), Y6, Y8
 	VMULPS       Y7, Y8, Y6
-	VMOVUPS      table34<>+0(SB), Y7
-	VFMADD231PS  table33<>+0(SB), Y5, Y7
+	VMOVUPS      table33<>+0(SB), Y7
+	VFMADD231PS  table32<>+0(SB), Y5, Y7
 	VMULPS       Y6, Y5, Y5
-	VMOVUPS      table35<>+0(SB), Y6
+	VMOVUPS      table34<>+0(SB), Y6
+	VFMADD213PS  table35<>+0(SB), Y7, Y6
 	VFMADD213PS  table36<>+0(SB), Y7, Y6
 	VFMADD213PS  table37<>+0(SB), Y7, Y6
 	VFMADD213PS  table38<>+0(SB), Y7, Y6
@@ -487,16 +440,15 @@ skip36:
 	VFMADD213PS  table40<>+0(SB), Y7, Y6
 	VFMADD213PS  table41<>+0(SB), Y7, Y6
 	VFMADD213PS  table42<>+0(SB), Y7, Y6
-	VFMADD213PS  table43<>+0(SB), Y7, Y6
 	VMULPS       Y6, Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y6
 	VSUBPS       Y5, Y6, Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
 	VMOVUPS      table1<>+0(SB), Y5
-	VFNMADD231PS table18<>+0(SB), Y4, Y5
+	VFNMADD231PS table17<>+0(SB), Y4, Y5
 	VCMPPS       $0x11, table1<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y3, Y5, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
@@ -514,35 +466,35 @@ skip27:
 
 loop42:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y1
-	VMOVUPS      table45<>+0(SB), Y2
-	VFMADD231PS  table44<>+0(SB), Y1, Y2
-	VSUBPS       table45<>+0(SB), Y2, Y3
-	VCMPPS       $0x16, table46<>+0(SB), Y1, Y4
+	VANDPS       table15<>+0(SB), Y0, Y1
+	VMOVUPS      table44<>+0(SB), Y2
+	VFMADD231PS  table43<>+0(SB), Y1, Y2
+	VSUBPS       table44<>+0(SB), Y2, Y3
+	VCMPPS       $0x16, table45<>+0(SB), Y1, Y4
 	VORPS        Y4, Y1, Y1
+	VFNMADD231PS table46<>+0(SB), Y3, Y1
 	VFNMADD231PS table47<>+0(SB), Y3, Y1
 	VFNMADD231PS table48<>+0(SB), Y3, Y1
-	VFNMADD231PS table49<>+0(SB), Y3, Y1
 	VMULPS       Y1, Y1, Y3
 	VMULPS       Y3, Y1, Y4
-	VMOVUPS      table50<>+0(SB), Y5
+	VMOVUPS      table49<>+0(SB), Y5
+	VFMADD213PS  table50<>+0(SB), Y3, Y5
 	VFMADD213PS  table51<>+0(SB), Y3, Y5
 	VFMADD213PS  table52<>+0(SB), Y3, Y5
-	VFMADD213PS  table53<>+0(SB), Y3, Y5
 	VMOVUPS      Y1, Y1
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      table54<>+0(SB), Y4
+	VMOVUPS      table53<>+0(SB), Y4
+	VFMADD213PS  table54<>+0(SB), Y3, Y4
 	VFMADD213PS  table55<>+0(SB), Y3, Y4
 	VFMADD213PS  table56<>+0(SB), Y3, Y4
 	VFMADD213PS  table57<>+0(SB), Y3, Y4
-	VFMADD213PS  table58<>+0(SB), Y3, Y4
 	VFMADD213PS  table1<>+0(SB), Y3, Y4
 	VPSLLD       $0x1f, Y2, Y3
 	VBLENDVPS    Y3, Y4, Y1, Y1
 	VPSLLD       $0x1e, Y2, Y2
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VXORPS       Y2, Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VXORPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
@@ -556,35 +508,35 @@ skip41:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VMOVUPS      table45<>+0(SB), Y3
-	VFMADD231PS  table44<>+0(SB), Y2, Y3
-	VSUBPS       table45<>+0(SB), Y3, Y4
-	VCMPPS       $0x16, table46<>+0(SB), Y2, Y5
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VMOVUPS      table44<>+0(SB), Y3
+	VFMADD231PS  table43<>+0(SB), Y2, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y4
+	VCMPPS       $0x16, table45<>+0(SB), Y2, Y5
 	VORPS        Y5, Y2, Y2
+	VFNMADD231PS table46<>+0(SB), Y4, Y2
 	VFNMADD231PS table47<>+0(SB), Y4, Y2
 	VFNMADD231PS table48<>+0(SB), Y4, Y2
-	VFNMADD231PS table49<>+0(SB), Y4, Y2
 	VMULPS       Y2, Y2, Y4
 	VMULPS       Y4, Y2, Y5
-	VMOVUPS      table50<>+0(SB), Y6
+	VMOVUPS      table49<>+0(SB), Y6
+	VFMADD213PS  table50<>+0(SB), Y4, Y6
 	VFMADD213PS  table51<>+0(SB), Y4, Y6
 	VFMADD213PS  table52<>+0(SB), Y4, Y6
-	VFMADD213PS  table53<>+0(SB), Y4, Y6
 	VMOVUPS      Y2, Y2
 	VFMADD231PS  Y6, Y5, Y2
-	VMOVUPS      table54<>+0(SB), Y5
+	VMOVUPS      table53<>+0(SB), Y5
+	VFMADD213PS  table54<>+0(SB), Y4, Y5
 	VFMADD213PS  table55<>+0(SB), Y4, Y5
 	VFMADD213PS  table56<>+0(SB), Y4, Y5
 	VFMADD213PS  table57<>+0(SB), Y4, Y5
-	VFMADD213PS  table58<>+0(SB), Y4, Y5
 	VFMADD213PS  table1<>+0(SB), Y4, Y5
 	VPSLLD       $0x1f, Y3, Y4
 	VBLENDVPS    Y4, Y5, Y2, Y2
 	VPSLLD       $0x1e, Y3, Y3
-	VANDPS       table5<>+0(SB), Y3, Y3
+	VANDPS       table3<>+0(SB), Y3, Y3
 	VXORPS       Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VXORPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
@@ -598,34 +550,34 @@ skip40:
 
 loop45:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y0
-	VMOVUPS      table45<>+0(SB), Y1
-	VFMADD231PS  table44<>+0(SB), Y0, Y1
-	VSUBPS       table45<>+0(SB), Y1, Y2
-	VCMPPS       $0x16, table46<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y0, Y0
+	VMOVUPS      table44<>+0(SB), Y1
+	VFMADD231PS  table43<>+0(SB), Y0, Y1
+	VSUBPS       table44<>+0(SB), Y1, Y2
+	VCMPPS       $0x16, table45<>+0(SB), Y0, Y3
 	VORPS        Y3, Y0, Y0
+	VFNMADD231PS table46<>+0(SB), Y2, Y0
 	VFNMADD231PS table47<>+0(SB), Y2, Y0
 	VFNMADD231PS table48<>+0(SB), Y2, Y0
-	VFNMADD231PS table49<>+0(SB), Y2, Y0
 	VMULPS       Y0, Y0, Y2
 	VMULPS       Y2, Y0, Y3
-	VMOVUPS      table50<>+0(SB), Y4
+	VMOVUPS      table49<>+0(SB), Y4
+	VFMADD213PS  table50<>+0(SB), Y2, Y4
 	VFMADD213PS  table51<>+0(SB), Y2, Y4
 	VFMADD213PS  table52<>+0(SB), Y2, Y4
-	VFMADD213PS  table53<>+0(SB), Y2, Y4
 	VMOVUPS      Y0, Y0
 	VFMADD231PS  Y4, Y3, Y0
-	VMOVUPS      table54<>+0(SB), Y3
+	VMOVUPS      table53<>+0(SB), Y3
+	VFMADD213PS  table54<>+0(SB), Y2, Y3
 	VFMADD213PS  table55<>+0(SB), Y2, Y3
 	VFMADD213PS  table56<>+0(SB), Y2, Y3
 	VFMADD213PS  table57<>+0(SB), Y2, Y3
-	VFMADD213PS  table58<>+0(SB), Y2, Y3
 	VFMADD213PS  table1<>+0(SB), Y2, Y3
 	VADDPS       table1<>+0(SB), Y1, Y1
 	VPSLLD       $0x1f, Y1, Y2
 	VBLENDVPS    Y2, Y3, Y0, Y0
 	VPSLLD       $0x1e, Y1, Y1
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VXORPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
@@ -639,34 +591,34 @@ skip44:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y1
-	VMOVUPS      table45<>+0(SB), Y2
-	VFMADD231PS  table44<>+0(SB), Y1, Y2
-	VSUBPS       table45<>+0(SB), Y2, Y3
-	VCMPPS       $0x16, table46<>+0(SB), Y1, Y4
+	VANDPS       table15<>+0(SB), Y1, Y1
+	VMOVUPS      table44<>+0(SB), Y2
+	VFMADD231PS  table43<>+0(SB), Y1, Y2
+	VSUBPS       table44<>+0(SB), Y2, Y3
+	VCMPPS       $0x16, table45<>+0(SB), Y1, Y4
 	VORPS        Y4, Y1, Y1
+	VFNMADD231PS table46<>+0(SB), Y3, Y1
 	VFNMADD231PS table47<>+0(SB), Y3, Y1
 	VFNMADD231PS table48<>+0(SB), Y3, Y1
-	VFNMADD231PS table49<>+0(SB), Y3, Y1
 	VMULPS       Y1, Y1, Y3
 	VMULPS       Y3, Y1, Y4
-	VMOVUPS      table50<>+0(SB), Y5
+	VMOVUPS      table49<>+0(SB), Y5
+	VFMADD213PS  table50<>+0(SB), Y3, Y5
 	VFMADD213PS  table51<>+0(SB), Y3, Y5
 	VFMADD213PS  table52<>+0(SB), Y3, Y5
-	VFMADD213PS  table53<>+0(SB), Y3, Y5
 	VMOVUPS      Y1, Y1
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      table54<>+0(SB), Y4
+	VMOVUPS      table53<>+0(SB), Y4
+	VFMADD213PS  table54<>+0(SB), Y3, Y4
 	VFMADD213PS  table55<>+0(SB), Y3, Y4
 	VFMADD213PS  table56<>+0(SB), Y3, Y4
 	VFMADD213PS  table57<>+0(SB), Y3, Y4
-	VFMADD213PS  table58<>+0(SB), Y3, Y4
 	VFMADD213PS  table1<>+0(SB), Y3, Y4
 	VADDPS       table1<>+0(SB), Y2, Y2
 	VPSLLD       $0x1f, Y2, Y3
 	VBLENDVPS    Y3, Y4, Y1, Y1
 	VPSLLD       $0x1e, Y2, Y2
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
@@ -682,34 +634,34 @@ skip39:
 
 loop49:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y1
-	VMOVUPS      table45<>+0(SB), Y2
-	VFMADD231PS  table44<>+0(SB), Y1, Y2
-	VSUBPS       table45<>+0(SB), Y2, Y3
-	VCMPPS       $0x16, table46<>+0(SB), Y1, Y4
+	VANDPS       table15<>+0(SB), Y0, Y1
+	VMOVUPS      table44<>+0(SB), Y2
+	VFMADD231PS  table43<>+0(SB), Y1, Y2
+	VSUBPS       table44<>+0(SB), Y2, Y3
+	VCMPPS       $0x16, table45<>+0(SB), Y1, Y4
 	VORPS        Y4, Y1, Y1
+	VFNMADD231PS table46<>+0(SB), Y3, Y1
 	VFNMADD231PS table47<>+0(SB), Y3, Y1
 	VFNMADD231PS table48<>+0(SB), Y3, Y1
-	VFNMADD231PS table49<>+0(SB), Y3, Y1
 	VMULPS       Y1, Y1, Y3
 	VMULPS       Y3, Y1, Y4
-	VMOVUPS      table50<>+0(SB), Y5
+	VMOVUPS      table49<>+0(SB), Y5
+	VFMADD213PS  table50<>+0(SB), Y3, Y5
 	VFMADD213PS  table51<>+0(SB), Y3, Y5
 	VFMADD213PS  table52<>+0(SB), Y3, Y5
-	VFMADD213PS  table53<>+0(SB), Y3, Y5
 	VMOVUPS      Y1, Y1
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      table54<>+0(SB), Y4
+	VMOVUPS      table53<>+0(SB), Y4
+	VFMADD213PS  table54<>+0(SB), Y3, Y4
 	VFMADD213PS  table55<>+0(SB), Y3, Y4
 	VFMADD213PS  table56<>+0(SB), Y3, Y4
 	VFMADD213PS  table57<>+0(SB), Y3, Y4
-	VFMADD213PS  table58<>+0(SB), Y3, Y4
 	VFMADD213PS  table1<>+0(SB), Y3, Y4
 	VPSLLD       $0x1f, Y2, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y3
 	VBLENDVPS    Y2, Y1, Y4, Y1
 	VDIVPS       Y1, Y3, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VXORPS       Y0, Y2, Y0
 	VXORPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
@@ -724,34 +676,34 @@ skip48:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VMOVUPS      table45<>+0(SB), Y3
-	VFMADD231PS  table44<>+0(SB), Y2, Y3
-	VSUBPS       table45<>+0(SB), Y3, Y4
-	VCMPPS       $0x16, table46<>+0(SB), Y2, Y5
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VMOVUPS      table44<>+0(SB), Y3
+	VFMADD231PS  table43<>+0(SB), Y2, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y4
+	VCMPPS       $0x16, table45<>+0(SB), Y2, Y5
 	VORPS        Y5, Y2, Y2
+	VFNMADD231PS table46<>+0(SB), Y4, Y2
 	VFNMADD231PS table47<>+0(SB), Y4, Y2
 	VFNMADD231PS table48<>+0(SB), Y4, Y2
-	VFNMADD231PS table49<>+0(SB), Y4, Y2
 	VMULPS       Y2, Y2, Y4
 	VMULPS       Y4, Y2, Y5
-	VMOVUPS      table50<>+0(SB), Y6
+	VMOVUPS      table49<>+0(SB), Y6
+	VFMADD213PS  table50<>+0(SB), Y4, Y6
 	VFMADD213PS  table51<>+0(SB), Y4, Y6
 	VFMADD213PS  table52<>+0(SB), Y4, Y6
-	VFMADD213PS  table53<>+0(SB), Y4, Y6
 	VMOVUPS      Y2, Y2
 	VFMADD231PS  Y6, Y5, Y2
-	VMOVUPS      table54<>+0(SB), Y5
+	VMOVUPS      table53<>+0(SB), Y5
+	VFMADD213PS  table54<>+0(SB), Y4, Y5
 	VFMADD213PS  table55<>+0(SB), Y4, Y5
 	VFMADD213PS  table56<>+0(SB), Y4, Y5
 	VFMADD213PS  table57<>+0(SB), Y4, Y5
-	VFMADD213PS  table58<>+0(SB), Y4, Y5
 	VFMADD213PS  table1<>+0(SB), Y4, Y5
 	VPSLLD       $0x1f, Y3, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y4
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VDIVPS       Y2, Y4, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VXORPS       Y1, Y3, Y1
 	VXORPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
@@ -771,8 +723,8 @@ loop52:
 	VADDPS      table1<>+0(SB), Y0, Y2
 	VMULPS      Y2, Y1, Y1
 	VSQRTPS     Y1, Y1
-	VANDPS      table3<>+0(SB), Y0, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y0, Y2
+	VANDPS      table15<>+0(SB), Y1, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -780,8 +732,9 @@ loop52:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -789,16 +742,15 @@ loop52:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y1, Y3, Y2, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -817,8 +769,8 @@ skip51:
 	VADDPS      table1<>+0(SB), Y1, Y3
 	VMULPS      Y3, Y2, Y2
 	VSQRTPS     Y2, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
-	VANDPS      table3<>+0(SB), Y2, Y4
+	VANDPS      table15<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y2, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -826,8 +778,9 @@ skip51:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -835,16 +788,15 @@ skip51:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y2, Y4, Y3, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -869,8 +821,8 @@ loop58:
 	VADDPS      table1<>+0(SB), Y0, Y2
 	VMULPS      Y2, Y1, Y1
 	VSQRTPS     Y1, Y1
-	VANDPS      table3<>+0(SB), Y1, Y2
-	VANDPS      table3<>+0(SB), Y0, Y3
+	VANDPS      table15<>+0(SB), Y1, Y2
+	VANDPS      table15<>+0(SB), Y0, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -878,8 +830,9 @@ loop58:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -887,16 +840,15 @@ loop58:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y0, Y3, Y2, Y0
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y0, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -915,8 +867,8 @@ skip57:
 	VADDPS      table1<>+0(SB), Y1, Y3
 	VMULPS      Y3, Y2, Y2
 	VSQRTPS     Y2, Y2
-	VANDPS      table3<>+0(SB), Y2, Y3
-	VANDPS      table3<>+0(SB), Y1, Y4
+	VANDPS      table15<>+0(SB), Y2, Y3
+	VANDPS      table15<>+0(SB), Y1, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -924,8 +876,9 @@ skip57:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -933,16 +886,15 @@ skip57:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y1, Y4, Y3, Y1
-	VANDPS      table5<>+0(SB), Y2, Y2
+	VANDPS      table3<>+0(SB), Y2, Y2
 	VORPS       Y2, Y1, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -958,9 +910,9 @@ skip56:
 
 loop62:
 	VMOVUPS     (CX)(BX*4), Y0
-	VANDPS      table3<>+0(SB), Y0, Y1
+	VANDPS      table15<>+0(SB), Y0, Y1
 	VMOVUPS     table1<>+0(SB), Y2
-	VANDPS      table3<>+0(SB), Y2, Y2
+	VANDPS      table15<>+0(SB), Y2, Y2
 	VCMPPS      $0x11, Y1, Y2, Y3
 	VBLENDVPS   Y3, Y2, Y1, Y4
 	VBLENDVPS   Y3, Y1, Y2, Y1
@@ -968,8 +920,9 @@ loop62:
 	VMULPS      Y1, Y1, Y2
 	VMULPS      Y2, Y1, Y4
 	VMOVUPS     table0<>+0(SB), Y5
-	VFMADD231PS table18<>+0(SB), Y2, Y5
-	VMOVUPS     table59<>+0(SB), Y2
+	VFMADD231PS table17<>+0(SB), Y2, Y5
+	VMOVUPS     table58<>+0(SB), Y2
+	VFMADD213PS table59<>+0(SB), Y5, Y2
 	VFMADD213PS table60<>+0(SB), Y5, Y2
 	VFMADD213PS table61<>+0(SB), Y5, Y2
 	VFMADD213PS table62<>+0(SB), Y5, Y2
@@ -977,17 +930,16 @@ loop62:
 	VFMADD213PS table64<>+0(SB), Y5, Y2
 	VFMADD213PS table65<>+0(SB), Y5, Y2
 	VFMADD213PS table66<>+0(SB), Y5, Y2
-	VFMADD213PS table67<>+0(SB), Y5, Y2
 	VMULPS      Y2, Y4, Y2
 	VFMADD231PS table1<>+0(SB), Y1, Y2
-	VMOVUPS     table47<>+0(SB), Y1
+	VMOVUPS     table46<>+0(SB), Y1
 	VSUBPS      Y2, Y1, Y1
 	VBLENDVPS   Y3, Y1, Y2, Y1
 	VMOVUPS     table1<>+0(SB), Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y1, Y3, Y3
 	VBLENDVPS   Y2, Y3, Y1, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -1001,9 +953,9 @@ skip61:
 	NEGQ        DX
 	VMOVUPS     32(SI)(DX*4), Y0
 	VMASKMOVPS  (CX)(BX*4), Y0, Y1
-	VANDPS      table3<>+0(SB), Y1, Y2
+	VANDPS      table15<>+0(SB), Y1, Y2
 	VMOVUPS     table1<>+0(SB), Y3
-	VANDPS      table3<>+0(SB), Y3, Y3
+	VANDPS      table15<>+0(SB), Y3, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -1011,8 +963,9 @@ skip61:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -1020,17 +973,16 @@ skip61:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
 	VMOVUPS     table1<>+0(SB), Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y2, Y4, Y4
 	VBLENDVPS   Y3, Y4, Y2, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -1044,45 +996,45 @@ skip60:
 
 loop65:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y1
-	VMULPS       table6<>+0(SB), Y1, Y2
-	VMOVUPS      table69<>+0(SB), Y3
+	VANDPS       table15<>+0(SB), Y0, Y1
+	VMULPS       table4<>+0(SB), Y1, Y2
+	VMOVUPS      table68<>+0(SB), Y3
 	VCMPPS       $0x11, Y1, Y3, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y3
-	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y3, Y4
-	VSUBPS       table9<>+0(SB), Y4, Y5
-	VFNMADD231PS table11<>+0(SB), Y5, Y3
-	VFNMADD231PS table12<>+0(SB), Y5, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y5
+	VFNMADD231PS table9<>+0(SB), Y5, Y3
+	VFNMADD231PS table10<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table13<>+0(SB), Y5
+	VMOVUPS      table11<>+0(SB), Y5
+	VFMADD213PS  table12<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
 	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table15<>+0(SB), Y3, Y5
-	VFMADD213PS  table16<>+0(SB), Y3, Y5
-	VFMADD213PS  table6<>+0(SB), Y3, Y5
+	VFMADD213PS  table4<>+0(SB), Y3, Y5
 	VMULPS       Y3, Y3, Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VSUBPS       table6<>+0(SB), Y4, Y5
+	VSUBPS       table4<>+0(SB), Y4, Y5
 	VFMADD231PS  Y3, Y4, Y5
 	VADDPS       Y5, Y5, Y3
-	VANDPS       table3<>+0(SB), Y3, Y3
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table15<>+0(SB), Y3, Y3
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VORPS        Y2, Y3, Y2
-	VMULPS       table6<>+0(SB), Y2, Y3
+	VMULPS       table4<>+0(SB), Y2, Y3
 	VMULPS       Y2, Y3, Y3
 	VADDPS       table1<>+0(SB), Y2, Y4
 	VDIVPS       Y4, Y2, Y4
 	VADDPS       Y4, Y2, Y2
-	VMULPS       table6<>+0(SB), Y2, Y2
-	VMOVUPS      table69<>+0(SB), Y4
+	VMULPS       table4<>+0(SB), Y2, Y2
+	VMOVUPS      table68<>+0(SB), Y4
 	VCMPPS       $0x11, Y1, Y4, Y1
 	VBLENDVPS    Y1, Y3, Y2, Y1
-	VANDPS       table3<>+0(SB), Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table15<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
@@ -1096,45 +1048,45 @@ skip64:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VMULPS       table6<>+0(SB), Y2, Y3
-	VMOVUPS      table69<>+0(SB), Y4
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VMULPS       table4<>+0(SB), Y2, Y3
+	VMOVUPS      table68<>+0(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y4
 	VBLENDVPS    Y4, Y3, Y2, Y3
-	VMOVUPS      table7<>+0(SB), Y4
+	VMOVUPS      table5<>+0(SB), Y4
 	VMINPS       Y3, Y4, Y4
-	VMOVUPS      table8<>+0(SB), Y5
+	VMOVUPS      table6<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table9<>+0(SB), Y5
-	VFMADD231PS  table10<>+0(SB), Y4, Y5
-	VSUBPS       table9<>+0(SB), Y5, Y6
-	VFNMADD231PS table11<>+0(SB), Y6, Y4
-	VFNMADD231PS table12<>+0(SB), Y6, Y4
+	VMOVUPS      table7<>+0(SB), Y5
+	VFMADD231PS  table8<>+0(SB), Y4, Y5
+	VSUBPS       table7<>+0(SB), Y5, Y6
+	VFNMADD231PS table9<>+0(SB), Y6, Y4
+	VFNMADD231PS table10<>+0(SB), Y6, Y4
 	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table13<>+0(SB), Y6
+	VMOVUPS      table11<>+0(SB), Y6
+	VFMADD213PS  table12<>+0(SB), Y4, Y6
+	VFMADD213PS  table13<>+0(SB), Y4, Y6
 	VFMADD213PS  table14<>+0(SB), Y4, Y6
-	VFMADD213PS  table15<>+0(SB), Y4, Y6
-	VFMADD213PS  table16<>+0(SB), Y4, Y6
-	VFMADD213PS  table6<>+0(SB), Y4, Y6
+	VFMADD213PS  table4<>+0(SB), Y4, Y6
 	VMULPS       Y4, Y4, Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VSUBPS       table6<>+0(SB), Y5, Y6
+	VSUBPS       table4<>+0(SB), Y5, Y6
 	VFMADD231PS  Y4, Y5, Y6
 	VADDPS       Y6, Y6, Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y3, Y3
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y3, Y3
 	VORPS        Y3, Y4, Y3
-	VMULPS       table6<>+0(SB), Y3, Y4
+	VMULPS       table4<>+0(SB), Y3, Y4
 	VMULPS       Y3, Y4, Y4
 	VADDPS       table1<>+0(SB), Y3, Y5
 	VDIVPS       Y5, Y3, Y5
 	VADDPS       Y5, Y3, Y3
-	VMULPS       table6<>+0(SB), Y3, Y3
-	VMOVUPS      table69<>+0(SB), Y5
+	VMULPS       table4<>+0(SB), Y3, Y3
+	VMOVUPS      table68<>+0(SB), Y5
 	VCMPPS       $0x11, Y2, Y5, Y2
 	VBLENDVPS    Y2, Y4, Y3, Y2
-	VANDPS       table3<>+0(SB), Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
@@ -1150,36 +1102,36 @@ skip55:
 
 loop69:
 	VMOVUPS      (CX)(BX*4), Y0
-	VANDPS       table3<>+0(SB), Y0, Y0
-	VMULPS       table6<>+0(SB), Y0, Y1
-	VMOVUPS      table69<>+0(SB), Y2
+	VANDPS       table15<>+0(SB), Y0, Y0
+	VMULPS       table4<>+0(SB), Y0, Y1
+	VMOVUPS      table68<>+0(SB), Y2
 	VCMPPS       $0x11, Y0, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table28<>+0(SB), Y2
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
 	VFMADD213PS  table30<>+0(SB), Y1, Y3
 	VFMADD213PS  table31<>+0(SB), Y1, Y3
-	VFMADD213PS  table32<>+0(SB), Y1, Y3
 	VFMADD213PS  table1<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
-	VMULPS       table6<>+0(SB), Y1, Y2
+	VMULPS       table4<>+0(SB), Y1, Y2
 	VMULPS       Y1, Y2, Y2
-	VMOVUPS      table6<>+0(SB), Y3
+	VMOVUPS      table4<>+0(SB), Y3
 	VDIVPS       Y1, Y3, Y3
 	VMOVUPS      Y3, Y3
-	VFMADD231PS  table6<>+0(SB), Y1, Y3
-	VMOVUPS      table69<>+0(SB), Y1
+	VFMADD231PS  table4<>+0(SB), Y1, Y3
+	VMOVUPS      table68<>+0(SB), Y1
 	VCMPPS       $0x11, Y0, Y1, Y0
 	VBLENDVPS    Y0, Y2, Y3, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
@@ -1194,36 +1146,36 @@ skip68:
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
-	VANDPS       table3<>+0(SB), Y1, Y1
-	VMULPS       table6<>+0(SB), Y1, Y2
-	VMOVUPS      table69<>+0(SB), Y3
+	VANDPS       table15<>+0(SB), Y1, Y1
+	VMULPS       table4<>+0(SB), Y1, Y2
+	VMOVUPS      table68<>+0(SB), Y3
 	VCMPPS       $0x11, Y1, Y3, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
-	VMULPS       table6<>+0(SB), Y2, Y3
+	VMULPS       table4<>+0(SB), Y2, Y3
 	VMULPS       Y2, Y3, Y3
-	VMOVUPS      table6<>+0(SB), Y4
+	VMOVUPS      table4<>+0(SB), Y4
 	VDIVPS       Y2, Y4, Y4
 	VMOVUPS      Y4, Y4
-	VFMADD231PS  table6<>+0(SB), Y2, Y4
-	VMOVUPS      table69<>+0(SB), Y2
+	VFMADD231PS  table4<>+0(SB), Y2, Y4
+	VMOVUPS      table68<>+0(SB), Y2
 	VCMPPS       $0x11, Y1, Y2, Y1
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
@@ -1240,7 +1192,7 @@ skip67:
 
 loop73:
 	VMOVUPS     (CX)(BX*4), Y0
-	VANDPS      table3<>+0(SB), Y0, Y1
+	VANDPS      table15<>+0(SB), Y0, Y1
 	VMULPS      Y0, Y0, Y2
 	VMOVUPS     table1<>+0(SB), Y3
 	VFMADD231PS Y0, Y0, Y3
@@ -1248,16 +1200,16 @@ loop73:
 	VADDPS      table1<>+0(SB), Y3, Y3
 	VDIVPS      Y3, Y2, Y2
 	VADDPS      Y2, Y1, Y2
-	VMOVUPS     table70<>+0(SB), Y3
+	VMOVUPS     table69<>+0(SB), Y3
 	VCMPPS      $0x11, Y1, Y3, Y3
 	VBLENDVPS   Y3, Y1, Y2, Y2
 	VADDPS      table1<>+0(SB), Y2, Y3
 	VCMPPS      $0x11, table71<>+0(SB), Y3, Y4
-	VMULPS      table4<>+0(SB), Y3, Y5
+	VMULPS      table70<>+0(SB), Y3, Y5
 	VBLENDVPS   Y4, Y5, Y3, Y5
 	VPADDD      table72<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table4<>+0(SB), Y6, Y6
+	VORPS       table70<>+0(SB), Y6, Y6
 	VSUBPS      table73<>+0(SB), Y6, Y6
 	VANDPS      table74<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
@@ -1271,9 +1223,9 @@ loop73:
 	VFMADD213PS table78<>+0(SB), Y6, Y7
 	VFMADD213PS table79<>+0(SB), Y6, Y7
 	VFMADD213PS table80<>+0(SB), Y6, Y7
-	VFMADD213PS table18<>+0(SB), Y6, Y7
+	VFMADD213PS table17<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table11<>+0(SB), Y4, Y5
+	VFMADD231PS table9<>+0(SB), Y4, Y5
 	VCMPPS      $0x11, table81<>+0(SB), Y3, Y4
 	VBLENDVPS   Y4, Y5, Y3, Y4
 	VCMPPS      $0x00, table82<>+0(SB), Y3, Y5
@@ -1288,12 +1240,12 @@ loop73:
 	VBLENDVPS   Y5, Y4, Y6, Y4
 	VCMPPS      $0x00, table1<>+0(SB), Y3, Y3
 	VBLENDVPS   Y3, Y2, Y4, Y2
-	VMOVUPS     table70<>+0(SB), Y3
+	VMOVUPS     table69<>+0(SB), Y3
 	VCMPPS      $0x11, Y1, Y3, Y1
-	VANDPS      table11<>+0(SB), Y1, Y1
+	VANDPS      table9<>+0(SB), Y1, Y1
 	VADDPS      Y1, Y2, Y1
-	VANDPS      table3<>+0(SB), Y1, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table15<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -1307,7 +1259,7 @@ skip72:
 	NEGQ        DX
 	VMOVUPS     32(SI)(DX*4), Y0
 	VMASKMOVPS  (CX)(BX*4), Y0, Y1
-	VANDPS      table3<>+0(SB), Y1, Y2
+	VANDPS      table15<>+0(SB), Y1, Y2
 	VMULPS      Y1, Y1, Y3
 	VMOVUPS     table1<>+0(SB), Y4
 	VFMADD231PS Y1, Y1, Y4
@@ -1315,16 +1267,16 @@ skip72:
 	VADDPS      table1<>+0(SB), Y4, Y4
 	VDIVPS      Y4, Y3, Y3
 	VADDPS      Y3, Y2, Y3
-	VMOVUPS     table70<>+0(SB), Y4
+	VMOVUPS     table69<>+0(SB), Y4
 	VCMPPS      $0x11, Y2, Y4, Y4
 	VBLENDVPS   Y4, Y2, Y3, Y3
 	VADDPS      table1<>+0(SB), Y3, Y4
 	VCMPPS      $0x11, table71<>+0(SB), Y4, Y5
-	VMULPS      table4<>+0(SB), Y4, Y6
+	VMULPS      table70<>+0(SB), Y4, Y6
 	VBLENDVPS   Y5, Y6, Y4, Y6
 	VPADDD      table72<>+0(SB), Y6, Y6
 	VPSRLD      $0x17, Y6, Y7
-	VORPS       table4<>+0(SB), Y7, Y7
+	VORPS       table70<>+0(SB), Y7, Y7
 	VSUBPS      table73<>+0(SB), Y7, Y7
 	VANDPS      table74<>+0(SB), Y5, Y5
 	VSUBPS      Y5, Y7, Y5
@@ -1338,9 +1290,9 @@ skip72:
 	VFMADD213PS table78<>+0(SB), Y7, Y8
 	VFMADD213PS table79<>+0(SB), Y7, Y8
 	VFMADD213PS table80<>+0(SB), Y7, Y8
-	VFMADD213PS table18<>+0(SB), Y7, Y8
+	VFMADD213PS table17<>+0(SB), Y7, Y8
 	VMULPS      Y8, Y6, Y6
-	VFMADD231PS table11<>+0(SB), Y5, Y6
+	VFMADD231PS table9<>+0(SB), Y5, Y6
 	VCMPPS      $0x11, table81<>+0(SB), Y4, Y5
 	VBLENDVPS   Y5, Y6, Y4, Y5
 	VCMPPS      $0x00, table82<>+0(SB), Y4, Y6
@@ -1355,12 +1307,12 @@ skip72:
 	VBLENDVPS   Y6, Y5, Y7, Y5
 	VCMPPS      $0x00, table1<>+0(SB), Y4, Y4
 	VBLENDVPS   Y4, Y3, Y5, Y3
-	VMOVUPS     table70<>+0(SB), Y4
+	VMOVUPS     table69<>+0(SB), Y4
 	VCMPPS      $0x11, Y2, Y4, Y2
-	VANDPS      table11<>+0(SB), Y2, Y2
+	VANDPS      table9<>+0(SB), Y2, Y2
 	VADDPS      Y2, Y3, Y2
-	VANDPS      table3<>+0(SB), Y2, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table15<>+0(SB), Y2, Y2
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -1375,21 +1327,21 @@ skip71:
 loop76:
 	VMOVUPS     (CX)(BX*4), Y0
 	VSUBPS      table1<>+0(SB), Y0, Y1
-	VANDPS      table3<>+0(SB), Y0, Y2
+	VANDPS      table15<>+0(SB), Y0, Y2
 	VADDPS      table1<>+0(SB), Y2, Y2
 	VMULPS      Y2, Y1, Y2
 	VSQRTPS     Y2, Y2
 	VADDPS      Y2, Y1, Y1
-	VMOVUPS     table70<>+0(SB), Y2
+	VMOVUPS     table69<>+0(SB), Y2
 	VCMPPS      $0x11, Y0, Y2, Y2
 	VBLENDVPS   Y2, Y0, Y1, Y1
 	VADDPS      table1<>+0(SB), Y1, Y2
 	VCMPPS      $0x11, table71<>+0(SB), Y2, Y3
-	VMULPS      table4<>+0(SB), Y2, Y4
+	VMULPS      table70<>+0(SB), Y2, Y4
 	VBLENDVPS   Y3, Y4, Y2, Y4
 	VPADDD      table72<>+0(SB), Y4, Y4
 	VPSRLD      $0x17, Y4, Y5
-	VORPS       table4<>+0(SB), Y5, Y5
+	VORPS       table70<>+0(SB), Y5, Y5
 	VSUBPS      table73<>+0(SB), Y5, Y5
 	VANDPS      table74<>+0(SB), Y3, Y3
 	VSUBPS      Y3, Y5, Y3
@@ -1403,9 +1355,9 @@ loop76:
 	VFMADD213PS table78<>+0(SB), Y5, Y6
 	VFMADD213PS table79<>+0(SB), Y5, Y6
 	VFMADD213PS table80<>+0(SB), Y5, Y6
-	VFMADD213PS table18<>+0(SB), Y5, Y6
+	VFMADD213PS table17<>+0(SB), Y5, Y6
 	VMULPS      Y6, Y4, Y4
-	VFMADD231PS table11<>+0(SB), Y3, Y4
+	VFMADD231PS table9<>+0(SB), Y3, Y4
 	VCMPPS      $0x11, table81<>+0(SB), Y2, Y3
 	VBLENDVPS   Y3, Y4, Y2, Y3
 	VCMPPS      $0x00, table82<>+0(SB), Y2, Y4
@@ -1420,9 +1372,9 @@ loop76:
 	VBLENDVPS   Y4, Y3, Y5, Y3
 	VCMPPS      $0x00, table1<>+0(SB), Y2, Y2
 	VBLENDVPS   Y2, Y1, Y3, Y1
-	VMOVUPS     table70<>+0(SB), Y2
+	VMOVUPS     table69<>+0(SB), Y2
 	VCMPPS      $0x11, Y0, Y2, Y0
-	VANDPS      table11<>+0(SB), Y0, Y0
+	VANDPS      table9<>+0(SB), Y0, Y0
 	VADDPS      Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -1437,21 +1389,21 @@ skip75:
 	VMOVUPS     32(SI)(DX*4), Y0
 	VMASKMOVPS  (CX)(BX*4), Y0, Y1
 	VSUBPS      table1<>+0(SB), Y1, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y1, Y3
 	VADDPS      table1<>+0(SB), Y3, Y3
 	VMULPS      Y3, Y2, Y3
 	VSQRTPS     Y3, Y3
 	VADDPS      Y3, Y2, Y2
-	VMOVUPS     table70<>+0(SB), Y3
+	VMOVUPS     table69<>+0(SB), Y3
 	VCMPPS      $0x11, Y1, Y3, Y3
 	VBLENDVPS   Y3, Y1, Y2, Y2
 	VADDPS      table1<>+0(SB), Y2, Y3
 	VCMPPS      $0x11, table71<>+0(SB), Y3, Y4
-	VMULPS      table4<>+0(SB), Y3, Y5
+	VMULPS      table70<>+0(SB), Y3, Y5
 	VBLENDVPS   Y4, Y5, Y3, Y5
 	VPADDD      table72<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table4<>+0(SB), Y6, Y6
+	VORPS       table70<>+0(SB), Y6, Y6
 	VSUBPS      table73<>+0(SB), Y6, Y6
 	VANDPS      table74<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
@@ -1465,9 +1417,9 @@ skip75:
 	VFMADD213PS table78<>+0(SB), Y6, Y7
 	VFMADD213PS table79<>+0(SB), Y6, Y7
 	VFMADD213PS table80<>+0(SB), Y6, Y7
-	VFMADD213PS table18<>+0(SB), Y6, Y7
+	VFMADD213PS table17<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table11<>+0(SB), Y4, Y5
+	VFMADD231PS table9<>+0(SB), Y4, Y5
 	VCMPPS      $0x11, table81<>+0(SB), Y3, Y4
 	VBLENDVPS   Y4, Y5, Y3, Y4
 	VCMPPS      $0x00, table82<>+0(SB), Y3, Y5
@@ -1482,9 +1434,9 @@ skip75:
 	VBLENDVPS   Y5, Y4, Y6, Y4
 	VCMPPS      $0x00, table1<>+0(SB), Y3, Y3
 	VBLENDVPS   Y3, Y2, Y4, Y2
-	VMOVUPS     table70<>+0(SB), Y3
+	VMOVUPS     table69<>+0(SB), Y3
 	VCMPPS      $0x11, Y1, Y3, Y1
-	VANDPS      table11<>+0(SB), Y1, Y1
+	VANDPS      table9<>+0(SB), Y1, Y1
 	VADDPS      Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -1502,18 +1454,18 @@ skip54:
 
 loop81:
 	VMOVUPS     (CX)(BX*4), Y0
-	VANDPS      table3<>+0(SB), Y0, Y1
+	VANDPS      table15<>+0(SB), Y0, Y1
 	VMOVUPS     table1<>+0(SB), Y2
 	VSUBPS      Y1, Y2, Y2
 	VDIVPS      Y2, Y1, Y1
-	VMULPS      table18<>+0(SB), Y1, Y1
+	VMULPS      table17<>+0(SB), Y1, Y1
 	VADDPS      table1<>+0(SB), Y1, Y2
 	VCMPPS      $0x11, table71<>+0(SB), Y2, Y3
-	VMULPS      table4<>+0(SB), Y2, Y4
+	VMULPS      table70<>+0(SB), Y2, Y4
 	VBLENDVPS   Y3, Y4, Y2, Y4
 	VPADDD      table72<>+0(SB), Y4, Y4
 	VPSRLD      $0x17, Y4, Y5
-	VORPS       table4<>+0(SB), Y5, Y5
+	VORPS       table70<>+0(SB), Y5, Y5
 	VSUBPS      table73<>+0(SB), Y5, Y5
 	VANDPS      table74<>+0(SB), Y3, Y3
 	VSUBPS      Y3, Y5, Y3
@@ -1527,9 +1479,9 @@ loop81:
 	VFMADD213PS table78<>+0(SB), Y5, Y6
 	VFMADD213PS table79<>+0(SB), Y5, Y6
 	VFMADD213PS table80<>+0(SB), Y5, Y6
-	VFMADD213PS table18<>+0(SB), Y5, Y6
+	VFMADD213PS table17<>+0(SB), Y5, Y6
 	VMULPS      Y6, Y4, Y4
-	VFMADD231PS table11<>+0(SB), Y3, Y4
+	VFMADD231PS table9<>+0(SB), Y3, Y4
 	VCMPPS      $0x11, table81<>+0(SB), Y2, Y3
 	VBLENDVPS   Y3, Y4, Y2, Y3
 	VCMPPS      $0x00, table82<>+0(SB), Y2, Y4
@@ -1544,9 +1496,9 @@ loop81:
 	VBLENDVPS   Y4, Y3, Y5, Y3
 	VCMPPS      $0x00, table1<>+0(SB), Y2, Y2
 	VBLENDVPS   Y2, Y1, Y3, Y1
-	VMULPS      table6<>+0(SB), Y1, Y1
-	VANDPS      table3<>+0(SB), Y1, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VMULPS      table4<>+0(SB), Y1, Y1
+	VANDPS      table15<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
@@ -1560,18 +1512,18 @@ skip80:
 	NEGQ        DX
 	VMOVUPS     32(SI)(DX*4), Y0
 	VMASKMOVPS  (CX)(BX*4), Y0, Y1
-	VANDPS      table3<>+0(SB), Y1, Y2
+	VANDPS      table15<>+0(SB), Y1, Y2
 	VMOVUPS     table1<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VDIVPS      Y3, Y2, Y2
-	VMULPS      table18<>+0(SB), Y2, Y2
+	VMULPS      table17<>+0(SB), Y2, Y2
 	VADDPS      table1<>+0(SB), Y2, Y3
 	VCMPPS      $0x11, table71<>+0(SB), Y3, Y4
-	VMULPS      table4<>+0(SB), Y3, Y5
+	VMULPS      table70<>+0(SB), Y3, Y5
 	VBLENDVPS   Y4, Y5, Y3, Y5
 	VPADDD      table72<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       table4<>+0(SB), Y6, Y6
+	VORPS       table70<>+0(SB), Y6, Y6
 	VSUBPS      table73<>+0(SB), Y6, Y6
 	VANDPS      table74<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
@@ -1585,9 +1537,9 @@ skip80:
 	VFMADD213PS table78<>+0(SB), Y6, Y7
 	VFMADD213PS table79<>+0(SB), Y6, Y7
 	VFMADD213PS table80<>+0(SB), Y6, Y7
-	VFMADD213PS table18<>+0(SB), Y6, Y7
+	VFMADD213PS table17<>+0(SB), Y6, Y7
 	VMULPS      Y7, Y5, Y5
-	VFMADD231PS table11<>+0(SB), Y4, Y5
+	VFMADD231PS table9<>+0(SB), Y4, Y5
 	VCMPPS      $0x11, table81<>+0(SB), Y3, Y4
 	VBLENDVPS   Y4, Y5, Y3, Y4
 	VCMPPS      $0x00, table82<>+0(SB), Y3, Y5
@@ -1602,9 +1554,9 @@ skip80:
 	VBLENDVPS   Y5, Y4, Y6, Y4
 	VCMPPS      $0x00, table1<>+0(SB), Y3, Y3
 	VBLENDVPS   Y3, Y2, Y4, Y2
-	VMULPS      table6<>+0(SB), Y2, Y2
-	VANDPS      table3<>+0(SB), Y2, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VMULPS      table4<>+0(SB), Y2, Y2
+	VANDPS      table15<>+0(SB), Y2, Y2
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*4)
 
@@ -1629,23 +1581,23 @@ loop85:
 	VMOVUPS      table84<>+0(SB), Y2
 	VFMADD231PS  table85<>+0(SB), Y1, Y2
 	VMULPS       Y2, Y0, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table28<>+0(SB), Y2
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
 	VFMADD213PS  table30<>+0(SB), Y1, Y3
 	VFMADD213PS  table31<>+0(SB), Y1, Y3
-	VFMADD213PS  table32<>+0(SB), Y1, Y3
 	VFMADD213PS  table1<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
 	VADDPS       table1<>+0(SB), Y1, Y1
 	VDIVPS       Y1, Y0, Y0
@@ -1665,23 +1617,23 @@ skip84:
 	VMOVUPS      table84<>+0(SB), Y3
 	VFMADD231PS  table85<>+0(SB), Y2, Y3
 	VMULPS       Y3, Y1, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       table1<>+0(SB), Y2, Y2
 	VDIVPS       Y2, Y1, Y1
@@ -1700,22 +1652,22 @@ loop88:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPS       Y0, Y1, Y2
-	VMOVUPS      table8<>+0(SB), Y3
+	VMOVUPS      table6<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table13<>+0(SB), Y4
+	VMOVUPS      table11<>+0(SB), Y4
+	VFMADD213PS  table12<>+0(SB), Y2, Y4
+	VFMADD213PS  table13<>+0(SB), Y2, Y4
 	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table15<>+0(SB), Y2, Y4
-	VFMADD213PS  table16<>+0(SB), Y2, Y4
-	VFMADD213PS  table6<>+0(SB), Y2, Y4
+	VFMADD213PS  table4<>+0(SB), Y2, Y4
 	VMULPS       Y2, Y2, Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VSUBPS       table6<>+0(SB), Y3, Y4
+	VSUBPS       table4<>+0(SB), Y3, Y4
 	VFMADD231PS  Y2, Y3, Y4
 	VADDPS       Y4, Y4, Y2
 	VMULPS       table86<>+0(SB), Y2, Y2
@@ -1736,22 +1688,22 @@ skip87:
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y3
-	VMOVUPS      table8<>+0(SB), Y4
+	VMOVUPS      table6<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y3, Y4
-	VSUBPS       table9<>+0(SB), Y4, Y5
-	VFNMADD231PS table11<>+0(SB), Y5, Y3
-	VFNMADD231PS table12<>+0(SB), Y5, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y5
+	VFNMADD231PS table9<>+0(SB), Y5, Y3
+	VFNMADD231PS table10<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table13<>+0(SB), Y5
+	VMOVUPS      table11<>+0(SB), Y5
+	VFMADD213PS  table12<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
 	VFMADD213PS  table14<>+0(SB), Y3, Y5
-	VFMADD213PS  table15<>+0(SB), Y3, Y5
-	VFMADD213PS  table16<>+0(SB), Y3, Y5
-	VFMADD213PS  table6<>+0(SB), Y3, Y5
+	VFMADD213PS  table4<>+0(SB), Y3, Y5
 	VMULPS       Y3, Y3, Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VSUBPS       table6<>+0(SB), Y4, Y5
+	VSUBPS       table4<>+0(SB), Y4, Y5
 	VFMADD231PS  Y3, Y4, Y5
 	VADDPS       Y5, Y5, Y3
 	VMULPS       table86<>+0(SB), Y3, Y3
@@ -1781,27 +1733,27 @@ loop93:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      table88<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table28<>+0(SB), Y2
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
 	VFMADD213PS  table30<>+0(SB), Y1, Y3
 	VFMADD213PS  table31<>+0(SB), Y1, Y3
-	VFMADD213PS  table32<>+0(SB), Y1, Y3
 	VFMADD213PS  table1<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
-	VADDPS       table18<>+0(SB), Y1, Y2
+	VADDPS       table17<>+0(SB), Y1, Y2
 	VMULPS       Y2, Y1, Y1
-	VADDPS       table18<>+0(SB), Y1, Y2
+	VADDPS       table17<>+0(SB), Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
@@ -1818,27 +1770,27 @@ skip92:
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMOVUPS      table88<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
-	VADDPS       table18<>+0(SB), Y2, Y3
+	VADDPS       table17<>+0(SB), Y2, Y3
 	VMULPS       Y3, Y2, Y2
-	VADDPS       table18<>+0(SB), Y2, Y3
+	VADDPS       table17<>+0(SB), Y2, Y3
 	VDIVPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
@@ -1850,7 +1802,7 @@ skip94:
 skip91:
 	VMOVUPS table89<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
-	VMOVUPS table17<>+0(SB), Y2
+	VMOVUPS table16<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000008, DX
 	JLT     skip95
@@ -1887,7 +1839,7 @@ skip90:
 	JGE     skip98
 	VMOVUPS table89<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
-	VMOVUPS table17<>+0(SB), Y2
+	VMOVUPS table16<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000008, DX
 	JLT     skip99
@@ -1935,25 +1887,25 @@ loop103:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPS       Y0, Y1, Y1
-	VANDPS       table3<>+0(SB), Y0, Y0
-	VXORPS       table5<>+0(SB), Y0, Y0
-	VMOVUPS      table28<>+0(SB), Y2
+	VANDPS       table15<>+0(SB), Y0, Y0
+	VXORPS       table3<>+0(SB), Y0, Y0
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y0, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y0
-	VFNMADD231PS table12<>+0(SB), Y3, Y0
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y0, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y0
+	VFNMADD231PS table10<>+0(SB), Y3, Y0
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y0, Y3
 	VFMADD213PS  table30<>+0(SB), Y0, Y3
 	VFMADD213PS  table31<>+0(SB), Y0, Y3
-	VFMADD213PS  table32<>+0(SB), Y0, Y3
 	VFMADD213PS  table1<>+0(SB), Y0, Y3
-	VFMADD213PS  table18<>+0(SB), Y0, Y3
-	VFMADD213PS  table18<>+0(SB), Y0, Y3
+	VFMADD213PS  table17<>+0(SB), Y0, Y3
+	VFMADD213PS  table17<>+0(SB), Y0, Y3
 	VMULPS       Y2, Y3, Y0
-	VADDPS       table18<>+0(SB), Y0, Y2
+	VADDPS       table17<>+0(SB), Y0, Y2
 	VDIVPS       Y2, Y0, Y0
 	VMULPS       Y0, Y0, Y2
 	VMOVUPS      table90<>+0(SB), Y3
@@ -1962,7 +1914,7 @@ loop103:
 	VFMADD213PS  table78<>+0(SB), Y2, Y3
 	VFMADD213PS  table79<>+0(SB), Y2, Y3
 	VFMADD213PS  table80<>+0(SB), Y2, Y3
-	VFMADD213PS  table18<>+0(SB), Y2, Y3
+	VFMADD213PS  table17<>+0(SB), Y2, Y3
 	VMULPS       Y3, Y0, Y0
 	VSUBPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
@@ -1979,25 +1931,25 @@ skip102:
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y2
-	VANDPS       table3<>+0(SB), Y1, Y1
-	VXORPS       table5<>+0(SB), Y1, Y1
-	VMOVUPS      table28<>+0(SB), Y3
+	VANDPS       table15<>+0(SB), Y1, Y1
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y1, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y1
-	VFNMADD231PS table12<>+0(SB), Y4, Y1
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y1, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y1
+	VFNMADD231PS table10<>+0(SB), Y4, Y1
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y1, Y4
 	VFMADD213PS  table30<>+0(SB), Y1, Y4
 	VFMADD213PS  table31<>+0(SB), Y1, Y4
-	VFMADD213PS  table32<>+0(SB), Y1, Y4
 	VFMADD213PS  table1<>+0(SB), Y1, Y4
-	VFMADD213PS  table18<>+0(SB), Y1, Y4
-	VFMADD213PS  table18<>+0(SB), Y1, Y4
+	VFMADD213PS  table17<>+0(SB), Y1, Y4
+	VFMADD213PS  table17<>+0(SB), Y1, Y4
 	VMULPS       Y3, Y4, Y1
-	VADDPS       table18<>+0(SB), Y1, Y3
+	VADDPS       table17<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y1, Y1
 	VMULPS       Y1, Y1, Y3
 	VMOVUPS      table90<>+0(SB), Y4
@@ -2006,7 +1958,7 @@ skip102:
 	VFMADD213PS  table78<>+0(SB), Y3, Y4
 	VFMADD213PS  table79<>+0(SB), Y3, Y4
 	VFMADD213PS  table80<>+0(SB), Y3, Y4
-	VFMADD213PS  table18<>+0(SB), Y3, Y4
+	VFMADD213PS  table17<>+0(SB), Y3, Y4
 	VMULPS       Y4, Y1, Y1
 	VSUBPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
@@ -2040,412 +1992,412 @@ DATA table2<>+48(SB)/8, $0x0000000000000000
 DATA table2<>+56(SB)/8, $0x0000000000000000
 GLOBL table2<>(SB), RODATA|NOPTR, $64
 
-DATA table3<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table3<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table3<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table3<>+24(SB)/8, $0x7fffffff7fffffff
+DATA table3<>+0(SB)/8, $0x8000000080000000
+DATA table3<>+8(SB)/8, $0x8000000080000000
+DATA table3<>+16(SB)/8, $0x8000000080000000
+DATA table3<>+24(SB)/8, $0x8000000080000000
 GLOBL table3<>(SB), RODATA|NOPTR, $32
 
-DATA table4<>+0(SB)/8, $0x4b0000004b000000
-DATA table4<>+8(SB)/8, $0x4b0000004b000000
-DATA table4<>+16(SB)/8, $0x4b0000004b000000
-DATA table4<>+24(SB)/8, $0x4b0000004b000000
+DATA table4<>+0(SB)/8, $0x3f0000003f000000
+DATA table4<>+8(SB)/8, $0x3f0000003f000000
+DATA table4<>+16(SB)/8, $0x3f0000003f000000
+DATA table4<>+24(SB)/8, $0x3f0000003f000000
 GLOBL table4<>(SB), RODATA|NOPTR, $32
 
-DATA table5<>+0(SB)/8, $0x8000000080000000
-DATA table5<>+8(SB)/8, $0x8000000080000000
-DATA table5<>+16(SB)/8, $0x8000000080000000
-DATA table5<>+24(SB)/8, $0x8000000080000000
+DATA table5<>+0(SB)/8, $0x42b2000042b20000
+DATA table5<>+8(SB)/8, $0x42b2000042b20000
+DATA table5<>+16(SB)/8, $0x42b2000042b20000
+DATA table5<>+24(SB)/8, $0x42b2000042b20000
 GLOBL table5<>(SB), RODATA|NOPTR, $32
 
-DATA table6<>+0(SB)/8, $0x3f0000003f000000
-DATA table6<>+8(SB)/8, $0x3f0000003f000000
-DATA table6<>+16(SB)/8, $0x3f0000003f000000
-DATA table6<>+24(SB)/8, $0x3f0000003f000000
+DATA table6<>+0(SB)/8, $0xc2200000c2200000
+DATA table6<>+8(SB)/8, $0xc2200000c2200000
+DATA table6<>+16(SB)/8, $0xc2200000c2200000
+DATA table6<>+24(SB)/8, $0xc2200000c2200000
 GLOBL table6<>(SB), RODATA|NOPTR, $32
 
-DATA table7<>+0(SB)/8, $0x42b2000042b20000
-DATA table7<>+8(SB)/8, $0x42b2000042b20000
-DATA table7<>+16(SB)/8, $0x42b2000042b20000
-DATA table7<>+24(SB)/8, $0x42b2000042b20000
+DATA table7<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table7<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table7<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table7<>+24(SB)/8, $0x4b40007e4b40007e
 GLOBL table7<>(SB), RODATA|NOPTR, $32
 
-DATA table8<>+0(SB)/8, $0xc2200000c2200000
-DATA table8<>+8(SB)/8, $0xc2200000c2200000
-DATA table8<>+16(SB)/8, $0xc2200000c2200000
-DATA table8<>+24(SB)/8, $0xc2200000c2200000
+DATA table8<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table8<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table8<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table8<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL table8<>(SB), RODATA|NOPTR, $32
 
-DATA table9<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table9<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table9<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table9<>+24(SB)/8, $0x4b40007e4b40007e
+DATA table9<>+0(SB)/8, $0x3f3172183f317218
+DATA table9<>+8(SB)/8, $0x3f3172183f317218
+DATA table9<>+16(SB)/8, $0x3f3172183f317218
+DATA table9<>+24(SB)/8, $0x3f3172183f317218
 GLOBL table9<>(SB), RODATA|NOPTR, $32
 
-DATA table10<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table10<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table10<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table10<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table10<>+0(SB)/8, $0xb102e308b102e308
+DATA table10<>+8(SB)/8, $0xb102e308b102e308
+DATA table10<>+16(SB)/8, $0xb102e308b102e308
+DATA table10<>+24(SB)/8, $0xb102e308b102e308
 GLOBL table10<>(SB), RODATA|NOPTR, $32
 
-DATA table11<>+0(SB)/8, $0x3f3172183f317218
-DATA table11<>+8(SB)/8, $0x3f3172183f317218
-DATA table11<>+16(SB)/8, $0x3f3172183f317218
-DATA table11<>+24(SB)/8, $0x3f3172183f317218
+DATA table11<>+0(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table11<>+8(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table11<>+16(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table11<>+24(SB)/8, $0x3ab6a18d3ab6a18d
 GLOBL table11<>(SB), RODATA|NOPTR, $32
 
-DATA table12<>+0(SB)/8, $0xb102e308b102e308
-DATA table12<>+8(SB)/8, $0xb102e308b102e308
-DATA table12<>+16(SB)/8, $0xb102e308b102e308
-DATA table12<>+24(SB)/8, $0xb102e308b102e308
+DATA table12<>+0(SB)/8, $0x3c0905b33c0905b3
+DATA table12<>+8(SB)/8, $0x3c0905b33c0905b3
+DATA table12<>+16(SB)/8, $0x3c0905b33c0905b3
+DATA table12<>+24(SB)/8, $0x3c0905b33c0905b3
 GLOBL table12<>(SB), RODATA|NOPTR, $32
 
-DATA table13<>+0(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table13<>+8(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table13<>+16(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table13<>+24(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table13<>+0(SB)/8, $0x3d2aaa753d2aaa75
+DATA table13<>+8(SB)/8, $0x3d2aaa753d2aaa75
+DATA table13<>+16(SB)/8, $0x3d2aaa753d2aaa75
+DATA table13<>+24(SB)/8, $0x3d2aaa753d2aaa75
 GLOBL table13<>(SB), RODATA|NOPTR, $32
 
-DATA table14<>+0(SB)/8, $0x3c0905b33c0905b3
-DATA table14<>+8(SB)/8, $0x3c0905b33c0905b3
-DATA table14<>+16(SB)/8, $0x3c0905b33c0905b3
-DATA table14<>+24(SB)/8, $0x3c0905b33c0905b3
+DATA table14<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table14<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table14<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table14<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
 GLOBL table14<>(SB), RODATA|NOPTR, $32
 
-DATA table15<>+0(SB)/8, $0x3d2aaa753d2aaa75
-DATA table15<>+8(SB)/8, $0x3d2aaa753d2aaa75
-DATA table15<>+16(SB)/8, $0x3d2aaa753d2aaa75
-DATA table15<>+24(SB)/8, $0x3d2aaa753d2aaa75
+DATA table15<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table15<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table15<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table15<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL table15<>(SB), RODATA|NOPTR, $32
 
-DATA table16<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table16<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table16<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table16<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table16<>+0(SB)/8, $0x40c0000040c00000
+DATA table16<>+8(SB)/8, $0x40c0000040c00000
+DATA table16<>+16(SB)/8, $0x40c0000040c00000
+DATA table16<>+24(SB)/8, $0x40c0000040c00000
 GLOBL table16<>(SB), RODATA|NOPTR, $32
 
-DATA table17<>+0(SB)/8, $0x40c0000040c00000
-DATA table17<>+8(SB)/8, $0x40c0000040c00000
-DATA table17<>+16(SB)/8, $0x40c0000040c00000
-DATA table17<>+24(SB)/8, $0x40c0000040c00000
+DATA table17<>+0(SB)/8, $0x4000000040000000
+DATA table17<>+8(SB)/8, $0x4000000040000000
+DATA table17<>+16(SB)/8, $0x4000000040000000
+DATA table17<>+24(SB)/8, $0x4000000040000000
 GLOBL table17<>(SB), RODATA|NOPTR, $32
 
-DATA table18<>+0(SB)/8, $0x4000000040000000
-DATA table18<>+8(SB)/8, $0x4000000040000000
-DATA table18<>+16(SB)/8, $0x4000000040000000
-DATA table18<>+24(SB)/8, $0x4000000040000000
+DATA table18<>+0(SB)/8, $0x362fbc78362fbc78
+DATA table18<>+8(SB)/8, $0x362fbc78362fbc78
+DATA table18<>+16(SB)/8, $0x362fbc78362fbc78
+DATA table18<>+24(SB)/8, $0x362fbc78362fbc78
 GLOBL table18<>(SB), RODATA|NOPTR, $32
 
-DATA table19<>+0(SB)/8, $0x362fbc78362fbc78
-DATA table19<>+8(SB)/8, $0x362fbc78362fbc78
-DATA table19<>+16(SB)/8, $0x362fbc78362fbc78
-DATA table19<>+24(SB)/8, $0x362fbc78362fbc78
+DATA table19<>+0(SB)/8, $0xb81f0b44b81f0b44
+DATA table19<>+8(SB)/8, $0xb81f0b44b81f0b44
+DATA table19<>+16(SB)/8, $0xb81f0b44b81f0b44
+DATA table19<>+24(SB)/8, $0xb81f0b44b81f0b44
 GLOBL table19<>(SB), RODATA|NOPTR, $32
 
-DATA table20<>+0(SB)/8, $0xb81f0b44b81f0b44
-DATA table20<>+8(SB)/8, $0xb81f0b44b81f0b44
-DATA table20<>+16(SB)/8, $0xb81f0b44b81f0b44
-DATA table20<>+24(SB)/8, $0xb81f0b44b81f0b44
+DATA table20<>+0(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table20<>+8(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table20<>+16(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table20<>+24(SB)/8, $0x39f7d5fc39f7d5fc
 GLOBL table20<>(SB), RODATA|NOPTR, $32
 
-DATA table21<>+0(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table21<>+8(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table21<>+16(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table21<>+24(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table21<>+0(SB)/8, $0xbba544bfbba544bf
+DATA table21<>+8(SB)/8, $0xbba544bfbba544bf
+DATA table21<>+16(SB)/8, $0xbba544bfbba544bf
+DATA table21<>+24(SB)/8, $0xbba544bfbba544bf
 GLOBL table21<>(SB), RODATA|NOPTR, $32
 
-DATA table22<>+0(SB)/8, $0xbba544bfbba544bf
-DATA table22<>+8(SB)/8, $0xbba544bfbba544bf
-DATA table22<>+16(SB)/8, $0xbba544bfbba544bf
-DATA table22<>+24(SB)/8, $0xbba544bfbba544bf
+DATA table22<>+0(SB)/8, $0x3d374a643d374a64
+DATA table22<>+8(SB)/8, $0x3d374a643d374a64
+DATA table22<>+16(SB)/8, $0x3d374a643d374a64
+DATA table22<>+24(SB)/8, $0x3d374a643d374a64
 GLOBL table22<>(SB), RODATA|NOPTR, $32
 
-DATA table23<>+0(SB)/8, $0x3d374a643d374a64
-DATA table23<>+8(SB)/8, $0x3d374a643d374a64
-DATA table23<>+16(SB)/8, $0x3d374a643d374a64
-DATA table23<>+24(SB)/8, $0x3d374a643d374a64
+DATA table23<>+0(SB)/8, $0xbea6d1febea6d1fe
+DATA table23<>+8(SB)/8, $0xbea6d1febea6d1fe
+DATA table23<>+16(SB)/8, $0xbea6d1febea6d1fe
+DATA table23<>+24(SB)/8, $0xbea6d1febea6d1fe
 GLOBL table23<>(SB), RODATA|NOPTR, $32
 
-DATA table24<>+0(SB)/8, $0xbea6d1febea6d1fe
-DATA table24<>+8(SB)/8, $0xbea6d1febea6d1fe
-DATA table24<>+16(SB)/8, $0xbea6d1febea6d1fe
-DATA table24<>+24(SB)/8, $0xbea6d1febea6d1fe
+DATA table24<>+0(SB)/8, $0x3f906ebb3f906ebb
+DATA table24<>+8(SB)/8, $0x3f906ebb3f906ebb
+DATA table24<>+16(SB)/8, $0x3f906ebb3f906ebb
+DATA table24<>+24(SB)/8, $0x3f906ebb3f906ebb
 GLOBL table24<>(SB), RODATA|NOPTR, $32
 
-DATA table25<>+0(SB)/8, $0x3f906ebb3f906ebb
-DATA table25<>+8(SB)/8, $0x3f906ebb3f906ebb
-DATA table25<>+16(SB)/8, $0x3f906ebb3f906ebb
-DATA table25<>+24(SB)/8, $0x3f906ebb3f906ebb
+DATA table25<>+0(SB)/8, $0xbfb504f3bfb504f3
+DATA table25<>+8(SB)/8, $0xbfb504f3bfb504f3
+DATA table25<>+16(SB)/8, $0xbfb504f3bfb504f3
+DATA table25<>+24(SB)/8, $0xbfb504f3bfb504f3
 GLOBL table25<>(SB), RODATA|NOPTR, $32
 
-DATA table26<>+0(SB)/8, $0xbfb504f3bfb504f3
-DATA table26<>+8(SB)/8, $0xbfb504f3bfb504f3
-DATA table26<>+16(SB)/8, $0xbfb504f3bfb504f3
-DATA table26<>+24(SB)/8, $0xbfb504f3bfb504f3
+DATA table26<>+0(SB)/8, $0x4080000040800000
+DATA table26<>+8(SB)/8, $0x4080000040800000
+DATA table26<>+16(SB)/8, $0x4080000040800000
+DATA table26<>+24(SB)/8, $0x4080000040800000
 GLOBL table26<>(SB), RODATA|NOPTR, $32
 
-DATA table27<>+0(SB)/8, $0x4080000040800000
-DATA table27<>+8(SB)/8, $0x4080000040800000
-DATA table27<>+16(SB)/8, $0x4080000040800000
-DATA table27<>+24(SB)/8, $0x4080000040800000
+DATA table27<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table27<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table27<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table27<>+24(SB)/8, $0xc2ae999ac2ae999a
 GLOBL table27<>(SB), RODATA|NOPTR, $32
 
-DATA table28<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table28<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table28<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table28<>+24(SB)/8, $0xc2ae999ac2ae999a
+DATA table28<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table28<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table28<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table28<>+24(SB)/8, $0x3b36a18d3b36a18d
 GLOBL table28<>(SB), RODATA|NOPTR, $32
 
-DATA table29<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table29<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table29<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table29<>+24(SB)/8, $0x3b36a18d3b36a18d
+DATA table29<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table29<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table29<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table29<>+24(SB)/8, $0x3c8905b33c8905b3
 GLOBL table29<>(SB), RODATA|NOPTR, $32
 
-DATA table30<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table30<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table30<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table30<>+24(SB)/8, $0x3c8905b33c8905b3
+DATA table30<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table30<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table30<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table30<>+24(SB)/8, $0x3daaaa753daaaa75
 GLOBL table30<>(SB), RODATA|NOPTR, $32
 
-DATA table31<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table31<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table31<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table31<>+24(SB)/8, $0x3daaaa753daaaa75
+DATA table31<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table31<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table31<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table31<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
 GLOBL table31<>(SB), RODATA|NOPTR, $32
 
-DATA table32<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table32<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table32<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table32<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table32<>+0(SB)/8, $0x4127627641276276
+DATA table32<>+8(SB)/8, $0x4127627641276276
+DATA table32<>+16(SB)/8, $0x4127627641276276
+DATA table32<>+24(SB)/8, $0x4127627641276276
 GLOBL table32<>(SB), RODATA|NOPTR, $32
 
-DATA table33<>+0(SB)/8, $0x4127627641276276
-DATA table33<>+8(SB)/8, $0x4127627641276276
-DATA table33<>+16(SB)/8, $0x4127627641276276
-DATA table33<>+24(SB)/8, $0x4127627641276276
+DATA table33<>+0(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table33<>+8(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table33<>+16(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table33<>+24(SB)/8, $0xbfcec4ecbfcec4ec
 GLOBL table33<>(SB), RODATA|NOPTR, $32
 
-DATA table34<>+0(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table34<>+8(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table34<>+16(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table34<>+24(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table34<>+0(SB)/8, $0x38646edb38646edb
+DATA table34<>+8(SB)/8, $0x38646edb38646edb
+DATA table34<>+16(SB)/8, $0x38646edb38646edb
+DATA table34<>+24(SB)/8, $0x38646edb38646edb
 GLOBL table34<>(SB), RODATA|NOPTR, $32
 
-DATA table35<>+0(SB)/8, $0x38646edb38646edb
-DATA table35<>+8(SB)/8, $0x38646edb38646edb
-DATA table35<>+16(SB)/8, $0x38646edb38646edb
-DATA table35<>+24(SB)/8, $0x38646edb38646edb
+DATA table35<>+0(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table35<>+8(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table35<>+16(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table35<>+24(SB)/8, $0xb8ff4de6b8ff4de6
 GLOBL table35<>(SB), RODATA|NOPTR, $32
 
-DATA table36<>+0(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table36<>+8(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table36<>+16(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table36<>+24(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table36<>+0(SB)/8, $0xba94fa4fba94fa4f
+DATA table36<>+8(SB)/8, $0xba94fa4fba94fa4f
+DATA table36<>+16(SB)/8, $0xba94fa4fba94fa4f
+DATA table36<>+24(SB)/8, $0xba94fa4fba94fa4f
 GLOBL table36<>(SB), RODATA|NOPTR, $32
 
-DATA table37<>+0(SB)/8, $0xba94fa4fba94fa4f
-DATA table37<>+8(SB)/8, $0xba94fa4fba94fa4f
-DATA table37<>+16(SB)/8, $0xba94fa4fba94fa4f
-DATA table37<>+24(SB)/8, $0xba94fa4fba94fa4f
+DATA table37<>+0(SB)/8, $0x39684e5339684e53
+DATA table37<>+8(SB)/8, $0x39684e5339684e53
+DATA table37<>+16(SB)/8, $0x39684e5339684e53
+DATA table37<>+24(SB)/8, $0x39684e5339684e53
 GLOBL table37<>(SB), RODATA|NOPTR, $32
 
-DATA table38<>+0(SB)/8, $0x39684e5339684e53
-DATA table38<>+8(SB)/8, $0x39684e5339684e53
-DATA table38<>+16(SB)/8, $0x39684e5339684e53
-DATA table38<>+24(SB)/8, $0x39684e5339684e53
+DATA table38<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table38<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table38<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table38<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
 GLOBL table38<>(SB), RODATA|NOPTR, $32
 
-DATA table39<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table39<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table39<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table39<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table39<>+0(SB)/8, $0x3de1bb343de1bb34
+DATA table39<>+8(SB)/8, $0x3de1bb343de1bb34
+DATA table39<>+16(SB)/8, $0x3de1bb343de1bb34
+DATA table39<>+24(SB)/8, $0x3de1bb343de1bb34
 GLOBL table39<>(SB), RODATA|NOPTR, $32
 
-DATA table40<>+0(SB)/8, $0x3de1bb343de1bb34
-DATA table40<>+8(SB)/8, $0x3de1bb343de1bb34
-DATA table40<>+16(SB)/8, $0x3de1bb343de1bb34
-DATA table40<>+24(SB)/8, $0x3de1bb343de1bb34
+DATA table40<>+0(SB)/8, $0x3ea193c13ea193c1
+DATA table40<>+8(SB)/8, $0x3ea193c13ea193c1
+DATA table40<>+16(SB)/8, $0x3ea193c13ea193c1
+DATA table40<>+24(SB)/8, $0x3ea193c13ea193c1
 GLOBL table40<>(SB), RODATA|NOPTR, $32
 
-DATA table41<>+0(SB)/8, $0x3ea193c13ea193c1
-DATA table41<>+8(SB)/8, $0x3ea193c13ea193c1
-DATA table41<>+16(SB)/8, $0x3ea193c13ea193c1
-DATA table41<>+24(SB)/8, $0x3ea193c13ea193c1
+DATA table41<>+0(SB)/8, $0x3f215e9b3f215e9b
+DATA table41<>+8(SB)/8, $0x3f215e9b3f215e9b
+DATA table41<>+16(SB)/8, $0x3f215e9b3f215e9b
+DATA table41<>+24(SB)/8, $0x3f215e9b3f215e9b
 GLOBL table41<>(SB), RODATA|NOPTR, $32
 
-DATA table42<>+0(SB)/8, $0x3f215e9b3f215e9b
-DATA table42<>+8(SB)/8, $0x3f215e9b3f215e9b
-DATA table42<>+16(SB)/8, $0x3f215e9b3f215e9b
-DATA table42<>+24(SB)/8, $0x3f215e9b3f215e9b
+DATA table42<>+0(SB)/8, $0x3f6c209b3f6c209b
+DATA table42<>+8(SB)/8, $0x3f6c209b3f6c209b
+DATA table42<>+16(SB)/8, $0x3f6c209b3f6c209b
+DATA table42<>+24(SB)/8, $0x3f6c209b3f6c209b
 GLOBL table42<>(SB), RODATA|NOPTR, $32
 
-DATA table43<>+0(SB)/8, $0x3f6c209b3f6c209b
-DATA table43<>+8(SB)/8, $0x3f6c209b3f6c209b
-DATA table43<>+16(SB)/8, $0x3f6c209b3f6c209b
-DATA table43<>+24(SB)/8, $0x3f6c209b3f6c209b
+DATA table43<>+0(SB)/8, $0x3f22f9833f22f983
+DATA table43<>+8(SB)/8, $0x3f22f9833f22f983
+DATA table43<>+16(SB)/8, $0x3f22f9833f22f983
+DATA table43<>+24(SB)/8, $0x3f22f9833f22f983
 GLOBL table43<>(SB), RODATA|NOPTR, $32
 
-DATA table44<>+0(SB)/8, $0x3f22f9833f22f983
-DATA table44<>+8(SB)/8, $0x3f22f9833f22f983
-DATA table44<>+16(SB)/8, $0x3f22f9833f22f983
-DATA table44<>+24(SB)/8, $0x3f22f9833f22f983
+DATA table44<>+0(SB)/8, $0x4b4000004b400000
+DATA table44<>+8(SB)/8, $0x4b4000004b400000
+DATA table44<>+16(SB)/8, $0x4b4000004b400000
+DATA table44<>+24(SB)/8, $0x4b4000004b400000
 GLOBL table44<>(SB), RODATA|NOPTR, $32
 
-DATA table45<>+0(SB)/8, $0x4b4000004b400000
-DATA table45<>+8(SB)/8, $0x4b4000004b400000
-DATA table45<>+16(SB)/8, $0x4b4000004b400000
-DATA table45<>+24(SB)/8, $0x4b4000004b400000
+DATA table45<>+0(SB)/8, $0x4800000048000000
+DATA table45<>+8(SB)/8, $0x4800000048000000
+DATA table45<>+16(SB)/8, $0x4800000048000000
+DATA table45<>+24(SB)/8, $0x4800000048000000
 GLOBL table45<>(SB), RODATA|NOPTR, $32
 
-DATA table46<>+0(SB)/8, $0x4800000048000000
-DATA table46<>+8(SB)/8, $0x4800000048000000
-DATA table46<>+16(SB)/8, $0x4800000048000000
-DATA table46<>+24(SB)/8, $0x4800000048000000
+DATA table46<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table46<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table46<>+16(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table46<>+24(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL table46<>(SB), RODATA|NOPTR, $32
 
-DATA table47<>+0(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table47<>+8(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table47<>+16(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table47<>+24(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table47<>+0(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table47<>+8(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table47<>+16(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table47<>+24(SB)/8, $0xb33bbd2eb33bbd2e
 GLOBL table47<>(SB), RODATA|NOPTR, $32
 
-DATA table48<>+0(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table48<>+8(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table48<>+16(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table48<>+24(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table48<>+0(SB)/8, $0xa6f72ceda6f72ced
+DATA table48<>+8(SB)/8, $0xa6f72ceda6f72ced
+DATA table48<>+16(SB)/8, $0xa6f72ceda6f72ced
+DATA table48<>+24(SB)/8, $0xa6f72ceda6f72ced
 GLOBL table48<>(SB), RODATA|NOPTR, $32
 
-DATA table49<>+0(SB)/8, $0xa6f72ceda6f72ced
-DATA table49<>+8(SB)/8, $0xa6f72ceda6f72ced
-DATA table49<>+16(SB)/8, $0xa6f72ceda6f72ced
-DATA table49<>+24(SB)/8, $0xa6f72ceda6f72ced
+DATA table49<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA table49<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA table49<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA table49<>+24(SB)/8, $0x3638ef1d3638ef1d
 GLOBL table49<>(SB), RODATA|NOPTR, $32
 
-DATA table50<>+0(SB)/8, $0x3638ef1d3638ef1d
-DATA table50<>+8(SB)/8, $0x3638ef1d3638ef1d
-DATA table50<>+16(SB)/8, $0x3638ef1d3638ef1d
-DATA table50<>+24(SB)/8, $0x3638ef1d3638ef1d
+DATA table50<>+0(SB)/8, $0xb9500d01b9500d01
+DATA table50<>+8(SB)/8, $0xb9500d01b9500d01
+DATA table50<>+16(SB)/8, $0xb9500d01b9500d01
+DATA table50<>+24(SB)/8, $0xb9500d01b9500d01
 GLOBL table50<>(SB), RODATA|NOPTR, $32
 
-DATA table51<>+0(SB)/8, $0xb9500d01b9500d01
-DATA table51<>+8(SB)/8, $0xb9500d01b9500d01
-DATA table51<>+16(SB)/8, $0xb9500d01b9500d01
-DATA table51<>+24(SB)/8, $0xb9500d01b9500d01
+DATA table51<>+0(SB)/8, $0x3c0888893c088889
+DATA table51<>+8(SB)/8, $0x3c0888893c088889
+DATA table51<>+16(SB)/8, $0x3c0888893c088889
+DATA table51<>+24(SB)/8, $0x3c0888893c088889
 GLOBL table51<>(SB), RODATA|NOPTR, $32
 
-DATA table52<>+0(SB)/8, $0x3c0888893c088889
-DATA table52<>+8(SB)/8, $0x3c0888893c088889
-DATA table52<>+16(SB)/8, $0x3c0888893c088889
-DATA table52<>+24(SB)/8, $0x3c0888893c088889
+DATA table52<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table52<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table52<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table52<>+24(SB)/8, $0xbe2aaaabbe2aaaab
 GLOBL table52<>(SB), RODATA|NOPTR, $32
 
-DATA table53<>+0(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table53<>+8(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table53<>+16(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table53<>+24(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table53<>+0(SB)/8, $0xb493f27eb493f27e
+DATA table53<>+8(SB)/8, $0xb493f27eb493f27e
+DATA table53<>+16(SB)/8, $0xb493f27eb493f27e
+DATA table53<>+24(SB)/8, $0xb493f27eb493f27e
 GLOBL table53<>(SB), RODATA|NOPTR, $32
 
-DATA table54<>+0(SB)/8, $0xb493f27eb493f27e
-DATA table54<>+8(SB)/8, $0xb493f27eb493f27e
-DATA table54<>+16(SB)/8, $0xb493f27eb493f27e
-DATA table54<>+24(SB)/8, $0xb493f27eb493f27e
+DATA table54<>+0(SB)/8, $0x37d00d0137d00d01
+DATA table54<>+8(SB)/8, $0x37d00d0137d00d01
+DATA table54<>+16(SB)/8, $0x37d00d0137d00d01
+DATA table54<>+24(SB)/8, $0x37d00d0137d00d01
 GLOBL table54<>(SB), RODATA|NOPTR, $32
 
-DATA table55<>+0(SB)/8, $0x37d00d0137d00d01
-DATA table55<>+8(SB)/8, $0x37d00d0137d00d01
-DATA table55<>+16(SB)/8, $0x37d00d0137d00d01
-DATA table55<>+24(SB)/8, $0x37d00d0137d00d01
+DATA table55<>+0(SB)/8, $0xbab60b61bab60b61
+DATA table55<>+8(SB)/8, $0xbab60b61bab60b61
+DATA table55<>+16(SB)/8, $0xbab60b61bab60b61
+DATA table55<>+24(SB)/8, $0xbab60b61bab60b61
 GLOBL table55<>(SB), RODATA|NOPTR, $32
 
-DATA table56<>+0(SB)/8, $0xbab60b61bab60b61
-DATA table56<>+8(SB)/8, $0xbab60b61bab60b61
-DATA table56<>+16(SB)/8, $0xbab60b61bab60b61
-DATA table56<>+24(SB)/8, $0xbab60b61bab60b61
+DATA table56<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table56<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table56<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table56<>+24(SB)/8, $0x3d2aaaab3d2aaaab
 GLOBL table56<>(SB), RODATA|NOPTR, $32
 
-DATA table57<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table57<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table57<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table57<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table57<>+0(SB)/8, $0xbf000000bf000000
+DATA table57<>+8(SB)/8, $0xbf000000bf000000
+DATA table57<>+16(SB)/8, $0xbf000000bf000000
+DATA table57<>+24(SB)/8, $0xbf000000bf000000
 GLOBL table57<>(SB), RODATA|NOPTR, $32
 
-DATA table58<>+0(SB)/8, $0xbf000000bf000000
-DATA table58<>+8(SB)/8, $0xbf000000bf000000
-DATA table58<>+16(SB)/8, $0xbf000000bf000000
-DATA table58<>+24(SB)/8, $0xbf000000bf000000
+DATA table58<>+0(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table58<>+8(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table58<>+16(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table58<>+24(SB)/8, $0xb71c6f2bb71c6f2b
 GLOBL table58<>(SB), RODATA|NOPTR, $32
 
-DATA table59<>+0(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table59<>+8(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table59<>+16(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table59<>+24(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table59<>+0(SB)/8, $0x3801c10f3801c10f
+DATA table59<>+8(SB)/8, $0x3801c10f3801c10f
+DATA table59<>+16(SB)/8, $0x3801c10f3801c10f
+DATA table59<>+24(SB)/8, $0x3801c10f3801c10f
 GLOBL table59<>(SB), RODATA|NOPTR, $32
 
-DATA table60<>+0(SB)/8, $0x3801c10f3801c10f
-DATA table60<>+8(SB)/8, $0x3801c10f3801c10f
-DATA table60<>+16(SB)/8, $0x3801c10f3801c10f
-DATA table60<>+24(SB)/8, $0x3801c10f3801c10f
+DATA table60<>+0(SB)/8, $0xb8adc779b8adc779
+DATA table60<>+8(SB)/8, $0xb8adc779b8adc779
+DATA table60<>+16(SB)/8, $0xb8adc779b8adc779
+DATA table60<>+24(SB)/8, $0xb8adc779b8adc779
 GLOBL table60<>(SB), RODATA|NOPTR, $32
 
-DATA table61<>+0(SB)/8, $0xb8adc779b8adc779
-DATA table61<>+8(SB)/8, $0xb8adc779b8adc779
-DATA table61<>+16(SB)/8, $0xb8adc779b8adc779
-DATA table61<>+24(SB)/8, $0xb8adc779b8adc779
+DATA table61<>+0(SB)/8, $0x3994fe913994fe91
+DATA table61<>+8(SB)/8, $0x3994fe913994fe91
+DATA table61<>+16(SB)/8, $0x3994fe913994fe91
+DATA table61<>+24(SB)/8, $0x3994fe913994fe91
 GLOBL table61<>(SB), RODATA|NOPTR, $32
 
-DATA table62<>+0(SB)/8, $0x3994fe913994fe91
-DATA table62<>+8(SB)/8, $0x3994fe913994fe91
-DATA table62<>+16(SB)/8, $0x3994fe913994fe91
-DATA table62<>+24(SB)/8, $0x3994fe913994fe91
+DATA table62<>+0(SB)/8, $0xba848ac5ba848ac5
+DATA table62<>+8(SB)/8, $0xba848ac5ba848ac5
+DATA table62<>+16(SB)/8, $0xba848ac5ba848ac5
+DATA table62<>+24(SB)/8, $0xba848ac5ba848ac5
 GLOBL table62<>(SB), RODATA|NOPTR, $32
 
-DATA table63<>+0(SB)/8, $0xba848ac5ba848ac5
-DATA table63<>+8(SB)/8, $0xba848ac5ba848ac5
-DATA table63<>+16(SB)/8, $0xba848ac5ba848ac5
-DATA table63<>+24(SB)/8, $0xba848ac5ba848ac5
+DATA table63<>+0(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table63<>+8(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table63<>+16(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table63<>+24(SB)/8, $0x3b6ec47c3b6ec47c
 GLOBL table63<>(SB), RODATA|NOPTR, $32
 
-DATA table64<>+0(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table64<>+8(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table64<>+16(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table64<>+24(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table64<>+0(SB)/8, $0xbc608566bc608566
+DATA table64<>+8(SB)/8, $0xbc608566bc608566
+DATA table64<>+16(SB)/8, $0xbc608566bc608566
+DATA table64<>+24(SB)/8, $0xbc608566bc608566
 GLOBL table64<>(SB), RODATA|NOPTR, $32
 
-DATA table65<>+0(SB)/8, $0xbc608566bc608566
-DATA table65<>+8(SB)/8, $0xbc608566bc608566
-DATA table65<>+16(SB)/8, $0xbc608566bc608566
-DATA table65<>+24(SB)/8, $0xbc608566bc608566
+DATA table65<>+0(SB)/8, $0x3d62f2c73d62f2c7
+DATA table65<>+8(SB)/8, $0x3d62f2c73d62f2c7
+DATA table65<>+16(SB)/8, $0x3d62f2c73d62f2c7
+DATA table65<>+24(SB)/8, $0x3d62f2c73d62f2c7
 GLOBL table65<>(SB), RODATA|NOPTR, $32
 
-DATA table66<>+0(SB)/8, $0x3d62f2c73d62f2c7
-DATA table66<>+8(SB)/8, $0x3d62f2c73d62f2c7
-DATA table66<>+16(SB)/8, $0x3d62f2c73d62f2c7
-DATA table66<>+24(SB)/8, $0x3d62f2c73d62f2c7
+DATA table66<>+0(SB)/8, $0xbe84b0afbe84b0af
+DATA table66<>+8(SB)/8, $0xbe84b0afbe84b0af
+DATA table66<>+16(SB)/8, $0xbe84b0afbe84b0af
+DATA table66<>+24(SB)/8, $0xbe84b0afbe84b0af
 GLOBL table66<>(SB), RODATA|NOPTR, $32
 
-DATA table67<>+0(SB)/8, $0xbe84b0afbe84b0af
-DATA table67<>+8(SB)/8, $0xbe84b0afbe84b0af
-DATA table67<>+16(SB)/8, $0xbe84b0afbe84b0af
-DATA table67<>+24(SB)/8, $0xbe84b0afbe84b0af
+DATA table67<>+0(SB)/8, $0x40490fdb40490fdb
+DATA table67<>+8(SB)/8, $0x40490fdb40490fdb
+DATA table67<>+16(SB)/8, $0x40490fdb40490fdb
+DATA table67<>+24(SB)/8, $0x40490fdb40490fdb
 GLOBL table67<>(SB), RODATA|NOPTR, $32
 
-DATA table68<>+0(SB)/8, $0x40490fdb40490fdb
-DATA table68<>+8(SB)/8, $0x40490fdb40490fdb
-DATA table68<>+16(SB)/8, $0x40490fdb40490fdb
-DATA table68<>+24(SB)/8, $0x40490fdb40490fdb
+DATA table68<>+0(SB)/8, $0x42a0000042a00000
+DATA table68<>+8(SB)/8, $0x42a0000042a00000
+DATA table68<>+16(SB)/8, $0x42a0000042a00000
+DATA table68<>+24(SB)/8, $0x42a0000042a00000
 GLOBL table68<>(SB), RODATA|NOPTR, $32
 
-DATA table69<>+0(SB)/8, $0x42a0000042a00000
-DATA table69<>+8(SB)/8, $0x42a0000042a00000
-DATA table69<>+16(SB)/8, $0x42a0000042a00000
-DATA table69<>+24(SB)/8, $0x42a0000042a00000
+DATA table69<>+0(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table69<>+8(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table69<>+16(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table69<>+24(SB)/8, $0x5d5e0b6b5d5e0b6b
 GLOBL table69<>(SB), RODATA|NOPTR, $32
 
-DATA table70<>+0(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table70<>+8(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table70<>+16(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table70<>+24(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table70<>+0(SB)/8, $0x4b0000004b000000
+DATA table70<>+8(SB)/8, $0x4b0000004b000000
+DATA table70<>+16(SB)/8, $0x4b0000004b000000
+DATA table70<>+24(SB)/8, $0x4b0000004b000000
 GLOBL table70<>(SB), RODATA|NOPTR, $32
 
 DATA table71<>+0(SB)/8, $0x0080000000800000
@@ -2631,21 +2583,12 @@ skip5:
 	JLT  skip10
 
 loop11:
-	VMOVUPD   (CX)(BX*8), Y0
-	VANDPD    table94<>+0(SB), Y0, Y1
-	VADDPD    table95<>+0(SB), Y1, Y2
-	VSUBPD    table95<>+0(SB), Y2, Y2
-	VCMPPD    $0x11, table95<>+0(SB), Y1, Y3
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VANDPD    table96<>+0(SB), Y0, Y2
-	VORPD     Y2, Y1, Y1
-	VCMPPD    $0x11, Y1, Y0, Y0
-	VANDPD    table93<>+0(SB), Y0, Y0
-	VSUBPD    Y0, Y1, Y0
-	VMOVUPD   Y0, (AX)(BX*8)
-	ADDQ      $0x00000004, BX
-	SUBQ      $0x00000004, DX
-	JGE       loop11
+	VMOVUPD  (CX)(BX*8), Y0
+	VROUNDPD $0x09, Y0, Y0
+	VMOVUPD  Y0, (AX)(BX*8)
+	ADDQ     $0x00000004, BX
+	SUBQ     $0x00000004, DX
+	JGE      loop11
 
 skip10:
 	ADDQ       $0x00000004, DX
@@ -2654,16 +2597,7 @@ skip10:
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y0
 	VMASKMOVPD (CX)(BX*8), Y0, Y1
-	VANDPD     table94<>+0(SB), Y1, Y2
-	VADDPD     table95<>+0(SB), Y2, Y3
-	VSUBPD     table95<>+0(SB), Y3, Y3
-	VCMPPD     $0x11, table95<>+0(SB), Y2, Y4
-	VBLENDVPD  Y4, Y3, Y2, Y2
-	VANDPD     table96<>+0(SB), Y1, Y3
-	VORPD      Y3, Y2, Y2
-	VCMPPD     $0x11, Y2, Y1, Y1
-	VANDPD     table93<>+0(SB), Y1, Y1
-	VSUBPD     Y1, Y2, Y1
+	VROUNDPD   $0x09, Y1, Y1
 	VMASKMOVPD Y1, Y0, (AX)(BX*8)
 
 skip12:
@@ -2675,23 +2609,14 @@ skip9:
 	JLT  skip13
 
 loop14:
-	VMOVUPD   (CX)(BX*8), Y0
-	VXORPD    table96<>+0(SB), Y0, Y0
-	VANDPD    table94<>+0(SB), Y0, Y1
-	VADDPD    table95<>+0(SB), Y1, Y2
-	VSUBPD    table95<>+0(SB), Y2, Y2
-	VCMPPD    $0x11, table95<>+0(SB), Y1, Y3
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VANDPD    table96<>+0(SB), Y0, Y2
-	VORPD     Y2, Y1, Y1
-	VCMPPD    $0x11, Y1, Y0, Y0
-	VANDPD    table93<>+0(SB), Y0, Y0
-	VSUBPD    Y0, Y1, Y0
-	VXORPD    table96<>+0(SB), Y0, Y0
-	VMOVUPD   Y0, (AX)(BX*8)
-	ADDQ      $0x00000004, BX
-	SUBQ      $0x00000004, DX
-	JGE       loop14
+	VMOVUPD  (CX)(BX*8), Y0
+	VXORPD   table94<>+0(SB), Y0, Y0
+	VROUNDPD $0x09, Y0, Y0
+	VXORPD   table94<>+0(SB), Y0, Y0
+	VMOVUPD  Y0, (AX)(BX*8)
+	ADDQ     $0x00000004, BX
+	SUBQ     $0x00000004, DX
+	JGE      loop14
 
 skip13:
 	ADDQ       $0x00000004, DX
@@ -2700,18 +2625,9 @@ skip13:
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y0
 	VMASKMOVPD (CX)(BX*8), Y0, Y1
-	VXORPD     table96<>+0(SB), Y1, Y1
-	VANDPD     table94<>+0(SB), Y1, Y2
-	VADDPD     table95<>+0(SB), Y2, Y3
-	VSUBPD     table95<>+0(SB), Y3, Y3
-	VCMPPD     $0x11, table95<>+0(SB), Y2, Y4
-	VBLENDVPD  Y4, Y3, Y2, Y2
-	VANDPD     table96<>+0(SB), Y1, Y3
-	VORPD      Y3, Y2, Y2
-	VCMPPD     $0x11, Y2, Y1, Y1
-	VANDPD     table93<>+0(SB), Y1, Y1
-	VSUBPD     Y1, Y2, Y1
-	VXORPD     table96<>+0(SB), Y1, Y1
+	VXORPD     table94<>+0(SB), Y1, Y1
+	VROUNDPD   $0x09, Y1, Y1
+	VXORPD     table94<>+0(SB), Y1, Y1
 	VMASKMOVPD Y1, Y0, (AX)(BX*8)
 
 skip15:
@@ -2725,18 +2641,12 @@ skip4:
 	JLT  skip17
 
 loop18:
-	VMOVUPD   (CX)(BX*8), Y0
-	VANDPD    table94<>+0(SB), Y0, Y1
-	VADDPD    table95<>+0(SB), Y1, Y2
-	VSUBPD    table95<>+0(SB), Y2, Y2
-	VCMPPD    $0x11, table95<>+0(SB), Y1, Y3
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VANDPD    table96<>+0(SB), Y0, Y0
-	VORPD     Y0, Y1, Y0
-	VMOVUPD   Y0, (AX)(BX*8)
-	ADDQ      $0x00000004, BX
-	SUBQ      $0x00000004, DX
-	JGE       loop18
+	VMOVUPD  (CX)(BX*8), Y0
+	VROUNDPD $0x08, Y0, Y0
+	VMOVUPD  Y0, (AX)(BX*8)
+	ADDQ     $0x00000004, BX
+	SUBQ     $0x00000004, DX
+	JGE      loop18
 
 skip17:
 	ADDQ       $0x00000004, DX
@@ -2745,13 +2655,7 @@ skip17:
 	NEGQ       DX
 	VMOVUPD    32(SI)(DX*8), Y0
 	VMASKMOVPD (CX)(BX*8), Y0, Y1
-	VANDPD     table94<>+0(SB), Y1, Y2
-	VADDPD     table95<>+0(SB), Y2, Y3
-	VSUBPD     table95<>+0(SB), Y3, Y3
-	VCMPPD     $0x11, table95<>+0(SB), Y2, Y4
-	VBLENDVPD  Y4, Y3, Y2, Y2
-	VANDPD     table96<>+0(SB), Y1, Y1
-	VORPD      Y1, Y2, Y1
+	VROUNDPD   $0x08, Y1, Y1
 	VMASKMOVPD Y1, Y0, (AX)(BX*8)
 
 skip19:
@@ -2761,7 +2665,7 @@ skip16:
 	CMPQ    BX, $0x00000005
 	JGE     skip20
 	VXORPS  Y0, Y0, Y0
-	VMOVUPD table97<>+0(SB), Y1
+	VMOVUPD table95<>+0(SB), Y1
 	VMOVUPD table93<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000004, DX
@@ -2866,17 +2770,19 @@ skip28:
 
 loop34:
 	VMOVUPD      (CX)(BX*8), Y0
-	VMOVUPD      table98<>+0(SB), Y1
+	VMOVUPD      table96<>+0(SB), Y1
 	VMINPD       Y0, Y1, Y1
-	VMOVUPD      table99<>+0(SB), Y2
+	VMOVUPD      table97<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table104<>+0(SB), Y3
+	VMOVUPD      table102<>+0(SB), Y3
+	VFMADD213PD  table103<>+0(SB), Y1, Y3
+	VFMADD213PD  table104<>+0(SB), Y1, Y3
 	VFMADD213PD  table105<>+0(SB), Y1, Y3
 	VFMADD213PD  table106<>+0(SB), Y1, Y3
 	VFMADD213PD  table107<>+0(SB), Y1, Y3
@@ -2884,15 +2790,13 @@ loop34:
 	VFMADD213PD  table109<>+0(SB), Y1, Y3
 	VFMADD213PD  table110<>+0(SB), Y1, Y3
 	VFMADD213PD  table111<>+0(SB), Y1, Y3
-	VFMADD213PD  table112<>+0(SB), Y1, Y3
-	VFMADD213PD  table113<>+0(SB), Y1, Y3
 	VMULPD       Y1, Y1, Y4
 	VFMADD231PD  Y3, Y4, Y1
-	VSUBPD       table97<>+0(SB), Y2, Y3
+	VSUBPD       table95<>+0(SB), Y2, Y3
 	VFMADD231PD  Y1, Y2, Y3
 	VADDPD       Y3, Y3, Y1
-	VANDPD       table94<>+0(SB), Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table112<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
@@ -2906,17 +2810,19 @@ skip33:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y2
-	VMOVUPD      table99<>+0(SB), Y3
+	VMOVUPD      table97<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table104<>+0(SB), Y4
+	VMOVUPD      table102<>+0(SB), Y4
+	VFMADD213PD  table103<>+0(SB), Y2, Y4
+	VFMADD213PD  table104<>+0(SB), Y2, Y4
 	VFMADD213PD  table105<>+0(SB), Y2, Y4
 	VFMADD213PD  table106<>+0(SB), Y2, Y4
 	VFMADD213PD  table107<>+0(SB), Y2, Y4
@@ -2924,15 +2830,13 @@ skip33:
 	VFMADD213PD  table109<>+0(SB), Y2, Y4
 	VFMADD213PD  table110<>+0(SB), Y2, Y4
 	VFMADD213PD  table111<>+0(SB), Y2, Y4
-	VFMADD213PD  table112<>+0(SB), Y2, Y4
-	VFMADD213PD  table113<>+0(SB), Y2, Y4
 	VMULPD       Y2, Y2, Y5
 	VFMADD231PD  Y4, Y5, Y2
-	VSUBPD       table97<>+0(SB), Y3, Y4
+	VSUBPD       table95<>+0(SB), Y3, Y4
 	VFMADD231PD  Y2, Y3, Y4
 	VADDPD       Y4, Y4, Y2
-	VANDPD       table94<>+0(SB), Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
@@ -2946,14 +2850,15 @@ skip32:
 
 loop37:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y1
-	VMOVUPD      table114<>+0(SB), Y2
+	VANDPD       table112<>+0(SB), Y0, Y1
+	VMOVUPD      table113<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y1, Y2
 	VMULPD       Y2, Y1, Y3
 	VMOVUPD      table92<>+0(SB), Y4
-	VFMADD231PD  table115<>+0(SB), Y2, Y4
-	VMOVUPD      table116<>+0(SB), Y2
+	VFMADD231PD  table114<>+0(SB), Y2, Y4
+	VMOVUPD      table115<>+0(SB), Y2
+	VFMADD213PD  table116<>+0(SB), Y4, Y2
 	VFMADD213PD  table117<>+0(SB), Y4, Y2
 	VFMADD213PD  table118<>+0(SB), Y4, Y2
 	VFMADD213PD  table119<>+0(SB), Y4, Y2
@@ -2964,25 +2869,25 @@ loop37:
 	VFMADD213PD  table124<>+0(SB), Y4, Y2
 	VFMADD213PD  table125<>+0(SB), Y4, Y2
 	VFMADD213PD  table126<>+0(SB), Y4, Y2
-	VFMADD213PD  table127<>+0(SB), Y4, Y2
 	VMULPD       Y2, Y3, Y2
-	VFMADD231PD  table128<>+0(SB), Y1, Y2
-	VMULPD       table129<>+0(SB), Y1, Y3
-	VANDPD       table94<>+0(SB), Y3, Y4
-	VADDPD       table130<>+0(SB), Y4, Y4
+	VFMADD231PD  table127<>+0(SB), Y1, Y2
+	VMULPD       table128<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y3, Y4
+	VADDPD       table129<>+0(SB), Y4, Y4
 	VMOVUPD      table93<>+0(SB), Y5
 	VDIVPD       Y4, Y5, Y4
-	VXORPD       table96<>+0(SB), Y1, Y5
+	VXORPD       table94<>+0(SB), Y1, Y5
 	VMULPD       Y1, Y5, Y5
-	VMOVUPD      table131<>+0(SB), Y6
+	VMOVUPD      table130<>+0(SB), Y6
 	VMAXPD       Y5, Y6, Y5
-	VMOVUPD      table100<>+0(SB), Y6
-	VFMADD231PD  table101<>+0(SB), Y5, Y6
-	VSUBPD       table100<>+0(SB), Y6, Y7
-	VFNMADD231PD table102<>+0(SB), Y7, Y5
-	VFNMADD231PD table103<>+0(SB), Y7, Y5
+	VMOVUPD      table98<>+0(SB), Y6
+	VFMADD231PD  table99<>+0(SB), Y5, Y6
+	VSUBPD       table98<>+0(SB), Y6, Y7
+	VFNMADD231PD table100<>+0(SB), Y7, Y5
+	VFNMADD231PD table101<>+0(SB), Y7, Y5
 	VPSLLQ       $0x34, Y6, Y6
-	VMOVUPD      table132<>+0(SB), Y7
+	VMOVUPD      table131<>+0(SB), Y7
+	VFMADD213PD  table132<>+0(SB), Y5, Y7
 	VFMADD213PD  table133<>+0(SB), Y5, Y7
 	VFMADD213PD  table134<>+0(SB), Y5, Y7
 	VFMADD213PD  table135<>+0(SB), Y5, Y7
@@ -2991,14 +2896,14 @@ loop37:
 	VFMADD213PD  table138<>+0(SB), Y5, Y7
 	VFMADD213PD  table139<>+0(SB), Y5, Y7
 	VFMADD213PD  table140<>+0(SB), Y5, Y7
-	VFMADD213PD  table141<>+0(SB), Y5, Y7
-	VFMADD213PD  table115<>+0(SB), Y5, Y7
-	VFMADD213PD  table115<>+0(SB), Y5, Y7
+	VFMADD213PD  table114<>+0(SB), Y5, Y7
+	VFMADD213PD  table114<>+0(SB), Y5, Y7
 	VMULPD       Y6, Y7, Y5
-	VMOVUPD      table143<>+0(SB), Y6
-	VFMADD231PD  table142<>+0(SB), Y4, Y6
+	VMOVUPD      table142<>+0(SB), Y6
+	VFMADD231PD  table141<>+0(SB), Y4, Y6
 	VMULPD       Y5, Y4, Y4
-	VMOVUPD      table144<>+0(SB), Y5
+	VMOVUPD      table143<>+0(SB), Y5
+	VFMADD213PD  table144<>+0(SB), Y6, Y5
 	VFMADD213PD  table145<>+0(SB), Y6, Y5
 	VFMADD213PD  table146<>+0(SB), Y6, Y5
 	VFMADD213PD  table147<>+0(SB), Y6, Y5
@@ -3018,16 +2923,15 @@ loop37:
 	VFMADD213PD  table161<>+0(SB), Y6, Y5
 	VFMADD213PD  table162<>+0(SB), Y6, Y5
 	VFMADD213PD  table163<>+0(SB), Y6, Y5
-	VFMADD213PD  table164<>+0(SB), Y6, Y5
 	VMULPD       Y5, Y4, Y4
 	VMOVUPD      table93<>+0(SB), Y5
 	VSUBPD       Y4, Y5, Y5
 	VBLENDVPD    Y3, Y4, Y5, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VFNMADD231PD table115<>+0(SB), Y3, Y4
+	VFNMADD231PD table114<>+0(SB), Y3, Y4
 	VCMPPD       $0x11, table93<>+0(SB), Y1, Y1
 	VBLENDVPD    Y1, Y2, Y4, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
@@ -3041,14 +2945,15 @@ skip36:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VMOVUPD      table114<>+0(SB), Y3
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VMOVUPD      table113<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y2, Y2, Y3
 	VMULPD       Y3, Y2, Y4
 	VMOVUPD      table92<>+0(SB), Y5
-	VFMADD231PD  table115<>+0(SB), Y3, Y5
-	VMOVUPD      table116<>+0(SB), Y3
+	VFMADD231PD  table114<>+0(SB), Y3, Y5
+	VMOVUPD      table115<>+0(SB), Y3
+	VFMADD213PD  table116<>+0(SB), Y5, Y3
 	VFMADD213PD  table117<>+0(SB), Y5, Y3
 	VFMADD213PD  table118<>+0(SB), Y5, Y3
 	VFMADD213PD  table119<>+0(SB), Y5, Y3
@@ -3059,25 +2964,25 @@ skip36:
 	VFMADD213PD  table124<>+0(SB), Y5, Y3
 	VFMADD213PD  table125<>+0(SB), Y5, Y3
 	VFMADD213PD  table126<>+0(SB), Y5, Y3
-	VFMADD213PD  table127<>+0(SB), Y5, Y3
 	VMULPD       Y3, Y4, Y3
-	VFMADD231PD  table128<>+0(SB), Y2, Y3
-	VMULPD       table129<>+0(SB), Y2, Y4
-	VANDPD       table94<>+0(SB), Y4, Y5
-	VADDPD       table130<>+0(SB), Y5, Y5
+	VFMADD231PD  table127<>+0(SB), Y2, Y3
+	VMULPD       table128<>+0(SB), Y2, Y4
+	VANDPD       table112<>+0(SB), Y4, Y5
+	VADDPD       table129<>+0(SB), Y5, Y5
 	VMOVUPD      table93<>+0(SB), Y6
 	VDIVPD       Y5, Y6, Y5
-	VXORPD       table96<>+0(SB), Y2, Y6
+	VXORPD       table94<>+0(SB), Y2, Y6
 	VMULPD       Y2, Y6, Y6
-	VMOVUPD      table131<>+0(SB), Y7
+	VMOVUPD      table130<>+0(SB), Y7
 	VMAXPD       Y6, Y7, Y6
-	VMOVUPD      table100<>+0(SB), Y7
-	VFMADD231PD  table101<>+0(SB), Y6, Y7
-	VSUBPD       table100<>+0(SB), Y7, Y8
-	VFNMADD231PD table102<>+0(SB), Y8, Y6
-	VFNMADD231PD table103<>+0(SB), Y8, Y6
+	VMOVUPD      table98<>+0(SB), Y7
+	VFMADD231PD  table99<>+0(SB), Y6, Y7
+	VSUBPD       table98<>+0(SB), Y7, Y8
+	VFNMADD231PD table100<>+0(SB), Y8, Y6
+	VFNMADD231PD table101<>+0(SB), Y8, Y6
 	VPSLLQ       $0x34, Y7, Y7
-	VMOVUPD      table132<>+0(SB), Y8
+	VMOVUPD      table131<>+0(SB), Y8
+	VFMADD213PD  table132<>+0(SB), Y6, Y8
 	VFMADD213PD  table133<>+0(SB), Y6, Y8
 	VFMADD213PD  table134<>+0(SB), Y6, Y8
 	VFMADD213PD  table135<>+0(SB), Y6, Y8
@@ -3086,14 +2991,14 @@ skip36:
 	VFMADD213PD  table138<>+0(SB), Y6, Y8
 	VFMADD213PD  table139<>+0(SB), Y6, Y8
 	VFMADD213PD  table140<>+0(SB), Y6, Y8
-	VFMADD213PD  table141<>+0(SB), Y6, Y8
-	VFMADD213PD  table115<>+0(SB), Y6, Y8
-	VFMADD213PD  table115<>+0(SB), Y6, Y8
+	VFMADD213PD  table114<>+0(SB), Y6, Y8
+	VFMADD213PD  table114<>+0(SB), Y6, Y8
 	VMULPD       Y7, Y8, Y6
-	VMOVUPD      table143<>+0(SB), Y7
-	VFMADD231PD  table142<>+0(SB), Y5, Y7
+	VMOVUPD      table142<>+0(SB), Y7
+	VFMADD231PD  table141<>+0(SB), Y5, Y7
 	VMULPD       Y6, Y5, Y5
-	VMOVUPD      table144<>+0(SB), Y6
+	VMOVUPD      table143<>+0(SB), Y6
+	VFMADD213PD  table144<>+0(SB), Y7, Y6
 	VFMADD213PD  table145<>+0(SB), Y7, Y6
 	VFMADD213PD  table146<>+0(SB), Y7, Y6
 	VFMADD213PD  table147<>+0(SB), Y7, Y6
@@ -3113,16 +3018,15 @@ skip36:
 	VFMADD213PD  table161<>+0(SB), Y7, Y6
 	VFMADD213PD  table162<>+0(SB), Y7, Y6
 	VFMADD213PD  table163<>+0(SB), Y7, Y6
-	VFMADD213PD  table164<>+0(SB), Y7, Y6
 	VMULPD       Y6, Y5, Y5
 	VMOVUPD      table93<>+0(SB), Y6
 	VSUBPD       Y5, Y6, Y6
 	VBLENDVPD    Y4, Y5, Y6, Y4
 	VMOVUPD      table93<>+0(SB), Y5
-	VFNMADD231PD table115<>+0(SB), Y4, Y5
+	VFNMADD231PD table114<>+0(SB), Y4, Y5
 	VCMPPD       $0x11, table93<>+0(SB), Y2, Y2
 	VBLENDVPD    Y2, Y3, Y5, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
@@ -3140,42 +3044,42 @@ skip27:
 
 loop42:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y1
-	VMOVUPD      table166<>+0(SB), Y2
-	VFMADD231PD  table165<>+0(SB), Y1, Y2
-	VSUBPD       table166<>+0(SB), Y2, Y3
-	VCMPPD       $0x16, table167<>+0(SB), Y1, Y4
+	VANDPD       table112<>+0(SB), Y0, Y1
+	VMOVUPD      table165<>+0(SB), Y2
+	VFMADD231PD  table164<>+0(SB), Y1, Y2
+	VSUBPD       table165<>+0(SB), Y2, Y3
+	VCMPPD       $0x16, table166<>+0(SB), Y1, Y4
 	VORPD        Y4, Y1, Y1
+	VFNMADD231PD table167<>+0(SB), Y3, Y1
 	VFNMADD231PD table168<>+0(SB), Y3, Y1
 	VFNMADD231PD table169<>+0(SB), Y3, Y1
-	VFNMADD231PD table170<>+0(SB), Y3, Y1
 	VMULPD       Y1, Y1, Y3
 	VMULPD       Y3, Y1, Y4
-	VMOVUPD      table171<>+0(SB), Y5
+	VMOVUPD      table170<>+0(SB), Y5
+	VFMADD213PD  table171<>+0(SB), Y3, Y5
 	VFMADD213PD  table172<>+0(SB), Y3, Y5
 	VFMADD213PD  table173<>+0(SB), Y3, Y5
 	VFMADD213PD  table174<>+0(SB), Y3, Y5
 	VFMADD213PD  table175<>+0(SB), Y3, Y5
 	VFMADD213PD  table176<>+0(SB), Y3, Y5
 	VFMADD213PD  table177<>+0(SB), Y3, Y5
-	VFMADD213PD  table178<>+0(SB), Y3, Y5
 	VMOVUPD      Y1, Y1
 	VFMADD231PD  Y5, Y4, Y1
-	VMOVUPD      table179<>+0(SB), Y4
+	VMOVUPD      table178<>+0(SB), Y4
+	VFMADD213PD  table179<>+0(SB), Y3, Y4
 	VFMADD213PD  table180<>+0(SB), Y3, Y4
 	VFMADD213PD  table181<>+0(SB), Y3, Y4
 	VFMADD213PD  table182<>+0(SB), Y3, Y4
 	VFMADD213PD  table183<>+0(SB), Y3, Y4
 	VFMADD213PD  table184<>+0(SB), Y3, Y4
 	VFMADD213PD  table185<>+0(SB), Y3, Y4
-	VFMADD213PD  table186<>+0(SB), Y3, Y4
 	VFMADD213PD  table93<>+0(SB), Y3, Y4
 	VPSLLQ       $0x3f, Y2, Y3
 	VBLENDVPD    Y3, Y4, Y1, Y1
 	VPSLLQ       $0x3e, Y2, Y2
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VXORPD       Y2, Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VXORPD       Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
@@ -3189,42 +3093,42 @@ skip41:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VMOVUPD      table166<>+0(SB), Y3
-	VFMADD231PD  table165<>+0(SB), Y2, Y3
-	VSUBPD       table166<>+0(SB), Y3, Y4
-	VCMPPD       $0x16, table167<>+0(SB), Y2, Y5
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VMOVUPD      table165<>+0(SB), Y3
+	VFMADD231PD  table164<>+0(SB), Y2, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y4
+	VCMPPD       $0x16, table166<>+0(SB), Y2, Y5
 	VORPD        Y5, Y2, Y2
+	VFNMADD231PD table167<>+0(SB), Y4, Y2
 	VFNMADD231PD table168<>+0(SB), Y4, Y2
 	VFNMADD231PD table169<>+0(SB), Y4, Y2
-	VFNMADD231PD table170<>+0(SB), Y4, Y2
 	VMULPD       Y2, Y2, Y4
 	VMULPD       Y4, Y2, Y5
-	VMOVUPD      table171<>+0(SB), Y6
+	VMOVUPD      table170<>+0(SB), Y6
+	VFMADD213PD  table171<>+0(SB), Y4, Y6
 	VFMADD213PD  table172<>+0(SB), Y4, Y6
 	VFMADD213PD  table173<>+0(SB), Y4, Y6
 	VFMADD213PD  table174<>+0(SB), Y4, Y6
 	VFMADD213PD  table175<>+0(SB), Y4, Y6
 	VFMADD213PD  table176<>+0(SB), Y4, Y6
 	VFMADD213PD  table177<>+0(SB), Y4, Y6
-	VFMADD213PD  table178<>+0(SB), Y4, Y6
 	VMOVUPD      Y2, Y2
 	VFMADD231PD  Y6, Y5, Y2
-	VMOVUPD      table179<>+0(SB), Y5
+	VMOVUPD      table178<>+0(SB), Y5
+	VFMADD213PD  table179<>+0(SB), Y4, Y5
 	VFMADD213PD  table180<>+0(SB), Y4, Y5
 	VFMADD213PD  table181<>+0(SB), Y4, Y5
 	VFMADD213PD  table182<>+0(SB), Y4, Y5
 	VFMADD213PD  table183<>+0(SB), Y4, Y5
 	VFMADD213PD  table184<>+0(SB), Y4, Y5
 	VFMADD213PD  table185<>+0(SB), Y4, Y5
-	VFMADD213PD  table186<>+0(SB), Y4, Y5
 	VFMADD213PD  table93<>+0(SB), Y4, Y5
 	VPSLLQ       $0x3f, Y3, Y4
 	VBLENDVPD    Y4, Y5, Y2, Y2
 	VPSLLQ       $0x3e, Y3, Y3
-	VANDPD       table96<>+0(SB), Y3, Y3
+	VANDPD       table94<>+0(SB), Y3, Y3
 	VXORPD       Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VXORPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
@@ -3238,41 +3142,41 @@ skip40:
 
 loop45:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y0
-	VMOVUPD      table166<>+0(SB), Y1
-	VFMADD231PD  table165<>+0(SB), Y0, Y1
-	VSUBPD       table166<>+0(SB), Y1, Y2
-	VCMPPD       $0x16, table167<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y0, Y0
+	VMOVUPD      table165<>+0(SB), Y1
+	VFMADD231PD  table164<>+0(SB), Y0, Y1
+	VSUBPD       table165<>+0(SB), Y1, Y2
+	VCMPPD       $0x16, table166<>+0(SB), Y0, Y3
 	VORPD        Y3, Y0, Y0
+	VFNMADD231PD table167<>+0(SB), Y2, Y0
 	VFNMADD231PD table168<>+0(SB), Y2, Y0
 	VFNMADD231PD table169<>+0(SB), Y2, Y0
-	VFNMADD231PD table170<>+0(SB), Y2, Y0
 	VMULPD       Y0, Y0, Y2
 	VMULPD       Y2, Y0, Y3
-	VMOVUPD      table171<>+0(SB), Y4
+	VMOVUPD      table170<>+0(SB), Y4
+	VFMADD213PD  table171<>+0(SB), Y2, Y4
 	VFMADD213PD  table172<>+0(SB), Y2, Y4
 	VFMADD213PD  table173<>+0(SB), Y2, Y4
 	VFMADD213PD  table174<>+0(SB), Y2, Y4
 	VFMADD213PD  table175<>+0(SB), Y2, Y4
 	VFMADD213PD  table176<>+0(SB), Y2, Y4
 	VFMADD213PD  table177<>+0(SB), Y2, Y4
-	VFMADD213PD  table178<>+0(SB), Y2, Y4
 	VMOVUPD      Y0, Y0
 	VFMADD231PD  Y4, Y3, Y0
-	VMOVUPD      table179<>+0(SB), Y3
+	VMOVUPD      table178<>+0(SB), Y3
+	VFMADD213PD  table179<>+0(SB), Y2, Y3
 	VFMADD213PD  table180<>+0(SB), Y2, Y3
 	VFMADD213PD  table181<>+0(SB), Y2, Y3
 	VFMADD213PD  table182<>+0(SB), Y2, Y3
 	VFMADD213PD  table183<>+0(SB), Y2, Y3
 	VFMADD213PD  table184<>+0(SB), Y2, Y3
 	VFMADD213PD  table185<>+0(SB), Y2, Y3
-	VFMADD213PD  table186<>+0(SB), Y2, Y3
 	VFMADD213PD  table93<>+0(SB), Y2, Y3
 	VADDPD       table93<>+0(SB), Y1, Y1
 	VPSLLQ       $0x3f, Y1, Y2
 	VBLENDVPD    Y2, Y3, Y0, Y0
 	VPSLLQ       $0x3e, Y1, Y1
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VXORPD       Y1, Y0, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
@@ -3286,41 +3190,41 @@ skip44:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y1
-	VMOVUPD      table166<>+0(SB), Y2
-	VFMADD231PD  table165<>+0(SB), Y1, Y2
-	VSUBPD       table166<>+0(SB), Y2, Y3
-	VCMPPD       $0x16, table167<>+0(SB), Y1, Y4
+	VANDPD       table112<>+0(SB), Y1, Y1
+	VMOVUPD      table165<>+0(SB), Y2
+	VFMADD231PD  table164<>+0(SB), Y1, Y2
+	VSUBPD       table165<>+0(SB), Y2, Y3
+	VCMPPD       $0x16, table166<>+0(SB), Y1, Y4
 	VORPD        Y4, Y1, Y1
+	VFNMADD231PD table167<>+0(SB), Y3, Y1
 	VFNMADD231PD table168<>+0(SB), Y3, Y1
 	VFNMADD231PD table169<>+0(SB), Y3, Y1
-	VFNMADD231PD table170<>+0(SB), Y3, Y1
 	VMULPD       Y1, Y1, Y3
 	VMULPD       Y3, Y1, Y4
-	VMOVUPD      table171<>+0(SB), Y5
+	VMOVUPD      table170<>+0(SB), Y5
+	VFMADD213PD  table171<>+0(SB), Y3, Y5
 	VFMADD213PD  table172<>+0(SB), Y3, Y5
 	VFMADD213PD  table173<>+0(SB), Y3, Y5
 	VFMADD213PD  table174<>+0(SB), Y3, Y5
 	VFMADD213PD  table175<>+0(SB), Y3, Y5
 	VFMADD213PD  table176<>+0(SB), Y3, Y5
 	VFMADD213PD  table177<>+0(SB), Y3, Y5
-	VFMADD213PD  table178<>+0(SB), Y3, Y5
 	VMOVUPD      Y1, Y1
 	VFMADD231PD  Y5, Y4, Y1
-	VMOVUPD      table179<>+0(SB), Y4
+	VMOVUPD      table178<>+0(SB), Y4
+	VFMADD213PD  table179<>+0(SB), Y3, Y4
 	VFMADD213PD  table180<>+0(SB), Y3, Y4
 	VFMADD213PD  table181<>+0(SB), Y3, Y4
 	VFMADD213PD  table182<>+0(SB), Y3, Y4
 	VFMADD213PD  table183<>+0(SB), Y3, Y4
 	VFMADD213PD  table184<>+0(SB), Y3, Y4
 	VFMADD213PD  table185<>+0(SB), Y3, Y4
-	VFMADD213PD  table186<>+0(SB), Y3, Y4
 	VFMADD213PD  table93<>+0(SB), Y3, Y4
 	VADDPD       table93<>+0(SB), Y2, Y2
 	VPSLLQ       $0x3f, Y2, Y3
 	VBLENDVPD    Y3, Y4, Y1, Y1
 	VPSLLQ       $0x3e, Y2, Y2
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VXORPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
@@ -3336,41 +3240,41 @@ skip39:
 
 loop49:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y1
-	VMOVUPD      table166<>+0(SB), Y2
-	VFMADD231PD  table165<>+0(SB), Y1, Y2
-	VSUBPD       table166<>+0(SB), Y2, Y3
-	VCMPPD       $0x16, table167<>+0(SB), Y1, Y4
+	VANDPD       table112<>+0(SB), Y0, Y1
+	VMOVUPD      table165<>+0(SB), Y2
+	VFMADD231PD  table164<>+0(SB), Y1, Y2
+	VSUBPD       table165<>+0(SB), Y2, Y3
+	VCMPPD       $0x16, table166<>+0(SB), Y1, Y4
 	VORPD        Y4, Y1, Y1
+	VFNMADD231PD table167<>+0(SB), Y3, Y1
 	VFNMADD231PD table168<>+0(SB), Y3, Y1
 	VFNMADD231PD table169<>+0(SB), Y3, Y1
-	VFNMADD231PD table170<>+0(SB), Y3, Y1
 	VMULPD       Y1, Y1, Y3
 	VMULPD       Y3, Y1, Y4
-	VMOVUPD      table171<>+0(SB), Y5
+	VMOVUPD      table170<>+0(SB), Y5
+	VFMADD213PD  table171<>+0(SB), Y3, Y5
 	VFMADD213PD  table172<>+0(SB), Y3, Y5
 	VFMADD213PD  table173<>+0(SB), Y3, Y5
 	VFMADD213PD  table174<>+0(SB), Y3, Y5
 	VFMADD213PD  table175<>+0(SB), Y3, Y5
 	VFMADD213PD  table176<>+0(SB), Y3, Y5
 	VFMADD213PD  table177<>+0(SB), Y3, Y5
-	VFMADD213PD  table178<>+0(SB), Y3, Y5
 	VMOVUPD      Y1, Y1
 	VFMADD231PD  Y5, Y4, Y1
-	VMOVUPD      table179<>+0(SB), Y4
+	VMOVUPD      table178<>+0(SB), Y4
+	VFMADD213PD  table179<>+0(SB), Y3, Y4
 	VFMADD213PD  table180<>+0(SB), Y3, Y4
 	VFMADD213PD  table181<>+0(SB), Y3, Y4
 	VFMADD213PD  table182<>+0(SB), Y3, Y4
 	VFMADD213PD  table183<>+0(SB), Y3, Y4
 	VFMADD213PD  table184<>+0(SB), Y3, Y4
 	VFMADD213PD  table185<>+0(SB), Y3, Y4
-	VFMADD213PD  table186<>+0(SB), Y3, Y4
 	VFMADD213PD  table93<>+0(SB), Y3, Y4
 	VPSLLQ       $0x3f, Y2, Y2
 	VBLENDVPD    Y2, Y4, Y1, Y3
 	VBLENDVPD    Y2, Y1, Y4, Y1
 	VDIVPD       Y1, Y3, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VXORPD       Y0, Y2, Y0
 	VXORPD       Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
@@ -3385,41 +3289,41 @@ skip48:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VMOVUPD      table166<>+0(SB), Y3
-	VFMADD231PD  table165<>+0(SB), Y2, Y3
-	VSUBPD       table166<>+0(SB), Y3, Y4
-	VCMPPD       $0x16, table167<>+0(SB), Y2, Y5
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VMOVUPD      table165<>+0(SB), Y3
+	VFMADD231PD  table164<>+0(SB), Y2, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y4
+	VCMPPD       $0x16, table166<>+0(SB), Y2, Y5
 	VORPD        Y5, Y2, Y2
+	VFNMADD231PD table167<>+0(SB), Y4, Y2
 	VFNMADD231PD table168<>+0(SB), Y4, Y2
 	VFNMADD231PD table169<>+0(SB), Y4, Y2
-	VFNMADD231PD table170<>+0(SB), Y4, Y2
 	VMULPD       Y2, Y2, Y4
 	VMULPD       Y4, Y2, Y5
-	VMOVUPD      table171<>+0(SB), Y6
+	VMOVUPD      table170<>+0(SB), Y6
+	VFMADD213PD  table171<>+0(SB), Y4, Y6
 	VFMADD213PD  table172<>+0(SB), Y4, Y6
 	VFMADD213PD  table173<>+0(SB), Y4, Y6
 	VFMADD213PD  table174<>+0(SB), Y4, Y6
 	VFMADD213PD  table175<>+0(SB), Y4, Y6
 	VFMADD213PD  table176<>+0(SB), Y4, Y6
 	VFMADD213PD  table177<>+0(SB), Y4, Y6
-	VFMADD213PD  table178<>+0(SB), Y4, Y6
 	VMOVUPD      Y2, Y2
 	VFMADD231PD  Y6, Y5, Y2
-	VMOVUPD      table179<>+0(SB), Y5
+	VMOVUPD      table178<>+0(SB), Y5
+	VFMADD213PD  table179<>+0(SB), Y4, Y5
 	VFMADD213PD  table180<>+0(SB), Y4, Y5
 	VFMADD213PD  table181<>+0(SB), Y4, Y5
 	VFMADD213PD  table182<>+0(SB), Y4, Y5
 	VFMADD213PD  table183<>+0(SB), Y4, Y5
 	VFMADD213PD  table184<>+0(SB), Y4, Y5
 	VFMADD213PD  table185<>+0(SB), Y4, Y5
-	VFMADD213PD  table186<>+0(SB), Y4, Y5
 	VFMADD213PD  table93<>+0(SB), Y4, Y5
 	VPSLLQ       $0x3f, Y3, Y3
 	VBLENDVPD    Y3, Y5, Y2, Y4
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VDIVPD       Y2, Y4, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VXORPD       Y1, Y3, Y1
 	VXORPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
@@ -3439,8 +3343,8 @@ loop52:
 	VADDPD      table93<>+0(SB), Y0, Y2
 	VMULPD      Y2, Y1, Y1
 	VSQRTPD     Y1, Y1
-	VANDPD      table94<>+0(SB), Y0, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y0, Y2
+	VANDPD      table112<>+0(SB), Y1, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -3448,8 +3352,9 @@ loop52:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -3468,16 +3373,15 @@ loop52:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y1, Y3, Y2, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMOVUPD     Y0, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
@@ -3496,8 +3400,8 @@ skip51:
 	VADDPD      table93<>+0(SB), Y1, Y3
 	VMULPD      Y3, Y2, Y2
 	VSQRTPD     Y2, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
-	VANDPD      table94<>+0(SB), Y2, Y4
+	VANDPD      table112<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y2, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -3505,8 +3409,9 @@ skip51:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -3525,16 +3430,15 @@ skip51:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y2, Y4, Y3, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
 
@@ -3559,8 +3463,8 @@ loop58:
 	VADDPD      table93<>+0(SB), Y0, Y2
 	VMULPD      Y2, Y1, Y1
 	VSQRTPD     Y1, Y1
-	VANDPD      table94<>+0(SB), Y1, Y2
-	VANDPD      table94<>+0(SB), Y0, Y3
+	VANDPD      table112<>+0(SB), Y1, Y2
+	VANDPD      table112<>+0(SB), Y0, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -3568,8 +3472,9 @@ loop58:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -3588,16 +3493,15 @@ loop58:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y0, Y3, Y2, Y0
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y0, Y0
 	VMOVUPD     Y0, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
@@ -3616,8 +3520,8 @@ skip57:
 	VADDPD      table93<>+0(SB), Y1, Y3
 	VMULPD      Y3, Y2, Y2
 	VSQRTPD     Y2, Y2
-	VANDPD      table94<>+0(SB), Y2, Y3
-	VANDPD      table94<>+0(SB), Y1, Y4
+	VANDPD      table112<>+0(SB), Y2, Y3
+	VANDPD      table112<>+0(SB), Y1, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -3625,8 +3529,9 @@ skip57:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -3645,16 +3550,15 @@ skip57:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y1, Y4, Y3, Y1
-	VANDPD      table96<>+0(SB), Y2, Y2
+	VANDPD      table94<>+0(SB), Y2, Y2
 	VORPD       Y2, Y1, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
 
@@ -3670,9 +3574,9 @@ skip56:
 
 loop62:
 	VMOVUPD     (CX)(BX*8), Y0
-	VANDPD      table94<>+0(SB), Y0, Y1
+	VANDPD      table112<>+0(SB), Y0, Y1
 	VMOVUPD     table93<>+0(SB), Y2
-	VANDPD      table94<>+0(SB), Y2, Y2
+	VANDPD      table112<>+0(SB), Y2, Y2
 	VCMPPD      $0x11, Y1, Y2, Y3
 	VBLENDVPD   Y3, Y2, Y1, Y4
 	VBLENDVPD   Y3, Y1, Y2, Y1
@@ -3680,8 +3584,9 @@ loop62:
 	VMULPD      Y1, Y1, Y2
 	VMULPD      Y2, Y1, Y4
 	VMOVUPD     table92<>+0(SB), Y5
-	VFMADD231PD table115<>+0(SB), Y2, Y5
-	VMOVUPD     table187<>+0(SB), Y2
+	VFMADD231PD table114<>+0(SB), Y2, Y5
+	VMOVUPD     table186<>+0(SB), Y2
+	VFMADD213PD table187<>+0(SB), Y5, Y2
 	VFMADD213PD table188<>+0(SB), Y5, Y2
 	VFMADD213PD table189<>+0(SB), Y5, Y2
 	VFMADD213PD table190<>+0(SB), Y5, Y2
@@ -3700,17 +3605,16 @@ loop62:
 	VFMADD213PD table203<>+0(SB), Y5, Y2
 	VFMADD213PD table204<>+0(SB), Y5, Y2
 	VFMADD213PD table205<>+0(SB), Y5, Y2
-	VFMADD213PD table206<>+0(SB), Y5, Y2
 	VMULPD      Y2, Y4, Y2
 	VFMADD231PD table93<>+0(SB), Y1, Y2
-	VMOVUPD     table168<>+0(SB), Y1
+	VMOVUPD     table167<>+0(SB), Y1
 	VSUBPD      Y2, Y1, Y1
 	VBLENDVPD   Y3, Y1, Y2, Y1
 	VMOVUPD     table93<>+0(SB), Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y1, Y3, Y3
 	VBLENDVPD   Y2, Y3, Y1, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMOVUPD     Y0, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
@@ -3724,9 +3628,9 @@ skip61:
 	NEGQ        DX
 	VMOVUPD     32(SI)(DX*8), Y0
 	VMASKMOVPD  (CX)(BX*8), Y0, Y1
-	VANDPD      table94<>+0(SB), Y1, Y2
+	VANDPD      table112<>+0(SB), Y1, Y2
 	VMOVUPD     table93<>+0(SB), Y3
-	VANDPD      table94<>+0(SB), Y3, Y3
+	VANDPD      table112<>+0(SB), Y3, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -3734,8 +3638,9 @@ skip61:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -3754,17 +3659,16 @@ skip61:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
 	VMOVUPD     table93<>+0(SB), Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y2, Y4, Y4
 	VBLENDVPD   Y3, Y4, Y2, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
 
@@ -3778,22 +3682,24 @@ skip60:
 
 loop65:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y1
-	VMULPD       table97<>+0(SB), Y1, Y2
-	VMOVUPD      table208<>+0(SB), Y3
+	VANDPD       table112<>+0(SB), Y0, Y1
+	VMULPD       table95<>+0(SB), Y1, Y2
+	VMOVUPD      table207<>+0(SB), Y3
 	VCMPPD       $0x11, Y1, Y3, Y3
 	VBLENDVPD    Y3, Y2, Y1, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y3
-	VMOVUPD      table99<>+0(SB), Y4
+	VMOVUPD      table97<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table100<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y3, Y4
-	VSUBPD       table100<>+0(SB), Y4, Y5
-	VFNMADD231PD table102<>+0(SB), Y5, Y3
-	VFNMADD231PD table103<>+0(SB), Y5, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y5
+	VFNMADD231PD table100<>+0(SB), Y5, Y3
+	VFNMADD231PD table101<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table104<>+0(SB), Y5
+	VMOVUPD      table102<>+0(SB), Y5
+	VFMADD213PD  table103<>+0(SB), Y3, Y5
+	VFMADD213PD  table104<>+0(SB), Y3, Y5
 	VFMADD213PD  table105<>+0(SB), Y3, Y5
 	VFMADD213PD  table106<>+0(SB), Y3, Y5
 	VFMADD213PD  table107<>+0(SB), Y3, Y5
@@ -3801,27 +3707,25 @@ loop65:
 	VFMADD213PD  table109<>+0(SB), Y3, Y5
 	VFMADD213PD  table110<>+0(SB), Y3, Y5
 	VFMADD213PD  table111<>+0(SB), Y3, Y5
-	VFMADD213PD  table112<>+0(SB), Y3, Y5
-	VFMADD213PD  table113<>+0(SB), Y3, Y5
 	VMULPD       Y3, Y3, Y6
 	VFMADD231PD  Y5, Y6, Y3
-	VSUBPD       table97<>+0(SB), Y4, Y5
+	VSUBPD       table95<>+0(SB), Y4, Y5
 	VFMADD231PD  Y3, Y4, Y5
 	VADDPD       Y5, Y5, Y3
-	VANDPD       table94<>+0(SB), Y3, Y3
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table112<>+0(SB), Y3, Y3
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VORPD        Y2, Y3, Y2
-	VMULPD       table97<>+0(SB), Y2, Y3
+	VMULPD       table95<>+0(SB), Y2, Y3
 	VMULPD       Y2, Y3, Y3
 	VADDPD       table93<>+0(SB), Y2, Y4
 	VDIVPD       Y4, Y2, Y4
 	VADDPD       Y4, Y2, Y2
-	VMULPD       table97<>+0(SB), Y2, Y2
-	VMOVUPD      table208<>+0(SB), Y4
+	VMULPD       table95<>+0(SB), Y2, Y2
+	VMOVUPD      table207<>+0(SB), Y4
 	VCMPPD       $0x11, Y1, Y4, Y1
 	VBLENDVPD    Y1, Y3, Y2, Y1
-	VANDPD       table94<>+0(SB), Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table112<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
@@ -3835,22 +3739,24 @@ skip64:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VMULPD       table97<>+0(SB), Y2, Y3
-	VMOVUPD      table208<>+0(SB), Y4
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VMULPD       table95<>+0(SB), Y2, Y3
+	VMOVUPD      table207<>+0(SB), Y4
 	VCMPPD       $0x11, Y2, Y4, Y4
 	VBLENDVPD    Y4, Y3, Y2, Y3
-	VMOVUPD      table98<>+0(SB), Y4
+	VMOVUPD      table96<>+0(SB), Y4
 	VMINPD       Y3, Y4, Y4
-	VMOVUPD      table99<>+0(SB), Y5
+	VMOVUPD      table97<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table100<>+0(SB), Y5
-	VFMADD231PD  table101<>+0(SB), Y4, Y5
-	VSUBPD       table100<>+0(SB), Y5, Y6
-	VFNMADD231PD table102<>+0(SB), Y6, Y4
-	VFNMADD231PD table103<>+0(SB), Y6, Y4
+	VMOVUPD      table98<>+0(SB), Y5
+	VFMADD231PD  table99<>+0(SB), Y4, Y5
+	VSUBPD       table98<>+0(SB), Y5, Y6
+	VFNMADD231PD table100<>+0(SB), Y6, Y4
+	VFNMADD231PD table101<>+0(SB), Y6, Y4
 	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table104<>+0(SB), Y6
+	VMOVUPD      table102<>+0(SB), Y6
+	VFMADD213PD  table103<>+0(SB), Y4, Y6
+	VFMADD213PD  table104<>+0(SB), Y4, Y6
 	VFMADD213PD  table105<>+0(SB), Y4, Y6
 	VFMADD213PD  table106<>+0(SB), Y4, Y6
 	VFMADD213PD  table107<>+0(SB), Y4, Y6
@@ -3858,27 +3764,25 @@ skip64:
 	VFMADD213PD  table109<>+0(SB), Y4, Y6
 	VFMADD213PD  table110<>+0(SB), Y4, Y6
 	VFMADD213PD  table111<>+0(SB), Y4, Y6
-	VFMADD213PD  table112<>+0(SB), Y4, Y6
-	VFMADD213PD  table113<>+0(SB), Y4, Y6
 	VMULPD       Y4, Y4, Y7
 	VFMADD231PD  Y6, Y7, Y4
-	VSUBPD       table97<>+0(SB), Y5, Y6
+	VSUBPD       table95<>+0(SB), Y5, Y6
 	VFMADD231PD  Y4, Y5, Y6
 	VADDPD       Y6, Y6, Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y3, Y3
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y3, Y3
 	VORPD        Y3, Y4, Y3
-	VMULPD       table97<>+0(SB), Y3, Y4
+	VMULPD       table95<>+0(SB), Y3, Y4
 	VMULPD       Y3, Y4, Y4
 	VADDPD       table93<>+0(SB), Y3, Y5
 	VDIVPD       Y5, Y3, Y5
 	VADDPD       Y5, Y3, Y3
-	VMULPD       table97<>+0(SB), Y3, Y3
-	VMOVUPD      table208<>+0(SB), Y5
+	VMULPD       table95<>+0(SB), Y3, Y3
+	VMOVUPD      table207<>+0(SB), Y5
 	VCMPPD       $0x11, Y2, Y5, Y2
 	VBLENDVPD    Y2, Y4, Y3, Y2
-	VANDPD       table94<>+0(SB), Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
@@ -3894,22 +3798,23 @@ skip55:
 
 loop69:
 	VMOVUPD      (CX)(BX*8), Y0
-	VANDPD       table94<>+0(SB), Y0, Y0
-	VMULPD       table97<>+0(SB), Y0, Y1
-	VMOVUPD      table208<>+0(SB), Y2
+	VANDPD       table112<>+0(SB), Y0, Y0
+	VMULPD       table95<>+0(SB), Y0, Y1
+	VMOVUPD      table207<>+0(SB), Y2
 	VCMPPD       $0x11, Y0, Y2, Y2
 	VBLENDVPD    Y2, Y1, Y0, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table131<>+0(SB), Y2
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
 	VFMADD213PD  table133<>+0(SB), Y1, Y3
 	VFMADD213PD  table134<>+0(SB), Y1, Y3
 	VFMADD213PD  table135<>+0(SB), Y1, Y3
@@ -3918,17 +3823,16 @@ loop69:
 	VFMADD213PD  table138<>+0(SB), Y1, Y3
 	VFMADD213PD  table139<>+0(SB), Y1, Y3
 	VFMADD213PD  table140<>+0(SB), Y1, Y3
-	VFMADD213PD  table141<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
-	VMULPD       table97<>+0(SB), Y1, Y2
+	VMULPD       table95<>+0(SB), Y1, Y2
 	VMULPD       Y1, Y2, Y2
-	VMOVUPD      table97<>+0(SB), Y3
+	VMOVUPD      table95<>+0(SB), Y3
 	VDIVPD       Y1, Y3, Y3
 	VMOVUPD      Y3, Y3
-	VFMADD231PD  table97<>+0(SB), Y1, Y3
-	VMOVUPD      table208<>+0(SB), Y1
+	VFMADD231PD  table95<>+0(SB), Y1, Y3
+	VMOVUPD      table207<>+0(SB), Y1
 	VCMPPD       $0x11, Y0, Y1, Y0
 	VBLENDVPD    Y0, Y2, Y3, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
@@ -3943,22 +3847,23 @@ skip68:
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
-	VANDPD       table94<>+0(SB), Y1, Y1
-	VMULPD       table97<>+0(SB), Y1, Y2
-	VMOVUPD      table208<>+0(SB), Y3
+	VANDPD       table112<>+0(SB), Y1, Y1
+	VMULPD       table95<>+0(SB), Y1, Y2
+	VMOVUPD      table207<>+0(SB), Y3
 	VCMPPD       $0x11, Y1, Y3, Y3
 	VBLENDVPD    Y3, Y2, Y1, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -3967,17 +3872,16 @@ skip68:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
-	VMULPD       table97<>+0(SB), Y2, Y3
+	VMULPD       table95<>+0(SB), Y2, Y3
 	VMULPD       Y2, Y3, Y3
-	VMOVUPD      table97<>+0(SB), Y4
+	VMOVUPD      table95<>+0(SB), Y4
 	VDIVPD       Y2, Y4, Y4
 	VMOVUPD      Y4, Y4
-	VFMADD231PD  table97<>+0(SB), Y2, Y4
-	VMOVUPD      table208<>+0(SB), Y2
+	VFMADD231PD  table95<>+0(SB), Y2, Y4
+	VMOVUPD      table207<>+0(SB), Y2
 	VCMPPD       $0x11, Y1, Y2, Y1
 	VBLENDVPD    Y1, Y3, Y4, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
@@ -3994,7 +3898,7 @@ skip67:
 
 loop73:
 	VMOVUPD     (CX)(BX*8), Y0
-	VANDPD      table94<>+0(SB), Y0, Y1
+	VANDPD      table112<>+0(SB), Y0, Y1
 	VMULPD      Y0, Y0, Y2
 	VMOVUPD     table93<>+0(SB), Y3
 	VFMADD231PD Y0, Y0, Y3
@@ -4002,16 +3906,16 @@ loop73:
 	VADDPD      table93<>+0(SB), Y3, Y3
 	VDIVPD      Y3, Y2, Y2
 	VADDPD      Y2, Y1, Y2
-	VMOVUPD     table209<>+0(SB), Y3
+	VMOVUPD     table208<>+0(SB), Y3
 	VCMPPD      $0x11, Y1, Y3, Y3
 	VBLENDVPD   Y3, Y1, Y2, Y2
 	VADDPD      table93<>+0(SB), Y2, Y3
 	VCMPPD      $0x11, table210<>+0(SB), Y3, Y4
-	VMULPD      table95<>+0(SB), Y3, Y5
+	VMULPD      table209<>+0(SB), Y3, Y5
 	VBLENDVPD   Y4, Y5, Y3, Y5
 	VPADDQ      table211<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPD       table95<>+0(SB), Y6, Y6
+	VORPD       table209<>+0(SB), Y6, Y6
 	VSUBPD      table212<>+0(SB), Y6, Y6
 	VANDPD      table213<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
@@ -4031,7 +3935,7 @@ loop73:
 	VFMADD213PD table223<>+0(SB), Y6, Y7
 	VFMADD213PD table224<>+0(SB), Y6, Y7
 	VFMADD213PD table225<>+0(SB), Y6, Y7
-	VFMADD213PD table115<>+0(SB), Y6, Y7
+	VFMADD213PD table114<>+0(SB), Y6, Y7
 	VMULPD      Y7, Y5, Y5
 	VFMADD231PD table226<>+0(SB), Y4, Y5
 	VCMPPD      $0x11, table227<>+0(SB), Y3, Y4
@@ -4048,12 +3952,12 @@ loop73:
 	VBLENDVPD   Y5, Y4, Y6, Y4
 	VCMPPD      $0x00, table93<>+0(SB), Y3, Y3
 	VBLENDVPD   Y3, Y2, Y4, Y2
-	VMOVUPD     table209<>+0(SB), Y3
+	VMOVUPD     table208<>+0(SB), Y3
 	VCMPPD      $0x11, Y1, Y3, Y1
 	VANDPD      table226<>+0(SB), Y1, Y1
 	VADDPD      Y1, Y2, Y1
-	VANDPD      table94<>+0(SB), Y1, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table112<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMOVUPD     Y0, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
@@ -4067,7 +3971,7 @@ skip72:
 	NEGQ        DX
 	VMOVUPD     32(SI)(DX*8), Y0
 	VMASKMOVPD  (CX)(BX*8), Y0, Y1
-	VANDPD      table94<>+0(SB), Y1, Y2
+	VANDPD      table112<>+0(SB), Y1, Y2
 	VMULPD      Y1, Y1, Y3
 	VMOVUPD     table93<>+0(SB), Y4
 	VFMADD231PD Y1, Y1, Y4
@@ -4075,16 +3979,16 @@ skip72:
 	VADDPD      table93<>+0(SB), Y4, Y4
 	VDIVPD      Y4, Y3, Y3
 	VADDPD      Y3, Y2, Y3
-	VMOVUPD     table209<>+0(SB), Y4
+	VMOVUPD     table208<>+0(SB), Y4
 	VCMPPD      $0x11, Y2, Y4, Y4
 	VBLENDVPD   Y4, Y2, Y3, Y3
 	VADDPD      table93<>+0(SB), Y3, Y4
 	VCMPPD      $0x11, table210<>+0(SB), Y4, Y5
-	VMULPD      table95<>+0(SB), Y4, Y6
+	VMULPD      table209<>+0(SB), Y4, Y6
 	VBLENDVPD   Y5, Y6, Y4, Y6
 	VPADDQ      table211<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y7
-	VORPD       table95<>+0(SB), Y7, Y7
+	VORPD       table209<>+0(SB), Y7, Y7
 	VSUBPD      table212<>+0(SB), Y7, Y7
 	VANDPD      table213<>+0(SB), Y5, Y5
 	VSUBPD      Y5, Y7, Y5
@@ -4104,7 +4008,7 @@ skip72:
 	VFMADD213PD table223<>+0(SB), Y7, Y8
 	VFMADD213PD table224<>+0(SB), Y7, Y8
 	VFMADD213PD table225<>+0(SB), Y7, Y8
-	VFMADD213PD table115<>+0(SB), Y7, Y8
+	VFMADD213PD table114<>+0(SB), Y7, Y8
 	VMULPD      Y8, Y6, Y6
 	VFMADD231PD table226<>+0(SB), Y5, Y6
 	VCMPPD      $0x11, table227<>+0(SB), Y4, Y5
@@ -4121,12 +4025,12 @@ skip72:
 	VBLENDVPD   Y6, Y5, Y7, Y5
 	VCMPPD      $0x00, table93<>+0(SB), Y4, Y4
 	VBLENDVPD   Y4, Y3, Y5, Y3
-	VMOVUPD     table209<>+0(SB), Y4
+	VMOVUPD     table208<>+0(SB), Y4
 	VCMPPD      $0x11, Y2, Y4, Y2
 	VANDPD      table226<>+0(SB), Y2, Y2
 	VADDPD      Y2, Y3, Y2
-	VANDPD      table94<>+0(SB), Y2, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table112<>+0(SB), Y2, Y2
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
 
@@ -4141,21 +4045,21 @@ skip71:
 loop76:
 	VMOVUPD     (CX)(BX*8), Y0
 	VSUBPD      table93<>+0(SB), Y0, Y1
-	VANDPD      table94<>+0(SB), Y0, Y2
+	VANDPD      table112<>+0(SB), Y0, Y2
 	VADDPD      table93<>+0(SB), Y2, Y2
 	VMULPD      Y2, Y1, Y2
 	VSQRTPD     Y2, Y2
 	VADDPD      Y2, Y1, Y1
-	VMOVUPD     table209<>+0(SB), Y2
+	VMOVUPD     table208<>+0(SB), Y2
 	VCMPPD      $0x11, Y0, Y2, Y2
 	VBLENDVPD   Y2, Y0, Y1, Y1
 	VADDPD      table93<>+0(SB), Y1, Y2
 	VCMPPD      $0x11, table210<>+0(SB), Y2, Y3
-	VMULPD      table95<>+0(SB), Y2, Y4
+	VMULPD      table209<>+0(SB), Y2, Y4
 	VBLENDVPD   Y3, Y4, Y2, Y4
 	VPADDQ      table211<>+0(SB), Y4, Y4
 	VPSRLQ      $0x34, Y4, Y5
-	VORPD       table95<>+0(SB), Y5, Y5
+	VORPD       table209<>+0(SB), Y5, Y5
 	VSUBPD      table212<>+0(SB), Y5, Y5
 	VANDPD      table213<>+0(SB), Y3, Y3
 	VSUBPD      Y3, Y5, Y3
@@ -4175,7 +4079,7 @@ loop76:
 	VFMADD213PD table223<>+0(SB), Y5, Y6
 	VFMADD213PD table224<>+0(SB), Y5, Y6
 	VFMADD213PD table225<>+0(SB), Y5, Y6
-	VFMADD213PD table115<>+0(SB), Y5, Y6
+	VFMADD213PD table114<>+0(SB), Y5, Y6
 	VMULPD      Y6, Y4, Y4
 	VFMADD231PD table226<>+0(SB), Y3, Y4
 	VCMPPD      $0x11, table227<>+0(SB), Y2, Y3
@@ -4192,7 +4096,7 @@ loop76:
 	VBLENDVPD   Y4, Y3, Y5, Y3
 	VCMPPD      $0x00, table93<>+0(SB), Y2, Y2
 	VBLENDVPD   Y2, Y1, Y3, Y1
-	VMOVUPD     table209<>+0(SB), Y2
+	VMOVUPD     table208<>+0(SB), Y2
 	VCMPPD      $0x11, Y0, Y2, Y0
 	VANDPD      table226<>+0(SB), Y0, Y0
 	VADDPD      Y0, Y1, Y0
@@ -4209,21 +4113,21 @@ skip75:
 	VMOVUPD     32(SI)(DX*8), Y0
 	VMASKMOVPD  (CX)(BX*8), Y0, Y1
 	VSUBPD      table93<>+0(SB), Y1, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y1, Y3
 	VADDPD      table93<>+0(SB), Y3, Y3
 	VMULPD      Y3, Y2, Y3
 	VSQRTPD     Y3, Y3
 	VADDPD      Y3, Y2, Y2
-	VMOVUPD     table209<>+0(SB), Y3
+	VMOVUPD     table208<>+0(SB), Y3
 	VCMPPD      $0x11, Y1, Y3, Y3
 	VBLENDVPD   Y3, Y1, Y2, Y2
 	VADDPD      table93<>+0(SB), Y2, Y3
 	VCMPPD      $0x11, table210<>+0(SB), Y3, Y4
-	VMULPD      table95<>+0(SB), Y3, Y5
+	VMULPD      table209<>+0(SB), Y3, Y5
 	VBLENDVPD   Y4, Y5, Y3, Y5
 	VPADDQ      table211<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPD       table95<>+0(SB), Y6, Y6
+	VORPD       table209<>+0(SB), Y6, Y6
 	VSUBPD      table212<>+0(SB), Y6, Y6
 	VANDPD      table213<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
@@ -4243,7 +4147,7 @@ skip75:
 	VFMADD213PD table223<>+0(SB), Y6, Y7
 	VFMADD213PD table224<>+0(SB), Y6, Y7
 	VFMADD213PD table225<>+0(SB), Y6, Y7
-	VFMADD213PD table115<>+0(SB), Y6, Y7
+	VFMADD213PD table114<>+0(SB), Y6, Y7
 	VMULPD      Y7, Y5, Y5
 	VFMADD231PD table226<>+0(SB), Y4, Y5
 	VCMPPD      $0x11, table227<>+0(SB), Y3, Y4
@@ -4260,7 +4164,7 @@ skip75:
 	VBLENDVPD   Y5, Y4, Y6, Y4
 	VCMPPD      $0x00, table93<>+0(SB), Y3, Y3
 	VBLENDVPD   Y3, Y2, Y4, Y2
-	VMOVUPD     table209<>+0(SB), Y3
+	VMOVUPD     table208<>+0(SB), Y3
 	VCMPPD      $0x11, Y1, Y3, Y1
 	VANDPD      table226<>+0(SB), Y1, Y1
 	VADDPD      Y1, Y2, Y1
@@ -4280,18 +4184,18 @@ skip54:
 
 loop81:
 	VMOVUPD     (CX)(BX*8), Y0
-	VANDPD      table94<>+0(SB), Y0, Y1
+	VANDPD      table112<>+0(SB), Y0, Y1
 	VMOVUPD     table93<>+0(SB), Y2
 	VSUBPD      Y1, Y2, Y2
 	VDIVPD      Y2, Y1, Y1
-	VMULPD      table115<>+0(SB), Y1, Y1
+	VMULPD      table114<>+0(SB), Y1, Y1
 	VADDPD      table93<>+0(SB), Y1, Y2
 	VCMPPD      $0x11, table210<>+0(SB), Y2, Y3
-	VMULPD      table95<>+0(SB), Y2, Y4
+	VMULPD      table209<>+0(SB), Y2, Y4
 	VBLENDVPD   Y3, Y4, Y2, Y4
 	VPADDQ      table211<>+0(SB), Y4, Y4
 	VPSRLQ      $0x34, Y4, Y5
-	VORPD       table95<>+0(SB), Y5, Y5
+	VORPD       table209<>+0(SB), Y5, Y5
 	VSUBPD      table212<>+0(SB), Y5, Y5
 	VANDPD      table213<>+0(SB), Y3, Y3
 	VSUBPD      Y3, Y5, Y3
@@ -4311,7 +4215,7 @@ loop81:
 	VFMADD213PD table223<>+0(SB), Y5, Y6
 	VFMADD213PD table224<>+0(SB), Y5, Y6
 	VFMADD213PD table225<>+0(SB), Y5, Y6
-	VFMADD213PD table115<>+0(SB), Y5, Y6
+	VFMADD213PD table114<>+0(SB), Y5, Y6
 	VMULPD      Y6, Y4, Y4
 	VFMADD231PD table226<>+0(SB), Y3, Y4
 	VCMPPD      $0x11, table227<>+0(SB), Y2, Y3
@@ -4328,9 +4232,9 @@ loop81:
 	VBLENDVPD   Y4, Y3, Y5, Y3
 	VCMPPD      $0x00, table93<>+0(SB), Y2, Y2
 	VBLENDVPD   Y2, Y1, Y3, Y1
-	VMULPD      table97<>+0(SB), Y1, Y1
-	VANDPD      table94<>+0(SB), Y1, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VMULPD      table95<>+0(SB), Y1, Y1
+	VANDPD      table112<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMOVUPD     Y0, (AX)(BX*8)
 	ADDQ        $0x00000004, BX
@@ -4344,18 +4248,18 @@ skip80:
 	NEGQ        DX
 	VMOVUPD     32(SI)(DX*8), Y0
 	VMASKMOVPD  (CX)(BX*8), Y0, Y1
-	VANDPD      table94<>+0(SB), Y1, Y2
+	VANDPD      table112<>+0(SB), Y1, Y2
 	VMOVUPD     table93<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VDIVPD      Y3, Y2, Y2
-	VMULPD      table115<>+0(SB), Y2, Y2
+	VMULPD      table114<>+0(SB), Y2, Y2
 	VADDPD      table93<>+0(SB), Y2, Y3
 	VCMPPD      $0x11, table210<>+0(SB), Y3, Y4
-	VMULPD      table95<>+0(SB), Y3, Y5
+	VMULPD      table209<>+0(SB), Y3, Y5
 	VBLENDVPD   Y4, Y5, Y3, Y5
 	VPADDQ      table211<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPD       table95<>+0(SB), Y6, Y6
+	VORPD       table209<>+0(SB), Y6, Y6
 	VSUBPD      table212<>+0(SB), Y6, Y6
 	VANDPD      table213<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
@@ -4375,7 +4279,7 @@ skip80:
 	VFMADD213PD table223<>+0(SB), Y6, Y7
 	VFMADD213PD table224<>+0(SB), Y6, Y7
 	VFMADD213PD table225<>+0(SB), Y6, Y7
-	VFMADD213PD table115<>+0(SB), Y6, Y7
+	VFMADD213PD table114<>+0(SB), Y6, Y7
 	VMULPD      Y7, Y5, Y5
 	VFMADD231PD table226<>+0(SB), Y4, Y5
 	VCMPPD      $0x11, table227<>+0(SB), Y3, Y4
@@ -4392,9 +4296,9 @@ skip80:
 	VBLENDVPD   Y5, Y4, Y6, Y4
 	VCMPPD      $0x00, table93<>+0(SB), Y3, Y3
 	VBLENDVPD   Y3, Y2, Y4, Y2
-	VMULPD      table97<>+0(SB), Y2, Y2
-	VANDPD      table94<>+0(SB), Y2, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VMULPD      table95<>+0(SB), Y2, Y2
+	VANDPD      table112<>+0(SB), Y2, Y2
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(BX*8)
 
@@ -4419,17 +4323,18 @@ loop85:
 	VMOVUPD      table229<>+0(SB), Y2
 	VFMADD231PD  table230<>+0(SB), Y1, Y2
 	VMULPD       Y2, Y0, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table131<>+0(SB), Y2
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
 	VFMADD213PD  table133<>+0(SB), Y1, Y3
 	VFMADD213PD  table134<>+0(SB), Y1, Y3
 	VFMADD213PD  table135<>+0(SB), Y1, Y3
@@ -4438,9 +4343,8 @@ loop85:
 	VFMADD213PD  table138<>+0(SB), Y1, Y3
 	VFMADD213PD  table139<>+0(SB), Y1, Y3
 	VFMADD213PD  table140<>+0(SB), Y1, Y3
-	VFMADD213PD  table141<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
 	VADDPD       table93<>+0(SB), Y1, Y1
 	VDIVPD       Y1, Y0, Y0
@@ -4460,17 +4364,18 @@ skip84:
 	VMOVUPD      table229<>+0(SB), Y3
 	VFMADD231PD  table230<>+0(SB), Y2, Y3
 	VMULPD       Y3, Y1, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -4479,9 +4384,8 @@ skip84:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
 	VADDPD       table93<>+0(SB), Y2, Y2
 	VDIVPD       Y2, Y1, Y1
@@ -4500,15 +4404,17 @@ loop88:
 	VMOVUPD      (CX)(BX*8), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPD       Y0, Y1, Y2
-	VMOVUPD      table99<>+0(SB), Y3
+	VMOVUPD      table97<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table104<>+0(SB), Y4
+	VMOVUPD      table102<>+0(SB), Y4
+	VFMADD213PD  table103<>+0(SB), Y2, Y4
+	VFMADD213PD  table104<>+0(SB), Y2, Y4
 	VFMADD213PD  table105<>+0(SB), Y2, Y4
 	VFMADD213PD  table106<>+0(SB), Y2, Y4
 	VFMADD213PD  table107<>+0(SB), Y2, Y4
@@ -4516,11 +4422,9 @@ loop88:
 	VFMADD213PD  table109<>+0(SB), Y2, Y4
 	VFMADD213PD  table110<>+0(SB), Y2, Y4
 	VFMADD213PD  table111<>+0(SB), Y2, Y4
-	VFMADD213PD  table112<>+0(SB), Y2, Y4
-	VFMADD213PD  table113<>+0(SB), Y2, Y4
 	VMULPD       Y2, Y2, Y5
 	VFMADD231PD  Y4, Y5, Y2
-	VSUBPD       table97<>+0(SB), Y3, Y4
+	VSUBPD       table95<>+0(SB), Y3, Y4
 	VFMADD231PD  Y2, Y3, Y4
 	VADDPD       Y4, Y4, Y2
 	VMULPD       table231<>+0(SB), Y2, Y2
@@ -4541,15 +4445,17 @@ skip87:
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y3
-	VMOVUPD      table99<>+0(SB), Y4
+	VMOVUPD      table97<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table100<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y3, Y4
-	VSUBPD       table100<>+0(SB), Y4, Y5
-	VFNMADD231PD table102<>+0(SB), Y5, Y3
-	VFNMADD231PD table103<>+0(SB), Y5, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y5
+	VFNMADD231PD table100<>+0(SB), Y5, Y3
+	VFNMADD231PD table101<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table104<>+0(SB), Y5
+	VMOVUPD      table102<>+0(SB), Y5
+	VFMADD213PD  table103<>+0(SB), Y3, Y5
+	VFMADD213PD  table104<>+0(SB), Y3, Y5
 	VFMADD213PD  table105<>+0(SB), Y3, Y5
 	VFMADD213PD  table106<>+0(SB), Y3, Y5
 	VFMADD213PD  table107<>+0(SB), Y3, Y5
@@ -4557,11 +4463,9 @@ skip87:
 	VFMADD213PD  table109<>+0(SB), Y3, Y5
 	VFMADD213PD  table110<>+0(SB), Y3, Y5
 	VFMADD213PD  table111<>+0(SB), Y3, Y5
-	VFMADD213PD  table112<>+0(SB), Y3, Y5
-	VFMADD213PD  table113<>+0(SB), Y3, Y5
 	VMULPD       Y3, Y3, Y6
 	VFMADD231PD  Y5, Y6, Y3
-	VSUBPD       table97<>+0(SB), Y4, Y5
+	VSUBPD       table95<>+0(SB), Y4, Y5
 	VFMADD231PD  Y3, Y4, Y5
 	VADDPD       Y5, Y5, Y3
 	VMULPD       table231<>+0(SB), Y3, Y3
@@ -4591,17 +4495,18 @@ loop93:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      table233<>+0(SB), Y1
 	VMINPD       Y0, Y1, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table131<>+0(SB), Y2
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
 	VFMADD213PD  table133<>+0(SB), Y1, Y3
 	VFMADD213PD  table134<>+0(SB), Y1, Y3
 	VFMADD213PD  table135<>+0(SB), Y1, Y3
@@ -4610,13 +4515,12 @@ loop93:
 	VFMADD213PD  table138<>+0(SB), Y1, Y3
 	VFMADD213PD  table139<>+0(SB), Y1, Y3
 	VFMADD213PD  table140<>+0(SB), Y1, Y3
-	VFMADD213PD  table141<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
-	VADDPD       table115<>+0(SB), Y1, Y2
+	VADDPD       table114<>+0(SB), Y1, Y2
 	VMULPD       Y2, Y1, Y1
-	VADDPD       table115<>+0(SB), Y1, Y2
+	VADDPD       table114<>+0(SB), Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
@@ -4633,17 +4537,18 @@ skip92:
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
 	VMOVUPD      table233<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -4652,13 +4557,12 @@ skip92:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
-	VADDPD       table115<>+0(SB), Y2, Y3
+	VADDPD       table114<>+0(SB), Y2, Y3
 	VMULPD       Y3, Y2, Y2
-	VADDPD       table115<>+0(SB), Y2, Y3
+	VADDPD       table114<>+0(SB), Y2, Y3
 	VDIVPD       Y3, Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
@@ -4670,7 +4574,7 @@ skip94:
 skip91:
 	VMOVUPD table234<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
-	VMOVUPD table114<>+0(SB), Y2
+	VMOVUPD table113<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000004, DX
 	JLT     skip95
@@ -4707,7 +4611,7 @@ skip90:
 	JGE     skip98
 	VMOVUPD table234<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
-	VMOVUPD table114<>+0(SB), Y2
+	VMOVUPD table113<>+0(SB), Y2
 	XORQ    BX, BX
 	SUBQ    $0x00000004, DX
 	JLT     skip99
@@ -4755,17 +4659,18 @@ loop103:
 	VMOVUPD      (CX)(BX*8), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPD       Y0, Y1, Y1
-	VANDPD       table94<>+0(SB), Y0, Y0
-	VXORPD       table96<>+0(SB), Y0, Y0
-	VMOVUPD      table131<>+0(SB), Y2
+	VANDPD       table112<>+0(SB), Y0, Y0
+	VXORPD       table94<>+0(SB), Y0, Y0
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y0, Y2, Y0
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y0, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y0
-	VFNMADD231PD table103<>+0(SB), Y3, Y0
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y0, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y0
+	VFNMADD231PD table101<>+0(SB), Y3, Y0
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y0, Y3
 	VFMADD213PD  table133<>+0(SB), Y0, Y3
 	VFMADD213PD  table134<>+0(SB), Y0, Y3
 	VFMADD213PD  table135<>+0(SB), Y0, Y3
@@ -4774,11 +4679,10 @@ loop103:
 	VFMADD213PD  table138<>+0(SB), Y0, Y3
 	VFMADD213PD  table139<>+0(SB), Y0, Y3
 	VFMADD213PD  table140<>+0(SB), Y0, Y3
-	VFMADD213PD  table141<>+0(SB), Y0, Y3
-	VFMADD213PD  table115<>+0(SB), Y0, Y3
-	VFMADD213PD  table115<>+0(SB), Y0, Y3
+	VFMADD213PD  table114<>+0(SB), Y0, Y3
+	VFMADD213PD  table114<>+0(SB), Y0, Y3
 	VMULPD       Y2, Y3, Y0
-	VADDPD       table115<>+0(SB), Y0, Y2
+	VADDPD       table114<>+0(SB), Y0, Y2
 	VDIVPD       Y2, Y0, Y0
 	VMULPD       Y0, Y0, Y2
 	VMOVUPD      table235<>+0(SB), Y3
@@ -4796,7 +4700,7 @@ loop103:
 	VFMADD213PD  table223<>+0(SB), Y2, Y3
 	VFMADD213PD  table224<>+0(SB), Y2, Y3
 	VFMADD213PD  table225<>+0(SB), Y2, Y3
-	VFMADD213PD  table115<>+0(SB), Y2, Y3
+	VFMADD213PD  table114<>+0(SB), Y2, Y3
 	VMULPD       Y3, Y0, Y0
 	VSUBPD       Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(BX*8)
@@ -4813,17 +4717,18 @@ skip102:
 	VMASKMOVPD   (CX)(BX*8), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y2
-	VANDPD       table94<>+0(SB), Y1, Y1
-	VXORPD       table96<>+0(SB), Y1, Y1
-	VMOVUPD      table131<>+0(SB), Y3
+	VANDPD       table112<>+0(SB), Y1, Y1
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y1, Y3, Y1
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y1, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y1
-	VFNMADD231PD table103<>+0(SB), Y4, Y1
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y1, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y1
+	VFNMADD231PD table101<>+0(SB), Y4, Y1
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y1, Y4
 	VFMADD213PD  table133<>+0(SB), Y1, Y4
 	VFMADD213PD  table134<>+0(SB), Y1, Y4
 	VFMADD213PD  table135<>+0(SB), Y1, Y4
@@ -4832,11 +4737,10 @@ skip102:
 	VFMADD213PD  table138<>+0(SB), Y1, Y4
 	VFMADD213PD  table139<>+0(SB), Y1, Y4
 	VFMADD213PD  table140<>+0(SB), Y1, Y4
-	VFMADD213PD  table141<>+0(SB), Y1, Y4
-	VFMADD213PD  table115<>+0(SB), Y1, Y4
-	VFMADD213PD  table115<>+0(SB), Y1, Y4
+	VFMADD213PD  table114<>+0(SB), Y1, Y4
+	VFMADD213PD  table114<>+0(SB), Y1, Y4
 	VMULPD       Y3, Y4, Y1
-	VADDPD       table115<>+0(SB), Y1, Y3
+	VADDPD       table114<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y1, Y1
 	VMULPD       Y1, Y1, Y3
 	VMOVUPD      table235<>+0(SB), Y4
@@ -4854,7 +4758,7 @@ skip102:
 	VFMADD213PD  table223<>+0(SB), Y3, Y4
 	VFMADD213PD  table224<>+0(SB), Y3, Y4
 	VFMADD213PD  table225<>+0(SB), Y3, Y4
-	VFMADD213PD  table115<>+0(SB), Y3, Y4
+	VFMADD213PD  table114<>+0(SB), Y3, Y4
 	VMULPD       Y4, Y1, Y1
 	VSUBPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
@@ -4878,700 +4782,700 @@ DATA table93<>+16(SB)/8, $0x3ff0000000000000
 DATA table93<>+24(SB)/8, $0x3ff0000000000000
 GLOBL table93<>(SB), RODATA|NOPTR, $32
 
-DATA table94<>+0(SB)/8, $0x7fffffffffffffff
-DATA table94<>+8(SB)/8, $0x7fffffffffffffff
-DATA table94<>+16(SB)/8, $0x7fffffffffffffff
-DATA table94<>+24(SB)/8, $0x7fffffffffffffff
+DATA table94<>+0(SB)/8, $0x8000000000000000
+DATA table94<>+8(SB)/8, $0x8000000000000000
+DATA table94<>+16(SB)/8, $0x8000000000000000
+DATA table94<>+24(SB)/8, $0x8000000000000000
 GLOBL table94<>(SB), RODATA|NOPTR, $32
 
-DATA table95<>+0(SB)/8, $0x4330000000000000
-DATA table95<>+8(SB)/8, $0x4330000000000000
-DATA table95<>+16(SB)/8, $0x4330000000000000
-DATA table95<>+24(SB)/8, $0x4330000000000000
+DATA table95<>+0(SB)/8, $0x3fe0000000000000
+DATA table95<>+8(SB)/8, $0x3fe0000000000000
+DATA table95<>+16(SB)/8, $0x3fe0000000000000
+DATA table95<>+24(SB)/8, $0x3fe0000000000000
 GLOBL table95<>(SB), RODATA|NOPTR, $32
 
-DATA table96<>+0(SB)/8, $0x8000000000000000
-DATA table96<>+8(SB)/8, $0x8000000000000000
-DATA table96<>+16(SB)/8, $0x8000000000000000
-DATA table96<>+24(SB)/8, $0x8000000000000000
+DATA table96<>+0(SB)/8, $0x4086300000000000
+DATA table96<>+8(SB)/8, $0x4086300000000000
+DATA table96<>+16(SB)/8, $0x4086300000000000
+DATA table96<>+24(SB)/8, $0x4086300000000000
 GLOBL table96<>(SB), RODATA|NOPTR, $32
 
-DATA table97<>+0(SB)/8, $0x3fe0000000000000
-DATA table97<>+8(SB)/8, $0x3fe0000000000000
-DATA table97<>+16(SB)/8, $0x3fe0000000000000
-DATA table97<>+24(SB)/8, $0x3fe0000000000000
+DATA table97<>+0(SB)/8, $0xc044000000000000
+DATA table97<>+8(SB)/8, $0xc044000000000000
+DATA table97<>+16(SB)/8, $0xc044000000000000
+DATA table97<>+24(SB)/8, $0xc044000000000000
 GLOBL table97<>(SB), RODATA|NOPTR, $32
 
-DATA table98<>+0(SB)/8, $0x4086300000000000
-DATA table98<>+8(SB)/8, $0x4086300000000000
-DATA table98<>+16(SB)/8, $0x4086300000000000
-DATA table98<>+24(SB)/8, $0x4086300000000000
+DATA table98<>+0(SB)/8, $0x43380000000003fe
+DATA table98<>+8(SB)/8, $0x43380000000003fe
+DATA table98<>+16(SB)/8, $0x43380000000003fe
+DATA table98<>+24(SB)/8, $0x43380000000003fe
 GLOBL table98<>(SB), RODATA|NOPTR, $32
 
-DATA table99<>+0(SB)/8, $0xc044000000000000
-DATA table99<>+8(SB)/8, $0xc044000000000000
-DATA table99<>+16(SB)/8, $0xc044000000000000
-DATA table99<>+24(SB)/8, $0xc044000000000000
+DATA table99<>+0(SB)/8, $0x3ff71547652b82fe
+DATA table99<>+8(SB)/8, $0x3ff71547652b82fe
+DATA table99<>+16(SB)/8, $0x3ff71547652b82fe
+DATA table99<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL table99<>(SB), RODATA|NOPTR, $32
 
-DATA table100<>+0(SB)/8, $0x43380000000003fe
-DATA table100<>+8(SB)/8, $0x43380000000003fe
-DATA table100<>+16(SB)/8, $0x43380000000003fe
-DATA table100<>+24(SB)/8, $0x43380000000003fe
+DATA table100<>+0(SB)/8, $0x3fe62e4300000000
+DATA table100<>+8(SB)/8, $0x3fe62e4300000000
+DATA table100<>+16(SB)/8, $0x3fe62e4300000000
+DATA table100<>+24(SB)/8, $0x3fe62e4300000000
 GLOBL table100<>(SB), RODATA|NOPTR, $32
 
-DATA table101<>+0(SB)/8, $0x3ff71547652b82fe
-DATA table101<>+8(SB)/8, $0x3ff71547652b82fe
-DATA table101<>+16(SB)/8, $0x3ff71547652b82fe
-DATA table101<>+24(SB)/8, $0x3ff71547652b82fe
+DATA table101<>+0(SB)/8, $0xbe205c610ca86c39
+DATA table101<>+8(SB)/8, $0xbe205c610ca86c39
+DATA table101<>+16(SB)/8, $0xbe205c610ca86c39
+DATA table101<>+24(SB)/8, $0xbe205c610ca86c39
 GLOBL table101<>(SB), RODATA|NOPTR, $32
 
-DATA table102<>+0(SB)/8, $0x3fe62e4300000000
-DATA table102<>+8(SB)/8, $0x3fe62e4300000000
-DATA table102<>+16(SB)/8, $0x3fe62e4300000000
-DATA table102<>+24(SB)/8, $0x3fe62e4300000000
+DATA table102<>+0(SB)/8, $0x3e5af4dde4b9be8a
+DATA table102<>+8(SB)/8, $0x3e5af4dde4b9be8a
+DATA table102<>+16(SB)/8, $0x3e5af4dde4b9be8a
+DATA table102<>+24(SB)/8, $0x3e5af4dde4b9be8a
 GLOBL table102<>(SB), RODATA|NOPTR, $32
 
-DATA table103<>+0(SB)/8, $0xbe205c610ca86c39
-DATA table103<>+8(SB)/8, $0xbe205c610ca86c39
-DATA table103<>+16(SB)/8, $0xbe205c610ca86c39
-DATA table103<>+24(SB)/8, $0xbe205c610ca86c39
+DATA table103<>+0(SB)/8, $0x3e928917d444b49e
+DATA table103<>+8(SB)/8, $0x3e928917d444b49e
+DATA table103<>+16(SB)/8, $0x3e928917d444b49e
+DATA table103<>+24(SB)/8, $0x3e928917d444b49e
 GLOBL table103<>(SB), RODATA|NOPTR, $32
 
-DATA table104<>+0(SB)/8, $0x3e5af4dde4b9be8a
-DATA table104<>+8(SB)/8, $0x3e5af4dde4b9be8a
-DATA table104<>+16(SB)/8, $0x3e5af4dde4b9be8a
-DATA table104<>+24(SB)/8, $0x3e5af4dde4b9be8a
+DATA table104<>+0(SB)/8, $0x3ec71de0236eabcc
+DATA table104<>+8(SB)/8, $0x3ec71de0236eabcc
+DATA table104<>+16(SB)/8, $0x3ec71de0236eabcc
+DATA table104<>+24(SB)/8, $0x3ec71de0236eabcc
 GLOBL table104<>(SB), RODATA|NOPTR, $32
 
-DATA table105<>+0(SB)/8, $0x3e928917d444b49e
-DATA table105<>+8(SB)/8, $0x3e928917d444b49e
-DATA table105<>+16(SB)/8, $0x3e928917d444b49e
-DATA table105<>+24(SB)/8, $0x3e928917d444b49e
+DATA table105<>+0(SB)/8, $0x3efa019b913e6e78
+DATA table105<>+8(SB)/8, $0x3efa019b913e6e78
+DATA table105<>+16(SB)/8, $0x3efa019b913e6e78
+DATA table105<>+24(SB)/8, $0x3efa019b913e6e78
 GLOBL table105<>(SB), RODATA|NOPTR, $32
 
-DATA table106<>+0(SB)/8, $0x3ec71de0236eabcc
-DATA table106<>+8(SB)/8, $0x3ec71de0236eabcc
-DATA table106<>+16(SB)/8, $0x3ec71de0236eabcc
-DATA table106<>+24(SB)/8, $0x3ec71de0236eabcc
+DATA table106<>+0(SB)/8, $0x3f2a01a01abe6549
+DATA table106<>+8(SB)/8, $0x3f2a01a01abe6549
+DATA table106<>+16(SB)/8, $0x3f2a01a01abe6549
+DATA table106<>+24(SB)/8, $0x3f2a01a01abe6549
 GLOBL table106<>(SB), RODATA|NOPTR, $32
 
-DATA table107<>+0(SB)/8, $0x3efa019b913e6e78
-DATA table107<>+8(SB)/8, $0x3efa019b913e6e78
-DATA table107<>+16(SB)/8, $0x3efa019b913e6e78
-DATA table107<>+24(SB)/8, $0x3efa019b913e6e78
+DATA table107<>+0(SB)/8, $0x3f56c16c1788a24f
+DATA table107<>+8(SB)/8, $0x3f56c16c1788a24f
+DATA table107<>+16(SB)/8, $0x3f56c16c1788a24f
+DATA table107<>+24(SB)/8, $0x3f56c16c1788a24f
 GLOBL table107<>(SB), RODATA|NOPTR, $32
 
-DATA table108<>+0(SB)/8, $0x3f2a01a01abe6549
-DATA table108<>+8(SB)/8, $0x3f2a01a01abe6549
-DATA table108<>+16(SB)/8, $0x3f2a01a01abe6549
-DATA table108<>+24(SB)/8, $0x3f2a01a01abe6549
+DATA table108<>+0(SB)/8, $0x3f811111111100df
+DATA table108<>+8(SB)/8, $0x3f811111111100df
+DATA table108<>+16(SB)/8, $0x3f811111111100df
+DATA table108<>+24(SB)/8, $0x3f811111111100df
 GLOBL table108<>(SB), RODATA|NOPTR, $32
 
-DATA table109<>+0(SB)/8, $0x3f56c16c1788a24f
-DATA table109<>+8(SB)/8, $0x3f56c16c1788a24f
-DATA table109<>+16(SB)/8, $0x3f56c16c1788a24f
-DATA table109<>+24(SB)/8, $0x3f56c16c1788a24f
+DATA table109<>+0(SB)/8, $0x3fa5555555553d66
+DATA table109<>+8(SB)/8, $0x3fa5555555553d66
+DATA table109<>+16(SB)/8, $0x3fa5555555553d66
+DATA table109<>+24(SB)/8, $0x3fa5555555553d66
 GLOBL table109<>(SB), RODATA|NOPTR, $32
 
-DATA table110<>+0(SB)/8, $0x3f811111111100df
-DATA table110<>+8(SB)/8, $0x3f811111111100df
-DATA table110<>+16(SB)/8, $0x3f811111111100df
-DATA table110<>+24(SB)/8, $0x3f811111111100df
+DATA table110<>+0(SB)/8, $0x3fc5555555555557
+DATA table110<>+8(SB)/8, $0x3fc5555555555557
+DATA table110<>+16(SB)/8, $0x3fc5555555555557
+DATA table110<>+24(SB)/8, $0x3fc5555555555557
 GLOBL table110<>(SB), RODATA|NOPTR, $32
 
-DATA table111<>+0(SB)/8, $0x3fa5555555553d66
-DATA table111<>+8(SB)/8, $0x3fa5555555553d66
-DATA table111<>+16(SB)/8, $0x3fa5555555553d66
-DATA table111<>+24(SB)/8, $0x3fa5555555553d66
+DATA table111<>+0(SB)/8, $0x3fe0000000000001
+DATA table111<>+8(SB)/8, $0x3fe0000000000001
+DATA table111<>+16(SB)/8, $0x3fe0000000000001
+DATA table111<>+24(SB)/8, $0x3fe0000000000001
 GLOBL table111<>(SB), RODATA|NOPTR, $32
 
-DATA table112<>+0(SB)/8, $0x3fc5555555555557
-DATA table112<>+8(SB)/8, $0x3fc5555555555557
-DATA table112<>+16(SB)/8, $0x3fc5555555555557
-DATA table112<>+24(SB)/8, $0x3fc5555555555557
+DATA table112<>+0(SB)/8, $0x7fffffffffffffff
+DATA table112<>+8(SB)/8, $0x7fffffffffffffff
+DATA table112<>+16(SB)/8, $0x7fffffffffffffff
+DATA table112<>+24(SB)/8, $0x7fffffffffffffff
 GLOBL table112<>(SB), RODATA|NOPTR, $32
 
-DATA table113<>+0(SB)/8, $0x3fe0000000000001
-DATA table113<>+8(SB)/8, $0x3fe0000000000001
-DATA table113<>+16(SB)/8, $0x3fe0000000000001
-DATA table113<>+24(SB)/8, $0x3fe0000000000001
+DATA table113<>+0(SB)/8, $0x4018000000000000
+DATA table113<>+8(SB)/8, $0x4018000000000000
+DATA table113<>+16(SB)/8, $0x4018000000000000
+DATA table113<>+24(SB)/8, $0x4018000000000000
 GLOBL table113<>(SB), RODATA|NOPTR, $32
 
-DATA table114<>+0(SB)/8, $0x4018000000000000
-DATA table114<>+8(SB)/8, $0x4018000000000000
-DATA table114<>+16(SB)/8, $0x4018000000000000
-DATA table114<>+24(SB)/8, $0x4018000000000000
+DATA table114<>+0(SB)/8, $0x4000000000000000
+DATA table114<>+8(SB)/8, $0x4000000000000000
+DATA table114<>+16(SB)/8, $0x4000000000000000
+DATA table114<>+24(SB)/8, $0x4000000000000000
 GLOBL table114<>(SB), RODATA|NOPTR, $32
 
-DATA table115<>+0(SB)/8, $0x4000000000000000
-DATA table115<>+8(SB)/8, $0x4000000000000000
-DATA table115<>+16(SB)/8, $0x4000000000000000
-DATA table115<>+24(SB)/8, $0x4000000000000000
+DATA table115<>+0(SB)/8, $0xbd5a19c373c27b09
+DATA table115<>+8(SB)/8, $0xbd5a19c373c27b09
+DATA table115<>+16(SB)/8, $0xbd5a19c373c27b09
+DATA table115<>+24(SB)/8, $0xbd5a19c373c27b09
 GLOBL table115<>(SB), RODATA|NOPTR, $32
 
-DATA table116<>+0(SB)/8, $0xbd5a19c373c27b09
-DATA table116<>+8(SB)/8, $0xbd5a19c373c27b09
-DATA table116<>+16(SB)/8, $0xbd5a19c373c27b09
-DATA table116<>+24(SB)/8, $0xbd5a19c373c27b09
+DATA table116<>+0(SB)/8, $0xbd604f088b424647
+DATA table116<>+8(SB)/8, $0xbd604f088b424647
+DATA table116<>+16(SB)/8, $0xbd604f088b424647
+DATA table116<>+24(SB)/8, $0xbd604f088b424647
 GLOBL table116<>(SB), RODATA|NOPTR, $32
 
-DATA table117<>+0(SB)/8, $0xbd604f088b424647
-DATA table117<>+8(SB)/8, $0xbd604f088b424647
-DATA table117<>+16(SB)/8, $0xbd604f088b424647
-DATA table117<>+24(SB)/8, $0xbd604f088b424647
+DATA table117<>+0(SB)/8, $0x3db6020aebc8c7b6
+DATA table117<>+8(SB)/8, $0x3db6020aebc8c7b6
+DATA table117<>+16(SB)/8, $0x3db6020aebc8c7b6
+DATA table117<>+24(SB)/8, $0x3db6020aebc8c7b6
 GLOBL table117<>(SB), RODATA|NOPTR, $32
 
-DATA table118<>+0(SB)/8, $0x3db6020aebc8c7b6
-DATA table118<>+8(SB)/8, $0x3db6020aebc8c7b6
-DATA table118<>+16(SB)/8, $0x3db6020aebc8c7b6
-DATA table118<>+24(SB)/8, $0x3db6020aebc8c7b6
+DATA table118<>+0(SB)/8, $0xbdfd552204023e49
+DATA table118<>+8(SB)/8, $0xbdfd552204023e49
+DATA table118<>+16(SB)/8, $0xbdfd552204023e49
+DATA table118<>+24(SB)/8, $0xbdfd552204023e49
 GLOBL table118<>(SB), RODATA|NOPTR, $32
 
-DATA table119<>+0(SB)/8, $0xbdfd552204023e49
-DATA table119<>+8(SB)/8, $0xbdfd552204023e49
-DATA table119<>+16(SB)/8, $0xbdfd552204023e49
-DATA table119<>+24(SB)/8, $0xbdfd552204023e49
+DATA table119<>+0(SB)/8, $0x3e4297449a7d3af3
+DATA table119<>+8(SB)/8, $0x3e4297449a7d3af3
+DATA table119<>+16(SB)/8, $0x3e4297449a7d3af3
+DATA table119<>+24(SB)/8, $0x3e4297449a7d3af3
 GLOBL table119<>(SB), RODATA|NOPTR, $32
 
-DATA table120<>+0(SB)/8, $0x3e4297449a7d3af3
-DATA table120<>+8(SB)/8, $0x3e4297449a7d3af3
-DATA table120<>+16(SB)/8, $0x3e4297449a7d3af3
-DATA table120<>+24(SB)/8, $0x3e4297449a7d3af3
+DATA table120<>+0(SB)/8, $0xbe85535fb1d1551c
+DATA table120<>+8(SB)/8, $0xbe85535fb1d1551c
+DATA table120<>+16(SB)/8, $0xbe85535fb1d1551c
+DATA table120<>+24(SB)/8, $0xbe85535fb1d1551c
 GLOBL table120<>(SB), RODATA|NOPTR, $32
 
-DATA table121<>+0(SB)/8, $0xbe85535fb1d1551c
-DATA table121<>+8(SB)/8, $0xbe85535fb1d1551c
-DATA table121<>+16(SB)/8, $0xbe85535fb1d1551c
-DATA table121<>+24(SB)/8, $0xbe85535fb1d1551c
+DATA table121<>+0(SB)/8, $0x3ec5db99ed630663
+DATA table121<>+8(SB)/8, $0x3ec5db99ed630663
+DATA table121<>+16(SB)/8, $0x3ec5db99ed630663
+DATA table121<>+24(SB)/8, $0x3ec5db99ed630663
 GLOBL table121<>(SB), RODATA|NOPTR, $32
 
-DATA table122<>+0(SB)/8, $0x3ec5db99ed630663
-DATA table122<>+8(SB)/8, $0x3ec5db99ed630663
-DATA table122<>+16(SB)/8, $0x3ec5db99ed630663
-DATA table122<>+24(SB)/8, $0x3ec5db99ed630663
+DATA table122<>+0(SB)/8, $0xbf03c152b932e912
+DATA table122<>+8(SB)/8, $0xbf03c152b932e912
+DATA table122<>+16(SB)/8, $0xbf03c152b932e912
+DATA table122<>+24(SB)/8, $0xbf03c152b932e912
 GLOBL table122<>(SB), RODATA|NOPTR, $32
 
-DATA table123<>+0(SB)/8, $0xbf03c152b932e912
-DATA table123<>+8(SB)/8, $0xbf03c152b932e912
-DATA table123<>+16(SB)/8, $0xbf03c152b932e912
-DATA table123<>+24(SB)/8, $0xbf03c152b932e912
+DATA table123<>+0(SB)/8, $0x3f3efad47b93c2d4
+DATA table123<>+8(SB)/8, $0x3f3efad47b93c2d4
+DATA table123<>+16(SB)/8, $0x3f3efad47b93c2d4
+DATA table123<>+24(SB)/8, $0x3f3efad47b93c2d4
 GLOBL table123<>(SB), RODATA|NOPTR, $32
 
-DATA table124<>+0(SB)/8, $0x3f3efad47b93c2d4
-DATA table124<>+8(SB)/8, $0x3f3efad47b93c2d4
-DATA table124<>+16(SB)/8, $0x3f3efad47b93c2d4
-DATA table124<>+24(SB)/8, $0x3f3efad47b93c2d4
+DATA table124<>+0(SB)/8, $0xbf74a8afff6cb357
+DATA table124<>+8(SB)/8, $0xbf74a8afff6cb357
+DATA table124<>+16(SB)/8, $0xbf74a8afff6cb357
+DATA table124<>+24(SB)/8, $0xbf74a8afff6cb357
 GLOBL table124<>(SB), RODATA|NOPTR, $32
 
-DATA table125<>+0(SB)/8, $0xbf74a8afff6cb357
-DATA table125<>+8(SB)/8, $0xbf74a8afff6cb357
-DATA table125<>+16(SB)/8, $0xbf74a8afff6cb357
-DATA table125<>+24(SB)/8, $0xbf74a8afff6cb357
+DATA table125<>+0(SB)/8, $0x3fa6e94c80054f34
+DATA table125<>+8(SB)/8, $0x3fa6e94c80054f34
+DATA table125<>+16(SB)/8, $0x3fa6e94c80054f34
+DATA table125<>+24(SB)/8, $0x3fa6e94c80054f34
 GLOBL table125<>(SB), RODATA|NOPTR, $32
 
-DATA table126<>+0(SB)/8, $0x3fa6e94c80054f34
-DATA table126<>+8(SB)/8, $0x3fa6e94c80054f34
-DATA table126<>+16(SB)/8, $0x3fa6e94c80054f34
-DATA table126<>+24(SB)/8, $0x3fa6e94c80054f34
+DATA table126<>+0(SB)/8, $0xbfd4da3fb921fbc4
+DATA table126<>+8(SB)/8, $0xbfd4da3fb921fbc4
+DATA table126<>+16(SB)/8, $0xbfd4da3fb921fbc4
+DATA table126<>+24(SB)/8, $0xbfd4da3fb921fbc4
 GLOBL table126<>(SB), RODATA|NOPTR, $32
 
-DATA table127<>+0(SB)/8, $0xbfd4da3fb921fbc4
-DATA table127<>+8(SB)/8, $0xbfd4da3fb921fbc4
-DATA table127<>+16(SB)/8, $0xbfd4da3fb921fbc4
-DATA table127<>+24(SB)/8, $0xbfd4da3fb921fbc4
+DATA table127<>+0(SB)/8, $0x3ff20dd750429b6d
+DATA table127<>+8(SB)/8, $0x3ff20dd750429b6d
+DATA table127<>+16(SB)/8, $0x3ff20dd750429b6d
+DATA table127<>+24(SB)/8, $0x3ff20dd750429b6d
 GLOBL table127<>(SB), RODATA|NOPTR, $32
 
-DATA table128<>+0(SB)/8, $0x3ff20dd750429b6d
-DATA table128<>+8(SB)/8, $0x3ff20dd750429b6d
-DATA table128<>+16(SB)/8, $0x3ff20dd750429b6d
-DATA table128<>+24(SB)/8, $0x3ff20dd750429b6d
+DATA table128<>+0(SB)/8, $0xbff6a09e667f3bcd
+DATA table128<>+8(SB)/8, $0xbff6a09e667f3bcd
+DATA table128<>+16(SB)/8, $0xbff6a09e667f3bcd
+DATA table128<>+24(SB)/8, $0xbff6a09e667f3bcd
 GLOBL table128<>(SB), RODATA|NOPTR, $32
 
-DATA table129<>+0(SB)/8, $0xbff6a09e667f3bcd
-DATA table129<>+8(SB)/8, $0xbff6a09e667f3bcd
-DATA table129<>+16(SB)/8, $0xbff6a09e667f3bcd
-DATA table129<>+24(SB)/8, $0xbff6a09e667f3bcd
+DATA table129<>+0(SB)/8, $0x4010000000000000
+DATA table129<>+8(SB)/8, $0x4010000000000000
+DATA table129<>+16(SB)/8, $0x4010000000000000
+DATA table129<>+24(SB)/8, $0x4010000000000000
 GLOBL table129<>(SB), RODATA|NOPTR, $32
 
-DATA table130<>+0(SB)/8, $0x4010000000000000
-DATA table130<>+8(SB)/8, $0x4010000000000000
-DATA table130<>+16(SB)/8, $0x4010000000000000
-DATA table130<>+24(SB)/8, $0x4010000000000000
+DATA table130<>+0(SB)/8, $0xc086233333333333
+DATA table130<>+8(SB)/8, $0xc086233333333333
+DATA table130<>+16(SB)/8, $0xc086233333333333
+DATA table130<>+24(SB)/8, $0xc086233333333333
 GLOBL table130<>(SB), RODATA|NOPTR, $32
 
-DATA table131<>+0(SB)/8, $0xc086233333333333
-DATA table131<>+8(SB)/8, $0xc086233333333333
-DATA table131<>+16(SB)/8, $0xc086233333333333
-DATA table131<>+24(SB)/8, $0xc086233333333333
+DATA table131<>+0(SB)/8, $0x3e6af4dde4b9be8a
+DATA table131<>+8(SB)/8, $0x3e6af4dde4b9be8a
+DATA table131<>+16(SB)/8, $0x3e6af4dde4b9be8a
+DATA table131<>+24(SB)/8, $0x3e6af4dde4b9be8a
 GLOBL table131<>(SB), RODATA|NOPTR, $32
 
-DATA table132<>+0(SB)/8, $0x3e6af4dde4b9be8a
-DATA table132<>+8(SB)/8, $0x3e6af4dde4b9be8a
-DATA table132<>+16(SB)/8, $0x3e6af4dde4b9be8a
-DATA table132<>+24(SB)/8, $0x3e6af4dde4b9be8a
+DATA table132<>+0(SB)/8, $0x3ea28917d444b49e
+DATA table132<>+8(SB)/8, $0x3ea28917d444b49e
+DATA table132<>+16(SB)/8, $0x3ea28917d444b49e
+DATA table132<>+24(SB)/8, $0x3ea28917d444b49e
 GLOBL table132<>(SB), RODATA|NOPTR, $32
 
-DATA table133<>+0(SB)/8, $0x3ea28917d444b49e
-DATA table133<>+8(SB)/8, $0x3ea28917d444b49e
-DATA table133<>+16(SB)/8, $0x3ea28917d444b49e
-DATA table133<>+24(SB)/8, $0x3ea28917d444b49e
+DATA table133<>+0(SB)/8, $0x3ed71de0236eabcc
+DATA table133<>+8(SB)/8, $0x3ed71de0236eabcc
+DATA table133<>+16(SB)/8, $0x3ed71de0236eabcc
+DATA table133<>+24(SB)/8, $0x3ed71de0236eabcc
 GLOBL table133<>(SB), RODATA|NOPTR, $32
 
-DATA table134<>+0(SB)/8, $0x3ed71de0236eabcc
-DATA table134<>+8(SB)/8, $0x3ed71de0236eabcc
-DATA table134<>+16(SB)/8, $0x3ed71de0236eabcc
-DATA table134<>+24(SB)/8, $0x3ed71de0236eabcc
+DATA table134<>+0(SB)/8, $0x3f0a019b913e6e78
+DATA table134<>+8(SB)/8, $0x3f0a019b913e6e78
+DATA table134<>+16(SB)/8, $0x3f0a019b913e6e78
+DATA table134<>+24(SB)/8, $0x3f0a019b913e6e78
 GLOBL table134<>(SB), RODATA|NOPTR, $32
 
-DATA table135<>+0(SB)/8, $0x3f0a019b913e6e78
-DATA table135<>+8(SB)/8, $0x3f0a019b913e6e78
-DATA table135<>+16(SB)/8, $0x3f0a019b913e6e78
-DATA table135<>+24(SB)/8, $0x3f0a019b913e6e78
+DATA table135<>+0(SB)/8, $0x3f3a01a01abe6549
+DATA table135<>+8(SB)/8, $0x3f3a01a01abe6549
+DATA table135<>+16(SB)/8, $0x3f3a01a01abe6549
+DATA table135<>+24(SB)/8, $0x3f3a01a01abe6549
 GLOBL table135<>(SB), RODATA|NOPTR, $32
 
-DATA table136<>+0(SB)/8, $0x3f3a01a01abe6549
-DATA table136<>+8(SB)/8, $0x3f3a01a01abe6549
-DATA table136<>+16(SB)/8, $0x3f3a01a01abe6549
-DATA table136<>+24(SB)/8, $0x3f3a01a01abe6549
+DATA table136<>+0(SB)/8, $0x3f66c16c1788a24f
+DATA table136<>+8(SB)/8, $0x3f66c16c1788a24f
+DATA table136<>+16(SB)/8, $0x3f66c16c1788a24f
+DATA table136<>+24(SB)/8, $0x3f66c16c1788a24f
 GLOBL table136<>(SB), RODATA|NOPTR, $32
 
-DATA table137<>+0(SB)/8, $0x3f66c16c1788a24f
-DATA table137<>+8(SB)/8, $0x3f66c16c1788a24f
-DATA table137<>+16(SB)/8, $0x3f66c16c1788a24f
-DATA table137<>+24(SB)/8, $0x3f66c16c1788a24f
+DATA table137<>+0(SB)/8, $0x3f911111111100df
+DATA table137<>+8(SB)/8, $0x3f911111111100df
+DATA table137<>+16(SB)/8, $0x3f911111111100df
+DATA table137<>+24(SB)/8, $0x3f911111111100df
 GLOBL table137<>(SB), RODATA|NOPTR, $32
 
-DATA table138<>+0(SB)/8, $0x3f911111111100df
-DATA table138<>+8(SB)/8, $0x3f911111111100df
-DATA table138<>+16(SB)/8, $0x3f911111111100df
-DATA table138<>+24(SB)/8, $0x3f911111111100df
+DATA table138<>+0(SB)/8, $0x3fb5555555553d66
+DATA table138<>+8(SB)/8, $0x3fb5555555553d66
+DATA table138<>+16(SB)/8, $0x3fb5555555553d66
+DATA table138<>+24(SB)/8, $0x3fb5555555553d66
 GLOBL table138<>(SB), RODATA|NOPTR, $32
 
-DATA table139<>+0(SB)/8, $0x3fb5555555553d66
-DATA table139<>+8(SB)/8, $0x3fb5555555553d66
-DATA table139<>+16(SB)/8, $0x3fb5555555553d66
-DATA table139<>+24(SB)/8, $0x3fb5555555553d66
+DATA table139<>+0(SB)/8, $0x3fd5555555555557
+DATA table139<>+8(SB)/8, $0x3fd5555555555557
+DATA table139<>+16(SB)/8, $0x3fd5555555555557
+DATA table139<>+24(SB)/8, $0x3fd5555555555557
 GLOBL table139<>(SB), RODATA|NOPTR, $32
 
-DATA table140<>+0(SB)/8, $0x3fd5555555555557
-DATA table140<>+8(SB)/8, $0x3fd5555555555557
-DATA table140<>+16(SB)/8, $0x3fd5555555555557
-DATA table140<>+24(SB)/8, $0x3fd5555555555557
+DATA table140<>+0(SB)/8, $0x3ff0000000000001
+DATA table140<>+8(SB)/8, $0x3ff0000000000001
+DATA table140<>+16(SB)/8, $0x3ff0000000000001
+DATA table140<>+24(SB)/8, $0x3ff0000000000001
 GLOBL table140<>(SB), RODATA|NOPTR, $32
 
-DATA table141<>+0(SB)/8, $0x3ff0000000000001
-DATA table141<>+8(SB)/8, $0x3ff0000000000001
-DATA table141<>+16(SB)/8, $0x3ff0000000000001
-DATA table141<>+24(SB)/8, $0x3ff0000000000001
+DATA table141<>+0(SB)/8, $0x4022222222222222
+DATA table141<>+8(SB)/8, $0x4022222222222222
+DATA table141<>+16(SB)/8, $0x4022222222222222
+DATA table141<>+24(SB)/8, $0x4022222222222222
 GLOBL table141<>(SB), RODATA|NOPTR, $32
 
-DATA table142<>+0(SB)/8, $0x4022222222222222
-DATA table142<>+8(SB)/8, $0x4022222222222222
-DATA table142<>+16(SB)/8, $0x4022222222222222
-DATA table142<>+24(SB)/8, $0x4022222222222222
+DATA table142<>+0(SB)/8, $0xbff4444444444445
+DATA table142<>+8(SB)/8, $0xbff4444444444445
+DATA table142<>+16(SB)/8, $0xbff4444444444445
+DATA table142<>+24(SB)/8, $0xbff4444444444445
 GLOBL table142<>(SB), RODATA|NOPTR, $32
 
-DATA table143<>+0(SB)/8, $0xbff4444444444445
-DATA table143<>+8(SB)/8, $0xbff4444444444445
-DATA table143<>+16(SB)/8, $0xbff4444444444445
-DATA table143<>+24(SB)/8, $0xbff4444444444445
+DATA table143<>+0(SB)/8, $0x3e1acb54d40e7e30
+DATA table143<>+8(SB)/8, $0x3e1acb54d40e7e30
+DATA table143<>+16(SB)/8, $0x3e1acb54d40e7e30
+DATA table143<>+24(SB)/8, $0x3e1acb54d40e7e30
 GLOBL table143<>(SB), RODATA|NOPTR, $32
 
-DATA table144<>+0(SB)/8, $0x3e1acb54d40e7e30
-DATA table144<>+8(SB)/8, $0x3e1acb54d40e7e30
-DATA table144<>+16(SB)/8, $0x3e1acb54d40e7e30
-DATA table144<>+24(SB)/8, $0x3e1acb54d40e7e30
+DATA table144<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table144<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table144<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table144<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
 GLOBL table144<>(SB), RODATA|NOPTR, $32
 
-DATA table145<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table145<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table145<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table145<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table145<>+0(SB)/8, $0xbe48f3eec71bc614
+DATA table145<>+8(SB)/8, $0xbe48f3eec71bc614
+DATA table145<>+16(SB)/8, $0xbe48f3eec71bc614
+DATA table145<>+24(SB)/8, $0xbe48f3eec71bc614
 GLOBL table145<>(SB), RODATA|NOPTR, $32
 
-DATA table146<>+0(SB)/8, $0xbe48f3eec71bc614
-DATA table146<>+8(SB)/8, $0xbe48f3eec71bc614
-DATA table146<>+16(SB)/8, $0xbe48f3eec71bc614
-DATA table146<>+24(SB)/8, $0xbe48f3eec71bc614
+DATA table146<>+0(SB)/8, $0x3e314cc8f149eddc
+DATA table146<>+8(SB)/8, $0x3e314cc8f149eddc
+DATA table146<>+16(SB)/8, $0x3e314cc8f149eddc
+DATA table146<>+24(SB)/8, $0x3e314cc8f149eddc
 GLOBL table146<>(SB), RODATA|NOPTR, $32
 
-DATA table147<>+0(SB)/8, $0x3e314cc8f149eddc
-DATA table147<>+8(SB)/8, $0x3e314cc8f149eddc
-DATA table147<>+16(SB)/8, $0x3e314cc8f149eddc
-DATA table147<>+24(SB)/8, $0x3e314cc8f149eddc
+DATA table147<>+0(SB)/8, $0x3e70985ac9bfb208
+DATA table147<>+8(SB)/8, $0x3e70985ac9bfb208
+DATA table147<>+16(SB)/8, $0x3e70985ac9bfb208
+DATA table147<>+24(SB)/8, $0x3e70985ac9bfb208
 GLOBL table147<>(SB), RODATA|NOPTR, $32
 
-DATA table148<>+0(SB)/8, $0x3e70985ac9bfb208
-DATA table148<>+8(SB)/8, $0x3e70985ac9bfb208
-DATA table148<>+16(SB)/8, $0x3e70985ac9bfb208
-DATA table148<>+24(SB)/8, $0x3e70985ac9bfb208
+DATA table148<>+0(SB)/8, $0xbe70a92b04c64f15
+DATA table148<>+8(SB)/8, $0xbe70a92b04c64f15
+DATA table148<>+16(SB)/8, $0xbe70a92b04c64f15
+DATA table148<>+24(SB)/8, $0xbe70a92b04c64f15
 GLOBL table148<>(SB), RODATA|NOPTR, $32
 
-DATA table149<>+0(SB)/8, $0xbe70a92b04c64f15
-DATA table149<>+8(SB)/8, $0xbe70a92b04c64f15
-DATA table149<>+16(SB)/8, $0xbe70a92b04c64f15
-DATA table149<>+24(SB)/8, $0xbe70a92b04c64f15
+DATA table149<>+0(SB)/8, $0xbe963cf83bfa8c4b
+DATA table149<>+8(SB)/8, $0xbe963cf83bfa8c4b
+DATA table149<>+16(SB)/8, $0xbe963cf83bfa8c4b
+DATA table149<>+24(SB)/8, $0xbe963cf83bfa8c4b
 GLOBL table149<>(SB), RODATA|NOPTR, $32
 
-DATA table150<>+0(SB)/8, $0xbe963cf83bfa8c4b
-DATA table150<>+8(SB)/8, $0xbe963cf83bfa8c4b
-DATA table150<>+16(SB)/8, $0xbe963cf83bfa8c4b
-DATA table150<>+24(SB)/8, $0xbe963cf83bfa8c4b
+DATA table150<>+0(SB)/8, $0x3ea8bab99042f247
+DATA table150<>+8(SB)/8, $0x3ea8bab99042f247
+DATA table150<>+16(SB)/8, $0x3ea8bab99042f247
+DATA table150<>+24(SB)/8, $0x3ea8bab99042f247
 GLOBL table150<>(SB), RODATA|NOPTR, $32
 
-DATA table151<>+0(SB)/8, $0x3ea8bab99042f247
-DATA table151<>+8(SB)/8, $0x3ea8bab99042f247
-DATA table151<>+16(SB)/8, $0x3ea8bab99042f247
-DATA table151<>+24(SB)/8, $0x3ea8bab99042f247
+DATA table151<>+0(SB)/8, $0x3ebf39901c47a2f7
+DATA table151<>+8(SB)/8, $0x3ebf39901c47a2f7
+DATA table151<>+16(SB)/8, $0x3ebf39901c47a2f7
+DATA table151<>+24(SB)/8, $0x3ebf39901c47a2f7
 GLOBL table151<>(SB), RODATA|NOPTR, $32
 
-DATA table152<>+0(SB)/8, $0x3ebf39901c47a2f7
-DATA table152<>+8(SB)/8, $0x3ebf39901c47a2f7
-DATA table152<>+16(SB)/8, $0x3ebf39901c47a2f7
-DATA table152<>+24(SB)/8, $0x3ebf39901c47a2f7
+DATA table152<>+0(SB)/8, $0xbede091d7351a9c4
+DATA table152<>+8(SB)/8, $0xbede091d7351a9c4
+DATA table152<>+16(SB)/8, $0xbede091d7351a9c4
+DATA table152<>+24(SB)/8, $0xbede091d7351a9c4
 GLOBL table152<>(SB), RODATA|NOPTR, $32
 
-DATA table153<>+0(SB)/8, $0xbede091d7351a9c4
-DATA table153<>+8(SB)/8, $0xbede091d7351a9c4
-DATA table153<>+16(SB)/8, $0xbede091d7351a9c4
-DATA table153<>+24(SB)/8, $0xbede091d7351a9c4
+DATA table153<>+0(SB)/8, $0xbeea7eb880cd2c28
+DATA table153<>+8(SB)/8, $0xbeea7eb880cd2c28
+DATA table153<>+16(SB)/8, $0xbeea7eb880cd2c28
+DATA table153<>+24(SB)/8, $0xbeea7eb880cd2c28
 GLOBL table153<>(SB), RODATA|NOPTR, $32
 
-DATA table154<>+0(SB)/8, $0xbeea7eb880cd2c28
-DATA table154<>+8(SB)/8, $0xbeea7eb880cd2c28
-DATA table154<>+16(SB)/8, $0xbeea7eb880cd2c28
-DATA table154<>+24(SB)/8, $0xbeea7eb880cd2c28
+DATA table154<>+0(SB)/8, $0x3f114316de0de86f
+DATA table154<>+8(SB)/8, $0x3f114316de0de86f
+DATA table154<>+16(SB)/8, $0x3f114316de0de86f
+DATA table154<>+24(SB)/8, $0x3f114316de0de86f
 GLOBL table154<>(SB), RODATA|NOPTR, $32
 
-DATA table155<>+0(SB)/8, $0x3f114316de0de86f
-DATA table155<>+8(SB)/8, $0x3f114316de0de86f
-DATA table155<>+16(SB)/8, $0x3f114316de0de86f
-DATA table155<>+24(SB)/8, $0x3f114316de0de86f
+DATA table155<>+0(SB)/8, $0x3f21b42cb6beff55
+DATA table155<>+8(SB)/8, $0x3f21b42cb6beff55
+DATA table155<>+16(SB)/8, $0x3f21b42cb6beff55
+DATA table155<>+24(SB)/8, $0x3f21b42cb6beff55
 GLOBL table155<>(SB), RODATA|NOPTR, $32
 
-DATA table156<>+0(SB)/8, $0x3f21b42cb6beff55
-DATA table156<>+8(SB)/8, $0x3f21b42cb6beff55
-DATA table156<>+16(SB)/8, $0x3f21b42cb6beff55
-DATA table156<>+24(SB)/8, $0x3f21b42cb6beff55
+DATA table156<>+0(SB)/8, $0xbf4300a855359726
+DATA table156<>+8(SB)/8, $0xbf4300a855359726
+DATA table156<>+16(SB)/8, $0xbf4300a855359726
+DATA table156<>+24(SB)/8, $0xbf4300a855359726
 GLOBL table156<>(SB), RODATA|NOPTR, $32
 
-DATA table157<>+0(SB)/8, $0xbf4300a855359726
-DATA table157<>+8(SB)/8, $0xbf4300a855359726
-DATA table157<>+16(SB)/8, $0xbf4300a855359726
-DATA table157<>+24(SB)/8, $0xbf4300a855359726
+DATA table157<>+0(SB)/8, $0xbf6252d6b5be98ba
+DATA table157<>+8(SB)/8, $0xbf6252d6b5be98ba
+DATA table157<>+16(SB)/8, $0xbf6252d6b5be98ba
+DATA table157<>+24(SB)/8, $0xbf6252d6b5be98ba
 GLOBL table157<>(SB), RODATA|NOPTR, $32
 
-DATA table158<>+0(SB)/8, $0xbf6252d6b5be98ba
-DATA table158<>+8(SB)/8, $0xbf6252d6b5be98ba
-DATA table158<>+16(SB)/8, $0xbf6252d6b5be98ba
-DATA table158<>+24(SB)/8, $0xbf6252d6b5be98ba
+DATA table158<>+0(SB)/8, $0x3f64465ecd612837
+DATA table158<>+8(SB)/8, $0x3f64465ecd612837
+DATA table158<>+16(SB)/8, $0x3f64465ecd612837
+DATA table158<>+24(SB)/8, $0x3f64465ecd612837
 GLOBL table158<>(SB), RODATA|NOPTR, $32
 
-DATA table159<>+0(SB)/8, $0x3f64465ecd612837
-DATA table159<>+8(SB)/8, $0x3f64465ecd612837
-DATA table159<>+16(SB)/8, $0x3f64465ecd612837
-DATA table159<>+24(SB)/8, $0x3f64465ecd612837
+DATA table159<>+0(SB)/8, $0x3fa3de246705e09d
+DATA table159<>+8(SB)/8, $0x3fa3de246705e09d
+DATA table159<>+16(SB)/8, $0x3fa3de246705e09d
+DATA table159<>+24(SB)/8, $0x3fa3de246705e09d
 GLOBL table159<>(SB), RODATA|NOPTR, $32
 
-DATA table160<>+0(SB)/8, $0x3fa3de246705e09d
-DATA table160<>+8(SB)/8, $0x3fa3de246705e09d
-DATA table160<>+16(SB)/8, $0x3fa3de246705e09d
-DATA table160<>+24(SB)/8, $0x3fa3de246705e09d
+DATA table160<>+0(SB)/8, $0x3fc2fb19beb541e2
+DATA table160<>+8(SB)/8, $0x3fc2fb19beb541e2
+DATA table160<>+16(SB)/8, $0x3fc2fb19beb541e2
+DATA table160<>+24(SB)/8, $0x3fc2fb19beb541e2
 GLOBL table160<>(SB), RODATA|NOPTR, $32
 
-DATA table161<>+0(SB)/8, $0x3fc2fb19beb541e2
-DATA table161<>+8(SB)/8, $0x3fc2fb19beb541e2
-DATA table161<>+16(SB)/8, $0x3fc2fb19beb541e2
-DATA table161<>+24(SB)/8, $0x3fc2fb19beb541e2
+DATA table161<>+0(SB)/8, $0x3fd6d357de078c22
+DATA table161<>+8(SB)/8, $0x3fd6d357de078c22
+DATA table161<>+16(SB)/8, $0x3fd6d357de078c22
+DATA table161<>+24(SB)/8, $0x3fd6d357de078c22
 GLOBL table161<>(SB), RODATA|NOPTR, $32
 
-DATA table162<>+0(SB)/8, $0x3fd6d357de078c22
-DATA table162<>+8(SB)/8, $0x3fd6d357de078c22
-DATA table162<>+16(SB)/8, $0x3fd6d357de078c22
-DATA table162<>+24(SB)/8, $0x3fd6d357de078c22
+DATA table162<>+0(SB)/8, $0x3fe3f7526925ef1b
+DATA table162<>+8(SB)/8, $0x3fe3f7526925ef1b
+DATA table162<>+16(SB)/8, $0x3fe3f7526925ef1b
+DATA table162<>+24(SB)/8, $0x3fe3f7526925ef1b
 GLOBL table162<>(SB), RODATA|NOPTR, $32
 
-DATA table163<>+0(SB)/8, $0x3fe3f7526925ef1b
-DATA table163<>+8(SB)/8, $0x3fe3f7526925ef1b
-DATA table163<>+16(SB)/8, $0x3fe3f7526925ef1b
-DATA table163<>+24(SB)/8, $0x3fe3f7526925ef1b
+DATA table163<>+0(SB)/8, $0x3feaa3a4fe1931ec
+DATA table163<>+8(SB)/8, $0x3feaa3a4fe1931ec
+DATA table163<>+16(SB)/8, $0x3feaa3a4fe1931ec
+DATA table163<>+24(SB)/8, $0x3feaa3a4fe1931ec
 GLOBL table163<>(SB), RODATA|NOPTR, $32
 
-DATA table164<>+0(SB)/8, $0x3feaa3a4fe1931ec
-DATA table164<>+8(SB)/8, $0x3feaa3a4fe1931ec
-DATA table164<>+16(SB)/8, $0x3feaa3a4fe1931ec
-DATA table164<>+24(SB)/8, $0x3feaa3a4fe1931ec
+DATA table164<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA table164<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA table164<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA table164<>+24(SB)/8, $0x3fe45f306dc9c883
 GLOBL table164<>(SB), RODATA|NOPTR, $32
 
-DATA table165<>+0(SB)/8, $0x3fe45f306dc9c883
-DATA table165<>+8(SB)/8, $0x3fe45f306dc9c883
-DATA table165<>+16(SB)/8, $0x3fe45f306dc9c883
-DATA table165<>+24(SB)/8, $0x3fe45f306dc9c883
+DATA table165<>+0(SB)/8, $0x4338000000000000
+DATA table165<>+8(SB)/8, $0x4338000000000000
+DATA table165<>+16(SB)/8, $0x4338000000000000
+DATA table165<>+24(SB)/8, $0x4338000000000000
 GLOBL table165<>(SB), RODATA|NOPTR, $32
 
-DATA table166<>+0(SB)/8, $0x4338000000000000
-DATA table166<>+8(SB)/8, $0x4338000000000000
-DATA table166<>+16(SB)/8, $0x4338000000000000
-DATA table166<>+24(SB)/8, $0x4338000000000000
+DATA table166<>+0(SB)/8, $0x42b0000000000000
+DATA table166<>+8(SB)/8, $0x42b0000000000000
+DATA table166<>+16(SB)/8, $0x42b0000000000000
+DATA table166<>+24(SB)/8, $0x42b0000000000000
 GLOBL table166<>(SB), RODATA|NOPTR, $32
 
-DATA table167<>+0(SB)/8, $0x42b0000000000000
-DATA table167<>+8(SB)/8, $0x42b0000000000000
-DATA table167<>+16(SB)/8, $0x42b0000000000000
-DATA table167<>+24(SB)/8, $0x42b0000000000000
+DATA table167<>+0(SB)/8, $0x3ff921fb54442d18
+DATA table167<>+8(SB)/8, $0x3ff921fb54442d18
+DATA table167<>+16(SB)/8, $0x3ff921fb54442d18
+DATA table167<>+24(SB)/8, $0x3ff921fb54442d18
 GLOBL table167<>(SB), RODATA|NOPTR, $32
 
-DATA table168<>+0(SB)/8, $0x3ff921fb54442d18
-DATA table168<>+8(SB)/8, $0x3ff921fb54442d18
-DATA table168<>+16(SB)/8, $0x3ff921fb54442d18
-DATA table168<>+24(SB)/8, $0x3ff921fb54442d18
+DATA table168<>+0(SB)/8, $0x3c91a62633145c07
+DATA table168<>+8(SB)/8, $0x3c91a62633145c07
+DATA table168<>+16(SB)/8, $0x3c91a62633145c07
+DATA table168<>+24(SB)/8, $0x3c91a62633145c07
 GLOBL table168<>(SB), RODATA|NOPTR, $32
 
-DATA table169<>+0(SB)/8, $0x3c91a62633145c07
-DATA table169<>+8(SB)/8, $0x3c91a62633145c07
-DATA table169<>+16(SB)/8, $0x3c91a62633145c07
-DATA table169<>+24(SB)/8, $0x3c91a62633145c07
+DATA table169<>+0(SB)/8, $0xb91f1976b7ed8fbc
+DATA table169<>+8(SB)/8, $0xb91f1976b7ed8fbc
+DATA table169<>+16(SB)/8, $0xb91f1976b7ed8fbc
+DATA table169<>+24(SB)/8, $0xb91f1976b7ed8fbc
 GLOBL table169<>(SB), RODATA|NOPTR, $32
 
-DATA table170<>+0(SB)/8, $0xb91f1976b7ed8fbc
-DATA table170<>+8(SB)/8, $0xb91f1976b7ed8fbc
-DATA table170<>+16(SB)/8, $0xb91f1976b7ed8fbc
-DATA table170<>+24(SB)/8, $0xb91f1976b7ed8fbc
+DATA table170<>+0(SB)/8, $0x3ce952c77030ad4b
+DATA table170<>+8(SB)/8, $0x3ce952c77030ad4b
+DATA table170<>+16(SB)/8, $0x3ce952c77030ad4b
+DATA table170<>+24(SB)/8, $0x3ce952c77030ad4b
 GLOBL table170<>(SB), RODATA|NOPTR, $32
 
-DATA table171<>+0(SB)/8, $0x3ce952c77030ad4b
-DATA table171<>+8(SB)/8, $0x3ce952c77030ad4b
-DATA table171<>+16(SB)/8, $0x3ce952c77030ad4b
-DATA table171<>+24(SB)/8, $0x3ce952c77030ad4b
+DATA table171<>+0(SB)/8, $0xbd6ae7f3e733b820
+DATA table171<>+8(SB)/8, $0xbd6ae7f3e733b820
+DATA table171<>+16(SB)/8, $0xbd6ae7f3e733b820
+DATA table171<>+24(SB)/8, $0xbd6ae7f3e733b820
 GLOBL table171<>(SB), RODATA|NOPTR, $32
 
-DATA table172<>+0(SB)/8, $0xbd6ae7f3e733b820
-DATA table172<>+8(SB)/8, $0xbd6ae7f3e733b820
-DATA table172<>+16(SB)/8, $0xbd6ae7f3e733b820
-DATA table172<>+24(SB)/8, $0xbd6ae7f3e733b820
+DATA table172<>+0(SB)/8, $0x3de6124613a86d0a
+DATA table172<>+8(SB)/8, $0x3de6124613a86d0a
+DATA table172<>+16(SB)/8, $0x3de6124613a86d0a
+DATA table172<>+24(SB)/8, $0x3de6124613a86d0a
 GLOBL table172<>(SB), RODATA|NOPTR, $32
 
-DATA table173<>+0(SB)/8, $0x3de6124613a86d0a
-DATA table173<>+8(SB)/8, $0x3de6124613a86d0a
-DATA table173<>+16(SB)/8, $0x3de6124613a86d0a
-DATA table173<>+24(SB)/8, $0x3de6124613a86d0a
+DATA table173<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA table173<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA table173<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA table173<>+24(SB)/8, $0xbe5ae64567f544e4
 GLOBL table173<>(SB), RODATA|NOPTR, $32
 
-DATA table174<>+0(SB)/8, $0xbe5ae64567f544e4
-DATA table174<>+8(SB)/8, $0xbe5ae64567f544e4
-DATA table174<>+16(SB)/8, $0xbe5ae64567f544e4
-DATA table174<>+24(SB)/8, $0xbe5ae64567f544e4
+DATA table174<>+0(SB)/8, $0x3ec71de3a556c734
+DATA table174<>+8(SB)/8, $0x3ec71de3a556c734
+DATA table174<>+16(SB)/8, $0x3ec71de3a556c734
+DATA table174<>+24(SB)/8, $0x3ec71de3a556c734
 GLOBL table174<>(SB), RODATA|NOPTR, $32
 
-DATA table175<>+0(SB)/8, $0x3ec71de3a556c734
-DATA table175<>+8(SB)/8, $0x3ec71de3a556c734
-DATA table175<>+16(SB)/8, $0x3ec71de3a556c734
-DATA table175<>+24(SB)/8, $0x3ec71de3a556c734
+DATA table175<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA table175<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA table175<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA table175<>+24(SB)/8, $0xbf2a01a01a01a01a
 GLOBL table175<>(SB), RODATA|NOPTR, $32
 
-DATA table176<>+0(SB)/8, $0xbf2a01a01a01a01a
-DATA table176<>+8(SB)/8, $0xbf2a01a01a01a01a
-DATA table176<>+16(SB)/8, $0xbf2a01a01a01a01a
-DATA table176<>+24(SB)/8, $0xbf2a01a01a01a01a
+DATA table176<>+0(SB)/8, $0x3f81111111111111
+DATA table176<>+8(SB)/8, $0x3f81111111111111
+DATA table176<>+16(SB)/8, $0x3f81111111111111
+DATA table176<>+24(SB)/8, $0x3f81111111111111
 GLOBL table176<>(SB), RODATA|NOPTR, $32
 
-DATA table177<>+0(SB)/8, $0x3f81111111111111
-DATA table177<>+8(SB)/8, $0x3f81111111111111
-DATA table177<>+16(SB)/8, $0x3f81111111111111
-DATA table177<>+24(SB)/8, $0x3f81111111111111
+DATA table177<>+0(SB)/8, $0xbfc5555555555555
+DATA table177<>+8(SB)/8, $0xbfc5555555555555
+DATA table177<>+16(SB)/8, $0xbfc5555555555555
+DATA table177<>+24(SB)/8, $0xbfc5555555555555
 GLOBL table177<>(SB), RODATA|NOPTR, $32
 
-DATA table178<>+0(SB)/8, $0xbfc5555555555555
-DATA table178<>+8(SB)/8, $0xbfc5555555555555
-DATA table178<>+16(SB)/8, $0xbfc5555555555555
-DATA table178<>+24(SB)/8, $0xbfc5555555555555
+DATA table178<>+0(SB)/8, $0x3d2ae7f3e733b81e
+DATA table178<>+8(SB)/8, $0x3d2ae7f3e733b81e
+DATA table178<>+16(SB)/8, $0x3d2ae7f3e733b81e
+DATA table178<>+24(SB)/8, $0x3d2ae7f3e733b81e
 GLOBL table178<>(SB), RODATA|NOPTR, $32
 
-DATA table179<>+0(SB)/8, $0x3d2ae7f3e733b81e
-DATA table179<>+8(SB)/8, $0x3d2ae7f3e733b81e
-DATA table179<>+16(SB)/8, $0x3d2ae7f3e733b81e
-DATA table179<>+24(SB)/8, $0x3d2ae7f3e733b81e
+DATA table179<>+0(SB)/8, $0xbda93974a8c07c9c
+DATA table179<>+8(SB)/8, $0xbda93974a8c07c9c
+DATA table179<>+16(SB)/8, $0xbda93974a8c07c9c
+DATA table179<>+24(SB)/8, $0xbda93974a8c07c9c
 GLOBL table179<>(SB), RODATA|NOPTR, $32
 
-DATA table180<>+0(SB)/8, $0xbda93974a8c07c9c
-DATA table180<>+8(SB)/8, $0xbda93974a8c07c9c
-DATA table180<>+16(SB)/8, $0xbda93974a8c07c9c
-DATA table180<>+24(SB)/8, $0xbda93974a8c07c9c
+DATA table180<>+0(SB)/8, $0x3e21eed8eff8d897
+DATA table180<>+8(SB)/8, $0x3e21eed8eff8d897
+DATA table180<>+16(SB)/8, $0x3e21eed8eff8d897
+DATA table180<>+24(SB)/8, $0x3e21eed8eff8d897
 GLOBL table180<>(SB), RODATA|NOPTR, $32
 
-DATA table181<>+0(SB)/8, $0x3e21eed8eff8d897
-DATA table181<>+8(SB)/8, $0x3e21eed8eff8d897
-DATA table181<>+16(SB)/8, $0x3e21eed8eff8d897
-DATA table181<>+24(SB)/8, $0x3e21eed8eff8d897
+DATA table181<>+0(SB)/8, $0xbe927e4fb7789f5c
+DATA table181<>+8(SB)/8, $0xbe927e4fb7789f5c
+DATA table181<>+16(SB)/8, $0xbe927e4fb7789f5c
+DATA table181<>+24(SB)/8, $0xbe927e4fb7789f5c
 GLOBL table181<>(SB), RODATA|NOPTR, $32
 
-DATA table182<>+0(SB)/8, $0xbe927e4fb7789f5c
-DATA table182<>+8(SB)/8, $0xbe927e4fb7789f5c
-DATA table182<>+16(SB)/8, $0xbe927e4fb7789f5c
-DATA table182<>+24(SB)/8, $0xbe927e4fb7789f5c
+DATA table182<>+0(SB)/8, $0x3efa01a01a01a019
+DATA table182<>+8(SB)/8, $0x3efa01a01a01a019
+DATA table182<>+16(SB)/8, $0x3efa01a01a01a019
+DATA table182<>+24(SB)/8, $0x3efa01a01a01a019
 GLOBL table182<>(SB), RODATA|NOPTR, $32
 
-DATA table183<>+0(SB)/8, $0x3efa01a01a01a019
-DATA table183<>+8(SB)/8, $0x3efa01a01a01a019
-DATA table183<>+16(SB)/8, $0x3efa01a01a01a019
-DATA table183<>+24(SB)/8, $0x3efa01a01a01a019
+DATA table183<>+0(SB)/8, $0xbf56c16c16c16c16
+DATA table183<>+8(SB)/8, $0xbf56c16c16c16c16
+DATA table183<>+16(SB)/8, $0xbf56c16c16c16c16
+DATA table183<>+24(SB)/8, $0xbf56c16c16c16c16
 GLOBL table183<>(SB), RODATA|NOPTR, $32
 
-DATA table184<>+0(SB)/8, $0xbf56c16c16c16c16
-DATA table184<>+8(SB)/8, $0xbf56c16c16c16c16
-DATA table184<>+16(SB)/8, $0xbf56c16c16c16c16
-DATA table184<>+24(SB)/8, $0xbf56c16c16c16c16
+DATA table184<>+0(SB)/8, $0x3fa5555555555555
+DATA table184<>+8(SB)/8, $0x3fa5555555555555
+DATA table184<>+16(SB)/8, $0x3fa5555555555555
+DATA table184<>+24(SB)/8, $0x3fa5555555555555
 GLOBL table184<>(SB), RODATA|NOPTR, $32
 
-DATA table185<>+0(SB)/8, $0x3fa5555555555555
-DATA table185<>+8(SB)/8, $0x3fa5555555555555
-DATA table185<>+16(SB)/8, $0x3fa5555555555555
-DATA table185<>+24(SB)/8, $0x3fa5555555555555
+DATA table185<>+0(SB)/8, $0xbfe0000000000000
+DATA table185<>+8(SB)/8, $0xbfe0000000000000
+DATA table185<>+16(SB)/8, $0xbfe0000000000000
+DATA table185<>+24(SB)/8, $0xbfe0000000000000
 GLOBL table185<>(SB), RODATA|NOPTR, $32
 
-DATA table186<>+0(SB)/8, $0xbfe0000000000000
-DATA table186<>+8(SB)/8, $0xbfe0000000000000
-DATA table186<>+16(SB)/8, $0xbfe0000000000000
-DATA table186<>+24(SB)/8, $0xbfe0000000000000
+DATA table186<>+0(SB)/8, $0xbd7a94e792d6256a
+DATA table186<>+8(SB)/8, $0xbd7a94e792d6256a
+DATA table186<>+16(SB)/8, $0xbd7a94e792d6256a
+DATA table186<>+24(SB)/8, $0xbd7a94e792d6256a
 GLOBL table186<>(SB), RODATA|NOPTR, $32
 
-DATA table187<>+0(SB)/8, $0xbd7a94e792d6256a
-DATA table187<>+8(SB)/8, $0xbd7a94e792d6256a
-DATA table187<>+16(SB)/8, $0xbd7a94e792d6256a
-DATA table187<>+24(SB)/8, $0xbd7a94e792d6256a
+DATA table187<>+0(SB)/8, $0xbdd630d626bc0ce0
+DATA table187<>+8(SB)/8, $0xbdd630d626bc0ce0
+DATA table187<>+16(SB)/8, $0xbdd630d626bc0ce0
+DATA table187<>+24(SB)/8, $0xbdd630d626bc0ce0
 GLOBL table187<>(SB), RODATA|NOPTR, $32
 
-DATA table188<>+0(SB)/8, $0xbdd630d626bc0ce0
-DATA table188<>+8(SB)/8, $0xbdd630d626bc0ce0
-DATA table188<>+16(SB)/8, $0xbdd630d626bc0ce0
-DATA table188<>+24(SB)/8, $0xbdd630d626bc0ce0
+DATA table188<>+0(SB)/8, $0x3df5d3dab92cbf3d
+DATA table188<>+8(SB)/8, $0x3df5d3dab92cbf3d
+DATA table188<>+16(SB)/8, $0x3df5d3dab92cbf3d
+DATA table188<>+24(SB)/8, $0x3df5d3dab92cbf3d
 GLOBL table188<>(SB), RODATA|NOPTR, $32
 
-DATA table189<>+0(SB)/8, $0x3df5d3dab92cbf3d
-DATA table189<>+8(SB)/8, $0x3df5d3dab92cbf3d
-DATA table189<>+16(SB)/8, $0x3df5d3dab92cbf3d
-DATA table189<>+24(SB)/8, $0x3df5d3dab92cbf3d
+DATA table189<>+0(SB)/8, $0xbe0616cc73fe274e
+DATA table189<>+8(SB)/8, $0xbe0616cc73fe274e
+DATA table189<>+16(SB)/8, $0xbe0616cc73fe274e
+DATA table189<>+24(SB)/8, $0xbe0616cc73fe274e
 GLOBL table189<>(SB), RODATA|NOPTR, $32
 
-DATA table190<>+0(SB)/8, $0xbe0616cc73fe274e
-DATA table190<>+8(SB)/8, $0xbe0616cc73fe274e
-DATA table190<>+16(SB)/8, $0xbe0616cc73fe274e
-DATA table190<>+24(SB)/8, $0xbe0616cc73fe274e
+DATA table190<>+0(SB)/8, $0x3e1f0f8641a84a1b
+DATA table190<>+8(SB)/8, $0x3e1f0f8641a84a1b
+DATA table190<>+16(SB)/8, $0x3e1f0f8641a84a1b
+DATA table190<>+24(SB)/8, $0x3e1f0f8641a84a1b
 GLOBL table190<>(SB), RODATA|NOPTR, $32
 
-DATA table191<>+0(SB)/8, $0x3e1f0f8641a84a1b
-DATA table191<>+8(SB)/8, $0x3e1f0f8641a84a1b
-DATA table191<>+16(SB)/8, $0x3e1f0f8641a84a1b
-DATA table191<>+24(SB)/8, $0x3e1f0f8641a84a1b
+DATA table191<>+0(SB)/8, $0xbe3b8724de7097af
+DATA table191<>+8(SB)/8, $0xbe3b8724de7097af
+DATA table191<>+16(SB)/8, $0xbe3b8724de7097af
+DATA table191<>+24(SB)/8, $0xbe3b8724de7097af
 GLOBL table191<>(SB), RODATA|NOPTR, $32
 
-DATA table192<>+0(SB)/8, $0xbe3b8724de7097af
-DATA table192<>+8(SB)/8, $0xbe3b8724de7097af
-DATA table192<>+16(SB)/8, $0xbe3b8724de7097af
-DATA table192<>+24(SB)/8, $0xbe3b8724de7097af
+DATA table192<>+0(SB)/8, $0x3e56695139ab075a
+DATA table192<>+8(SB)/8, $0x3e56695139ab075a
+DATA table192<>+16(SB)/8, $0x3e56695139ab075a
+DATA table192<>+24(SB)/8, $0x3e56695139ab075a
 GLOBL table192<>(SB), RODATA|NOPTR, $32
 
-DATA table193<>+0(SB)/8, $0x3e56695139ab075a
-DATA table193<>+8(SB)/8, $0x3e56695139ab075a
-DATA table193<>+16(SB)/8, $0x3e56695139ab075a
-DATA table193<>+24(SB)/8, $0x3e56695139ab075a
+DATA table193<>+0(SB)/8, $0xbe71d3c20f87f474
+DATA table193<>+8(SB)/8, $0xbe71d3c20f87f474
+DATA table193<>+16(SB)/8, $0xbe71d3c20f87f474
+DATA table193<>+24(SB)/8, $0xbe71d3c20f87f474
 GLOBL table193<>(SB), RODATA|NOPTR, $32
 
-DATA table194<>+0(SB)/8, $0xbe71d3c20f87f474
-DATA table194<>+8(SB)/8, $0xbe71d3c20f87f474
-DATA table194<>+16(SB)/8, $0xbe71d3c20f87f474
-DATA table194<>+24(SB)/8, $0xbe71d3c20f87f474
+DATA table194<>+0(SB)/8, $0x3e8cbc834db53ab0
+DATA table194<>+8(SB)/8, $0x3e8cbc834db53ab0
+DATA table194<>+16(SB)/8, $0x3e8cbc834db53ab0
+DATA table194<>+24(SB)/8, $0x3e8cbc834db53ab0
 GLOBL table194<>(SB), RODATA|NOPTR, $32
 
-DATA table195<>+0(SB)/8, $0x3e8cbc834db53ab0
-DATA table195<>+8(SB)/8, $0x3e8cbc834db53ab0
-DATA table195<>+16(SB)/8, $0x3e8cbc834db53ab0
-DATA table195<>+24(SB)/8, $0x3e8cbc834db53ab0
+DATA table195<>+0(SB)/8, $0xbea75874d8145804
+DATA table195<>+8(SB)/8, $0xbea75874d8145804
+DATA table195<>+16(SB)/8, $0xbea75874d8145804
+DATA table195<>+24(SB)/8, $0xbea75874d8145804
 GLOBL table195<>(SB), RODATA|NOPTR, $32
 
-DATA table196<>+0(SB)/8, $0xbea75874d8145804
-DATA table196<>+8(SB)/8, $0xbea75874d8145804
-DATA table196<>+16(SB)/8, $0xbea75874d8145804
-DATA table196<>+24(SB)/8, $0xbea75874d8145804
+DATA table196<>+0(SB)/8, $0x3ec316bda6de98b0
+DATA table196<>+8(SB)/8, $0x3ec316bda6de98b0
+DATA table196<>+16(SB)/8, $0x3ec316bda6de98b0
+DATA table196<>+24(SB)/8, $0x3ec316bda6de98b0
 GLOBL table196<>(SB), RODATA|NOPTR, $32
 
-DATA table197<>+0(SB)/8, $0x3ec316bda6de98b0
-DATA table197<>+8(SB)/8, $0x3ec316bda6de98b0
-DATA table197<>+16(SB)/8, $0x3ec316bda6de98b0
-DATA table197<>+24(SB)/8, $0x3ec316bda6de98b0
+DATA table197<>+0(SB)/8, $0xbedf79070572f97a
+DATA table197<>+8(SB)/8, $0xbedf79070572f97a
+DATA table197<>+16(SB)/8, $0xbedf79070572f97a
+DATA table197<>+24(SB)/8, $0xbedf79070572f97a
 GLOBL table197<>(SB), RODATA|NOPTR, $32
 
-DATA table198<>+0(SB)/8, $0xbedf79070572f97a
-DATA table198<>+8(SB)/8, $0xbedf79070572f97a
-DATA table198<>+16(SB)/8, $0xbedf79070572f97a
-DATA table198<>+24(SB)/8, $0xbedf79070572f97a
+DATA table198<>+0(SB)/8, $0x3efa35276be6cf24
+DATA table198<>+8(SB)/8, $0x3efa35276be6cf24
+DATA table198<>+16(SB)/8, $0x3efa35276be6cf24
+DATA table198<>+24(SB)/8, $0x3efa35276be6cf24
 GLOBL table198<>(SB), RODATA|NOPTR, $32
 
-DATA table199<>+0(SB)/8, $0x3efa35276be6cf24
-DATA table199<>+8(SB)/8, $0x3efa35276be6cf24
-DATA table199<>+16(SB)/8, $0x3efa35276be6cf24
-DATA table199<>+24(SB)/8, $0x3efa35276be6cf24
+DATA table199<>+0(SB)/8, $0xbf1618d993d491ea
+DATA table199<>+8(SB)/8, $0xbf1618d993d491ea
+DATA table199<>+16(SB)/8, $0xbf1618d993d491ea
+DATA table199<>+24(SB)/8, $0xbf1618d993d491ea
 GLOBL table199<>(SB), RODATA|NOPTR, $32
 
-DATA table200<>+0(SB)/8, $0xbf1618d993d491ea
-DATA table200<>+8(SB)/8, $0xbf1618d993d491ea
-DATA table200<>+16(SB)/8, $0xbf1618d993d491ea
-DATA table200<>+24(SB)/8, $0xbf1618d993d491ea
+DATA table200<>+0(SB)/8, $0x3f32ee0b612b5642
+DATA table200<>+8(SB)/8, $0x3f32ee0b612b5642
+DATA table200<>+16(SB)/8, $0x3f32ee0b612b5642
+DATA table200<>+24(SB)/8, $0x3f32ee0b612b5642
 GLOBL table200<>(SB), RODATA|NOPTR, $32
 
-DATA table201<>+0(SB)/8, $0x3f32ee0b612b5642
-DATA table201<>+8(SB)/8, $0x3f32ee0b612b5642
-DATA table201<>+16(SB)/8, $0x3f32ee0b612b5642
-DATA table201<>+24(SB)/8, $0x3f32ee0b612b5642
+DATA table201<>+0(SB)/8, $0xbf508fa5f933f8fa
+DATA table201<>+8(SB)/8, $0xbf508fa5f933f8fa
+DATA table201<>+16(SB)/8, $0xbf508fa5f933f8fa
+DATA table201<>+24(SB)/8, $0xbf508fa5f933f8fa
 GLOBL table201<>(SB), RODATA|NOPTR, $32
 
-DATA table202<>+0(SB)/8, $0xbf508fa5f933f8fa
-DATA table202<>+8(SB)/8, $0xbf508fa5f933f8fa
-DATA table202<>+16(SB)/8, $0xbf508fa5f933f8fa
-DATA table202<>+24(SB)/8, $0xbf508fa5f933f8fa
+DATA table202<>+0(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table202<>+8(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table202<>+16(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table202<>+24(SB)/8, $0x3f6dd5caa4cd11f2
 GLOBL table202<>(SB), RODATA|NOPTR, $32
 
-DATA table203<>+0(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table203<>+8(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table203<>+16(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table203<>+24(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table203<>+0(SB)/8, $0xbf8c10b0d776b41f
+DATA table203<>+8(SB)/8, $0xbf8c10b0d776b41f
+DATA table203<>+16(SB)/8, $0xbf8c10b0d776b41f
+DATA table203<>+24(SB)/8, $0xbf8c10b0d776b41f
 GLOBL table203<>(SB), RODATA|NOPTR, $32
 
-DATA table204<>+0(SB)/8, $0xbf8c10b0d776b41f
-DATA table204<>+8(SB)/8, $0xbf8c10b0d776b41f
-DATA table204<>+16(SB)/8, $0xbf8c10b0d776b41f
-DATA table204<>+24(SB)/8, $0xbf8c10b0d776b41f
+DATA table204<>+0(SB)/8, $0x3fac5e5c41d92f36
+DATA table204<>+8(SB)/8, $0x3fac5e5c41d92f36
+DATA table204<>+16(SB)/8, $0x3fac5e5c41d92f36
+DATA table204<>+24(SB)/8, $0x3fac5e5c41d92f36
 GLOBL table204<>(SB), RODATA|NOPTR, $32
 
-DATA table205<>+0(SB)/8, $0x3fac5e5c41d92f36
-DATA table205<>+8(SB)/8, $0x3fac5e5c41d92f36
-DATA table205<>+16(SB)/8, $0x3fac5e5c41d92f36
-DATA table205<>+24(SB)/8, $0x3fac5e5c41d92f36
+DATA table205<>+0(SB)/8, $0xbfd09615e90afcd6
+DATA table205<>+8(SB)/8, $0xbfd09615e90afcd6
+DATA table205<>+16(SB)/8, $0xbfd09615e90afcd6
+DATA table205<>+24(SB)/8, $0xbfd09615e90afcd6
 GLOBL table205<>(SB), RODATA|NOPTR, $32
 
-DATA table206<>+0(SB)/8, $0xbfd09615e90afcd6
-DATA table206<>+8(SB)/8, $0xbfd09615e90afcd6
-DATA table206<>+16(SB)/8, $0xbfd09615e90afcd6
-DATA table206<>+24(SB)/8, $0xbfd09615e90afcd6
+DATA table206<>+0(SB)/8, $0x400921fb54442d18
+DATA table206<>+8(SB)/8, $0x400921fb54442d18
+DATA table206<>+16(SB)/8, $0x400921fb54442d18
+DATA table206<>+24(SB)/8, $0x400921fb54442d18
 GLOBL table206<>(SB), RODATA|NOPTR, $32
 
-DATA table207<>+0(SB)/8, $0x400921fb54442d18
-DATA table207<>+8(SB)/8, $0x400921fb54442d18
-DATA table207<>+16(SB)/8, $0x400921fb54442d18
-DATA table207<>+24(SB)/8, $0x400921fb54442d18
+DATA table207<>+0(SB)/8, $0x4054000000000000
+DATA table207<>+8(SB)/8, $0x4054000000000000
+DATA table207<>+16(SB)/8, $0x4054000000000000
+DATA table207<>+24(SB)/8, $0x4054000000000000
 GLOBL table207<>(SB), RODATA|NOPTR, $32
 
-DATA table208<>+0(SB)/8, $0x4054000000000000
-DATA table208<>+8(SB)/8, $0x4054000000000000
-DATA table208<>+16(SB)/8, $0x4054000000000000
-DATA table208<>+24(SB)/8, $0x4054000000000000
+DATA table208<>+0(SB)/8, $0x43abc16d674ec800
+DATA table208<>+8(SB)/8, $0x43abc16d674ec800
+DATA table208<>+16(SB)/8, $0x43abc16d674ec800
+DATA table208<>+24(SB)/8, $0x43abc16d674ec800
 GLOBL table208<>(SB), RODATA|NOPTR, $32
 
-DATA table209<>+0(SB)/8, $0x43abc16d674ec800
-DATA table209<>+8(SB)/8, $0x43abc16d674ec800
-DATA table209<>+16(SB)/8, $0x43abc16d674ec800
-DATA table209<>+24(SB)/8, $0x43abc16d674ec800
+DATA table209<>+0(SB)/8, $0x4330000000000000
+DATA table209<>+8(SB)/8, $0x4330000000000000
+DATA table209<>+16(SB)/8, $0x4330000000000000
+DATA table209<>+24(SB)/8, $0x4330000000000000
 GLOBL table209<>(SB), RODATA|NOPTR, $32
 
 DATA table210<>+0(SB)/8, $0x0010000000000000
@@ -5798,7 +5702,7 @@ skip8:
 loop10:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
-	VXORPS  table5<>+0(SB), Y0, Y0
+	VXORPS  table3<>+0(SB), Y0, Y0
 	VMULPS  Y1, Y1, Y1
 	VMULPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
@@ -5814,7 +5718,7 @@ skip9:
 	VMOVUPS    32(DI)(BX*4), Y0
 	VMASKMOVPS (CX)(SI*4), Y0, Y1
 	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VXORPS     table5<>+0(SB), Y1, Y1
+	VXORPS     table3<>+0(SB), Y1, Y1
 	VMULPS     Y2, Y2, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
@@ -5827,7 +5731,7 @@ skip3:
 	JGE     skip12
 	CMPQ    SI, $0x00000007
 	JGE     skip13
-	VMOVUPS table58<>+0(SB), Y0
+	VMOVUPS table57<>+0(SB), Y0
 	XORQ    SI, SI
 	SUBQ    $0x00000008, BX
 	JLT     skip14
@@ -5902,25 +5806,25 @@ skip17:
 loop22:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
-	VXORPS       table5<>+0(SB), Y1, Y2
+	VXORPS       table3<>+0(SB), Y1, Y2
 	VMULPS       Y1, Y2, Y1
-	VMOVUPS      table28<>+0(SB), Y2
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
 	VFMADD213PS  table30<>+0(SB), Y1, Y3
 	VFMADD213PS  table31<>+0(SB), Y1, Y3
-	VFMADD213PS  table32<>+0(SB), Y1, Y3
 	VFMADD213PS  table1<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
-	VMULPS       table25<>+0(SB), Y1, Y1
+	VMULPS       table24<>+0(SB), Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
@@ -5935,25 +5839,25 @@ skip21:
 	VMOVUPS      32(DI)(BX*4), Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
-	VXORPS       table5<>+0(SB), Y2, Y3
+	VXORPS       table3<>+0(SB), Y2, Y3
 	VMULPS       Y2, Y3, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
-	VMULPS       table25<>+0(SB), Y2, Y2
+	VMULPS       table24<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
@@ -6057,7 +5961,7 @@ skip2:
 loop37:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
-	VXORPS  table5<>+0(SB), Y0, Y0
+	VXORPS  table3<>+0(SB), Y0, Y0
 	VMOVUPS table1<>+0(SB), Y2
 	VSUBPS  Y1, Y2, Y2
 	VADDPS  table1<>+0(SB), Y1, Y1
@@ -6077,7 +5981,7 @@ skip36:
 	VMOVUPS    32(DI)(BX*4), Y0
 	VMASKMOVPS (CX)(SI*4), Y0, Y1
 	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VXORPS     table5<>+0(SB), Y1, Y1
+	VXORPS     table3<>+0(SB), Y1, Y1
 	VMOVUPS    table1<>+0(SB), Y3
 	VSUBPS     Y2, Y3, Y3
 	VADDPS     table1<>+0(SB), Y2, Y2
@@ -6176,7 +6080,7 @@ skip44:
 loop49:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
-	VANDPS  table3<>+0(SB), Y1, Y1
+	VANDPS  table15<>+0(SB), Y1, Y1
 	VSUBPS  table1<>+0(SB), Y1, Y2
 	VADDPS  table1<>+0(SB), Y1, Y1
 	VMULPS  Y1, Y2, Y1
@@ -6195,7 +6099,7 @@ skip48:
 	VMOVUPS    32(DI)(BX*4), Y0
 	VMASKMOVPS (CX)(SI*4), Y0, Y1
 	VMASKMOVPS (DX)(SI*4), Y0, Y2
-	VANDPS     table3<>+0(SB), Y2, Y2
+	VANDPS     table15<>+0(SB), Y2, Y2
 	VSUBPS     table1<>+0(SB), Y2, Y3
 	VADDPS     table1<>+0(SB), Y2, Y2
 	VMULPS     Y2, Y3, Y2
@@ -6268,25 +6172,25 @@ loop58:
 	VMOVUPS      table241<>+0(SB), Y3
 	VFMADD231PS  table242<>+0(SB), Y2, Y3
 	VMULPS       Y3, Y1, Y3
-	VXORPS       table5<>+0(SB), Y3, Y4
+	VXORPS       table3<>+0(SB), Y3, Y4
 	VXORPS       Y5, Y5, Y5
 	VCMPPS       $0x11, Y5, Y1, Y6
 	VBLENDVPS    Y6, Y3, Y4, Y3
-	VMOVUPS      table28<>+0(SB), Y4
+	VMOVUPS      table27<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y3, Y4
-	VSUBPS       table9<>+0(SB), Y4, Y6
-	VFNMADD231PS table11<>+0(SB), Y6, Y3
-	VFNMADD231PS table12<>+0(SB), Y6, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y6
+	VFNMADD231PS table9<>+0(SB), Y6, Y3
+	VFNMADD231PS table10<>+0(SB), Y6, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table29<>+0(SB), Y6
+	VMOVUPS      table28<>+0(SB), Y6
+	VFMADD213PS  table29<>+0(SB), Y3, Y6
 	VFMADD213PS  table30<>+0(SB), Y3, Y6
 	VFMADD213PS  table31<>+0(SB), Y3, Y6
-	VFMADD213PS  table32<>+0(SB), Y3, Y6
 	VFMADD213PS  table1<>+0(SB), Y3, Y6
-	VFMADD213PS  table18<>+0(SB), Y3, Y6
-	VFMADD213PS  table18<>+0(SB), Y3, Y6
+	VFMADD213PS  table17<>+0(SB), Y3, Y6
+	VFMADD213PS  table17<>+0(SB), Y3, Y6
 	VMULPS       Y4, Y6, Y3
 	VADDPS       table1<>+0(SB), Y3, Y4
 	VMOVUPS      table1<>+0(SB), Y6
@@ -6322,25 +6226,25 @@ skip57:
 	VMOVUPS      table241<>+0(SB), Y4
 	VFMADD231PS  table242<>+0(SB), Y3, Y4
 	VMULPS       Y4, Y2, Y4
-	VXORPS       table5<>+0(SB), Y4, Y5
+	VXORPS       table3<>+0(SB), Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VCMPPS       $0x11, Y6, Y2, Y7
 	VBLENDVPS    Y7, Y4, Y5, Y4
-	VMOVUPS      table28<>+0(SB), Y5
+	VMOVUPS      table27<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table9<>+0(SB), Y5
-	VFMADD231PS  table10<>+0(SB), Y4, Y5
-	VSUBPS       table9<>+0(SB), Y5, Y7
-	VFNMADD231PS table11<>+0(SB), Y7, Y4
-	VFNMADD231PS table12<>+0(SB), Y7, Y4
+	VMOVUPS      table7<>+0(SB), Y5
+	VFMADD231PS  table8<>+0(SB), Y4, Y5
+	VSUBPS       table7<>+0(SB), Y5, Y7
+	VFNMADD231PS table9<>+0(SB), Y7, Y4
+	VFNMADD231PS table10<>+0(SB), Y7, Y4
 	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table29<>+0(SB), Y7
+	VMOVUPS      table28<>+0(SB), Y7
+	VFMADD213PS  table29<>+0(SB), Y4, Y7
 	VFMADD213PS  table30<>+0(SB), Y4, Y7
 	VFMADD213PS  table31<>+0(SB), Y4, Y7
-	VFMADD213PS  table32<>+0(SB), Y4, Y7
 	VFMADD213PS  table1<>+0(SB), Y4, Y7
-	VFMADD213PS  table18<>+0(SB), Y4, Y7
-	VFMADD213PS  table18<>+0(SB), Y4, Y7
+	VFMADD213PS  table17<>+0(SB), Y4, Y7
+	VFMADD213PS  table17<>+0(SB), Y4, Y7
 	VMULPS       Y5, Y7, Y4
 	VADDPS       table1<>+0(SB), Y4, Y5
 	VMOVUPS      table1<>+0(SB), Y7
@@ -6371,21 +6275,21 @@ loop61:
 	VMOVUPS      (DX)(SI*4), Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y3
-	VMOVUPS      table28<>+0(SB), Y4
+	VMOVUPS      table27<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y3, Y4
-	VSUBPS       table9<>+0(SB), Y4, Y5
-	VFNMADD231PS table11<>+0(SB), Y5, Y3
-	VFNMADD231PS table12<>+0(SB), Y5, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y5
+	VFNMADD231PS table9<>+0(SB), Y5, Y3
+	VFNMADD231PS table10<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table29<>+0(SB), Y5
+	VMOVUPS      table28<>+0(SB), Y5
+	VFMADD213PS  table29<>+0(SB), Y3, Y5
 	VFMADD213PS  table30<>+0(SB), Y3, Y5
 	VFMADD213PS  table31<>+0(SB), Y3, Y5
-	VFMADD213PS  table32<>+0(SB), Y3, Y5
 	VFMADD213PS  table1<>+0(SB), Y3, Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
+	VFMADD213PS  table17<>+0(SB), Y3, Y5
+	VFMADD213PS  table17<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
 	VMULPS       table244<>+0(SB), Y3, Y3
 	VCMPPS       $0x11, Y1, Y2, Y1
@@ -6406,21 +6310,21 @@ skip60:
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VMINPS       Y2, Y3, Y4
-	VMOVUPS      table28<>+0(SB), Y5
+	VMOVUPS      table27<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      table9<>+0(SB), Y5
-	VFMADD231PS  table10<>+0(SB), Y4, Y5
-	VSUBPS       table9<>+0(SB), Y5, Y6
-	VFNMADD231PS table11<>+0(SB), Y6, Y4
-	VFNMADD231PS table12<>+0(SB), Y6, Y4
+	VMOVUPS      table7<>+0(SB), Y5
+	VFMADD231PS  table8<>+0(SB), Y4, Y5
+	VSUBPS       table7<>+0(SB), Y5, Y6
+	VFNMADD231PS table9<>+0(SB), Y6, Y4
+	VFNMADD231PS table10<>+0(SB), Y6, Y4
 	VPSLLD       $0x17, Y5, Y5
-	VMOVUPS      table29<>+0(SB), Y6
+	VMOVUPS      table28<>+0(SB), Y6
+	VFMADD213PS  table29<>+0(SB), Y4, Y6
 	VFMADD213PS  table30<>+0(SB), Y4, Y6
 	VFMADD213PS  table31<>+0(SB), Y4, Y6
-	VFMADD213PS  table32<>+0(SB), Y4, Y6
 	VFMADD213PS  table1<>+0(SB), Y4, Y6
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
-	VFMADD213PS  table18<>+0(SB), Y4, Y6
+	VFMADD213PS  table17<>+0(SB), Y4, Y6
+	VFMADD213PS  table17<>+0(SB), Y4, Y6
 	VMULPS       Y5, Y6, Y4
 	VMULPS       table244<>+0(SB), Y4, Y4
 	VCMPPS       $0x11, Y2, Y3, Y2
@@ -6450,29 +6354,29 @@ loop66:
 	VMOVUPS      (DX)(SI*4), Y1
 	VMOVUPS      table88<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
-	VADDPS       table18<>+0(SB), Y2, Y3
+	VADDPS       table17<>+0(SB), Y2, Y3
 	VMULPS       Y3, Y2, Y3
-	VADDPS       table18<>+0(SB), Y3, Y4
+	VADDPS       table17<>+0(SB), Y3, Y4
 	VDIVPS       Y4, Y3, Y3
-	VMULPS       table27<>+0(SB), Y2, Y5
+	VMULPS       table26<>+0(SB), Y2, Y5
 	VDIVPS       Y4, Y5, Y5
 	VADDPS       table1<>+0(SB), Y2, Y2
 	VDIVPS       Y4, Y2, Y2
@@ -6495,29 +6399,29 @@ skip65:
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
 	VMOVUPS      table88<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y3
-	VMOVUPS      table28<>+0(SB), Y4
+	VMOVUPS      table27<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      table9<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y3, Y4
-	VSUBPS       table9<>+0(SB), Y4, Y5
-	VFNMADD231PS table11<>+0(SB), Y5, Y3
-	VFNMADD231PS table12<>+0(SB), Y5, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y5
+	VFNMADD231PS table9<>+0(SB), Y5, Y3
+	VFNMADD231PS table10<>+0(SB), Y5, Y3
 	VPSLLD       $0x17, Y4, Y4
-	VMOVUPS      table29<>+0(SB), Y5
+	VMOVUPS      table28<>+0(SB), Y5
+	VFMADD213PS  table29<>+0(SB), Y3, Y5
 	VFMADD213PS  table30<>+0(SB), Y3, Y5
 	VFMADD213PS  table31<>+0(SB), Y3, Y5
-	VFMADD213PS  table32<>+0(SB), Y3, Y5
 	VFMADD213PS  table1<>+0(SB), Y3, Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
-	VFMADD213PS  table18<>+0(SB), Y3, Y5
+	VFMADD213PS  table17<>+0(SB), Y3, Y5
+	VFMADD213PS  table17<>+0(SB), Y3, Y5
 	VMULPS       Y4, Y5, Y3
-	VADDPS       table18<>+0(SB), Y3, Y4
+	VADDPS       table17<>+0(SB), Y3, Y4
 	VMULPS       Y4, Y3, Y4
-	VADDPS       table18<>+0(SB), Y4, Y5
+	VADDPS       table17<>+0(SB), Y4, Y5
 	VDIVPS       Y5, Y4, Y4
-	VMULPS       table27<>+0(SB), Y3, Y6
+	VMULPS       table26<>+0(SB), Y3, Y6
 	VDIVPS       Y5, Y6, Y6
 	VADDPS       table1<>+0(SB), Y3, Y3
 	VDIVPS       Y5, Y3, Y3
@@ -6543,7 +6447,7 @@ loop69:
 	VMOVUPS (CX)(SI*4), Y2
 	VMOVUPS (DX)(SI*4), Y3
 	VMULPS  Y1, Y2, Y2
-	VANDPS  table3<>+0(SB), Y3, Y3
+	VANDPS  table15<>+0(SB), Y3, Y3
 	VCMPPS  $0x11, Y0, Y3, Y3
 	VANDPS  Y2, Y3, Y2
 	VMOVUPS Y2, (AX)(SI*4)
@@ -6560,7 +6464,7 @@ skip68:
 	VMASKMOVPS (CX)(SI*4), Y2, Y3
 	VMASKMOVPS (DX)(SI*4), Y2, Y4
 	VMULPS     Y1, Y3, Y1
-	VANDPS     table3<>+0(SB), Y4, Y3
+	VANDPS     table15<>+0(SB), Y4, Y3
 	VCMPPS     $0x11, Y0, Y3, Y0
 	VANDPS     Y1, Y0, Y0
 	VMASKMOVPS Y0, Y2, (AX)(SI*4)
@@ -6575,7 +6479,7 @@ skip63:
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS table89<>+0(SB), Y1
 	VMOVUPS table247<>+0(SB), Y2
-	VMOVUPS table6<>+0(SB), Y3
+	VMOVUPS table4<>+0(SB), Y3
 	XORQ    SI, SI
 	SUBQ    $0x00000008, BX
 	JLT     skip72
@@ -6628,25 +6532,25 @@ skip71:
 loop76:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
-	VXORPS       table5<>+0(SB), Y1, Y1
-	VXORPS       table5<>+0(SB), Y1, Y1
-	VMOVUPS      table7<>+0(SB), Y2
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VMOVUPS      table5<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      table28<>+0(SB), Y2
+	VMOVUPS      table27<>+0(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      table9<>+0(SB), Y2
-	VFMADD231PS  table10<>+0(SB), Y1, Y2
-	VSUBPS       table9<>+0(SB), Y2, Y3
-	VFNMADD231PS table11<>+0(SB), Y3, Y1
-	VFNMADD231PS table12<>+0(SB), Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
 	VPSLLD       $0x17, Y2, Y2
-	VMOVUPS      table29<>+0(SB), Y3
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
 	VFMADD213PS  table30<>+0(SB), Y1, Y3
 	VFMADD213PS  table31<>+0(SB), Y1, Y3
-	VFMADD213PS  table32<>+0(SB), Y1, Y3
 	VFMADD213PS  table1<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
-	VFMADD213PS  table18<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
 	VMULPS       Y2, Y3, Y1
 	VADDPS       table1<>+0(SB), Y1, Y1
 	VMOVUPS      table1<>+0(SB), Y2
@@ -6665,25 +6569,25 @@ skip75:
 	VMOVUPS      32(DI)(BX*4), Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
-	VXORPS       table5<>+0(SB), Y2, Y2
-	VXORPS       table5<>+0(SB), Y2, Y2
-	VMOVUPS      table7<>+0(SB), Y3
+	VXORPS       table3<>+0(SB), Y2, Y2
+	VXORPS       table3<>+0(SB), Y2, Y2
+	VMOVUPS      table5<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VMOVUPS      table28<>+0(SB), Y3
+	VMOVUPS      table27<>+0(SB), Y3
 	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table9<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y2, Y3
-	VSUBPS       table9<>+0(SB), Y3, Y4
-	VFNMADD231PS table11<>+0(SB), Y4, Y2
-	VFNMADD231PS table12<>+0(SB), Y4, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
 	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table29<>+0(SB), Y4
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
 	VFMADD213PS  table30<>+0(SB), Y2, Y4
 	VFMADD213PS  table31<>+0(SB), Y2, Y4
-	VFMADD213PS  table32<>+0(SB), Y2, Y4
 	VFMADD213PS  table1<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
-	VFMADD213PS  table18<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
 	VMULPS       Y3, Y4, Y2
 	VADDPS       table1<>+0(SB), Y2, Y2
 	VMOVUPS      table1<>+0(SB), Y3
@@ -6790,7 +6694,7 @@ skip8:
 loop10:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
-	VXORPD  table96<>+0(SB), Y0, Y0
+	VXORPD  table94<>+0(SB), Y0, Y0
 	VMULPD  Y1, Y1, Y1
 	VMULPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
@@ -6806,7 +6710,7 @@ skip9:
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (CX)(SI*8), Y0, Y1
 	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VXORPD     table96<>+0(SB), Y1, Y1
+	VXORPD     table94<>+0(SB), Y1, Y1
 	VMULPD     Y2, Y2, Y2
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPD Y1, Y0, (AX)(SI*8)
@@ -6819,7 +6723,7 @@ skip3:
 	JGE     skip12
 	CMPQ    SI, $0x00000007
 	JGE     skip13
-	VMOVUPD table186<>+0(SB), Y0
+	VMOVUPD table185<>+0(SB), Y0
 	XORQ    SI, SI
 	SUBQ    $0x00000004, BX
 	JLT     skip14
@@ -6894,17 +6798,18 @@ skip17:
 loop22:
 	VMOVUPD      (CX)(SI*8), Y0
 	VMOVUPD      (DX)(SI*8), Y1
-	VXORPD       table96<>+0(SB), Y1, Y2
+	VXORPD       table94<>+0(SB), Y1, Y2
 	VMULPD       Y1, Y2, Y1
-	VMOVUPD      table131<>+0(SB), Y2
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
 	VFMADD213PD  table133<>+0(SB), Y1, Y3
 	VFMADD213PD  table134<>+0(SB), Y1, Y3
 	VFMADD213PD  table135<>+0(SB), Y1, Y3
@@ -6913,11 +6818,10 @@ loop22:
 	VFMADD213PD  table138<>+0(SB), Y1, Y3
 	VFMADD213PD  table139<>+0(SB), Y1, Y3
 	VFMADD213PD  table140<>+0(SB), Y1, Y3
-	VFMADD213PD  table141<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
-	VMULPD       table128<>+0(SB), Y1, Y1
+	VMULPD       table127<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPD      Y0, (AX)(SI*8)
 	ADDQ         $0x00000004, SI
@@ -6932,17 +6836,18 @@ skip21:
 	VMOVUPD      32(DI)(BX*8), Y0
 	VMASKMOVPD   (CX)(SI*8), Y0, Y1
 	VMASKMOVPD   (DX)(SI*8), Y0, Y2
-	VXORPD       table96<>+0(SB), Y2, Y3
+	VXORPD       table94<>+0(SB), Y2, Y3
 	VMULPD       Y2, Y3, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -6951,11 +6856,10 @@ skip21:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
-	VMULPD       table128<>+0(SB), Y2, Y2
+	VMULPD       table127<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(SI*8)
 
@@ -7059,7 +6963,7 @@ skip2:
 loop37:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
-	VXORPD  table96<>+0(SB), Y0, Y0
+	VXORPD  table94<>+0(SB), Y0, Y0
 	VMOVUPD table93<>+0(SB), Y2
 	VSUBPD  Y1, Y2, Y2
 	VADDPD  table93<>+0(SB), Y1, Y1
@@ -7079,7 +6983,7 @@ skip36:
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (CX)(SI*8), Y0, Y1
 	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VXORPD     table96<>+0(SB), Y1, Y1
+	VXORPD     table94<>+0(SB), Y1, Y1
 	VMOVUPD    table93<>+0(SB), Y3
 	VSUBPD     Y2, Y3, Y3
 	VADDPD     table93<>+0(SB), Y2, Y2
@@ -7178,7 +7082,7 @@ skip44:
 loop49:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
-	VANDPD  table94<>+0(SB), Y1, Y1
+	VANDPD  table112<>+0(SB), Y1, Y1
 	VSUBPD  table93<>+0(SB), Y1, Y2
 	VADDPD  table93<>+0(SB), Y1, Y1
 	VMULPD  Y1, Y2, Y1
@@ -7197,7 +7101,7 @@ skip48:
 	VMOVUPD    32(DI)(BX*8), Y0
 	VMASKMOVPD (CX)(SI*8), Y0, Y1
 	VMASKMOVPD (DX)(SI*8), Y0, Y2
-	VANDPD     table94<>+0(SB), Y2, Y2
+	VANDPD     table112<>+0(SB), Y2, Y2
 	VSUBPD     table93<>+0(SB), Y2, Y3
 	VADDPD     table93<>+0(SB), Y2, Y2
 	VMULPD     Y2, Y3, Y2
@@ -7270,19 +7174,20 @@ loop58:
 	VMOVUPD      table249<>+0(SB), Y3
 	VFMADD231PD  table250<>+0(SB), Y2, Y3
 	VMULPD       Y3, Y1, Y3
-	VXORPD       table96<>+0(SB), Y3, Y4
+	VXORPD       table94<>+0(SB), Y3, Y4
 	VXORPS       Y5, Y5, Y5
 	VCMPPD       $0x11, Y5, Y1, Y6
 	VBLENDVPD    Y6, Y3, Y4, Y3
-	VMOVUPD      table131<>+0(SB), Y4
+	VMOVUPD      table130<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table100<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y3, Y4
-	VSUBPD       table100<>+0(SB), Y4, Y6
-	VFNMADD231PD table102<>+0(SB), Y6, Y3
-	VFNMADD231PD table103<>+0(SB), Y6, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y6
+	VFNMADD231PD table100<>+0(SB), Y6, Y3
+	VFNMADD231PD table101<>+0(SB), Y6, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table132<>+0(SB), Y6
+	VMOVUPD      table131<>+0(SB), Y6
+	VFMADD213PD  table132<>+0(SB), Y3, Y6
 	VFMADD213PD  table133<>+0(SB), Y3, Y6
 	VFMADD213PD  table134<>+0(SB), Y3, Y6
 	VFMADD213PD  table135<>+0(SB), Y3, Y6
@@ -7291,9 +7196,8 @@ loop58:
 	VFMADD213PD  table138<>+0(SB), Y3, Y6
 	VFMADD213PD  table139<>+0(SB), Y3, Y6
 	VFMADD213PD  table140<>+0(SB), Y3, Y6
-	VFMADD213PD  table141<>+0(SB), Y3, Y6
-	VFMADD213PD  table115<>+0(SB), Y3, Y6
-	VFMADD213PD  table115<>+0(SB), Y3, Y6
+	VFMADD213PD  table114<>+0(SB), Y3, Y6
+	VFMADD213PD  table114<>+0(SB), Y3, Y6
 	VMULPD       Y4, Y6, Y3
 	VADDPD       table93<>+0(SB), Y3, Y4
 	VMOVUPD      table93<>+0(SB), Y6
@@ -7329,19 +7233,20 @@ skip57:
 	VMOVUPD      table249<>+0(SB), Y4
 	VFMADD231PD  table250<>+0(SB), Y3, Y4
 	VMULPD       Y4, Y2, Y4
-	VXORPD       table96<>+0(SB), Y4, Y5
+	VXORPD       table94<>+0(SB), Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VCMPPD       $0x11, Y6, Y2, Y7
 	VBLENDVPD    Y7, Y4, Y5, Y4
-	VMOVUPD      table131<>+0(SB), Y5
+	VMOVUPD      table130<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table100<>+0(SB), Y5
-	VFMADD231PD  table101<>+0(SB), Y4, Y5
-	VSUBPD       table100<>+0(SB), Y5, Y7
-	VFNMADD231PD table102<>+0(SB), Y7, Y4
-	VFNMADD231PD table103<>+0(SB), Y7, Y4
+	VMOVUPD      table98<>+0(SB), Y5
+	VFMADD231PD  table99<>+0(SB), Y4, Y5
+	VSUBPD       table98<>+0(SB), Y5, Y7
+	VFNMADD231PD table100<>+0(SB), Y7, Y4
+	VFNMADD231PD table101<>+0(SB), Y7, Y4
 	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table132<>+0(SB), Y7
+	VMOVUPD      table131<>+0(SB), Y7
+	VFMADD213PD  table132<>+0(SB), Y4, Y7
 	VFMADD213PD  table133<>+0(SB), Y4, Y7
 	VFMADD213PD  table134<>+0(SB), Y4, Y7
 	VFMADD213PD  table135<>+0(SB), Y4, Y7
@@ -7350,9 +7255,8 @@ skip57:
 	VFMADD213PD  table138<>+0(SB), Y4, Y7
 	VFMADD213PD  table139<>+0(SB), Y4, Y7
 	VFMADD213PD  table140<>+0(SB), Y4, Y7
-	VFMADD213PD  table141<>+0(SB), Y4, Y7
-	VFMADD213PD  table115<>+0(SB), Y4, Y7
-	VFMADD213PD  table115<>+0(SB), Y4, Y7
+	VFMADD213PD  table114<>+0(SB), Y4, Y7
+	VFMADD213PD  table114<>+0(SB), Y4, Y7
 	VMULPD       Y5, Y7, Y4
 	VADDPD       table93<>+0(SB), Y4, Y5
 	VMOVUPD      table93<>+0(SB), Y7
@@ -7383,15 +7287,16 @@ loop61:
 	VMOVUPD      (DX)(SI*8), Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y3
-	VMOVUPD      table131<>+0(SB), Y4
+	VMOVUPD      table130<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table100<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y3, Y4
-	VSUBPD       table100<>+0(SB), Y4, Y5
-	VFNMADD231PD table102<>+0(SB), Y5, Y3
-	VFNMADD231PD table103<>+0(SB), Y5, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y5
+	VFNMADD231PD table100<>+0(SB), Y5, Y3
+	VFNMADD231PD table101<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table132<>+0(SB), Y5
+	VMOVUPD      table131<>+0(SB), Y5
+	VFMADD213PD  table132<>+0(SB), Y3, Y5
 	VFMADD213PD  table133<>+0(SB), Y3, Y5
 	VFMADD213PD  table134<>+0(SB), Y3, Y5
 	VFMADD213PD  table135<>+0(SB), Y3, Y5
@@ -7400,9 +7305,8 @@ loop61:
 	VFMADD213PD  table138<>+0(SB), Y3, Y5
 	VFMADD213PD  table139<>+0(SB), Y3, Y5
 	VFMADD213PD  table140<>+0(SB), Y3, Y5
-	VFMADD213PD  table141<>+0(SB), Y3, Y5
-	VFMADD213PD  table115<>+0(SB), Y3, Y5
-	VFMADD213PD  table115<>+0(SB), Y3, Y5
+	VFMADD213PD  table114<>+0(SB), Y3, Y5
+	VFMADD213PD  table114<>+0(SB), Y3, Y5
 	VMULPD       Y4, Y5, Y3
 	VMULPD       table252<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y2, Y1
@@ -7423,15 +7327,16 @@ skip60:
 	VMASKMOVPD   (DX)(SI*8), Y0, Y2
 	VXORPS       Y3, Y3, Y3
 	VMINPD       Y2, Y3, Y4
-	VMOVUPD      table131<>+0(SB), Y5
+	VMOVUPD      table130<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VMOVUPD      table100<>+0(SB), Y5
-	VFMADD231PD  table101<>+0(SB), Y4, Y5
-	VSUBPD       table100<>+0(SB), Y5, Y6
-	VFNMADD231PD table102<>+0(SB), Y6, Y4
-	VFNMADD231PD table103<>+0(SB), Y6, Y4
+	VMOVUPD      table98<>+0(SB), Y5
+	VFMADD231PD  table99<>+0(SB), Y4, Y5
+	VSUBPD       table98<>+0(SB), Y5, Y6
+	VFNMADD231PD table100<>+0(SB), Y6, Y4
+	VFNMADD231PD table101<>+0(SB), Y6, Y4
 	VPSLLQ       $0x34, Y5, Y5
-	VMOVUPD      table132<>+0(SB), Y6
+	VMOVUPD      table131<>+0(SB), Y6
+	VFMADD213PD  table132<>+0(SB), Y4, Y6
 	VFMADD213PD  table133<>+0(SB), Y4, Y6
 	VFMADD213PD  table134<>+0(SB), Y4, Y6
 	VFMADD213PD  table135<>+0(SB), Y4, Y6
@@ -7440,9 +7345,8 @@ skip60:
 	VFMADD213PD  table138<>+0(SB), Y4, Y6
 	VFMADD213PD  table139<>+0(SB), Y4, Y6
 	VFMADD213PD  table140<>+0(SB), Y4, Y6
-	VFMADD213PD  table141<>+0(SB), Y4, Y6
-	VFMADD213PD  table115<>+0(SB), Y4, Y6
-	VFMADD213PD  table115<>+0(SB), Y4, Y6
+	VFMADD213PD  table114<>+0(SB), Y4, Y6
+	VFMADD213PD  table114<>+0(SB), Y4, Y6
 	VMULPD       Y5, Y6, Y4
 	VMULPD       table252<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y3, Y2
@@ -7472,17 +7376,18 @@ loop66:
 	VMOVUPD      (DX)(SI*8), Y1
 	VMOVUPD      table233<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -7491,15 +7396,14 @@ loop66:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
-	VADDPD       table115<>+0(SB), Y2, Y3
+	VADDPD       table114<>+0(SB), Y2, Y3
 	VMULPD       Y3, Y2, Y3
-	VADDPD       table115<>+0(SB), Y3, Y4
+	VADDPD       table114<>+0(SB), Y3, Y4
 	VDIVPD       Y4, Y3, Y3
-	VMULPD       table130<>+0(SB), Y2, Y5
+	VMULPD       table129<>+0(SB), Y2, Y5
 	VDIVPD       Y4, Y5, Y5
 	VADDPD       table93<>+0(SB), Y2, Y2
 	VDIVPD       Y4, Y2, Y2
@@ -7522,17 +7426,18 @@ skip65:
 	VMASKMOVPD   (DX)(SI*8), Y0, Y2
 	VMOVUPD      table233<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y3
-	VMOVUPD      table131<>+0(SB), Y4
+	VMOVUPD      table130<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VMOVUPD      table100<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y3, Y4
-	VSUBPD       table100<>+0(SB), Y4, Y5
-	VFNMADD231PD table102<>+0(SB), Y5, Y3
-	VFNMADD231PD table103<>+0(SB), Y5, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y5
+	VFNMADD231PD table100<>+0(SB), Y5, Y3
+	VFNMADD231PD table101<>+0(SB), Y5, Y3
 	VPSLLQ       $0x34, Y4, Y4
-	VMOVUPD      table132<>+0(SB), Y5
+	VMOVUPD      table131<>+0(SB), Y5
+	VFMADD213PD  table132<>+0(SB), Y3, Y5
 	VFMADD213PD  table133<>+0(SB), Y3, Y5
 	VFMADD213PD  table134<>+0(SB), Y3, Y5
 	VFMADD213PD  table135<>+0(SB), Y3, Y5
@@ -7541,15 +7446,14 @@ skip65:
 	VFMADD213PD  table138<>+0(SB), Y3, Y5
 	VFMADD213PD  table139<>+0(SB), Y3, Y5
 	VFMADD213PD  table140<>+0(SB), Y3, Y5
-	VFMADD213PD  table141<>+0(SB), Y3, Y5
-	VFMADD213PD  table115<>+0(SB), Y3, Y5
-	VFMADD213PD  table115<>+0(SB), Y3, Y5
+	VFMADD213PD  table114<>+0(SB), Y3, Y5
+	VFMADD213PD  table114<>+0(SB), Y3, Y5
 	VMULPD       Y4, Y5, Y3
-	VADDPD       table115<>+0(SB), Y3, Y4
+	VADDPD       table114<>+0(SB), Y3, Y4
 	VMULPD       Y4, Y3, Y4
-	VADDPD       table115<>+0(SB), Y4, Y5
+	VADDPD       table114<>+0(SB), Y4, Y5
 	VDIVPD       Y5, Y4, Y4
-	VMULPD       table130<>+0(SB), Y3, Y6
+	VMULPD       table129<>+0(SB), Y3, Y6
 	VDIVPD       Y5, Y6, Y6
 	VADDPD       table93<>+0(SB), Y3, Y3
 	VDIVPD       Y5, Y3, Y3
@@ -7575,7 +7479,7 @@ loop69:
 	VMOVUPD (CX)(SI*8), Y2
 	VMOVUPD (DX)(SI*8), Y3
 	VMULPD  Y1, Y2, Y2
-	VANDPD  table94<>+0(SB), Y3, Y3
+	VANDPD  table112<>+0(SB), Y3, Y3
 	VCMPPD  $0x11, Y0, Y3, Y3
 	VANDPD  Y2, Y3, Y2
 	VMOVUPD Y2, (AX)(SI*8)
@@ -7592,7 +7496,7 @@ skip68:
 	VMASKMOVPD (CX)(SI*8), Y2, Y3
 	VMASKMOVPD (DX)(SI*8), Y2, Y4
 	VMULPD     Y1, Y3, Y1
-	VANDPD     table94<>+0(SB), Y4, Y3
+	VANDPD     table112<>+0(SB), Y4, Y3
 	VCMPPD     $0x11, Y0, Y3, Y0
 	VANDPD     Y1, Y0, Y0
 	VMASKMOVPD Y0, Y2, (AX)(SI*8)
@@ -7607,7 +7511,7 @@ skip63:
 	VXORPS  Y1, Y1, Y1
 	VMOVUPD table234<>+0(SB), Y1
 	VMOVUPD table255<>+0(SB), Y2
-	VMOVUPD table97<>+0(SB), Y3
+	VMOVUPD table95<>+0(SB), Y3
 	XORQ    SI, SI
 	SUBQ    $0x00000004, BX
 	JLT     skip72
@@ -7660,19 +7564,20 @@ skip71:
 loop76:
 	VMOVUPD      (CX)(SI*8), Y0
 	VMOVUPD      (DX)(SI*8), Y1
-	VXORPD       table96<>+0(SB), Y1, Y1
-	VXORPD       table96<>+0(SB), Y1, Y1
-	VMOVUPD      table98<>+0(SB), Y2
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VMOVUPD      table96<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPD      table131<>+0(SB), Y2
+	VMOVUPD      table130<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPD      table100<>+0(SB), Y2
-	VFMADD231PD  table101<>+0(SB), Y1, Y2
-	VSUBPD       table100<>+0(SB), Y2, Y3
-	VFNMADD231PD table102<>+0(SB), Y3, Y1
-	VFNMADD231PD table103<>+0(SB), Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
 	VPSLLQ       $0x34, Y2, Y2
-	VMOVUPD      table132<>+0(SB), Y3
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
 	VFMADD213PD  table133<>+0(SB), Y1, Y3
 	VFMADD213PD  table134<>+0(SB), Y1, Y3
 	VFMADD213PD  table135<>+0(SB), Y1, Y3
@@ -7681,9 +7586,8 @@ loop76:
 	VFMADD213PD  table138<>+0(SB), Y1, Y3
 	VFMADD213PD  table139<>+0(SB), Y1, Y3
 	VFMADD213PD  table140<>+0(SB), Y1, Y3
-	VFMADD213PD  table141<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
-	VFMADD213PD  table115<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
 	VMULPD       Y2, Y3, Y1
 	VADDPD       table93<>+0(SB), Y1, Y1
 	VMOVUPD      table93<>+0(SB), Y2
@@ -7702,19 +7606,20 @@ skip75:
 	VMOVUPD      32(DI)(BX*8), Y0
 	VMASKMOVPD   (CX)(SI*8), Y0, Y1
 	VMASKMOVPD   (DX)(SI*8), Y0, Y2
-	VXORPD       table96<>+0(SB), Y2, Y2
-	VXORPD       table96<>+0(SB), Y2, Y2
-	VMOVUPD      table98<>+0(SB), Y3
+	VXORPD       table94<>+0(SB), Y2, Y2
+	VXORPD       table94<>+0(SB), Y2, Y2
+	VMOVUPD      table96<>+0(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VMOVUPD      table131<>+0(SB), Y3
+	VMOVUPD      table130<>+0(SB), Y3
 	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table100<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y2, Y3
-	VSUBPD       table100<>+0(SB), Y3, Y4
-	VFNMADD231PD table102<>+0(SB), Y4, Y2
-	VFNMADD231PD table103<>+0(SB), Y4, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
 	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table132<>+0(SB), Y4
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
 	VFMADD213PD  table133<>+0(SB), Y2, Y4
 	VFMADD213PD  table134<>+0(SB), Y2, Y4
 	VFMADD213PD  table135<>+0(SB), Y2, Y4
@@ -7723,9 +7628,8 @@ skip75:
 	VFMADD213PD  table138<>+0(SB), Y2, Y4
 	VFMADD213PD  table139<>+0(SB), Y2, Y4
 	VFMADD213PD  table140<>+0(SB), Y2, Y4
-	VFMADD213PD  table141<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
-	VFMADD213PD  table115<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
 	VMULPD       Y3, Y4, Y2
 	VADDPD       table93<>+0(SB), Y2, Y2
 	VMOVUPD      table93<>+0(SB), Y3
@@ -8212,8 +8116,8 @@ loop54:
 	JLT          skip55
 
 loop56:
-	VANDPS      table3<>+0(SB), Y0, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y0, Y2
+	VANDPS      table15<>+0(SB), Y1, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -8221,8 +8125,9 @@ loop56:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -8230,16 +8135,15 @@ loop56:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y1, Y3, Y2, Y2
-	VANDPS      table5<>+0(SB), Y0, Y3
+	VANDPS      table3<>+0(SB), Y0, Y3
 	VORPS       Y3, Y2, Y2
 	VMOVUPS     Y2, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
@@ -8252,8 +8156,8 @@ skip55:
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y2
-	VANDPS      table3<>+0(SB), Y0, Y3
-	VANDPS      table3<>+0(SB), Y1, Y4
+	VANDPS      table15<>+0(SB), Y0, Y3
+	VANDPS      table15<>+0(SB), Y1, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -8261,8 +8165,9 @@ skip55:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -8270,16 +8175,15 @@ skip55:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y1, Y4, Y3, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMASKMOVPS  Y0, Y2, (AX)(R10*4)
 
@@ -8308,8 +8212,8 @@ loop59:
 
 loop61:
 	VMOVUPS     (DX)(R10*4), Y1
-	VANDPS      table3<>+0(SB), Y0, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y0, Y2
+	VANDPS      table15<>+0(SB), Y1, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -8317,8 +8221,9 @@ loop61:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -8326,16 +8231,15 @@ loop61:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y1, Y3, Y2, Y1
-	VANDPS      table5<>+0(SB), Y0, Y2
+	VANDPS      table3<>+0(SB), Y0, Y2
 	VORPS       Y2, Y1, Y1
 	VMOVUPS     Y1, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
@@ -8349,8 +8253,8 @@ skip60:
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y1
 	VMASKMOVPS  (DX)(R10*4), Y1, Y2
-	VANDPS      table3<>+0(SB), Y0, Y3
-	VANDPS      table3<>+0(SB), Y2, Y4
+	VANDPS      table15<>+0(SB), Y0, Y3
+	VANDPS      table15<>+0(SB), Y2, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -8358,8 +8262,9 @@ skip60:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -8367,16 +8272,15 @@ skip60:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y2, Y4, Y3, Y2
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y2, Y0
 	VMASKMOVPS  Y0, Y1, (AX)(R10*4)
 
@@ -8411,8 +8315,8 @@ loop67:
 
 loop69:
 	VMOVUPS     (CX)(R10*4), Y1
-	VANDPS      table3<>+0(SB), Y1, Y2
-	VANDPS      table3<>+0(SB), Y0, Y3
+	VANDPS      table15<>+0(SB), Y1, Y2
+	VANDPS      table15<>+0(SB), Y0, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -8420,8 +8324,9 @@ loop69:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -8429,16 +8334,15 @@ loop69:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y0, Y3, Y2, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
@@ -8452,8 +8356,8 @@ skip68:
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y1
 	VMASKMOVPS  (CX)(R10*4), Y1, Y2
-	VANDPS      table3<>+0(SB), Y2, Y3
-	VANDPS      table3<>+0(SB), Y0, Y4
+	VANDPS      table15<>+0(SB), Y2, Y3
+	VANDPS      table15<>+0(SB), Y0, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -8461,8 +8365,9 @@ skip68:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -8470,16 +8375,15 @@ skip68:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y0, Y4, Y3, Y0
-	VANDPS      table5<>+0(SB), Y2, Y2
+	VANDPS      table3<>+0(SB), Y2, Y2
 	VORPS       Y2, Y0, Y0
 	VMASKMOVPS  Y0, Y1, (AX)(R10*4)
 
@@ -8508,8 +8412,8 @@ loop72:
 loop74:
 	VMOVUPS     (CX)(R10*4), Y0
 	VMOVUPS     (DX)(R10*4), Y1
-	VANDPS      table3<>+0(SB), Y0, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y0, Y2
+	VANDPS      table15<>+0(SB), Y1, Y3
 	VCMPPS      $0x11, Y2, Y3, Y4
 	VBLENDVPS   Y4, Y3, Y2, Y5
 	VBLENDVPS   Y4, Y2, Y3, Y2
@@ -8517,8 +8421,9 @@ loop74:
 	VMULPS      Y2, Y2, Y3
 	VMULPS      Y3, Y2, Y5
 	VMOVUPS     table0<>+0(SB), Y6
-	VFMADD231PS table18<>+0(SB), Y3, Y6
-	VMOVUPS     table59<>+0(SB), Y3
+	VFMADD231PS table17<>+0(SB), Y3, Y6
+	VMOVUPS     table58<>+0(SB), Y3
+	VFMADD213PS table59<>+0(SB), Y6, Y3
 	VFMADD213PS table60<>+0(SB), Y6, Y3
 	VFMADD213PS table61<>+0(SB), Y6, Y3
 	VFMADD213PS table62<>+0(SB), Y6, Y3
@@ -8526,16 +8431,15 @@ loop74:
 	VFMADD213PS table64<>+0(SB), Y6, Y3
 	VFMADD213PS table65<>+0(SB), Y6, Y3
 	VFMADD213PS table66<>+0(SB), Y6, Y3
-	VFMADD213PS table67<>+0(SB), Y6, Y3
 	VMULPS      Y3, Y5, Y3
 	VFMADD231PS table1<>+0(SB), Y2, Y3
-	VMOVUPS     table47<>+0(SB), Y2
+	VMOVUPS     table46<>+0(SB), Y2
 	VSUBPS      Y3, Y2, Y2
 	VBLENDVPS   Y4, Y2, Y3, Y2
-	VMOVUPS     table68<>+0(SB), Y3
+	VMOVUPS     table67<>+0(SB), Y3
 	VSUBPS      Y2, Y3, Y3
 	VBLENDVPS   Y1, Y3, Y2, Y1
-	VANDPS      table5<>+0(SB), Y0, Y0
+	VANDPS      table3<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	VMOVUPS     Y0, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
@@ -8550,8 +8454,8 @@ skip73:
 	VMOVUPS     32(R11)(R9*4), Y0
 	VMASKMOVPS  (CX)(R10*4), Y0, Y1
 	VMASKMOVPS  (DX)(R10*4), Y0, Y2
-	VANDPS      table3<>+0(SB), Y1, Y3
-	VANDPS      table3<>+0(SB), Y2, Y4
+	VANDPS      table15<>+0(SB), Y1, Y3
+	VANDPS      table15<>+0(SB), Y2, Y4
 	VCMPPS      $0x11, Y3, Y4, Y5
 	VBLENDVPS   Y5, Y4, Y3, Y6
 	VBLENDVPS   Y5, Y3, Y4, Y3
@@ -8559,8 +8463,9 @@ skip73:
 	VMULPS      Y3, Y3, Y4
 	VMULPS      Y4, Y3, Y6
 	VMOVUPS     table0<>+0(SB), Y7
-	VFMADD231PS table18<>+0(SB), Y4, Y7
-	VMOVUPS     table59<>+0(SB), Y4
+	VFMADD231PS table17<>+0(SB), Y4, Y7
+	VMOVUPS     table58<>+0(SB), Y4
+	VFMADD213PS table59<>+0(SB), Y7, Y4
 	VFMADD213PS table60<>+0(SB), Y7, Y4
 	VFMADD213PS table61<>+0(SB), Y7, Y4
 	VFMADD213PS table62<>+0(SB), Y7, Y4
@@ -8568,16 +8473,15 @@ skip73:
 	VFMADD213PS table64<>+0(SB), Y7, Y4
 	VFMADD213PS table65<>+0(SB), Y7, Y4
 	VFMADD213PS table66<>+0(SB), Y7, Y4
-	VFMADD213PS table67<>+0(SB), Y7, Y4
 	VMULPS      Y4, Y6, Y4
 	VFMADD231PS table1<>+0(SB), Y3, Y4
-	VMOVUPS     table47<>+0(SB), Y3
+	VMOVUPS     table46<>+0(SB), Y3
 	VSUBPS      Y4, Y3, Y3
 	VBLENDVPS   Y5, Y3, Y4, Y3
-	VMOVUPS     table68<>+0(SB), Y4
+	VMOVUPS     table67<>+0(SB), Y4
 	VSUBPS      Y3, Y4, Y4
 	VBLENDVPS   Y2, Y4, Y3, Y2
-	VANDPS      table5<>+0(SB), Y1, Y1
+	VANDPS      table3<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(R10*4)
 
@@ -8608,11 +8512,11 @@ loop78:
 	JLT          skip79
 
 loop80:
-	VANDPS       table3<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y0, Y2
 	VMOVUPS      Y2, Y3
 	VPADDD       table72<>+0(SB), Y3, Y3
 	VPSRLD       $0x17, Y3, Y4
-	VORPS        table4<>+0(SB), Y4, Y4
+	VORPS        table70<>+0(SB), Y4, Y4
 	VSUBPS       table73<>+0(SB), Y4, Y4
 	VANDPS       table75<>+0(SB), Y3, Y3
 	VPADDD       table76<>+0(SB), Y3, Y3
@@ -8627,8 +8531,8 @@ loop80:
 	VMOVUPS      Y9, Y9
 	VFNMADD231PS Y5, Y6, Y9
 	VMULPS       Y3, Y9, Y3
-	VMOVUPS      table18<>+0(SB), Y5
-	VFMADD231PS  table18<>+0(SB), Y8, Y5
+	VMOVUPS      table17<>+0(SB), Y5
+	VFMADD231PS  table17<>+0(SB), Y8, Y5
 	VMULPS       Y5, Y3, Y3
 	VFMADD231PS  table256<>+0(SB), Y4, Y3
 	VMULPS       Y8, Y6, Y5
@@ -8647,35 +8551,35 @@ loop80:
 	VSUBPS       Y4, Y5, Y5
 	VADDPS       Y3, Y5, Y3
 	VMULPS       Y1, Y4, Y5
-	VXORPS       table5<>+0(SB), Y5, Y6
+	VXORPS       table3<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  Y1, Y4, Y6
 	VFMADD231PS  Y1, Y3, Y6
 	VMOVUPS      table258<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y5, Y3
+	VFMADD231PS  table8<>+0(SB), Y5, Y3
 	VSUBPS       table258<>+0(SB), Y3, Y4
 	VMOVUPS      Y5, Y7
-	VFNMADD231PS table11<>+0(SB), Y4, Y7
+	VFNMADD231PS table9<>+0(SB), Y4, Y7
 	VMOVUPS      Y6, Y6
-	VFNMADD231PS table12<>+0(SB), Y4, Y6
+	VFNMADD231PS table10<>+0(SB), Y4, Y6
 	VMOVUPS      table1<>+0(SB), Y4
 	VADDPS       Y7, Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y8
 	VSUBPS       Y4, Y8, Y8
 	VADDPS       Y7, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      table13<>+0(SB), Y10
+	VMOVUPS      table11<>+0(SB), Y10
+	VFMADD213PS  table12<>+0(SB), Y7, Y10
+	VFMADD213PS  table13<>+0(SB), Y7, Y10
 	VFMADD213PS  table14<>+0(SB), Y7, Y10
-	VFMADD213PS  table15<>+0(SB), Y7, Y10
-	VFMADD213PS  table16<>+0(SB), Y7, Y10
-	VFMADD213PS  table6<>+0(SB), Y7, Y10
+	VFMADD213PS  table4<>+0(SB), Y7, Y10
 	VFMADD231PS  Y10, Y9, Y8
 	VADDPS       Y8, Y4, Y7
 	VFMADD231PS  Y7, Y6, Y8
 	VADDPS       Y8, Y4, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VMULPS       Y3, Y4, Y3
-	VANDPS       table3<>+0(SB), Y5, Y4
+	VANDPS       table15<>+0(SB), Y5, Y4
 	VCMPPS       $0x16, table259<>+0(SB), Y4, Y4
 	VORPS        Y4, Y3, Y3
 	VCMPPS       $0x16, table260<>+0(SB), Y2, Y4
@@ -8690,11 +8594,11 @@ loop80:
 	VMINPS       Y1, Y3, Y3
 	VMOVUPS      table261<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VADDPS       table45<>+0(SB), Y3, Y3
+	VADDPS       table44<>+0(SB), Y3, Y3
 	VPSLLD       $0x1f, Y3, Y4
 	VANDPS       Y0, Y4, Y4
 	VORPS        Y4, Y2, Y2
-	VSUBPS       table45<>+0(SB), Y3, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y3
 	VCMPPS       $0x04, Y1, Y3, Y3
 	VANDPS       Y0, Y3, Y3
 	VBLENDVPS    Y3, table263<>+0(SB), Y2, Y2
@@ -8709,11 +8613,11 @@ skip79:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y0, Y3
 	VMOVUPS      Y3, Y4
 	VPADDD       table72<>+0(SB), Y4, Y4
 	VPSRLD       $0x17, Y4, Y5
-	VORPS        table4<>+0(SB), Y5, Y5
+	VORPS        table70<>+0(SB), Y5, Y5
 	VSUBPS       table73<>+0(SB), Y5, Y5
 	VANDPS       table75<>+0(SB), Y4, Y4
 	VPADDD       table76<>+0(SB), Y4, Y4
@@ -8728,8 +8632,8 @@ skip79:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y6, Y7, Y10
 	VMULPS       Y4, Y10, Y4
-	VMOVUPS      table18<>+0(SB), Y6
-	VFMADD231PS  table18<>+0(SB), Y9, Y6
+	VMOVUPS      table17<>+0(SB), Y6
+	VFMADD231PS  table17<>+0(SB), Y9, Y6
 	VMULPS       Y6, Y4, Y4
 	VFMADD231PS  table256<>+0(SB), Y5, Y4
 	VMULPS       Y9, Y7, Y6
@@ -8748,35 +8652,35 @@ skip79:
 	VSUBPS       Y5, Y6, Y6
 	VADDPS       Y4, Y6, Y4
 	VMULPS       Y1, Y5, Y6
-	VXORPS       table5<>+0(SB), Y6, Y7
+	VXORPS       table3<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, Y7
 	VFMADD231PS  Y1, Y5, Y7
 	VFMADD231PS  Y1, Y4, Y7
 	VMOVUPS      table258<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y6, Y4
+	VFMADD231PS  table8<>+0(SB), Y6, Y4
 	VSUBPS       table258<>+0(SB), Y4, Y5
 	VMOVUPS      Y6, Y8
-	VFNMADD231PS table11<>+0(SB), Y5, Y8
+	VFNMADD231PS table9<>+0(SB), Y5, Y8
 	VMOVUPS      Y7, Y7
-	VFNMADD231PS table12<>+0(SB), Y5, Y7
+	VFNMADD231PS table10<>+0(SB), Y5, Y7
 	VMOVUPS      table1<>+0(SB), Y5
 	VADDPS       Y8, Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y9
 	VSUBPS       Y5, Y9, Y9
 	VADDPS       Y8, Y9, Y9
 	VMULPS       Y8, Y8, Y10
-	VMOVUPS      table13<>+0(SB), Y11
+	VMOVUPS      table11<>+0(SB), Y11
+	VFMADD213PS  table12<>+0(SB), Y8, Y11
+	VFMADD213PS  table13<>+0(SB), Y8, Y11
 	VFMADD213PS  table14<>+0(SB), Y8, Y11
-	VFMADD213PS  table15<>+0(SB), Y8, Y11
-	VFMADD213PS  table16<>+0(SB), Y8, Y11
-	VFMADD213PS  table6<>+0(SB), Y8, Y11
+	VFMADD213PS  table4<>+0(SB), Y8, Y11
 	VFMADD231PS  Y11, Y10, Y9
 	VADDPS       Y9, Y5, Y8
 	VFMADD231PS  Y8, Y7, Y9
 	VADDPS       Y9, Y5, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VMULPS       Y4, Y5, Y4
-	VANDPS       table3<>+0(SB), Y6, Y5
+	VANDPS       table15<>+0(SB), Y6, Y5
 	VCMPPS       $0x16, table259<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VCMPPS       $0x16, table260<>+0(SB), Y3, Y5
@@ -8791,11 +8695,11 @@ skip79:
 	VMINPS       Y1, Y4, Y4
 	VMOVUPS      table261<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VADDPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y4, Y4
 	VPSLLD       $0x1f, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VORPS        Y5, Y3, Y3
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VCMPPS       $0x04, Y1, Y4, Y1
 	VANDPS       Y0, Y1, Y0
 	VBLENDVPS    Y0, table263<>+0(SB), Y3, Y0
@@ -8828,11 +8732,11 @@ loop84:
 
 loop86:
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y0, Y2
 	VMOVUPS      Y2, Y3
 	VPADDD       table72<>+0(SB), Y3, Y3
 	VPSRLD       $0x17, Y3, Y4
-	VORPS        table4<>+0(SB), Y4, Y4
+	VORPS        table70<>+0(SB), Y4, Y4
 	VSUBPS       table73<>+0(SB), Y4, Y4
 	VANDPS       table75<>+0(SB), Y3, Y3
 	VPADDD       table76<>+0(SB), Y3, Y3
@@ -8847,8 +8751,8 @@ loop86:
 	VMOVUPS      Y9, Y9
 	VFNMADD231PS Y5, Y6, Y9
 	VMULPS       Y3, Y9, Y3
-	VMOVUPS      table18<>+0(SB), Y5
-	VFMADD231PS  table18<>+0(SB), Y8, Y5
+	VMOVUPS      table17<>+0(SB), Y5
+	VFMADD231PS  table17<>+0(SB), Y8, Y5
 	VMULPS       Y5, Y3, Y3
 	VFMADD231PS  table256<>+0(SB), Y4, Y3
 	VMULPS       Y8, Y6, Y5
@@ -8867,35 +8771,35 @@ loop86:
 	VSUBPS       Y4, Y5, Y5
 	VADDPS       Y3, Y5, Y3
 	VMULPS       Y1, Y4, Y5
-	VXORPS       table5<>+0(SB), Y5, Y6
+	VXORPS       table3<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  Y1, Y4, Y6
 	VFMADD231PS  Y1, Y3, Y6
 	VMOVUPS      table258<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y5, Y3
+	VFMADD231PS  table8<>+0(SB), Y5, Y3
 	VSUBPS       table258<>+0(SB), Y3, Y4
 	VMOVUPS      Y5, Y7
-	VFNMADD231PS table11<>+0(SB), Y4, Y7
+	VFNMADD231PS table9<>+0(SB), Y4, Y7
 	VMOVUPS      Y6, Y6
-	VFNMADD231PS table12<>+0(SB), Y4, Y6
+	VFNMADD231PS table10<>+0(SB), Y4, Y6
 	VMOVUPS      table1<>+0(SB), Y4
 	VADDPS       Y7, Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y8
 	VSUBPS       Y4, Y8, Y8
 	VADDPS       Y7, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      table13<>+0(SB), Y10
+	VMOVUPS      table11<>+0(SB), Y10
+	VFMADD213PS  table12<>+0(SB), Y7, Y10
+	VFMADD213PS  table13<>+0(SB), Y7, Y10
 	VFMADD213PS  table14<>+0(SB), Y7, Y10
-	VFMADD213PS  table15<>+0(SB), Y7, Y10
-	VFMADD213PS  table16<>+0(SB), Y7, Y10
-	VFMADD213PS  table6<>+0(SB), Y7, Y10
+	VFMADD213PS  table4<>+0(SB), Y7, Y10
 	VFMADD231PS  Y10, Y9, Y8
 	VADDPS       Y8, Y4, Y7
 	VFMADD231PS  Y7, Y6, Y8
 	VADDPS       Y8, Y4, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VMULPS       Y3, Y4, Y3
-	VANDPS       table3<>+0(SB), Y5, Y4
+	VANDPS       table15<>+0(SB), Y5, Y4
 	VCMPPS       $0x16, table259<>+0(SB), Y4, Y4
 	VORPS        Y4, Y3, Y3
 	VCMPPS       $0x16, table260<>+0(SB), Y2, Y4
@@ -8910,11 +8814,11 @@ loop86:
 	VMINPS       Y1, Y3, Y3
 	VMOVUPS      table261<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VADDPS       table45<>+0(SB), Y3, Y3
+	VADDPS       table44<>+0(SB), Y3, Y3
 	VPSLLD       $0x1f, Y3, Y4
 	VANDPS       Y0, Y4, Y4
 	VORPS        Y4, Y2, Y2
-	VSUBPS       table45<>+0(SB), Y3, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y3
 	VCMPPS       $0x04, Y1, Y3, Y1
 	VANDPS       Y0, Y1, Y1
 	VBLENDVPS    Y1, table263<>+0(SB), Y2, Y1
@@ -8930,11 +8834,11 @@ skip85:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (DX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y0, Y3
 	VMOVUPS      Y3, Y4
 	VPADDD       table72<>+0(SB), Y4, Y4
 	VPSRLD       $0x17, Y4, Y5
-	VORPS        table4<>+0(SB), Y5, Y5
+	VORPS        table70<>+0(SB), Y5, Y5
 	VSUBPS       table73<>+0(SB), Y5, Y5
 	VANDPS       table75<>+0(SB), Y4, Y4
 	VPADDD       table76<>+0(SB), Y4, Y4
@@ -8949,8 +8853,8 @@ skip85:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y6, Y7, Y10
 	VMULPS       Y4, Y10, Y4
-	VMOVUPS      table18<>+0(SB), Y6
-	VFMADD231PS  table18<>+0(SB), Y9, Y6
+	VMOVUPS      table17<>+0(SB), Y6
+	VFMADD231PS  table17<>+0(SB), Y9, Y6
 	VMULPS       Y6, Y4, Y4
 	VFMADD231PS  table256<>+0(SB), Y5, Y4
 	VMULPS       Y9, Y7, Y6
@@ -8969,35 +8873,35 @@ skip85:
 	VSUBPS       Y5, Y6, Y6
 	VADDPS       Y4, Y6, Y4
 	VMULPS       Y2, Y5, Y6
-	VXORPS       table5<>+0(SB), Y6, Y7
+	VXORPS       table3<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, Y7
 	VFMADD231PS  Y2, Y5, Y7
 	VFMADD231PS  Y2, Y4, Y7
 	VMOVUPS      table258<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y6, Y4
+	VFMADD231PS  table8<>+0(SB), Y6, Y4
 	VSUBPS       table258<>+0(SB), Y4, Y5
 	VMOVUPS      Y6, Y8
-	VFNMADD231PS table11<>+0(SB), Y5, Y8
+	VFNMADD231PS table9<>+0(SB), Y5, Y8
 	VMOVUPS      Y7, Y7
-	VFNMADD231PS table12<>+0(SB), Y5, Y7
+	VFNMADD231PS table10<>+0(SB), Y5, Y7
 	VMOVUPS      table1<>+0(SB), Y5
 	VADDPS       Y8, Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y9
 	VSUBPS       Y5, Y9, Y9
 	VADDPS       Y8, Y9, Y9
 	VMULPS       Y8, Y8, Y10
-	VMOVUPS      table13<>+0(SB), Y11
+	VMOVUPS      table11<>+0(SB), Y11
+	VFMADD213PS  table12<>+0(SB), Y8, Y11
+	VFMADD213PS  table13<>+0(SB), Y8, Y11
 	VFMADD213PS  table14<>+0(SB), Y8, Y11
-	VFMADD213PS  table15<>+0(SB), Y8, Y11
-	VFMADD213PS  table16<>+0(SB), Y8, Y11
-	VFMADD213PS  table6<>+0(SB), Y8, Y11
+	VFMADD213PS  table4<>+0(SB), Y8, Y11
 	VFMADD231PS  Y11, Y10, Y9
 	VADDPS       Y9, Y5, Y8
 	VFMADD231PS  Y8, Y7, Y9
 	VADDPS       Y9, Y5, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VMULPS       Y4, Y5, Y4
-	VANDPS       table3<>+0(SB), Y6, Y5
+	VANDPS       table15<>+0(SB), Y6, Y5
 	VCMPPS       $0x16, table259<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VCMPPS       $0x16, table260<>+0(SB), Y3, Y5
@@ -9012,11 +8916,11 @@ skip85:
 	VMINPS       Y2, Y4, Y4
 	VMOVUPS      table261<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VADDPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y4, Y4
 	VPSLLD       $0x1f, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VORPS        Y5, Y3, Y3
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VCMPPS       $0x04, Y2, Y4, Y2
 	VANDPS       Y0, Y2, Y0
 	VBLENDVPS    Y0, table263<>+0(SB), Y3, Y0
@@ -9047,11 +8951,11 @@ loop89:
 
 loop91:
 	VMOVUPS      (CX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
+	VANDPS       table15<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, Y3
 	VPADDD       table72<>+0(SB), Y3, Y3
 	VPSRLD       $0x17, Y3, Y4
-	VORPS        table4<>+0(SB), Y4, Y4
+	VORPS        table70<>+0(SB), Y4, Y4
 	VSUBPS       table73<>+0(SB), Y4, Y4
 	VANDPS       table75<>+0(SB), Y3, Y3
 	VPADDD       table76<>+0(SB), Y3, Y3
@@ -9066,8 +8970,8 @@ loop91:
 	VMOVUPS      Y9, Y9
 	VFNMADD231PS Y5, Y6, Y9
 	VMULPS       Y3, Y9, Y3
-	VMOVUPS      table18<>+0(SB), Y5
-	VFMADD231PS  table18<>+0(SB), Y8, Y5
+	VMOVUPS      table17<>+0(SB), Y5
+	VFMADD231PS  table17<>+0(SB), Y8, Y5
 	VMULPS       Y5, Y3, Y3
 	VFMADD231PS  table256<>+0(SB), Y4, Y3
 	VMULPS       Y8, Y6, Y5
@@ -9086,35 +8990,35 @@ loop91:
 	VSUBPS       Y4, Y5, Y5
 	VADDPS       Y3, Y5, Y3
 	VMULPS       Y0, Y4, Y5
-	VXORPS       table5<>+0(SB), Y5, Y6
+	VXORPS       table3<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  Y0, Y4, Y6
 	VFMADD231PS  Y0, Y3, Y6
 	VMOVUPS      table258<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y5, Y3
+	VFMADD231PS  table8<>+0(SB), Y5, Y3
 	VSUBPS       table258<>+0(SB), Y3, Y4
 	VMOVUPS      Y5, Y7
-	VFNMADD231PS table11<>+0(SB), Y4, Y7
+	VFNMADD231PS table9<>+0(SB), Y4, Y7
 	VMOVUPS      Y6, Y6
-	VFNMADD231PS table12<>+0(SB), Y4, Y6
+	VFNMADD231PS table10<>+0(SB), Y4, Y6
 	VMOVUPS      table1<>+0(SB), Y4
 	VADDPS       Y7, Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y8
 	VSUBPS       Y4, Y8, Y8
 	VADDPS       Y7, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      table13<>+0(SB), Y10
+	VMOVUPS      table11<>+0(SB), Y10
+	VFMADD213PS  table12<>+0(SB), Y7, Y10
+	VFMADD213PS  table13<>+0(SB), Y7, Y10
 	VFMADD213PS  table14<>+0(SB), Y7, Y10
-	VFMADD213PS  table15<>+0(SB), Y7, Y10
-	VFMADD213PS  table16<>+0(SB), Y7, Y10
-	VFMADD213PS  table6<>+0(SB), Y7, Y10
+	VFMADD213PS  table4<>+0(SB), Y7, Y10
 	VFMADD231PS  Y10, Y9, Y8
 	VADDPS       Y8, Y4, Y7
 	VFMADD231PS  Y7, Y6, Y8
 	VADDPS       Y8, Y4, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VMULPS       Y3, Y4, Y3
-	VANDPS       table3<>+0(SB), Y5, Y4
+	VANDPS       table15<>+0(SB), Y5, Y4
 	VCMPPS       $0x16, table259<>+0(SB), Y4, Y4
 	VORPS        Y4, Y3, Y3
 	VCMPPS       $0x16, table260<>+0(SB), Y2, Y4
@@ -9129,11 +9033,11 @@ loop91:
 	VMINPS       Y0, Y3, Y3
 	VMOVUPS      table261<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VADDPS       table45<>+0(SB), Y3, Y3
+	VADDPS       table44<>+0(SB), Y3, Y3
 	VPSLLD       $0x1f, Y3, Y4
 	VANDPS       Y1, Y4, Y4
 	VORPS        Y4, Y2, Y2
-	VSUBPS       table45<>+0(SB), Y3, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y3
 	VCMPPS       $0x04, Y0, Y3, Y3
 	VANDPS       Y1, Y3, Y1
 	VBLENDVPS    Y1, table263<>+0(SB), Y2, Y1
@@ -9149,11 +9053,11 @@ skip90:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (CX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y2, Y3
+	VANDPS       table15<>+0(SB), Y2, Y3
 	VMOVUPS      Y3, Y4
 	VPADDD       table72<>+0(SB), Y4, Y4
 	VPSRLD       $0x17, Y4, Y5
-	VORPS        table4<>+0(SB), Y5, Y5
+	VORPS        table70<>+0(SB), Y5, Y5
 	VSUBPS       table73<>+0(SB), Y5, Y5
 	VANDPS       table75<>+0(SB), Y4, Y4
 	VPADDD       table76<>+0(SB), Y4, Y4
@@ -9168,8 +9072,8 @@ skip90:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y6, Y7, Y10
 	VMULPS       Y4, Y10, Y4
-	VMOVUPS      table18<>+0(SB), Y6
-	VFMADD231PS  table18<>+0(SB), Y9, Y6
+	VMOVUPS      table17<>+0(SB), Y6
+	VFMADD231PS  table17<>+0(SB), Y9, Y6
 	VMULPS       Y6, Y4, Y4
 	VFMADD231PS  table256<>+0(SB), Y5, Y4
 	VMULPS       Y9, Y7, Y6
@@ -9188,35 +9092,35 @@ skip90:
 	VSUBPS       Y5, Y6, Y6
 	VADDPS       Y4, Y6, Y4
 	VMULPS       Y0, Y5, Y6
-	VXORPS       table5<>+0(SB), Y6, Y7
+	VXORPS       table3<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, Y7
 	VFMADD231PS  Y0, Y5, Y7
 	VFMADD231PS  Y0, Y4, Y7
 	VMOVUPS      table258<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y6, Y4
+	VFMADD231PS  table8<>+0(SB), Y6, Y4
 	VSUBPS       table258<>+0(SB), Y4, Y5
 	VMOVUPS      Y6, Y8
-	VFNMADD231PS table11<>+0(SB), Y5, Y8
+	VFNMADD231PS table9<>+0(SB), Y5, Y8
 	VMOVUPS      Y7, Y7
-	VFNMADD231PS table12<>+0(SB), Y5, Y7
+	VFNMADD231PS table10<>+0(SB), Y5, Y7
 	VMOVUPS      table1<>+0(SB), Y5
 	VADDPS       Y8, Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y9
 	VSUBPS       Y5, Y9, Y9
 	VADDPS       Y8, Y9, Y9
 	VMULPS       Y8, Y8, Y10
-	VMOVUPS      table13<>+0(SB), Y11
+	VMOVUPS      table11<>+0(SB), Y11
+	VFMADD213PS  table12<>+0(SB), Y8, Y11
+	VFMADD213PS  table13<>+0(SB), Y8, Y11
 	VFMADD213PS  table14<>+0(SB), Y8, Y11
-	VFMADD213PS  table15<>+0(SB), Y8, Y11
-	VFMADD213PS  table16<>+0(SB), Y8, Y11
-	VFMADD213PS  table6<>+0(SB), Y8, Y11
+	VFMADD213PS  table4<>+0(SB), Y8, Y11
 	VFMADD231PS  Y11, Y10, Y9
 	VADDPS       Y9, Y5, Y8
 	VFMADD231PS  Y8, Y7, Y9
 	VADDPS       Y9, Y5, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VMULPS       Y4, Y5, Y4
-	VANDPS       table3<>+0(SB), Y6, Y5
+	VANDPS       table15<>+0(SB), Y6, Y5
 	VCMPPS       $0x16, table259<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VCMPPS       $0x16, table260<>+0(SB), Y3, Y5
@@ -9231,11 +9135,11 @@ skip90:
 	VMINPS       Y0, Y4, Y4
 	VMOVUPS      table261<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VADDPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y4, Y4
 	VPSLLD       $0x1f, Y4, Y5
 	VANDPS       Y2, Y5, Y5
 	VORPS        Y5, Y3, Y3
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VCMPPS       $0x04, Y0, Y4, Y0
 	VANDPS       Y2, Y0, Y0
 	VBLENDVPS    Y0, table263<>+0(SB), Y3, Y0
@@ -9270,11 +9174,11 @@ loop96:
 loop98:
 	VMOVUPS      (CX)(R10*4), Y0
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y0, Y2
 	VMOVUPS      Y2, Y3
 	VPADDD       table72<>+0(SB), Y3, Y3
 	VPSRLD       $0x17, Y3, Y4
-	VORPS        table4<>+0(SB), Y4, Y4
+	VORPS        table70<>+0(SB), Y4, Y4
 	VSUBPS       table73<>+0(SB), Y4, Y4
 	VANDPS       table75<>+0(SB), Y3, Y3
 	VPADDD       table76<>+0(SB), Y3, Y3
@@ -9289,8 +9193,8 @@ loop98:
 	VMOVUPS      Y9, Y9
 	VFNMADD231PS Y5, Y6, Y9
 	VMULPS       Y3, Y9, Y3
-	VMOVUPS      table18<>+0(SB), Y5
-	VFMADD231PS  table18<>+0(SB), Y8, Y5
+	VMOVUPS      table17<>+0(SB), Y5
+	VFMADD231PS  table17<>+0(SB), Y8, Y5
 	VMULPS       Y5, Y3, Y3
 	VFMADD231PS  table256<>+0(SB), Y4, Y3
 	VMULPS       Y8, Y6, Y5
@@ -9309,35 +9213,35 @@ loop98:
 	VSUBPS       Y4, Y5, Y5
 	VADDPS       Y3, Y5, Y3
 	VMULPS       Y1, Y4, Y5
-	VXORPS       table5<>+0(SB), Y5, Y6
+	VXORPS       table3<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  Y1, Y4, Y6
 	VFMADD231PS  Y1, Y3, Y6
 	VMOVUPS      table258<>+0(SB), Y3
-	VFMADD231PS  table10<>+0(SB), Y5, Y3
+	VFMADD231PS  table8<>+0(SB), Y5, Y3
 	VSUBPS       table258<>+0(SB), Y3, Y4
 	VMOVUPS      Y5, Y7
-	VFNMADD231PS table11<>+0(SB), Y4, Y7
+	VFNMADD231PS table9<>+0(SB), Y4, Y7
 	VMOVUPS      Y6, Y6
-	VFNMADD231PS table12<>+0(SB), Y4, Y6
+	VFNMADD231PS table10<>+0(SB), Y4, Y6
 	VMOVUPS      table1<>+0(SB), Y4
 	VADDPS       Y7, Y4, Y4
 	VMOVUPS      table1<>+0(SB), Y8
 	VSUBPS       Y4, Y8, Y8
 	VADDPS       Y7, Y8, Y8
 	VMULPS       Y7, Y7, Y9
-	VMOVUPS      table13<>+0(SB), Y10
+	VMOVUPS      table11<>+0(SB), Y10
+	VFMADD213PS  table12<>+0(SB), Y7, Y10
+	VFMADD213PS  table13<>+0(SB), Y7, Y10
 	VFMADD213PS  table14<>+0(SB), Y7, Y10
-	VFMADD213PS  table15<>+0(SB), Y7, Y10
-	VFMADD213PS  table16<>+0(SB), Y7, Y10
-	VFMADD213PS  table6<>+0(SB), Y7, Y10
+	VFMADD213PS  table4<>+0(SB), Y7, Y10
 	VFMADD231PS  Y10, Y9, Y8
 	VADDPS       Y8, Y4, Y7
 	VFMADD231PS  Y7, Y6, Y8
 	VADDPS       Y8, Y4, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VMULPS       Y3, Y4, Y3
-	VANDPS       table3<>+0(SB), Y5, Y4
+	VANDPS       table15<>+0(SB), Y5, Y4
 	VCMPPS       $0x16, table259<>+0(SB), Y4, Y4
 	VORPS        Y4, Y3, Y3
 	VCMPPS       $0x16, table260<>+0(SB), Y2, Y4
@@ -9352,11 +9256,11 @@ loop98:
 	VMINPS       Y1, Y3, Y3
 	VMOVUPS      table261<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VADDPS       table45<>+0(SB), Y3, Y3
+	VADDPS       table44<>+0(SB), Y3, Y3
 	VPSLLD       $0x1f, Y3, Y4
 	VANDPS       Y0, Y4, Y4
 	VORPS        Y4, Y2, Y2
-	VSUBPS       table45<>+0(SB), Y3, Y3
+	VSUBPS       table44<>+0(SB), Y3, Y3
 	VCMPPS       $0x04, Y1, Y3, Y1
 	VANDPS       Y0, Y1, Y0
 	VBLENDVPS    Y0, table263<>+0(SB), Y2, Y0
@@ -9373,11 +9277,11 @@ skip97:
 	VMOVUPS      32(R11)(R9*4), Y0
 	VMASKMOVPS   (CX)(R10*4), Y0, Y1
 	VMASKMOVPS   (DX)(R10*4), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y1, Y3
 	VMOVUPS      Y3, Y4
 	VPADDD       table72<>+0(SB), Y4, Y4
 	VPSRLD       $0x17, Y4, Y5
-	VORPS        table4<>+0(SB), Y5, Y5
+	VORPS        table70<>+0(SB), Y5, Y5
 	VSUBPS       table73<>+0(SB), Y5, Y5
 	VANDPS       table75<>+0(SB), Y4, Y4
 	VPADDD       table76<>+0(SB), Y4, Y4
@@ -9392,8 +9296,8 @@ skip97:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y6, Y7, Y10
 	VMULPS       Y4, Y10, Y4
-	VMOVUPS      table18<>+0(SB), Y6
-	VFMADD231PS  table18<>+0(SB), Y9, Y6
+	VMOVUPS      table17<>+0(SB), Y6
+	VFMADD231PS  table17<>+0(SB), Y9, Y6
 	VMULPS       Y6, Y4, Y4
 	VFMADD231PS  table256<>+0(SB), Y5, Y4
 	VMULPS       Y9, Y7, Y6
@@ -9412,35 +9316,35 @@ skip97:
 	VSUBPS       Y5, Y6, Y6
 	VADDPS       Y4, Y6, Y4
 	VMULPS       Y2, Y5, Y6
-	VXORPS       table5<>+0(SB), Y6, Y7
+	VXORPS       table3<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, Y7
 	VFMADD231PS  Y2, Y5, Y7
 	VFMADD231PS  Y2, Y4, Y7
 	VMOVUPS      table258<>+0(SB), Y4
-	VFMADD231PS  table10<>+0(SB), Y6, Y4
+	VFMADD231PS  table8<>+0(SB), Y6, Y4
 	VSUBPS       table258<>+0(SB), Y4, Y5
 	VMOVUPS      Y6, Y8
-	VFNMADD231PS table11<>+0(SB), Y5, Y8
+	VFNMADD231PS table9<>+0(SB), Y5, Y8
 	VMOVUPS      Y7, Y7
-	VFNMADD231PS table12<>+0(SB), Y5, Y7
+	VFNMADD231PS table10<>+0(SB), Y5, Y7
 	VMOVUPS      table1<>+0(SB), Y5
 	VADDPS       Y8, Y5, Y5
 	VMOVUPS      table1<>+0(SB), Y9
 	VSUBPS       Y5, Y9, Y9
 	VADDPS       Y8, Y9, Y9
 	VMULPS       Y8, Y8, Y10
-	VMOVUPS      table13<>+0(SB), Y11
+	VMOVUPS      table11<>+0(SB), Y11
+	VFMADD213PS  table12<>+0(SB), Y8, Y11
+	VFMADD213PS  table13<>+0(SB), Y8, Y11
 	VFMADD213PS  table14<>+0(SB), Y8, Y11
-	VFMADD213PS  table15<>+0(SB), Y8, Y11
-	VFMADD213PS  table16<>+0(SB), Y8, Y11
-	VFMADD213PS  table6<>+0(SB), Y8, Y11
+	VFMADD213PS  table4<>+0(SB), Y8, Y11
 	VFMADD231PS  Y11, Y10, Y9
 	VADDPS       Y9, Y5, Y8
 	VFMADD231PS  Y8, Y7, Y9
 	VADDPS       Y9, Y5, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VMULPS       Y4, Y5, Y4
-	VANDPS       table3<>+0(SB), Y6, Y5
+	VANDPS       table15<>+0(SB), Y6, Y5
 	VCMPPS       $0x16, table259<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VCMPPS       $0x16, table260<>+0(SB), Y3, Y5
@@ -9455,11 +9359,11 @@ skip97:
 	VMINPS       Y2, Y4, Y4
 	VMOVUPS      table261<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VADDPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y4, Y4
 	VPSLLD       $0x1f, Y4, Y5
 	VANDPS       Y1, Y5, Y5
 	VORPS        Y5, Y3, Y3
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VCMPPS       $0x04, Y2, Y4, Y2
 	VANDPS       Y1, Y2, Y1
 	VBLENDVPS    Y1, table263<>+0(SB), Y3, Y1
@@ -9490,11 +9394,11 @@ loop101:
 	JLT          skip102
 
 loop103:
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9504,7 +9408,7 @@ loop103:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y0, Y3
+	VANDPS       table3<>+0(SB), Y0, Y3
 	VORPS        Y3, Y2, Y2
 	VMOVUPS      Y2, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
@@ -9517,11 +9421,11 @@ skip102:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
-	VANDPS       table3<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y1, Y1
 	VDIVPS       Y1, Y3, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y3, Y6
 	VFNMADD231PS Y1, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9531,7 +9435,7 @@ skip102:
 	VBLENDVPS    Y1, Y3, Y5, Y1
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(R10*4)
 
@@ -9562,11 +9466,11 @@ loop107:
 
 loop109:
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y1
 	VDIVPS       Y1, Y2, Y3
-	VADDPS       table45<>+0(SB), Y3, Y4
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y3, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VMOVUPS      Y2, Y5
 	VFNMADD231PS Y1, Y4, Y5
 	VCMPPS       $0x11, table82<>+0(SB), Y5, Y4
@@ -9576,7 +9480,7 @@ loop109:
 	VBLENDVPS    Y1, Y2, Y4, Y1
 	VCMPPS       $0x16, table262<>+0(SB), Y3, Y2
 	VORPS        Y2, Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y2
+	VANDPS       table3<>+0(SB), Y0, Y2
 	VORPS        Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
@@ -9590,11 +9494,11 @@ skip108:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (DX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
-	VANDPS       table3<>+0(SB), Y2, Y2
+	VANDPS       table15<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y2, Y2
 	VDIVPS       Y2, Y3, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y3, Y6
 	VFNMADD231PS Y2, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9604,7 +9508,7 @@ skip108:
 	VBLENDVPS    Y2, Y3, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
@@ -9635,11 +9539,11 @@ loop113:
 
 loop115:
 	VMOVUPS      (CX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VANDPS       table15<>+0(SB), Y0, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9649,7 +9553,7 @@ loop115:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
@@ -9663,11 +9567,11 @@ skip114:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (CX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y2, Y3
-	VANDPS       table3<>+0(SB), Y0, Y0
+	VANDPS       table15<>+0(SB), Y2, Y3
+	VANDPS       table15<>+0(SB), Y0, Y0
 	VDIVPS       Y0, Y3, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y3, Y6
 	VFNMADD231PS Y0, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9677,7 +9581,7 @@ skip114:
 	VBLENDVPS    Y0, Y3, Y5, Y0
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y0, Y0
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VORPS        Y2, Y0, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
@@ -9706,11 +9610,11 @@ loop118:
 loop120:
 	VMOVUPS      (CX)(R10*4), Y0
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y1
 	VDIVPS       Y1, Y2, Y3
-	VADDPS       table45<>+0(SB), Y3, Y4
-	VSUBPS       table45<>+0(SB), Y4, Y4
+	VADDPS       table44<>+0(SB), Y3, Y4
+	VSUBPS       table44<>+0(SB), Y4, Y4
 	VMOVUPS      Y2, Y5
 	VFNMADD231PS Y1, Y4, Y5
 	VCMPPS       $0x11, table82<>+0(SB), Y5, Y4
@@ -9720,7 +9624,7 @@ loop120:
 	VBLENDVPS    Y1, Y2, Y4, Y1
 	VCMPPS       $0x16, table262<>+0(SB), Y3, Y2
 	VORPS        Y2, Y1, Y1
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
@@ -9735,11 +9639,11 @@ skip119:
 	VMOVUPS      32(R11)(R9*4), Y0
 	VMASKMOVPS   (CX)(R10*4), Y0, Y1
 	VMASKMOVPS   (DX)(R10*4), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
-	VANDPS       table3<>+0(SB), Y2, Y2
+	VANDPS       table15<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y2, Y2
 	VDIVPS       Y2, Y3, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y3, Y6
 	VFNMADD231PS Y2, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9749,7 +9653,7 @@ skip119:
 	VBLENDVPS    Y2, Y3, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(R10*4)
 
@@ -9786,11 +9690,11 @@ loop127:
 	JLT          skip128
 
 loop129:
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9800,12 +9704,12 @@ loop129:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y0, Y3
+	VANDPS       table3<>+0(SB), Y0, Y3
 	VORPS        Y3, Y2, Y2
 	VADDPS       Y1, Y2, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y1, Y5
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y1, Y5
 	VORPS        Y5, Y4, Y4
 	VMULPS       Y4, Y2, Y4
 	VXORPS       Y5, Y5, Y5
@@ -9822,11 +9726,11 @@ skip128:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
-	VANDPS       table3<>+0(SB), Y1, Y4
+	VANDPS       table15<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y1, Y4
 	VDIVPS       Y4, Y3, Y5
-	VADDPS       table45<>+0(SB), Y5, Y6
-	VSUBPS       table45<>+0(SB), Y6, Y6
+	VADDPS       table44<>+0(SB), Y5, Y6
+	VSUBPS       table44<>+0(SB), Y6, Y6
 	VMOVUPS      Y3, Y7
 	VFNMADD231PS Y4, Y6, Y7
 	VCMPPS       $0x11, table82<>+0(SB), Y7, Y6
@@ -9836,12 +9740,12 @@ skip128:
 	VBLENDVPS    Y4, Y3, Y6, Y3
 	VCMPPS       $0x16, table262<>+0(SB), Y5, Y4
 	VORPS        Y4, Y3, Y3
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y3, Y0
 	VADDPS       Y1, Y0, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y4, Y1
 	VMULPS       Y1, Y0, Y1
 	VXORPS       Y4, Y4, Y4
@@ -9874,11 +9778,11 @@ loop132:
 
 loop134:
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9888,12 +9792,12 @@ loop134:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y0, Y3
+	VANDPS       table3<>+0(SB), Y0, Y3
 	VORPS        Y3, Y2, Y2
 	VADDPS       Y1, Y2, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y4, Y1
 	VMULPS       Y1, Y2, Y1
 	VXORPS       Y4, Y4, Y4
@@ -9911,11 +9815,11 @@ skip133:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (DX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
-	VANDPS       table3<>+0(SB), Y2, Y4
+	VANDPS       table15<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y2, Y4
 	VDIVPS       Y4, Y3, Y5
-	VADDPS       table45<>+0(SB), Y5, Y6
-	VSUBPS       table45<>+0(SB), Y6, Y6
+	VADDPS       table44<>+0(SB), Y5, Y6
+	VSUBPS       table44<>+0(SB), Y6, Y6
 	VMOVUPS      Y3, Y7
 	VFNMADD231PS Y4, Y6, Y7
 	VCMPPS       $0x11, table82<>+0(SB), Y7, Y6
@@ -9925,12 +9829,12 @@ skip133:
 	VBLENDVPS    Y4, Y3, Y6, Y3
 	VCMPPS       $0x16, table262<>+0(SB), Y5, Y4
 	VORPS        Y4, Y3, Y3
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y3, Y0
 	VADDPS       Y2, Y0, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VORPS        Y2, Y4, Y2
 	VMULPS       Y2, Y0, Y2
 	VXORPS       Y4, Y4, Y4
@@ -9965,11 +9869,11 @@ loop138:
 
 loop140:
 	VMOVUPS      (CX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y1, Y2
-	VANDPS       table3<>+0(SB), Y0, Y3
+	VANDPS       table15<>+0(SB), Y1, Y2
+	VANDPS       table15<>+0(SB), Y0, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -9979,12 +9883,12 @@ loop140:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VADDPS       Y0, Y1, Y2
 	VMOVUPS      table1<>+0(SB), Y3
-	VANDPS       table3<>+0(SB), Y3, Y3
-	VANDPS       table5<>+0(SB), Y0, Y4
+	VANDPS       table15<>+0(SB), Y3, Y3
+	VANDPS       table3<>+0(SB), Y0, Y4
 	VORPS        Y4, Y3, Y3
 	VMULPS       Y3, Y1, Y3
 	VXORPS       Y4, Y4, Y4
@@ -10002,11 +9906,11 @@ skip139:
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
 	VMASKMOVPS   (CX)(R10*4), Y1, Y2
-	VANDPS       table3<>+0(SB), Y2, Y3
-	VANDPS       table3<>+0(SB), Y0, Y4
+	VANDPS       table15<>+0(SB), Y2, Y3
+	VANDPS       table15<>+0(SB), Y0, Y4
 	VDIVPS       Y4, Y3, Y5
-	VADDPS       table45<>+0(SB), Y5, Y6
-	VSUBPS       table45<>+0(SB), Y6, Y6
+	VADDPS       table44<>+0(SB), Y5, Y6
+	VSUBPS       table44<>+0(SB), Y6, Y6
 	VMOVUPS      Y3, Y7
 	VFNMADD231PS Y4, Y6, Y7
 	VCMPPS       $0x11, table82<>+0(SB), Y7, Y6
@@ -10016,12 +9920,12 @@ skip139:
 	VBLENDVPS    Y4, Y3, Y6, Y3
 	VCMPPS       $0x16, table262<>+0(SB), Y5, Y4
 	VORPS        Y4, Y3, Y3
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VORPS        Y2, Y3, Y2
 	VADDPS       Y0, Y2, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y4, Y0
 	VMULPS       Y0, Y2, Y0
 	VXORPS       Y4, Y4, Y4
@@ -10056,11 +9960,11 @@ loop144:
 loop146:
 	VMOVUPS      (CX)(R10*4), Y0
 	VMOVUPS      (DX)(R10*4), Y1
-	VANDPS       table3<>+0(SB), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y0, Y2
+	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
-	VADDPS       table45<>+0(SB), Y4, Y5
-	VSUBPS       table45<>+0(SB), Y5, Y5
+	VADDPS       table44<>+0(SB), Y4, Y5
+	VSUBPS       table44<>+0(SB), Y5, Y5
 	VMOVUPS      Y2, Y6
 	VFNMADD231PS Y3, Y5, Y6
 	VCMPPS       $0x11, table82<>+0(SB), Y6, Y5
@@ -10070,12 +9974,12 @@ loop146:
 	VBLENDVPS    Y3, Y2, Y5, Y2
 	VCMPPS       $0x16, table262<>+0(SB), Y4, Y3
 	VORPS        Y3, Y2, Y2
-	VANDPS       table5<>+0(SB), Y0, Y0
+	VANDPS       table3<>+0(SB), Y0, Y0
 	VORPS        Y0, Y2, Y0
 	VADDPS       Y1, Y0, Y2
 	VMOVUPS      table1<>+0(SB), Y3
-	VANDPS       table3<>+0(SB), Y3, Y3
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table15<>+0(SB), Y3, Y3
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y3, Y1
 	VMULPS       Y1, Y0, Y1
 	VXORPS       Y3, Y3, Y3
@@ -10094,11 +9998,11 @@ skip145:
 	VMOVUPS      32(R11)(R9*4), Y0
 	VMASKMOVPS   (CX)(R10*4), Y0, Y1
 	VMASKMOVPS   (DX)(R10*4), Y0, Y2
-	VANDPS       table3<>+0(SB), Y1, Y3
-	VANDPS       table3<>+0(SB), Y2, Y4
+	VANDPS       table15<>+0(SB), Y1, Y3
+	VANDPS       table15<>+0(SB), Y2, Y4
 	VDIVPS       Y4, Y3, Y5
-	VADDPS       table45<>+0(SB), Y5, Y6
-	VSUBPS       table45<>+0(SB), Y6, Y6
+	VADDPS       table44<>+0(SB), Y5, Y6
+	VSUBPS       table44<>+0(SB), Y6, Y6
 	VMOVUPS      Y3, Y7
 	VFNMADD231PS Y4, Y6, Y7
 	VCMPPS       $0x11, table82<>+0(SB), Y7, Y6
@@ -10108,12 +10012,12 @@ skip145:
 	VBLENDVPS    Y4, Y3, Y6, Y3
 	VCMPPS       $0x16, table262<>+0(SB), Y5, Y4
 	VORPS        Y4, Y3, Y3
-	VANDPS       table5<>+0(SB), Y1, Y1
+	VANDPS       table3<>+0(SB), Y1, Y1
 	VORPS        Y1, Y3, Y1
 	VADDPS       Y2, Y1, Y3
 	VMOVUPS      table1<>+0(SB), Y4
-	VANDPS       table3<>+0(SB), Y4, Y4
-	VANDPS       table5<>+0(SB), Y2, Y2
+	VANDPS       table15<>+0(SB), Y4, Y4
+	VANDPS       table3<>+0(SB), Y2, Y2
 	VORPS        Y2, Y4, Y2
 	VMULPS       Y2, Y1, Y2
 	VXORPS       Y4, Y4, Y4
@@ -11421,8 +11325,8 @@ loop54:
 	JLT          skip55
 
 loop56:
-	VANDPD      table94<>+0(SB), Y0, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y0, Y2
+	VANDPD      table112<>+0(SB), Y1, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -11430,8 +11334,9 @@ loop56:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -11450,16 +11355,15 @@ loop56:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y1, Y3, Y2, Y2
-	VANDPD      table96<>+0(SB), Y0, Y3
+	VANDPD      table94<>+0(SB), Y0, Y3
 	VORPD       Y3, Y2, Y2
 	VMOVUPD     Y2, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
@@ -11472,8 +11376,8 @@ skip55:
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y2
-	VANDPD      table94<>+0(SB), Y0, Y3
-	VANDPD      table94<>+0(SB), Y1, Y4
+	VANDPD      table112<>+0(SB), Y0, Y3
+	VANDPD      table112<>+0(SB), Y1, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -11481,8 +11385,9 @@ skip55:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -11501,16 +11406,15 @@ skip55:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y1, Y4, Y3, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMASKMOVPD  Y0, Y2, (AX)(R10*8)
 
@@ -11539,8 +11443,8 @@ loop59:
 
 loop61:
 	VMOVUPD     (DX)(R10*8), Y1
-	VANDPD      table94<>+0(SB), Y0, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y0, Y2
+	VANDPD      table112<>+0(SB), Y1, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -11548,8 +11452,9 @@ loop61:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -11568,16 +11473,15 @@ loop61:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y1, Y3, Y2, Y1
-	VANDPD      table96<>+0(SB), Y0, Y2
+	VANDPD      table94<>+0(SB), Y0, Y2
 	VORPD       Y2, Y1, Y1
 	VMOVUPD     Y1, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
@@ -11591,8 +11495,8 @@ skip60:
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y1
 	VMASKMOVPD  (DX)(R10*8), Y1, Y2
-	VANDPD      table94<>+0(SB), Y0, Y3
-	VANDPD      table94<>+0(SB), Y2, Y4
+	VANDPD      table112<>+0(SB), Y0, Y3
+	VANDPD      table112<>+0(SB), Y2, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -11600,8 +11504,9 @@ skip60:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -11620,16 +11525,15 @@ skip60:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y2, Y4, Y3, Y2
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y2, Y0
 	VMASKMOVPD  Y0, Y1, (AX)(R10*8)
 
@@ -11664,8 +11568,8 @@ loop67:
 
 loop69:
 	VMOVUPD     (CX)(R10*8), Y1
-	VANDPD      table94<>+0(SB), Y1, Y2
-	VANDPD      table94<>+0(SB), Y0, Y3
+	VANDPD      table112<>+0(SB), Y1, Y2
+	VANDPD      table112<>+0(SB), Y0, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -11673,8 +11577,9 @@ loop69:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -11693,16 +11598,15 @@ loop69:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y0, Y3, Y2, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMOVUPD     Y1, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
@@ -11716,8 +11620,8 @@ skip68:
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y1
 	VMASKMOVPD  (CX)(R10*8), Y1, Y2
-	VANDPD      table94<>+0(SB), Y2, Y3
-	VANDPD      table94<>+0(SB), Y0, Y4
+	VANDPD      table112<>+0(SB), Y2, Y3
+	VANDPD      table112<>+0(SB), Y0, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -11725,8 +11629,9 @@ skip68:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -11745,16 +11650,15 @@ skip68:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y0, Y4, Y3, Y0
-	VANDPD      table96<>+0(SB), Y2, Y2
+	VANDPD      table94<>+0(SB), Y2, Y2
 	VORPD       Y2, Y0, Y0
 	VMASKMOVPD  Y0, Y1, (AX)(R10*8)
 
@@ -11783,8 +11687,8 @@ loop72:
 loop74:
 	VMOVUPD     (CX)(R10*8), Y0
 	VMOVUPD     (DX)(R10*8), Y1
-	VANDPD      table94<>+0(SB), Y0, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y0, Y2
+	VANDPD      table112<>+0(SB), Y1, Y3
 	VCMPPD      $0x11, Y2, Y3, Y4
 	VBLENDVPD   Y4, Y3, Y2, Y5
 	VBLENDVPD   Y4, Y2, Y3, Y2
@@ -11792,8 +11696,9 @@ loop74:
 	VMULPD      Y2, Y2, Y3
 	VMULPD      Y3, Y2, Y5
 	VMOVUPD     table92<>+0(SB), Y6
-	VFMADD231PD table115<>+0(SB), Y3, Y6
-	VMOVUPD     table187<>+0(SB), Y3
+	VFMADD231PD table114<>+0(SB), Y3, Y6
+	VMOVUPD     table186<>+0(SB), Y3
+	VFMADD213PD table187<>+0(SB), Y6, Y3
 	VFMADD213PD table188<>+0(SB), Y6, Y3
 	VFMADD213PD table189<>+0(SB), Y6, Y3
 	VFMADD213PD table190<>+0(SB), Y6, Y3
@@ -11812,16 +11717,15 @@ loop74:
 	VFMADD213PD table203<>+0(SB), Y6, Y3
 	VFMADD213PD table204<>+0(SB), Y6, Y3
 	VFMADD213PD table205<>+0(SB), Y6, Y3
-	VFMADD213PD table206<>+0(SB), Y6, Y3
 	VMULPD      Y3, Y5, Y3
 	VFMADD231PD table93<>+0(SB), Y2, Y3
-	VMOVUPD     table168<>+0(SB), Y2
+	VMOVUPD     table167<>+0(SB), Y2
 	VSUBPD      Y3, Y2, Y2
 	VBLENDVPD   Y4, Y2, Y3, Y2
-	VMOVUPD     table207<>+0(SB), Y3
+	VMOVUPD     table206<>+0(SB), Y3
 	VSUBPD      Y2, Y3, Y3
 	VBLENDVPD   Y1, Y3, Y2, Y1
-	VANDPD      table96<>+0(SB), Y0, Y0
+	VANDPD      table94<>+0(SB), Y0, Y0
 	VORPD       Y0, Y1, Y0
 	VMOVUPD     Y0, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
@@ -11836,8 +11740,8 @@ skip73:
 	VMOVUPD     32(R11)(R9*8), Y0
 	VMASKMOVPD  (CX)(R10*8), Y0, Y1
 	VMASKMOVPD  (DX)(R10*8), Y0, Y2
-	VANDPD      table94<>+0(SB), Y1, Y3
-	VANDPD      table94<>+0(SB), Y2, Y4
+	VANDPD      table112<>+0(SB), Y1, Y3
+	VANDPD      table112<>+0(SB), Y2, Y4
 	VCMPPD      $0x11, Y3, Y4, Y5
 	VBLENDVPD   Y5, Y4, Y3, Y6
 	VBLENDVPD   Y5, Y3, Y4, Y3
@@ -11845,8 +11749,9 @@ skip73:
 	VMULPD      Y3, Y3, Y4
 	VMULPD      Y4, Y3, Y6
 	VMOVUPD     table92<>+0(SB), Y7
-	VFMADD231PD table115<>+0(SB), Y4, Y7
-	VMOVUPD     table187<>+0(SB), Y4
+	VFMADD231PD table114<>+0(SB), Y4, Y7
+	VMOVUPD     table186<>+0(SB), Y4
+	VFMADD213PD table187<>+0(SB), Y7, Y4
 	VFMADD213PD table188<>+0(SB), Y7, Y4
 	VFMADD213PD table189<>+0(SB), Y7, Y4
 	VFMADD213PD table190<>+0(SB), Y7, Y4
@@ -11865,16 +11770,15 @@ skip73:
 	VFMADD213PD table203<>+0(SB), Y7, Y4
 	VFMADD213PD table204<>+0(SB), Y7, Y4
 	VFMADD213PD table205<>+0(SB), Y7, Y4
-	VFMADD213PD table206<>+0(SB), Y7, Y4
 	VMULPD      Y4, Y6, Y4
 	VFMADD231PD table93<>+0(SB), Y3, Y4
-	VMOVUPD     table168<>+0(SB), Y3
+	VMOVUPD     table167<>+0(SB), Y3
 	VSUBPD      Y4, Y3, Y3
 	VBLENDVPD   Y5, Y3, Y4, Y3
-	VMOVUPD     table207<>+0(SB), Y4
+	VMOVUPD     table206<>+0(SB), Y4
 	VSUBPD      Y3, Y4, Y4
 	VBLENDVPD   Y2, Y4, Y3, Y2
-	VANDPD      table96<>+0(SB), Y1, Y1
+	VANDPD      table94<>+0(SB), Y1, Y1
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(R10*8)
 
@@ -11905,11 +11809,11 @@ loop78:
 	JLT          skip79
 
 loop80:
-	VANDPD       table94<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y0, Y2
 	VMOVUPD      Y2, Y3
 	VPADDQ       table211<>+0(SB), Y3, Y3
 	VPSRLQ       $0x34, Y3, Y4
-	VORPD        table95<>+0(SB), Y4, Y4
+	VORPD        table209<>+0(SB), Y4, Y4
 	VSUBPD       table212<>+0(SB), Y4, Y4
 	VANDPD       table214<>+0(SB), Y3, Y3
 	VPADDQ       table215<>+0(SB), Y3, Y3
@@ -11924,8 +11828,8 @@ loop80:
 	VMOVUPD      Y9, Y9
 	VFNMADD231PD Y5, Y6, Y9
 	VMULPD       Y3, Y9, Y3
-	VMOVUPD      table115<>+0(SB), Y5
-	VFMADD231PD  table115<>+0(SB), Y8, Y5
+	VMOVUPD      table114<>+0(SB), Y5
+	VFMADD231PD  table114<>+0(SB), Y8, Y5
 	VMULPD       Y5, Y3, Y3
 	VFMADD231PD  table264<>+0(SB), Y4, Y3
 	VMULPD       Y8, Y6, Y5
@@ -11950,12 +11854,12 @@ loop80:
 	VSUBPD       Y4, Y5, Y5
 	VADDPD       Y3, Y5, Y3
 	VMULPD       Y1, Y4, Y5
-	VXORPD       table96<>+0(SB), Y5, Y6
+	VXORPD       table94<>+0(SB), Y5, Y6
 	VMOVUPD      Y6, Y6
 	VFMADD231PD  Y1, Y4, Y6
 	VFMADD231PD  Y1, Y3, Y6
 	VMOVUPD      table266<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y5, Y3
+	VFMADD231PD  table99<>+0(SB), Y5, Y3
 	VSUBPD       table266<>+0(SB), Y3, Y4
 	VMOVUPD      Y5, Y7
 	VFNMADD231PD table226<>+0(SB), Y4, Y7
@@ -11967,7 +11871,9 @@ loop80:
 	VSUBPD       Y4, Y8, Y8
 	VADDPD       Y7, Y8, Y8
 	VMULPD       Y7, Y7, Y9
-	VMOVUPD      table104<>+0(SB), Y10
+	VMOVUPD      table102<>+0(SB), Y10
+	VFMADD213PD  table103<>+0(SB), Y7, Y10
+	VFMADD213PD  table104<>+0(SB), Y7, Y10
 	VFMADD213PD  table105<>+0(SB), Y7, Y10
 	VFMADD213PD  table106<>+0(SB), Y7, Y10
 	VFMADD213PD  table107<>+0(SB), Y7, Y10
@@ -11975,15 +11881,13 @@ loop80:
 	VFMADD213PD  table109<>+0(SB), Y7, Y10
 	VFMADD213PD  table110<>+0(SB), Y7, Y10
 	VFMADD213PD  table111<>+0(SB), Y7, Y10
-	VFMADD213PD  table112<>+0(SB), Y7, Y10
-	VFMADD213PD  table113<>+0(SB), Y7, Y10
 	VFMADD231PD  Y10, Y9, Y8
 	VADDPD       Y8, Y4, Y7
 	VFMADD231PD  Y7, Y6, Y8
 	VADDPD       Y8, Y4, Y4
 	VPSLLQ       $0x34, Y3, Y3
 	VMULPD       Y3, Y4, Y3
-	VANDPD       table94<>+0(SB), Y5, Y4
+	VANDPD       table112<>+0(SB), Y5, Y4
 	VCMPPD       $0x16, table268<>+0(SB), Y4, Y4
 	VORPD        Y4, Y3, Y3
 	VCMPPD       $0x16, table269<>+0(SB), Y2, Y4
@@ -11998,11 +11902,11 @@ loop80:
 	VMINPD       Y1, Y3, Y3
 	VMOVUPD      table270<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VADDPD       table166<>+0(SB), Y3, Y3
+	VADDPD       table165<>+0(SB), Y3, Y3
 	VPSLLQ       $0x3f, Y3, Y4
 	VANDPD       Y0, Y4, Y4
 	VORPD        Y4, Y2, Y2
-	VSUBPD       table166<>+0(SB), Y3, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y3
 	VCMPPD       $0x04, Y1, Y3, Y3
 	VANDPD       Y0, Y3, Y3
 	VBLENDVPD    Y3, table272<>+0(SB), Y2, Y2
@@ -12017,11 +11921,11 @@ skip79:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y0, Y3
 	VMOVUPD      Y3, Y4
 	VPADDQ       table211<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        table95<>+0(SB), Y5, Y5
+	VORPD        table209<>+0(SB), Y5, Y5
 	VSUBPD       table212<>+0(SB), Y5, Y5
 	VANDPD       table214<>+0(SB), Y4, Y4
 	VPADDQ       table215<>+0(SB), Y4, Y4
@@ -12036,8 +11940,8 @@ skip79:
 	VMOVUPD      Y10, Y10
 	VFNMADD231PD Y6, Y7, Y10
 	VMULPD       Y4, Y10, Y4
-	VMOVUPD      table115<>+0(SB), Y6
-	VFMADD231PD  table115<>+0(SB), Y9, Y6
+	VMOVUPD      table114<>+0(SB), Y6
+	VFMADD231PD  table114<>+0(SB), Y9, Y6
 	VMULPD       Y6, Y4, Y4
 	VFMADD231PD  table264<>+0(SB), Y5, Y4
 	VMULPD       Y9, Y7, Y6
@@ -12062,12 +11966,12 @@ skip79:
 	VSUBPD       Y5, Y6, Y6
 	VADDPD       Y4, Y6, Y4
 	VMULPD       Y1, Y5, Y6
-	VXORPD       table96<>+0(SB), Y6, Y7
+	VXORPD       table94<>+0(SB), Y6, Y7
 	VMOVUPD      Y7, Y7
 	VFMADD231PD  Y1, Y5, Y7
 	VFMADD231PD  Y1, Y4, Y7
 	VMOVUPD      table266<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y6, Y4
+	VFMADD231PD  table99<>+0(SB), Y6, Y4
 	VSUBPD       table266<>+0(SB), Y4, Y5
 	VMOVUPD      Y6, Y8
 	VFNMADD231PD table226<>+0(SB), Y5, Y8
@@ -12079,7 +11983,9 @@ skip79:
 	VSUBPD       Y5, Y9, Y9
 	VADDPD       Y8, Y9, Y9
 	VMULPD       Y8, Y8, Y10
-	VMOVUPD      table104<>+0(SB), Y11
+	VMOVUPD      table102<>+0(SB), Y11
+	VFMADD213PD  table103<>+0(SB), Y8, Y11
+	VFMADD213PD  table104<>+0(SB), Y8, Y11
 	VFMADD213PD  table105<>+0(SB), Y8, Y11
 	VFMADD213PD  table106<>+0(SB), Y8, Y11
 	VFMADD213PD  table107<>+0(SB), Y8, Y11
@@ -12087,15 +11993,13 @@ skip79:
 	VFMADD213PD  table109<>+0(SB), Y8, Y11
 	VFMADD213PD  table110<>+0(SB), Y8, Y11
 	VFMADD213PD  table111<>+0(SB), Y8, Y11
-	VFMADD213PD  table112<>+0(SB), Y8, Y11
-	VFMADD213PD  table113<>+0(SB), Y8, Y11
 	VFMADD231PD  Y11, Y10, Y9
 	VADDPD       Y9, Y5, Y8
 	VFMADD231PD  Y8, Y7, Y9
 	VADDPD       Y9, Y5, Y5
 	VPSLLQ       $0x34, Y4, Y4
 	VMULPD       Y4, Y5, Y4
-	VANDPD       table94<>+0(SB), Y6, Y5
+	VANDPD       table112<>+0(SB), Y6, Y5
 	VCMPPD       $0x16, table268<>+0(SB), Y5, Y5
 	VORPD        Y5, Y4, Y4
 	VCMPPD       $0x16, table269<>+0(SB), Y3, Y5
@@ -12110,11 +12014,11 @@ skip79:
 	VMINPD       Y1, Y4, Y4
 	VMOVUPD      table270<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VADDPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y4, Y4
 	VPSLLQ       $0x3f, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VORPD        Y5, Y3, Y3
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VCMPPD       $0x04, Y1, Y4, Y1
 	VANDPD       Y0, Y1, Y0
 	VBLENDVPD    Y0, table272<>+0(SB), Y3, Y0
@@ -12147,11 +12051,11 @@ loop84:
 
 loop86:
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y0, Y2
 	VMOVUPD      Y2, Y3
 	VPADDQ       table211<>+0(SB), Y3, Y3
 	VPSRLQ       $0x34, Y3, Y4
-	VORPD        table95<>+0(SB), Y4, Y4
+	VORPD        table209<>+0(SB), Y4, Y4
 	VSUBPD       table212<>+0(SB), Y4, Y4
 	VANDPD       table214<>+0(SB), Y3, Y3
 	VPADDQ       table215<>+0(SB), Y3, Y3
@@ -12166,8 +12070,8 @@ loop86:
 	VMOVUPD      Y9, Y9
 	VFNMADD231PD Y5, Y6, Y9
 	VMULPD       Y3, Y9, Y3
-	VMOVUPD      table115<>+0(SB), Y5
-	VFMADD231PD  table115<>+0(SB), Y8, Y5
+	VMOVUPD      table114<>+0(SB), Y5
+	VFMADD231PD  table114<>+0(SB), Y8, Y5
 	VMULPD       Y5, Y3, Y3
 	VFMADD231PD  table264<>+0(SB), Y4, Y3
 	VMULPD       Y8, Y6, Y5
@@ -12192,12 +12096,12 @@ loop86:
 	VSUBPD       Y4, Y5, Y5
 	VADDPD       Y3, Y5, Y3
 	VMULPD       Y1, Y4, Y5
-	VXORPD       table96<>+0(SB), Y5, Y6
+	VXORPD       table94<>+0(SB), Y5, Y6
 	VMOVUPD      Y6, Y6
 	VFMADD231PD  Y1, Y4, Y6
 	VFMADD231PD  Y1, Y3, Y6
 	VMOVUPD      table266<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y5, Y3
+	VFMADD231PD  table99<>+0(SB), Y5, Y3
 	VSUBPD       table266<>+0(SB), Y3, Y4
 	VMOVUPD      Y5, Y7
 	VFNMADD231PD table226<>+0(SB), Y4, Y7
@@ -12209,7 +12113,9 @@ loop86:
 	VSUBPD       Y4, Y8, Y8
 	VADDPD       Y7, Y8, Y8
 	VMULPD       Y7, Y7, Y9
-	VMOVUPD      table104<>+0(SB), Y10
+	VMOVUPD      table102<>+0(SB), Y10
+	VFMADD213PD  table103<>+0(SB), Y7, Y10
+	VFMADD213PD  table104<>+0(SB), Y7, Y10
 	VFMADD213PD  table105<>+0(SB), Y7, Y10
 	VFMADD213PD  table106<>+0(SB), Y7, Y10
 	VFMADD213PD  table107<>+0(SB), Y7, Y10
@@ -12217,15 +12123,13 @@ loop86:
 	VFMADD213PD  table109<>+0(SB), Y7, Y10
 	VFMADD213PD  table110<>+0(SB), Y7, Y10
 	VFMADD213PD  table111<>+0(SB), Y7, Y10
-	VFMADD213PD  table112<>+0(SB), Y7, Y10
-	VFMADD213PD  table113<>+0(SB), Y7, Y10
 	VFMADD231PD  Y10, Y9, Y8
 	VADDPD       Y8, Y4, Y7
 	VFMADD231PD  Y7, Y6, Y8
 	VADDPD       Y8, Y4, Y4
 	VPSLLQ       $0x34, Y3, Y3
 	VMULPD       Y3, Y4, Y3
-	VANDPD       table94<>+0(SB), Y5, Y4
+	VANDPD       table112<>+0(SB), Y5, Y4
 	VCMPPD       $0x16, table268<>+0(SB), Y4, Y4
 	VORPD        Y4, Y3, Y3
 	VCMPPD       $0x16, table269<>+0(SB), Y2, Y4
@@ -12240,11 +12144,11 @@ loop86:
 	VMINPD       Y1, Y3, Y3
 	VMOVUPD      table270<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VADDPD       table166<>+0(SB), Y3, Y3
+	VADDPD       table165<>+0(SB), Y3, Y3
 	VPSLLQ       $0x3f, Y3, Y4
 	VANDPD       Y0, Y4, Y4
 	VORPD        Y4, Y2, Y2
-	VSUBPD       table166<>+0(SB), Y3, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y3
 	VCMPPD       $0x04, Y1, Y3, Y1
 	VANDPD       Y0, Y1, Y1
 	VBLENDVPD    Y1, table272<>+0(SB), Y2, Y1
@@ -12260,11 +12164,11 @@ skip85:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (DX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y0, Y3
 	VMOVUPD      Y3, Y4
 	VPADDQ       table211<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        table95<>+0(SB), Y5, Y5
+	VORPD        table209<>+0(SB), Y5, Y5
 	VSUBPD       table212<>+0(SB), Y5, Y5
 	VANDPD       table214<>+0(SB), Y4, Y4
 	VPADDQ       table215<>+0(SB), Y4, Y4
@@ -12279,8 +12183,8 @@ skip85:
 	VMOVUPD      Y10, Y10
 	VFNMADD231PD Y6, Y7, Y10
 	VMULPD       Y4, Y10, Y4
-	VMOVUPD      table115<>+0(SB), Y6
-	VFMADD231PD  table115<>+0(SB), Y9, Y6
+	VMOVUPD      table114<>+0(SB), Y6
+	VFMADD231PD  table114<>+0(SB), Y9, Y6
 	VMULPD       Y6, Y4, Y4
 	VFMADD231PD  table264<>+0(SB), Y5, Y4
 	VMULPD       Y9, Y7, Y6
@@ -12305,12 +12209,12 @@ skip85:
 	VSUBPD       Y5, Y6, Y6
 	VADDPD       Y4, Y6, Y4
 	VMULPD       Y2, Y5, Y6
-	VXORPD       table96<>+0(SB), Y6, Y7
+	VXORPD       table94<>+0(SB), Y6, Y7
 	VMOVUPD      Y7, Y7
 	VFMADD231PD  Y2, Y5, Y7
 	VFMADD231PD  Y2, Y4, Y7
 	VMOVUPD      table266<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y6, Y4
+	VFMADD231PD  table99<>+0(SB), Y6, Y4
 	VSUBPD       table266<>+0(SB), Y4, Y5
 	VMOVUPD      Y6, Y8
 	VFNMADD231PD table226<>+0(SB), Y5, Y8
@@ -12322,7 +12226,9 @@ skip85:
 	VSUBPD       Y5, Y9, Y9
 	VADDPD       Y8, Y9, Y9
 	VMULPD       Y8, Y8, Y10
-	VMOVUPD      table104<>+0(SB), Y11
+	VMOVUPD      table102<>+0(SB), Y11
+	VFMADD213PD  table103<>+0(SB), Y8, Y11
+	VFMADD213PD  table104<>+0(SB), Y8, Y11
 	VFMADD213PD  table105<>+0(SB), Y8, Y11
 	VFMADD213PD  table106<>+0(SB), Y8, Y11
 	VFMADD213PD  table107<>+0(SB), Y8, Y11
@@ -12330,15 +12236,13 @@ skip85:
 	VFMADD213PD  table109<>+0(SB), Y8, Y11
 	VFMADD213PD  table110<>+0(SB), Y8, Y11
 	VFMADD213PD  table111<>+0(SB), Y8, Y11
-	VFMADD213PD  table112<>+0(SB), Y8, Y11
-	VFMADD213PD  table113<>+0(SB), Y8, Y11
 	VFMADD231PD  Y11, Y10, Y9
 	VADDPD       Y9, Y5, Y8
 	VFMADD231PD  Y8, Y7, Y9
 	VADDPD       Y9, Y5, Y5
 	VPSLLQ       $0x34, Y4, Y4
 	VMULPD       Y4, Y5, Y4
-	VANDPD       table94<>+0(SB), Y6, Y5
+	VANDPD       table112<>+0(SB), Y6, Y5
 	VCMPPD       $0x16, table268<>+0(SB), Y5, Y5
 	VORPD        Y5, Y4, Y4
 	VCMPPD       $0x16, table269<>+0(SB), Y3, Y5
@@ -12353,11 +12257,11 @@ skip85:
 	VMINPD       Y2, Y4, Y4
 	VMOVUPD      table270<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VADDPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y4, Y4
 	VPSLLQ       $0x3f, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VORPD        Y5, Y3, Y3
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VCMPPD       $0x04, Y2, Y4, Y2
 	VANDPD       Y0, Y2, Y0
 	VBLENDVPD    Y0, table272<>+0(SB), Y3, Y0
@@ -12388,11 +12292,11 @@ loop89:
 
 loop91:
 	VMOVUPD      (CX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
+	VANDPD       table112<>+0(SB), Y1, Y2
 	VMOVUPD      Y2, Y3
 	VPADDQ       table211<>+0(SB), Y3, Y3
 	VPSRLQ       $0x34, Y3, Y4
-	VORPD        table95<>+0(SB), Y4, Y4
+	VORPD        table209<>+0(SB), Y4, Y4
 	VSUBPD       table212<>+0(SB), Y4, Y4
 	VANDPD       table214<>+0(SB), Y3, Y3
 	VPADDQ       table215<>+0(SB), Y3, Y3
@@ -12407,8 +12311,8 @@ loop91:
 	VMOVUPD      Y9, Y9
 	VFNMADD231PD Y5, Y6, Y9
 	VMULPD       Y3, Y9, Y3
-	VMOVUPD      table115<>+0(SB), Y5
-	VFMADD231PD  table115<>+0(SB), Y8, Y5
+	VMOVUPD      table114<>+0(SB), Y5
+	VFMADD231PD  table114<>+0(SB), Y8, Y5
 	VMULPD       Y5, Y3, Y3
 	VFMADD231PD  table264<>+0(SB), Y4, Y3
 	VMULPD       Y8, Y6, Y5
@@ -12433,12 +12337,12 @@ loop91:
 	VSUBPD       Y4, Y5, Y5
 	VADDPD       Y3, Y5, Y3
 	VMULPD       Y0, Y4, Y5
-	VXORPD       table96<>+0(SB), Y5, Y6
+	VXORPD       table94<>+0(SB), Y5, Y6
 	VMOVUPD      Y6, Y6
 	VFMADD231PD  Y0, Y4, Y6
 	VFMADD231PD  Y0, Y3, Y6
 	VMOVUPD      table266<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y5, Y3
+	VFMADD231PD  table99<>+0(SB), Y5, Y3
 	VSUBPD       table266<>+0(SB), Y3, Y4
 	VMOVUPD      Y5, Y7
 	VFNMADD231PD table226<>+0(SB), Y4, Y7
@@ -12450,7 +12354,9 @@ loop91:
 	VSUBPD       Y4, Y8, Y8
 	VADDPD       Y7, Y8, Y8
 	VMULPD       Y7, Y7, Y9
-	VMOVUPD      table104<>+0(SB), Y10
+	VMOVUPD      table102<>+0(SB), Y10
+	VFMADD213PD  table103<>+0(SB), Y7, Y10
+	VFMADD213PD  table104<>+0(SB), Y7, Y10
 	VFMADD213PD  table105<>+0(SB), Y7, Y10
 	VFMADD213PD  table106<>+0(SB), Y7, Y10
 	VFMADD213PD  table107<>+0(SB), Y7, Y10
@@ -12458,15 +12364,13 @@ loop91:
 	VFMADD213PD  table109<>+0(SB), Y7, Y10
 	VFMADD213PD  table110<>+0(SB), Y7, Y10
 	VFMADD213PD  table111<>+0(SB), Y7, Y10
-	VFMADD213PD  table112<>+0(SB), Y7, Y10
-	VFMADD213PD  table113<>+0(SB), Y7, Y10
 	VFMADD231PD  Y10, Y9, Y8
 	VADDPD       Y8, Y4, Y7
 	VFMADD231PD  Y7, Y6, Y8
 	VADDPD       Y8, Y4, Y4
 	VPSLLQ       $0x34, Y3, Y3
 	VMULPD       Y3, Y4, Y3
-	VANDPD       table94<>+0(SB), Y5, Y4
+	VANDPD       table112<>+0(SB), Y5, Y4
 	VCMPPD       $0x16, table268<>+0(SB), Y4, Y4
 	VORPD        Y4, Y3, Y3
 	VCMPPD       $0x16, table269<>+0(SB), Y2, Y4
@@ -12481,11 +12385,11 @@ loop91:
 	VMINPD       Y0, Y3, Y3
 	VMOVUPD      table270<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VADDPD       table166<>+0(SB), Y3, Y3
+	VADDPD       table165<>+0(SB), Y3, Y3
 	VPSLLQ       $0x3f, Y3, Y4
 	VANDPD       Y1, Y4, Y4
 	VORPD        Y4, Y2, Y2
-	VSUBPD       table166<>+0(SB), Y3, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y3
 	VCMPPD       $0x04, Y0, Y3, Y3
 	VANDPD       Y1, Y3, Y1
 	VBLENDVPD    Y1, table272<>+0(SB), Y2, Y1
@@ -12501,11 +12405,11 @@ skip90:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (CX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y2, Y3
+	VANDPD       table112<>+0(SB), Y2, Y3
 	VMOVUPD      Y3, Y4
 	VPADDQ       table211<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        table95<>+0(SB), Y5, Y5
+	VORPD        table209<>+0(SB), Y5, Y5
 	VSUBPD       table212<>+0(SB), Y5, Y5
 	VANDPD       table214<>+0(SB), Y4, Y4
 	VPADDQ       table215<>+0(SB), Y4, Y4
@@ -12520,8 +12424,8 @@ skip90:
 	VMOVUPD      Y10, Y10
 	VFNMADD231PD Y6, Y7, Y10
 	VMULPD       Y4, Y10, Y4
-	VMOVUPD      table115<>+0(SB), Y6
-	VFMADD231PD  table115<>+0(SB), Y9, Y6
+	VMOVUPD      table114<>+0(SB), Y6
+	VFMADD231PD  table114<>+0(SB), Y9, Y6
 	VMULPD       Y6, Y4, Y4
 	VFMADD231PD  table264<>+0(SB), Y5, Y4
 	VMULPD       Y9, Y7, Y6
@@ -12546,12 +12450,12 @@ skip90:
 	VSUBPD       Y5, Y6, Y6
 	VADDPD       Y4, Y6, Y4
 	VMULPD       Y0, Y5, Y6
-	VXORPD       table96<>+0(SB), Y6, Y7
+	VXORPD       table94<>+0(SB), Y6, Y7
 	VMOVUPD      Y7, Y7
 	VFMADD231PD  Y0, Y5, Y7
 	VFMADD231PD  Y0, Y4, Y7
 	VMOVUPD      table266<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y6, Y4
+	VFMADD231PD  table99<>+0(SB), Y6, Y4
 	VSUBPD       table266<>+0(SB), Y4, Y5
 	VMOVUPD      Y6, Y8
 	VFNMADD231PD table226<>+0(SB), Y5, Y8
@@ -12563,7 +12467,9 @@ skip90:
 	VSUBPD       Y5, Y9, Y9
 	VADDPD       Y8, Y9, Y9
 	VMULPD       Y8, Y8, Y10
-	VMOVUPD      table104<>+0(SB), Y11
+	VMOVUPD      table102<>+0(SB), Y11
+	VFMADD213PD  table103<>+0(SB), Y8, Y11
+	VFMADD213PD  table104<>+0(SB), Y8, Y11
 	VFMADD213PD  table105<>+0(SB), Y8, Y11
 	VFMADD213PD  table106<>+0(SB), Y8, Y11
 	VFMADD213PD  table107<>+0(SB), Y8, Y11
@@ -12571,15 +12477,13 @@ skip90:
 	VFMADD213PD  table109<>+0(SB), Y8, Y11
 	VFMADD213PD  table110<>+0(SB), Y8, Y11
 	VFMADD213PD  table111<>+0(SB), Y8, Y11
-	VFMADD213PD  table112<>+0(SB), Y8, Y11
-	VFMADD213PD  table113<>+0(SB), Y8, Y11
 	VFMADD231PD  Y11, Y10, Y9
 	VADDPD       Y9, Y5, Y8
 	VFMADD231PD  Y8, Y7, Y9
 	VADDPD       Y9, Y5, Y5
 	VPSLLQ       $0x34, Y4, Y4
 	VMULPD       Y4, Y5, Y4
-	VANDPD       table94<>+0(SB), Y6, Y5
+	VANDPD       table112<>+0(SB), Y6, Y5
 	VCMPPD       $0x16, table268<>+0(SB), Y5, Y5
 	VORPD        Y5, Y4, Y4
 	VCMPPD       $0x16, table269<>+0(SB), Y3, Y5
@@ -12594,11 +12498,11 @@ skip90:
 	VMINPD       Y0, Y4, Y4
 	VMOVUPD      table270<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VADDPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y4, Y4
 	VPSLLQ       $0x3f, Y4, Y5
 	VANDPD       Y2, Y5, Y5
 	VORPD        Y5, Y3, Y3
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VCMPPD       $0x04, Y0, Y4, Y0
 	VANDPD       Y2, Y0, Y0
 	VBLENDVPD    Y0, table272<>+0(SB), Y3, Y0
@@ -12633,11 +12537,11 @@ loop96:
 loop98:
 	VMOVUPD      (CX)(R10*8), Y0
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y0, Y2
 	VMOVUPD      Y2, Y3
 	VPADDQ       table211<>+0(SB), Y3, Y3
 	VPSRLQ       $0x34, Y3, Y4
-	VORPD        table95<>+0(SB), Y4, Y4
+	VORPD        table209<>+0(SB), Y4, Y4
 	VSUBPD       table212<>+0(SB), Y4, Y4
 	VANDPD       table214<>+0(SB), Y3, Y3
 	VPADDQ       table215<>+0(SB), Y3, Y3
@@ -12652,8 +12556,8 @@ loop98:
 	VMOVUPD      Y9, Y9
 	VFNMADD231PD Y5, Y6, Y9
 	VMULPD       Y3, Y9, Y3
-	VMOVUPD      table115<>+0(SB), Y5
-	VFMADD231PD  table115<>+0(SB), Y8, Y5
+	VMOVUPD      table114<>+0(SB), Y5
+	VFMADD231PD  table114<>+0(SB), Y8, Y5
 	VMULPD       Y5, Y3, Y3
 	VFMADD231PD  table264<>+0(SB), Y4, Y3
 	VMULPD       Y8, Y6, Y5
@@ -12678,12 +12582,12 @@ loop98:
 	VSUBPD       Y4, Y5, Y5
 	VADDPD       Y3, Y5, Y3
 	VMULPD       Y1, Y4, Y5
-	VXORPD       table96<>+0(SB), Y5, Y6
+	VXORPD       table94<>+0(SB), Y5, Y6
 	VMOVUPD      Y6, Y6
 	VFMADD231PD  Y1, Y4, Y6
 	VFMADD231PD  Y1, Y3, Y6
 	VMOVUPD      table266<>+0(SB), Y3
-	VFMADD231PD  table101<>+0(SB), Y5, Y3
+	VFMADD231PD  table99<>+0(SB), Y5, Y3
 	VSUBPD       table266<>+0(SB), Y3, Y4
 	VMOVUPD      Y5, Y7
 	VFNMADD231PD table226<>+0(SB), Y4, Y7
@@ -12695,7 +12599,9 @@ loop98:
 	VSUBPD       Y4, Y8, Y8
 	VADDPD       Y7, Y8, Y8
 	VMULPD       Y7, Y7, Y9
-	VMOVUPD      table104<>+0(SB), Y10
+	VMOVUPD      table102<>+0(SB), Y10
+	VFMADD213PD  table103<>+0(SB), Y7, Y10
+	VFMADD213PD  table104<>+0(SB), Y7, Y10
 	VFMADD213PD  table105<>+0(SB), Y7, Y10
 	VFMADD213PD  table106<>+0(SB), Y7, Y10
 	VFMADD213PD  table107<>+0(SB), Y7, Y10
@@ -12703,15 +12609,13 @@ loop98:
 	VFMADD213PD  table109<>+0(SB), Y7, Y10
 	VFMADD213PD  table110<>+0(SB), Y7, Y10
 	VFMADD213PD  table111<>+0(SB), Y7, Y10
-	VFMADD213PD  table112<>+0(SB), Y7, Y10
-	VFMADD213PD  table113<>+0(SB), Y7, Y10
 	VFMADD231PD  Y10, Y9, Y8
 	VADDPD       Y8, Y4, Y7
 	VFMADD231PD  Y7, Y6, Y8
 	VADDPD       Y8, Y4, Y4
 	VPSLLQ       $0x34, Y3, Y3
 	VMULPD       Y3, Y4, Y3
-	VANDPD       table94<>+0(SB), Y5, Y4
+	VANDPD       table112<>+0(SB), Y5, Y4
 	VCMPPD       $0x16, table268<>+0(SB), Y4, Y4
 	VORPD        Y4, Y3, Y3
 	VCMPPD       $0x16, table269<>+0(SB), Y2, Y4
@@ -12726,11 +12630,11 @@ loop98:
 	VMINPD       Y1, Y3, Y3
 	VMOVUPD      table270<>+0(SB), Y4
 	VMAXPD       Y3, Y4, Y3
-	VADDPD       table166<>+0(SB), Y3, Y3
+	VADDPD       table165<>+0(SB), Y3, Y3
 	VPSLLQ       $0x3f, Y3, Y4
 	VANDPD       Y0, Y4, Y4
 	VORPD        Y4, Y2, Y2
-	VSUBPD       table166<>+0(SB), Y3, Y3
+	VSUBPD       table165<>+0(SB), Y3, Y3
 	VCMPPD       $0x04, Y1, Y3, Y1
 	VANDPD       Y0, Y1, Y0
 	VBLENDVPD    Y0, table272<>+0(SB), Y2, Y0
@@ -12747,11 +12651,11 @@ skip97:
 	VMOVUPD      32(R11)(R9*8), Y0
 	VMASKMOVPD   (CX)(R10*8), Y0, Y1
 	VMASKMOVPD   (DX)(R10*8), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y1, Y3
 	VMOVUPD      Y3, Y4
 	VPADDQ       table211<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        table95<>+0(SB), Y5, Y5
+	VORPD        table209<>+0(SB), Y5, Y5
 	VSUBPD       table212<>+0(SB), Y5, Y5
 	VANDPD       table214<>+0(SB), Y4, Y4
 	VPADDQ       table215<>+0(SB), Y4, Y4
@@ -12766,8 +12670,8 @@ skip97:
 	VMOVUPD      Y10, Y10
 	VFNMADD231PD Y6, Y7, Y10
 	VMULPD       Y4, Y10, Y4
-	VMOVUPD      table115<>+0(SB), Y6
-	VFMADD231PD  table115<>+0(SB), Y9, Y6
+	VMOVUPD      table114<>+0(SB), Y6
+	VFMADD231PD  table114<>+0(SB), Y9, Y6
 	VMULPD       Y6, Y4, Y4
 	VFMADD231PD  table264<>+0(SB), Y5, Y4
 	VMULPD       Y9, Y7, Y6
@@ -12792,12 +12696,12 @@ skip97:
 	VSUBPD       Y5, Y6, Y6
 	VADDPD       Y4, Y6, Y4
 	VMULPD       Y2, Y5, Y6
-	VXORPD       table96<>+0(SB), Y6, Y7
+	VXORPD       table94<>+0(SB), Y6, Y7
 	VMOVUPD      Y7, Y7
 	VFMADD231PD  Y2, Y5, Y7
 	VFMADD231PD  Y2, Y4, Y7
 	VMOVUPD      table266<>+0(SB), Y4
-	VFMADD231PD  table101<>+0(SB), Y6, Y4
+	VFMADD231PD  table99<>+0(SB), Y6, Y4
 	VSUBPD       table266<>+0(SB), Y4, Y5
 	VMOVUPD      Y6, Y8
 	VFNMADD231PD table226<>+0(SB), Y5, Y8
@@ -12809,7 +12713,9 @@ skip97:
 	VSUBPD       Y5, Y9, Y9
 	VADDPD       Y8, Y9, Y9
 	VMULPD       Y8, Y8, Y10
-	VMOVUPD      table104<>+0(SB), Y11
+	VMOVUPD      table102<>+0(SB), Y11
+	VFMADD213PD  table103<>+0(SB), Y8, Y11
+	VFMADD213PD  table104<>+0(SB), Y8, Y11
 	VFMADD213PD  table105<>+0(SB), Y8, Y11
 	VFMADD213PD  table106<>+0(SB), Y8, Y11
 	VFMADD213PD  table107<>+0(SB), Y8, Y11
@@ -12817,15 +12723,13 @@ skip97:
 	VFMADD213PD  table109<>+0(SB), Y8, Y11
 	VFMADD213PD  table110<>+0(SB), Y8, Y11
 	VFMADD213PD  table111<>+0(SB), Y8, Y11
-	VFMADD213PD  table112<>+0(SB), Y8, Y11
-	VFMADD213PD  table113<>+0(SB), Y8, Y11
 	VFMADD231PD  Y11, Y10, Y9
 	VADDPD       Y9, Y5, Y8
 	VFMADD231PD  Y8, Y7, Y9
 	VADDPD       Y9, Y5, Y5
 	VPSLLQ       $0x34, Y4, Y4
 	VMULPD       Y4, Y5, Y4
-	VANDPD       table94<>+0(SB), Y6, Y5
+	VANDPD       table112<>+0(SB), Y6, Y5
 	VCMPPD       $0x16, table268<>+0(SB), Y5, Y5
 	VORPD        Y5, Y4, Y4
 	VCMPPD       $0x16, table269<>+0(SB), Y3, Y5
@@ -12840,11 +12744,11 @@ skip97:
 	VMINPD       Y2, Y4, Y4
 	VMOVUPD      table270<>+0(SB), Y5
 	VMAXPD       Y4, Y5, Y4
-	VADDPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y4, Y4
 	VPSLLQ       $0x3f, Y4, Y5
 	VANDPD       Y1, Y5, Y5
 	VORPD        Y5, Y3, Y3
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VCMPPD       $0x04, Y2, Y4, Y2
 	VANDPD       Y1, Y2, Y1
 	VBLENDVPD    Y1, table272<>+0(SB), Y3, Y1
@@ -12875,11 +12779,11 @@ loop101:
 	JLT          skip102
 
 loop103:
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -12889,7 +12793,7 @@ loop103:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y0, Y3
+	VANDPD       table94<>+0(SB), Y0, Y3
 	VORPD        Y3, Y2, Y2
 	VMOVUPD      Y2, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
@@ -12902,11 +12806,11 @@ skip102:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
-	VANDPD       table94<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y1, Y1
 	VDIVPD       Y1, Y3, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y3, Y6
 	VFNMADD231PD Y1, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -12916,7 +12820,7 @@ skip102:
 	VBLENDVPD    Y1, Y3, Y5, Y1
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y1, Y0
 	VMASKMOVPD   Y0, Y2, (AX)(R10*8)
 
@@ -12947,11 +12851,11 @@ loop107:
 
 loop109:
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y1
 	VDIVPD       Y1, Y2, Y3
-	VADDPD       table166<>+0(SB), Y3, Y4
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y3, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VMOVUPD      Y2, Y5
 	VFNMADD231PD Y1, Y4, Y5
 	VCMPPD       $0x11, table82<>+0(SB), Y5, Y4
@@ -12961,7 +12865,7 @@ loop109:
 	VBLENDVPD    Y1, Y2, Y4, Y1
 	VCMPPD       $0x16, table271<>+0(SB), Y3, Y2
 	VORPD        Y2, Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y2
+	VANDPD       table94<>+0(SB), Y0, Y2
 	VORPD        Y2, Y1, Y1
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
@@ -12975,11 +12879,11 @@ skip108:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (DX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
-	VANDPD       table94<>+0(SB), Y2, Y2
+	VANDPD       table112<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y2, Y2
 	VDIVPD       Y2, Y3, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y3, Y6
 	VFNMADD231PD Y2, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -12989,7 +12893,7 @@ skip108:
 	VBLENDVPD    Y2, Y3, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y2, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
@@ -13020,11 +12924,11 @@ loop113:
 
 loop115:
 	VMOVUPD      (CX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VANDPD       table112<>+0(SB), Y0, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13034,7 +12938,7 @@ loop115:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
@@ -13048,11 +12952,11 @@ skip114:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (CX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y2, Y3
-	VANDPD       table94<>+0(SB), Y0, Y0
+	VANDPD       table112<>+0(SB), Y2, Y3
+	VANDPD       table112<>+0(SB), Y0, Y0
 	VDIVPD       Y0, Y3, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y3, Y6
 	VFNMADD231PD Y0, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13062,7 +12966,7 @@ skip114:
 	VBLENDVPD    Y0, Y3, Y5, Y0
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y0, Y0
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VORPD        Y2, Y0, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
@@ -13091,11 +12995,11 @@ loop118:
 loop120:
 	VMOVUPD      (CX)(R10*8), Y0
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y1
 	VDIVPD       Y1, Y2, Y3
-	VADDPD       table166<>+0(SB), Y3, Y4
-	VSUBPD       table166<>+0(SB), Y4, Y4
+	VADDPD       table165<>+0(SB), Y3, Y4
+	VSUBPD       table165<>+0(SB), Y4, Y4
 	VMOVUPD      Y2, Y5
 	VFNMADD231PD Y1, Y4, Y5
 	VCMPPD       $0x11, table82<>+0(SB), Y5, Y4
@@ -13105,7 +13009,7 @@ loop120:
 	VBLENDVPD    Y1, Y2, Y4, Y1
 	VCMPPD       $0x16, table271<>+0(SB), Y3, Y2
 	VORPD        Y2, Y1, Y1
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y1, Y0
 	VMOVUPD      Y0, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
@@ -13120,11 +13024,11 @@ skip119:
 	VMOVUPD      32(R11)(R9*8), Y0
 	VMASKMOVPD   (CX)(R10*8), Y0, Y1
 	VMASKMOVPD   (DX)(R10*8), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
-	VANDPD       table94<>+0(SB), Y2, Y2
+	VANDPD       table112<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y2, Y2
 	VDIVPD       Y2, Y3, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y3, Y6
 	VFNMADD231PD Y2, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13134,7 +13038,7 @@ skip119:
 	VBLENDVPD    Y2, Y3, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(R10*8)
 
@@ -13171,11 +13075,11 @@ loop127:
 	JLT          skip128
 
 loop129:
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13185,12 +13089,12 @@ loop129:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y0, Y3
+	VANDPD       table94<>+0(SB), Y0, Y3
 	VORPD        Y3, Y2, Y2
 	VADDPD       Y1, Y2, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y1, Y5
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y1, Y5
 	VORPD        Y5, Y4, Y4
 	VMULPD       Y4, Y2, Y4
 	VXORPS       Y5, Y5, Y5
@@ -13207,11 +13111,11 @@ skip128:
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
-	VANDPD       table94<>+0(SB), Y1, Y4
+	VANDPD       table112<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y1, Y4
 	VDIVPD       Y4, Y3, Y5
-	VADDPD       table166<>+0(SB), Y5, Y6
-	VSUBPD       table166<>+0(SB), Y6, Y6
+	VADDPD       table165<>+0(SB), Y5, Y6
+	VSUBPD       table165<>+0(SB), Y6, Y6
 	VMOVUPD      Y3, Y7
 	VFNMADD231PD Y4, Y6, Y7
 	VCMPPD       $0x11, table82<>+0(SB), Y7, Y6
@@ -13221,12 +13125,12 @@ skip128:
 	VBLENDVPD    Y4, Y3, Y6, Y3
 	VCMPPD       $0x16, table271<>+0(SB), Y5, Y4
 	VORPD        Y4, Y3, Y3
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y3, Y0
 	VADDPD       Y1, Y0, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y4, Y1
 	VMULPD       Y1, Y0, Y1
 	VXORPS       Y4, Y4, Y4
@@ -13259,11 +13163,11 @@ loop132:
 
 loop134:
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13273,12 +13177,12 @@ loop134:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y0, Y3
+	VANDPD       table94<>+0(SB), Y0, Y3
 	VORPD        Y3, Y2, Y2
 	VADDPD       Y1, Y2, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y4, Y1
 	VMULPD       Y1, Y2, Y1
 	VXORPS       Y4, Y4, Y4
@@ -13296,11 +13200,11 @@ skip133:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (DX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
-	VANDPD       table94<>+0(SB), Y2, Y4
+	VANDPD       table112<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y2, Y4
 	VDIVPD       Y4, Y3, Y5
-	VADDPD       table166<>+0(SB), Y5, Y6
-	VSUBPD       table166<>+0(SB), Y6, Y6
+	VADDPD       table165<>+0(SB), Y5, Y6
+	VSUBPD       table165<>+0(SB), Y6, Y6
 	VMOVUPD      Y3, Y7
 	VFNMADD231PD Y4, Y6, Y7
 	VCMPPD       $0x11, table82<>+0(SB), Y7, Y6
@@ -13310,12 +13214,12 @@ skip133:
 	VBLENDVPD    Y4, Y3, Y6, Y3
 	VCMPPD       $0x16, table271<>+0(SB), Y5, Y4
 	VORPD        Y4, Y3, Y3
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y3, Y0
 	VADDPD       Y2, Y0, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VORPD        Y2, Y4, Y2
 	VMULPD       Y2, Y0, Y2
 	VXORPS       Y4, Y4, Y4
@@ -13350,11 +13254,11 @@ loop138:
 
 loop140:
 	VMOVUPD      (CX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y1, Y2
-	VANDPD       table94<>+0(SB), Y0, Y3
+	VANDPD       table112<>+0(SB), Y1, Y2
+	VANDPD       table112<>+0(SB), Y0, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13364,12 +13268,12 @@ loop140:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y2, Y1
 	VADDPD       Y0, Y1, Y2
 	VMOVUPD      table93<>+0(SB), Y3
-	VANDPD       table94<>+0(SB), Y3, Y3
-	VANDPD       table96<>+0(SB), Y0, Y4
+	VANDPD       table112<>+0(SB), Y3, Y3
+	VANDPD       table94<>+0(SB), Y0, Y4
 	VORPD        Y4, Y3, Y3
 	VMULPD       Y3, Y1, Y3
 	VXORPS       Y4, Y4, Y4
@@ -13387,11 +13291,11 @@ skip139:
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
 	VMASKMOVPD   (CX)(R10*8), Y1, Y2
-	VANDPD       table94<>+0(SB), Y2, Y3
-	VANDPD       table94<>+0(SB), Y0, Y4
+	VANDPD       table112<>+0(SB), Y2, Y3
+	VANDPD       table112<>+0(SB), Y0, Y4
 	VDIVPD       Y4, Y3, Y5
-	VADDPD       table166<>+0(SB), Y5, Y6
-	VSUBPD       table166<>+0(SB), Y6, Y6
+	VADDPD       table165<>+0(SB), Y5, Y6
+	VSUBPD       table165<>+0(SB), Y6, Y6
 	VMOVUPD      Y3, Y7
 	VFNMADD231PD Y4, Y6, Y7
 	VCMPPD       $0x11, table82<>+0(SB), Y7, Y6
@@ -13401,12 +13305,12 @@ skip139:
 	VBLENDVPD    Y4, Y3, Y6, Y3
 	VCMPPD       $0x16, table271<>+0(SB), Y5, Y4
 	VORPD        Y4, Y3, Y3
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VORPD        Y2, Y3, Y2
 	VADDPD       Y0, Y2, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y4, Y0
 	VMULPD       Y0, Y2, Y0
 	VXORPS       Y4, Y4, Y4
@@ -13441,11 +13345,11 @@ loop144:
 loop146:
 	VMOVUPD      (CX)(R10*8), Y0
 	VMOVUPD      (DX)(R10*8), Y1
-	VANDPD       table94<>+0(SB), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y0, Y2
+	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
-	VADDPD       table166<>+0(SB), Y4, Y5
-	VSUBPD       table166<>+0(SB), Y5, Y5
+	VADDPD       table165<>+0(SB), Y4, Y5
+	VSUBPD       table165<>+0(SB), Y5, Y5
 	VMOVUPD      Y2, Y6
 	VFNMADD231PD Y3, Y5, Y6
 	VCMPPD       $0x11, table82<>+0(SB), Y6, Y5
@@ -13455,12 +13359,12 @@ loop146:
 	VBLENDVPD    Y3, Y2, Y5, Y2
 	VCMPPD       $0x16, table271<>+0(SB), Y4, Y3
 	VORPD        Y3, Y2, Y2
-	VANDPD       table96<>+0(SB), Y0, Y0
+	VANDPD       table94<>+0(SB), Y0, Y0
 	VORPD        Y0, Y2, Y0
 	VADDPD       Y1, Y0, Y2
 	VMOVUPD      table93<>+0(SB), Y3
-	VANDPD       table94<>+0(SB), Y3, Y3
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table112<>+0(SB), Y3, Y3
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y3, Y1
 	VMULPD       Y1, Y0, Y1
 	VXORPS       Y3, Y3, Y3
@@ -13479,11 +13383,11 @@ skip145:
 	VMOVUPD      32(R11)(R9*8), Y0
 	VMASKMOVPD   (CX)(R10*8), Y0, Y1
 	VMASKMOVPD   (DX)(R10*8), Y0, Y2
-	VANDPD       table94<>+0(SB), Y1, Y3
-	VANDPD       table94<>+0(SB), Y2, Y4
+	VANDPD       table112<>+0(SB), Y1, Y3
+	VANDPD       table112<>+0(SB), Y2, Y4
 	VDIVPD       Y4, Y3, Y5
-	VADDPD       table166<>+0(SB), Y5, Y6
-	VSUBPD       table166<>+0(SB), Y6, Y6
+	VADDPD       table165<>+0(SB), Y5, Y6
+	VSUBPD       table165<>+0(SB), Y6, Y6
 	VMOVUPD      Y3, Y7
 	VFNMADD231PD Y4, Y6, Y7
 	VCMPPD       $0x11, table82<>+0(SB), Y7, Y6
@@ -13493,12 +13397,12 @@ skip145:
 	VBLENDVPD    Y4, Y3, Y6, Y3
 	VCMPPD       $0x16, table271<>+0(SB), Y5, Y4
 	VORPD        Y4, Y3, Y3
-	VANDPD       table96<>+0(SB), Y1, Y1
+	VANDPD       table94<>+0(SB), Y1, Y1
 	VORPD        Y1, Y3, Y1
 	VADDPD       Y2, Y1, Y3
 	VMOVUPD      table93<>+0(SB), Y4
-	VANDPD       table94<>+0(SB), Y4, Y4
-	VANDPD       table96<>+0(SB), Y2, Y2
+	VANDPD       table112<>+0(SB), Y4, Y4
+	VANDPD       table94<>+0(SB), Y2, Y2
 	VORPD        Y2, Y4, Y2
 	VMULPD       Y2, Y1, Y2
 	VXORPS       Y4, Y4, Y4

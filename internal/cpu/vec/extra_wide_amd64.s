@@ -63,42 +63,22 @@ skip5:
 	JLT  skip10
 
 loop11:
-	VMOVUPS        (CX)(BX*4), Z0
-	VANDPS.BCST    table2<>+0(SB), Z0, Z1
-	VADDPS.BCST    table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST    table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST    $0x11, table3<>+0(SB), Z1, K1
-	VMOVUPS        Z1, Z1
-	VMOVUPS        Z2, K1, Z1
-	VANDPS.BCST    table4<>+0(SB), Z0, Z2
-	VORPS          Z2, Z1, Z1
-	VCMPPS         $0x11, Z1, Z0, K1
-	VBROADCASTSS.Z table1<>+0(SB), K1, Z0
-	VSUBPS         Z0, Z1, Z0
-	VMOVUPS        Z0, (AX)(BX*4)
-	ADDQ           $0x00000010, BX
-	SUBQ           $0x00000010, DX
-	JGE            loop11
+	VMOVUPS     (CX)(BX*4), Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop11
 
 skip10:
-	ADDQ           $0x00000010, DX
-	JEQ            skip12
-	MOVQ           $-1, SI
-	BZHIQ          DX, SI, SI
-	KMOVW          SI, K1
-	VMOVUPS.Z      (CX)(BX*4), K1, Z0
-	VANDPS.BCST    table2<>+0(SB), Z0, Z1
-	VADDPS.BCST    table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST    table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST    $0x11, table3<>+0(SB), Z1, K2
-	VMOVUPS        Z1, Z1
-	VMOVUPS        Z2, K2, Z1
-	VANDPS.BCST    table4<>+0(SB), Z0, Z2
-	VORPS          Z2, Z1, Z1
-	VCMPPS         $0x11, Z1, Z0, K2
-	VBROADCASTSS.Z table1<>+0(SB), K2, Z0
-	VSUBPS         Z0, Z1, Z0
-	VMOVUPS        Z0, K1, (AX)(BX*4)
+	ADDQ        $0x00000010, DX
+	JEQ         skip12
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPS.Z   (CX)(BX*4), K1, Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VMOVUPS     Z0, K1, (AX)(BX*4)
 
 skip12:
 	JMP done1
@@ -109,46 +89,26 @@ skip9:
 	JLT  skip13
 
 loop14:
-	VMOVUPS        (CX)(BX*4), Z0
-	VXORPS.BCST    table4<>+0(SB), Z0, Z0
-	VANDPS.BCST    table2<>+0(SB), Z0, Z1
-	VADDPS.BCST    table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST    table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST    $0x11, table3<>+0(SB), Z1, K1
-	VMOVUPS        Z1, Z1
-	VMOVUPS        Z2, K1, Z1
-	VANDPS.BCST    table4<>+0(SB), Z0, Z2
-	VORPS          Z2, Z1, Z1
-	VCMPPS         $0x11, Z1, Z0, K1
-	VBROADCASTSS.Z table1<>+0(SB), K1, Z0
-	VSUBPS         Z0, Z1, Z0
-	VXORPS.BCST    table4<>+0(SB), Z0, Z0
-	VMOVUPS        Z0, (AX)(BX*4)
-	ADDQ           $0x00000010, BX
-	SUBQ           $0x00000010, DX
-	JGE            loop14
+	VMOVUPS     (CX)(BX*4), Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
+	VMOVUPS     Z0, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000010, DX
+	JGE         loop14
 
 skip13:
-	ADDQ           $0x00000010, DX
-	JEQ            skip15
-	MOVQ           $-1, SI
-	BZHIQ          DX, SI, SI
-	KMOVW          SI, K1
-	VMOVUPS.Z      (CX)(BX*4), K1, Z0
-	VXORPS.BCST    table4<>+0(SB), Z0, Z0
-	VANDPS.BCST    table2<>+0(SB), Z0, Z1
-	VADDPS.BCST    table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST    table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST    $0x11, table3<>+0(SB), Z1, K2
-	VMOVUPS        Z1, Z1
-	VMOVUPS        Z2, K2, Z1
-	VANDPS.BCST    table4<>+0(SB), Z0, Z2
-	VORPS          Z2, Z1, Z1
-	VCMPPS         $0x11, Z1, Z0, K2
-	VBROADCASTSS.Z table1<>+0(SB), K2, Z0
-	VSUBPS         Z0, Z1, Z0
-	VXORPS.BCST    table4<>+0(SB), Z0, Z0
-	VMOVUPS        Z0, K1, (AX)(BX*4)
+	ADDQ        $0x00000010, DX
+	JEQ         skip15
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPS.Z   (CX)(BX*4), K1, Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
+	VMOVUPS     Z0, K1, (AX)(BX*4)
 
 skip15:
 	JMP done1
@@ -162,14 +122,7 @@ skip4:
 
 loop18:
 	VMOVUPS     (CX)(BX*4), Z0
-	VANDPS.BCST table2<>+0(SB), Z0, Z1
-	VADDPS.BCST table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST $0x11, table3<>+0(SB), Z1, K1
-	VMOVUPS     Z1, Z1
-	VMOVUPS     Z2, K1, Z1
-	VANDPS.BCST table4<>+0(SB), Z0, Z0
-	VORPS       Z0, Z1, Z0
+	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000010, DX
@@ -182,14 +135,7 @@ skip17:
 	BZHIQ       DX, SI, SI
 	KMOVW       SI, K1
 	VMOVUPS.Z   (CX)(BX*4), K1, Z0
-	VANDPS.BCST table2<>+0(SB), Z0, Z1
-	VADDPS.BCST table3<>+0(SB), Z1, Z2
-	VSUBPS.BCST table3<>+0(SB), Z2, Z2
-	VCMPPS.BCST $0x11, table3<>+0(SB), Z1, K2
-	VMOVUPS     Z1, Z1
-	VMOVUPS     Z2, K2, Z1
-	VANDPS.BCST table4<>+0(SB), Z0, Z0
-	VORPS       Z0, Z1, Z0
+	VRNDSCALEPS $0x08, Z0, Z0
 	VMOVUPS     Z0, K1, (AX)(BX*4)
 
 skip19:
@@ -199,7 +145,7 @@ skip16:
 	CMPQ         BX, $0x00000005
 	JGE          skip20
 	VXORPS       Z0, Z0, Z0
-	VBROADCASTSS table5<>+0(SB), Z1
+	VBROADCASTSS table3<>+0(SB), Z1
 	VBROADCASTSS table1<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
@@ -304,28 +250,28 @@ skip28:
 
 loop34:
 	VMOVUPS           (CX)(BX*4), Z0
-	VBROADCASTSS      table6<>+0(SB), Z1
+	VBROADCASTSS      table4<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z1
-	VBROADCASTSS      table7<>+0(SB), Z2
+	VBROADCASTSS      table5<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table12<>+0(SB), Z3
+	VBROADCASTSS      table10<>+0(SB), Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table14<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table15<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table5<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table3<>+0(SB), Z1, Z3
 	VMULPS            Z1, Z1, Z4
 	VFMADD231PS       Z3, Z4, Z1
-	VSUBPS.BCST       table5<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
 	VFMADD231PS       Z1, Z2, Z3
 	VADDPS            Z3, Z3, Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table14<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
@@ -339,28 +285,28 @@ skip33:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VBROADCASTSS      table6<>+0(SB), Z1
+	VBROADCASTSS      table4<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z1
-	VBROADCASTSS      table7<>+0(SB), Z2
+	VBROADCASTSS      table5<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table12<>+0(SB), Z3
+	VBROADCASTSS      table10<>+0(SB), Z3
+	VFMADD213PS.BCST  table11<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table12<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table13<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table14<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table15<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table5<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table3<>+0(SB), Z1, Z3
 	VMULPS            Z1, Z1, Z4
 	VFMADD231PS       Z3, Z4, Z1
-	VSUBPS.BCST       table5<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z2, Z3
 	VFMADD231PS       Z1, Z2, Z3
 	VADDPS            Z3, Z3, Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table14<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
@@ -374,48 +320,49 @@ skip32:
 
 loop37:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table16<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table15<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
 	VMULPS            Z1, Z1, Z2
 	VMULPS            Z2, Z1, Z3
 	VBROADCASTSS      table0<>+0(SB), Z4
-	VFMADD231PS.BCST  table17<>+0(SB), Z2, Z4
-	VBROADCASTSS      table18<>+0(SB), Z2
+	VFMADD231PS.BCST  table16<>+0(SB), Z2, Z4
+	VBROADCASTSS      table17<>+0(SB), Z2
+	VFMADD213PS.BCST  table18<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table19<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table21<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table22<>+0(SB), Z4, Z2
-	VFMADD213PS.BCST  table23<>+0(SB), Z4, Z2
 	VMULPS            Z2, Z3, Z2
-	VFMADD231PS.BCST  table24<>+0(SB), Z1, Z2
-	VMULPS.BCST       table25<>+0(SB), Z1, Z3
-	VANDPS.BCST       table2<>+0(SB), Z3, Z4
-	VADDPS.BCST       table26<>+0(SB), Z4, Z4
+	VFMADD231PS.BCST  table23<>+0(SB), Z1, Z2
+	VMULPS.BCST       table24<>+0(SB), Z1, Z3
+	VANDPS.BCST       table14<>+0(SB), Z3, Z4
+	VADDPS.BCST       table25<>+0(SB), Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z5
 	VDIVPS            Z4, Z5, Z4
-	VXORPS.BCST       table4<>+0(SB), Z1, Z5
+	VXORPS.BCST       table2<>+0(SB), Z1, Z5
 	VMULPS            Z1, Z5, Z5
-	VBROADCASTSS      table27<>+0(SB), Z6
+	VBROADCASTSS      table26<>+0(SB), Z6
 	VMAXPS            Z5, Z6, Z5
-	VBROADCASTSS      table8<>+0(SB), Z6
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table8<>+0(SB), Z6, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z7, Z5
-	VFNMADD231PS.BCST table11<>+0(SB), Z7, Z5
+	VBROADCASTSS      table6<>+0(SB), Z6
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table6<>+0(SB), Z6, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z7, Z5
+	VFNMADD231PS.BCST table9<>+0(SB), Z7, Z5
 	VPSLLD            $0x17, Z6, Z6
-	VBROADCASTSS      table28<>+0(SB), Z7
+	VBROADCASTSS      table27<>+0(SB), Z7
+	VFMADD213PS.BCST  table28<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table29<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table30<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table31<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table1<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table16<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table16<>+0(SB), Z5, Z7
 	VMULPS            Z6, Z7, Z5
-	VBROADCASTSS      table33<>+0(SB), Z6
-	VFMADD231PS.BCST  table32<>+0(SB), Z4, Z6
+	VBROADCASTSS      table32<>+0(SB), Z6
+	VFMADD231PS.BCST  table31<>+0(SB), Z4, Z6
 	VMULPS            Z5, Z4, Z4
-	VBROADCASTSS      table34<>+0(SB), Z5
+	VBROADCASTSS      table33<>+0(SB), Z5
+	VFMADD213PS.BCST  table34<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table35<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table36<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table37<>+0(SB), Z6, Z5
@@ -423,7 +370,6 @@ loop37:
 	VFMADD213PS.BCST  table39<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table40<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table41<>+0(SB), Z6, Z5
-	VFMADD213PS.BCST  table42<>+0(SB), Z6, Z5
 	VMULPS            Z5, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z5
 	VSUBPS            Z4, Z5, Z5
@@ -431,11 +377,11 @@ loop37:
 	VPMOVD2M          Z3, K1
 	VMOVUPS           Z4, K1, Z5
 	VBROADCASTSS      table1<>+0(SB), Z3
-	VFNMADD231PS.BCST table17<>+0(SB), Z5, Z3
+	VFNMADD231PS.BCST table16<>+0(SB), Z5, Z3
 	VCMPPS.BCST       $0x11, table1<>+0(SB), Z1, K1
 	VMOVUPS           Z3, Z1
 	VMOVUPS           Z2, K1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
@@ -449,48 +395,49 @@ skip36:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table16<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table15<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
 	VMULPS            Z1, Z1, Z2
 	VMULPS            Z2, Z1, Z3
 	VBROADCASTSS      table0<>+0(SB), Z4
-	VFMADD231PS.BCST  table17<>+0(SB), Z2, Z4
-	VBROADCASTSS      table18<>+0(SB), Z2
+	VFMADD231PS.BCST  table16<>+0(SB), Z2, Z4
+	VBROADCASTSS      table17<>+0(SB), Z2
+	VFMADD213PS.BCST  table18<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table19<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table20<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table21<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST  table22<>+0(SB), Z4, Z2
-	VFMADD213PS.BCST  table23<>+0(SB), Z4, Z2
 	VMULPS            Z2, Z3, Z2
-	VFMADD231PS.BCST  table24<>+0(SB), Z1, Z2
-	VMULPS.BCST       table25<>+0(SB), Z1, Z3
-	VANDPS.BCST       table2<>+0(SB), Z3, Z4
-	VADDPS.BCST       table26<>+0(SB), Z4, Z4
+	VFMADD231PS.BCST  table23<>+0(SB), Z1, Z2
+	VMULPS.BCST       table24<>+0(SB), Z1, Z3
+	VANDPS.BCST       table14<>+0(SB), Z3, Z4
+	VADDPS.BCST       table25<>+0(SB), Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z5
 	VDIVPS            Z4, Z5, Z4
-	VXORPS.BCST       table4<>+0(SB), Z1, Z5
+	VXORPS.BCST       table2<>+0(SB), Z1, Z5
 	VMULPS            Z1, Z5, Z5
-	VBROADCASTSS      table27<>+0(SB), Z6
+	VBROADCASTSS      table26<>+0(SB), Z6
 	VMAXPS            Z5, Z6, Z5
-	VBROADCASTSS      table8<>+0(SB), Z6
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z6
-	VSUBPS.BCST       table8<>+0(SB), Z6, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z7, Z5
-	VFNMADD231PS.BCST table11<>+0(SB), Z7, Z5
+	VBROADCASTSS      table6<>+0(SB), Z6
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z6
+	VSUBPS.BCST       table6<>+0(SB), Z6, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z7, Z5
+	VFNMADD231PS.BCST table9<>+0(SB), Z7, Z5
 	VPSLLD            $0x17, Z6, Z6
-	VBROADCASTSS      table28<>+0(SB), Z7
+	VBROADCASTSS      table27<>+0(SB), Z7
+	VFMADD213PS.BCST  table28<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table29<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table30<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table31<>+0(SB), Z5, Z7
 	VFMADD213PS.BCST  table1<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
-	VFMADD213PS.BCST  table17<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table16<>+0(SB), Z5, Z7
+	VFMADD213PS.BCST  table16<>+0(SB), Z5, Z7
 	VMULPS            Z6, Z7, Z5
-	VBROADCASTSS      table33<>+0(SB), Z6
-	VFMADD231PS.BCST  table32<>+0(SB), Z4, Z6
+	VBROADCASTSS      table32<>+0(SB), Z6
+	VFMADD231PS.BCST  table31<>+0(SB), Z4, Z6
 	VMULPS            Z5, Z4, Z4
-	VBROADCASTSS      table34<>+0(SB), Z5
+	VBROADCASTSS      table33<>+0(SB), Z5
+	VFMADD213PS.BCST  table34<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table35<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table36<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table37<>+0(SB), Z6, Z5
@@ -498,7 +445,6 @@ skip36:
 	VFMADD213PS.BCST  table39<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table40<>+0(SB), Z6, Z5
 	VFMADD213PS.BCST  table41<>+0(SB), Z6, Z5
-	VFMADD213PS.BCST  table42<>+0(SB), Z6, Z5
 	VMULPS            Z5, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z5
 	VSUBPS            Z4, Z5, Z5
@@ -506,11 +452,11 @@ skip36:
 	VPMOVD2M          Z3, K2
 	VMOVUPS           Z4, K2, Z5
 	VBROADCASTSS      table1<>+0(SB), Z3
-	VFNMADD231PS.BCST table17<>+0(SB), Z5, Z3
+	VFNMADD231PS.BCST table16<>+0(SB), Z5, Z3
 	VCMPPS.BCST       $0x11, table1<>+0(SB), Z1, K2
 	VMOVUPS           Z3, Z1
 	VMOVUPS           Z2, K2, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
@@ -528,38 +474,38 @@ skip27:
 
 loop42:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table44<>+0(SB), Z2
-	VFMADD231PS.BCST  table43<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z1, K1
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table43<>+0(SB), Z2
+	VFMADD231PS.BCST  table42<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table43<>+0(SB), Z2, Z3
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z1, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z1, Z1
+	VFNMADD231PS.BCST table45<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table46<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table47<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table48<>+0(SB), Z3, Z1
 	VMULPS            Z1, Z1, Z3
 	VMULPS            Z3, Z1, Z4
-	VBROADCASTSS      table49<>+0(SB), Z5
+	VBROADCASTSS      table48<>+0(SB), Z5
+	VFMADD213PS.BCST  table49<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table50<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table51<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table52<>+0(SB), Z3, Z5
 	VMOVUPS           Z1, Z1
 	VFMADD231PS       Z5, Z4, Z1
-	VBROADCASTSS      table53<>+0(SB), Z4
+	VBROADCASTSS      table52<>+0(SB), Z4
+	VFMADD213PS.BCST  table53<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table54<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table55<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table56<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table57<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z4
 	VPSLLD            $0x1f, Z2, Z3
 	VMOVUPS           Z1, Z1
 	VPMOVD2M          Z3, K1
 	VMOVUPS           Z4, K1, Z1
 	VPSLLD            $0x1e, Z2, Z2
-	VANDPS.BCST       table4<>+0(SB), Z2, Z2
+	VANDPS.BCST       table2<>+0(SB), Z2, Z2
 	VXORPS            Z2, Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VXORPS            Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
@@ -573,38 +519,38 @@ skip41:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table44<>+0(SB), Z2
-	VFMADD231PS.BCST  table43<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z1, K2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table43<>+0(SB), Z2
+	VFMADD231PS.BCST  table42<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table43<>+0(SB), Z2, Z3
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z1, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z1, Z1
+	VFNMADD231PS.BCST table45<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table46<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table47<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table48<>+0(SB), Z3, Z1
 	VMULPS            Z1, Z1, Z3
 	VMULPS            Z3, Z1, Z4
-	VBROADCASTSS      table49<>+0(SB), Z5
+	VBROADCASTSS      table48<>+0(SB), Z5
+	VFMADD213PS.BCST  table49<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table50<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table51<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table52<>+0(SB), Z3, Z5
 	VMOVUPS           Z1, Z1
 	VFMADD231PS       Z5, Z4, Z1
-	VBROADCASTSS      table53<>+0(SB), Z4
+	VBROADCASTSS      table52<>+0(SB), Z4
+	VFMADD213PS.BCST  table53<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table54<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table55<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table56<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table57<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z4
 	VPSLLD            $0x1f, Z2, Z3
 	VMOVUPS           Z1, Z1
 	VPMOVD2M          Z3, K2
 	VMOVUPS           Z4, K2, Z1
 	VPSLLD            $0x1e, Z2, Z2
-	VANDPS.BCST       table4<>+0(SB), Z2, Z2
+	VANDPS.BCST       table2<>+0(SB), Z2, Z2
 	VXORPS            Z2, Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VXORPS            Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
@@ -618,29 +564,29 @@ skip40:
 
 loop45:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VBROADCASTSS      table44<>+0(SB), Z1
-	VFMADD231PS.BCST  table43<>+0(SB), Z0, Z1
-	VSUBPS.BCST       table44<>+0(SB), Z1, Z2
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z0, K1
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VBROADCASTSS      table43<>+0(SB), Z1
+	VFMADD231PS.BCST  table42<>+0(SB), Z0, Z1
+	VSUBPS.BCST       table43<>+0(SB), Z1, Z2
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z0, K1
 	VPMOVM2D          K1, Z3
 	VORPS             Z3, Z0, Z0
+	VFNMADD231PS.BCST table45<>+0(SB), Z2, Z0
 	VFNMADD231PS.BCST table46<>+0(SB), Z2, Z0
 	VFNMADD231PS.BCST table47<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table48<>+0(SB), Z2, Z0
 	VMULPS            Z0, Z0, Z2
 	VMULPS            Z2, Z0, Z3
-	VBROADCASTSS      table49<>+0(SB), Z4
+	VBROADCASTSS      table48<>+0(SB), Z4
+	VFMADD213PS.BCST  table49<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table50<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table51<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table52<>+0(SB), Z2, Z4
 	VMOVUPS           Z0, Z0
 	VFMADD231PS       Z4, Z3, Z0
-	VBROADCASTSS      table53<>+0(SB), Z3
+	VBROADCASTSS      table52<>+0(SB), Z3
+	VFMADD213PS.BCST  table53<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table54<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table55<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table56<>+0(SB), Z2, Z3
-	VFMADD213PS.BCST  table57<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z3
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VPSLLD            $0x1f, Z1, Z2
@@ -648,7 +594,7 @@ loop45:
 	VPMOVD2M          Z2, K1
 	VMOVUPS           Z3, K1, Z0
 	VPSLLD            $0x1e, Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z1, Z1
 	VXORPS            Z1, Z0, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
@@ -662,29 +608,29 @@ skip44:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VBROADCASTSS      table44<>+0(SB), Z1
-	VFMADD231PS.BCST  table43<>+0(SB), Z0, Z1
-	VSUBPS.BCST       table44<>+0(SB), Z1, Z2
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z0, K2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VBROADCASTSS      table43<>+0(SB), Z1
+	VFMADD231PS.BCST  table42<>+0(SB), Z0, Z1
+	VSUBPS.BCST       table43<>+0(SB), Z1, Z2
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z0, K2
 	VPMOVM2D          K2, Z3
 	VORPS             Z3, Z0, Z0
+	VFNMADD231PS.BCST table45<>+0(SB), Z2, Z0
 	VFNMADD231PS.BCST table46<>+0(SB), Z2, Z0
 	VFNMADD231PS.BCST table47<>+0(SB), Z2, Z0
-	VFNMADD231PS.BCST table48<>+0(SB), Z2, Z0
 	VMULPS            Z0, Z0, Z2
 	VMULPS            Z2, Z0, Z3
-	VBROADCASTSS      table49<>+0(SB), Z4
+	VBROADCASTSS      table48<>+0(SB), Z4
+	VFMADD213PS.BCST  table49<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table50<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table51<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table52<>+0(SB), Z2, Z4
 	VMOVUPS           Z0, Z0
 	VFMADD231PS       Z4, Z3, Z0
-	VBROADCASTSS      table53<>+0(SB), Z3
+	VBROADCASTSS      table52<>+0(SB), Z3
+	VFMADD213PS.BCST  table53<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table54<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table55<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table56<>+0(SB), Z2, Z3
-	VFMADD213PS.BCST  table57<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z3
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VPSLLD            $0x1f, Z1, Z2
@@ -692,7 +638,7 @@ skip44:
 	VPMOVD2M          Z2, K2
 	VMOVUPS           Z3, K2, Z0
 	VPSLLD            $0x1e, Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z1, Z1
 	VXORPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
@@ -708,29 +654,29 @@ skip39:
 
 loop49:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table44<>+0(SB), Z2
-	VFMADD231PS.BCST  table43<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z1, K1
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table43<>+0(SB), Z2
+	VFMADD231PS.BCST  table42<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table43<>+0(SB), Z2, Z3
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z1, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z1, Z1
+	VFNMADD231PS.BCST table45<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table46<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table47<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table48<>+0(SB), Z3, Z1
 	VMULPS            Z1, Z1, Z3
 	VMULPS            Z3, Z1, Z4
-	VBROADCASTSS      table49<>+0(SB), Z5
+	VBROADCASTSS      table48<>+0(SB), Z5
+	VFMADD213PS.BCST  table49<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table50<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table51<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table52<>+0(SB), Z3, Z5
 	VMOVUPS           Z1, Z1
 	VFMADD231PS       Z5, Z4, Z1
-	VBROADCASTSS      table53<>+0(SB), Z4
+	VBROADCASTSS      table52<>+0(SB), Z4
+	VFMADD213PS.BCST  table53<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table54<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table55<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table56<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table57<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z4
 	VPSLLD            $0x1f, Z2, Z2
 	VMOVUPS           Z1, Z3
@@ -740,7 +686,7 @@ loop49:
 	VPMOVD2M          Z2, K1
 	VMOVUPS           Z1, K1, Z4
 	VDIVPS            Z4, Z3, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VXORPS            Z0, Z2, Z0
 	VXORPS            Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
@@ -755,29 +701,29 @@ skip48:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VBROADCASTSS      table44<>+0(SB), Z2
-	VFMADD231PS.BCST  table43<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z2, Z3
-	VCMPPS.BCST       $0x16, table45<>+0(SB), Z1, K2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VBROADCASTSS      table43<>+0(SB), Z2
+	VFMADD231PS.BCST  table42<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table43<>+0(SB), Z2, Z3
+	VCMPPS.BCST       $0x16, table44<>+0(SB), Z1, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z1, Z1
+	VFNMADD231PS.BCST table45<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table46<>+0(SB), Z3, Z1
 	VFNMADD231PS.BCST table47<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table48<>+0(SB), Z3, Z1
 	VMULPS            Z1, Z1, Z3
 	VMULPS            Z3, Z1, Z4
-	VBROADCASTSS      table49<>+0(SB), Z5
+	VBROADCASTSS      table48<>+0(SB), Z5
+	VFMADD213PS.BCST  table49<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table50<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table51<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table52<>+0(SB), Z3, Z5
 	VMOVUPS           Z1, Z1
 	VFMADD231PS       Z5, Z4, Z1
-	VBROADCASTSS      table53<>+0(SB), Z4
+	VBROADCASTSS      table52<>+0(SB), Z4
+	VFMADD213PS.BCST  table53<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table54<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table55<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table56<>+0(SB), Z3, Z4
-	VFMADD213PS.BCST  table57<>+0(SB), Z3, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z4
 	VPSLLD            $0x1f, Z2, Z2
 	VMOVUPS           Z1, Z3
@@ -787,7 +733,7 @@ skip48:
 	VPMOVD2M          Z2, K2
 	VMOVUPS           Z1, K2, Z4
 	VDIVPS            Z4, Z3, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VXORPS            Z0, Z2, Z0
 	VXORPS            Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
@@ -807,8 +753,8 @@ loop52:
 	VADDPS.BCST      table1<>+0(SB), Z0, Z2
 	VMULPS           Z2, Z1, Z1
 	VSQRTPS          Z1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -818,8 +764,9 @@ loop52:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -827,19 +774,18 @@ loop52:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -858,8 +804,8 @@ skip51:
 	VADDPS.BCST      table1<>+0(SB), Z0, Z2
 	VMULPS           Z2, Z1, Z1
 	VSQRTPS          Z1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -869,8 +815,9 @@ skip51:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -878,19 +825,18 @@ skip51:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -915,8 +861,8 @@ loop58:
 	VADDPS.BCST      table1<>+0(SB), Z0, Z2
 	VMULPS           Z2, Z1, Z1
 	VSQRTPS          Z1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z2
-	VANDPS.BCST      table2<>+0(SB), Z0, Z3
+	VANDPS.BCST      table14<>+0(SB), Z1, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -926,8 +872,9 @@ loop58:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -935,19 +882,18 @@ loop58:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z0, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z1, Z0
+	VANDPS.BCST      table2<>+0(SB), Z1, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -966,8 +912,8 @@ skip57:
 	VADDPS.BCST      table1<>+0(SB), Z0, Z2
 	VMULPS           Z2, Z1, Z1
 	VSQRTPS          Z1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z2
-	VANDPS.BCST      table2<>+0(SB), Z0, Z3
+	VANDPS.BCST      table14<>+0(SB), Z1, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -977,8 +923,9 @@ skip57:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -986,19 +933,18 @@ skip57:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z0, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z1, Z0
+	VANDPS.BCST      table2<>+0(SB), Z1, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -1014,9 +960,9 @@ skip56:
 
 loop62:
 	VMOVUPS          (CX)(BX*4), Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VBROADCASTSS     table1<>+0(SB), Z2
-	VANDPS.BCST      table2<>+0(SB), Z2, Z2
+	VANDPS.BCST      table14<>+0(SB), Z2, Z2
 	VCMPPS           $0x11, Z1, Z2, K1
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K1, Z3
@@ -1026,8 +972,9 @@ loop62:
 	VMULPS           Z1, Z1, Z2
 	VMULPS           Z2, Z1, Z3
 	VBROADCASTSS     table0<>+0(SB), Z4
-	VFMADD231PS.BCST table17<>+0(SB), Z2, Z4
-	VBROADCASTSS     table58<>+0(SB), Z2
+	VFMADD231PS.BCST table16<>+0(SB), Z2, Z4
+	VBROADCASTSS     table57<>+0(SB), Z2
+	VFMADD213PS.BCST table58<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table59<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table60<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table61<>+0(SB), Z4, Z2
@@ -1035,20 +982,19 @@ loop62:
 	VFMADD213PS.BCST table63<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table64<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table65<>+0(SB), Z4, Z2
-	VFMADD213PS.BCST table66<>+0(SB), Z4, Z2
 	VMULPS           Z2, Z3, Z2
 	VFMADD231PS.BCST table1<>+0(SB), Z1, Z2
-	VBROADCASTSS     table46<>+0(SB), Z1
+	VBROADCASTSS     table45<>+0(SB), Z1
 	VSUBPS           Z2, Z1, Z1
 	VMOVUPS          Z2, Z2
 	VMOVUPS          Z1, K1, Z2
 	VBROADCASTSS     table1<>+0(SB), Z1
-	VBROADCASTSS     table67<>+0(SB), Z3
+	VBROADCASTSS     table66<>+0(SB), Z3
 	VSUBPS           Z2, Z3, Z3
 	VMOVUPS          Z2, Z2
 	VPMOVD2M         Z1, K1
 	VMOVUPS          Z3, K1, Z2
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z2, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -1062,9 +1008,9 @@ skip61:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPS.Z        (CX)(BX*4), K1, Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VBROADCASTSS     table1<>+0(SB), Z2
-	VANDPS.BCST      table2<>+0(SB), Z2, Z2
+	VANDPS.BCST      table14<>+0(SB), Z2, Z2
 	VCMPPS           $0x11, Z1, Z2, K2
 	VMOVUPS          Z1, Z3
 	VMOVUPS          Z2, K2, Z3
@@ -1074,8 +1020,9 @@ skip61:
 	VMULPS           Z1, Z1, Z2
 	VMULPS           Z2, Z1, Z3
 	VBROADCASTSS     table0<>+0(SB), Z4
-	VFMADD231PS.BCST table17<>+0(SB), Z2, Z4
-	VBROADCASTSS     table58<>+0(SB), Z2
+	VFMADD231PS.BCST table16<>+0(SB), Z2, Z4
+	VBROADCASTSS     table57<>+0(SB), Z2
+	VFMADD213PS.BCST table58<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table59<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table60<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table61<>+0(SB), Z4, Z2
@@ -1083,20 +1030,19 @@ skip61:
 	VFMADD213PS.BCST table63<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table64<>+0(SB), Z4, Z2
 	VFMADD213PS.BCST table65<>+0(SB), Z4, Z2
-	VFMADD213PS.BCST table66<>+0(SB), Z4, Z2
 	VMULPS           Z2, Z3, Z2
 	VFMADD231PS.BCST table1<>+0(SB), Z1, Z2
-	VBROADCASTSS     table46<>+0(SB), Z1
+	VBROADCASTSS     table45<>+0(SB), Z1
 	VSUBPS           Z2, Z1, Z1
 	VMOVUPS          Z2, Z2
 	VMOVUPS          Z1, K2, Z2
 	VBROADCASTSS     table1<>+0(SB), Z1
-	VBROADCASTSS     table67<>+0(SB), Z3
+	VBROADCASTSS     table66<>+0(SB), Z3
 	VSUBPS           Z2, Z3, Z3
 	VMOVUPS          Z2, Z2
 	VPMOVD2M         Z1, K2
 	VMOVUPS          Z3, K2, Z2
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z2, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -1110,47 +1056,47 @@ skip60:
 
 loop65:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VMULPS.BCST       table5<>+0(SB), Z1, Z2
-	VBROADCASTSS      table68<>+0(SB), Z3
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VMULPS.BCST       table3<>+0(SB), Z1, Z2
+	VBROADCASTSS      table67<>+0(SB), Z3
 	VCMPPS            $0x11, Z1, Z3, K1
 	VMOVUPS           Z1, Z3
 	VMOVUPS           Z2, K1, Z3
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z3, Z2, Z2
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table5<>+0(SB), Z4
 	VMAXPS            Z2, Z4, Z2
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table10<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z5, Z2
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z5
+	VFNMADD231PS.BCST table8<>+0(SB), Z5, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z5, Z2
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table12<>+0(SB), Z5
+	VBROADCASTSS      table10<>+0(SB), Z5
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z5
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z5
 	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table14<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table15<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table5<>+0(SB), Z2, Z5
+	VFMADD213PS.BCST  table3<>+0(SB), Z2, Z5
 	VMULPS            Z2, Z2, Z6
 	VFMADD231PS       Z5, Z6, Z2
-	VSUBPS.BCST       table5<>+0(SB), Z4, Z5
+	VSUBPS.BCST       table3<>+0(SB), Z4, Z5
 	VFMADD231PS       Z2, Z4, Z5
 	VADDPS            Z5, Z5, Z2
-	VANDPS.BCST       table2<>+0(SB), Z2, Z2
-	VANDPS.BCST       table4<>+0(SB), Z3, Z3
+	VANDPS.BCST       table14<>+0(SB), Z2, Z2
+	VANDPS.BCST       table2<>+0(SB), Z3, Z3
 	VORPS             Z3, Z2, Z2
-	VMULPS.BCST       table5<>+0(SB), Z2, Z3
+	VMULPS.BCST       table3<>+0(SB), Z2, Z3
 	VMULPS            Z2, Z3, Z3
 	VADDPS.BCST       table1<>+0(SB), Z2, Z4
 	VDIVPS            Z4, Z2, Z4
 	VADDPS            Z4, Z2, Z2
-	VMULPS.BCST       table5<>+0(SB), Z2, Z2
-	VBROADCASTSS      table68<>+0(SB), Z4
+	VMULPS.BCST       table3<>+0(SB), Z2, Z2
+	VBROADCASTSS      table67<>+0(SB), Z4
 	VCMPPS            $0x11, Z1, Z4, K1
 	VMOVUPS           Z2, Z1
 	VMOVUPS           Z3, K1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table14<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
@@ -1164,47 +1110,47 @@ skip64:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z1
-	VMULPS.BCST       table5<>+0(SB), Z1, Z2
-	VBROADCASTSS      table68<>+0(SB), Z3
+	VANDPS.BCST       table14<>+0(SB), Z0, Z1
+	VMULPS.BCST       table3<>+0(SB), Z1, Z2
+	VBROADCASTSS      table67<>+0(SB), Z3
 	VCMPPS            $0x11, Z1, Z3, K2
 	VMOVUPS           Z1, Z3
 	VMOVUPS           Z2, K2, Z3
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z3, Z2, Z2
-	VBROADCASTSS      table7<>+0(SB), Z4
+	VBROADCASTSS      table5<>+0(SB), Z4
 	VMAXPS            Z2, Z4, Z2
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table10<>+0(SB), Z5, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z5, Z2
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z5
+	VFNMADD231PS.BCST table8<>+0(SB), Z5, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z5, Z2
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table12<>+0(SB), Z5
+	VBROADCASTSS      table10<>+0(SB), Z5
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z5
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z5
 	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table14<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table15<>+0(SB), Z2, Z5
-	VFMADD213PS.BCST  table5<>+0(SB), Z2, Z5
+	VFMADD213PS.BCST  table3<>+0(SB), Z2, Z5
 	VMULPS            Z2, Z2, Z6
 	VFMADD231PS       Z5, Z6, Z2
-	VSUBPS.BCST       table5<>+0(SB), Z4, Z5
+	VSUBPS.BCST       table3<>+0(SB), Z4, Z5
 	VFMADD231PS       Z2, Z4, Z5
 	VADDPS            Z5, Z5, Z2
-	VANDPS.BCST       table2<>+0(SB), Z2, Z2
-	VANDPS.BCST       table4<>+0(SB), Z3, Z3
+	VANDPS.BCST       table14<>+0(SB), Z2, Z2
+	VANDPS.BCST       table2<>+0(SB), Z3, Z3
 	VORPS             Z3, Z2, Z2
-	VMULPS.BCST       table5<>+0(SB), Z2, Z3
+	VMULPS.BCST       table3<>+0(SB), Z2, Z3
 	VMULPS            Z2, Z3, Z3
 	VADDPS.BCST       table1<>+0(SB), Z2, Z4
 	VDIVPS            Z4, Z2, Z4
 	VADDPS            Z4, Z2, Z2
-	VMULPS.BCST       table5<>+0(SB), Z2, Z2
-	VBROADCASTSS      table68<>+0(SB), Z4
+	VMULPS.BCST       table3<>+0(SB), Z2, Z2
+	VBROADCASTSS      table67<>+0(SB), Z4
 	VCMPPS            $0x11, Z1, Z4, K2
 	VMOVUPS           Z2, Z1
 	VMOVUPS           Z3, K2, Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z1
-	VANDPS.BCST       table4<>+0(SB), Z0, Z0
+	VANDPS.BCST       table14<>+0(SB), Z1, Z1
+	VANDPS.BCST       table2<>+0(SB), Z0, Z0
 	VORPS             Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
@@ -1220,37 +1166,37 @@ skip55:
 
 loop69:
 	VMOVUPS           (CX)(BX*4), Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VMULPS.BCST       table5<>+0(SB), Z0, Z1
-	VBROADCASTSS      table68<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VMULPS.BCST       table3<>+0(SB), Z0, Z1
+	VBROADCASTSS      table67<>+0(SB), Z2
 	VCMPPS            $0x11, Z0, Z2, K1
 	VMOVUPS           Z0, Z2
 	VMOVUPS           Z1, K1, Z2
-	VBROADCASTSS      table6<>+0(SB), Z1
+	VBROADCASTSS      table4<>+0(SB), Z1
 	VMINPS            Z2, Z1, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VMULPS.BCST       table5<>+0(SB), Z1, Z2
+	VMULPS.BCST       table3<>+0(SB), Z1, Z2
 	VMULPS            Z1, Z2, Z2
-	VBROADCASTSS      table5<>+0(SB), Z3
+	VBROADCASTSS      table3<>+0(SB), Z3
 	VDIVPS            Z1, Z3, Z3
 	VMOVUPS           Z3, Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z3
-	VBROADCASTSS      table68<>+0(SB), Z1
+	VFMADD231PS.BCST  table3<>+0(SB), Z1, Z3
+	VBROADCASTSS      table67<>+0(SB), Z1
 	VCMPPS            $0x11, Z0, Z1, K1
 	VMOVUPS           Z3, Z0
 	VMOVUPS           Z2, K1, Z0
@@ -1266,37 +1212,37 @@ skip68:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VMULPS.BCST       table5<>+0(SB), Z0, Z1
-	VBROADCASTSS      table68<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VMULPS.BCST       table3<>+0(SB), Z0, Z1
+	VBROADCASTSS      table67<>+0(SB), Z2
 	VCMPPS            $0x11, Z0, Z2, K2
 	VMOVUPS           Z0, Z2
 	VMOVUPS           Z1, K2, Z2
-	VBROADCASTSS      table6<>+0(SB), Z1
+	VBROADCASTSS      table4<>+0(SB), Z1
 	VMINPS            Z2, Z1, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VMULPS.BCST       table5<>+0(SB), Z1, Z2
+	VMULPS.BCST       table3<>+0(SB), Z1, Z2
 	VMULPS            Z1, Z2, Z2
-	VBROADCASTSS      table5<>+0(SB), Z3
+	VBROADCASTSS      table3<>+0(SB), Z3
 	VDIVPS            Z1, Z3, Z3
 	VMOVUPS           Z3, Z3
-	VFMADD231PS.BCST  table5<>+0(SB), Z1, Z3
-	VBROADCASTSS      table68<>+0(SB), Z1
+	VFMADD231PS.BCST  table3<>+0(SB), Z1, Z3
+	VBROADCASTSS      table67<>+0(SB), Z1
 	VCMPPS            $0x11, Z0, Z1, K2
 	VMOVUPS           Z3, Z0
 	VMOVUPS           Z2, K2, Z0
@@ -1314,7 +1260,7 @@ skip67:
 
 loop73:
 	VMOVUPS          (CX)(BX*4), Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VMULPS           Z0, Z0, Z2
 	VBROADCASTSS     table1<>+0(SB), Z3
 	VFMADD231PS      Z0, Z0, Z3
@@ -1322,18 +1268,18 @@ loop73:
 	VADDPS.BCST      table1<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z2, Z2
 	VADDPS           Z2, Z1, Z2
-	VBROADCASTSS     table69<>+0(SB), Z3
+	VBROADCASTSS     table68<>+0(SB), Z3
 	VCMPPS           $0x11, Z1, Z3, K1
 	VMOVUPS          Z2, Z2
 	VMOVUPS          Z1, K1, Z2
 	VADDPS.BCST      table1<>+0(SB), Z2, Z3
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z3, K1
-	VMULPS.BCST      table3<>+0(SB), Z3, Z4
+	VMULPS.BCST      table69<>+0(SB), Z3, Z4
 	VMOVUPS          Z3, Z5
 	VMOVUPS          Z4, K1, Z5
 	VPADDD.BCST      table71<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table3<>+0(SB), Z4, Z4
+	VORPS.BCST       table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST      table72<>+0(SB), Z4, Z4
 	VBROADCASTSS.Z   table73<>+0(SB), K1, Z6
 	VSUBPS           Z6, Z4, Z4
@@ -1347,9 +1293,9 @@ loop73:
 	VFMADD213PS.BCST table77<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table78<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table79<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table17<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table16<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table10<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST table8<>+0(SB), Z4, Z5
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z3, K1
 	VMOVUPS          Z3, Z4
 	VMOVUPS          Z5, K1, Z4
@@ -1369,12 +1315,12 @@ loop73:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z3, K1
 	VMOVUPS          Z5, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table69<>+0(SB), Z2
+	VBROADCASTSS     table68<>+0(SB), Z2
 	VCMPPS           $0x11, Z1, Z2, K1
-	VBROADCASTSS.Z   table10<>+0(SB), K1, Z1
+	VBROADCASTSS.Z   table8<>+0(SB), K1, Z1
 	VADDPS           Z1, Z3, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z1
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table14<>+0(SB), Z1, Z1
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z1, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -1388,7 +1334,7 @@ skip72:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPS.Z        (CX)(BX*4), K1, Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VMULPS           Z0, Z0, Z2
 	VBROADCASTSS     table1<>+0(SB), Z3
 	VFMADD231PS      Z0, Z0, Z3
@@ -1396,18 +1342,18 @@ skip72:
 	VADDPS.BCST      table1<>+0(SB), Z3, Z3
 	VDIVPS           Z3, Z2, Z2
 	VADDPS           Z2, Z1, Z2
-	VBROADCASTSS     table69<>+0(SB), Z3
+	VBROADCASTSS     table68<>+0(SB), Z3
 	VCMPPS           $0x11, Z1, Z3, K2
 	VMOVUPS          Z2, Z2
 	VMOVUPS          Z1, K2, Z2
 	VADDPS.BCST      table1<>+0(SB), Z2, Z3
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z3, K2
-	VMULPS.BCST      table3<>+0(SB), Z3, Z4
+	VMULPS.BCST      table69<>+0(SB), Z3, Z4
 	VMOVUPS          Z3, Z5
 	VMOVUPS          Z4, K2, Z5
 	VPADDD.BCST      table71<>+0(SB), Z5, Z5
 	VPSRLD           $0x17, Z5, Z4
-	VORPS.BCST       table3<>+0(SB), Z4, Z4
+	VORPS.BCST       table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST      table72<>+0(SB), Z4, Z4
 	VBROADCASTSS.Z   table73<>+0(SB), K2, Z6
 	VSUBPS           Z6, Z4, Z4
@@ -1421,9 +1367,9 @@ skip72:
 	VFMADD213PS.BCST table77<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table78<>+0(SB), Z6, Z7
 	VFMADD213PS.BCST table79<>+0(SB), Z6, Z7
-	VFMADD213PS.BCST table17<>+0(SB), Z6, Z7
+	VFMADD213PS.BCST table16<>+0(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
-	VFMADD231PS.BCST table10<>+0(SB), Z4, Z5
+	VFMADD231PS.BCST table8<>+0(SB), Z4, Z5
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z3, K2
 	VMOVUPS          Z3, Z4
 	VMOVUPS          Z5, K2, Z4
@@ -1443,12 +1389,12 @@ skip72:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z3, K2
 	VMOVUPS          Z5, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table69<>+0(SB), Z2
+	VBROADCASTSS     table68<>+0(SB), Z2
 	VCMPPS           $0x11, Z1, Z2, K2
-	VBROADCASTSS.Z   table10<>+0(SB), K2, Z1
+	VBROADCASTSS.Z   table8<>+0(SB), K2, Z1
 	VADDPS           Z1, Z3, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z1
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table14<>+0(SB), Z1, Z1
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z1, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -1463,23 +1409,23 @@ skip71:
 loop76:
 	VMOVUPS          (CX)(BX*4), Z0
 	VSUBPS.BCST      table1<>+0(SB), Z0, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
 	VADDPS.BCST      table1<>+0(SB), Z2, Z2
 	VMULPS           Z2, Z1, Z2
 	VSQRTPS          Z2, Z2
 	VADDPS           Z2, Z1, Z1
-	VBROADCASTSS     table69<>+0(SB), Z2
+	VBROADCASTSS     table68<>+0(SB), Z2
 	VCMPPS           $0x11, Z0, Z2, K1
 	VMOVUPS          Z1, Z1
 	VMOVUPS          Z0, K1, Z1
 	VADDPS.BCST      table1<>+0(SB), Z1, Z2
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z2, K1
-	VMULPS.BCST      table3<>+0(SB), Z2, Z3
+	VMULPS.BCST      table69<>+0(SB), Z2, Z3
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
 	VPADDD.BCST      table71<>+0(SB), Z4, Z4
 	VPSRLD           $0x17, Z4, Z3
-	VORPS.BCST       table3<>+0(SB), Z3, Z3
+	VORPS.BCST       table69<>+0(SB), Z3, Z3
 	VSUBPS.BCST      table72<>+0(SB), Z3, Z3
 	VBROADCASTSS.Z   table73<>+0(SB), K1, Z5
 	VSUBPS           Z5, Z3, Z3
@@ -1493,9 +1439,9 @@ loop76:
 	VFMADD213PS.BCST table77<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table78<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table79<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table17<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table16<>+0(SB), Z5, Z6
 	VMULPS           Z6, Z4, Z4
-	VFMADD231PS.BCST table10<>+0(SB), Z3, Z4
+	VFMADD231PS.BCST table8<>+0(SB), Z3, Z4
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z2, K1
 	VMOVUPS          Z2, Z3
 	VMOVUPS          Z4, K1, Z3
@@ -1515,9 +1461,9 @@ loop76:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z2, K1
 	VMOVUPS          Z4, Z2
 	VMOVUPS          Z1, K1, Z2
-	VBROADCASTSS     table69<>+0(SB), Z1
+	VBROADCASTSS     table68<>+0(SB), Z1
 	VCMPPS           $0x11, Z0, Z1, K1
-	VBROADCASTSS.Z   table10<>+0(SB), K1, Z0
+	VBROADCASTSS.Z   table8<>+0(SB), K1, Z0
 	VADDPS           Z0, Z2, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -1532,23 +1478,23 @@ skip75:
 	KMOVW            SI, K1
 	VMOVUPS.Z        (CX)(BX*4), K1, Z0
 	VSUBPS.BCST      table1<>+0(SB), Z0, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
 	VADDPS.BCST      table1<>+0(SB), Z2, Z2
 	VMULPS           Z2, Z1, Z2
 	VSQRTPS          Z2, Z2
 	VADDPS           Z2, Z1, Z1
-	VBROADCASTSS     table69<>+0(SB), Z2
+	VBROADCASTSS     table68<>+0(SB), Z2
 	VCMPPS           $0x11, Z0, Z2, K2
 	VMOVUPS          Z1, Z1
 	VMOVUPS          Z0, K2, Z1
 	VADDPS.BCST      table1<>+0(SB), Z1, Z2
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z2, K2
-	VMULPS.BCST      table3<>+0(SB), Z2, Z3
+	VMULPS.BCST      table69<>+0(SB), Z2, Z3
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
 	VPADDD.BCST      table71<>+0(SB), Z4, Z4
 	VPSRLD           $0x17, Z4, Z3
-	VORPS.BCST       table3<>+0(SB), Z3, Z3
+	VORPS.BCST       table69<>+0(SB), Z3, Z3
 	VSUBPS.BCST      table72<>+0(SB), Z3, Z3
 	VBROADCASTSS.Z   table73<>+0(SB), K2, Z5
 	VSUBPS           Z5, Z3, Z3
@@ -1562,9 +1508,9 @@ skip75:
 	VFMADD213PS.BCST table77<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table78<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table79<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table17<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table16<>+0(SB), Z5, Z6
 	VMULPS           Z6, Z4, Z4
-	VFMADD231PS.BCST table10<>+0(SB), Z3, Z4
+	VFMADD231PS.BCST table8<>+0(SB), Z3, Z4
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z2, K2
 	VMOVUPS          Z2, Z3
 	VMOVUPS          Z4, K2, Z3
@@ -1584,9 +1530,9 @@ skip75:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z2, K2
 	VMOVUPS          Z4, Z2
 	VMOVUPS          Z1, K2, Z2
-	VBROADCASTSS     table69<>+0(SB), Z1
+	VBROADCASTSS     table68<>+0(SB), Z1
 	VCMPPS           $0x11, Z0, Z1, K2
-	VBROADCASTSS.Z   table10<>+0(SB), K2, Z0
+	VBROADCASTSS.Z   table8<>+0(SB), K2, Z0
 	VADDPS           Z0, Z2, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -1604,19 +1550,19 @@ skip54:
 
 loop81:
 	VMOVUPS          (CX)(BX*4), Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VBROADCASTSS     table1<>+0(SB), Z2
 	VSUBPS           Z1, Z2, Z2
 	VDIVPS           Z2, Z1, Z1
-	VMULPS.BCST      table17<>+0(SB), Z1, Z1
+	VMULPS.BCST      table16<>+0(SB), Z1, Z1
 	VADDPS.BCST      table1<>+0(SB), Z1, Z2
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z2, K1
-	VMULPS.BCST      table3<>+0(SB), Z2, Z3
+	VMULPS.BCST      table69<>+0(SB), Z2, Z3
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
 	VPADDD.BCST      table71<>+0(SB), Z4, Z4
 	VPSRLD           $0x17, Z4, Z3
-	VORPS.BCST       table3<>+0(SB), Z3, Z3
+	VORPS.BCST       table69<>+0(SB), Z3, Z3
 	VSUBPS.BCST      table72<>+0(SB), Z3, Z3
 	VBROADCASTSS.Z   table73<>+0(SB), K1, Z5
 	VSUBPS           Z5, Z3, Z3
@@ -1630,9 +1576,9 @@ loop81:
 	VFMADD213PS.BCST table77<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table78<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table79<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table17<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table16<>+0(SB), Z5, Z6
 	VMULPS           Z6, Z4, Z4
-	VFMADD231PS.BCST table10<>+0(SB), Z3, Z4
+	VFMADD231PS.BCST table8<>+0(SB), Z3, Z4
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z2, K1
 	VMOVUPS          Z2, Z3
 	VMOVUPS          Z4, K1, Z3
@@ -1652,9 +1598,9 @@ loop81:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z2, K1
 	VMOVUPS          Z4, Z2
 	VMOVUPS          Z1, K1, Z2
-	VMULPS.BCST      table5<>+0(SB), Z2, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z1
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VMULPS.BCST      table3<>+0(SB), Z2, Z1
+	VANDPS.BCST      table14<>+0(SB), Z1, Z1
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z1, Z0
 	VMOVUPS          Z0, (AX)(BX*4)
 	ADDQ             $0x00000010, BX
@@ -1668,19 +1614,19 @@ skip80:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPS.Z        (CX)(BX*4), K1, Z0
-	VANDPS.BCST      table2<>+0(SB), Z0, Z1
+	VANDPS.BCST      table14<>+0(SB), Z0, Z1
 	VBROADCASTSS     table1<>+0(SB), Z2
 	VSUBPS           Z1, Z2, Z2
 	VDIVPS           Z2, Z1, Z1
-	VMULPS.BCST      table17<>+0(SB), Z1, Z1
+	VMULPS.BCST      table16<>+0(SB), Z1, Z1
 	VADDPS.BCST      table1<>+0(SB), Z1, Z2
 	VCMPPS.BCST      $0x11, table70<>+0(SB), Z2, K2
-	VMULPS.BCST      table3<>+0(SB), Z2, Z3
+	VMULPS.BCST      table69<>+0(SB), Z2, Z3
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
 	VPADDD.BCST      table71<>+0(SB), Z4, Z4
 	VPSRLD           $0x17, Z4, Z3
-	VORPS.BCST       table3<>+0(SB), Z3, Z3
+	VORPS.BCST       table69<>+0(SB), Z3, Z3
 	VSUBPS.BCST      table72<>+0(SB), Z3, Z3
 	VBROADCASTSS.Z   table73<>+0(SB), K2, Z5
 	VSUBPS           Z5, Z3, Z3
@@ -1694,9 +1640,9 @@ skip80:
 	VFMADD213PS.BCST table77<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table78<>+0(SB), Z5, Z6
 	VFMADD213PS.BCST table79<>+0(SB), Z5, Z6
-	VFMADD213PS.BCST table17<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table16<>+0(SB), Z5, Z6
 	VMULPS           Z6, Z4, Z4
-	VFMADD231PS.BCST table10<>+0(SB), Z3, Z4
+	VFMADD231PS.BCST table8<>+0(SB), Z3, Z4
 	VCMPPS.BCST      $0x11, table80<>+0(SB), Z2, K2
 	VMOVUPS          Z2, Z3
 	VMOVUPS          Z4, K2, Z3
@@ -1716,9 +1662,9 @@ skip80:
 	VCMPPS.BCST      $0x00, table1<>+0(SB), Z2, K2
 	VMOVUPS          Z4, Z2
 	VMOVUPS          Z1, K2, Z2
-	VMULPS.BCST      table5<>+0(SB), Z2, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z1
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VMULPS.BCST      table3<>+0(SB), Z2, Z1
+	VANDPS.BCST      table14<>+0(SB), Z1, Z1
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z1, Z0
 	VMOVUPS          Z0, K1, (AX)(BX*4)
 
@@ -1743,23 +1689,23 @@ loop85:
 	VBROADCASTSS      table83<>+0(SB), Z2
 	VFMADD231PS.BCST  table84<>+0(SB), Z1, Z2
 	VMULPS            Z2, Z0, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VDIVPS            Z1, Z0, Z0
@@ -1779,23 +1725,23 @@ skip84:
 	VBROADCASTSS      table83<>+0(SB), Z2
 	VFMADD231PS.BCST  table84<>+0(SB), Z1, Z2
 	VMULPS            Z2, Z0, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VDIVPS            Z1, Z0, Z0
@@ -1814,22 +1760,22 @@ loop88:
 	VMOVUPS           (CX)(BX*4), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPS            Z0, Z1, Z2
-	VBROADCASTSS      table7<>+0(SB), Z3
+	VBROADCASTSS      table5<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table8<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table8<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table12<>+0(SB), Z4
+	VBROADCASTSS      table10<>+0(SB), Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table14<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table15<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table5<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table3<>+0(SB), Z2, Z4
 	VMULPS            Z2, Z2, Z5
 	VFMADD231PS       Z4, Z5, Z2
-	VSUBPS.BCST       table5<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
 	VFMADD231PS       Z2, Z3, Z4
 	VADDPS            Z4, Z4, Z2
 	VMULPS.BCST       table85<>+0(SB), Z2, Z2
@@ -1851,22 +1797,22 @@ skip87:
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPS            Z0, Z1, Z2
-	VBROADCASTSS      table7<>+0(SB), Z3
+	VBROADCASTSS      table5<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table8<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table8<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table12<>+0(SB), Z4
+	VBROADCASTSS      table10<>+0(SB), Z4
+	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table14<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table15<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table5<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table3<>+0(SB), Z2, Z4
 	VMULPS            Z2, Z2, Z5
 	VFMADD231PS       Z4, Z5, Z2
-	VSUBPS.BCST       table5<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
 	VFMADD231PS       Z2, Z3, Z4
 	VADDPS            Z4, Z4, Z2
 	VMULPS.BCST       table85<>+0(SB), Z2, Z2
@@ -1897,27 +1843,27 @@ loop93:
 	VMOVUPS           (CX)(BX*4), Z0
 	VBROADCASTSS      table87<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VADDPS.BCST       table17<>+0(SB), Z1, Z2
+	VADDPS.BCST       table16<>+0(SB), Z1, Z2
 	VMULPS            Z2, Z1, Z1
-	VADDPS.BCST       table17<>+0(SB), Z1, Z2
+	VADDPS.BCST       table16<>+0(SB), Z1, Z2
 	VDIVPS            Z2, Z1, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
@@ -1934,27 +1880,27 @@ skip92:
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
 	VBROADCASTSS      table87<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VADDPS.BCST       table17<>+0(SB), Z1, Z2
+	VADDPS.BCST       table16<>+0(SB), Z1, Z2
 	VMULPS            Z2, Z1, Z1
-	VADDPS.BCST       table17<>+0(SB), Z1, Z2
+	VADDPS.BCST       table16<>+0(SB), Z1, Z2
 	VDIVPS            Z2, Z1, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
@@ -1966,7 +1912,7 @@ skip94:
 skip91:
 	VBROADCASTSS table88<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
-	VBROADCASTSS table16<>+0(SB), Z2
+	VBROADCASTSS table15<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
 	JLT          skip95
@@ -2003,7 +1949,7 @@ skip90:
 	JGE          skip98
 	VBROADCASTSS table88<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
-	VBROADCASTSS table16<>+0(SB), Z2
+	VBROADCASTSS table15<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000010, DX
 	JLT          skip99
@@ -2051,25 +1997,25 @@ loop103:
 	VMOVUPS           (CX)(BX*4), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPS            Z0, Z1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VXORPS.BCST       table4<>+0(SB), Z0, Z0
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VXORPS.BCST       table2<>+0(SB), Z0, Z0
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z0, Z2, Z0
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z0, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z0
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z0
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z0, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z0
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z0
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
 	VMULPS            Z2, Z3, Z0
-	VADDPS.BCST       table17<>+0(SB), Z0, Z2
+	VADDPS.BCST       table16<>+0(SB), Z0, Z2
 	VDIVPS            Z2, Z0, Z0
 	VMULPS            Z0, Z0, Z2
 	VBROADCASTSS      table89<>+0(SB), Z3
@@ -2078,7 +2024,7 @@ loop103:
 	VFMADD213PS.BCST  table77<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table78<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table79<>+0(SB), Z2, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z0, Z0
 	VSUBPS            Z0, Z1, Z0
 	VMOVUPS           Z0, (AX)(BX*4)
@@ -2095,25 +2041,25 @@ skip102:
 	VMOVUPS.Z         (CX)(BX*4), K1, Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPS            Z0, Z1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z0
-	VXORPS.BCST       table4<>+0(SB), Z0, Z0
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z0
+	VXORPS.BCST       table2<>+0(SB), Z0, Z0
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z0, Z2, Z0
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z0, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z0
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z0
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z0, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z0
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z0
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z0, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
 	VMULPS            Z2, Z3, Z0
-	VADDPS.BCST       table17<>+0(SB), Z0, Z2
+	VADDPS.BCST       table16<>+0(SB), Z0, Z2
 	VDIVPS            Z2, Z0, Z0
 	VMULPS            Z0, Z0, Z2
 	VBROADCASTSS      table89<>+0(SB), Z3
@@ -2122,7 +2068,7 @@ skip102:
 	VFMADD213PS.BCST  table77<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table78<>+0(SB), Z2, Z3
 	VFMADD213PS.BCST  table79<>+0(SB), Z2, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z0, Z0
 	VSUBPS            Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
@@ -2154,684 +2100,684 @@ DATA table1<>+48(SB)/8, $0x3f8000003f800000
 DATA table1<>+56(SB)/8, $0x3f8000003f800000
 GLOBL table1<>(SB), RODATA|NOPTR, $64
 
-DATA table2<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+24(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+32(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+40(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+48(SB)/8, $0x7fffffff7fffffff
-DATA table2<>+56(SB)/8, $0x7fffffff7fffffff
+DATA table2<>+0(SB)/8, $0x8000000080000000
+DATA table2<>+8(SB)/8, $0x8000000080000000
+DATA table2<>+16(SB)/8, $0x8000000080000000
+DATA table2<>+24(SB)/8, $0x8000000080000000
+DATA table2<>+32(SB)/8, $0x8000000080000000
+DATA table2<>+40(SB)/8, $0x8000000080000000
+DATA table2<>+48(SB)/8, $0x8000000080000000
+DATA table2<>+56(SB)/8, $0x8000000080000000
 GLOBL table2<>(SB), RODATA|NOPTR, $64
 
-DATA table3<>+0(SB)/8, $0x4b0000004b000000
-DATA table3<>+8(SB)/8, $0x4b0000004b000000
-DATA table3<>+16(SB)/8, $0x4b0000004b000000
-DATA table3<>+24(SB)/8, $0x4b0000004b000000
-DATA table3<>+32(SB)/8, $0x4b0000004b000000
-DATA table3<>+40(SB)/8, $0x4b0000004b000000
-DATA table3<>+48(SB)/8, $0x4b0000004b000000
-DATA table3<>+56(SB)/8, $0x4b0000004b000000
+DATA table3<>+0(SB)/8, $0x3f0000003f000000
+DATA table3<>+8(SB)/8, $0x3f0000003f000000
+DATA table3<>+16(SB)/8, $0x3f0000003f000000
+DATA table3<>+24(SB)/8, $0x3f0000003f000000
+DATA table3<>+32(SB)/8, $0x3f0000003f000000
+DATA table3<>+40(SB)/8, $0x3f0000003f000000
+DATA table3<>+48(SB)/8, $0x3f0000003f000000
+DATA table3<>+56(SB)/8, $0x3f0000003f000000
 GLOBL table3<>(SB), RODATA|NOPTR, $64
 
-DATA table4<>+0(SB)/8, $0x8000000080000000
-DATA table4<>+8(SB)/8, $0x8000000080000000
-DATA table4<>+16(SB)/8, $0x8000000080000000
-DATA table4<>+24(SB)/8, $0x8000000080000000
-DATA table4<>+32(SB)/8, $0x8000000080000000
-DATA table4<>+40(SB)/8, $0x8000000080000000
-DATA table4<>+48(SB)/8, $0x8000000080000000
-DATA table4<>+56(SB)/8, $0x8000000080000000
+DATA table4<>+0(SB)/8, $0x42b2000042b20000
+DATA table4<>+8(SB)/8, $0x42b2000042b20000
+DATA table4<>+16(SB)/8, $0x42b2000042b20000
+DATA table4<>+24(SB)/8, $0x42b2000042b20000
+DATA table4<>+32(SB)/8, $0x42b2000042b20000
+DATA table4<>+40(SB)/8, $0x42b2000042b20000
+DATA table4<>+48(SB)/8, $0x42b2000042b20000
+DATA table4<>+56(SB)/8, $0x42b2000042b20000
 GLOBL table4<>(SB), RODATA|NOPTR, $64
 
-DATA table5<>+0(SB)/8, $0x3f0000003f000000
-DATA table5<>+8(SB)/8, $0x3f0000003f000000
-DATA table5<>+16(SB)/8, $0x3f0000003f000000
-DATA table5<>+24(SB)/8, $0x3f0000003f000000
-DATA table5<>+32(SB)/8, $0x3f0000003f000000
-DATA table5<>+40(SB)/8, $0x3f0000003f000000
-DATA table5<>+48(SB)/8, $0x3f0000003f000000
-DATA table5<>+56(SB)/8, $0x3f0000003f000000
+DATA table5<>+0(SB)/8, $0xc2200000c2200000
+DATA table5<>+8(SB)/8, $0xc2200000c2200000
+DATA table5<>+16(SB)/8, $0xc2200000c2200000
+DATA table5<>+24(SB)/8, $0xc2200000c2200000
+DATA table5<>+32(SB)/8, $0xc2200000c2200000
+DATA table5<>+40(SB)/8, $0xc2200000c2200000
+DATA table5<>+48(SB)/8, $0xc2200000c2200000
+DATA table5<>+56(SB)/8, $0xc2200000c2200000
 GLOBL table5<>(SB), RODATA|NOPTR, $64
 
-DATA table6<>+0(SB)/8, $0x42b2000042b20000
-DATA table6<>+8(SB)/8, $0x42b2000042b20000
-DATA table6<>+16(SB)/8, $0x42b2000042b20000
-DATA table6<>+24(SB)/8, $0x42b2000042b20000
-DATA table6<>+32(SB)/8, $0x42b2000042b20000
-DATA table6<>+40(SB)/8, $0x42b2000042b20000
-DATA table6<>+48(SB)/8, $0x42b2000042b20000
-DATA table6<>+56(SB)/8, $0x42b2000042b20000
+DATA table6<>+0(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+8(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+16(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+24(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+32(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+40(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+48(SB)/8, $0x4b40007e4b40007e
+DATA table6<>+56(SB)/8, $0x4b40007e4b40007e
 GLOBL table6<>(SB), RODATA|NOPTR, $64
 
-DATA table7<>+0(SB)/8, $0xc2200000c2200000
-DATA table7<>+8(SB)/8, $0xc2200000c2200000
-DATA table7<>+16(SB)/8, $0xc2200000c2200000
-DATA table7<>+24(SB)/8, $0xc2200000c2200000
-DATA table7<>+32(SB)/8, $0xc2200000c2200000
-DATA table7<>+40(SB)/8, $0xc2200000c2200000
-DATA table7<>+48(SB)/8, $0xc2200000c2200000
-DATA table7<>+56(SB)/8, $0xc2200000c2200000
+DATA table7<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table7<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL table7<>(SB), RODATA|NOPTR, $64
 
-DATA table8<>+0(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+8(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+16(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+24(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+32(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+40(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+48(SB)/8, $0x4b40007e4b40007e
-DATA table8<>+56(SB)/8, $0x4b40007e4b40007e
+DATA table8<>+0(SB)/8, $0x3f3172183f317218
+DATA table8<>+8(SB)/8, $0x3f3172183f317218
+DATA table8<>+16(SB)/8, $0x3f3172183f317218
+DATA table8<>+24(SB)/8, $0x3f3172183f317218
+DATA table8<>+32(SB)/8, $0x3f3172183f317218
+DATA table8<>+40(SB)/8, $0x3f3172183f317218
+DATA table8<>+48(SB)/8, $0x3f3172183f317218
+DATA table8<>+56(SB)/8, $0x3f3172183f317218
 GLOBL table8<>(SB), RODATA|NOPTR, $64
 
-DATA table9<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA table9<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA table9<>+0(SB)/8, $0xb102e308b102e308
+DATA table9<>+8(SB)/8, $0xb102e308b102e308
+DATA table9<>+16(SB)/8, $0xb102e308b102e308
+DATA table9<>+24(SB)/8, $0xb102e308b102e308
+DATA table9<>+32(SB)/8, $0xb102e308b102e308
+DATA table9<>+40(SB)/8, $0xb102e308b102e308
+DATA table9<>+48(SB)/8, $0xb102e308b102e308
+DATA table9<>+56(SB)/8, $0xb102e308b102e308
 GLOBL table9<>(SB), RODATA|NOPTR, $64
 
-DATA table10<>+0(SB)/8, $0x3f3172183f317218
-DATA table10<>+8(SB)/8, $0x3f3172183f317218
-DATA table10<>+16(SB)/8, $0x3f3172183f317218
-DATA table10<>+24(SB)/8, $0x3f3172183f317218
-DATA table10<>+32(SB)/8, $0x3f3172183f317218
-DATA table10<>+40(SB)/8, $0x3f3172183f317218
-DATA table10<>+48(SB)/8, $0x3f3172183f317218
-DATA table10<>+56(SB)/8, $0x3f3172183f317218
+DATA table10<>+0(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+8(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+16(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+24(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+32(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+40(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+48(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table10<>+56(SB)/8, $0x3ab6a18d3ab6a18d
 GLOBL table10<>(SB), RODATA|NOPTR, $64
 
-DATA table11<>+0(SB)/8, $0xb102e308b102e308
-DATA table11<>+8(SB)/8, $0xb102e308b102e308
-DATA table11<>+16(SB)/8, $0xb102e308b102e308
-DATA table11<>+24(SB)/8, $0xb102e308b102e308
-DATA table11<>+32(SB)/8, $0xb102e308b102e308
-DATA table11<>+40(SB)/8, $0xb102e308b102e308
-DATA table11<>+48(SB)/8, $0xb102e308b102e308
-DATA table11<>+56(SB)/8, $0xb102e308b102e308
+DATA table11<>+0(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+8(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+16(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+24(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+32(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+40(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+48(SB)/8, $0x3c0905b33c0905b3
+DATA table11<>+56(SB)/8, $0x3c0905b33c0905b3
 GLOBL table11<>(SB), RODATA|NOPTR, $64
 
-DATA table12<>+0(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+8(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+16(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+24(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+32(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+40(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+48(SB)/8, $0x3ab6a18d3ab6a18d
-DATA table12<>+56(SB)/8, $0x3ab6a18d3ab6a18d
+DATA table12<>+0(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+8(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+16(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+24(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+32(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+40(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+48(SB)/8, $0x3d2aaa753d2aaa75
+DATA table12<>+56(SB)/8, $0x3d2aaa753d2aaa75
 GLOBL table12<>(SB), RODATA|NOPTR, $64
 
-DATA table13<>+0(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+8(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+16(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+24(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+32(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+40(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+48(SB)/8, $0x3c0905b33c0905b3
-DATA table13<>+56(SB)/8, $0x3c0905b33c0905b3
+DATA table13<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+32(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+40(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+48(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table13<>+56(SB)/8, $0x3e2aaa6e3e2aaa6e
 GLOBL table13<>(SB), RODATA|NOPTR, $64
 
-DATA table14<>+0(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+8(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+16(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+24(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+32(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+40(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+48(SB)/8, $0x3d2aaa753d2aaa75
-DATA table14<>+56(SB)/8, $0x3d2aaa753d2aaa75
+DATA table14<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+24(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+32(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+40(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+48(SB)/8, $0x7fffffff7fffffff
+DATA table14<>+56(SB)/8, $0x7fffffff7fffffff
 GLOBL table14<>(SB), RODATA|NOPTR, $64
 
-DATA table15<>+0(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+8(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+16(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+24(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+32(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+40(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+48(SB)/8, $0x3e2aaa6e3e2aaa6e
-DATA table15<>+56(SB)/8, $0x3e2aaa6e3e2aaa6e
+DATA table15<>+0(SB)/8, $0x40c0000040c00000
+DATA table15<>+8(SB)/8, $0x40c0000040c00000
+DATA table15<>+16(SB)/8, $0x40c0000040c00000
+DATA table15<>+24(SB)/8, $0x40c0000040c00000
+DATA table15<>+32(SB)/8, $0x40c0000040c00000
+DATA table15<>+40(SB)/8, $0x40c0000040c00000
+DATA table15<>+48(SB)/8, $0x40c0000040c00000
+DATA table15<>+56(SB)/8, $0x40c0000040c00000
 GLOBL table15<>(SB), RODATA|NOPTR, $64
 
-DATA table16<>+0(SB)/8, $0x40c0000040c00000
-DATA table16<>+8(SB)/8, $0x40c0000040c00000
-DATA table16<>+16(SB)/8, $0x40c0000040c00000
-DATA table16<>+24(SB)/8, $0x40c0000040c00000
-DATA table16<>+32(SB)/8, $0x40c0000040c00000
-DATA table16<>+40(SB)/8, $0x40c0000040c00000
-DATA table16<>+48(SB)/8, $0x40c0000040c00000
-DATA table16<>+56(SB)/8, $0x40c0000040c00000
+DATA table16<>+0(SB)/8, $0x4000000040000000
+DATA table16<>+8(SB)/8, $0x4000000040000000
+DATA table16<>+16(SB)/8, $0x4000000040000000
+DATA table16<>+24(SB)/8, $0x4000000040000000
+DATA table16<>+32(SB)/8, $0x4000000040000000
+DATA table16<>+40(SB)/8, $0x4000000040000000
+DATA table16<>+48(SB)/8, $0x4000000040000000
+DATA table16<>+56(SB)/8, $0x4000000040000000
 GLOBL table16<>(SB), RODATA|NOPTR, $64
 
-DATA table17<>+0(SB)/8, $0x4000000040000000
-DATA table17<>+8(SB)/8, $0x4000000040000000
-DATA table17<>+16(SB)/8, $0x4000000040000000
-DATA table17<>+24(SB)/8, $0x4000000040000000
-DATA table17<>+32(SB)/8, $0x4000000040000000
-DATA table17<>+40(SB)/8, $0x4000000040000000
-DATA table17<>+48(SB)/8, $0x4000000040000000
-DATA table17<>+56(SB)/8, $0x4000000040000000
+DATA table17<>+0(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+8(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+16(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+24(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+32(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+40(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+48(SB)/8, $0x362fbc78362fbc78
+DATA table17<>+56(SB)/8, $0x362fbc78362fbc78
 GLOBL table17<>(SB), RODATA|NOPTR, $64
 
-DATA table18<>+0(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+8(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+16(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+24(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+32(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+40(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+48(SB)/8, $0x362fbc78362fbc78
-DATA table18<>+56(SB)/8, $0x362fbc78362fbc78
+DATA table18<>+0(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+8(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+16(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+24(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+32(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+40(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+48(SB)/8, $0xb81f0b44b81f0b44
+DATA table18<>+56(SB)/8, $0xb81f0b44b81f0b44
 GLOBL table18<>(SB), RODATA|NOPTR, $64
 
-DATA table19<>+0(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+8(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+16(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+24(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+32(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+40(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+48(SB)/8, $0xb81f0b44b81f0b44
-DATA table19<>+56(SB)/8, $0xb81f0b44b81f0b44
+DATA table19<>+0(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+8(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+16(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+24(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+32(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+40(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+48(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table19<>+56(SB)/8, $0x39f7d5fc39f7d5fc
 GLOBL table19<>(SB), RODATA|NOPTR, $64
 
-DATA table20<>+0(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+8(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+16(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+24(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+32(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+40(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+48(SB)/8, $0x39f7d5fc39f7d5fc
-DATA table20<>+56(SB)/8, $0x39f7d5fc39f7d5fc
+DATA table20<>+0(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+8(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+16(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+24(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+32(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+40(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+48(SB)/8, $0xbba544bfbba544bf
+DATA table20<>+56(SB)/8, $0xbba544bfbba544bf
 GLOBL table20<>(SB), RODATA|NOPTR, $64
 
-DATA table21<>+0(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+8(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+16(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+24(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+32(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+40(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+48(SB)/8, $0xbba544bfbba544bf
-DATA table21<>+56(SB)/8, $0xbba544bfbba544bf
+DATA table21<>+0(SB)/8, $0x3d374a643d374a64
+DATA table21<>+8(SB)/8, $0x3d374a643d374a64
+DATA table21<>+16(SB)/8, $0x3d374a643d374a64
+DATA table21<>+24(SB)/8, $0x3d374a643d374a64
+DATA table21<>+32(SB)/8, $0x3d374a643d374a64
+DATA table21<>+40(SB)/8, $0x3d374a643d374a64
+DATA table21<>+48(SB)/8, $0x3d374a643d374a64
+DATA table21<>+56(SB)/8, $0x3d374a643d374a64
 GLOBL table21<>(SB), RODATA|NOPTR, $64
 
-DATA table22<>+0(SB)/8, $0x3d374a643d374a64
-DATA table22<>+8(SB)/8, $0x3d374a643d374a64
-DATA table22<>+16(SB)/8, $0x3d374a643d374a64
-DATA table22<>+24(SB)/8, $0x3d374a643d374a64
-DATA table22<>+32(SB)/8, $0x3d374a643d374a64
-DATA table22<>+40(SB)/8, $0x3d374a643d374a64
-DATA table22<>+48(SB)/8, $0x3d374a643d374a64
-DATA table22<>+56(SB)/8, $0x3d374a643d374a64
+DATA table22<>+0(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+8(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+16(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+24(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+32(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+40(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+48(SB)/8, $0xbea6d1febea6d1fe
+DATA table22<>+56(SB)/8, $0xbea6d1febea6d1fe
 GLOBL table22<>(SB), RODATA|NOPTR, $64
 
-DATA table23<>+0(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+8(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+16(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+24(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+32(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+40(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+48(SB)/8, $0xbea6d1febea6d1fe
-DATA table23<>+56(SB)/8, $0xbea6d1febea6d1fe
+DATA table23<>+0(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+8(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+16(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+24(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+32(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+40(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+48(SB)/8, $0x3f906ebb3f906ebb
+DATA table23<>+56(SB)/8, $0x3f906ebb3f906ebb
 GLOBL table23<>(SB), RODATA|NOPTR, $64
 
-DATA table24<>+0(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+8(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+16(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+24(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+32(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+40(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+48(SB)/8, $0x3f906ebb3f906ebb
-DATA table24<>+56(SB)/8, $0x3f906ebb3f906ebb
+DATA table24<>+0(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+8(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+16(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+24(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+32(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+40(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+48(SB)/8, $0xbfb504f3bfb504f3
+DATA table24<>+56(SB)/8, $0xbfb504f3bfb504f3
 GLOBL table24<>(SB), RODATA|NOPTR, $64
 
-DATA table25<>+0(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+8(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+16(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+24(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+32(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+40(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+48(SB)/8, $0xbfb504f3bfb504f3
-DATA table25<>+56(SB)/8, $0xbfb504f3bfb504f3
+DATA table25<>+0(SB)/8, $0x4080000040800000
+DATA table25<>+8(SB)/8, $0x4080000040800000
+DATA table25<>+16(SB)/8, $0x4080000040800000
+DATA table25<>+24(SB)/8, $0x4080000040800000
+DATA table25<>+32(SB)/8, $0x4080000040800000
+DATA table25<>+40(SB)/8, $0x4080000040800000
+DATA table25<>+48(SB)/8, $0x4080000040800000
+DATA table25<>+56(SB)/8, $0x4080000040800000
 GLOBL table25<>(SB), RODATA|NOPTR, $64
 
-DATA table26<>+0(SB)/8, $0x4080000040800000
-DATA table26<>+8(SB)/8, $0x4080000040800000
-DATA table26<>+16(SB)/8, $0x4080000040800000
-DATA table26<>+24(SB)/8, $0x4080000040800000
-DATA table26<>+32(SB)/8, $0x4080000040800000
-DATA table26<>+40(SB)/8, $0x4080000040800000
-DATA table26<>+48(SB)/8, $0x4080000040800000
-DATA table26<>+56(SB)/8, $0x4080000040800000
+DATA table26<>+0(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+8(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+16(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+24(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+32(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+40(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+48(SB)/8, $0xc2ae999ac2ae999a
+DATA table26<>+56(SB)/8, $0xc2ae999ac2ae999a
 GLOBL table26<>(SB), RODATA|NOPTR, $64
 
-DATA table27<>+0(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+8(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+16(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+24(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+32(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+40(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+48(SB)/8, $0xc2ae999ac2ae999a
-DATA table27<>+56(SB)/8, $0xc2ae999ac2ae999a
+DATA table27<>+0(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+8(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+16(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+24(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+32(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+40(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+48(SB)/8, $0x3b36a18d3b36a18d
+DATA table27<>+56(SB)/8, $0x3b36a18d3b36a18d
 GLOBL table27<>(SB), RODATA|NOPTR, $64
 
-DATA table28<>+0(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+8(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+16(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+24(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+32(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+40(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+48(SB)/8, $0x3b36a18d3b36a18d
-DATA table28<>+56(SB)/8, $0x3b36a18d3b36a18d
+DATA table28<>+0(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+8(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+16(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+24(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+32(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+40(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+48(SB)/8, $0x3c8905b33c8905b3
+DATA table28<>+56(SB)/8, $0x3c8905b33c8905b3
 GLOBL table28<>(SB), RODATA|NOPTR, $64
 
-DATA table29<>+0(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+8(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+16(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+24(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+32(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+40(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+48(SB)/8, $0x3c8905b33c8905b3
-DATA table29<>+56(SB)/8, $0x3c8905b33c8905b3
+DATA table29<>+0(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+8(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+16(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+24(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+32(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+40(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+48(SB)/8, $0x3daaaa753daaaa75
+DATA table29<>+56(SB)/8, $0x3daaaa753daaaa75
 GLOBL table29<>(SB), RODATA|NOPTR, $64
 
-DATA table30<>+0(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+8(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+16(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+24(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+32(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+40(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+48(SB)/8, $0x3daaaa753daaaa75
-DATA table30<>+56(SB)/8, $0x3daaaa753daaaa75
+DATA table30<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table30<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
 GLOBL table30<>(SB), RODATA|NOPTR, $64
 
-DATA table31<>+0(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+8(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+16(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+24(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+32(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+40(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+48(SB)/8, $0x3eaaaa6e3eaaaa6e
-DATA table31<>+56(SB)/8, $0x3eaaaa6e3eaaaa6e
+DATA table31<>+0(SB)/8, $0x4127627641276276
+DATA table31<>+8(SB)/8, $0x4127627641276276
+DATA table31<>+16(SB)/8, $0x4127627641276276
+DATA table31<>+24(SB)/8, $0x4127627641276276
+DATA table31<>+32(SB)/8, $0x4127627641276276
+DATA table31<>+40(SB)/8, $0x4127627641276276
+DATA table31<>+48(SB)/8, $0x4127627641276276
+DATA table31<>+56(SB)/8, $0x4127627641276276
 GLOBL table31<>(SB), RODATA|NOPTR, $64
 
-DATA table32<>+0(SB)/8, $0x4127627641276276
-DATA table32<>+8(SB)/8, $0x4127627641276276
-DATA table32<>+16(SB)/8, $0x4127627641276276
-DATA table32<>+24(SB)/8, $0x4127627641276276
-DATA table32<>+32(SB)/8, $0x4127627641276276
-DATA table32<>+40(SB)/8, $0x4127627641276276
-DATA table32<>+48(SB)/8, $0x4127627641276276
-DATA table32<>+56(SB)/8, $0x4127627641276276
+DATA table32<>+0(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+8(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+16(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+24(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+32(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+40(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+48(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table32<>+56(SB)/8, $0xbfcec4ecbfcec4ec
 GLOBL table32<>(SB), RODATA|NOPTR, $64
 
-DATA table33<>+0(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+8(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+16(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+24(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+32(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+40(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+48(SB)/8, $0xbfcec4ecbfcec4ec
-DATA table33<>+56(SB)/8, $0xbfcec4ecbfcec4ec
+DATA table33<>+0(SB)/8, $0x38646edb38646edb
+DATA table33<>+8(SB)/8, $0x38646edb38646edb
+DATA table33<>+16(SB)/8, $0x38646edb38646edb
+DATA table33<>+24(SB)/8, $0x38646edb38646edb
+DATA table33<>+32(SB)/8, $0x38646edb38646edb
+DATA table33<>+40(SB)/8, $0x38646edb38646edb
+DATA table33<>+48(SB)/8, $0x38646edb38646edb
+DATA table33<>+56(SB)/8, $0x38646edb38646edb
 GLOBL table33<>(SB), RODATA|NOPTR, $64
 
-DATA table34<>+0(SB)/8, $0x38646edb38646edb
-DATA table34<>+8(SB)/8, $0x38646edb38646edb
-DATA table34<>+16(SB)/8, $0x38646edb38646edb
-DATA table34<>+24(SB)/8, $0x38646edb38646edb
-DATA table34<>+32(SB)/8, $0x38646edb38646edb
-DATA table34<>+40(SB)/8, $0x38646edb38646edb
-DATA table34<>+48(SB)/8, $0x38646edb38646edb
-DATA table34<>+56(SB)/8, $0x38646edb38646edb
+DATA table34<>+0(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+8(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+16(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+24(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+32(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+40(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+48(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table34<>+56(SB)/8, $0xb8ff4de6b8ff4de6
 GLOBL table34<>(SB), RODATA|NOPTR, $64
 
-DATA table35<>+0(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+8(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+16(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+24(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+32(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+40(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+48(SB)/8, $0xb8ff4de6b8ff4de6
-DATA table35<>+56(SB)/8, $0xb8ff4de6b8ff4de6
+DATA table35<>+0(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+8(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+16(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+24(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+32(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+40(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+48(SB)/8, $0xba94fa4fba94fa4f
+DATA table35<>+56(SB)/8, $0xba94fa4fba94fa4f
 GLOBL table35<>(SB), RODATA|NOPTR, $64
 
-DATA table36<>+0(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+8(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+16(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+24(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+32(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+40(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+48(SB)/8, $0xba94fa4fba94fa4f
-DATA table36<>+56(SB)/8, $0xba94fa4fba94fa4f
+DATA table36<>+0(SB)/8, $0x39684e5339684e53
+DATA table36<>+8(SB)/8, $0x39684e5339684e53
+DATA table36<>+16(SB)/8, $0x39684e5339684e53
+DATA table36<>+24(SB)/8, $0x39684e5339684e53
+DATA table36<>+32(SB)/8, $0x39684e5339684e53
+DATA table36<>+40(SB)/8, $0x39684e5339684e53
+DATA table36<>+48(SB)/8, $0x39684e5339684e53
+DATA table36<>+56(SB)/8, $0x39684e5339684e53
 GLOBL table36<>(SB), RODATA|NOPTR, $64
 
-DATA table37<>+0(SB)/8, $0x39684e5339684e53
-DATA table37<>+8(SB)/8, $0x39684e5339684e53
-DATA table37<>+16(SB)/8, $0x39684e5339684e53
-DATA table37<>+24(SB)/8, $0x39684e5339684e53
-DATA table37<>+32(SB)/8, $0x39684e5339684e53
-DATA table37<>+40(SB)/8, $0x39684e5339684e53
-DATA table37<>+48(SB)/8, $0x39684e5339684e53
-DATA table37<>+56(SB)/8, $0x39684e5339684e53
+DATA table37<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+32(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+40(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+48(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table37<>+56(SB)/8, $0x3cb7fc7f3cb7fc7f
 GLOBL table37<>(SB), RODATA|NOPTR, $64
 
-DATA table38<>+0(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+8(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+16(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+24(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+32(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+40(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+48(SB)/8, $0x3cb7fc7f3cb7fc7f
-DATA table38<>+56(SB)/8, $0x3cb7fc7f3cb7fc7f
+DATA table38<>+0(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+8(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+16(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+24(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+32(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+40(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+48(SB)/8, $0x3de1bb343de1bb34
+DATA table38<>+56(SB)/8, $0x3de1bb343de1bb34
 GLOBL table38<>(SB), RODATA|NOPTR, $64
 
-DATA table39<>+0(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+8(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+16(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+24(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+32(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+40(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+48(SB)/8, $0x3de1bb343de1bb34
-DATA table39<>+56(SB)/8, $0x3de1bb343de1bb34
+DATA table39<>+0(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+8(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+16(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+24(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+32(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+40(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+48(SB)/8, $0x3ea193c13ea193c1
+DATA table39<>+56(SB)/8, $0x3ea193c13ea193c1
 GLOBL table39<>(SB), RODATA|NOPTR, $64
 
-DATA table40<>+0(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+8(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+16(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+24(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+32(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+40(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+48(SB)/8, $0x3ea193c13ea193c1
-DATA table40<>+56(SB)/8, $0x3ea193c13ea193c1
+DATA table40<>+0(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+8(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+16(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+24(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+32(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+40(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+48(SB)/8, $0x3f215e9b3f215e9b
+DATA table40<>+56(SB)/8, $0x3f215e9b3f215e9b
 GLOBL table40<>(SB), RODATA|NOPTR, $64
 
-DATA table41<>+0(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+8(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+16(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+24(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+32(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+40(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+48(SB)/8, $0x3f215e9b3f215e9b
-DATA table41<>+56(SB)/8, $0x3f215e9b3f215e9b
+DATA table41<>+0(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+8(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+16(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+24(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+32(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+40(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+48(SB)/8, $0x3f6c209b3f6c209b
+DATA table41<>+56(SB)/8, $0x3f6c209b3f6c209b
 GLOBL table41<>(SB), RODATA|NOPTR, $64
 
-DATA table42<>+0(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+8(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+16(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+24(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+32(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+40(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+48(SB)/8, $0x3f6c209b3f6c209b
-DATA table42<>+56(SB)/8, $0x3f6c209b3f6c209b
+DATA table42<>+0(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+8(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+16(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+24(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+32(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+40(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+48(SB)/8, $0x3f22f9833f22f983
+DATA table42<>+56(SB)/8, $0x3f22f9833f22f983
 GLOBL table42<>(SB), RODATA|NOPTR, $64
 
-DATA table43<>+0(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+8(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+16(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+24(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+32(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+40(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+48(SB)/8, $0x3f22f9833f22f983
-DATA table43<>+56(SB)/8, $0x3f22f9833f22f983
+DATA table43<>+0(SB)/8, $0x4b4000004b400000
+DATA table43<>+8(SB)/8, $0x4b4000004b400000
+DATA table43<>+16(SB)/8, $0x4b4000004b400000
+DATA table43<>+24(SB)/8, $0x4b4000004b400000
+DATA table43<>+32(SB)/8, $0x4b4000004b400000
+DATA table43<>+40(SB)/8, $0x4b4000004b400000
+DATA table43<>+48(SB)/8, $0x4b4000004b400000
+DATA table43<>+56(SB)/8, $0x4b4000004b400000
 GLOBL table43<>(SB), RODATA|NOPTR, $64
 
-DATA table44<>+0(SB)/8, $0x4b4000004b400000
-DATA table44<>+8(SB)/8, $0x4b4000004b400000
-DATA table44<>+16(SB)/8, $0x4b4000004b400000
-DATA table44<>+24(SB)/8, $0x4b4000004b400000
-DATA table44<>+32(SB)/8, $0x4b4000004b400000
-DATA table44<>+40(SB)/8, $0x4b4000004b400000
-DATA table44<>+48(SB)/8, $0x4b4000004b400000
-DATA table44<>+56(SB)/8, $0x4b4000004b400000
+DATA table44<>+0(SB)/8, $0x4800000048000000
+DATA table44<>+8(SB)/8, $0x4800000048000000
+DATA table44<>+16(SB)/8, $0x4800000048000000
+DATA table44<>+24(SB)/8, $0x4800000048000000
+DATA table44<>+32(SB)/8, $0x4800000048000000
+DATA table44<>+40(SB)/8, $0x4800000048000000
+DATA table44<>+48(SB)/8, $0x4800000048000000
+DATA table44<>+56(SB)/8, $0x4800000048000000
 GLOBL table44<>(SB), RODATA|NOPTR, $64
 
-DATA table45<>+0(SB)/8, $0x4800000048000000
-DATA table45<>+8(SB)/8, $0x4800000048000000
-DATA table45<>+16(SB)/8, $0x4800000048000000
-DATA table45<>+24(SB)/8, $0x4800000048000000
-DATA table45<>+32(SB)/8, $0x4800000048000000
-DATA table45<>+40(SB)/8, $0x4800000048000000
-DATA table45<>+48(SB)/8, $0x4800000048000000
-DATA table45<>+56(SB)/8, $0x4800000048000000
+DATA table45<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+16(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+24(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+32(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+40(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+48(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table45<>+56(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL table45<>(SB), RODATA|NOPTR, $64
 
-DATA table46<>+0(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+8(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+16(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+24(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+32(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+40(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+48(SB)/8, $0x3fc90fdb3fc90fdb
-DATA table46<>+56(SB)/8, $0x3fc90fdb3fc90fdb
+DATA table46<>+0(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+8(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+16(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+24(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+32(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+40(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+48(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table46<>+56(SB)/8, $0xb33bbd2eb33bbd2e
 GLOBL table46<>(SB), RODATA|NOPTR, $64
 
-DATA table47<>+0(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+8(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+16(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+24(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+32(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+40(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+48(SB)/8, $0xb33bbd2eb33bbd2e
-DATA table47<>+56(SB)/8, $0xb33bbd2eb33bbd2e
+DATA table47<>+0(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+8(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+16(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+24(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+32(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+40(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+48(SB)/8, $0xa6f72ceda6f72ced
+DATA table47<>+56(SB)/8, $0xa6f72ceda6f72ced
 GLOBL table47<>(SB), RODATA|NOPTR, $64
 
-DATA table48<>+0(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+8(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+16(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+24(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+32(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+40(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+48(SB)/8, $0xa6f72ceda6f72ced
-DATA table48<>+56(SB)/8, $0xa6f72ceda6f72ced
+DATA table48<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+24(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+32(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+40(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+48(SB)/8, $0x3638ef1d3638ef1d
+DATA table48<>+56(SB)/8, $0x3638ef1d3638ef1d
 GLOBL table48<>(SB), RODATA|NOPTR, $64
 
-DATA table49<>+0(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+8(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+16(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+24(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+32(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+40(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+48(SB)/8, $0x3638ef1d3638ef1d
-DATA table49<>+56(SB)/8, $0x3638ef1d3638ef1d
+DATA table49<>+0(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+8(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+16(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+24(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+32(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+40(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+48(SB)/8, $0xb9500d01b9500d01
+DATA table49<>+56(SB)/8, $0xb9500d01b9500d01
 GLOBL table49<>(SB), RODATA|NOPTR, $64
 
-DATA table50<>+0(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+8(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+16(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+24(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+32(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+40(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+48(SB)/8, $0xb9500d01b9500d01
-DATA table50<>+56(SB)/8, $0xb9500d01b9500d01
+DATA table50<>+0(SB)/8, $0x3c0888893c088889
+DATA table50<>+8(SB)/8, $0x3c0888893c088889
+DATA table50<>+16(SB)/8, $0x3c0888893c088889
+DATA table50<>+24(SB)/8, $0x3c0888893c088889
+DATA table50<>+32(SB)/8, $0x3c0888893c088889
+DATA table50<>+40(SB)/8, $0x3c0888893c088889
+DATA table50<>+48(SB)/8, $0x3c0888893c088889
+DATA table50<>+56(SB)/8, $0x3c0888893c088889
 GLOBL table50<>(SB), RODATA|NOPTR, $64
 
-DATA table51<>+0(SB)/8, $0x3c0888893c088889
-DATA table51<>+8(SB)/8, $0x3c0888893c088889
-DATA table51<>+16(SB)/8, $0x3c0888893c088889
-DATA table51<>+24(SB)/8, $0x3c0888893c088889
-DATA table51<>+32(SB)/8, $0x3c0888893c088889
-DATA table51<>+40(SB)/8, $0x3c0888893c088889
-DATA table51<>+48(SB)/8, $0x3c0888893c088889
-DATA table51<>+56(SB)/8, $0x3c0888893c088889
+DATA table51<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+24(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+32(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+40(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+48(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table51<>+56(SB)/8, $0xbe2aaaabbe2aaaab
 GLOBL table51<>(SB), RODATA|NOPTR, $64
 
-DATA table52<>+0(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+8(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+16(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+24(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+32(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+40(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+48(SB)/8, $0xbe2aaaabbe2aaaab
-DATA table52<>+56(SB)/8, $0xbe2aaaabbe2aaaab
+DATA table52<>+0(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+8(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+16(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+24(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+32(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+40(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+48(SB)/8, $0xb493f27eb493f27e
+DATA table52<>+56(SB)/8, $0xb493f27eb493f27e
 GLOBL table52<>(SB), RODATA|NOPTR, $64
 
-DATA table53<>+0(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+8(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+16(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+24(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+32(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+40(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+48(SB)/8, $0xb493f27eb493f27e
-DATA table53<>+56(SB)/8, $0xb493f27eb493f27e
+DATA table53<>+0(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+8(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+16(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+24(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+32(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+40(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+48(SB)/8, $0x37d00d0137d00d01
+DATA table53<>+56(SB)/8, $0x37d00d0137d00d01
 GLOBL table53<>(SB), RODATA|NOPTR, $64
 
-DATA table54<>+0(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+8(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+16(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+24(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+32(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+40(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+48(SB)/8, $0x37d00d0137d00d01
-DATA table54<>+56(SB)/8, $0x37d00d0137d00d01
+DATA table54<>+0(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+8(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+16(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+24(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+32(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+40(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+48(SB)/8, $0xbab60b61bab60b61
+DATA table54<>+56(SB)/8, $0xbab60b61bab60b61
 GLOBL table54<>(SB), RODATA|NOPTR, $64
 
-DATA table55<>+0(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+8(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+16(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+24(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+32(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+40(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+48(SB)/8, $0xbab60b61bab60b61
-DATA table55<>+56(SB)/8, $0xbab60b61bab60b61
+DATA table55<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+32(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+40(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+48(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table55<>+56(SB)/8, $0x3d2aaaab3d2aaaab
 GLOBL table55<>(SB), RODATA|NOPTR, $64
 
-DATA table56<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+24(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+32(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+40(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+48(SB)/8, $0x3d2aaaab3d2aaaab
-DATA table56<>+56(SB)/8, $0x3d2aaaab3d2aaaab
+DATA table56<>+0(SB)/8, $0xbf000000bf000000
+DATA table56<>+8(SB)/8, $0xbf000000bf000000
+DATA table56<>+16(SB)/8, $0xbf000000bf000000
+DATA table56<>+24(SB)/8, $0xbf000000bf000000
+DATA table56<>+32(SB)/8, $0xbf000000bf000000
+DATA table56<>+40(SB)/8, $0xbf000000bf000000
+DATA table56<>+48(SB)/8, $0xbf000000bf000000
+DATA table56<>+56(SB)/8, $0xbf000000bf000000
 GLOBL table56<>(SB), RODATA|NOPTR, $64
 
-DATA table57<>+0(SB)/8, $0xbf000000bf000000
-DATA table57<>+8(SB)/8, $0xbf000000bf000000
-DATA table57<>+16(SB)/8, $0xbf000000bf000000
-DATA table57<>+24(SB)/8, $0xbf000000bf000000
-DATA table57<>+32(SB)/8, $0xbf000000bf000000
-DATA table57<>+40(SB)/8, $0xbf000000bf000000
-DATA table57<>+48(SB)/8, $0xbf000000bf000000
-DATA table57<>+56(SB)/8, $0xbf000000bf000000
+DATA table57<>+0(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+8(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+16(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+24(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+32(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+40(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+48(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table57<>+56(SB)/8, $0xb71c6f2bb71c6f2b
 GLOBL table57<>(SB), RODATA|NOPTR, $64
 
-DATA table58<>+0(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+8(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+16(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+24(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+32(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+40(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+48(SB)/8, $0xb71c6f2bb71c6f2b
-DATA table58<>+56(SB)/8, $0xb71c6f2bb71c6f2b
+DATA table58<>+0(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+8(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+16(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+24(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+32(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+40(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+48(SB)/8, $0x3801c10f3801c10f
+DATA table58<>+56(SB)/8, $0x3801c10f3801c10f
 GLOBL table58<>(SB), RODATA|NOPTR, $64
 
-DATA table59<>+0(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+8(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+16(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+24(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+32(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+40(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+48(SB)/8, $0x3801c10f3801c10f
-DATA table59<>+56(SB)/8, $0x3801c10f3801c10f
+DATA table59<>+0(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+8(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+16(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+24(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+32(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+40(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+48(SB)/8, $0xb8adc779b8adc779
+DATA table59<>+56(SB)/8, $0xb8adc779b8adc779
 GLOBL table59<>(SB), RODATA|NOPTR, $64
 
-DATA table60<>+0(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+8(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+16(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+24(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+32(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+40(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+48(SB)/8, $0xb8adc779b8adc779
-DATA table60<>+56(SB)/8, $0xb8adc779b8adc779
+DATA table60<>+0(SB)/8, $0x3994fe913994fe91
+DATA table60<>+8(SB)/8, $0x3994fe913994fe91
+DATA table60<>+16(SB)/8, $0x3994fe913994fe91
+DATA table60<>+24(SB)/8, $0x3994fe913994fe91
+DATA table60<>+32(SB)/8, $0x3994fe913994fe91
+DATA table60<>+40(SB)/8, $0x3994fe913994fe91
+DATA table60<>+48(SB)/8, $0x3994fe913994fe91
+DATA table60<>+56(SB)/8, $0x3994fe913994fe91
 GLOBL table60<>(SB), RODATA|NOPTR, $64
 
-DATA table61<>+0(SB)/8, $0x3994fe913994fe91
-DATA table61<>+8(SB)/8, $0x3994fe913994fe91
-DATA table61<>+16(SB)/8, $0x3994fe913994fe91
-DATA table61<>+24(SB)/8, $0x3994fe913994fe91
-DATA table61<>+32(SB)/8, $0x3994fe913994fe91
-DATA table61<>+40(SB)/8, $0x3994fe913994fe91
-DATA table61<>+48(SB)/8, $0x3994fe913994fe91
-DATA table61<>+56(SB)/8, $0x3994fe913994fe91
+DATA table61<>+0(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+8(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+16(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+24(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+32(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+40(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+48(SB)/8, $0xba848ac5ba848ac5
+DATA table61<>+56(SB)/8, $0xba848ac5ba848ac5
 GLOBL table61<>(SB), RODATA|NOPTR, $64
 
-DATA table62<>+0(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+8(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+16(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+24(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+32(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+40(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+48(SB)/8, $0xba848ac5ba848ac5
-DATA table62<>+56(SB)/8, $0xba848ac5ba848ac5
+DATA table62<>+0(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+8(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+16(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+24(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+32(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+40(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+48(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table62<>+56(SB)/8, $0x3b6ec47c3b6ec47c
 GLOBL table62<>(SB), RODATA|NOPTR, $64
 
-DATA table63<>+0(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+8(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+16(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+24(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+32(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+40(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+48(SB)/8, $0x3b6ec47c3b6ec47c
-DATA table63<>+56(SB)/8, $0x3b6ec47c3b6ec47c
+DATA table63<>+0(SB)/8, $0xbc608566bc608566
+DATA table63<>+8(SB)/8, $0xbc608566bc608566
+DATA table63<>+16(SB)/8, $0xbc608566bc608566
+DATA table63<>+24(SB)/8, $0xbc608566bc608566
+DATA table63<>+32(SB)/8, $0xbc608566bc608566
+DATA table63<>+40(SB)/8, $0xbc608566bc608566
+DATA table63<>+48(SB)/8, $0xbc608566bc608566
+DATA table63<>+56(SB)/8, $0xbc608566bc608566
 GLOBL table63<>(SB), RODATA|NOPTR, $64
 
-DATA table64<>+0(SB)/8, $0xbc608566bc608566
-DATA table64<>+8(SB)/8, $0xbc608566bc608566
-DATA table64<>+16(SB)/8, $0xbc608566bc608566
-DATA table64<>+24(SB)/8, $0xbc608566bc608566
-DATA table64<>+32(SB)/8, $0xbc608566bc608566
-DATA table64<>+40(SB)/8, $0xbc608566bc608566
-DATA table64<>+48(SB)/8, $0xbc608566bc608566
-DATA table64<>+56(SB)/8, $0xbc608566bc608566
+DATA table64<>+0(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+8(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+16(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+24(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+32(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+40(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+48(SB)/8, $0x3d62f2c73d62f2c7
+DATA table64<>+56(SB)/8, $0x3d62f2c73d62f2c7
 GLOBL table64<>(SB), RODATA|NOPTR, $64
 
-DATA table65<>+0(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+8(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+16(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+24(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+32(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+40(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+48(SB)/8, $0x3d62f2c73d62f2c7
-DATA table65<>+56(SB)/8, $0x3d62f2c73d62f2c7
+DATA table65<>+0(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+8(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+16(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+24(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+32(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+40(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+48(SB)/8, $0xbe84b0afbe84b0af
+DATA table65<>+56(SB)/8, $0xbe84b0afbe84b0af
 GLOBL table65<>(SB), RODATA|NOPTR, $64
 
-DATA table66<>+0(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+8(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+16(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+24(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+32(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+40(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+48(SB)/8, $0xbe84b0afbe84b0af
-DATA table66<>+56(SB)/8, $0xbe84b0afbe84b0af
+DATA table66<>+0(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+8(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+16(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+24(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+32(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+40(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+48(SB)/8, $0x40490fdb40490fdb
+DATA table66<>+56(SB)/8, $0x40490fdb40490fdb
 GLOBL table66<>(SB), RODATA|NOPTR, $64
 
-DATA table67<>+0(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+8(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+16(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+24(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+32(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+40(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+48(SB)/8, $0x40490fdb40490fdb
-DATA table67<>+56(SB)/8, $0x40490fdb40490fdb
+DATA table67<>+0(SB)/8, $0x42a0000042a00000
+DATA table67<>+8(SB)/8, $0x42a0000042a00000
+DATA table67<>+16(SB)/8, $0x42a0000042a00000
+DATA table67<>+24(SB)/8, $0x42a0000042a00000
+DATA table67<>+32(SB)/8, $0x42a0000042a00000
+DATA table67<>+40(SB)/8, $0x42a0000042a00000
+DATA table67<>+48(SB)/8, $0x42a0000042a00000
+DATA table67<>+56(SB)/8, $0x42a0000042a00000
 GLOBL table67<>(SB), RODATA|NOPTR, $64
 
-DATA table68<>+0(SB)/8, $0x42a0000042a00000
-DATA table68<>+8(SB)/8, $0x42a0000042a00000
-DATA table68<>+16(SB)/8, $0x42a0000042a00000
-DATA table68<>+24(SB)/8, $0x42a0000042a00000
-DATA table68<>+32(SB)/8, $0x42a0000042a00000
-DATA table68<>+40(SB)/8, $0x42a0000042a00000
-DATA table68<>+48(SB)/8, $0x42a0000042a00000
-DATA table68<>+56(SB)/8, $0x42a0000042a00000
+DATA table68<>+0(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+8(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+16(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+24(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+32(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+40(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+48(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table68<>+56(SB)/8, $0x5d5e0b6b5d5e0b6b
 GLOBL table68<>(SB), RODATA|NOPTR, $64
 
-DATA table69<>+0(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+8(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+16(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+24(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+32(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+40(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+48(SB)/8, $0x5d5e0b6b5d5e0b6b
-DATA table69<>+56(SB)/8, $0x5d5e0b6b5d5e0b6b
+DATA table69<>+0(SB)/8, $0x4b0000004b000000
+DATA table69<>+8(SB)/8, $0x4b0000004b000000
+DATA table69<>+16(SB)/8, $0x4b0000004b000000
+DATA table69<>+24(SB)/8, $0x4b0000004b000000
+DATA table69<>+32(SB)/8, $0x4b0000004b000000
+DATA table69<>+40(SB)/8, $0x4b0000004b000000
+DATA table69<>+48(SB)/8, $0x4b0000004b000000
+DATA table69<>+56(SB)/8, $0x4b0000004b000000
 GLOBL table69<>(SB), RODATA|NOPTR, $64
 
 DATA table70<>+0(SB)/8, $0x0080000000800000
@@ -3103,42 +3049,22 @@ skip5:
 	JLT  skip10
 
 loop11:
-	VMOVUPD        (CX)(BX*8), Z0
-	VANDPD.BCST    table93<>+0(SB), Z0, Z1
-	VADDPD.BCST    table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST    table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST    $0x11, table94<>+0(SB), Z1, K1
-	VMOVUPD        Z1, Z1
-	VMOVUPD        Z2, K1, Z1
-	VANDPD.BCST    table95<>+0(SB), Z0, Z2
-	VORPD          Z2, Z1, Z1
-	VCMPPD         $0x11, Z1, Z0, K1
-	VBROADCASTSD.Z table92<>+0(SB), K1, Z0
-	VSUBPD         Z0, Z1, Z0
-	VMOVUPD        Z0, (AX)(BX*8)
-	ADDQ           $0x00000008, BX
-	SUBQ           $0x00000008, DX
-	JGE            loop11
+	VMOVUPD     (CX)(BX*8), Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VMOVUPD     Z0, (AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop11
 
 skip10:
-	ADDQ           $0x00000008, DX
-	JEQ            skip12
-	MOVQ           $-1, SI
-	BZHIQ          DX, SI, SI
-	KMOVW          SI, K1
-	VMOVUPD.Z      (CX)(BX*8), K1, Z0
-	VANDPD.BCST    table93<>+0(SB), Z0, Z1
-	VADDPD.BCST    table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST    table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST    $0x11, table94<>+0(SB), Z1, K2
-	VMOVUPD        Z1, Z1
-	VMOVUPD        Z2, K2, Z1
-	VANDPD.BCST    table95<>+0(SB), Z0, Z2
-	VORPD          Z2, Z1, Z1
-	VCMPPD         $0x11, Z1, Z0, K2
-	VBROADCASTSD.Z table92<>+0(SB), K2, Z0
-	VSUBPD         Z0, Z1, Z0
-	VMOVUPD        Z0, K1, (AX)(BX*8)
+	ADDQ        $0x00000008, DX
+	JEQ         skip12
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPD.Z   (CX)(BX*8), K1, Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VMOVUPD     Z0, K1, (AX)(BX*8)
 
 skip12:
 	JMP done1
@@ -3149,46 +3075,26 @@ skip9:
 	JLT  skip13
 
 loop14:
-	VMOVUPD        (CX)(BX*8), Z0
-	VXORPD.BCST    table95<>+0(SB), Z0, Z0
-	VANDPD.BCST    table93<>+0(SB), Z0, Z1
-	VADDPD.BCST    table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST    table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST    $0x11, table94<>+0(SB), Z1, K1
-	VMOVUPD        Z1, Z1
-	VMOVUPD        Z2, K1, Z1
-	VANDPD.BCST    table95<>+0(SB), Z0, Z2
-	VORPD          Z2, Z1, Z1
-	VCMPPD         $0x11, Z1, Z0, K1
-	VBROADCASTSD.Z table92<>+0(SB), K1, Z0
-	VSUBPD         Z0, Z1, Z0
-	VXORPD.BCST    table95<>+0(SB), Z0, Z0
-	VMOVUPD        Z0, (AX)(BX*8)
-	ADDQ           $0x00000008, BX
-	SUBQ           $0x00000008, DX
-	JGE            loop14
+	VMOVUPD     (CX)(BX*8), Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
+	VMOVUPD     Z0, (AX)(BX*8)
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000008, DX
+	JGE         loop14
 
 skip13:
-	ADDQ           $0x00000008, DX
-	JEQ            skip15
-	MOVQ           $-1, SI
-	BZHIQ          DX, SI, SI
-	KMOVW          SI, K1
-	VMOVUPD.Z      (CX)(BX*8), K1, Z0
-	VXORPD.BCST    table95<>+0(SB), Z0, Z0
-	VANDPD.BCST    table93<>+0(SB), Z0, Z1
-	VADDPD.BCST    table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST    table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST    $0x11, table94<>+0(SB), Z1, K2
-	VMOVUPD        Z1, Z1
-	VMOVUPD        Z2, K2, Z1
-	VANDPD.BCST    table95<>+0(SB), Z0, Z2
-	VORPD          Z2, Z1, Z1
-	VCMPPD         $0x11, Z1, Z0, K2
-	VBROADCASTSD.Z table92<>+0(SB), K2, Z0
-	VSUBPD         Z0, Z1, Z0
-	VXORPD.BCST    table95<>+0(SB), Z0, Z0
-	VMOVUPD        Z0, K1, (AX)(BX*8)
+	ADDQ        $0x00000008, DX
+	JEQ         skip15
+	MOVQ        $-1, SI
+	BZHIQ       DX, SI, SI
+	KMOVW       SI, K1
+	VMOVUPD.Z   (CX)(BX*8), K1, Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
+	VMOVUPD     Z0, K1, (AX)(BX*8)
 
 skip15:
 	JMP done1
@@ -3202,14 +3108,7 @@ skip4:
 
 loop18:
 	VMOVUPD     (CX)(BX*8), Z0
-	VANDPD.BCST table93<>+0(SB), Z0, Z1
-	VADDPD.BCST table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST $0x11, table94<>+0(SB), Z1, K1
-	VMOVUPD     Z1, Z1
-	VMOVUPD     Z2, K1, Z1
-	VANDPD.BCST table95<>+0(SB), Z0, Z0
-	VORPD       Z0, Z1, Z0
+	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPD     Z0, (AX)(BX*8)
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000008, DX
@@ -3222,14 +3121,7 @@ skip17:
 	BZHIQ       DX, SI, SI
 	KMOVW       SI, K1
 	VMOVUPD.Z   (CX)(BX*8), K1, Z0
-	VANDPD.BCST table93<>+0(SB), Z0, Z1
-	VADDPD.BCST table94<>+0(SB), Z1, Z2
-	VSUBPD.BCST table94<>+0(SB), Z2, Z2
-	VCMPPD.BCST $0x11, table94<>+0(SB), Z1, K2
-	VMOVUPD     Z1, Z1
-	VMOVUPD     Z2, K2, Z1
-	VANDPD.BCST table95<>+0(SB), Z0, Z0
-	VORPD       Z0, Z1, Z0
+	VRNDSCALEPD $0x08, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(BX*8)
 
 skip19:
@@ -3239,7 +3131,7 @@ skip16:
 	CMPQ         BX, $0x00000005
 	JGE          skip20
 	VXORPS       Z0, Z0, Z0
-	VBROADCASTSD table96<>+0(SB), Z1
+	VBROADCASTSD table94<>+0(SB), Z1
 	VBROADCASTSD table92<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
@@ -3344,17 +3236,19 @@ skip28:
 
 loop34:
 	VMOVUPD           (CX)(BX*8), Z0
-	VBROADCASTSD      table97<>+0(SB), Z1
+	VBROADCASTSD      table95<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z1
-	VBROADCASTSD      table98<>+0(SB), Z2
+	VBROADCASTSD      table96<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table103<>+0(SB), Z3
+	VBROADCASTSD      table101<>+0(SB), Z3
+	VFMADD213PD.BCST  table102<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table103<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table104<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table105<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table106<>+0(SB), Z1, Z3
@@ -3362,15 +3256,13 @@ loop34:
 	VFMADD213PD.BCST  table108<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table109<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table110<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table111<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table112<>+0(SB), Z1, Z3
 	VMULPD            Z1, Z1, Z4
 	VFMADD231PD       Z3, Z4, Z1
-	VSUBPD.BCST       table96<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table94<>+0(SB), Z2, Z3
 	VFMADD231PD       Z1, Z2, Z3
 	VADDPD            Z3, Z3, Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table111<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
@@ -3384,17 +3276,19 @@ skip33:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VBROADCASTSD      table97<>+0(SB), Z1
+	VBROADCASTSD      table95<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z1
-	VBROADCASTSD      table98<>+0(SB), Z2
+	VBROADCASTSD      table96<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table103<>+0(SB), Z3
+	VBROADCASTSD      table101<>+0(SB), Z3
+	VFMADD213PD.BCST  table102<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table103<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table104<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table105<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table106<>+0(SB), Z1, Z3
@@ -3402,15 +3296,13 @@ skip33:
 	VFMADD213PD.BCST  table108<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table109<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table110<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table111<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table112<>+0(SB), Z1, Z3
 	VMULPD            Z1, Z1, Z4
 	VFMADD231PD       Z3, Z4, Z1
-	VSUBPD.BCST       table96<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table94<>+0(SB), Z2, Z3
 	VFMADD231PD       Z1, Z2, Z3
 	VADDPD            Z3, Z3, Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table111<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
@@ -3424,14 +3316,15 @@ skip32:
 
 loop37:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table113<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table112<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
 	VMULPD            Z1, Z1, Z2
 	VMULPD            Z2, Z1, Z3
 	VBROADCASTSD      table91<>+0(SB), Z4
-	VFMADD231PD.BCST  table114<>+0(SB), Z2, Z4
-	VBROADCASTSD      table115<>+0(SB), Z2
+	VFMADD231PD.BCST  table113<>+0(SB), Z2, Z4
+	VBROADCASTSD      table114<>+0(SB), Z2
+	VFMADD213PD.BCST  table115<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table116<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table117<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table118<>+0(SB), Z4, Z2
@@ -3442,25 +3335,25 @@ loop37:
 	VFMADD213PD.BCST  table123<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table124<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table125<>+0(SB), Z4, Z2
-	VFMADD213PD.BCST  table126<>+0(SB), Z4, Z2
 	VMULPD            Z2, Z3, Z2
-	VFMADD231PD.BCST  table127<>+0(SB), Z1, Z2
-	VMULPD.BCST       table128<>+0(SB), Z1, Z3
-	VANDPD.BCST       table93<>+0(SB), Z3, Z4
-	VADDPD.BCST       table129<>+0(SB), Z4, Z4
+	VFMADD231PD.BCST  table126<>+0(SB), Z1, Z2
+	VMULPD.BCST       table127<>+0(SB), Z1, Z3
+	VANDPD.BCST       table111<>+0(SB), Z3, Z4
+	VADDPD.BCST       table128<>+0(SB), Z4, Z4
 	VBROADCASTSD      table92<>+0(SB), Z5
 	VDIVPD            Z4, Z5, Z4
-	VXORPD.BCST       table95<>+0(SB), Z1, Z5
+	VXORPD.BCST       table93<>+0(SB), Z1, Z5
 	VMULPD            Z1, Z5, Z5
-	VBROADCASTSD      table130<>+0(SB), Z6
+	VBROADCASTSD      table129<>+0(SB), Z6
 	VMAXPD            Z5, Z6, Z5
-	VBROADCASTSD      table99<>+0(SB), Z6
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table99<>+0(SB), Z6, Z7
-	VFNMADD231PD.BCST table101<>+0(SB), Z7, Z5
-	VFNMADD231PD.BCST table102<>+0(SB), Z7, Z5
+	VBROADCASTSD      table97<>+0(SB), Z6
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z6
+	VSUBPD.BCST       table97<>+0(SB), Z6, Z7
+	VFNMADD231PD.BCST table99<>+0(SB), Z7, Z5
+	VFNMADD231PD.BCST table100<>+0(SB), Z7, Z5
 	VPSLLQ            $0x34, Z6, Z6
-	VBROADCASTSD      table131<>+0(SB), Z7
+	VBROADCASTSD      table130<>+0(SB), Z7
+	VFMADD213PD.BCST  table131<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table132<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table133<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table134<>+0(SB), Z5, Z7
@@ -3469,14 +3362,14 @@ loop37:
 	VFMADD213PD.BCST  table137<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table138<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table139<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table140<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table114<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table114<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table113<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table113<>+0(SB), Z5, Z7
 	VMULPD            Z6, Z7, Z5
-	VBROADCASTSD      table142<>+0(SB), Z6
-	VFMADD231PD.BCST  table141<>+0(SB), Z4, Z6
+	VBROADCASTSD      table141<>+0(SB), Z6
+	VFMADD231PD.BCST  table140<>+0(SB), Z4, Z6
 	VMULPD            Z5, Z4, Z4
-	VBROADCASTSD      table143<>+0(SB), Z5
+	VBROADCASTSD      table142<>+0(SB), Z5
+	VFMADD213PD.BCST  table143<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table144<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table145<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table146<>+0(SB), Z6, Z5
@@ -3496,7 +3389,6 @@ loop37:
 	VFMADD213PD.BCST  table160<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table161<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table162<>+0(SB), Z6, Z5
-	VFMADD213PD.BCST  table163<>+0(SB), Z6, Z5
 	VMULPD            Z5, Z4, Z4
 	VBROADCASTSD      table92<>+0(SB), Z5
 	VSUBPD            Z4, Z5, Z5
@@ -3504,11 +3396,11 @@ loop37:
 	VPMOVQ2M          Z3, K1
 	VMOVUPD           Z4, K1, Z5
 	VBROADCASTSD      table92<>+0(SB), Z3
-	VFNMADD231PD.BCST table114<>+0(SB), Z5, Z3
+	VFNMADD231PD.BCST table113<>+0(SB), Z5, Z3
 	VCMPPD.BCST       $0x11, table92<>+0(SB), Z1, K1
 	VMOVUPD           Z3, Z1
 	VMOVUPD           Z2, K1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
@@ -3522,14 +3414,15 @@ skip36:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table113<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table112<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
 	VMULPD            Z1, Z1, Z2
 	VMULPD            Z2, Z1, Z3
 	VBROADCASTSD      table91<>+0(SB), Z4
-	VFMADD231PD.BCST  table114<>+0(SB), Z2, Z4
-	VBROADCASTSD      table115<>+0(SB), Z2
+	VFMADD231PD.BCST  table113<>+0(SB), Z2, Z4
+	VBROADCASTSD      table114<>+0(SB), Z2
+	VFMADD213PD.BCST  table115<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table116<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table117<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table118<>+0(SB), Z4, Z2
@@ -3540,25 +3433,25 @@ skip36:
 	VFMADD213PD.BCST  table123<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table124<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST  table125<>+0(SB), Z4, Z2
-	VFMADD213PD.BCST  table126<>+0(SB), Z4, Z2
 	VMULPD            Z2, Z3, Z2
-	VFMADD231PD.BCST  table127<>+0(SB), Z1, Z2
-	VMULPD.BCST       table128<>+0(SB), Z1, Z3
-	VANDPD.BCST       table93<>+0(SB), Z3, Z4
-	VADDPD.BCST       table129<>+0(SB), Z4, Z4
+	VFMADD231PD.BCST  table126<>+0(SB), Z1, Z2
+	VMULPD.BCST       table127<>+0(SB), Z1, Z3
+	VANDPD.BCST       table111<>+0(SB), Z3, Z4
+	VADDPD.BCST       table128<>+0(SB), Z4, Z4
 	VBROADCASTSD      table92<>+0(SB), Z5
 	VDIVPD            Z4, Z5, Z4
-	VXORPD.BCST       table95<>+0(SB), Z1, Z5
+	VXORPD.BCST       table93<>+0(SB), Z1, Z5
 	VMULPD            Z1, Z5, Z5
-	VBROADCASTSD      table130<>+0(SB), Z6
+	VBROADCASTSD      table129<>+0(SB), Z6
 	VMAXPD            Z5, Z6, Z5
-	VBROADCASTSD      table99<>+0(SB), Z6
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z6
-	VSUBPD.BCST       table99<>+0(SB), Z6, Z7
-	VFNMADD231PD.BCST table101<>+0(SB), Z7, Z5
-	VFNMADD231PD.BCST table102<>+0(SB), Z7, Z5
+	VBROADCASTSD      table97<>+0(SB), Z6
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z6
+	VSUBPD.BCST       table97<>+0(SB), Z6, Z7
+	VFNMADD231PD.BCST table99<>+0(SB), Z7, Z5
+	VFNMADD231PD.BCST table100<>+0(SB), Z7, Z5
 	VPSLLQ            $0x34, Z6, Z6
-	VBROADCASTSD      table131<>+0(SB), Z7
+	VBROADCASTSD      table130<>+0(SB), Z7
+	VFMADD213PD.BCST  table131<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table132<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table133<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table134<>+0(SB), Z5, Z7
@@ -3567,14 +3460,14 @@ skip36:
 	VFMADD213PD.BCST  table137<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table138<>+0(SB), Z5, Z7
 	VFMADD213PD.BCST  table139<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table140<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table114<>+0(SB), Z5, Z7
-	VFMADD213PD.BCST  table114<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table113<>+0(SB), Z5, Z7
+	VFMADD213PD.BCST  table113<>+0(SB), Z5, Z7
 	VMULPD            Z6, Z7, Z5
-	VBROADCASTSD      table142<>+0(SB), Z6
-	VFMADD231PD.BCST  table141<>+0(SB), Z4, Z6
+	VBROADCASTSD      table141<>+0(SB), Z6
+	VFMADD231PD.BCST  table140<>+0(SB), Z4, Z6
 	VMULPD            Z5, Z4, Z4
-	VBROADCASTSD      table143<>+0(SB), Z5
+	VBROADCASTSD      table142<>+0(SB), Z5
+	VFMADD213PD.BCST  table143<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table144<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table145<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table146<>+0(SB), Z6, Z5
@@ -3594,7 +3487,6 @@ skip36:
 	VFMADD213PD.BCST  table160<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table161<>+0(SB), Z6, Z5
 	VFMADD213PD.BCST  table162<>+0(SB), Z6, Z5
-	VFMADD213PD.BCST  table163<>+0(SB), Z6, Z5
 	VMULPD            Z5, Z4, Z4
 	VBROADCASTSD      table92<>+0(SB), Z5
 	VSUBPD            Z4, Z5, Z5
@@ -3602,11 +3494,11 @@ skip36:
 	VPMOVQ2M          Z3, K2
 	VMOVUPD           Z4, K2, Z5
 	VBROADCASTSD      table92<>+0(SB), Z3
-	VFNMADD231PD.BCST table114<>+0(SB), Z5, Z3
+	VFNMADD231PD.BCST table113<>+0(SB), Z5, Z3
 	VCMPPD.BCST       $0x11, table92<>+0(SB), Z1, K2
 	VMOVUPD           Z3, Z1
 	VMOVUPD           Z2, K2, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
@@ -3624,45 +3516,45 @@ skip27:
 
 loop42:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table165<>+0(SB), Z2
-	VFMADD231PD.BCST  table164<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z1, K1
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table164<>+0(SB), Z2
+	VFMADD231PD.BCST  table163<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table164<>+0(SB), Z2, Z3
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z1, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z1, Z1
+	VFNMADD231PD.BCST table166<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table167<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table168<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table169<>+0(SB), Z3, Z1
 	VMULPD            Z1, Z1, Z3
 	VMULPD            Z3, Z1, Z4
-	VBROADCASTSD      table170<>+0(SB), Z5
+	VBROADCASTSD      table169<>+0(SB), Z5
+	VFMADD213PD.BCST  table170<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table171<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table172<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table173<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table174<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table175<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table176<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table177<>+0(SB), Z3, Z5
 	VMOVUPD           Z1, Z1
 	VFMADD231PD       Z5, Z4, Z1
-	VBROADCASTSD      table178<>+0(SB), Z4
+	VBROADCASTSD      table177<>+0(SB), Z4
+	VFMADD213PD.BCST  table178<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table179<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table180<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table181<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table182<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table183<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table184<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table185<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z4
 	VPSLLQ            $0x3f, Z2, Z3
 	VMOVUPD           Z1, Z1
 	VPMOVQ2M          Z3, K1
 	VMOVUPD           Z4, K1, Z1
 	VPSLLQ            $0x3e, Z2, Z2
-	VANDPD.BCST       table95<>+0(SB), Z2, Z2
+	VANDPD.BCST       table93<>+0(SB), Z2, Z2
 	VXORPD            Z2, Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VXORPD            Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
@@ -3676,45 +3568,45 @@ skip41:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table165<>+0(SB), Z2
-	VFMADD231PD.BCST  table164<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z1, K2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table164<>+0(SB), Z2
+	VFMADD231PD.BCST  table163<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table164<>+0(SB), Z2, Z3
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z1, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z1, Z1
+	VFNMADD231PD.BCST table166<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table167<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table168<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table169<>+0(SB), Z3, Z1
 	VMULPD            Z1, Z1, Z3
 	VMULPD            Z3, Z1, Z4
-	VBROADCASTSD      table170<>+0(SB), Z5
+	VBROADCASTSD      table169<>+0(SB), Z5
+	VFMADD213PD.BCST  table170<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table171<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table172<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table173<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table174<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table175<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table176<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table177<>+0(SB), Z3, Z5
 	VMOVUPD           Z1, Z1
 	VFMADD231PD       Z5, Z4, Z1
-	VBROADCASTSD      table178<>+0(SB), Z4
+	VBROADCASTSD      table177<>+0(SB), Z4
+	VFMADD213PD.BCST  table178<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table179<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table180<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table181<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table182<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table183<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table184<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table185<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z4
 	VPSLLQ            $0x3f, Z2, Z3
 	VMOVUPD           Z1, Z1
 	VPMOVQ2M          Z3, K2
 	VMOVUPD           Z4, K2, Z1
 	VPSLLQ            $0x3e, Z2, Z2
-	VANDPD.BCST       table95<>+0(SB), Z2, Z2
+	VANDPD.BCST       table93<>+0(SB), Z2, Z2
 	VXORPD            Z2, Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VXORPD            Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
@@ -3728,36 +3620,36 @@ skip40:
 
 loop45:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VBROADCASTSD      table165<>+0(SB), Z1
-	VFMADD231PD.BCST  table164<>+0(SB), Z0, Z1
-	VSUBPD.BCST       table165<>+0(SB), Z1, Z2
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z0, K1
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VBROADCASTSD      table164<>+0(SB), Z1
+	VFMADD231PD.BCST  table163<>+0(SB), Z0, Z1
+	VSUBPD.BCST       table164<>+0(SB), Z1, Z2
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z0, K1
 	VPMOVM2Q          K1, Z3
 	VORPD             Z3, Z0, Z0
+	VFNMADD231PD.BCST table166<>+0(SB), Z2, Z0
 	VFNMADD231PD.BCST table167<>+0(SB), Z2, Z0
 	VFNMADD231PD.BCST table168<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table169<>+0(SB), Z2, Z0
 	VMULPD            Z0, Z0, Z2
 	VMULPD            Z2, Z0, Z3
-	VBROADCASTSD      table170<>+0(SB), Z4
+	VBROADCASTSD      table169<>+0(SB), Z4
+	VFMADD213PD.BCST  table170<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table171<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table172<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table173<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table174<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table175<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table176<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table177<>+0(SB), Z2, Z4
 	VMOVUPD           Z0, Z0
 	VFMADD231PD       Z4, Z3, Z0
-	VBROADCASTSD      table178<>+0(SB), Z3
+	VBROADCASTSD      table177<>+0(SB), Z3
+	VFMADD213PD.BCST  table178<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table179<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table180<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table181<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table182<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table183<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table184<>+0(SB), Z2, Z3
-	VFMADD213PD.BCST  table185<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table92<>+0(SB), Z2, Z3
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VPSLLQ            $0x3f, Z1, Z2
@@ -3765,7 +3657,7 @@ loop45:
 	VPMOVQ2M          Z2, K1
 	VMOVUPD           Z3, K1, Z0
 	VPSLLQ            $0x3e, Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z1, Z1
 	VXORPD            Z1, Z0, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
@@ -3779,36 +3671,36 @@ skip44:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VBROADCASTSD      table165<>+0(SB), Z1
-	VFMADD231PD.BCST  table164<>+0(SB), Z0, Z1
-	VSUBPD.BCST       table165<>+0(SB), Z1, Z2
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z0, K2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VBROADCASTSD      table164<>+0(SB), Z1
+	VFMADD231PD.BCST  table163<>+0(SB), Z0, Z1
+	VSUBPD.BCST       table164<>+0(SB), Z1, Z2
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z0, K2
 	VPMOVM2Q          K2, Z3
 	VORPD             Z3, Z0, Z0
+	VFNMADD231PD.BCST table166<>+0(SB), Z2, Z0
 	VFNMADD231PD.BCST table167<>+0(SB), Z2, Z0
 	VFNMADD231PD.BCST table168<>+0(SB), Z2, Z0
-	VFNMADD231PD.BCST table169<>+0(SB), Z2, Z0
 	VMULPD            Z0, Z0, Z2
 	VMULPD            Z2, Z0, Z3
-	VBROADCASTSD      table170<>+0(SB), Z4
+	VBROADCASTSD      table169<>+0(SB), Z4
+	VFMADD213PD.BCST  table170<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table171<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table172<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table173<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table174<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table175<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table176<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table177<>+0(SB), Z2, Z4
 	VMOVUPD           Z0, Z0
 	VFMADD231PD       Z4, Z3, Z0
-	VBROADCASTSD      table178<>+0(SB), Z3
+	VBROADCASTSD      table177<>+0(SB), Z3
+	VFMADD213PD.BCST  table178<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table179<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table180<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table181<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table182<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table183<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table184<>+0(SB), Z2, Z3
-	VFMADD213PD.BCST  table185<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table92<>+0(SB), Z2, Z3
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VPSLLQ            $0x3f, Z1, Z2
@@ -3816,7 +3708,7 @@ skip44:
 	VPMOVQ2M          Z2, K2
 	VMOVUPD           Z3, K2, Z0
 	VPSLLQ            $0x3e, Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z1, Z1
 	VXORPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
@@ -3832,36 +3724,36 @@ skip39:
 
 loop49:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table165<>+0(SB), Z2
-	VFMADD231PD.BCST  table164<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z1, K1
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table164<>+0(SB), Z2
+	VFMADD231PD.BCST  table163<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table164<>+0(SB), Z2, Z3
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z1, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z1, Z1
+	VFNMADD231PD.BCST table166<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table167<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table168<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table169<>+0(SB), Z3, Z1
 	VMULPD            Z1, Z1, Z3
 	VMULPD            Z3, Z1, Z4
-	VBROADCASTSD      table170<>+0(SB), Z5
+	VBROADCASTSD      table169<>+0(SB), Z5
+	VFMADD213PD.BCST  table170<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table171<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table172<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table173<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table174<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table175<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table176<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table177<>+0(SB), Z3, Z5
 	VMOVUPD           Z1, Z1
 	VFMADD231PD       Z5, Z4, Z1
-	VBROADCASTSD      table178<>+0(SB), Z4
+	VBROADCASTSD      table177<>+0(SB), Z4
+	VFMADD213PD.BCST  table178<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table179<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table180<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table181<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table182<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table183<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table184<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table185<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z4
 	VPSLLQ            $0x3f, Z2, Z2
 	VMOVUPD           Z1, Z3
@@ -3871,7 +3763,7 @@ loop49:
 	VPMOVQ2M          Z2, K1
 	VMOVUPD           Z1, K1, Z4
 	VDIVPD            Z4, Z3, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VXORPD            Z0, Z2, Z0
 	VXORPD            Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
@@ -3886,36 +3778,36 @@ skip48:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VBROADCASTSD      table165<>+0(SB), Z2
-	VFMADD231PD.BCST  table164<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z2, Z3
-	VCMPPD.BCST       $0x16, table166<>+0(SB), Z1, K2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VBROADCASTSD      table164<>+0(SB), Z2
+	VFMADD231PD.BCST  table163<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table164<>+0(SB), Z2, Z3
+	VCMPPD.BCST       $0x16, table165<>+0(SB), Z1, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z1, Z1
+	VFNMADD231PD.BCST table166<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table167<>+0(SB), Z3, Z1
 	VFNMADD231PD.BCST table168<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table169<>+0(SB), Z3, Z1
 	VMULPD            Z1, Z1, Z3
 	VMULPD            Z3, Z1, Z4
-	VBROADCASTSD      table170<>+0(SB), Z5
+	VBROADCASTSD      table169<>+0(SB), Z5
+	VFMADD213PD.BCST  table170<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table171<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table172<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table173<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table174<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table175<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table176<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table177<>+0(SB), Z3, Z5
 	VMOVUPD           Z1, Z1
 	VFMADD231PD       Z5, Z4, Z1
-	VBROADCASTSD      table178<>+0(SB), Z4
+	VBROADCASTSD      table177<>+0(SB), Z4
+	VFMADD213PD.BCST  table178<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table179<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table180<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table181<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table182<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table183<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table184<>+0(SB), Z3, Z4
-	VFMADD213PD.BCST  table185<>+0(SB), Z3, Z4
 	VFMADD213PD.BCST  table92<>+0(SB), Z3, Z4
 	VPSLLQ            $0x3f, Z2, Z2
 	VMOVUPD           Z1, Z3
@@ -3925,7 +3817,7 @@ skip48:
 	VPMOVQ2M          Z2, K2
 	VMOVUPD           Z1, K2, Z4
 	VDIVPD            Z4, Z3, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VXORPD            Z0, Z2, Z0
 	VXORPD            Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
@@ -3945,8 +3837,8 @@ loop52:
 	VADDPD.BCST      table92<>+0(SB), Z0, Z2
 	VMULPD           Z2, Z1, Z1
 	VSQRTPD          Z1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -3956,8 +3848,9 @@ loop52:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -3976,19 +3869,18 @@ loop52:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, (AX)(BX*8)
 	ADDQ             $0x00000008, BX
@@ -4007,8 +3899,8 @@ skip51:
 	VADDPD.BCST      table92<>+0(SB), Z0, Z2
 	VMULPD           Z2, Z1, Z1
 	VSQRTPD          Z1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -4018,8 +3910,9 @@ skip51:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -4038,19 +3931,18 @@ skip51:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(BX*8)
 
@@ -4075,8 +3967,8 @@ loop58:
 	VADDPD.BCST      table92<>+0(SB), Z0, Z2
 	VMULPD           Z2, Z1, Z1
 	VSQRTPD          Z1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z2
-	VANDPD.BCST      table93<>+0(SB), Z0, Z3
+	VANDPD.BCST      table111<>+0(SB), Z1, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -4086,8 +3978,9 @@ loop58:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -4106,19 +3999,18 @@ loop58:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z0, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z1, Z0
+	VANDPD.BCST      table93<>+0(SB), Z1, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, (AX)(BX*8)
 	ADDQ             $0x00000008, BX
@@ -4137,8 +4029,8 @@ skip57:
 	VADDPD.BCST      table92<>+0(SB), Z0, Z2
 	VMULPD           Z2, Z1, Z1
 	VSQRTPD          Z1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z2
-	VANDPD.BCST      table93<>+0(SB), Z0, Z3
+	VANDPD.BCST      table111<>+0(SB), Z1, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -4148,8 +4040,9 @@ skip57:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -4168,19 +4061,18 @@ skip57:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z0, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z1, Z0
+	VANDPD.BCST      table93<>+0(SB), Z1, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(BX*8)
 
@@ -4196,9 +4088,9 @@ skip56:
 
 loop62:
 	VMOVUPD          (CX)(BX*8), Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VBROADCASTSD     table92<>+0(SB), Z2
-	VANDPD.BCST      table93<>+0(SB), Z2, Z2
+	VANDPD.BCST      table111<>+0(SB), Z2, Z2
 	VCMPPD           $0x11, Z1, Z2, K1
 	VMOVUPD          Z1, Z3
 	VMOVUPD          Z2, K1, Z3
@@ -4208,8 +4100,9 @@ loop62:
 	VMULPD           Z1, Z1, Z2
 	VMULPD           Z2, Z1, Z3
 	VBROADCASTSD     table91<>+0(SB), Z4
-	VFMADD231PD.BCST table114<>+0(SB), Z2, Z4
-	VBROADCASTSD     table186<>+0(SB), Z2
+	VFMADD231PD.BCST table113<>+0(SB), Z2, Z4
+	VBROADCASTSD     table185<>+0(SB), Z2
+	VFMADD213PD.BCST table186<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table187<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table188<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table189<>+0(SB), Z4, Z2
@@ -4228,20 +4121,19 @@ loop62:
 	VFMADD213PD.BCST table202<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table203<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table204<>+0(SB), Z4, Z2
-	VFMADD213PD.BCST table205<>+0(SB), Z4, Z2
 	VMULPD           Z2, Z3, Z2
 	VFMADD231PD.BCST table92<>+0(SB), Z1, Z2
-	VBROADCASTSD     table167<>+0(SB), Z1
+	VBROADCASTSD     table166<>+0(SB), Z1
 	VSUBPD           Z2, Z1, Z1
 	VMOVUPD          Z2, Z2
 	VMOVUPD          Z1, K1, Z2
 	VBROADCASTSD     table92<>+0(SB), Z1
-	VBROADCASTSD     table206<>+0(SB), Z3
+	VBROADCASTSD     table205<>+0(SB), Z3
 	VSUBPD           Z2, Z3, Z3
 	VMOVUPD          Z2, Z2
 	VPMOVQ2M         Z1, K1
 	VMOVUPD          Z3, K1, Z2
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z2, Z0
 	VMOVUPD          Z0, (AX)(BX*8)
 	ADDQ             $0x00000008, BX
@@ -4255,9 +4147,9 @@ skip61:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPD.Z        (CX)(BX*8), K1, Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VBROADCASTSD     table92<>+0(SB), Z2
-	VANDPD.BCST      table93<>+0(SB), Z2, Z2
+	VANDPD.BCST      table111<>+0(SB), Z2, Z2
 	VCMPPD           $0x11, Z1, Z2, K2
 	VMOVUPD          Z1, Z3
 	VMOVUPD          Z2, K2, Z3
@@ -4267,8 +4159,9 @@ skip61:
 	VMULPD           Z1, Z1, Z2
 	VMULPD           Z2, Z1, Z3
 	VBROADCASTSD     table91<>+0(SB), Z4
-	VFMADD231PD.BCST table114<>+0(SB), Z2, Z4
-	VBROADCASTSD     table186<>+0(SB), Z2
+	VFMADD231PD.BCST table113<>+0(SB), Z2, Z4
+	VBROADCASTSD     table185<>+0(SB), Z2
+	VFMADD213PD.BCST table186<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table187<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table188<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table189<>+0(SB), Z4, Z2
@@ -4287,20 +4180,19 @@ skip61:
 	VFMADD213PD.BCST table202<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table203<>+0(SB), Z4, Z2
 	VFMADD213PD.BCST table204<>+0(SB), Z4, Z2
-	VFMADD213PD.BCST table205<>+0(SB), Z4, Z2
 	VMULPD           Z2, Z3, Z2
 	VFMADD231PD.BCST table92<>+0(SB), Z1, Z2
-	VBROADCASTSD     table167<>+0(SB), Z1
+	VBROADCASTSD     table166<>+0(SB), Z1
 	VSUBPD           Z2, Z1, Z1
 	VMOVUPD          Z2, Z2
 	VMOVUPD          Z1, K2, Z2
 	VBROADCASTSD     table92<>+0(SB), Z1
-	VBROADCASTSD     table206<>+0(SB), Z3
+	VBROADCASTSD     table205<>+0(SB), Z3
 	VSUBPD           Z2, Z3, Z3
 	VMOVUPD          Z2, Z2
 	VPMOVQ2M         Z1, K2
 	VMOVUPD          Z3, K2, Z2
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z2, Z0
 	VMOVUPD          Z0, K1, (AX)(BX*8)
 
@@ -4314,23 +4206,25 @@ skip60:
 
 loop65:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VMULPD.BCST       table96<>+0(SB), Z1, Z2
-	VBROADCASTSD      table207<>+0(SB), Z3
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VMULPD.BCST       table94<>+0(SB), Z1, Z2
+	VBROADCASTSD      table206<>+0(SB), Z3
 	VCMPPD            $0x11, Z1, Z3, K1
 	VMOVUPD           Z1, Z3
 	VMOVUPD           Z2, K1, Z3
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z3, Z2, Z2
-	VBROADCASTSD      table98<>+0(SB), Z4
+	VBROADCASTSD      table96<>+0(SB), Z4
 	VMAXPD            Z2, Z4, Z2
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table101<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z5, Z2
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z5
+	VFNMADD231PD.BCST table99<>+0(SB), Z5, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z5, Z2
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table103<>+0(SB), Z5
+	VBROADCASTSD      table101<>+0(SB), Z5
+	VFMADD213PD.BCST  table102<>+0(SB), Z2, Z5
+	VFMADD213PD.BCST  table103<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table104<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table105<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table106<>+0(SB), Z2, Z5
@@ -4338,28 +4232,26 @@ loop65:
 	VFMADD213PD.BCST  table108<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table109<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table110<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table111<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table112<>+0(SB), Z2, Z5
 	VMULPD            Z2, Z2, Z6
 	VFMADD231PD       Z5, Z6, Z2
-	VSUBPD.BCST       table96<>+0(SB), Z4, Z5
+	VSUBPD.BCST       table94<>+0(SB), Z4, Z5
 	VFMADD231PD       Z2, Z4, Z5
 	VADDPD            Z5, Z5, Z2
-	VANDPD.BCST       table93<>+0(SB), Z2, Z2
-	VANDPD.BCST       table95<>+0(SB), Z3, Z3
+	VANDPD.BCST       table111<>+0(SB), Z2, Z2
+	VANDPD.BCST       table93<>+0(SB), Z3, Z3
 	VORPD             Z3, Z2, Z2
-	VMULPD.BCST       table96<>+0(SB), Z2, Z3
+	VMULPD.BCST       table94<>+0(SB), Z2, Z3
 	VMULPD            Z2, Z3, Z3
 	VADDPD.BCST       table92<>+0(SB), Z2, Z4
 	VDIVPD            Z4, Z2, Z4
 	VADDPD            Z4, Z2, Z2
-	VMULPD.BCST       table96<>+0(SB), Z2, Z2
-	VBROADCASTSD      table207<>+0(SB), Z4
+	VMULPD.BCST       table94<>+0(SB), Z2, Z2
+	VBROADCASTSD      table206<>+0(SB), Z4
 	VCMPPD            $0x11, Z1, Z4, K1
 	VMOVUPD           Z2, Z1
 	VMOVUPD           Z3, K1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table111<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
@@ -4373,23 +4265,25 @@ skip64:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z1
-	VMULPD.BCST       table96<>+0(SB), Z1, Z2
-	VBROADCASTSD      table207<>+0(SB), Z3
+	VANDPD.BCST       table111<>+0(SB), Z0, Z1
+	VMULPD.BCST       table94<>+0(SB), Z1, Z2
+	VBROADCASTSD      table206<>+0(SB), Z3
 	VCMPPD            $0x11, Z1, Z3, K2
 	VMOVUPD           Z1, Z3
 	VMOVUPD           Z2, K2, Z3
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z3, Z2, Z2
-	VBROADCASTSD      table98<>+0(SB), Z4
+	VBROADCASTSD      table96<>+0(SB), Z4
 	VMAXPD            Z2, Z4, Z2
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table101<>+0(SB), Z5, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z5, Z2
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z5
+	VFNMADD231PD.BCST table99<>+0(SB), Z5, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z5, Z2
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table103<>+0(SB), Z5
+	VBROADCASTSD      table101<>+0(SB), Z5
+	VFMADD213PD.BCST  table102<>+0(SB), Z2, Z5
+	VFMADD213PD.BCST  table103<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table104<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table105<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table106<>+0(SB), Z2, Z5
@@ -4397,28 +4291,26 @@ skip64:
 	VFMADD213PD.BCST  table108<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table109<>+0(SB), Z2, Z5
 	VFMADD213PD.BCST  table110<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table111<>+0(SB), Z2, Z5
-	VFMADD213PD.BCST  table112<>+0(SB), Z2, Z5
 	VMULPD            Z2, Z2, Z6
 	VFMADD231PD       Z5, Z6, Z2
-	VSUBPD.BCST       table96<>+0(SB), Z4, Z5
+	VSUBPD.BCST       table94<>+0(SB), Z4, Z5
 	VFMADD231PD       Z2, Z4, Z5
 	VADDPD            Z5, Z5, Z2
-	VANDPD.BCST       table93<>+0(SB), Z2, Z2
-	VANDPD.BCST       table95<>+0(SB), Z3, Z3
+	VANDPD.BCST       table111<>+0(SB), Z2, Z2
+	VANDPD.BCST       table93<>+0(SB), Z3, Z3
 	VORPD             Z3, Z2, Z2
-	VMULPD.BCST       table96<>+0(SB), Z2, Z3
+	VMULPD.BCST       table94<>+0(SB), Z2, Z3
 	VMULPD            Z2, Z3, Z3
 	VADDPD.BCST       table92<>+0(SB), Z2, Z4
 	VDIVPD            Z4, Z2, Z4
 	VADDPD            Z4, Z2, Z2
-	VMULPD.BCST       table96<>+0(SB), Z2, Z2
-	VBROADCASTSD      table207<>+0(SB), Z4
+	VMULPD.BCST       table94<>+0(SB), Z2, Z2
+	VBROADCASTSD      table206<>+0(SB), Z4
 	VCMPPD            $0x11, Z1, Z4, K2
 	VMOVUPD           Z2, Z1
 	VMOVUPD           Z3, K2, Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z1
-	VANDPD.BCST       table95<>+0(SB), Z0, Z0
+	VANDPD.BCST       table111<>+0(SB), Z1, Z1
+	VANDPD.BCST       table93<>+0(SB), Z0, Z0
 	VORPD             Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
@@ -4434,23 +4326,24 @@ skip55:
 
 loop69:
 	VMOVUPD           (CX)(BX*8), Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VMULPD.BCST       table96<>+0(SB), Z0, Z1
-	VBROADCASTSD      table207<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VMULPD.BCST       table94<>+0(SB), Z0, Z1
+	VBROADCASTSD      table206<>+0(SB), Z2
 	VCMPPD            $0x11, Z0, Z2, K1
 	VMOVUPD           Z0, Z2
 	VMOVUPD           Z1, K1, Z2
-	VBROADCASTSD      table97<>+0(SB), Z1
+	VBROADCASTSD      table95<>+0(SB), Z1
 	VMINPD            Z2, Z1, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -4459,17 +4352,16 @@ loop69:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VMULPD.BCST       table96<>+0(SB), Z1, Z2
+	VMULPD.BCST       table94<>+0(SB), Z1, Z2
 	VMULPD            Z1, Z2, Z2
-	VBROADCASTSD      table96<>+0(SB), Z3
+	VBROADCASTSD      table94<>+0(SB), Z3
 	VDIVPD            Z1, Z3, Z3
 	VMOVUPD           Z3, Z3
-	VFMADD231PD.BCST  table96<>+0(SB), Z1, Z3
-	VBROADCASTSD      table207<>+0(SB), Z1
+	VFMADD231PD.BCST  table94<>+0(SB), Z1, Z3
+	VBROADCASTSD      table206<>+0(SB), Z1
 	VCMPPD            $0x11, Z0, Z1, K1
 	VMOVUPD           Z3, Z0
 	VMOVUPD           Z2, K1, Z0
@@ -4485,23 +4377,24 @@ skip68:
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VMULPD.BCST       table96<>+0(SB), Z0, Z1
-	VBROADCASTSD      table207<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VMULPD.BCST       table94<>+0(SB), Z0, Z1
+	VBROADCASTSD      table206<>+0(SB), Z2
 	VCMPPD            $0x11, Z0, Z2, K2
 	VMOVUPD           Z0, Z2
 	VMOVUPD           Z1, K2, Z2
-	VBROADCASTSD      table97<>+0(SB), Z1
+	VBROADCASTSD      table95<>+0(SB), Z1
 	VMINPD            Z2, Z1, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -4510,17 +4403,16 @@ skip68:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VMULPD.BCST       table96<>+0(SB), Z1, Z2
+	VMULPD.BCST       table94<>+0(SB), Z1, Z2
 	VMULPD            Z1, Z2, Z2
-	VBROADCASTSD      table96<>+0(SB), Z3
+	VBROADCASTSD      table94<>+0(SB), Z3
 	VDIVPD            Z1, Z3, Z3
 	VMOVUPD           Z3, Z3
-	VFMADD231PD.BCST  table96<>+0(SB), Z1, Z3
-	VBROADCASTSD      table207<>+0(SB), Z1
+	VFMADD231PD.BCST  table94<>+0(SB), Z1, Z3
+	VBROADCASTSD      table206<>+0(SB), Z1
 	VCMPPD            $0x11, Z0, Z1, K2
 	VMOVUPD           Z3, Z0
 	VMOVUPD           Z2, K2, Z0
@@ -4538,7 +4430,7 @@ skip67:
 
 loop73:
 	VMOVUPD          (CX)(BX*8), Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VMULPD           Z0, Z0, Z2
 	VBROADCASTSD     table92<>+0(SB), Z3
 	VFMADD231PD      Z0, Z0, Z3
@@ -4546,18 +4438,18 @@ loop73:
 	VADDPD.BCST      table92<>+0(SB), Z3, Z3
 	VDIVPD           Z3, Z2, Z2
 	VADDPD           Z2, Z1, Z2
-	VBROADCASTSD     table208<>+0(SB), Z3
+	VBROADCASTSD     table207<>+0(SB), Z3
 	VCMPPD           $0x11, Z1, Z3, K1
 	VMOVUPD          Z2, Z2
 	VMOVUPD          Z1, K1, Z2
 	VADDPD.BCST      table92<>+0(SB), Z2, Z3
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z3, K1
-	VMULPD.BCST      table94<>+0(SB), Z3, Z4
+	VMULPD.BCST      table208<>+0(SB), Z3, Z4
 	VMOVUPD          Z3, Z5
 	VMOVUPD          Z4, K1, Z5
 	VPADDQ.BCST      table210<>+0(SB), Z5, Z5
 	VPSRLQ           $0x34, Z5, Z4
-	VORPD.BCST       table94<>+0(SB), Z4, Z4
+	VORPD.BCST       table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST      table211<>+0(SB), Z4, Z4
 	VBROADCASTSD.Z   table212<>+0(SB), K1, Z6
 	VSUBPD           Z6, Z4, Z4
@@ -4577,7 +4469,7 @@ loop73:
 	VFMADD213PD.BCST table222<>+0(SB), Z6, Z7
 	VFMADD213PD.BCST table223<>+0(SB), Z6, Z7
 	VFMADD213PD.BCST table224<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table114<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table113<>+0(SB), Z6, Z7
 	VMULPD           Z7, Z5, Z5
 	VFMADD231PD.BCST table225<>+0(SB), Z4, Z5
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z3, K1
@@ -4599,12 +4491,12 @@ loop73:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z3, K1
 	VMOVUPD          Z5, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table208<>+0(SB), Z2
+	VBROADCASTSD     table207<>+0(SB), Z2
 	VCMPPD           $0x11, Z1, Z2, K1
 	VBROADCASTSD.Z   table225<>+0(SB), K1, Z1
 	VADDPD           Z1, Z3, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z1
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table111<>+0(SB), Z1, Z1
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z1, Z0
 	VMOVUPD          Z0, (AX)(BX*8)
 	ADDQ             $0x00000008, BX
@@ -4618,7 +4510,7 @@ skip72:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPD.Z        (CX)(BX*8), K1, Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VMULPD           Z0, Z0, Z2
 	VBROADCASTSD     table92<>+0(SB), Z3
 	VFMADD231PD      Z0, Z0, Z3
@@ -4626,18 +4518,18 @@ skip72:
 	VADDPD.BCST      table92<>+0(SB), Z3, Z3
 	VDIVPD           Z3, Z2, Z2
 	VADDPD           Z2, Z1, Z2
-	VBROADCASTSD     table208<>+0(SB), Z3
+	VBROADCASTSD     table207<>+0(SB), Z3
 	VCMPPD           $0x11, Z1, Z3, K2
 	VMOVUPD          Z2, Z2
 	VMOVUPD          Z1, K2, Z2
 	VADDPD.BCST      table92<>+0(SB), Z2, Z3
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z3, K2
-	VMULPD.BCST      table94<>+0(SB), Z3, Z4
+	VMULPD.BCST      table208<>+0(SB), Z3, Z4
 	VMOVUPD          Z3, Z5
 	VMOVUPD          Z4, K2, Z5
 	VPADDQ.BCST      table210<>+0(SB), Z5, Z5
 	VPSRLQ           $0x34, Z5, Z4
-	VORPD.BCST       table94<>+0(SB), Z4, Z4
+	VORPD.BCST       table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST      table211<>+0(SB), Z4, Z4
 	VBROADCASTSD.Z   table212<>+0(SB), K2, Z6
 	VSUBPD           Z6, Z4, Z4
@@ -4657,7 +4549,7 @@ skip72:
 	VFMADD213PD.BCST table222<>+0(SB), Z6, Z7
 	VFMADD213PD.BCST table223<>+0(SB), Z6, Z7
 	VFMADD213PD.BCST table224<>+0(SB), Z6, Z7
-	VFMADD213PD.BCST table114<>+0(SB), Z6, Z7
+	VFMADD213PD.BCST table113<>+0(SB), Z6, Z7
 	VMULPD           Z7, Z5, Z5
 	VFMADD231PD.BCST table225<>+0(SB), Z4, Z5
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z3, K2
@@ -4679,12 +4571,12 @@ skip72:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z3, K2
 	VMOVUPD          Z5, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table208<>+0(SB), Z2
+	VBROADCASTSD     table207<>+0(SB), Z2
 	VCMPPD           $0x11, Z1, Z2, K2
 	VBROADCASTSD.Z   table225<>+0(SB), K2, Z1
 	VADDPD           Z1, Z3, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z1
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table111<>+0(SB), Z1, Z1
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z1, Z0
 	VMOVUPD          Z0, K1, (AX)(BX*8)
 
@@ -4699,23 +4591,23 @@ skip71:
 loop76:
 	VMOVUPD          (CX)(BX*8), Z0
 	VSUBPD.BCST      table92<>+0(SB), Z0, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
 	VADDPD.BCST      table92<>+0(SB), Z2, Z2
 	VMULPD           Z2, Z1, Z2
 	VSQRTPD          Z2, Z2
 	VADDPD           Z2, Z1, Z1
-	VBROADCASTSD     table208<>+0(SB), Z2
+	VBROADCASTSD     table207<>+0(SB), Z2
 	VCMPPD           $0x11, Z0, Z2, K1
 	VMOVUPD          Z1, Z1
 	VMOVUPD          Z0, K1, Z1
 	VADDPD.BCST      table92<>+0(SB), Z1, Z2
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z2, K1
-	VMULPD.BCST      table94<>+0(SB), Z2, Z3
+	VMULPD.BCST      table208<>+0(SB), Z2, Z3
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
 	VPADDQ.BCST      table210<>+0(SB), Z4, Z4
 	VPSRLQ           $0x34, Z4, Z3
-	VORPD.BCST       table94<>+0(SB), Z3, Z3
+	VORPD.BCST       table208<>+0(SB), Z3, Z3
 	VSUBPD.BCST      table211<>+0(SB), Z3, Z3
 	VBROADCASTSD.Z   table212<>+0(SB), K1, Z5
 	VSUBPD           Z5, Z3, Z3
@@ -4735,7 +4627,7 @@ loop76:
 	VFMADD213PD.BCST table222<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table223<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table224<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table114<>+0(SB), Z5, Z6
+	VFMADD213PD.BCST table113<>+0(SB), Z5, Z6
 	VMULPD           Z6, Z4, Z4
 	VFMADD231PD.BCST table225<>+0(SB), Z3, Z4
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z2, K1
@@ -4757,7 +4649,7 @@ loop76:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z2, K1
 	VMOVUPD          Z4, Z2
 	VMOVUPD          Z1, K1, Z2
-	VBROADCASTSD     table208<>+0(SB), Z1
+	VBROADCASTSD     table207<>+0(SB), Z1
 	VCMPPD           $0x11, Z0, Z1, K1
 	VBROADCASTSD.Z   table225<>+0(SB), K1, Z0
 	VADDPD           Z0, Z2, Z0
@@ -4774,23 +4666,23 @@ skip75:
 	KMOVW            SI, K1
 	VMOVUPD.Z        (CX)(BX*8), K1, Z0
 	VSUBPD.BCST      table92<>+0(SB), Z0, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
 	VADDPD.BCST      table92<>+0(SB), Z2, Z2
 	VMULPD           Z2, Z1, Z2
 	VSQRTPD          Z2, Z2
 	VADDPD           Z2, Z1, Z1
-	VBROADCASTSD     table208<>+0(SB), Z2
+	VBROADCASTSD     table207<>+0(SB), Z2
 	VCMPPD           $0x11, Z0, Z2, K2
 	VMOVUPD          Z1, Z1
 	VMOVUPD          Z0, K2, Z1
 	VADDPD.BCST      table92<>+0(SB), Z1, Z2
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z2, K2
-	VMULPD.BCST      table94<>+0(SB), Z2, Z3
+	VMULPD.BCST      table208<>+0(SB), Z2, Z3
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
 	VPADDQ.BCST      table210<>+0(SB), Z4, Z4
 	VPSRLQ           $0x34, Z4, Z3
-	VORPD.BCST       table94<>+0(SB), Z3, Z3
+	VORPD.BCST       table208<>+0(SB), Z3, Z3
 	VSUBPD.BCST      table211<>+0(SB), Z3, Z3
 	VBROADCASTSD.Z   table212<>+0(SB), K2, Z5
 	VSUBPD           Z5, Z3, Z3
@@ -4810,7 +4702,7 @@ skip75:
 	VFMADD213PD.BCST table222<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table223<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table224<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table114<>+0(SB), Z5, Z6
+	VFMADD213PD.BCST table113<>+0(SB), Z5, Z6
 	VMULPD           Z6, Z4, Z4
 	VFMADD231PD.BCST table225<>+0(SB), Z3, Z4
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z2, K2
@@ -4832,7 +4724,7 @@ skip75:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z2, K2
 	VMOVUPD          Z4, Z2
 	VMOVUPD          Z1, K2, Z2
-	VBROADCASTSD     table208<>+0(SB), Z1
+	VBROADCASTSD     table207<>+0(SB), Z1
 	VCMPPD           $0x11, Z0, Z1, K2
 	VBROADCASTSD.Z   table225<>+0(SB), K2, Z0
 	VADDPD           Z0, Z2, Z0
@@ -4852,19 +4744,19 @@ skip54:
 
 loop81:
 	VMOVUPD          (CX)(BX*8), Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VBROADCASTSD     table92<>+0(SB), Z2
 	VSUBPD           Z1, Z2, Z2
 	VDIVPD           Z2, Z1, Z1
-	VMULPD.BCST      table114<>+0(SB), Z1, Z1
+	VMULPD.BCST      table113<>+0(SB), Z1, Z1
 	VADDPD.BCST      table92<>+0(SB), Z1, Z2
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z2, K1
-	VMULPD.BCST      table94<>+0(SB), Z2, Z3
+	VMULPD.BCST      table208<>+0(SB), Z2, Z3
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
 	VPADDQ.BCST      table210<>+0(SB), Z4, Z4
 	VPSRLQ           $0x34, Z4, Z3
-	VORPD.BCST       table94<>+0(SB), Z3, Z3
+	VORPD.BCST       table208<>+0(SB), Z3, Z3
 	VSUBPD.BCST      table211<>+0(SB), Z3, Z3
 	VBROADCASTSD.Z   table212<>+0(SB), K1, Z5
 	VSUBPD           Z5, Z3, Z3
@@ -4884,7 +4776,7 @@ loop81:
 	VFMADD213PD.BCST table222<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table223<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table224<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table114<>+0(SB), Z5, Z6
+	VFMADD213PD.BCST table113<>+0(SB), Z5, Z6
 	VMULPD           Z6, Z4, Z4
 	VFMADD231PD.BCST table225<>+0(SB), Z3, Z4
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z2, K1
@@ -4906,9 +4798,9 @@ loop81:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z2, K1
 	VMOVUPD          Z4, Z2
 	VMOVUPD          Z1, K1, Z2
-	VMULPD.BCST      table96<>+0(SB), Z2, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z1
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VMULPD.BCST      table94<>+0(SB), Z2, Z1
+	VANDPD.BCST      table111<>+0(SB), Z1, Z1
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z1, Z0
 	VMOVUPD          Z0, (AX)(BX*8)
 	ADDQ             $0x00000008, BX
@@ -4922,19 +4814,19 @@ skip80:
 	BZHIQ            DX, SI, SI
 	KMOVW            SI, K1
 	VMOVUPD.Z        (CX)(BX*8), K1, Z0
-	VANDPD.BCST      table93<>+0(SB), Z0, Z1
+	VANDPD.BCST      table111<>+0(SB), Z0, Z1
 	VBROADCASTSD     table92<>+0(SB), Z2
 	VSUBPD           Z1, Z2, Z2
 	VDIVPD           Z2, Z1, Z1
-	VMULPD.BCST      table114<>+0(SB), Z1, Z1
+	VMULPD.BCST      table113<>+0(SB), Z1, Z1
 	VADDPD.BCST      table92<>+0(SB), Z1, Z2
 	VCMPPD.BCST      $0x11, table209<>+0(SB), Z2, K2
-	VMULPD.BCST      table94<>+0(SB), Z2, Z3
+	VMULPD.BCST      table208<>+0(SB), Z2, Z3
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
 	VPADDQ.BCST      table210<>+0(SB), Z4, Z4
 	VPSRLQ           $0x34, Z4, Z3
-	VORPD.BCST       table94<>+0(SB), Z3, Z3
+	VORPD.BCST       table208<>+0(SB), Z3, Z3
 	VSUBPD.BCST      table211<>+0(SB), Z3, Z3
 	VBROADCASTSD.Z   table212<>+0(SB), K2, Z5
 	VSUBPD           Z5, Z3, Z3
@@ -4954,7 +4846,7 @@ skip80:
 	VFMADD213PD.BCST table222<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table223<>+0(SB), Z5, Z6
 	VFMADD213PD.BCST table224<>+0(SB), Z5, Z6
-	VFMADD213PD.BCST table114<>+0(SB), Z5, Z6
+	VFMADD213PD.BCST table113<>+0(SB), Z5, Z6
 	VMULPD           Z6, Z4, Z4
 	VFMADD231PD.BCST table225<>+0(SB), Z3, Z4
 	VCMPPD.BCST      $0x11, table226<>+0(SB), Z2, K2
@@ -4976,9 +4868,9 @@ skip80:
 	VCMPPD.BCST      $0x00, table92<>+0(SB), Z2, K2
 	VMOVUPD          Z4, Z2
 	VMOVUPD          Z1, K2, Z2
-	VMULPD.BCST      table96<>+0(SB), Z2, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z1
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VMULPD.BCST      table94<>+0(SB), Z2, Z1
+	VANDPD.BCST      table111<>+0(SB), Z1, Z1
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z1, Z0
 	VMOVUPD          Z0, K1, (AX)(BX*8)
 
@@ -5003,17 +4895,18 @@ loop85:
 	VBROADCASTSD      table228<>+0(SB), Z2
 	VFMADD231PD.BCST  table229<>+0(SB), Z1, Z2
 	VMULPD            Z2, Z0, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -5022,9 +4915,8 @@ loop85:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VDIVPD            Z1, Z0, Z0
@@ -5044,17 +4936,18 @@ skip84:
 	VBROADCASTSD      table228<>+0(SB), Z2
 	VFMADD231PD.BCST  table229<>+0(SB), Z1, Z2
 	VMULPD            Z2, Z0, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -5063,9 +4956,8 @@ skip84:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VDIVPD            Z1, Z0, Z0
@@ -5084,15 +4976,17 @@ loop88:
 	VMOVUPD           (CX)(BX*8), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPD            Z0, Z1, Z2
-	VBROADCASTSD      table98<>+0(SB), Z3
+	VBROADCASTSD      table96<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table99<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table99<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table101<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z4, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table103<>+0(SB), Z4
+	VBROADCASTSD      table101<>+0(SB), Z4
+	VFMADD213PD.BCST  table102<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table103<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table104<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table105<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table106<>+0(SB), Z2, Z4
@@ -5100,11 +4994,9 @@ loop88:
 	VFMADD213PD.BCST  table108<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table109<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table110<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table111<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table112<>+0(SB), Z2, Z4
 	VMULPD            Z2, Z2, Z5
 	VFMADD231PD       Z4, Z5, Z2
-	VSUBPD.BCST       table96<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table94<>+0(SB), Z3, Z4
 	VFMADD231PD       Z2, Z3, Z4
 	VADDPD            Z4, Z4, Z2
 	VMULPD.BCST       table230<>+0(SB), Z2, Z2
@@ -5126,15 +5018,17 @@ skip87:
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPD            Z0, Z1, Z2
-	VBROADCASTSD      table98<>+0(SB), Z3
+	VBROADCASTSD      table96<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table99<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table99<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table101<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z4, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table103<>+0(SB), Z4
+	VBROADCASTSD      table101<>+0(SB), Z4
+	VFMADD213PD.BCST  table102<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table103<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table104<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table105<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table106<>+0(SB), Z2, Z4
@@ -5142,11 +5036,9 @@ skip87:
 	VFMADD213PD.BCST  table108<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table109<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table110<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table111<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table112<>+0(SB), Z2, Z4
 	VMULPD            Z2, Z2, Z5
 	VFMADD231PD       Z4, Z5, Z2
-	VSUBPD.BCST       table96<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table94<>+0(SB), Z3, Z4
 	VFMADD231PD       Z2, Z3, Z4
 	VADDPD            Z4, Z4, Z2
 	VMULPD.BCST       table230<>+0(SB), Z2, Z2
@@ -5177,17 +5069,18 @@ loop93:
 	VMOVUPD           (CX)(BX*8), Z0
 	VBROADCASTSD      table232<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -5196,13 +5089,12 @@ loop93:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VADDPD.BCST       table114<>+0(SB), Z1, Z2
+	VADDPD.BCST       table113<>+0(SB), Z1, Z2
 	VMULPD            Z2, Z1, Z1
-	VADDPD.BCST       table114<>+0(SB), Z1, Z2
+	VADDPD.BCST       table113<>+0(SB), Z1, Z2
 	VDIVPD            Z2, Z1, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
@@ -5219,17 +5111,18 @@ skip92:
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
 	VBROADCASTSD      table232<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -5238,13 +5131,12 @@ skip92:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VADDPD.BCST       table114<>+0(SB), Z1, Z2
+	VADDPD.BCST       table113<>+0(SB), Z1, Z2
 	VMULPD            Z2, Z1, Z1
-	VADDPD.BCST       table114<>+0(SB), Z1, Z2
+	VADDPD.BCST       table113<>+0(SB), Z1, Z2
 	VDIVPD            Z2, Z1, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
@@ -5256,7 +5148,7 @@ skip94:
 skip91:
 	VBROADCASTSD table233<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
-	VBROADCASTSD table113<>+0(SB), Z2
+	VBROADCASTSD table112<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
 	JLT          skip95
@@ -5293,7 +5185,7 @@ skip90:
 	JGE          skip98
 	VBROADCASTSD table233<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
-	VBROADCASTSD table113<>+0(SB), Z2
+	VBROADCASTSD table112<>+0(SB), Z2
 	XORQ         BX, BX
 	SUBQ         $0x00000008, DX
 	JLT          skip99
@@ -5341,17 +5233,18 @@ loop103:
 	VMOVUPD           (CX)(BX*8), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPD            Z0, Z1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VXORPD.BCST       table95<>+0(SB), Z0, Z0
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VXORPD.BCST       table93<>+0(SB), Z0, Z0
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z0, Z2, Z0
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z0, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z0
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z0
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z0, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z0
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z0
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z0, Z3
@@ -5360,11 +5253,10 @@ loop103:
 	VFMADD213PD.BCST  table137<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
 	VMULPD            Z2, Z3, Z0
-	VADDPD.BCST       table114<>+0(SB), Z0, Z2
+	VADDPD.BCST       table113<>+0(SB), Z0, Z2
 	VDIVPD            Z2, Z0, Z0
 	VMULPD            Z0, Z0, Z2
 	VBROADCASTSD      table234<>+0(SB), Z3
@@ -5382,7 +5274,7 @@ loop103:
 	VFMADD213PD.BCST  table222<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table223<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table224<>+0(SB), Z2, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z0, Z0
 	VSUBPD            Z0, Z1, Z0
 	VMOVUPD           Z0, (AX)(BX*8)
@@ -5399,17 +5291,18 @@ skip102:
 	VMOVUPD.Z         (CX)(BX*8), K1, Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPD            Z0, Z1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z0
-	VXORPD.BCST       table95<>+0(SB), Z0, Z0
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z0
+	VXORPD.BCST       table93<>+0(SB), Z0, Z0
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z0, Z2, Z0
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z0, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z0
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z0
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z0, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z0
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z0
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z0, Z3
@@ -5418,11 +5311,10 @@ skip102:
 	VFMADD213PD.BCST  table137<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z0, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z0, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
 	VMULPD            Z2, Z3, Z0
-	VADDPD.BCST       table114<>+0(SB), Z0, Z2
+	VADDPD.BCST       table113<>+0(SB), Z0, Z2
 	VDIVPD            Z2, Z0, Z0
 	VMULPD            Z0, Z0, Z2
 	VBROADCASTSD      table234<>+0(SB), Z3
@@ -5440,7 +5332,7 @@ skip102:
 	VFMADD213PD.BCST  table222<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table223<>+0(SB), Z2, Z3
 	VFMADD213PD.BCST  table224<>+0(SB), Z2, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z0, Z0
 	VSUBPD            Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
@@ -5472,1164 +5364,1164 @@ DATA table92<>+48(SB)/8, $0x3ff0000000000000
 DATA table92<>+56(SB)/8, $0x3ff0000000000000
 GLOBL table92<>(SB), RODATA|NOPTR, $64
 
-DATA table93<>+0(SB)/8, $0x7fffffffffffffff
-DATA table93<>+8(SB)/8, $0x7fffffffffffffff
-DATA table93<>+16(SB)/8, $0x7fffffffffffffff
-DATA table93<>+24(SB)/8, $0x7fffffffffffffff
-DATA table93<>+32(SB)/8, $0x7fffffffffffffff
-DATA table93<>+40(SB)/8, $0x7fffffffffffffff
-DATA table93<>+48(SB)/8, $0x7fffffffffffffff
-DATA table93<>+56(SB)/8, $0x7fffffffffffffff
+DATA table93<>+0(SB)/8, $0x8000000000000000
+DATA table93<>+8(SB)/8, $0x8000000000000000
+DATA table93<>+16(SB)/8, $0x8000000000000000
+DATA table93<>+24(SB)/8, $0x8000000000000000
+DATA table93<>+32(SB)/8, $0x8000000000000000
+DATA table93<>+40(SB)/8, $0x8000000000000000
+DATA table93<>+48(SB)/8, $0x8000000000000000
+DATA table93<>+56(SB)/8, $0x8000000000000000
 GLOBL table93<>(SB), RODATA|NOPTR, $64
 
-DATA table94<>+0(SB)/8, $0x4330000000000000
-DATA table94<>+8(SB)/8, $0x4330000000000000
-DATA table94<>+16(SB)/8, $0x4330000000000000
-DATA table94<>+24(SB)/8, $0x4330000000000000
-DATA table94<>+32(SB)/8, $0x4330000000000000
-DATA table94<>+40(SB)/8, $0x4330000000000000
-DATA table94<>+48(SB)/8, $0x4330000000000000
-DATA table94<>+56(SB)/8, $0x4330000000000000
+DATA table94<>+0(SB)/8, $0x3fe0000000000000
+DATA table94<>+8(SB)/8, $0x3fe0000000000000
+DATA table94<>+16(SB)/8, $0x3fe0000000000000
+DATA table94<>+24(SB)/8, $0x3fe0000000000000
+DATA table94<>+32(SB)/8, $0x3fe0000000000000
+DATA table94<>+40(SB)/8, $0x3fe0000000000000
+DATA table94<>+48(SB)/8, $0x3fe0000000000000
+DATA table94<>+56(SB)/8, $0x3fe0000000000000
 GLOBL table94<>(SB), RODATA|NOPTR, $64
 
-DATA table95<>+0(SB)/8, $0x8000000000000000
-DATA table95<>+8(SB)/8, $0x8000000000000000
-DATA table95<>+16(SB)/8, $0x8000000000000000
-DATA table95<>+24(SB)/8, $0x8000000000000000
-DATA table95<>+32(SB)/8, $0x8000000000000000
-DATA table95<>+40(SB)/8, $0x8000000000000000
-DATA table95<>+48(SB)/8, $0x8000000000000000
-DATA table95<>+56(SB)/8, $0x8000000000000000
+DATA table95<>+0(SB)/8, $0x4086300000000000
+DATA table95<>+8(SB)/8, $0x4086300000000000
+DATA table95<>+16(SB)/8, $0x4086300000000000
+DATA table95<>+24(SB)/8, $0x4086300000000000
+DATA table95<>+32(SB)/8, $0x4086300000000000
+DATA table95<>+40(SB)/8, $0x4086300000000000
+DATA table95<>+48(SB)/8, $0x4086300000000000
+DATA table95<>+56(SB)/8, $0x4086300000000000
 GLOBL table95<>(SB), RODATA|NOPTR, $64
 
-DATA table96<>+0(SB)/8, $0x3fe0000000000000
-DATA table96<>+8(SB)/8, $0x3fe0000000000000
-DATA table96<>+16(SB)/8, $0x3fe0000000000000
-DATA table96<>+24(SB)/8, $0x3fe0000000000000
-DATA table96<>+32(SB)/8, $0x3fe0000000000000
-DATA table96<>+40(SB)/8, $0x3fe0000000000000
-DATA table96<>+48(SB)/8, $0x3fe0000000000000
-DATA table96<>+56(SB)/8, $0x3fe0000000000000
+DATA table96<>+0(SB)/8, $0xc044000000000000
+DATA table96<>+8(SB)/8, $0xc044000000000000
+DATA table96<>+16(SB)/8, $0xc044000000000000
+DATA table96<>+24(SB)/8, $0xc044000000000000
+DATA table96<>+32(SB)/8, $0xc044000000000000
+DATA table96<>+40(SB)/8, $0xc044000000000000
+DATA table96<>+48(SB)/8, $0xc044000000000000
+DATA table96<>+56(SB)/8, $0xc044000000000000
 GLOBL table96<>(SB), RODATA|NOPTR, $64
 
-DATA table97<>+0(SB)/8, $0x4086300000000000
-DATA table97<>+8(SB)/8, $0x4086300000000000
-DATA table97<>+16(SB)/8, $0x4086300000000000
-DATA table97<>+24(SB)/8, $0x4086300000000000
-DATA table97<>+32(SB)/8, $0x4086300000000000
-DATA table97<>+40(SB)/8, $0x4086300000000000
-DATA table97<>+48(SB)/8, $0x4086300000000000
-DATA table97<>+56(SB)/8, $0x4086300000000000
+DATA table97<>+0(SB)/8, $0x43380000000003fe
+DATA table97<>+8(SB)/8, $0x43380000000003fe
+DATA table97<>+16(SB)/8, $0x43380000000003fe
+DATA table97<>+24(SB)/8, $0x43380000000003fe
+DATA table97<>+32(SB)/8, $0x43380000000003fe
+DATA table97<>+40(SB)/8, $0x43380000000003fe
+DATA table97<>+48(SB)/8, $0x43380000000003fe
+DATA table97<>+56(SB)/8, $0x43380000000003fe
 GLOBL table97<>(SB), RODATA|NOPTR, $64
 
-DATA table98<>+0(SB)/8, $0xc044000000000000
-DATA table98<>+8(SB)/8, $0xc044000000000000
-DATA table98<>+16(SB)/8, $0xc044000000000000
-DATA table98<>+24(SB)/8, $0xc044000000000000
-DATA table98<>+32(SB)/8, $0xc044000000000000
-DATA table98<>+40(SB)/8, $0xc044000000000000
-DATA table98<>+48(SB)/8, $0xc044000000000000
-DATA table98<>+56(SB)/8, $0xc044000000000000
+DATA table98<>+0(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+8(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+16(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+24(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+32(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+40(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+48(SB)/8, $0x3ff71547652b82fe
+DATA table98<>+56(SB)/8, $0x3ff71547652b82fe
 GLOBL table98<>(SB), RODATA|NOPTR, $64
 
-DATA table99<>+0(SB)/8, $0x43380000000003fe
-DATA table99<>+8(SB)/8, $0x43380000000003fe
-DATA table99<>+16(SB)/8, $0x43380000000003fe
-DATA table99<>+24(SB)/8, $0x43380000000003fe
-DATA table99<>+32(SB)/8, $0x43380000000003fe
-DATA table99<>+40(SB)/8, $0x43380000000003fe
-DATA table99<>+48(SB)/8, $0x43380000000003fe
-DATA table99<>+56(SB)/8, $0x43380000000003fe
+DATA table99<>+0(SB)/8, $0x3fe62e4300000000
+DATA table99<>+8(SB)/8, $0x3fe62e4300000000
+DATA table99<>+16(SB)/8, $0x3fe62e4300000000
+DATA table99<>+24(SB)/8, $0x3fe62e4300000000
+DATA table99<>+32(SB)/8, $0x3fe62e4300000000
+DATA table99<>+40(SB)/8, $0x3fe62e4300000000
+DATA table99<>+48(SB)/8, $0x3fe62e4300000000
+DATA table99<>+56(SB)/8, $0x3fe62e4300000000
 GLOBL table99<>(SB), RODATA|NOPTR, $64
 
-DATA table100<>+0(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+8(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+16(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+24(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+32(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+40(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+48(SB)/8, $0x3ff71547652b82fe
-DATA table100<>+56(SB)/8, $0x3ff71547652b82fe
+DATA table100<>+0(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+8(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+16(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+24(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+32(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+40(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+48(SB)/8, $0xbe205c610ca86c39
+DATA table100<>+56(SB)/8, $0xbe205c610ca86c39
 GLOBL table100<>(SB), RODATA|NOPTR, $64
 
-DATA table101<>+0(SB)/8, $0x3fe62e4300000000
-DATA table101<>+8(SB)/8, $0x3fe62e4300000000
-DATA table101<>+16(SB)/8, $0x3fe62e4300000000
-DATA table101<>+24(SB)/8, $0x3fe62e4300000000
-DATA table101<>+32(SB)/8, $0x3fe62e4300000000
-DATA table101<>+40(SB)/8, $0x3fe62e4300000000
-DATA table101<>+48(SB)/8, $0x3fe62e4300000000
-DATA table101<>+56(SB)/8, $0x3fe62e4300000000
+DATA table101<>+0(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+8(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+16(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+24(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+32(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+40(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+48(SB)/8, $0x3e5af4dde4b9be8a
+DATA table101<>+56(SB)/8, $0x3e5af4dde4b9be8a
 GLOBL table101<>(SB), RODATA|NOPTR, $64
 
-DATA table102<>+0(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+8(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+16(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+24(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+32(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+40(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+48(SB)/8, $0xbe205c610ca86c39
-DATA table102<>+56(SB)/8, $0xbe205c610ca86c39
+DATA table102<>+0(SB)/8, $0x3e928917d444b49e
+DATA table102<>+8(SB)/8, $0x3e928917d444b49e
+DATA table102<>+16(SB)/8, $0x3e928917d444b49e
+DATA table102<>+24(SB)/8, $0x3e928917d444b49e
+DATA table102<>+32(SB)/8, $0x3e928917d444b49e
+DATA table102<>+40(SB)/8, $0x3e928917d444b49e
+DATA table102<>+48(SB)/8, $0x3e928917d444b49e
+DATA table102<>+56(SB)/8, $0x3e928917d444b49e
 GLOBL table102<>(SB), RODATA|NOPTR, $64
 
-DATA table103<>+0(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+8(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+16(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+24(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+32(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+40(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+48(SB)/8, $0x3e5af4dde4b9be8a
-DATA table103<>+56(SB)/8, $0x3e5af4dde4b9be8a
+DATA table103<>+0(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+8(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+16(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+24(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+32(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+40(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+48(SB)/8, $0x3ec71de0236eabcc
+DATA table103<>+56(SB)/8, $0x3ec71de0236eabcc
 GLOBL table103<>(SB), RODATA|NOPTR, $64
 
-DATA table104<>+0(SB)/8, $0x3e928917d444b49e
-DATA table104<>+8(SB)/8, $0x3e928917d444b49e
-DATA table104<>+16(SB)/8, $0x3e928917d444b49e
-DATA table104<>+24(SB)/8, $0x3e928917d444b49e
-DATA table104<>+32(SB)/8, $0x3e928917d444b49e
-DATA table104<>+40(SB)/8, $0x3e928917d444b49e
-DATA table104<>+48(SB)/8, $0x3e928917d444b49e
-DATA table104<>+56(SB)/8, $0x3e928917d444b49e
+DATA table104<>+0(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+8(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+16(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+24(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+32(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+40(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+48(SB)/8, $0x3efa019b913e6e78
+DATA table104<>+56(SB)/8, $0x3efa019b913e6e78
 GLOBL table104<>(SB), RODATA|NOPTR, $64
 
-DATA table105<>+0(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+8(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+16(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+24(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+32(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+40(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+48(SB)/8, $0x3ec71de0236eabcc
-DATA table105<>+56(SB)/8, $0x3ec71de0236eabcc
+DATA table105<>+0(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+8(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+16(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+24(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+32(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+40(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+48(SB)/8, $0x3f2a01a01abe6549
+DATA table105<>+56(SB)/8, $0x3f2a01a01abe6549
 GLOBL table105<>(SB), RODATA|NOPTR, $64
 
-DATA table106<>+0(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+8(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+16(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+24(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+32(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+40(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+48(SB)/8, $0x3efa019b913e6e78
-DATA table106<>+56(SB)/8, $0x3efa019b913e6e78
+DATA table106<>+0(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+8(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+16(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+24(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+32(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+40(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+48(SB)/8, $0x3f56c16c1788a24f
+DATA table106<>+56(SB)/8, $0x3f56c16c1788a24f
 GLOBL table106<>(SB), RODATA|NOPTR, $64
 
-DATA table107<>+0(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+8(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+16(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+24(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+32(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+40(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+48(SB)/8, $0x3f2a01a01abe6549
-DATA table107<>+56(SB)/8, $0x3f2a01a01abe6549
+DATA table107<>+0(SB)/8, $0x3f811111111100df
+DATA table107<>+8(SB)/8, $0x3f811111111100df
+DATA table107<>+16(SB)/8, $0x3f811111111100df
+DATA table107<>+24(SB)/8, $0x3f811111111100df
+DATA table107<>+32(SB)/8, $0x3f811111111100df
+DATA table107<>+40(SB)/8, $0x3f811111111100df
+DATA table107<>+48(SB)/8, $0x3f811111111100df
+DATA table107<>+56(SB)/8, $0x3f811111111100df
 GLOBL table107<>(SB), RODATA|NOPTR, $64
 
-DATA table108<>+0(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+8(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+16(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+24(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+32(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+40(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+48(SB)/8, $0x3f56c16c1788a24f
-DATA table108<>+56(SB)/8, $0x3f56c16c1788a24f
+DATA table108<>+0(SB)/8, $0x3fa5555555553d66
+DATA table108<>+8(SB)/8, $0x3fa5555555553d66
+DATA table108<>+16(SB)/8, $0x3fa5555555553d66
+DATA table108<>+24(SB)/8, $0x3fa5555555553d66
+DATA table108<>+32(SB)/8, $0x3fa5555555553d66
+DATA table108<>+40(SB)/8, $0x3fa5555555553d66
+DATA table108<>+48(SB)/8, $0x3fa5555555553d66
+DATA table108<>+56(SB)/8, $0x3fa5555555553d66
 GLOBL table108<>(SB), RODATA|NOPTR, $64
 
-DATA table109<>+0(SB)/8, $0x3f811111111100df
-DATA table109<>+8(SB)/8, $0x3f811111111100df
-DATA table109<>+16(SB)/8, $0x3f811111111100df
-DATA table109<>+24(SB)/8, $0x3f811111111100df
-DATA table109<>+32(SB)/8, $0x3f811111111100df
-DATA table109<>+40(SB)/8, $0x3f811111111100df
-DATA table109<>+48(SB)/8, $0x3f811111111100df
-DATA table109<>+56(SB)/8, $0x3f811111111100df
+DATA table109<>+0(SB)/8, $0x3fc5555555555557
+DATA table109<>+8(SB)/8, $0x3fc5555555555557
+DATA table109<>+16(SB)/8, $0x3fc5555555555557
+DATA table109<>+24(SB)/8, $0x3fc5555555555557
+DATA table109<>+32(SB)/8, $0x3fc5555555555557
+DATA table109<>+40(SB)/8, $0x3fc5555555555557
+DATA table109<>+48(SB)/8, $0x3fc5555555555557
+DATA table109<>+56(SB)/8, $0x3fc5555555555557
 GLOBL table109<>(SB), RODATA|NOPTR, $64
 
-DATA table110<>+0(SB)/8, $0x3fa5555555553d66
-DATA table110<>+8(SB)/8, $0x3fa5555555553d66
-DATA table110<>+16(SB)/8, $0x3fa5555555553d66
-DATA table110<>+24(SB)/8, $0x3fa5555555553d66
-DATA table110<>+32(SB)/8, $0x3fa5555555553d66
-DATA table110<>+40(SB)/8, $0x3fa5555555553d66
-DATA table110<>+48(SB)/8, $0x3fa5555555553d66
-DATA table110<>+56(SB)/8, $0x3fa5555555553d66
+DATA table110<>+0(SB)/8, $0x3fe0000000000001
+DATA table110<>+8(SB)/8, $0x3fe0000000000001
+DATA table110<>+16(SB)/8, $0x3fe0000000000001
+DATA table110<>+24(SB)/8, $0x3fe0000000000001
+DATA table110<>+32(SB)/8, $0x3fe0000000000001
+DATA table110<>+40(SB)/8, $0x3fe0000000000001
+DATA table110<>+48(SB)/8, $0x3fe0000000000001
+DATA table110<>+56(SB)/8, $0x3fe0000000000001
 GLOBL table110<>(SB), RODATA|NOPTR, $64
 
-DATA table111<>+0(SB)/8, $0x3fc5555555555557
-DATA table111<>+8(SB)/8, $0x3fc5555555555557
-DATA table111<>+16(SB)/8, $0x3fc5555555555557
-DATA table111<>+24(SB)/8, $0x3fc5555555555557
-DATA table111<>+32(SB)/8, $0x3fc5555555555557
-DATA table111<>+40(SB)/8, $0x3fc5555555555557
-DATA table111<>+48(SB)/8, $0x3fc5555555555557
-DATA table111<>+56(SB)/8, $0x3fc5555555555557
+DATA table111<>+0(SB)/8, $0x7fffffffffffffff
+DATA table111<>+8(SB)/8, $0x7fffffffffffffff
+DATA table111<>+16(SB)/8, $0x7fffffffffffffff
+DATA table111<>+24(SB)/8, $0x7fffffffffffffff
+DATA table111<>+32(SB)/8, $0x7fffffffffffffff
+DATA table111<>+40(SB)/8, $0x7fffffffffffffff
+DATA table111<>+48(SB)/8, $0x7fffffffffffffff
+DATA table111<>+56(SB)/8, $0x7fffffffffffffff
 GLOBL table111<>(SB), RODATA|NOPTR, $64
 
-DATA table112<>+0(SB)/8, $0x3fe0000000000001
-DATA table112<>+8(SB)/8, $0x3fe0000000000001
-DATA table112<>+16(SB)/8, $0x3fe0000000000001
-DATA table112<>+24(SB)/8, $0x3fe0000000000001
-DATA table112<>+32(SB)/8, $0x3fe0000000000001
-DATA table112<>+40(SB)/8, $0x3fe0000000000001
-DATA table112<>+48(SB)/8, $0x3fe0000000000001
-DATA table112<>+56(SB)/8, $0x3fe0000000000001
+DATA table112<>+0(SB)/8, $0x4018000000000000
+DATA table112<>+8(SB)/8, $0x4018000000000000
+DATA table112<>+16(SB)/8, $0x4018000000000000
+DATA table112<>+24(SB)/8, $0x4018000000000000
+DATA table112<>+32(SB)/8, $0x4018000000000000
+DATA table112<>+40(SB)/8, $0x4018000000000000
+DATA table112<>+48(SB)/8, $0x4018000000000000
+DATA table112<>+56(SB)/8, $0x4018000000000000
 GLOBL table112<>(SB), RODATA|NOPTR, $64
 
-DATA table113<>+0(SB)/8, $0x4018000000000000
-DATA table113<>+8(SB)/8, $0x4018000000000000
-DATA table113<>+16(SB)/8, $0x4018000000000000
-DATA table113<>+24(SB)/8, $0x4018000000000000
-DATA table113<>+32(SB)/8, $0x4018000000000000
-DATA table113<>+40(SB)/8, $0x4018000000000000
-DATA table113<>+48(SB)/8, $0x4018000000000000
-DATA table113<>+56(SB)/8, $0x4018000000000000
+DATA table113<>+0(SB)/8, $0x4000000000000000
+DATA table113<>+8(SB)/8, $0x4000000000000000
+DATA table113<>+16(SB)/8, $0x4000000000000000
+DATA table113<>+24(SB)/8, $0x4000000000000000
+DATA table113<>+32(SB)/8, $0x4000000000000000
+DATA table113<>+40(SB)/8, $0x4000000000000000
+DATA table113<>+48(SB)/8, $0x4000000000000000
+DATA table113<>+56(SB)/8, $0x4000000000000000
 GLOBL table113<>(SB), RODATA|NOPTR, $64
 
-DATA table114<>+0(SB)/8, $0x4000000000000000
-DATA table114<>+8(SB)/8, $0x4000000000000000
-DATA table114<>+16(SB)/8, $0x4000000000000000
-DATA table114<>+24(SB)/8, $0x4000000000000000
-DATA table114<>+32(SB)/8, $0x4000000000000000
-DATA table114<>+40(SB)/8, $0x4000000000000000
-DATA table114<>+48(SB)/8, $0x4000000000000000
-DATA table114<>+56(SB)/8, $0x4000000000000000
+DATA table114<>+0(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+8(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+16(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+24(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+32(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+40(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+48(SB)/8, $0xbd5a19c373c27b09
+DATA table114<>+56(SB)/8, $0xbd5a19c373c27b09
 GLOBL table114<>(SB), RODATA|NOPTR, $64
 
-DATA table115<>+0(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+8(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+16(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+24(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+32(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+40(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+48(SB)/8, $0xbd5a19c373c27b09
-DATA table115<>+56(SB)/8, $0xbd5a19c373c27b09
+DATA table115<>+0(SB)/8, $0xbd604f088b424647
+DATA table115<>+8(SB)/8, $0xbd604f088b424647
+DATA table115<>+16(SB)/8, $0xbd604f088b424647
+DATA table115<>+24(SB)/8, $0xbd604f088b424647
+DATA table115<>+32(SB)/8, $0xbd604f088b424647
+DATA table115<>+40(SB)/8, $0xbd604f088b424647
+DATA table115<>+48(SB)/8, $0xbd604f088b424647
+DATA table115<>+56(SB)/8, $0xbd604f088b424647
 GLOBL table115<>(SB), RODATA|NOPTR, $64
 
-DATA table116<>+0(SB)/8, $0xbd604f088b424647
-DATA table116<>+8(SB)/8, $0xbd604f088b424647
-DATA table116<>+16(SB)/8, $0xbd604f088b424647
-DATA table116<>+24(SB)/8, $0xbd604f088b424647
-DATA table116<>+32(SB)/8, $0xbd604f088b424647
-DATA table116<>+40(SB)/8, $0xbd604f088b424647
-DATA table116<>+48(SB)/8, $0xbd604f088b424647
-DATA table116<>+56(SB)/8, $0xbd604f088b424647
+DATA table116<>+0(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+8(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+16(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+24(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+32(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+40(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+48(SB)/8, $0x3db6020aebc8c7b6
+DATA table116<>+56(SB)/8, $0x3db6020aebc8c7b6
 GLOBL table116<>(SB), RODATA|NOPTR, $64
 
-DATA table117<>+0(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+8(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+16(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+24(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+32(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+40(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+48(SB)/8, $0x3db6020aebc8c7b6
-DATA table117<>+56(SB)/8, $0x3db6020aebc8c7b6
+DATA table117<>+0(SB)/8, $0xbdfd552204023e49
+DATA table117<>+8(SB)/8, $0xbdfd552204023e49
+DATA table117<>+16(SB)/8, $0xbdfd552204023e49
+DATA table117<>+24(SB)/8, $0xbdfd552204023e49
+DATA table117<>+32(SB)/8, $0xbdfd552204023e49
+DATA table117<>+40(SB)/8, $0xbdfd552204023e49
+DATA table117<>+48(SB)/8, $0xbdfd552204023e49
+DATA table117<>+56(SB)/8, $0xbdfd552204023e49
 GLOBL table117<>(SB), RODATA|NOPTR, $64
 
-DATA table118<>+0(SB)/8, $0xbdfd552204023e49
-DATA table118<>+8(SB)/8, $0xbdfd552204023e49
-DATA table118<>+16(SB)/8, $0xbdfd552204023e49
-DATA table118<>+24(SB)/8, $0xbdfd552204023e49
-DATA table118<>+32(SB)/8, $0xbdfd552204023e49
-DATA table118<>+40(SB)/8, $0xbdfd552204023e49
-DATA table118<>+48(SB)/8, $0xbdfd552204023e49
-DATA table118<>+56(SB)/8, $0xbdfd552204023e49
+DATA table118<>+0(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+8(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+16(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+24(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+32(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+40(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+48(SB)/8, $0x3e4297449a7d3af3
+DATA table118<>+56(SB)/8, $0x3e4297449a7d3af3
 GLOBL table118<>(SB), RODATA|NOPTR, $64
 
-DATA table119<>+0(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+8(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+16(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+24(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+32(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+40(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+48(SB)/8, $0x3e4297449a7d3af3
-DATA table119<>+56(SB)/8, $0x3e4297449a7d3af3
+DATA table119<>+0(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+8(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+16(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+24(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+32(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+40(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+48(SB)/8, $0xbe85535fb1d1551c
+DATA table119<>+56(SB)/8, $0xbe85535fb1d1551c
 GLOBL table119<>(SB), RODATA|NOPTR, $64
 
-DATA table120<>+0(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+8(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+16(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+24(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+32(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+40(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+48(SB)/8, $0xbe85535fb1d1551c
-DATA table120<>+56(SB)/8, $0xbe85535fb1d1551c
+DATA table120<>+0(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+8(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+16(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+24(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+32(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+40(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+48(SB)/8, $0x3ec5db99ed630663
+DATA table120<>+56(SB)/8, $0x3ec5db99ed630663
 GLOBL table120<>(SB), RODATA|NOPTR, $64
 
-DATA table121<>+0(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+8(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+16(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+24(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+32(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+40(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+48(SB)/8, $0x3ec5db99ed630663
-DATA table121<>+56(SB)/8, $0x3ec5db99ed630663
+DATA table121<>+0(SB)/8, $0xbf03c152b932e912
+DATA table121<>+8(SB)/8, $0xbf03c152b932e912
+DATA table121<>+16(SB)/8, $0xbf03c152b932e912
+DATA table121<>+24(SB)/8, $0xbf03c152b932e912
+DATA table121<>+32(SB)/8, $0xbf03c152b932e912
+DATA table121<>+40(SB)/8, $0xbf03c152b932e912
+DATA table121<>+48(SB)/8, $0xbf03c152b932e912
+DATA table121<>+56(SB)/8, $0xbf03c152b932e912
 GLOBL table121<>(SB), RODATA|NOPTR, $64
 
-DATA table122<>+0(SB)/8, $0xbf03c152b932e912
-DATA table122<>+8(SB)/8, $0xbf03c152b932e912
-DATA table122<>+16(SB)/8, $0xbf03c152b932e912
-DATA table122<>+24(SB)/8, $0xbf03c152b932e912
-DATA table122<>+32(SB)/8, $0xbf03c152b932e912
-DATA table122<>+40(SB)/8, $0xbf03c152b932e912
-DATA table122<>+48(SB)/8, $0xbf03c152b932e912
-DATA table122<>+56(SB)/8, $0xbf03c152b932e912
+DATA table122<>+0(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+8(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+16(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+24(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+32(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+40(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+48(SB)/8, $0x3f3efad47b93c2d4
+DATA table122<>+56(SB)/8, $0x3f3efad47b93c2d4
 GLOBL table122<>(SB), RODATA|NOPTR, $64
 
-DATA table123<>+0(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+8(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+16(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+24(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+32(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+40(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+48(SB)/8, $0x3f3efad47b93c2d4
-DATA table123<>+56(SB)/8, $0x3f3efad47b93c2d4
+DATA table123<>+0(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+8(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+16(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+24(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+32(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+40(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+48(SB)/8, $0xbf74a8afff6cb357
+DATA table123<>+56(SB)/8, $0xbf74a8afff6cb357
 GLOBL table123<>(SB), RODATA|NOPTR, $64
 
-DATA table124<>+0(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+8(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+16(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+24(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+32(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+40(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+48(SB)/8, $0xbf74a8afff6cb357
-DATA table124<>+56(SB)/8, $0xbf74a8afff6cb357
+DATA table124<>+0(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+8(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+16(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+24(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+32(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+40(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+48(SB)/8, $0x3fa6e94c80054f34
+DATA table124<>+56(SB)/8, $0x3fa6e94c80054f34
 GLOBL table124<>(SB), RODATA|NOPTR, $64
 
-DATA table125<>+0(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+8(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+16(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+24(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+32(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+40(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+48(SB)/8, $0x3fa6e94c80054f34
-DATA table125<>+56(SB)/8, $0x3fa6e94c80054f34
+DATA table125<>+0(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+8(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+16(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+24(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+32(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+40(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+48(SB)/8, $0xbfd4da3fb921fbc4
+DATA table125<>+56(SB)/8, $0xbfd4da3fb921fbc4
 GLOBL table125<>(SB), RODATA|NOPTR, $64
 
-DATA table126<>+0(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+8(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+16(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+24(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+32(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+40(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+48(SB)/8, $0xbfd4da3fb921fbc4
-DATA table126<>+56(SB)/8, $0xbfd4da3fb921fbc4
+DATA table126<>+0(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+8(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+16(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+24(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+32(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+40(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+48(SB)/8, $0x3ff20dd750429b6d
+DATA table126<>+56(SB)/8, $0x3ff20dd750429b6d
 GLOBL table126<>(SB), RODATA|NOPTR, $64
 
-DATA table127<>+0(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+8(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+16(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+24(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+32(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+40(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+48(SB)/8, $0x3ff20dd750429b6d
-DATA table127<>+56(SB)/8, $0x3ff20dd750429b6d
+DATA table127<>+0(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+8(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+16(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+24(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+32(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+40(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+48(SB)/8, $0xbff6a09e667f3bcd
+DATA table127<>+56(SB)/8, $0xbff6a09e667f3bcd
 GLOBL table127<>(SB), RODATA|NOPTR, $64
 
-DATA table128<>+0(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+8(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+16(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+24(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+32(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+40(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+48(SB)/8, $0xbff6a09e667f3bcd
-DATA table128<>+56(SB)/8, $0xbff6a09e667f3bcd
+DATA table128<>+0(SB)/8, $0x4010000000000000
+DATA table128<>+8(SB)/8, $0x4010000000000000
+DATA table128<>+16(SB)/8, $0x4010000000000000
+DATA table128<>+24(SB)/8, $0x4010000000000000
+DATA table128<>+32(SB)/8, $0x4010000000000000
+DATA table128<>+40(SB)/8, $0x4010000000000000
+DATA table128<>+48(SB)/8, $0x4010000000000000
+DATA table128<>+56(SB)/8, $0x4010000000000000
 GLOBL table128<>(SB), RODATA|NOPTR, $64
 
-DATA table129<>+0(SB)/8, $0x4010000000000000
-DATA table129<>+8(SB)/8, $0x4010000000000000
-DATA table129<>+16(SB)/8, $0x4010000000000000
-DATA table129<>+24(SB)/8, $0x4010000000000000
-DATA table129<>+32(SB)/8, $0x4010000000000000
-DATA table129<>+40(SB)/8, $0x4010000000000000
-DATA table129<>+48(SB)/8, $0x4010000000000000
-DATA table129<>+56(SB)/8, $0x4010000000000000
+DATA table129<>+0(SB)/8, $0xc086233333333333
+DATA table129<>+8(SB)/8, $0xc086233333333333
+DATA table129<>+16(SB)/8, $0xc086233333333333
+DATA table129<>+24(SB)/8, $0xc086233333333333
+DATA table129<>+32(SB)/8, $0xc086233333333333
+DATA table129<>+40(SB)/8, $0xc086233333333333
+DATA table129<>+48(SB)/8, $0xc086233333333333
+DATA table129<>+56(SB)/8, $0xc086233333333333
 GLOBL table129<>(SB), RODATA|NOPTR, $64
 
-DATA table130<>+0(SB)/8, $0xc086233333333333
-DATA table130<>+8(SB)/8, $0xc086233333333333
-DATA table130<>+16(SB)/8, $0xc086233333333333
-DATA table130<>+24(SB)/8, $0xc086233333333333
-DATA table130<>+32(SB)/8, $0xc086233333333333
-DATA table130<>+40(SB)/8, $0xc086233333333333
-DATA table130<>+48(SB)/8, $0xc086233333333333
-DATA table130<>+56(SB)/8, $0xc086233333333333
+DATA table130<>+0(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+8(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+16(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+24(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+32(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+40(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+48(SB)/8, $0x3e6af4dde4b9be8a
+DATA table130<>+56(SB)/8, $0x3e6af4dde4b9be8a
 GLOBL table130<>(SB), RODATA|NOPTR, $64
 
-DATA table131<>+0(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+8(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+16(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+24(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+32(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+40(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+48(SB)/8, $0x3e6af4dde4b9be8a
-DATA table131<>+56(SB)/8, $0x3e6af4dde4b9be8a
+DATA table131<>+0(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+8(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+16(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+24(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+32(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+40(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+48(SB)/8, $0x3ea28917d444b49e
+DATA table131<>+56(SB)/8, $0x3ea28917d444b49e
 GLOBL table131<>(SB), RODATA|NOPTR, $64
 
-DATA table132<>+0(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+8(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+16(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+24(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+32(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+40(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+48(SB)/8, $0x3ea28917d444b49e
-DATA table132<>+56(SB)/8, $0x3ea28917d444b49e
+DATA table132<>+0(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+8(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+16(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+24(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+32(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+40(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+48(SB)/8, $0x3ed71de0236eabcc
+DATA table132<>+56(SB)/8, $0x3ed71de0236eabcc
 GLOBL table132<>(SB), RODATA|NOPTR, $64
 
-DATA table133<>+0(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+8(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+16(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+24(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+32(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+40(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+48(SB)/8, $0x3ed71de0236eabcc
-DATA table133<>+56(SB)/8, $0x3ed71de0236eabcc
+DATA table133<>+0(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+8(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+16(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+24(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+32(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+40(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+48(SB)/8, $0x3f0a019b913e6e78
+DATA table133<>+56(SB)/8, $0x3f0a019b913e6e78
 GLOBL table133<>(SB), RODATA|NOPTR, $64
 
-DATA table134<>+0(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+8(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+16(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+24(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+32(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+40(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+48(SB)/8, $0x3f0a019b913e6e78
-DATA table134<>+56(SB)/8, $0x3f0a019b913e6e78
+DATA table134<>+0(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+8(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+16(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+24(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+32(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+40(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+48(SB)/8, $0x3f3a01a01abe6549
+DATA table134<>+56(SB)/8, $0x3f3a01a01abe6549
 GLOBL table134<>(SB), RODATA|NOPTR, $64
 
-DATA table135<>+0(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+8(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+16(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+24(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+32(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+40(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+48(SB)/8, $0x3f3a01a01abe6549
-DATA table135<>+56(SB)/8, $0x3f3a01a01abe6549
+DATA table135<>+0(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+8(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+16(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+24(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+32(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+40(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+48(SB)/8, $0x3f66c16c1788a24f
+DATA table135<>+56(SB)/8, $0x3f66c16c1788a24f
 GLOBL table135<>(SB), RODATA|NOPTR, $64
 
-DATA table136<>+0(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+8(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+16(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+24(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+32(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+40(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+48(SB)/8, $0x3f66c16c1788a24f
-DATA table136<>+56(SB)/8, $0x3f66c16c1788a24f
+DATA table136<>+0(SB)/8, $0x3f911111111100df
+DATA table136<>+8(SB)/8, $0x3f911111111100df
+DATA table136<>+16(SB)/8, $0x3f911111111100df
+DATA table136<>+24(SB)/8, $0x3f911111111100df
+DATA table136<>+32(SB)/8, $0x3f911111111100df
+DATA table136<>+40(SB)/8, $0x3f911111111100df
+DATA table136<>+48(SB)/8, $0x3f911111111100df
+DATA table136<>+56(SB)/8, $0x3f911111111100df
 GLOBL table136<>(SB), RODATA|NOPTR, $64
 
-DATA table137<>+0(SB)/8, $0x3f911111111100df
-DATA table137<>+8(SB)/8, $0x3f911111111100df
-DATA table137<>+16(SB)/8, $0x3f911111111100df
-DATA table137<>+24(SB)/8, $0x3f911111111100df
-DATA table137<>+32(SB)/8, $0x3f911111111100df
-DATA table137<>+40(SB)/8, $0x3f911111111100df
-DATA table137<>+48(SB)/8, $0x3f911111111100df
-DATA table137<>+56(SB)/8, $0x3f911111111100df
+DATA table137<>+0(SB)/8, $0x3fb5555555553d66
+DATA table137<>+8(SB)/8, $0x3fb5555555553d66
+DATA table137<>+16(SB)/8, $0x3fb5555555553d66
+DATA table137<>+24(SB)/8, $0x3fb5555555553d66
+DATA table137<>+32(SB)/8, $0x3fb5555555553d66
+DATA table137<>+40(SB)/8, $0x3fb5555555553d66
+DATA table137<>+48(SB)/8, $0x3fb5555555553d66
+DATA table137<>+56(SB)/8, $0x3fb5555555553d66
 GLOBL table137<>(SB), RODATA|NOPTR, $64
 
-DATA table138<>+0(SB)/8, $0x3fb5555555553d66
-DATA table138<>+8(SB)/8, $0x3fb5555555553d66
-DATA table138<>+16(SB)/8, $0x3fb5555555553d66
-DATA table138<>+24(SB)/8, $0x3fb5555555553d66
-DATA table138<>+32(SB)/8, $0x3fb5555555553d66
-DATA table138<>+40(SB)/8, $0x3fb5555555553d66
-DATA table138<>+48(SB)/8, $0x3fb5555555553d66
-DATA table138<>+56(SB)/8, $0x3fb5555555553d66
+DATA table138<>+0(SB)/8, $0x3fd5555555555557
+DATA table138<>+8(SB)/8, $0x3fd5555555555557
+DATA table138<>+16(SB)/8, $0x3fd5555555555557
+DATA table138<>+24(SB)/8, $0x3fd5555555555557
+DATA table138<>+32(SB)/8, $0x3fd5555555555557
+DATA table138<>+40(SB)/8, $0x3fd5555555555557
+DATA table138<>+48(SB)/8, $0x3fd5555555555557
+DATA table138<>+56(SB)/8, $0x3fd5555555555557
 GLOBL table138<>(SB), RODATA|NOPTR, $64
 
-DATA table139<>+0(SB)/8, $0x3fd5555555555557
-DATA table139<>+8(SB)/8, $0x3fd5555555555557
-DATA table139<>+16(SB)/8, $0x3fd5555555555557
-DATA table139<>+24(SB)/8, $0x3fd5555555555557
-DATA table139<>+32(SB)/8, $0x3fd5555555555557
-DATA table139<>+40(SB)/8, $0x3fd5555555555557
-DATA table139<>+48(SB)/8, $0x3fd5555555555557
-DATA table139<>+56(SB)/8, $0x3fd5555555555557
+DATA table139<>+0(SB)/8, $0x3ff0000000000001
+DATA table139<>+8(SB)/8, $0x3ff0000000000001
+DATA table139<>+16(SB)/8, $0x3ff0000000000001
+DATA table139<>+24(SB)/8, $0x3ff0000000000001
+DATA table139<>+32(SB)/8, $0x3ff0000000000001
+DATA table139<>+40(SB)/8, $0x3ff0000000000001
+DATA table139<>+48(SB)/8, $0x3ff0000000000001
+DATA table139<>+56(SB)/8, $0x3ff0000000000001
 GLOBL table139<>(SB), RODATA|NOPTR, $64
 
-DATA table140<>+0(SB)/8, $0x3ff0000000000001
-DATA table140<>+8(SB)/8, $0x3ff0000000000001
-DATA table140<>+16(SB)/8, $0x3ff0000000000001
-DATA table140<>+24(SB)/8, $0x3ff0000000000001
-DATA table140<>+32(SB)/8, $0x3ff0000000000001
-DATA table140<>+40(SB)/8, $0x3ff0000000000001
-DATA table140<>+48(SB)/8, $0x3ff0000000000001
-DATA table140<>+56(SB)/8, $0x3ff0000000000001
+DATA table140<>+0(SB)/8, $0x4022222222222222
+DATA table140<>+8(SB)/8, $0x4022222222222222
+DATA table140<>+16(SB)/8, $0x4022222222222222
+DATA table140<>+24(SB)/8, $0x4022222222222222
+DATA table140<>+32(SB)/8, $0x4022222222222222
+DATA table140<>+40(SB)/8, $0x4022222222222222
+DATA table140<>+48(SB)/8, $0x4022222222222222
+DATA table140<>+56(SB)/8, $0x4022222222222222
 GLOBL table140<>(SB), RODATA|NOPTR, $64
 
-DATA table141<>+0(SB)/8, $0x4022222222222222
-DATA table141<>+8(SB)/8, $0x4022222222222222
-DATA table141<>+16(SB)/8, $0x4022222222222222
-DATA table141<>+24(SB)/8, $0x4022222222222222
-DATA table141<>+32(SB)/8, $0x4022222222222222
-DATA table141<>+40(SB)/8, $0x4022222222222222
-DATA table141<>+48(SB)/8, $0x4022222222222222
-DATA table141<>+56(SB)/8, $0x4022222222222222
+DATA table141<>+0(SB)/8, $0xbff4444444444445
+DATA table141<>+8(SB)/8, $0xbff4444444444445
+DATA table141<>+16(SB)/8, $0xbff4444444444445
+DATA table141<>+24(SB)/8, $0xbff4444444444445
+DATA table141<>+32(SB)/8, $0xbff4444444444445
+DATA table141<>+40(SB)/8, $0xbff4444444444445
+DATA table141<>+48(SB)/8, $0xbff4444444444445
+DATA table141<>+56(SB)/8, $0xbff4444444444445
 GLOBL table141<>(SB), RODATA|NOPTR, $64
 
-DATA table142<>+0(SB)/8, $0xbff4444444444445
-DATA table142<>+8(SB)/8, $0xbff4444444444445
-DATA table142<>+16(SB)/8, $0xbff4444444444445
-DATA table142<>+24(SB)/8, $0xbff4444444444445
-DATA table142<>+32(SB)/8, $0xbff4444444444445
-DATA table142<>+40(SB)/8, $0xbff4444444444445
-DATA table142<>+48(SB)/8, $0xbff4444444444445
-DATA table142<>+56(SB)/8, $0xbff4444444444445
+DATA table142<>+0(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+8(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+16(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+24(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+32(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+40(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+48(SB)/8, $0x3e1acb54d40e7e30
+DATA table142<>+56(SB)/8, $0x3e1acb54d40e7e30
 GLOBL table142<>(SB), RODATA|NOPTR, $64
 
-DATA table143<>+0(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+8(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+16(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+24(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+32(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+40(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+48(SB)/8, $0x3e1acb54d40e7e30
-DATA table143<>+56(SB)/8, $0x3e1acb54d40e7e30
+DATA table143<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+32(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+40(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+48(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table143<>+56(SB)/8, $0xbdfa9f7d47e5e3b4
 GLOBL table143<>(SB), RODATA|NOPTR, $64
 
-DATA table144<>+0(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+8(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+16(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+24(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+32(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+40(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+48(SB)/8, $0xbdfa9f7d47e5e3b4
-DATA table144<>+56(SB)/8, $0xbdfa9f7d47e5e3b4
+DATA table144<>+0(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+8(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+16(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+24(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+32(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+40(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+48(SB)/8, $0xbe48f3eec71bc614
+DATA table144<>+56(SB)/8, $0xbe48f3eec71bc614
 GLOBL table144<>(SB), RODATA|NOPTR, $64
 
-DATA table145<>+0(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+8(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+16(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+24(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+32(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+40(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+48(SB)/8, $0xbe48f3eec71bc614
-DATA table145<>+56(SB)/8, $0xbe48f3eec71bc614
+DATA table145<>+0(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+8(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+16(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+24(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+32(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+40(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+48(SB)/8, $0x3e314cc8f149eddc
+DATA table145<>+56(SB)/8, $0x3e314cc8f149eddc
 GLOBL table145<>(SB), RODATA|NOPTR, $64
 
-DATA table146<>+0(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+8(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+16(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+24(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+32(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+40(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+48(SB)/8, $0x3e314cc8f149eddc
-DATA table146<>+56(SB)/8, $0x3e314cc8f149eddc
+DATA table146<>+0(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+8(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+16(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+24(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+32(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+40(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+48(SB)/8, $0x3e70985ac9bfb208
+DATA table146<>+56(SB)/8, $0x3e70985ac9bfb208
 GLOBL table146<>(SB), RODATA|NOPTR, $64
 
-DATA table147<>+0(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+8(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+16(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+24(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+32(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+40(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+48(SB)/8, $0x3e70985ac9bfb208
-DATA table147<>+56(SB)/8, $0x3e70985ac9bfb208
+DATA table147<>+0(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+8(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+16(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+24(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+32(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+40(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+48(SB)/8, $0xbe70a92b04c64f15
+DATA table147<>+56(SB)/8, $0xbe70a92b04c64f15
 GLOBL table147<>(SB), RODATA|NOPTR, $64
 
-DATA table148<>+0(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+8(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+16(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+24(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+32(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+40(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+48(SB)/8, $0xbe70a92b04c64f15
-DATA table148<>+56(SB)/8, $0xbe70a92b04c64f15
+DATA table148<>+0(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+8(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+16(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+24(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+32(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+40(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+48(SB)/8, $0xbe963cf83bfa8c4b
+DATA table148<>+56(SB)/8, $0xbe963cf83bfa8c4b
 GLOBL table148<>(SB), RODATA|NOPTR, $64
 
-DATA table149<>+0(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+8(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+16(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+24(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+32(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+40(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+48(SB)/8, $0xbe963cf83bfa8c4b
-DATA table149<>+56(SB)/8, $0xbe963cf83bfa8c4b
+DATA table149<>+0(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+8(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+16(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+24(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+32(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+40(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+48(SB)/8, $0x3ea8bab99042f247
+DATA table149<>+56(SB)/8, $0x3ea8bab99042f247
 GLOBL table149<>(SB), RODATA|NOPTR, $64
 
-DATA table150<>+0(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+8(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+16(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+24(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+32(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+40(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+48(SB)/8, $0x3ea8bab99042f247
-DATA table150<>+56(SB)/8, $0x3ea8bab99042f247
+DATA table150<>+0(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+8(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+16(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+24(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+32(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+40(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+48(SB)/8, $0x3ebf39901c47a2f7
+DATA table150<>+56(SB)/8, $0x3ebf39901c47a2f7
 GLOBL table150<>(SB), RODATA|NOPTR, $64
 
-DATA table151<>+0(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+8(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+16(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+24(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+32(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+40(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+48(SB)/8, $0x3ebf39901c47a2f7
-DATA table151<>+56(SB)/8, $0x3ebf39901c47a2f7
+DATA table151<>+0(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+8(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+16(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+24(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+32(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+40(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+48(SB)/8, $0xbede091d7351a9c4
+DATA table151<>+56(SB)/8, $0xbede091d7351a9c4
 GLOBL table151<>(SB), RODATA|NOPTR, $64
 
-DATA table152<>+0(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+8(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+16(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+24(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+32(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+40(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+48(SB)/8, $0xbede091d7351a9c4
-DATA table152<>+56(SB)/8, $0xbede091d7351a9c4
+DATA table152<>+0(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+8(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+16(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+24(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+32(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+40(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+48(SB)/8, $0xbeea7eb880cd2c28
+DATA table152<>+56(SB)/8, $0xbeea7eb880cd2c28
 GLOBL table152<>(SB), RODATA|NOPTR, $64
 
-DATA table153<>+0(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+8(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+16(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+24(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+32(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+40(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+48(SB)/8, $0xbeea7eb880cd2c28
-DATA table153<>+56(SB)/8, $0xbeea7eb880cd2c28
+DATA table153<>+0(SB)/8, $0x3f114316de0de86f
+DATA table153<>+8(SB)/8, $0x3f114316de0de86f
+DATA table153<>+16(SB)/8, $0x3f114316de0de86f
+DATA table153<>+24(SB)/8, $0x3f114316de0de86f
+DATA table153<>+32(SB)/8, $0x3f114316de0de86f
+DATA table153<>+40(SB)/8, $0x3f114316de0de86f
+DATA table153<>+48(SB)/8, $0x3f114316de0de86f
+DATA table153<>+56(SB)/8, $0x3f114316de0de86f
 GLOBL table153<>(SB), RODATA|NOPTR, $64
 
-DATA table154<>+0(SB)/8, $0x3f114316de0de86f
-DATA table154<>+8(SB)/8, $0x3f114316de0de86f
-DATA table154<>+16(SB)/8, $0x3f114316de0de86f
-DATA table154<>+24(SB)/8, $0x3f114316de0de86f
-DATA table154<>+32(SB)/8, $0x3f114316de0de86f
-DATA table154<>+40(SB)/8, $0x3f114316de0de86f
-DATA table154<>+48(SB)/8, $0x3f114316de0de86f
-DATA table154<>+56(SB)/8, $0x3f114316de0de86f
+DATA table154<>+0(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+8(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+16(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+24(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+32(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+40(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+48(SB)/8, $0x3f21b42cb6beff55
+DATA table154<>+56(SB)/8, $0x3f21b42cb6beff55
 GLOBL table154<>(SB), RODATA|NOPTR, $64
 
-DATA table155<>+0(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+8(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+16(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+24(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+32(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+40(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+48(SB)/8, $0x3f21b42cb6beff55
-DATA table155<>+56(SB)/8, $0x3f21b42cb6beff55
+DATA table155<>+0(SB)/8, $0xbf4300a855359726
+DATA table155<>+8(SB)/8, $0xbf4300a855359726
+DATA table155<>+16(SB)/8, $0xbf4300a855359726
+DATA table155<>+24(SB)/8, $0xbf4300a855359726
+DATA table155<>+32(SB)/8, $0xbf4300a855359726
+DATA table155<>+40(SB)/8, $0xbf4300a855359726
+DATA table155<>+48(SB)/8, $0xbf4300a855359726
+DATA table155<>+56(SB)/8, $0xbf4300a855359726
 GLOBL table155<>(SB), RODATA|NOPTR, $64
 
-DATA table156<>+0(SB)/8, $0xbf4300a855359726
-DATA table156<>+8(SB)/8, $0xbf4300a855359726
-DATA table156<>+16(SB)/8, $0xbf4300a855359726
-DATA table156<>+24(SB)/8, $0xbf4300a855359726
-DATA table156<>+32(SB)/8, $0xbf4300a855359726
-DATA table156<>+40(SB)/8, $0xbf4300a855359726
-DATA table156<>+48(SB)/8, $0xbf4300a855359726
-DATA table156<>+56(SB)/8, $0xbf4300a855359726
+DATA table156<>+0(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+8(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+16(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+24(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+32(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+40(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+48(SB)/8, $0xbf6252d6b5be98ba
+DATA table156<>+56(SB)/8, $0xbf6252d6b5be98ba
 GLOBL table156<>(SB), RODATA|NOPTR, $64
 
-DATA table157<>+0(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+8(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+16(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+24(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+32(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+40(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+48(SB)/8, $0xbf6252d6b5be98ba
-DATA table157<>+56(SB)/8, $0xbf6252d6b5be98ba
+DATA table157<>+0(SB)/8, $0x3f64465ecd612837
+DATA table157<>+8(SB)/8, $0x3f64465ecd612837
+DATA table157<>+16(SB)/8, $0x3f64465ecd612837
+DATA table157<>+24(SB)/8, $0x3f64465ecd612837
+DATA table157<>+32(SB)/8, $0x3f64465ecd612837
+DATA table157<>+40(SB)/8, $0x3f64465ecd612837
+DATA table157<>+48(SB)/8, $0x3f64465ecd612837
+DATA table157<>+56(SB)/8, $0x3f64465ecd612837
 GLOBL table157<>(SB), RODATA|NOPTR, $64
 
-DATA table158<>+0(SB)/8, $0x3f64465ecd612837
-DATA table158<>+8(SB)/8, $0x3f64465ecd612837
-DATA table158<>+16(SB)/8, $0x3f64465ecd612837
-DATA table158<>+24(SB)/8, $0x3f64465ecd612837
-DATA table158<>+32(SB)/8, $0x3f64465ecd612837
-DATA table158<>+40(SB)/8, $0x3f64465ecd612837
-DATA table158<>+48(SB)/8, $0x3f64465ecd612837
-DATA table158<>+56(SB)/8, $0x3f64465ecd612837
+DATA table158<>+0(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+8(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+16(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+24(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+32(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+40(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+48(SB)/8, $0x3fa3de246705e09d
+DATA table158<>+56(SB)/8, $0x3fa3de246705e09d
 GLOBL table158<>(SB), RODATA|NOPTR, $64
 
-DATA table159<>+0(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+8(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+16(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+24(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+32(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+40(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+48(SB)/8, $0x3fa3de246705e09d
-DATA table159<>+56(SB)/8, $0x3fa3de246705e09d
+DATA table159<>+0(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+8(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+16(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+24(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+32(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+40(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+48(SB)/8, $0x3fc2fb19beb541e2
+DATA table159<>+56(SB)/8, $0x3fc2fb19beb541e2
 GLOBL table159<>(SB), RODATA|NOPTR, $64
 
-DATA table160<>+0(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+8(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+16(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+24(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+32(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+40(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+48(SB)/8, $0x3fc2fb19beb541e2
-DATA table160<>+56(SB)/8, $0x3fc2fb19beb541e2
+DATA table160<>+0(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+8(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+16(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+24(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+32(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+40(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+48(SB)/8, $0x3fd6d357de078c22
+DATA table160<>+56(SB)/8, $0x3fd6d357de078c22
 GLOBL table160<>(SB), RODATA|NOPTR, $64
 
-DATA table161<>+0(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+8(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+16(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+24(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+32(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+40(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+48(SB)/8, $0x3fd6d357de078c22
-DATA table161<>+56(SB)/8, $0x3fd6d357de078c22
+DATA table161<>+0(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+8(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+16(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+24(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+32(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+40(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+48(SB)/8, $0x3fe3f7526925ef1b
+DATA table161<>+56(SB)/8, $0x3fe3f7526925ef1b
 GLOBL table161<>(SB), RODATA|NOPTR, $64
 
-DATA table162<>+0(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+8(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+16(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+24(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+32(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+40(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+48(SB)/8, $0x3fe3f7526925ef1b
-DATA table162<>+56(SB)/8, $0x3fe3f7526925ef1b
+DATA table162<>+0(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+8(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+16(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+24(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+32(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+40(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+48(SB)/8, $0x3feaa3a4fe1931ec
+DATA table162<>+56(SB)/8, $0x3feaa3a4fe1931ec
 GLOBL table162<>(SB), RODATA|NOPTR, $64
 
-DATA table163<>+0(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+8(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+16(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+24(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+32(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+40(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+48(SB)/8, $0x3feaa3a4fe1931ec
-DATA table163<>+56(SB)/8, $0x3feaa3a4fe1931ec
+DATA table163<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+24(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+32(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+40(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+48(SB)/8, $0x3fe45f306dc9c883
+DATA table163<>+56(SB)/8, $0x3fe45f306dc9c883
 GLOBL table163<>(SB), RODATA|NOPTR, $64
 
-DATA table164<>+0(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+8(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+16(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+24(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+32(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+40(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+48(SB)/8, $0x3fe45f306dc9c883
-DATA table164<>+56(SB)/8, $0x3fe45f306dc9c883
+DATA table164<>+0(SB)/8, $0x4338000000000000
+DATA table164<>+8(SB)/8, $0x4338000000000000
+DATA table164<>+16(SB)/8, $0x4338000000000000
+DATA table164<>+24(SB)/8, $0x4338000000000000
+DATA table164<>+32(SB)/8, $0x4338000000000000
+DATA table164<>+40(SB)/8, $0x4338000000000000
+DATA table164<>+48(SB)/8, $0x4338000000000000
+DATA table164<>+56(SB)/8, $0x4338000000000000
 GLOBL table164<>(SB), RODATA|NOPTR, $64
 
-DATA table165<>+0(SB)/8, $0x4338000000000000
-DATA table165<>+8(SB)/8, $0x4338000000000000
-DATA table165<>+16(SB)/8, $0x4338000000000000
-DATA table165<>+24(SB)/8, $0x4338000000000000
-DATA table165<>+32(SB)/8, $0x4338000000000000
-DATA table165<>+40(SB)/8, $0x4338000000000000
-DATA table165<>+48(SB)/8, $0x4338000000000000
-DATA table165<>+56(SB)/8, $0x4338000000000000
+DATA table165<>+0(SB)/8, $0x42b0000000000000
+DATA table165<>+8(SB)/8, $0x42b0000000000000
+DATA table165<>+16(SB)/8, $0x42b0000000000000
+DATA table165<>+24(SB)/8, $0x42b0000000000000
+DATA table165<>+32(SB)/8, $0x42b0000000000000
+DATA table165<>+40(SB)/8, $0x42b0000000000000
+DATA table165<>+48(SB)/8, $0x42b0000000000000
+DATA table165<>+56(SB)/8, $0x42b0000000000000
 GLOBL table165<>(SB), RODATA|NOPTR, $64
 
-DATA table166<>+0(SB)/8, $0x42b0000000000000
-DATA table166<>+8(SB)/8, $0x42b0000000000000
-DATA table166<>+16(SB)/8, $0x42b0000000000000
-DATA table166<>+24(SB)/8, $0x42b0000000000000
-DATA table166<>+32(SB)/8, $0x42b0000000000000
-DATA table166<>+40(SB)/8, $0x42b0000000000000
-DATA table166<>+48(SB)/8, $0x42b0000000000000
-DATA table166<>+56(SB)/8, $0x42b0000000000000
+DATA table166<>+0(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+8(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+16(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+24(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+32(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+40(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+48(SB)/8, $0x3ff921fb54442d18
+DATA table166<>+56(SB)/8, $0x3ff921fb54442d18
 GLOBL table166<>(SB), RODATA|NOPTR, $64
 
-DATA table167<>+0(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+8(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+16(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+24(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+32(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+40(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+48(SB)/8, $0x3ff921fb54442d18
-DATA table167<>+56(SB)/8, $0x3ff921fb54442d18
+DATA table167<>+0(SB)/8, $0x3c91a62633145c07
+DATA table167<>+8(SB)/8, $0x3c91a62633145c07
+DATA table167<>+16(SB)/8, $0x3c91a62633145c07
+DATA table167<>+24(SB)/8, $0x3c91a62633145c07
+DATA table167<>+32(SB)/8, $0x3c91a62633145c07
+DATA table167<>+40(SB)/8, $0x3c91a62633145c07
+DATA table167<>+48(SB)/8, $0x3c91a62633145c07
+DATA table167<>+56(SB)/8, $0x3c91a62633145c07
 GLOBL table167<>(SB), RODATA|NOPTR, $64
 
-DATA table168<>+0(SB)/8, $0x3c91a62633145c07
-DATA table168<>+8(SB)/8, $0x3c91a62633145c07
-DATA table168<>+16(SB)/8, $0x3c91a62633145c07
-DATA table168<>+24(SB)/8, $0x3c91a62633145c07
-DATA table168<>+32(SB)/8, $0x3c91a62633145c07
-DATA table168<>+40(SB)/8, $0x3c91a62633145c07
-DATA table168<>+48(SB)/8, $0x3c91a62633145c07
-DATA table168<>+56(SB)/8, $0x3c91a62633145c07
+DATA table168<>+0(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+8(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+16(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+24(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+32(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+40(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+48(SB)/8, $0xb91f1976b7ed8fbc
+DATA table168<>+56(SB)/8, $0xb91f1976b7ed8fbc
 GLOBL table168<>(SB), RODATA|NOPTR, $64
 
-DATA table169<>+0(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+8(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+16(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+24(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+32(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+40(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+48(SB)/8, $0xb91f1976b7ed8fbc
-DATA table169<>+56(SB)/8, $0xb91f1976b7ed8fbc
+DATA table169<>+0(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+8(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+16(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+24(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+32(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+40(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+48(SB)/8, $0x3ce952c77030ad4b
+DATA table169<>+56(SB)/8, $0x3ce952c77030ad4b
 GLOBL table169<>(SB), RODATA|NOPTR, $64
 
-DATA table170<>+0(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+8(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+16(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+24(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+32(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+40(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+48(SB)/8, $0x3ce952c77030ad4b
-DATA table170<>+56(SB)/8, $0x3ce952c77030ad4b
+DATA table170<>+0(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+8(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+16(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+24(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+32(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+40(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+48(SB)/8, $0xbd6ae7f3e733b820
+DATA table170<>+56(SB)/8, $0xbd6ae7f3e733b820
 GLOBL table170<>(SB), RODATA|NOPTR, $64
 
-DATA table171<>+0(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+8(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+16(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+24(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+32(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+40(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+48(SB)/8, $0xbd6ae7f3e733b820
-DATA table171<>+56(SB)/8, $0xbd6ae7f3e733b820
+DATA table171<>+0(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+8(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+16(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+24(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+32(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+40(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+48(SB)/8, $0x3de6124613a86d0a
+DATA table171<>+56(SB)/8, $0x3de6124613a86d0a
 GLOBL table171<>(SB), RODATA|NOPTR, $64
 
-DATA table172<>+0(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+8(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+16(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+24(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+32(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+40(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+48(SB)/8, $0x3de6124613a86d0a
-DATA table172<>+56(SB)/8, $0x3de6124613a86d0a
+DATA table172<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+24(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+32(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+40(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+48(SB)/8, $0xbe5ae64567f544e4
+DATA table172<>+56(SB)/8, $0xbe5ae64567f544e4
 GLOBL table172<>(SB), RODATA|NOPTR, $64
 
-DATA table173<>+0(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+8(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+16(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+24(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+32(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+40(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+48(SB)/8, $0xbe5ae64567f544e4
-DATA table173<>+56(SB)/8, $0xbe5ae64567f544e4
+DATA table173<>+0(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+8(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+16(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+24(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+32(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+40(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+48(SB)/8, $0x3ec71de3a556c734
+DATA table173<>+56(SB)/8, $0x3ec71de3a556c734
 GLOBL table173<>(SB), RODATA|NOPTR, $64
 
-DATA table174<>+0(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+8(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+16(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+24(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+32(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+40(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+48(SB)/8, $0x3ec71de3a556c734
-DATA table174<>+56(SB)/8, $0x3ec71de3a556c734
+DATA table174<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+24(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+32(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+40(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+48(SB)/8, $0xbf2a01a01a01a01a
+DATA table174<>+56(SB)/8, $0xbf2a01a01a01a01a
 GLOBL table174<>(SB), RODATA|NOPTR, $64
 
-DATA table175<>+0(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+8(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+16(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+24(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+32(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+40(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+48(SB)/8, $0xbf2a01a01a01a01a
-DATA table175<>+56(SB)/8, $0xbf2a01a01a01a01a
+DATA table175<>+0(SB)/8, $0x3f81111111111111
+DATA table175<>+8(SB)/8, $0x3f81111111111111
+DATA table175<>+16(SB)/8, $0x3f81111111111111
+DATA table175<>+24(SB)/8, $0x3f81111111111111
+DATA table175<>+32(SB)/8, $0x3f81111111111111
+DATA table175<>+40(SB)/8, $0x3f81111111111111
+DATA table175<>+48(SB)/8, $0x3f81111111111111
+DATA table175<>+56(SB)/8, $0x3f81111111111111
 GLOBL table175<>(SB), RODATA|NOPTR, $64
 
-DATA table176<>+0(SB)/8, $0x3f81111111111111
-DATA table176<>+8(SB)/8, $0x3f81111111111111
-DATA table176<>+16(SB)/8, $0x3f81111111111111
-DATA table176<>+24(SB)/8, $0x3f81111111111111
-DATA table176<>+32(SB)/8, $0x3f81111111111111
-DATA table176<>+40(SB)/8, $0x3f81111111111111
-DATA table176<>+48(SB)/8, $0x3f81111111111111
-DATA table176<>+56(SB)/8, $0x3f81111111111111
+DATA table176<>+0(SB)/8, $0xbfc5555555555555
+DATA table176<>+8(SB)/8, $0xbfc5555555555555
+DATA table176<>+16(SB)/8, $0xbfc5555555555555
+DATA table176<>+24(SB)/8, $0xbfc5555555555555
+DATA table176<>+32(SB)/8, $0xbfc5555555555555
+DATA table176<>+40(SB)/8, $0xbfc5555555555555
+DATA table176<>+48(SB)/8, $0xbfc5555555555555
+DATA table176<>+56(SB)/8, $0xbfc5555555555555
 GLOBL table176<>(SB), RODATA|NOPTR, $64
 
-DATA table177<>+0(SB)/8, $0xbfc5555555555555
-DATA table177<>+8(SB)/8, $0xbfc5555555555555
-DATA table177<>+16(SB)/8, $0xbfc5555555555555
-DATA table177<>+24(SB)/8, $0xbfc5555555555555
-DATA table177<>+32(SB)/8, $0xbfc5555555555555
-DATA table177<>+40(SB)/8, $0xbfc5555555555555
-DATA table177<>+48(SB)/8, $0xbfc5555555555555
-DATA table177<>+56(SB)/8, $0xbfc5555555555555
+DATA table177<>+0(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+8(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+16(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+24(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+32(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+40(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+48(SB)/8, $0x3d2ae7f3e733b81e
+DATA table177<>+56(SB)/8, $0x3d2ae7f3e733b81e
 GLOBL table177<>(SB), RODATA|NOPTR, $64
 
-DATA table178<>+0(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+8(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+16(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+24(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+32(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+40(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+48(SB)/8, $0x3d2ae7f3e733b81e
-DATA table178<>+56(SB)/8, $0x3d2ae7f3e733b81e
+DATA table178<>+0(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+8(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+16(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+24(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+32(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+40(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+48(SB)/8, $0xbda93974a8c07c9c
+DATA table178<>+56(SB)/8, $0xbda93974a8c07c9c
 GLOBL table178<>(SB), RODATA|NOPTR, $64
 
-DATA table179<>+0(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+8(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+16(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+24(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+32(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+40(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+48(SB)/8, $0xbda93974a8c07c9c
-DATA table179<>+56(SB)/8, $0xbda93974a8c07c9c
+DATA table179<>+0(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+8(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+16(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+24(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+32(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+40(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+48(SB)/8, $0x3e21eed8eff8d897
+DATA table179<>+56(SB)/8, $0x3e21eed8eff8d897
 GLOBL table179<>(SB), RODATA|NOPTR, $64
 
-DATA table180<>+0(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+8(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+16(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+24(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+32(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+40(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+48(SB)/8, $0x3e21eed8eff8d897
-DATA table180<>+56(SB)/8, $0x3e21eed8eff8d897
+DATA table180<>+0(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+8(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+16(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+24(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+32(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+40(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+48(SB)/8, $0xbe927e4fb7789f5c
+DATA table180<>+56(SB)/8, $0xbe927e4fb7789f5c
 GLOBL table180<>(SB), RODATA|NOPTR, $64
 
-DATA table181<>+0(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+8(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+16(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+24(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+32(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+40(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+48(SB)/8, $0xbe927e4fb7789f5c
-DATA table181<>+56(SB)/8, $0xbe927e4fb7789f5c
+DATA table181<>+0(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+8(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+16(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+24(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+32(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+40(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+48(SB)/8, $0x3efa01a01a01a019
+DATA table181<>+56(SB)/8, $0x3efa01a01a01a019
 GLOBL table181<>(SB), RODATA|NOPTR, $64
 
-DATA table182<>+0(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+8(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+16(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+24(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+32(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+40(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+48(SB)/8, $0x3efa01a01a01a019
-DATA table182<>+56(SB)/8, $0x3efa01a01a01a019
+DATA table182<>+0(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+8(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+16(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+24(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+32(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+40(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+48(SB)/8, $0xbf56c16c16c16c16
+DATA table182<>+56(SB)/8, $0xbf56c16c16c16c16
 GLOBL table182<>(SB), RODATA|NOPTR, $64
 
-DATA table183<>+0(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+8(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+16(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+24(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+32(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+40(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+48(SB)/8, $0xbf56c16c16c16c16
-DATA table183<>+56(SB)/8, $0xbf56c16c16c16c16
+DATA table183<>+0(SB)/8, $0x3fa5555555555555
+DATA table183<>+8(SB)/8, $0x3fa5555555555555
+DATA table183<>+16(SB)/8, $0x3fa5555555555555
+DATA table183<>+24(SB)/8, $0x3fa5555555555555
+DATA table183<>+32(SB)/8, $0x3fa5555555555555
+DATA table183<>+40(SB)/8, $0x3fa5555555555555
+DATA table183<>+48(SB)/8, $0x3fa5555555555555
+DATA table183<>+56(SB)/8, $0x3fa5555555555555
 GLOBL table183<>(SB), RODATA|NOPTR, $64
 
-DATA table184<>+0(SB)/8, $0x3fa5555555555555
-DATA table184<>+8(SB)/8, $0x3fa5555555555555
-DATA table184<>+16(SB)/8, $0x3fa5555555555555
-DATA table184<>+24(SB)/8, $0x3fa5555555555555
-DATA table184<>+32(SB)/8, $0x3fa5555555555555
-DATA table184<>+40(SB)/8, $0x3fa5555555555555
-DATA table184<>+48(SB)/8, $0x3fa5555555555555
-DATA table184<>+56(SB)/8, $0x3fa5555555555555
+DATA table184<>+0(SB)/8, $0xbfe0000000000000
+DATA table184<>+8(SB)/8, $0xbfe0000000000000
+DATA table184<>+16(SB)/8, $0xbfe0000000000000
+DATA table184<>+24(SB)/8, $0xbfe0000000000000
+DATA table184<>+32(SB)/8, $0xbfe0000000000000
+DATA table184<>+40(SB)/8, $0xbfe0000000000000
+DATA table184<>+48(SB)/8, $0xbfe0000000000000
+DATA table184<>+56(SB)/8, $0xbfe0000000000000
 GLOBL table184<>(SB), RODATA|NOPTR, $64
 
-DATA table185<>+0(SB)/8, $0xbfe0000000000000
-DATA table185<>+8(SB)/8, $0xbfe0000000000000
-DATA table185<>+16(SB)/8, $0xbfe0000000000000
-DATA table185<>+24(SB)/8, $0xbfe0000000000000
-DATA table185<>+32(SB)/8, $0xbfe0000000000000
-DATA table185<>+40(SB)/8, $0xbfe0000000000000
-DATA table185<>+48(SB)/8, $0xbfe0000000000000
-DATA table185<>+56(SB)/8, $0xbfe0000000000000
+DATA table185<>+0(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+8(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+16(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+24(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+32(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+40(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+48(SB)/8, $0xbd7a94e792d6256a
+DATA table185<>+56(SB)/8, $0xbd7a94e792d6256a
 GLOBL table185<>(SB), RODATA|NOPTR, $64
 
-DATA table186<>+0(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+8(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+16(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+24(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+32(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+40(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+48(SB)/8, $0xbd7a94e792d6256a
-DATA table186<>+56(SB)/8, $0xbd7a94e792d6256a
+DATA table186<>+0(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+8(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+16(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+24(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+32(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+40(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+48(SB)/8, $0xbdd630d626bc0ce0
+DATA table186<>+56(SB)/8, $0xbdd630d626bc0ce0
 GLOBL table186<>(SB), RODATA|NOPTR, $64
 
-DATA table187<>+0(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+8(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+16(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+24(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+32(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+40(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+48(SB)/8, $0xbdd630d626bc0ce0
-DATA table187<>+56(SB)/8, $0xbdd630d626bc0ce0
+DATA table187<>+0(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+8(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+16(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+24(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+32(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+40(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+48(SB)/8, $0x3df5d3dab92cbf3d
+DATA table187<>+56(SB)/8, $0x3df5d3dab92cbf3d
 GLOBL table187<>(SB), RODATA|NOPTR, $64
 
-DATA table188<>+0(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+8(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+16(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+24(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+32(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+40(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+48(SB)/8, $0x3df5d3dab92cbf3d
-DATA table188<>+56(SB)/8, $0x3df5d3dab92cbf3d
+DATA table188<>+0(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+8(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+16(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+24(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+32(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+40(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+48(SB)/8, $0xbe0616cc73fe274e
+DATA table188<>+56(SB)/8, $0xbe0616cc73fe274e
 GLOBL table188<>(SB), RODATA|NOPTR, $64
 
-DATA table189<>+0(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+8(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+16(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+24(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+32(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+40(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+48(SB)/8, $0xbe0616cc73fe274e
-DATA table189<>+56(SB)/8, $0xbe0616cc73fe274e
+DATA table189<>+0(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+8(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+16(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+24(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+32(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+40(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+48(SB)/8, $0x3e1f0f8641a84a1b
+DATA table189<>+56(SB)/8, $0x3e1f0f8641a84a1b
 GLOBL table189<>(SB), RODATA|NOPTR, $64
 
-DATA table190<>+0(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+8(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+16(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+24(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+32(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+40(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+48(SB)/8, $0x3e1f0f8641a84a1b
-DATA table190<>+56(SB)/8, $0x3e1f0f8641a84a1b
+DATA table190<>+0(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+8(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+16(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+24(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+32(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+40(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+48(SB)/8, $0xbe3b8724de7097af
+DATA table190<>+56(SB)/8, $0xbe3b8724de7097af
 GLOBL table190<>(SB), RODATA|NOPTR, $64
 
-DATA table191<>+0(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+8(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+16(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+24(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+32(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+40(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+48(SB)/8, $0xbe3b8724de7097af
-DATA table191<>+56(SB)/8, $0xbe3b8724de7097af
+DATA table191<>+0(SB)/8, $0x3e56695139ab075a
+DATA table191<>+8(SB)/8, $0x3e56695139ab075a
+DATA table191<>+16(SB)/8, $0x3e56695139ab075a
+DATA table191<>+24(SB)/8, $0x3e56695139ab075a
+DATA table191<>+32(SB)/8, $0x3e56695139ab075a
+DATA table191<>+40(SB)/8, $0x3e56695139ab075a
+DATA table191<>+48(SB)/8, $0x3e56695139ab075a
+DATA table191<>+56(SB)/8, $0x3e56695139ab075a
 GLOBL table191<>(SB), RODATA|NOPTR, $64
 
-DATA table192<>+0(SB)/8, $0x3e56695139ab075a
-DATA table192<>+8(SB)/8, $0x3e56695139ab075a
-DATA table192<>+16(SB)/8, $0x3e56695139ab075a
-DATA table192<>+24(SB)/8, $0x3e56695139ab075a
-DATA table192<>+32(SB)/8, $0x3e56695139ab075a
-DATA table192<>+40(SB)/8, $0x3e56695139ab075a
-DATA table192<>+48(SB)/8, $0x3e56695139ab075a
-DATA table192<>+56(SB)/8, $0x3e56695139ab075a
+DATA table192<>+0(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+8(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+16(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+24(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+32(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+40(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+48(SB)/8, $0xbe71d3c20f87f474
+DATA table192<>+56(SB)/8, $0xbe71d3c20f87f474
 GLOBL table192<>(SB), RODATA|NOPTR, $64
 
-DATA table193<>+0(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+8(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+16(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+24(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+32(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+40(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+48(SB)/8, $0xbe71d3c20f87f474
-DATA table193<>+56(SB)/8, $0xbe71d3c20f87f474
+DATA table193<>+0(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+8(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+16(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+24(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+32(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+40(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+48(SB)/8, $0x3e8cbc834db53ab0
+DATA table193<>+56(SB)/8, $0x3e8cbc834db53ab0
 GLOBL table193<>(SB), RODATA|NOPTR, $64
 
-DATA table194<>+0(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+8(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+16(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+24(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+32(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+40(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+48(SB)/8, $0x3e8cbc834db53ab0
-DATA table194<>+56(SB)/8, $0x3e8cbc834db53ab0
+DATA table194<>+0(SB)/8, $0xbea75874d8145804
+DATA table194<>+8(SB)/8, $0xbea75874d8145804
+DATA table194<>+16(SB)/8, $0xbea75874d8145804
+DATA table194<>+24(SB)/8, $0xbea75874d8145804
+DATA table194<>+32(SB)/8, $0xbea75874d8145804
+DATA table194<>+40(SB)/8, $0xbea75874d8145804
+DATA table194<>+48(SB)/8, $0xbea75874d8145804
+DATA table194<>+56(SB)/8, $0xbea75874d8145804
 GLOBL table194<>(SB), RODATA|NOPTR, $64
 
-DATA table195<>+0(SB)/8, $0xbea75874d8145804
-DATA table195<>+8(SB)/8, $0xbea75874d8145804
-DATA table195<>+16(SB)/8, $0xbea75874d8145804
-DATA table195<>+24(SB)/8, $0xbea75874d8145804
-DATA table195<>+32(SB)/8, $0xbea75874d8145804
-DATA table195<>+40(SB)/8, $0xbea75874d8145804
-DATA table195<>+48(SB)/8, $0xbea75874d8145804
-DATA table195<>+56(SB)/8, $0xbea75874d8145804
+DATA table195<>+0(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+8(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+16(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+24(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+32(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+40(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+48(SB)/8, $0x3ec316bda6de98b0
+DATA table195<>+56(SB)/8, $0x3ec316bda6de98b0
 GLOBL table195<>(SB), RODATA|NOPTR, $64
 
-DATA table196<>+0(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+8(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+16(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+24(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+32(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+40(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+48(SB)/8, $0x3ec316bda6de98b0
-DATA table196<>+56(SB)/8, $0x3ec316bda6de98b0
+DATA table196<>+0(SB)/8, $0xbedf79070572f97a
+DATA table196<>+8(SB)/8, $0xbedf79070572f97a
+DATA table196<>+16(SB)/8, $0xbedf79070572f97a
+DATA table196<>+24(SB)/8, $0xbedf79070572f97a
+DATA table196<>+32(SB)/8, $0xbedf79070572f97a
+DATA table196<>+40(SB)/8, $0xbedf79070572f97a
+DATA table196<>+48(SB)/8, $0xbedf79070572f97a
+DATA table196<>+56(SB)/8, $0xbedf79070572f97a
 GLOBL table196<>(SB), RODATA|NOPTR, $64
 
-DATA table197<>+0(SB)/8, $0xbedf79070572f97a
-DATA table197<>+8(SB)/8, $0xbedf79070572f97a
-DATA table197<>+16(SB)/8, $0xbedf79070572f97a
-DATA table197<>+24(SB)/8, $0xbedf79070572f97a
-DATA table197<>+32(SB)/8, $0xbedf79070572f97a
-DATA table197<>+40(SB)/8, $0xbedf79070572f97a
-DATA table197<>+48(SB)/8, $0xbedf79070572f97a
-DATA table197<>+56(SB)/8, $0xbedf79070572f97a
+DATA table197<>+0(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+8(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+16(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+24(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+32(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+40(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+48(SB)/8, $0x3efa35276be6cf24
+DATA table197<>+56(SB)/8, $0x3efa35276be6cf24
 GLOBL table197<>(SB), RODATA|NOPTR, $64
 
-DATA table198<>+0(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+8(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+16(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+24(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+32(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+40(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+48(SB)/8, $0x3efa35276be6cf24
-DATA table198<>+56(SB)/8, $0x3efa35276be6cf24
+DATA table198<>+0(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+8(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+16(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+24(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+32(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+40(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+48(SB)/8, $0xbf1618d993d491ea
+DATA table198<>+56(SB)/8, $0xbf1618d993d491ea
 GLOBL table198<>(SB), RODATA|NOPTR, $64
 
-DATA table199<>+0(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+8(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+16(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+24(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+32(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+40(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+48(SB)/8, $0xbf1618d993d491ea
-DATA table199<>+56(SB)/8, $0xbf1618d993d491ea
+DATA table199<>+0(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+8(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+16(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+24(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+32(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+40(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+48(SB)/8, $0x3f32ee0b612b5642
+DATA table199<>+56(SB)/8, $0x3f32ee0b612b5642
 GLOBL table199<>(SB), RODATA|NOPTR, $64
 
-DATA table200<>+0(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+8(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+16(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+24(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+32(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+40(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+48(SB)/8, $0x3f32ee0b612b5642
-DATA table200<>+56(SB)/8, $0x3f32ee0b612b5642
+DATA table200<>+0(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+8(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+16(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+24(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+32(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+40(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+48(SB)/8, $0xbf508fa5f933f8fa
+DATA table200<>+56(SB)/8, $0xbf508fa5f933f8fa
 GLOBL table200<>(SB), RODATA|NOPTR, $64
 
-DATA table201<>+0(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+8(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+16(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+24(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+32(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+40(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+48(SB)/8, $0xbf508fa5f933f8fa
-DATA table201<>+56(SB)/8, $0xbf508fa5f933f8fa
+DATA table201<>+0(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+8(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+16(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+24(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+32(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+40(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+48(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table201<>+56(SB)/8, $0x3f6dd5caa4cd11f2
 GLOBL table201<>(SB), RODATA|NOPTR, $64
 
-DATA table202<>+0(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+8(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+16(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+24(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+32(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+40(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+48(SB)/8, $0x3f6dd5caa4cd11f2
-DATA table202<>+56(SB)/8, $0x3f6dd5caa4cd11f2
+DATA table202<>+0(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+8(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+16(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+24(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+32(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+40(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+48(SB)/8, $0xbf8c10b0d776b41f
+DATA table202<>+56(SB)/8, $0xbf8c10b0d776b41f
 GLOBL table202<>(SB), RODATA|NOPTR, $64
 
-DATA table203<>+0(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+8(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+16(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+24(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+32(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+40(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+48(SB)/8, $0xbf8c10b0d776b41f
-DATA table203<>+56(SB)/8, $0xbf8c10b0d776b41f
+DATA table203<>+0(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+8(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+16(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+24(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+32(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+40(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+48(SB)/8, $0x3fac5e5c41d92f36
+DATA table203<>+56(SB)/8, $0x3fac5e5c41d92f36
 GLOBL table203<>(SB), RODATA|NOPTR, $64
 
-DATA table204<>+0(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+8(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+16(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+24(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+32(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+40(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+48(SB)/8, $0x3fac5e5c41d92f36
-DATA table204<>+56(SB)/8, $0x3fac5e5c41d92f36
+DATA table204<>+0(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+8(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+16(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+24(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+32(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+40(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+48(SB)/8, $0xbfd09615e90afcd6
+DATA table204<>+56(SB)/8, $0xbfd09615e90afcd6
 GLOBL table204<>(SB), RODATA|NOPTR, $64
 
-DATA table205<>+0(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+8(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+16(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+24(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+32(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+40(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+48(SB)/8, $0xbfd09615e90afcd6
-DATA table205<>+56(SB)/8, $0xbfd09615e90afcd6
+DATA table205<>+0(SB)/8, $0x400921fb54442d18
+DATA table205<>+8(SB)/8, $0x400921fb54442d18
+DATA table205<>+16(SB)/8, $0x400921fb54442d18
+DATA table205<>+24(SB)/8, $0x400921fb54442d18
+DATA table205<>+32(SB)/8, $0x400921fb54442d18
+DATA table205<>+40(SB)/8, $0x400921fb54442d18
+DATA table205<>+48(SB)/8, $0x400921fb54442d18
+DATA table205<>+56(SB)/8, $0x400921fb54442d18
 GLOBL table205<>(SB), RODATA|NOPTR, $64
 
-DATA table206<>+0(SB)/8, $0x400921fb54442d18
-DATA table206<>+8(SB)/8, $0x400921fb54442d18
-DATA table206<>+16(SB)/8, $0x400921fb54442d18
-DATA table206<>+24(SB)/8, $0x400921fb54442d18
-DATA table206<>+32(SB)/8, $0x400921fb54442d18
-DATA table206<>+40(SB)/8, $0x400921fb54442d18
-DATA table206<>+48(SB)/8, $0x400921fb54442d18
-DATA table206<>+56(SB)/8, $0x400921fb54442d18
+DATA table206<>+0(SB)/8, $0x4054000000000000
+DATA table206<>+8(SB)/8, $0x4054000000000000
+DATA table206<>+16(SB)/8, $0x4054000000000000
+DATA table206<>+24(SB)/8, $0x4054000000000000
+DATA table206<>+32(SB)/8, $0x4054000000000000
+DATA table206<>+40(SB)/8, $0x4054000000000000
+DATA table206<>+48(SB)/8, $0x4054000000000000
+DATA table206<>+56(SB)/8, $0x4054000000000000
 GLOBL table206<>(SB), RODATA|NOPTR, $64
 
-DATA table207<>+0(SB)/8, $0x4054000000000000
-DATA table207<>+8(SB)/8, $0x4054000000000000
-DATA table207<>+16(SB)/8, $0x4054000000000000
-DATA table207<>+24(SB)/8, $0x4054000000000000
-DATA table207<>+32(SB)/8, $0x4054000000000000
-DATA table207<>+40(SB)/8, $0x4054000000000000
-DATA table207<>+48(SB)/8, $0x4054000000000000
-DATA table207<>+56(SB)/8, $0x4054000000000000
+DATA table207<>+0(SB)/8, $0x43abc16d674ec800
+DATA table207<>+8(SB)/8, $0x43abc16d674ec800
+DATA table207<>+16(SB)/8, $0x43abc16d674ec800
+DATA table207<>+24(SB)/8, $0x43abc16d674ec800
+DATA table207<>+32(SB)/8, $0x43abc16d674ec800
+DATA table207<>+40(SB)/8, $0x43abc16d674ec800
+DATA table207<>+48(SB)/8, $0x43abc16d674ec800
+DATA table207<>+56(SB)/8, $0x43abc16d674ec800
 GLOBL table207<>(SB), RODATA|NOPTR, $64
 
-DATA table208<>+0(SB)/8, $0x43abc16d674ec800
-DATA table208<>+8(SB)/8, $0x43abc16d674ec800
-DATA table208<>+16(SB)/8, $0x43abc16d674ec800
-DATA table208<>+24(SB)/8, $0x43abc16d674ec800
-DATA table208<>+32(SB)/8, $0x43abc16d674ec800
-DATA table208<>+40(SB)/8, $0x43abc16d674ec800
-DATA table208<>+48(SB)/8, $0x43abc16d674ec800
-DATA table208<>+56(SB)/8, $0x43abc16d674ec800
+DATA table208<>+0(SB)/8, $0x4330000000000000
+DATA table208<>+8(SB)/8, $0x4330000000000000
+DATA table208<>+16(SB)/8, $0x4330000000000000
+DATA table208<>+24(SB)/8, $0x4330000000000000
+DATA table208<>+32(SB)/8, $0x4330000000000000
+DATA table208<>+40(SB)/8, $0x4330000000000000
+DATA table208<>+48(SB)/8, $0x4330000000000000
+DATA table208<>+56(SB)/8, $0x4330000000000000
 GLOBL table208<>(SB), RODATA|NOPTR, $64
 
 DATA table209<>+0(SB)/8, $0x0010000000000000
@@ -6976,7 +6868,7 @@ skip8:
 loop10:
 	VMOVUPS     (CX)(SI*4), Z0
 	VMOVUPS     (DX)(SI*4), Z1
-	VXORPS.BCST table4<>+0(SB), Z0, Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
 	VMULPS      Z1, Z1, Z1
 	VMULPS      Z1, Z0, Z0
 	VMOVUPS     Z0, (AX)(SI*4)
@@ -6992,7 +6884,7 @@ skip9:
 	KMOVW       DI, K1
 	VMOVUPS.Z   (CX)(SI*4), K1, Z0
 	VMOVUPS.Z   (DX)(SI*4), K1, Z1
-	VXORPS.BCST table4<>+0(SB), Z0, Z0
+	VXORPS.BCST table2<>+0(SB), Z0, Z0
 	VMULPS      Z1, Z1, Z1
 	VMULPS      Z1, Z0, Z0
 	VMOVUPS     Z0, K1, (AX)(SI*4)
@@ -7005,7 +6897,7 @@ skip3:
 	JGE          skip12
 	CMPQ         SI, $0x00000007
 	JGE          skip13
-	VBROADCASTSS table57<>+0(SB), Z0
+	VBROADCASTSS table56<>+0(SB), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
 	JLT          skip14
@@ -7080,25 +6972,25 @@ skip17:
 loop22:
 	VMOVUPS           (CX)(SI*4), Z0
 	VMOVUPS           (DX)(SI*4), Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z2
+	VXORPS.BCST       table2<>+0(SB), Z1, Z2
 	VMULPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VMULPS.BCST       table24<>+0(SB), Z1, Z1
+	VMULPS.BCST       table23<>+0(SB), Z1, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, (AX)(SI*4)
 	ADDQ              $0x00000010, SI
@@ -7113,25 +7005,25 @@ skip21:
 	KMOVW             DI, K1
 	VMOVUPS.Z         (CX)(SI*4), K1, Z0
 	VMOVUPS.Z         (DX)(SI*4), K1, Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z2
+	VXORPS.BCST       table2<>+0(SB), Z1, Z2
 	VMULPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
-	VMULPS.BCST       table24<>+0(SB), Z1, Z1
+	VMULPS.BCST       table23<>+0(SB), Z1, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(SI*4)
 
@@ -7235,7 +7127,7 @@ skip2:
 loop37:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
-	VXORPS.BCST  table4<>+0(SB), Z0, Z0
+	VXORPS.BCST  table2<>+0(SB), Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z2
 	VSUBPS       Z1, Z2, Z2
 	VADDPS.BCST  table1<>+0(SB), Z1, Z1
@@ -7255,7 +7147,7 @@ skip36:
 	KMOVW        DI, K1
 	VMOVUPS.Z    (CX)(SI*4), K1, Z0
 	VMOVUPS.Z    (DX)(SI*4), K1, Z1
-	VXORPS.BCST  table4<>+0(SB), Z0, Z0
+	VXORPS.BCST  table2<>+0(SB), Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z2
 	VSUBPS       Z1, Z2, Z2
 	VADDPS.BCST  table1<>+0(SB), Z1, Z1
@@ -7354,7 +7246,7 @@ skip44:
 loop49:
 	VMOVUPS     (CX)(SI*4), Z0
 	VMOVUPS     (DX)(SI*4), Z1
-	VANDPS.BCST table2<>+0(SB), Z1, Z1
+	VANDPS.BCST table14<>+0(SB), Z1, Z1
 	VSUBPS.BCST table1<>+0(SB), Z1, Z2
 	VADDPS.BCST table1<>+0(SB), Z1, Z1
 	VMULPS      Z1, Z2, Z1
@@ -7373,7 +7265,7 @@ skip48:
 	KMOVW       DI, K1
 	VMOVUPS.Z   (CX)(SI*4), K1, Z0
 	VMOVUPS.Z   (DX)(SI*4), K1, Z1
-	VANDPS.BCST table2<>+0(SB), Z1, Z1
+	VANDPS.BCST table14<>+0(SB), Z1, Z1
 	VSUBPS.BCST table1<>+0(SB), Z1, Z2
 	VADDPS.BCST table1<>+0(SB), Z1, Z1
 	VMULPS      Z1, Z2, Z1
@@ -7446,26 +7338,26 @@ loop58:
 	VBROADCASTSS      table240<>+0(SB), Z3
 	VFMADD231PS.BCST  table241<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z1, Z3
-	VXORPS.BCST       table4<>+0(SB), Z3, Z4
+	VXORPS.BCST       table2<>+0(SB), Z3, Z4
 	VXORPS            Z5, Z5, Z5
 	VCMPPS            $0x11, Z5, Z1, K1
 	VMOVUPS           Z4, Z4
 	VMOVUPS           Z3, K1, Z4
-	VBROADCASTSS      table27<>+0(SB), Z3
+	VBROADCASTSS      table26<>+0(SB), Z3
 	VMAXPS            Z4, Z3, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z6
-	VFNMADD231PS.BCST table10<>+0(SB), Z6, Z3
-	VFNMADD231PS.BCST table11<>+0(SB), Z6, Z3
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table8<>+0(SB), Z6, Z3
+	VFNMADD231PS.BCST table9<>+0(SB), Z6, Z3
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table28<>+0(SB), Z6
+	VBROADCASTSS      table27<>+0(SB), Z6
+	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z6
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z6
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z6
 	VMULPS            Z4, Z6, Z3
 	VADDPS.BCST       table1<>+0(SB), Z3, Z4
 	VBROADCASTSS      table1<>+0(SB), Z6
@@ -7502,26 +7394,26 @@ skip57:
 	VBROADCASTSS      table240<>+0(SB), Z3
 	VFMADD231PS.BCST  table241<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z1, Z3
-	VXORPS.BCST       table4<>+0(SB), Z3, Z4
+	VXORPS.BCST       table2<>+0(SB), Z3, Z4
 	VXORPS            Z5, Z5, Z5
 	VCMPPS            $0x11, Z5, Z1, K2
 	VMOVUPS           Z4, Z4
 	VMOVUPS           Z3, K2, Z4
-	VBROADCASTSS      table27<>+0(SB), Z3
+	VBROADCASTSS      table26<>+0(SB), Z3
 	VMAXPS            Z4, Z3, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z6
-	VFNMADD231PS.BCST table10<>+0(SB), Z6, Z3
-	VFNMADD231PS.BCST table11<>+0(SB), Z6, Z3
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table8<>+0(SB), Z6, Z3
+	VFNMADD231PS.BCST table9<>+0(SB), Z6, Z3
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table28<>+0(SB), Z6
+	VBROADCASTSS      table27<>+0(SB), Z6
+	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z6
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z6
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z6
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z6
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z6
 	VMULPS            Z4, Z6, Z3
 	VADDPS.BCST       table1<>+0(SB), Z3, Z4
 	VBROADCASTSS      table1<>+0(SB), Z6
@@ -7553,21 +7445,21 @@ loop61:
 	VMOVUPS           (DX)(SI*4), Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPS            Z1, Z2, Z3
-	VBROADCASTSS      table27<>+0(SB), Z4
+	VBROADCASTSS      table26<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table10<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table11<>+0(SB), Z5, Z3
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z5
+	VFNMADD231PS.BCST table8<>+0(SB), Z5, Z3
+	VFNMADD231PS.BCST table9<>+0(SB), Z5, Z3
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table28<>+0(SB), Z5
+	VBROADCASTSS      table27<>+0(SB), Z5
+	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z5
 	VMULPS            Z4, Z5, Z3
 	VMULPS.BCST       table243<>+0(SB), Z3, Z3
 	VCMPPS            $0x11, Z1, Z2, K1
@@ -7589,21 +7481,21 @@ skip60:
 	VMOVUPS.Z         (DX)(SI*4), K1, Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPS            Z1, Z2, Z3
-	VBROADCASTSS      table27<>+0(SB), Z4
+	VBROADCASTSS      table26<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VBROADCASTSS      table8<>+0(SB), Z4
-	VFMADD231PS.BCST  table9<>+0(SB), Z3, Z4
-	VSUBPS.BCST       table8<>+0(SB), Z4, Z5
-	VFNMADD231PS.BCST table10<>+0(SB), Z5, Z3
-	VFNMADD231PS.BCST table11<>+0(SB), Z5, Z3
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z5
+	VFNMADD231PS.BCST table8<>+0(SB), Z5, Z3
+	VFNMADD231PS.BCST table9<>+0(SB), Z5, Z3
 	VPSLLD            $0x17, Z4, Z4
-	VBROADCASTSS      table28<>+0(SB), Z5
+	VBROADCASTSS      table27<>+0(SB), Z5
+	VFMADD213PS.BCST  table28<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table29<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table30<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table31<>+0(SB), Z3, Z5
 	VFMADD213PS.BCST  table1<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
-	VFMADD213PS.BCST  table17<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table16<>+0(SB), Z3, Z5
 	VMULPS            Z4, Z5, Z3
 	VMULPS.BCST       table243<>+0(SB), Z3, Z3
 	VCMPPS            $0x11, Z1, Z2, K2
@@ -7634,29 +7526,29 @@ loop66:
 	VMOVUPS           (DX)(SI*4), Z1
 	VBROADCASTSS      table87<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z2
-	VBROADCASTSS      table27<>+0(SB), Z3
+	VBROADCASTSS      table26<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table8<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table8<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table28<>+0(SB), Z4
+	VBROADCASTSS      table27<>+0(SB), Z4
+	VFMADD213PS.BCST  table28<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table29<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table30<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table31<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table17<>+0(SB), Z2, Z3
+	VADDPS.BCST       table16<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z2, Z3
-	VADDPS.BCST       table17<>+0(SB), Z3, Z4
+	VADDPS.BCST       table16<>+0(SB), Z3, Z4
 	VDIVPS            Z4, Z3, Z3
-	VMULPS.BCST       table26<>+0(SB), Z2, Z5
+	VMULPS.BCST       table25<>+0(SB), Z2, Z5
 	VDIVPS            Z4, Z5, Z5
 	VADDPS.BCST       table1<>+0(SB), Z2, Z2
 	VDIVPS            Z4, Z2, Z2
@@ -7679,29 +7571,29 @@ skip65:
 	VMOVUPS.Z         (DX)(SI*4), K1, Z1
 	VBROADCASTSS      table87<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z2
-	VBROADCASTSS      table27<>+0(SB), Z3
+	VBROADCASTSS      table26<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table8<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table8<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
 	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table28<>+0(SB), Z4
+	VBROADCASTSS      table27<>+0(SB), Z4
+	VFMADD213PS.BCST  table28<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table29<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table30<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table31<>+0(SB), Z2, Z4
 	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
 	VMULPS            Z3, Z4, Z2
-	VADDPS.BCST       table17<>+0(SB), Z2, Z3
+	VADDPS.BCST       table16<>+0(SB), Z2, Z3
 	VMULPS            Z3, Z2, Z3
-	VADDPS.BCST       table17<>+0(SB), Z3, Z4
+	VADDPS.BCST       table16<>+0(SB), Z3, Z4
 	VDIVPS            Z4, Z3, Z3
-	VMULPS.BCST       table26<>+0(SB), Z2, Z5
+	VMULPS.BCST       table25<>+0(SB), Z2, Z5
 	VDIVPS            Z4, Z5, Z5
 	VADDPS.BCST       table1<>+0(SB), Z2, Z2
 	VDIVPS            Z4, Z2, Z2
@@ -7727,7 +7619,7 @@ loop69:
 	VMOVUPS     (CX)(SI*4), Z2
 	VMOVUPS     (DX)(SI*4), Z3
 	VMULPS      Z1, Z2, Z2
-	VANDPS.BCST table2<>+0(SB), Z3, Z3
+	VANDPS.BCST table14<>+0(SB), Z3, Z3
 	VCMPPS      $0x11, Z0, Z3, K1
 	VMOVUPS.Z   Z2, K1, Z2
 	VMOVUPS     Z2, (AX)(SI*4)
@@ -7744,7 +7636,7 @@ skip68:
 	VMOVUPS.Z   (CX)(SI*4), K1, Z2
 	VMOVUPS.Z   (DX)(SI*4), K1, Z3
 	VMULPS      Z1, Z2, Z1
-	VANDPS.BCST table2<>+0(SB), Z3, Z2
+	VANDPS.BCST table14<>+0(SB), Z3, Z2
 	VCMPPS      $0x11, Z0, Z2, K2
 	VMOVUPS.Z   Z1, K2, Z0
 	VMOVUPS     Z0, K1, (AX)(SI*4)
@@ -7759,7 +7651,7 @@ skip63:
 	VXORPS       Z1, Z1, Z1
 	VBROADCASTSS table88<>+0(SB), Z1
 	VBROADCASTSS table246<>+0(SB), Z2
-	VBROADCASTSS table5<>+0(SB), Z3
+	VBROADCASTSS table3<>+0(SB), Z3
 	XORQ         SI, SI
 	SUBQ         $0x00000010, BX
 	JLT          skip72
@@ -7814,25 +7706,25 @@ skip71:
 loop76:
 	VMOVUPS           (CX)(SI*4), Z0
 	VMOVUPS           (DX)(SI*4), Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VBROADCASTSS      table1<>+0(SB), Z2
@@ -7851,25 +7743,25 @@ skip75:
 	KMOVW             DI, K1
 	VMOVUPS.Z         (CX)(SI*4), K1, Z0
 	VMOVUPS.Z         (DX)(SI*4), K1, Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z1
-	VXORPS.BCST       table4<>+0(SB), Z1, Z1
-	VBROADCASTSS      table6<>+0(SB), Z2
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
 	VMINPS            Z1, Z2, Z1
-	VBROADCASTSS      table27<>+0(SB), Z2
+	VBROADCASTSS      table26<>+0(SB), Z2
 	VMAXPS            Z1, Z2, Z1
-	VBROADCASTSS      table8<>+0(SB), Z2
-	VFMADD231PS.BCST  table9<>+0(SB), Z1, Z2
-	VSUBPS.BCST       table8<>+0(SB), Z2, Z3
-	VFNMADD231PS.BCST table10<>+0(SB), Z3, Z1
-	VFNMADD231PS.BCST table11<>+0(SB), Z3, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
 	VPSLLD            $0x17, Z2, Z2
-	VBROADCASTSS      table28<>+0(SB), Z3
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table31<>+0(SB), Z1, Z3
 	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
-	VFMADD213PS.BCST  table17<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
 	VMULPS            Z2, Z3, Z1
 	VADDPS.BCST       table1<>+0(SB), Z1, Z1
 	VBROADCASTSS      table1<>+0(SB), Z2
@@ -8008,7 +7900,7 @@ skip8:
 loop10:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
-	VXORPD.BCST table95<>+0(SB), Z0, Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
 	VMULPD      Z1, Z1, Z1
 	VMULPD      Z1, Z0, Z0
 	VMOVUPD     Z0, (AX)(SI*8)
@@ -8024,7 +7916,7 @@ skip9:
 	KMOVW       DI, K1
 	VMOVUPD.Z   (CX)(SI*8), K1, Z0
 	VMOVUPD.Z   (DX)(SI*8), K1, Z1
-	VXORPD.BCST table95<>+0(SB), Z0, Z0
+	VXORPD.BCST table93<>+0(SB), Z0, Z0
 	VMULPD      Z1, Z1, Z1
 	VMULPD      Z1, Z0, Z0
 	VMOVUPD     Z0, K1, (AX)(SI*8)
@@ -8037,7 +7929,7 @@ skip3:
 	JGE          skip12
 	CMPQ         SI, $0x00000007
 	JGE          skip13
-	VBROADCASTSD table185<>+0(SB), Z0
+	VBROADCASTSD table184<>+0(SB), Z0
 	XORQ         SI, SI
 	SUBQ         $0x00000008, BX
 	JLT          skip14
@@ -8112,17 +8004,18 @@ skip17:
 loop22:
 	VMOVUPD           (CX)(SI*8), Z0
 	VMOVUPD           (DX)(SI*8), Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z2
+	VXORPD.BCST       table93<>+0(SB), Z1, Z2
 	VMULPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -8131,11 +8024,10 @@ loop22:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VMULPD.BCST       table127<>+0(SB), Z1, Z1
+	VMULPD.BCST       table126<>+0(SB), Z1, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, (AX)(SI*8)
 	ADDQ              $0x00000008, SI
@@ -8150,17 +8042,18 @@ skip21:
 	KMOVW             DI, K1
 	VMOVUPD.Z         (CX)(SI*8), K1, Z0
 	VMOVUPD.Z         (DX)(SI*8), K1, Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z2
+	VXORPD.BCST       table93<>+0(SB), Z1, Z2
 	VMULPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -8169,11 +8062,10 @@ skip21:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
-	VMULPD.BCST       table127<>+0(SB), Z1, Z1
+	VMULPD.BCST       table126<>+0(SB), Z1, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(SI*8)
 
@@ -8277,7 +8169,7 @@ skip2:
 loop37:
 	VMOVUPD      (CX)(SI*8), Z0
 	VMOVUPD      (DX)(SI*8), Z1
-	VXORPD.BCST  table95<>+0(SB), Z0, Z0
+	VXORPD.BCST  table93<>+0(SB), Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z2
 	VSUBPD       Z1, Z2, Z2
 	VADDPD.BCST  table92<>+0(SB), Z1, Z1
@@ -8297,7 +8189,7 @@ skip36:
 	KMOVW        DI, K1
 	VMOVUPD.Z    (CX)(SI*8), K1, Z0
 	VMOVUPD.Z    (DX)(SI*8), K1, Z1
-	VXORPD.BCST  table95<>+0(SB), Z0, Z0
+	VXORPD.BCST  table93<>+0(SB), Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z2
 	VSUBPD       Z1, Z2, Z2
 	VADDPD.BCST  table92<>+0(SB), Z1, Z1
@@ -8396,7 +8288,7 @@ skip44:
 loop49:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
-	VANDPD.BCST table93<>+0(SB), Z1, Z1
+	VANDPD.BCST table111<>+0(SB), Z1, Z1
 	VSUBPD.BCST table92<>+0(SB), Z1, Z2
 	VADDPD.BCST table92<>+0(SB), Z1, Z1
 	VMULPD      Z1, Z2, Z1
@@ -8415,7 +8307,7 @@ skip48:
 	KMOVW       DI, K1
 	VMOVUPD.Z   (CX)(SI*8), K1, Z0
 	VMOVUPD.Z   (DX)(SI*8), K1, Z1
-	VANDPD.BCST table93<>+0(SB), Z1, Z1
+	VANDPD.BCST table111<>+0(SB), Z1, Z1
 	VSUBPD.BCST table92<>+0(SB), Z1, Z2
 	VADDPD.BCST table92<>+0(SB), Z1, Z1
 	VMULPD      Z1, Z2, Z1
@@ -8488,20 +8380,21 @@ loop58:
 	VBROADCASTSD      table248<>+0(SB), Z3
 	VFMADD231PD.BCST  table249<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z1, Z3
-	VXORPD.BCST       table95<>+0(SB), Z3, Z4
+	VXORPD.BCST       table93<>+0(SB), Z3, Z4
 	VXORPS            Z5, Z5, Z5
 	VCMPPD            $0x11, Z5, Z1, K1
 	VMOVUPD           Z4, Z4
 	VMOVUPD           Z3, K1, Z4
-	VBROADCASTSD      table130<>+0(SB), Z3
+	VBROADCASTSD      table129<>+0(SB), Z3
 	VMAXPD            Z4, Z3, Z3
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z6
-	VFNMADD231PD.BCST table101<>+0(SB), Z6, Z3
-	VFNMADD231PD.BCST table102<>+0(SB), Z6, Z3
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z6
+	VFNMADD231PD.BCST table99<>+0(SB), Z6, Z3
+	VFNMADD231PD.BCST table100<>+0(SB), Z6, Z3
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table131<>+0(SB), Z6
+	VBROADCASTSD      table130<>+0(SB), Z6
+	VFMADD213PD.BCST  table131<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table132<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table133<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table134<>+0(SB), Z3, Z6
@@ -8510,9 +8403,8 @@ loop58:
 	VFMADD213PD.BCST  table137<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table138<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table139<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table140<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z6
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z6
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z6
 	VMULPD            Z4, Z6, Z3
 	VADDPD.BCST       table92<>+0(SB), Z3, Z4
 	VBROADCASTSD      table92<>+0(SB), Z6
@@ -8549,20 +8441,21 @@ skip57:
 	VBROADCASTSD      table248<>+0(SB), Z3
 	VFMADD231PD.BCST  table249<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z1, Z3
-	VXORPD.BCST       table95<>+0(SB), Z3, Z4
+	VXORPD.BCST       table93<>+0(SB), Z3, Z4
 	VXORPS            Z5, Z5, Z5
 	VCMPPD            $0x11, Z5, Z1, K2
 	VMOVUPD           Z4, Z4
 	VMOVUPD           Z3, K2, Z4
-	VBROADCASTSD      table130<>+0(SB), Z3
+	VBROADCASTSD      table129<>+0(SB), Z3
 	VMAXPD            Z4, Z3, Z3
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z6
-	VFNMADD231PD.BCST table101<>+0(SB), Z6, Z3
-	VFNMADD231PD.BCST table102<>+0(SB), Z6, Z3
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z6
+	VFNMADD231PD.BCST table99<>+0(SB), Z6, Z3
+	VFNMADD231PD.BCST table100<>+0(SB), Z6, Z3
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table131<>+0(SB), Z6
+	VBROADCASTSD      table130<>+0(SB), Z6
+	VFMADD213PD.BCST  table131<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table132<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table133<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table134<>+0(SB), Z3, Z6
@@ -8571,9 +8464,8 @@ skip57:
 	VFMADD213PD.BCST  table137<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table138<>+0(SB), Z3, Z6
 	VFMADD213PD.BCST  table139<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table140<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z6
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z6
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z6
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z6
 	VMULPD            Z4, Z6, Z3
 	VADDPD.BCST       table92<>+0(SB), Z3, Z4
 	VBROADCASTSD      table92<>+0(SB), Z6
@@ -8605,15 +8497,16 @@ loop61:
 	VMOVUPD           (DX)(SI*8), Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPD            Z1, Z2, Z3
-	VBROADCASTSD      table130<>+0(SB), Z4
+	VBROADCASTSD      table129<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table101<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table102<>+0(SB), Z5, Z3
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z5
+	VFNMADD231PD.BCST table99<>+0(SB), Z5, Z3
+	VFNMADD231PD.BCST table100<>+0(SB), Z5, Z3
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table131<>+0(SB), Z5
+	VBROADCASTSD      table130<>+0(SB), Z5
+	VFMADD213PD.BCST  table131<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table132<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table133<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table134<>+0(SB), Z3, Z5
@@ -8622,9 +8515,8 @@ loop61:
 	VFMADD213PD.BCST  table137<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table138<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table139<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table140<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z5
 	VMULPD            Z4, Z5, Z3
 	VMULPD.BCST       table251<>+0(SB), Z3, Z3
 	VCMPPD            $0x11, Z1, Z2, K1
@@ -8646,15 +8538,16 @@ skip60:
 	VMOVUPD.Z         (DX)(SI*8), K1, Z1
 	VXORPS            Z2, Z2, Z2
 	VMINPD            Z1, Z2, Z3
-	VBROADCASTSD      table130<>+0(SB), Z4
+	VBROADCASTSD      table129<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VBROADCASTSD      table99<>+0(SB), Z4
-	VFMADD231PD.BCST  table100<>+0(SB), Z3, Z4
-	VSUBPD.BCST       table99<>+0(SB), Z4, Z5
-	VFNMADD231PD.BCST table101<>+0(SB), Z5, Z3
-	VFNMADD231PD.BCST table102<>+0(SB), Z5, Z3
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z5
+	VFNMADD231PD.BCST table99<>+0(SB), Z5, Z3
+	VFNMADD231PD.BCST table100<>+0(SB), Z5, Z3
 	VPSLLQ            $0x34, Z4, Z4
-	VBROADCASTSD      table131<>+0(SB), Z5
+	VBROADCASTSD      table130<>+0(SB), Z5
+	VFMADD213PD.BCST  table131<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table132<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table133<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table134<>+0(SB), Z3, Z5
@@ -8663,9 +8556,8 @@ skip60:
 	VFMADD213PD.BCST  table137<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table138<>+0(SB), Z3, Z5
 	VFMADD213PD.BCST  table139<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table140<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z5
-	VFMADD213PD.BCST  table114<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table113<>+0(SB), Z3, Z5
 	VMULPD            Z4, Z5, Z3
 	VMULPD.BCST       table251<>+0(SB), Z3, Z3
 	VCMPPD            $0x11, Z1, Z2, K2
@@ -8696,17 +8588,18 @@ loop66:
 	VMOVUPD           (DX)(SI*8), Z1
 	VBROADCASTSD      table232<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z2
-	VBROADCASTSD      table130<>+0(SB), Z3
+	VBROADCASTSD      table129<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table99<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table99<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table101<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z4, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table131<>+0(SB), Z4
+	VBROADCASTSD      table130<>+0(SB), Z4
+	VFMADD213PD.BCST  table131<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table132<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table133<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table134<>+0(SB), Z2, Z4
@@ -8715,15 +8608,14 @@ loop66:
 	VFMADD213PD.BCST  table137<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table138<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table139<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table140<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table114<>+0(SB), Z2, Z3
+	VADDPD.BCST       table113<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z2, Z3
-	VADDPD.BCST       table114<>+0(SB), Z3, Z4
+	VADDPD.BCST       table113<>+0(SB), Z3, Z4
 	VDIVPD            Z4, Z3, Z3
-	VMULPD.BCST       table129<>+0(SB), Z2, Z5
+	VMULPD.BCST       table128<>+0(SB), Z2, Z5
 	VDIVPD            Z4, Z5, Z5
 	VADDPD.BCST       table92<>+0(SB), Z2, Z2
 	VDIVPD            Z4, Z2, Z2
@@ -8746,17 +8638,18 @@ skip65:
 	VMOVUPD.Z         (DX)(SI*8), K1, Z1
 	VBROADCASTSD      table232<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z2
-	VBROADCASTSD      table130<>+0(SB), Z3
+	VBROADCASTSD      table129<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table99<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table99<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table101<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table102<>+0(SB), Z4, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
 	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table131<>+0(SB), Z4
+	VBROADCASTSD      table130<>+0(SB), Z4
+	VFMADD213PD.BCST  table131<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table132<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table133<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table134<>+0(SB), Z2, Z4
@@ -8765,15 +8658,14 @@ skip65:
 	VFMADD213PD.BCST  table137<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table138<>+0(SB), Z2, Z4
 	VFMADD213PD.BCST  table139<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table140<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table114<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
 	VMULPD            Z3, Z4, Z2
-	VADDPD.BCST       table114<>+0(SB), Z2, Z3
+	VADDPD.BCST       table113<>+0(SB), Z2, Z3
 	VMULPD            Z3, Z2, Z3
-	VADDPD.BCST       table114<>+0(SB), Z3, Z4
+	VADDPD.BCST       table113<>+0(SB), Z3, Z4
 	VDIVPD            Z4, Z3, Z3
-	VMULPD.BCST       table129<>+0(SB), Z2, Z5
+	VMULPD.BCST       table128<>+0(SB), Z2, Z5
 	VDIVPD            Z4, Z5, Z5
 	VADDPD.BCST       table92<>+0(SB), Z2, Z2
 	VDIVPD            Z4, Z2, Z2
@@ -8799,7 +8691,7 @@ loop69:
 	VMOVUPD     (CX)(SI*8), Z2
 	VMOVUPD     (DX)(SI*8), Z3
 	VMULPD      Z1, Z2, Z2
-	VANDPD.BCST table93<>+0(SB), Z3, Z3
+	VANDPD.BCST table111<>+0(SB), Z3, Z3
 	VCMPPD      $0x11, Z0, Z3, K1
 	VMOVUPD.Z   Z2, K1, Z2
 	VMOVUPD     Z2, (AX)(SI*8)
@@ -8816,7 +8708,7 @@ skip68:
 	VMOVUPD.Z   (CX)(SI*8), K1, Z2
 	VMOVUPD.Z   (DX)(SI*8), K1, Z3
 	VMULPD      Z1, Z2, Z1
-	VANDPD.BCST table93<>+0(SB), Z3, Z2
+	VANDPD.BCST table111<>+0(SB), Z3, Z2
 	VCMPPD      $0x11, Z0, Z2, K2
 	VMOVUPD.Z   Z1, K2, Z0
 	VMOVUPD     Z0, K1, (AX)(SI*8)
@@ -8831,7 +8723,7 @@ skip63:
 	VXORPS       Z1, Z1, Z1
 	VBROADCASTSD table233<>+0(SB), Z1
 	VBROADCASTSD table254<>+0(SB), Z2
-	VBROADCASTSD table96<>+0(SB), Z3
+	VBROADCASTSD table94<>+0(SB), Z3
 	XORQ         SI, SI
 	SUBQ         $0x00000008, BX
 	JLT          skip72
@@ -8886,19 +8778,20 @@ skip71:
 loop76:
 	VMOVUPD           (CX)(SI*8), Z0
 	VMOVUPD           (DX)(SI*8), Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -8907,9 +8800,8 @@ loop76:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VBROADCASTSD      table92<>+0(SB), Z2
@@ -8928,19 +8820,20 @@ skip75:
 	KMOVW             DI, K1
 	VMOVUPD.Z         (CX)(SI*8), K1, Z0
 	VMOVUPD.Z         (DX)(SI*8), K1, Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z1
-	VXORPD.BCST       table95<>+0(SB), Z1, Z1
-	VBROADCASTSD      table97<>+0(SB), Z2
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
 	VMINPD            Z1, Z2, Z1
-	VBROADCASTSD      table130<>+0(SB), Z2
+	VBROADCASTSD      table129<>+0(SB), Z2
 	VMAXPD            Z1, Z2, Z1
-	VBROADCASTSD      table99<>+0(SB), Z2
-	VFMADD231PD.BCST  table100<>+0(SB), Z1, Z2
-	VSUBPD.BCST       table99<>+0(SB), Z2, Z3
-	VFNMADD231PD.BCST table101<>+0(SB), Z3, Z1
-	VFNMADD231PD.BCST table102<>+0(SB), Z3, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
 	VPSLLQ            $0x34, Z2, Z2
-	VBROADCASTSD      table131<>+0(SB), Z3
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
@@ -8949,9 +8842,8 @@ skip75:
 	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
 	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table140<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
-	VFMADD213PD.BCST  table114<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
 	VMULPD            Z2, Z3, Z1
 	VADDPD.BCST       table92<>+0(SB), Z1, Z1
 	VBROADCASTSD      table92<>+0(SB), Z2
@@ -9502,8 +9394,8 @@ loop54:
 	JLT          skip55
 
 loop56:
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -9513,8 +9405,9 @@ loop56:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9522,19 +9415,18 @@ loop56:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z2
+	VANDPS.BCST      table2<>+0(SB), Z0, Z2
 	VORPS            Z2, Z3, Z2
 	VMOVUPS          Z2, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
@@ -9547,8 +9439,8 @@ skip55:
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -9558,8 +9450,9 @@ skip55:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9567,19 +9460,18 @@ skip55:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
@@ -9608,8 +9500,8 @@ loop59:
 
 loop61:
 	VMOVUPS          (DX)(R10*4), Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -9619,8 +9511,9 @@ loop61:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9628,19 +9521,18 @@ loop61:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z1
+	VANDPS.BCST      table2<>+0(SB), Z0, Z1
 	VORPS            Z1, Z3, Z1
 	VMOVUPS          Z1, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
@@ -9654,8 +9546,8 @@ skip60:
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
 	VMOVUPS.Z        (DX)(R10*4), K1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -9665,8 +9557,9 @@ skip60:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9674,19 +9567,18 @@ skip60:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
@@ -9721,8 +9613,8 @@ loop67:
 
 loop69:
 	VMOVUPS          (CX)(R10*4), Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z2
-	VANDPS.BCST      table2<>+0(SB), Z0, Z3
+	VANDPS.BCST      table14<>+0(SB), Z1, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -9732,8 +9624,9 @@ loop69:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9741,19 +9634,18 @@ loop69:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z0, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z1, Z1
+	VANDPS.BCST      table2<>+0(SB), Z1, Z1
 	VORPS            Z1, Z3, Z1
 	VMOVUPS          Z1, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
@@ -9767,8 +9659,8 @@ skip68:
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
 	VMOVUPS.Z        (CX)(R10*4), K1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z1, Z2
-	VANDPS.BCST      table2<>+0(SB), Z0, Z3
+	VANDPS.BCST      table14<>+0(SB), Z1, Z2
+	VANDPS.BCST      table14<>+0(SB), Z0, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -9778,8 +9670,9 @@ skip68:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9787,19 +9680,18 @@ skip68:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z0, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z1, Z0
+	VANDPS.BCST      table2<>+0(SB), Z1, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
@@ -9828,8 +9720,8 @@ loop72:
 loop74:
 	VMOVUPS          (CX)(R10*4), Z0
 	VMOVUPS          (DX)(R10*4), Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K1
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K1, Z4
@@ -9839,8 +9731,9 @@ loop74:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9848,19 +9741,18 @@ loop74:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K1, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K1
 	VMOVUPS          Z2, K1, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
@@ -9875,8 +9767,8 @@ skip73:
 	KMOVW            R11, K1
 	VMOVUPS.Z        (CX)(R10*4), K1, Z0
 	VMOVUPS.Z        (DX)(R10*4), K1, Z1
-	VANDPS.BCST      table2<>+0(SB), Z0, Z2
-	VANDPS.BCST      table2<>+0(SB), Z1, Z3
+	VANDPS.BCST      table14<>+0(SB), Z0, Z2
+	VANDPS.BCST      table14<>+0(SB), Z1, Z3
 	VCMPPS           $0x11, Z2, Z3, K2
 	VMOVUPS          Z2, Z4
 	VMOVUPS          Z3, K2, Z4
@@ -9886,8 +9778,9 @@ skip73:
 	VMULPS           Z2, Z2, Z3
 	VMULPS           Z3, Z2, Z4
 	VBROADCASTSS     table0<>+0(SB), Z5
-	VFMADD231PS.BCST table17<>+0(SB), Z3, Z5
-	VBROADCASTSS     table58<>+0(SB), Z3
+	VFMADD231PS.BCST table16<>+0(SB), Z3, Z5
+	VBROADCASTSS     table57<>+0(SB), Z3
+	VFMADD213PS.BCST table58<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table59<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table60<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table61<>+0(SB), Z5, Z3
@@ -9895,19 +9788,18 @@ skip73:
 	VFMADD213PS.BCST table63<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table64<>+0(SB), Z5, Z3
 	VFMADD213PS.BCST table65<>+0(SB), Z5, Z3
-	VFMADD213PS.BCST table66<>+0(SB), Z5, Z3
 	VMULPS           Z3, Z4, Z3
 	VFMADD231PS.BCST table1<>+0(SB), Z2, Z3
-	VBROADCASTSS     table46<>+0(SB), Z2
+	VBROADCASTSS     table45<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VMOVUPS          Z2, K2, Z3
-	VBROADCASTSS     table67<>+0(SB), Z2
+	VBROADCASTSS     table66<>+0(SB), Z2
 	VSUBPS           Z3, Z2, Z2
 	VMOVUPS          Z3, Z3
 	VPMOVD2M         Z1, K2
 	VMOVUPS          Z2, K2, Z3
-	VANDPS.BCST      table4<>+0(SB), Z0, Z0
+	VANDPS.BCST      table2<>+0(SB), Z0, Z0
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
@@ -9938,11 +9830,11 @@ loop78:
 	JLT          skip79
 
 loop80:
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -9957,8 +9849,8 @@ loop80:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -9977,35 +9869,35 @@ loop80:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z3, Z3
@@ -10025,11 +9917,11 @@ loop80:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K1
 	VMOVUPS.Z         Z0, K1, Z3
 	VMOVUPS           Z2, Z2
@@ -10046,11 +9938,11 @@ skip79:
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10065,8 +9957,8 @@ skip79:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10085,35 +9977,35 @@ skip79:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z3, Z3
@@ -10133,11 +10025,11 @@ skip79:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K2
 	VMOVUPS.Z         Z0, K2, Z0
 	VMOVUPS           Z2, Z1
@@ -10172,11 +10064,11 @@ loop84:
 
 loop86:
 	VMOVUPS           (DX)(R10*4), Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10191,8 +10083,8 @@ loop86:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10211,35 +10103,35 @@ loop86:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z3, Z3
@@ -10259,11 +10151,11 @@ loop86:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K1
 	VMOVUPS.Z         Z0, K1, Z1
 	VMOVUPS           Z2, Z2
@@ -10281,11 +10173,11 @@ skip85:
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
 	VMOVUPS.Z         (DX)(R10*4), K1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10300,8 +10192,8 @@ skip85:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10320,35 +10212,35 @@ skip85:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z3, Z3
@@ -10368,11 +10260,11 @@ skip85:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K2
 	VMOVUPS.Z         Z0, K2, Z0
 	VMOVUPS           Z2, Z1
@@ -10405,11 +10297,11 @@ loop89:
 
 loop91:
 	VMOVUPS           (CX)(R10*4), Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z2
+	VANDPS.BCST       table14<>+0(SB), Z1, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10424,8 +10316,8 @@ loop91:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10444,35 +10336,35 @@ loop91:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z0, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z0, Z4, Z6
 	VFMADD231PS       Z0, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z3, Z3
@@ -10492,11 +10384,11 @@ loop91:
 	VMINPS            Z0, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z1, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z0, Z3, K1
 	VMOVUPS.Z         Z1, K1, Z1
 	VMOVUPS           Z2, Z2
@@ -10514,11 +10406,11 @@ skip90:
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
 	VMOVUPS.Z         (CX)(R10*4), K1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z1, Z2
+	VANDPS.BCST       table14<>+0(SB), Z1, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10533,8 +10425,8 @@ skip90:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10553,35 +10445,35 @@ skip90:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z0, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z0, Z4, Z6
 	VFMADD231PS       Z0, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z3, Z3
@@ -10601,11 +10493,11 @@ skip90:
 	VMINPS            Z0, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z1, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z0, Z3, K2
 	VMOVUPS.Z         Z1, K2, Z0
 	VMOVUPS           Z2, Z1
@@ -10642,11 +10534,11 @@ loop96:
 loop98:
 	VMOVUPS           (CX)(R10*4), Z0
 	VMOVUPS           (DX)(R10*4), Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10661,8 +10553,8 @@ loop98:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10681,35 +10573,35 @@ loop98:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K1
 	VPMOVM2D          K1, Z4
 	VORPS             Z4, Z3, Z3
@@ -10729,11 +10621,11 @@ loop98:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K1
 	VMOVUPS.Z         Z0, K1, Z0
 	VMOVUPS           Z2, Z1
@@ -10752,11 +10644,11 @@ skip97:
 	KMOVW             R11, K1
 	VMOVUPS.Z         (CX)(R10*4), K1, Z0
 	VMOVUPS.Z         (DX)(R10*4), K1, Z1
-	VANDPS.BCST       table2<>+0(SB), Z0, Z2
+	VANDPS.BCST       table14<>+0(SB), Z0, Z2
 	VMOVUPS           Z2, Z3
 	VPADDD.BCST       table71<>+0(SB), Z3, Z3
 	VPSRLD            $0x17, Z3, Z4
-	VORPS.BCST        table3<>+0(SB), Z4, Z4
+	VORPS.BCST        table69<>+0(SB), Z4, Z4
 	VSUBPS.BCST       table72<>+0(SB), Z4, Z4
 	VANDPS.BCST       table74<>+0(SB), Z3, Z3
 	VPADDD.BCST       table75<>+0(SB), Z3, Z3
@@ -10771,8 +10663,8 @@ skip97:
 	VMOVUPS           Z9, Z9
 	VFNMADD231PS      Z5, Z6, Z9
 	VMULPS            Z3, Z9, Z3
-	VBROADCASTSS      table17<>+0(SB), Z5
-	VFMADD231PS.BCST  table17<>+0(SB), Z8, Z5
+	VBROADCASTSS      table16<>+0(SB), Z5
+	VFMADD231PS.BCST  table16<>+0(SB), Z8, Z5
 	VMULPS            Z5, Z3, Z3
 	VFMADD231PS.BCST  table255<>+0(SB), Z4, Z3
 	VMULPS            Z8, Z6, Z5
@@ -10791,35 +10683,35 @@ skip97:
 	VSUBPS            Z4, Z5, Z5
 	VADDPS            Z3, Z5, Z3
 	VMULPS            Z1, Z4, Z5
-	VXORPS.BCST       table4<>+0(SB), Z5, Z6
+	VXORPS.BCST       table2<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, Z6
 	VFMADD231PS       Z1, Z4, Z6
 	VFMADD231PS       Z1, Z3, Z6
 	VBROADCASTSS      table257<>+0(SB), Z3
-	VFMADD231PS.BCST  table9<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z5, Z3
 	VSUBPS.BCST       table257<>+0(SB), Z3, Z4
 	VMOVUPS           Z5, Z7
-	VFNMADD231PS.BCST table10<>+0(SB), Z4, Z7
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z7
 	VMOVUPS           Z6, Z6
-	VFNMADD231PS.BCST table11<>+0(SB), Z4, Z6
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z6
 	VBROADCASTSS      table1<>+0(SB), Z4
 	VADDPS            Z7, Z4, Z4
 	VBROADCASTSS      table1<>+0(SB), Z8
 	VSUBPS            Z4, Z8, Z8
 	VADDPS            Z7, Z8, Z8
 	VMULPS            Z7, Z7, Z9
-	VBROADCASTSS      table12<>+0(SB), Z10
+	VBROADCASTSS      table10<>+0(SB), Z10
+	VFMADD213PS.BCST  table11<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table12<>+0(SB), Z7, Z10
 	VFMADD213PS.BCST  table13<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table14<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table15<>+0(SB), Z7, Z10
-	VFMADD213PS.BCST  table5<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST  table3<>+0(SB), Z7, Z10
 	VFMADD231PS       Z10, Z9, Z8
 	VADDPS            Z8, Z4, Z7
 	VFMADD231PS       Z7, Z6, Z8
 	VADDPS            Z8, Z4, Z4
 	VPSLLD            $0x17, Z3, Z3
 	VMULPS            Z3, Z4, Z3
-	VANDPS.BCST       table2<>+0(SB), Z5, Z4
+	VANDPS.BCST       table14<>+0(SB), Z5, Z4
 	VCMPPS.BCST       $0x16, table258<>+0(SB), Z4, K2
 	VPMOVM2D          K2, Z4
 	VORPS             Z4, Z3, Z3
@@ -10839,11 +10731,11 @@ skip97:
 	VMINPS            Z1, Z3, Z3
 	VBROADCASTSS      table260<>+0(SB), Z4
 	VMAXPS            Z3, Z4, Z3
-	VADDPS.BCST       table44<>+0(SB), Z3, Z3
+	VADDPS.BCST       table43<>+0(SB), Z3, Z3
 	VPSLLD            $0x1f, Z3, Z4
 	VANDPS            Z0, Z4, Z4
 	VORPS             Z4, Z2, Z2
-	VSUBPS.BCST       table44<>+0(SB), Z3, Z3
+	VSUBPS.BCST       table43<>+0(SB), Z3, Z3
 	VCMPPS            $0x04, Z1, Z3, K2
 	VMOVUPS.Z         Z0, K2, Z0
 	VMOVUPS           Z2, Z1
@@ -10876,11 +10768,11 @@ loop101:
 	JLT          skip102
 
 loop103:
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -10892,7 +10784,7 @@ loop103:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z3
+	VANDPS.BCST  table2<>+0(SB), Z0, Z3
 	VORPS        Z3, Z2, Z2
 	VMOVUPS      Z2, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
@@ -10905,11 +10797,11 @@ skip102:
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z1
 	VDIVPS       Z1, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z1, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -10921,7 +10813,7 @@ skip102:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z1, Z1
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
@@ -10952,11 +10844,11 @@ loop107:
 
 loop109:
 	VMOVUPS      (DX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z1
 	VDIVPS       Z1, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z1, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K1
@@ -10968,7 +10860,7 @@ loop109:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z1, Z1
-	VANDPS.BCST  table4<>+0(SB), Z0, Z2
+	VANDPS.BCST  table2<>+0(SB), Z0, Z2
 	VORPS        Z2, Z1, Z1
 	VMOVUPS      Z1, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
@@ -10982,11 +10874,11 @@ skip108:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPS.Z    (DX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z1
 	VDIVPS       Z1, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z1, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -10998,7 +10890,7 @@ skip108:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z1, Z1
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
@@ -11029,11 +10921,11 @@ loop113:
 
 loop115:
 	VMOVUPS      (CX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z1, Z2
-	VANDPS.BCST  table2<>+0(SB), Z0, Z3
+	VANDPS.BCST  table14<>+0(SB), Z1, Z2
+	VANDPS.BCST  table14<>+0(SB), Z0, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -11045,7 +10937,7 @@ loop115:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z2, Z1
 	VMOVUPS      Z1, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
@@ -11059,11 +10951,11 @@ skip114:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPS.Z    (CX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z1, Z2
-	VANDPS.BCST  table2<>+0(SB), Z0, Z0
+	VANDPS.BCST  table14<>+0(SB), Z1, Z2
+	VANDPS.BCST  table14<>+0(SB), Z0, Z0
 	VDIVPS       Z0, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z0, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -11075,7 +10967,7 @@ skip114:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z0, Z0
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
@@ -11104,11 +10996,11 @@ loop118:
 loop120:
 	VMOVUPS      (CX)(R10*4), Z0
 	VMOVUPS      (DX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z1
 	VDIVPS       Z1, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z1, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K1
@@ -11120,7 +11012,7 @@ loop120:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z1, Z1
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
@@ -11135,11 +11027,11 @@ skip119:
 	KMOVW        R11, K1
 	VMOVUPS.Z    (CX)(R10*4), K1, Z0
 	VMOVUPS.Z    (DX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z1
 	VDIVPS       Z1, Z2, Z3
-	VADDPS.BCST  table44<>+0(SB), Z3, Z4
-	VSUBPS.BCST  table44<>+0(SB), Z4, Z4
+	VADDPS.BCST  table43<>+0(SB), Z3, Z4
+	VSUBPS.BCST  table43<>+0(SB), Z4, Z4
 	VMOVUPS      Z2, Z5
 	VFNMADD231PS Z1, Z4, Z5
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -11151,7 +11043,7 @@ skip119:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z3, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z1, Z1
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
@@ -11188,11 +11080,11 @@ loop127:
 	JLT          skip128
 
 loop129:
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -11204,12 +11096,12 @@ loop129:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z3
+	VANDPS.BCST  table2<>+0(SB), Z0, Z3
 	VORPS        Z3, Z2, Z2
 	VADDPS       Z1, Z2, Z3
 	VBROADCASTSS table1<>+0(SB), Z4
-	VANDPS.BCST  table2<>+0(SB), Z4, Z4
-	VANDPS.BCST  table4<>+0(SB), Z1, Z5
+	VANDPS.BCST  table14<>+0(SB), Z4, Z4
+	VANDPS.BCST  table2<>+0(SB), Z1, Z5
 	VORPS        Z5, Z4, Z4
 	VMULPS       Z4, Z2, Z4
 	VXORPS       Z5, Z5, Z5
@@ -11227,11 +11119,11 @@ skip128:
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -11243,12 +11135,12 @@ skip128:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z2, Z0
 	VADDPS       Z1, Z0, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z3, Z1
 	VMULPS       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -11282,11 +11174,11 @@ loop132:
 
 loop134:
 	VMOVUPS      (DX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -11298,12 +11190,12 @@ loop134:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z3
+	VANDPS.BCST  table2<>+0(SB), Z0, Z3
 	VORPS        Z3, Z2, Z2
 	VADDPS       Z1, Z2, Z3
 	VBROADCASTSS table1<>+0(SB), Z4
-	VANDPS.BCST  table2<>+0(SB), Z4, Z4
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z4, Z4
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z4, Z1
 	VMULPS       Z1, Z2, Z1
 	VXORPS       Z4, Z4, Z4
@@ -11322,11 +11214,11 @@ skip133:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPS.Z    (DX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -11338,12 +11230,12 @@ skip133:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z2, Z0
 	VADDPS       Z1, Z0, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z3, Z1
 	VMULPS       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -11379,11 +11271,11 @@ loop138:
 
 loop140:
 	VMOVUPS      (CX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z1, Z2
-	VANDPS.BCST  table2<>+0(SB), Z0, Z3
+	VANDPS.BCST  table14<>+0(SB), Z1, Z2
+	VANDPS.BCST  table14<>+0(SB), Z0, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -11395,12 +11287,12 @@ loop140:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z2, Z1
 	VADDPS       Z0, Z1, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z0, Z4
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z0, Z4
 	VORPS        Z4, Z3, Z3
 	VMULPS       Z3, Z1, Z3
 	VXORPS       Z4, Z4, Z4
@@ -11419,11 +11311,11 @@ skip139:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPS.Z    (CX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z1, Z2
-	VANDPS.BCST  table2<>+0(SB), Z0, Z3
+	VANDPS.BCST  table14<>+0(SB), Z1, Z2
+	VANDPS.BCST  table14<>+0(SB), Z0, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -11435,12 +11327,12 @@ skip139:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z2, Z1
 	VADDPS       Z0, Z1, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z3, Z0
 	VMULPS       Z0, Z1, Z0
 	VXORPS       Z3, Z3, Z3
@@ -11476,11 +11368,11 @@ loop144:
 loop146:
 	VMOVUPS      (CX)(R10*4), Z0
 	VMOVUPS      (DX)(R10*4), Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -11492,12 +11384,12 @@ loop146:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z2, Z0
 	VADDPS       Z1, Z0, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z3, Z1
 	VMULPS       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -11517,11 +11409,11 @@ skip145:
 	KMOVW        R11, K1
 	VMOVUPS.Z    (CX)(R10*4), K1, Z0
 	VMOVUPS.Z    (DX)(R10*4), K1, Z1
-	VANDPS.BCST  table2<>+0(SB), Z0, Z2
-	VANDPS.BCST  table2<>+0(SB), Z1, Z3
+	VANDPS.BCST  table14<>+0(SB), Z0, Z2
+	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
-	VADDPS.BCST  table44<>+0(SB), Z4, Z5
-	VSUBPS.BCST  table44<>+0(SB), Z5, Z5
+	VADDPS.BCST  table43<>+0(SB), Z4, Z5
+	VSUBPS.BCST  table43<>+0(SB), Z5, Z5
 	VMOVUPS      Z2, Z6
 	VFNMADD231PS Z3, Z5, Z6
 	VCMPPS.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -11533,12 +11425,12 @@ skip145:
 	VCMPPS.BCST  $0x16, table261<>+0(SB), Z4, K2
 	VPMOVM2D     K2, Z2
 	VORPS        Z2, Z3, Z2
-	VANDPS.BCST  table4<>+0(SB), Z0, Z0
+	VANDPS.BCST  table2<>+0(SB), Z0, Z0
 	VORPS        Z0, Z2, Z0
 	VADDPS       Z1, Z0, Z2
 	VBROADCASTSS table1<>+0(SB), Z3
-	VANDPS.BCST  table2<>+0(SB), Z3, Z3
-	VANDPS.BCST  table4<>+0(SB), Z1, Z1
+	VANDPS.BCST  table14<>+0(SB), Z3, Z3
+	VANDPS.BCST  table2<>+0(SB), Z1, Z1
 	VORPS        Z1, Z3, Z1
 	VMULPS       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -12935,8 +12827,8 @@ loop54:
 	JLT          skip55
 
 loop56:
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -12946,8 +12838,9 @@ loop56:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -12966,19 +12859,18 @@ loop56:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z2
+	VANDPD.BCST      table93<>+0(SB), Z0, Z2
 	VORPD            Z2, Z3, Z2
 	VMOVUPD          Z2, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
@@ -12991,8 +12883,8 @@ skip55:
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -13002,8 +12894,9 @@ skip55:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13022,19 +12915,18 @@ skip55:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
@@ -13063,8 +12955,8 @@ loop59:
 
 loop61:
 	VMOVUPD          (DX)(R10*8), Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -13074,8 +12966,9 @@ loop61:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13094,19 +12987,18 @@ loop61:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z1
+	VANDPD.BCST      table93<>+0(SB), Z0, Z1
 	VORPD            Z1, Z3, Z1
 	VMOVUPD          Z1, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
@@ -13120,8 +13012,8 @@ skip60:
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
 	VMOVUPD.Z        (DX)(R10*8), K1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -13131,8 +13023,9 @@ skip60:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13151,19 +13044,18 @@ skip60:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
@@ -13198,8 +13090,8 @@ loop67:
 
 loop69:
 	VMOVUPD          (CX)(R10*8), Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z2
-	VANDPD.BCST      table93<>+0(SB), Z0, Z3
+	VANDPD.BCST      table111<>+0(SB), Z1, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -13209,8 +13101,9 @@ loop69:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13229,19 +13122,18 @@ loop69:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z0, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z1, Z1
+	VANDPD.BCST      table93<>+0(SB), Z1, Z1
 	VORPD            Z1, Z3, Z1
 	VMOVUPD          Z1, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
@@ -13255,8 +13147,8 @@ skip68:
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
 	VMOVUPD.Z        (CX)(R10*8), K1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z1, Z2
-	VANDPD.BCST      table93<>+0(SB), Z0, Z3
+	VANDPD.BCST      table111<>+0(SB), Z1, Z2
+	VANDPD.BCST      table111<>+0(SB), Z0, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -13266,8 +13158,9 @@ skip68:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13286,19 +13179,18 @@ skip68:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z0, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z1, Z0
+	VANDPD.BCST      table93<>+0(SB), Z1, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
@@ -13327,8 +13219,8 @@ loop72:
 loop74:
 	VMOVUPD          (CX)(R10*8), Z0
 	VMOVUPD          (DX)(R10*8), Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K1
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K1, Z4
@@ -13338,8 +13230,9 @@ loop74:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13358,19 +13251,18 @@ loop74:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K1, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K1
 	VMOVUPD          Z2, K1, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
@@ -13385,8 +13277,8 @@ skip73:
 	KMOVW            R11, K1
 	VMOVUPD.Z        (CX)(R10*8), K1, Z0
 	VMOVUPD.Z        (DX)(R10*8), K1, Z1
-	VANDPD.BCST      table93<>+0(SB), Z0, Z2
-	VANDPD.BCST      table93<>+0(SB), Z1, Z3
+	VANDPD.BCST      table111<>+0(SB), Z0, Z2
+	VANDPD.BCST      table111<>+0(SB), Z1, Z3
 	VCMPPD           $0x11, Z2, Z3, K2
 	VMOVUPD          Z2, Z4
 	VMOVUPD          Z3, K2, Z4
@@ -13396,8 +13288,9 @@ skip73:
 	VMULPD           Z2, Z2, Z3
 	VMULPD           Z3, Z2, Z4
 	VBROADCASTSD     table91<>+0(SB), Z5
-	VFMADD231PD.BCST table114<>+0(SB), Z3, Z5
-	VBROADCASTSD     table186<>+0(SB), Z3
+	VFMADD231PD.BCST table113<>+0(SB), Z3, Z5
+	VBROADCASTSD     table185<>+0(SB), Z3
+	VFMADD213PD.BCST table186<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table187<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table188<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table189<>+0(SB), Z5, Z3
@@ -13416,19 +13309,18 @@ skip73:
 	VFMADD213PD.BCST table202<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table203<>+0(SB), Z5, Z3
 	VFMADD213PD.BCST table204<>+0(SB), Z5, Z3
-	VFMADD213PD.BCST table205<>+0(SB), Z5, Z3
 	VMULPD           Z3, Z4, Z3
 	VFMADD231PD.BCST table92<>+0(SB), Z2, Z3
-	VBROADCASTSD     table167<>+0(SB), Z2
+	VBROADCASTSD     table166<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VMOVUPD          Z2, K2, Z3
-	VBROADCASTSD     table206<>+0(SB), Z2
+	VBROADCASTSD     table205<>+0(SB), Z2
 	VSUBPD           Z3, Z2, Z2
 	VMOVUPD          Z3, Z3
 	VPMOVQ2M         Z1, K2
 	VMOVUPD          Z2, K2, Z3
-	VANDPD.BCST      table95<>+0(SB), Z0, Z0
+	VANDPD.BCST      table93<>+0(SB), Z0, Z0
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
@@ -13459,11 +13351,11 @@ loop78:
 	JLT          skip79
 
 loop80:
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -13478,8 +13370,8 @@ loop80:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -13504,12 +13396,12 @@ loop80:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -13521,7 +13413,9 @@ loop80:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -13529,15 +13423,13 @@ loop80:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z3, Z3
@@ -13557,11 +13449,11 @@ loop80:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K1
 	VMOVUPD.Z         Z0, K1, Z3
 	VMOVUPD           Z2, Z2
@@ -13578,11 +13470,11 @@ skip79:
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -13597,8 +13489,8 @@ skip79:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -13623,12 +13515,12 @@ skip79:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -13640,7 +13532,9 @@ skip79:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -13648,15 +13542,13 @@ skip79:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z3, Z3
@@ -13676,11 +13568,11 @@ skip79:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K2
 	VMOVUPD.Z         Z0, K2, Z0
 	VMOVUPD           Z2, Z1
@@ -13715,11 +13607,11 @@ loop84:
 
 loop86:
 	VMOVUPD           (DX)(R10*8), Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -13734,8 +13626,8 @@ loop86:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -13760,12 +13652,12 @@ loop86:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -13777,7 +13669,9 @@ loop86:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -13785,15 +13679,13 @@ loop86:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z3, Z3
@@ -13813,11 +13705,11 @@ loop86:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K1
 	VMOVUPD.Z         Z0, K1, Z1
 	VMOVUPD           Z2, Z2
@@ -13835,11 +13727,11 @@ skip85:
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
 	VMOVUPD.Z         (DX)(R10*8), K1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -13854,8 +13746,8 @@ skip85:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -13880,12 +13772,12 @@ skip85:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -13897,7 +13789,9 @@ skip85:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -13905,15 +13799,13 @@ skip85:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z3, Z3
@@ -13933,11 +13825,11 @@ skip85:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K2
 	VMOVUPD.Z         Z0, K2, Z0
 	VMOVUPD           Z2, Z1
@@ -13970,11 +13862,11 @@ loop89:
 
 loop91:
 	VMOVUPD           (CX)(R10*8), Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z2
+	VANDPD.BCST       table111<>+0(SB), Z1, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -13989,8 +13881,8 @@ loop91:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -14015,12 +13907,12 @@ loop91:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z0, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z0, Z4, Z6
 	VFMADD231PD       Z0, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -14032,7 +13924,9 @@ loop91:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -14040,15 +13934,13 @@ loop91:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z3, Z3
@@ -14068,11 +13960,11 @@ loop91:
 	VMINPD            Z0, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z1, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z0, Z3, K1
 	VMOVUPD.Z         Z1, K1, Z1
 	VMOVUPD           Z2, Z2
@@ -14090,11 +13982,11 @@ skip90:
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
 	VMOVUPD.Z         (CX)(R10*8), K1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z1, Z2
+	VANDPD.BCST       table111<>+0(SB), Z1, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -14109,8 +14001,8 @@ skip90:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -14135,12 +14027,12 @@ skip90:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z0, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z0, Z4, Z6
 	VFMADD231PD       Z0, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -14152,7 +14044,9 @@ skip90:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -14160,15 +14054,13 @@ skip90:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z3, Z3
@@ -14188,11 +14080,11 @@ skip90:
 	VMINPD            Z0, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z1, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z0, Z3, K2
 	VMOVUPD.Z         Z1, K2, Z0
 	VMOVUPD           Z2, Z1
@@ -14229,11 +14121,11 @@ loop96:
 loop98:
 	VMOVUPD           (CX)(R10*8), Z0
 	VMOVUPD           (DX)(R10*8), Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -14248,8 +14140,8 @@ loop98:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -14274,12 +14166,12 @@ loop98:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -14291,7 +14183,9 @@ loop98:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -14299,15 +14193,13 @@ loop98:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K1
 	VPMOVM2Q          K1, Z4
 	VORPD             Z4, Z3, Z3
@@ -14327,11 +14219,11 @@ loop98:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K1
 	VMOVUPD.Z         Z0, K1, Z0
 	VMOVUPD           Z2, Z1
@@ -14350,11 +14242,11 @@ skip97:
 	KMOVW             R11, K1
 	VMOVUPD.Z         (CX)(R10*8), K1, Z0
 	VMOVUPD.Z         (DX)(R10*8), K1, Z1
-	VANDPD.BCST       table93<>+0(SB), Z0, Z2
+	VANDPD.BCST       table111<>+0(SB), Z0, Z2
 	VMOVUPD           Z2, Z3
 	VPADDQ.BCST       table210<>+0(SB), Z3, Z3
 	VPSRLQ            $0x34, Z3, Z4
-	VORPD.BCST        table94<>+0(SB), Z4, Z4
+	VORPD.BCST        table208<>+0(SB), Z4, Z4
 	VSUBPD.BCST       table211<>+0(SB), Z4, Z4
 	VANDPD.BCST       table213<>+0(SB), Z3, Z3
 	VPADDQ.BCST       table214<>+0(SB), Z3, Z3
@@ -14369,8 +14261,8 @@ skip97:
 	VMOVUPD           Z9, Z9
 	VFNMADD231PD      Z5, Z6, Z9
 	VMULPD            Z3, Z9, Z3
-	VBROADCASTSD      table114<>+0(SB), Z5
-	VFMADD231PD.BCST  table114<>+0(SB), Z8, Z5
+	VBROADCASTSD      table113<>+0(SB), Z5
+	VFMADD231PD.BCST  table113<>+0(SB), Z8, Z5
 	VMULPD            Z5, Z3, Z3
 	VFMADD231PD.BCST  table263<>+0(SB), Z4, Z3
 	VMULPD            Z8, Z6, Z5
@@ -14395,12 +14287,12 @@ skip97:
 	VSUBPD            Z4, Z5, Z5
 	VADDPD            Z3, Z5, Z3
 	VMULPD            Z1, Z4, Z5
-	VXORPD.BCST       table95<>+0(SB), Z5, Z6
+	VXORPD.BCST       table93<>+0(SB), Z5, Z6
 	VMOVUPD           Z6, Z6
 	VFMADD231PD       Z1, Z4, Z6
 	VFMADD231PD       Z1, Z3, Z6
 	VBROADCASTSD      table265<>+0(SB), Z3
-	VFMADD231PD.BCST  table100<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z5, Z3
 	VSUBPD.BCST       table265<>+0(SB), Z3, Z4
 	VMOVUPD           Z5, Z7
 	VFNMADD231PD.BCST table225<>+0(SB), Z4, Z7
@@ -14412,7 +14304,9 @@ skip97:
 	VSUBPD            Z4, Z8, Z8
 	VADDPD            Z7, Z8, Z8
 	VMULPD            Z7, Z7, Z9
-	VBROADCASTSD      table103<>+0(SB), Z10
+	VBROADCASTSD      table101<>+0(SB), Z10
+	VFMADD213PD.BCST  table102<>+0(SB), Z7, Z10
+	VFMADD213PD.BCST  table103<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table104<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table105<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table106<>+0(SB), Z7, Z10
@@ -14420,15 +14314,13 @@ skip97:
 	VFMADD213PD.BCST  table108<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table109<>+0(SB), Z7, Z10
 	VFMADD213PD.BCST  table110<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table111<>+0(SB), Z7, Z10
-	VFMADD213PD.BCST  table112<>+0(SB), Z7, Z10
 	VFMADD231PD       Z10, Z9, Z8
 	VADDPD            Z8, Z4, Z7
 	VFMADD231PD       Z7, Z6, Z8
 	VADDPD            Z8, Z4, Z4
 	VPSLLQ            $0x34, Z3, Z3
 	VMULPD            Z3, Z4, Z3
-	VANDPD.BCST       table93<>+0(SB), Z5, Z4
+	VANDPD.BCST       table111<>+0(SB), Z5, Z4
 	VCMPPD.BCST       $0x16, table267<>+0(SB), Z4, K2
 	VPMOVM2Q          K2, Z4
 	VORPD             Z4, Z3, Z3
@@ -14448,11 +14340,11 @@ skip97:
 	VMINPD            Z1, Z3, Z3
 	VBROADCASTSD      table269<>+0(SB), Z4
 	VMAXPD            Z3, Z4, Z3
-	VADDPD.BCST       table165<>+0(SB), Z3, Z3
+	VADDPD.BCST       table164<>+0(SB), Z3, Z3
 	VPSLLQ            $0x3f, Z3, Z4
 	VANDPD            Z0, Z4, Z4
 	VORPD             Z4, Z2, Z2
-	VSUBPD.BCST       table165<>+0(SB), Z3, Z3
+	VSUBPD.BCST       table164<>+0(SB), Z3, Z3
 	VCMPPD            $0x04, Z1, Z3, K2
 	VMOVUPD.Z         Z0, K2, Z0
 	VMOVUPD           Z2, Z1
@@ -14485,11 +14377,11 @@ loop101:
 	JLT          skip102
 
 loop103:
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -14501,7 +14393,7 @@ loop103:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z3
+	VANDPD.BCST  table93<>+0(SB), Z0, Z3
 	VORPD        Z3, Z2, Z2
 	VMOVUPD      Z2, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
@@ -14514,11 +14406,11 @@ skip102:
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z1
 	VDIVPD       Z1, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z1, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -14530,7 +14422,7 @@ skip102:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z1, Z1
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
@@ -14561,11 +14453,11 @@ loop107:
 
 loop109:
 	VMOVUPD      (DX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z1
 	VDIVPD       Z1, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z1, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K1
@@ -14577,7 +14469,7 @@ loop109:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z1, Z1
-	VANDPD.BCST  table95<>+0(SB), Z0, Z2
+	VANDPD.BCST  table93<>+0(SB), Z0, Z2
 	VORPD        Z2, Z1, Z1
 	VMOVUPD      Z1, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
@@ -14591,11 +14483,11 @@ skip108:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPD.Z    (DX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z1
 	VDIVPD       Z1, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z1, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -14607,7 +14499,7 @@ skip108:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z1, Z1
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
@@ -14638,11 +14530,11 @@ loop113:
 
 loop115:
 	VMOVUPD      (CX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z1, Z2
-	VANDPD.BCST  table93<>+0(SB), Z0, Z3
+	VANDPD.BCST  table111<>+0(SB), Z1, Z2
+	VANDPD.BCST  table111<>+0(SB), Z0, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -14654,7 +14546,7 @@ loop115:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z2, Z1
 	VMOVUPD      Z1, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
@@ -14668,11 +14560,11 @@ skip114:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPD.Z    (CX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z1, Z2
-	VANDPD.BCST  table93<>+0(SB), Z0, Z0
+	VANDPD.BCST  table111<>+0(SB), Z1, Z2
+	VANDPD.BCST  table111<>+0(SB), Z0, Z0
 	VDIVPD       Z0, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z0, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -14684,7 +14576,7 @@ skip114:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z0, Z0
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
@@ -14713,11 +14605,11 @@ loop118:
 loop120:
 	VMOVUPD      (CX)(R10*8), Z0
 	VMOVUPD      (DX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z1
 	VDIVPD       Z1, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z1, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K1
@@ -14729,7 +14621,7 @@ loop120:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z1, Z1
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
@@ -14744,11 +14636,11 @@ skip119:
 	KMOVW        R11, K1
 	VMOVUPD.Z    (CX)(R10*8), K1, Z0
 	VMOVUPD.Z    (DX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z1
 	VDIVPD       Z1, Z2, Z3
-	VADDPD.BCST  table165<>+0(SB), Z3, Z4
-	VSUBPD.BCST  table165<>+0(SB), Z4, Z4
+	VADDPD.BCST  table164<>+0(SB), Z3, Z4
+	VSUBPD.BCST  table164<>+0(SB), Z4, Z4
 	VMOVUPD      Z2, Z5
 	VFNMADD231PD Z1, Z4, Z5
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z5, K2
@@ -14760,7 +14652,7 @@ skip119:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z3, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z1, Z1
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
@@ -14797,11 +14689,11 @@ loop127:
 	JLT          skip128
 
 loop129:
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -14813,12 +14705,12 @@ loop129:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z3
+	VANDPD.BCST  table93<>+0(SB), Z0, Z3
 	VORPD        Z3, Z2, Z2
 	VADDPD       Z1, Z2, Z3
 	VBROADCASTSD table92<>+0(SB), Z4
-	VANDPD.BCST  table93<>+0(SB), Z4, Z4
-	VANDPD.BCST  table95<>+0(SB), Z1, Z5
+	VANDPD.BCST  table111<>+0(SB), Z4, Z4
+	VANDPD.BCST  table93<>+0(SB), Z1, Z5
 	VORPD        Z5, Z4, Z4
 	VMULPD       Z4, Z2, Z4
 	VXORPS       Z5, Z5, Z5
@@ -14836,11 +14728,11 @@ skip128:
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -14852,12 +14744,12 @@ skip128:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z2, Z0
 	VADDPD       Z1, Z0, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z3, Z1
 	VMULPD       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -14891,11 +14783,11 @@ loop132:
 
 loop134:
 	VMOVUPD      (DX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -14907,12 +14799,12 @@ loop134:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z3
+	VANDPD.BCST  table93<>+0(SB), Z0, Z3
 	VORPD        Z3, Z2, Z2
 	VADDPD       Z1, Z2, Z3
 	VBROADCASTSD table92<>+0(SB), Z4
-	VANDPD.BCST  table93<>+0(SB), Z4, Z4
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z4, Z4
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z4, Z1
 	VMULPD       Z1, Z2, Z1
 	VXORPS       Z4, Z4, Z4
@@ -14931,11 +14823,11 @@ skip133:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPD.Z    (DX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -14947,12 +14839,12 @@ skip133:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z2, Z0
 	VADDPD       Z1, Z0, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z3, Z1
 	VMULPD       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -14988,11 +14880,11 @@ loop138:
 
 loop140:
 	VMOVUPD      (CX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z1, Z2
-	VANDPD.BCST  table93<>+0(SB), Z0, Z3
+	VANDPD.BCST  table111<>+0(SB), Z1, Z2
+	VANDPD.BCST  table111<>+0(SB), Z0, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -15004,12 +14896,12 @@ loop140:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z2, Z1
 	VADDPD       Z0, Z1, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z0, Z4
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z0, Z4
 	VORPD        Z4, Z3, Z3
 	VMULPD       Z3, Z1, Z3
 	VXORPS       Z4, Z4, Z4
@@ -15028,11 +14920,11 @@ skip139:
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
 	VMOVUPD.Z    (CX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z1, Z2
-	VANDPD.BCST  table93<>+0(SB), Z0, Z3
+	VANDPD.BCST  table111<>+0(SB), Z1, Z2
+	VANDPD.BCST  table111<>+0(SB), Z0, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -15044,12 +14936,12 @@ skip139:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z2, Z1
 	VADDPD       Z0, Z1, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z3, Z0
 	VMULPD       Z0, Z1, Z0
 	VXORPS       Z3, Z3, Z3
@@ -15085,11 +14977,11 @@ loop144:
 loop146:
 	VMOVUPD      (CX)(R10*8), Z0
 	VMOVUPD      (DX)(R10*8), Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K1
@@ -15101,12 +14993,12 @@ loop146:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K1
 	VPMOVM2Q     K1, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z2, Z0
 	VADDPD       Z1, Z0, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z3, Z1
 	VMULPD       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
@@ -15126,11 +15018,11 @@ skip145:
 	KMOVW        R11, K1
 	VMOVUPD.Z    (CX)(R10*8), K1, Z0
 	VMOVUPD.Z    (DX)(R10*8), K1, Z1
-	VANDPD.BCST  table93<>+0(SB), Z0, Z2
-	VANDPD.BCST  table93<>+0(SB), Z1, Z3
+	VANDPD.BCST  table111<>+0(SB), Z0, Z2
+	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
-	VADDPD.BCST  table165<>+0(SB), Z4, Z5
-	VSUBPD.BCST  table165<>+0(SB), Z5, Z5
+	VADDPD.BCST  table164<>+0(SB), Z4, Z5
+	VSUBPD.BCST  table164<>+0(SB), Z5, Z5
 	VMOVUPD      Z2, Z6
 	VFNMADD231PD Z3, Z5, Z6
 	VCMPPD.BCST  $0x11, table81<>+0(SB), Z6, K2
@@ -15142,12 +15034,12 @@ skip145:
 	VCMPPD.BCST  $0x16, table270<>+0(SB), Z4, K2
 	VPMOVM2Q     K2, Z2
 	VORPD        Z2, Z3, Z2
-	VANDPD.BCST  table95<>+0(SB), Z0, Z0
+	VANDPD.BCST  table93<>+0(SB), Z0, Z0
 	VORPD        Z0, Z2, Z0
 	VADDPD       Z1, Z0, Z2
 	VBROADCASTSD table92<>+0(SB), Z3
-	VANDPD.BCST  table93<>+0(SB), Z3, Z3
-	VANDPD.BCST  table95<>+0(SB), Z1, Z1
+	VANDPD.BCST  table111<>+0(SB), Z3, Z3
+	VANDPD.BCST  table93<>+0(SB), Z1, Z1
 	VORPD        Z1, Z3, Z1
 	VMULPD       Z1, Z0, Z1
 	VXORPS       Z3, Z3, Z3
