@@ -44,6 +44,7 @@ type Model struct {
 
 	snapshot    map[*Param]array.Array // of a frozen model, in place of the parameters' values
 	joined      map[string]array.Array // some of those side by side; guarded by tracing
+	adapters    map[*Param]Adapter
 	attachments attachment.Set
 
 	predict    *Program

@@ -91,7 +91,7 @@ func (s *Scope) Param(p *Param) *Node {
 		}
 		s.params[p] = s.Read(s.model.names[p], p.value.Spec, fetch)
 	}
-	return s.params[p]
+	return s.withAdapter(p, s.params[p])
 }
 
 // Used returns the node of a parameter, or nil if the graph has not read it.

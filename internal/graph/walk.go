@@ -39,14 +39,14 @@ func StepsThrough(replacement func(*Node) *Node, roots, given []*Node) []*Step {
 
 // StepOf returns the step that computes n, which is not a leaf.
 func StepOf(n *Node) *Step {
-	if s := ownStep(n); s != nil {
+	if s := OwnStep(n); s != nil {
 		return s
 	}
 	return stockStep(n)
 }
 
-// ownStep returns the step that computes n, or nil for a leaf or a stock op.
-func ownStep(n *Node) *Step {
+// OwnStep returns the step that computes n, or nil for a leaf or a stock op.
+func OwnStep(n *Node) *Step {
 	switch op := n.Op().(type) {
 	case *adapter:
 		return &op.Step
@@ -62,7 +62,7 @@ func MadeBy[T any](n *Node) (op T, _ *Step) {
 	if n == nil {
 		return op, nil
 	}
-	if s := ownStep(n); s != nil && s.Out[0] == n {
+	if s := OwnStep(n); s != nil && s.Out[0] == n {
 		if op, ok := s.Op.(T); ok {
 			return op, s
 		}
@@ -80,4 +80,4 @@ func Label(nodes []*Node, layer fmt.Stringer) {
 }
 
 // IsStock reports whether n is computed by an op that is not ours.
-func IsStock(n *Node) bool { return n.Op() != nil && ownStep(n) == nil }
+func IsStock(n *Node) bool { return n.Op() != nil && OwnStep(n) == nil }

@@ -191,7 +191,7 @@ func isRandom(n *Node) bool {
 func SeparateRandom(g *gorgonia.ExprGraph) {
 	all := g.AllNodes()
 	first := len(all)
-	for i := len(all) - 1; i >= 0 && ownStep(all[i]) == nil; i-- {
+	for i := len(all) - 1; i >= 0 && OwnStep(all[i]) == nil; i-- {
 		if isRandom(all[i]) {
 			first = i
 		}
@@ -225,7 +225,7 @@ func RefuseMergedRandom(g *gorgonia.ExprGraph) {
 	}
 	for _, readers := range *readersOf.in(g) {
 		for i, reader := range readers {
-			if ownStep(reader) == nil && isRandom(reader) && slices.Contains(readers[:i], reader) {
+			if OwnStep(reader) == nil && isRandom(reader) && slices.Contains(readers[:i], reader) {
 				fail.With("Gorgonia made one node of two dropouts of one input, so they would be equal; use op.Dropout")
 			}
 		}

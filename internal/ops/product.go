@@ -120,6 +120,9 @@ func (op LinearOp) Grad(b graph.Backward) []*Node {
 
 // Linear applies LinearOp without an activation. bias may be nil.
 func Linear(x, w, bias *Node) *Node {
+	if m, adapted := lowRankOf(w); adapted {
+		return m.linear(x, bias)
+	}
 	Lift(&x, &w, &bias)
 	stored, spec := graph.Operand(x)
 	return graph.Apply(NewLinearOp(spec, graph.SpecOf(w), graph.SpecOf(bias)), stored, w, bias)

@@ -11,6 +11,7 @@ import (
 	"github.com/nn/nn/generate"
 	"github.com/nn/nn/gradcheck"
 	"github.com/nn/nn/layers"
+	"github.com/nn/nn/lora"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/measure"
 	"github.com/nn/nn/onehot"
@@ -58,6 +59,8 @@ var functions = []any{
 	loss.ClassWeights, loss.Ignore, loss.Smoothing, loss.BCEWithLogits, loss.CrossEntropy, loss.Huber, loss.KL, loss.MAE,
 	loss.MSE, loss.ClassAxis, loss.CTC, loss.DecodeCTC, loss.Lengths, loss.Blank, loss.BatchFirst, loss.ZeroInfinity, loss.Focal,
 	loss.BinaryFocal, loss.Dice, loss.BinaryDice, loss.PositiveWeight, loss.Alpha, loss.Triplet, loss.Norm, loss.Swap,
+	nn.Join, nn.Split, nn.SplitLengths, nn.Transpose, nn.Permute,
+	lora.New, lora.Open, lora.Alpha, lora.Dropout, lora.On, lora.AlsoTrain,
 	layers.Padding, layers.ChannelDropout, layers.StochasticDepth,
 	train.Precision, train.Recall, train.F1, train.IoU, train.ROCAUC, train.R2, train.Macro, train.Micro, train.Weighted,
 	train.OfClass, train.LogLosses, train.OneCycle, train.Rising, train.Divisors, train.ReduceOnPlateau, train.Threshold,
@@ -110,7 +113,7 @@ var literals = []any{
 	attention.Block{}, attention.DecoderBlock{}, attention.MultiHead{}, attention.Positions{}, conv.Layer{}, conv.Resampler{},
 	data.Loader{}, data.Epoch{}, data.Table{}, device.Array{}, device.Device{}, dist.Group{}, layers.BatchNorm{}, layers.Dense{},
 	layers.Embedding{}, layers.EmbeddingBag{}, layers.GroupNorm{}, layers.LayerNorm{}, layers.Parallel{}, layers.RMSNorm{},
-	op.Expr{}, layers.Residual{}, measure.Number{}, onehot.Array{}, onehot.Strings{}, op.Custom{}, rnn.Cell{}, rnn.Layer{}, rnn.Scan{},
+	op.Expr{}, layers.Residual{}, lora.Adapters{}, measure.Number{}, onehot.Array{}, onehot.Strings{}, op.Custom{}, rnn.Cell{}, rnn.Layer{}, rnn.Scan{},
 	rnn.Stateful{}, solver.Solver{}, train.History{}, train.Scores{}, train.ConfusionMatrix{}, plot.Figure{}, table.Table{},
 }
 

@@ -24,8 +24,8 @@ type Slot[P comparable] struct {
 
 // Matching is how names in a file find slots. The zero value wants the same names in both.
 type Matching struct {
-	Rename  func(string) string // to a slot's name, or to "" to pass over a tensor
-	Partial bool                // allows extra and missing names
+	Edits   []Edit // applied in order
+	Partial bool   // allows extra and missing names
 }
 
 // Stage reads the values of the parameters that the file has, as host arrays that fit their slots.
@@ -38,11 +38,11 @@ func Stage[P comparable](f *File, slots []Slot[P], how Matching) map[P]array.Arr
 		if !found {
 			continue
 		}
-		a := fail.Must(f.Read(source))
+		a := source.read()
 		a.Shape = slot.Shape
 		if first, tied := firstName[slot.Param]; !tied {
-			values[slot.Param], firstName[slot.Param] = converted(source, a, slot.Dtype), slot.Name
-		} else if !sameNumbers(fail.Must(f.Read(sources[first])), a) {
+			values[slot.Param], firstName[slot.Param] = converted(source.origin, a, slot.Dtype), slot.Name
+		} else if !sameNumbers(sources[first].read(), a) {
 			fail.With("%s and %s are one parameter in the model, but differ in the file", first, slot.Name)
 		}
 	}
@@ -81,23 +81,31 @@ func converted(name string, a array.Array, dt kernel.Dtype) array.Array {
 	return result
 }
 
-// Match returns the name in the file for each slot that it has, or fails with a list of every difference.
-func Match[P comparable](f *File, slots []Slot[P], how Matching) map[string]string {
+// entries returns the file's tensors after the edits. It leaves out those of a checkpoint's own, unless wanted.
+func (f *File) entries(edits []Edit, wanted func(name string) bool) (entries []Entry) {
+	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
+		if wanted(name) || !strings.HasPrefix(name, OwnPrefix) {
+			read := func() array.Array { return fail.Must(f.Read(name)) }
+			entries = append(entries, Entry{name, name, f.Tensors[name].Shape, read})
+		}
+	}
+	for _, edit := range edits {
+		entries = edit(entries)
+	}
+	return entries
+}
+
+// Match returns the tensor of the file for each slot that it has, or fails with a list of every difference.
+func Match[P comparable](f *File, slots []Slot[P], how Matching) map[string]Entry {
 	var problems []string
 	problem := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	report := fail.With
-	wanted, sources, found := map[string]Slot[P]{}, map[string]string{}, map[P]bool{}
+	wanted, sources, found := map[string]Slot[P]{}, map[string]Entry{}, map[P]bool{}
 	for _, slot := range slots {
 		wanted[slot.Name] = slot
 	}
-	for _, source := range slices.Sorted(maps.Keys(f.Tensors)) {
-		if _, isWanted := wanted[source]; !isWanted && strings.HasPrefix(source, OwnPrefix) {
-			continue
-		}
-		name, shape := source, f.Tensors[source].Shape
-		if how.Rename != nil {
-			name = how.Rename(source)
-		}
+	for _, source := range f.entries(how.Edits, func(name string) bool { return wanted[name].Name != "" }) {
+		name, shape := source.Name, source.shape
 		slot, isWanted := wanted[name]
 		switch _, twice := sources[name]; {
 		case !isWanted && (name == "" || how.Partial):
@@ -106,7 +114,7 @@ func Match[P comparable](f *File, slots []Slot[P], how Matching) map[string]stri
 			problem("extra: %s %v", name, shape)
 			continue
 		case twice:
-			problem("ambiguous: %s and %s are both renamed %s", sources[name], source, name)
+			problem("ambiguous: %s and %s are both renamed %s", sources[name].origin, source.origin, name)
 		case !fits(shape, slot.Shape):
 			problem("misshapen: %s is %v in the file, %v in the model", name, shape, slot.Shape)
 			report = fail.Shape.With
