@@ -17,6 +17,7 @@ from typing import cast
 
 import torch
 import torch.nn.functional as F
+from peer_decoder import DecoderLM, generation
 from peer_formulas import formula
 from peer_ops import op
 from peer_wide import KINDS
@@ -133,6 +134,8 @@ def models(w: dict) -> Iterator[tuple[str, nn.Module, Tensor, int, bool]]:
             yield name, cls(w["cell"], w["vocab"], w["hidden"]), ids, w["vocab"], False
     elif w["kind"] == "transformer_lm":
         yield "eager", TransformerLM(w), torch.randint(w["vocab"], (batch, w["steps"])), w["vocab"], True
+    elif w["kind"] == "decoder_lm":
+        yield "eager", DecoderLM(w), torch.randint(w["vocab"], (batch, w["steps"])), w["vocab"], True
     else:
         build = {"cnn": cnn, "resnet": resnet}[w["kind"]]
         x = torch.randn(batch, w.get("in", 3), w["side"], w["side"])
@@ -214,6 +217,8 @@ def variants(w: dict, compiled: bool) -> Variants:
     match w["kind"]:
         case kind if kind in KINDS:
             yield from KINDS[kind](w, dtype)
+        case "decoder_lm" if w["mode"] == "generate":
+            yield "eager", generation(w)
         case "formula":
             yield from formula(w, dtype, compiled)
         case "op":

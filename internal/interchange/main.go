@@ -1,6 +1,7 @@
 // Interchange is the Go half of scripts/interchange. For each network, it checks that the weights
 // in the folder THEIRS give the outputs recorded beside them. It then trains the network from
-// scratch on the same batch, and writes its weights and outputs to the folder OURS.
+// scratch on the same batch, and writes its weights and outputs to the folder OURS. It also checks the
+// models that the transformers library has saved in THEIRS.
 //
 //	interchange THEIRS OURS
 package main
@@ -68,9 +69,12 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+	if err := checkPretrained(os.Args[1], os.Stdout); err != nil {
+		log.Fatal(err)
+	}
 }
 
-func read(stem string) (r record) {
+func read[T any](stem string) (r T) {
 	fail.Check(json.Unmarshal(fail.Must(os.ReadFile(stem+".json")), &r))
 	return r
 }
@@ -78,8 +82,13 @@ func read(stem string) (r record) {
 // check loads the weights at stem, and compares their outputs with the recorded ones.
 func check(build func(...nn.Option) (*nn.Model, error), stem string, out io.Writer) (err error) {
 	defer fail.Guard(stem, &err)
-	model, r := fail.Must(build()), read(stem)
+	model, r := fail.Must(build()), read[record](stem)
 	fail.Check(model.Load(stem + ".safetensors"))
+	return r.compare(filepath.Base(stem), model, out)
+}
+
+// compare reports how far the model's outputs are from the recorded ones.
+func (r record) compare(name string, model *nn.Model, out io.Writer) error {
 	got := r.outputOf(model)
 	if !slices.Equal(got.Shape, r.Output.Shape) {
 		return fmt.Errorf("the output has shape %v, want %v", got.Shape, r.Output.Shape)
@@ -91,14 +100,14 @@ func check(build func(...nn.Option) (*nn.Model, error), stem string, out io.Writ
 	if !(largest <= tolerance) {
 		return fmt.Errorf("the outputs differ by %.2g, over %v", largest, tolerance)
 	}
-	_, err = fmt.Fprintf(out, "PyTorch to nn  %-12s largest difference %.1e\n", filepath.Base(stem), largest)
+	_, err := fmt.Fprintf(out, "PyTorch to nn  %-12s largest difference %.1e\n", name, largest)
 	return err
 }
 
 // export trains a new model on the batch recorded at from, and saves it and its record at to.
 func export(build func(...nn.Option) (*nn.Model, error), from, to string) (err error) {
 	defer fail.Guard(to, &err)
-	model, r := fail.Must(build(nn.Seed(1))), read(from)
+	model, r := fail.Must(build(nn.Seed(1))), read[record](from)
 	trainer, batch := train.New(model, loss.CrossEntropy(), solver.NewAdam(rate)), append(r.inputs(), r.Target.value())
 	losses := make([]float64, steps)
 	for i := range losses {

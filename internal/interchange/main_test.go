@@ -15,6 +15,7 @@ func TestWeightsFromPyTorchGiveItsOutputs(t *testing.T) {
 	for _, n := range networks {
 		optest.NoError(t, check(n.build, filepath.Join("testdata", n.name), t.Output()))
 	}
+	optest.NoError(t, checkPretrained("testdata", t.Output()))
 }
 
 func header(t *testing.T, stem string) *weightfile.File {
