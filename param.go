@@ -64,6 +64,30 @@ func NewStatistic(init Init, shape ...int) *Param {
 	return &Param{Init: init, core: engine.Param{Shape: slices.Clone(shape), Statistic: true}}
 }
 
+// NewParamFrom returns a trainable parameter that starts with the values that v has when a model is made.
+// float32 and 16-bit floats take the model's element type, and all others keep their own.
+func NewParamFrom(v Value) (_ *Param, err error) {
+	defer fail.Guard("parameter", &err)
+	a := fail.Must(array.Of(v))
+	if a.Classes > 0 {
+		fail.Type.With("got %v, want a dense array", a.Spec)
+	}
+	p := &Param{core: engine.Param{Shape: a.Shape, First: a}}
+	if a.Dtype != tensor.Float32 && !dtype.Is(a.Dtype, dtype.Half) {
+		p.core.Dtype = a.Dtype
+	}
+	return p, nil
+}
+
+// NewStatisticFrom is [NewParamFrom] for a parameter that no solver changes, as [NewStatistic] has it.
+func NewStatisticFrom(v Value) (*Param, error) {
+	p, err := NewParamFrom(v)
+	if err == nil {
+		p.core.Statistic = true
+	}
+	return p, err
+}
+
 // NewCounter returns a statistic of rank 0 that starts at 0 and is an int64 in any model.
 func NewCounter() *Param { return &Param{core: engine.Param{Statistic: true, Dtype: tensor.Int64}} }
 

@@ -15,6 +15,8 @@
 //	graph   a step in a plain Gorgonia graph, with the stock Adam
 //	first   making the model and the trainer, and their first step
 //
+// The kind onnx runs the folder $NN_MODELS/NAME. Its mode load reads the file, and makes and freezes the model.
+//
 // -device cuda needs the build tag gpu, which scripts/with-cuda sets. Inputs are uploaded beforehand.
 // -mpi needs the tag mpi and mpirun. Each rank then trains on a batch of the workload's size.
 package main

@@ -16,6 +16,7 @@ const tinyMLP = `[{"name":"a","kind":"mlp","mode":"train","batch":3,"sizes":[4,5
 // Each file in testdata has small workloads of one family.
 func TestEveryKindRunsOnEveryDevice(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.json")
+	t.Setenv("NN_MODELS", "../../onnx/testdata")
 	tested := map[string]bool{}
 	for _, path := range paths {
 		workloads, err := load(path, "")

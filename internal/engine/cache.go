@@ -52,11 +52,17 @@ func (m *Model) Plan(owner any, in []array.Array, variant string, compile func()
 			signature = binary.AppendUvarint(signature, uint64(d))
 		}
 	}
-	if c := m.plans.find(owner, signature); c != nil {
-		return c
+	for { // a plan that was steered by other values leads on to a longer key
+		c := m.plans.find(owner, signature)
+		if c == nil {
+			refuseWhileTracing()
+			c = m.plans.await(planKey{owner, string(signature)}, compile)
+		}
+		if c.suits(in) {
+			return c
+		}
+		signature = c.steering(signature, in)
 	}
-	refuseWhileTracing()
-	return m.plans.await(planKey{owner, string(signature)}, compile)
 }
 
 func (c *planCache) find(owner any, signature []byte) *Compiled {

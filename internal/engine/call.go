@@ -78,7 +78,7 @@ func (c *Call) Path() string {
 // Calls returns the layers that the model applies to such inputs, each before its parts.
 func (m *Model) Calls(in []array.Array) (calls []*Call) {
 	m.building(&m.predict.tracer, Evaluation, func() *Scope {
-		s, _ := m.trace(Evaluation, array.SpecsOf(in), m.forward)
+		s, _ := m.trace(Evaluation, array.SpecsOf(in), given(in, m.forward))
 		calls = s.calls
 		return s
 	})

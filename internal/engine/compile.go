@@ -25,6 +25,7 @@ type Compiled struct {
 
 	fetches      []func() array.Array
 	commits      []commit
+	assumed      []assumption
 	random       bool
 	changesModel bool
 }
@@ -50,7 +51,7 @@ func (m *Model) Compile(t *Tracer, mode Mode, in []array.Array, f Func) *Compile
 	var s *Scope
 	var outputs []*Node
 	m.building(t, mode, func() *Scope {
-		s, outputs = m.trace(mode, array.SpecsOf(in), f)
+		s, outputs = m.trace(mode, array.SpecsOf(in), given(in, f))
 		outputs = s.Fuse(outputs)
 		return s
 	})
@@ -133,11 +134,12 @@ func (m *Model) trace(mode Mode, in []array.Spec, f Func) (*Scope, []*Node) {
 }
 
 // Retrace calls f on a graph that never runs, with the scope's model and mode and inputs of other specs.
-func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, f) }
+func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, given(s.values, f)) }
 
 // compile plans results, which have been fused, and what the scope commits.
 func (s *Scope) compile(results []*Node) *Compiled {
 	c := &Compiled{Outputs: len(results), random: s.key != nil, changesModel: s.key != nil || len(s.writes) > 0 || s.carries}
+	c.assumed = s.assumed
 	leaves := slices.Clone(s.inputs)
 	for _, r := range s.reads {
 		leaves, c.fetches = append(leaves, r.leaf), append(c.fetches, r.fetch)

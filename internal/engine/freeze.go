@@ -10,7 +10,7 @@ import (
 // root and forward are the model's, or copies of them.
 func (m *Model) Freeze(root any, forward Func) *Model {
 	f := &Model{root: root, forward: forward, dtype: m.dtype, backend: m.backend, names: m.names, tracing: m.tracing,
-		snapshot: map[*Param]array.Array{}, joined: map[string]array.Array{}, adapters: m.adapters}
+		snapshot: map[*Param]array.Array{}, derived: map[any]array.Array{}, adapters: m.adapters}
 	m.Read(func() {
 		for _, p := range m.params {
 			a := fail.Must(p.Current().CopyTo(m.backend))

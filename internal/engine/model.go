@@ -43,7 +43,7 @@ type Model struct {
 	names  map[*Param]string // its first name
 
 	snapshot    map[*Param]array.Array // of a frozen model, in place of the parameters' values
-	joined      map[string]array.Array // some of those side by side; guarded by tracing
+	derived     map[any]array.Array    // from those, by Scope.Derived; guarded by tracing
 	adapters    map[*Param]Adapter
 	attachments attachment.Set
 
@@ -96,7 +96,7 @@ func New(c Config) *Model {
 	own := newWeightLock()
 	for i, p := range m.params {
 		if p.value.Backend == nil { // or another model may be reading it
-			p.value, p.seed, p.lock = values[i], m.random.Seed, own
+			p.value, p.seed, p.lock, p.First = values[i], m.random.Seed, own, array.Array{}
 		}
 		m.weights = m.weights.with(p.lock)
 	}

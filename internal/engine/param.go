@@ -21,6 +21,7 @@ type Param struct {
 	Transposed bool         // whether memory holds the transpose of that
 	Statistic  bool         // whether Scope.Update changes it, and no solver
 	Dtype      kernel.Dtype // if it is not the model's
+	First      array.Array  // its first values, unless Init gives them
 
 	// Face is the nn.Param. Init and Frozen point to its fields, which users may set.
 	Face   any
@@ -44,6 +45,9 @@ func (p *Param) Trainable() bool { return !p.Statistic && (p.Frozen == nil || !*
 
 // initial returns the first values, on the host and ready to store.
 func (p *Param) initial(dt kernel.Dtype, r *rand.Rand) array.Array {
+	if *p.Init == nil && p.First.Backend != nil {
+		return fail.Must(fail.Must(p.First.On(array.Host)).Convert(dt))
+	}
 	if *p.Init != nil {
 		values := fail.Must(array.New(array.Host, array.Spec{Dtype: tensor.Float64, Shape: p.Shape}))
 		(*p.Init)(kernel.Elems[float64](values.Buffer), slices.Clone(p.Shape), r)

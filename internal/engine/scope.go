@@ -31,6 +31,9 @@ type Scope struct {
 	shared  map[any]*Node
 	stream  *streamGraph // nil unless the graph is a run of a stream
 
+	values  []array.Array // of the inputs, if the graph is built for a run
+	assumed []assumption  // those that it has read
+
 	gradients int // how many results after the first are its derivatives
 
 	call     *Call   // the innermost layer being applied

@@ -3,9 +3,6 @@ package engine
 import (
 	"fmt"
 
-	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/graph"
-	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
 
@@ -25,23 +22,19 @@ func (s *Scope) Frozen() bool { return s.model.snapshot != nil }
 
 // SideBySide concatenates nodes along their last axis. If they are a snapshot's parameters, it does so once for all runs.
 func (s *Scope) SideBySide(nodes ...*Node) *Node {
-	var arrays []array.Array
-	key := ""
+	var key joinedKey
+	join, parameters := func() *Node { return ops.Concat(-1, nodes...) }, 0
 	for _, n := range nodes {
 		for p, leaf := range s.params {
-			if a, frozen := s.model.snapshot[p]; frozen && leaf == n {
-				arrays, key = append(arrays, a), key+fmt.Sprintf("%p", p)
+			if leaf == n {
+				parameters, key = parameters+1, key+joinedKey(fmt.Sprintf("%p", p))
 			}
 		}
 	}
-	if len(arrays) < len(nodes) {
-		return ops.Concat(-1, nodes...)
+	if parameters < len(nodes) {
+		return join()
 	}
-	joined, found := s.model.joined[key]
-	if !found {
-		joined = graph.Eval(ops.NewConcatOp(-1, array.SpecsOf(arrays)), nil, arrays...)
-		joined.Buffer.Memo = new(kernel.Memo)
-		s.model.joined[key] = joined
-	}
-	return s.Read("joined", joined.Spec, func() array.Array { return joined })
+	return s.Derived(key, join)
 }
+
+type joinedKey string

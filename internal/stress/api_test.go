@@ -15,6 +15,7 @@ import (
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/measure"
 	"github.com/nn/nn/onehot"
+	"github.com/nn/nn/onnx"
 	"github.com/nn/nn/op"
 	"github.com/nn/nn/plot"
 	"github.com/nn/nn/rnn"
@@ -48,6 +49,7 @@ var functions = []any{
 	data.Streams, data.BatchSize, data.Bucket, data.DropLast, data.Prefetch, data.Shuffle, data.LoadCSV, data.ReadCSV,
 	device.FromSlice, device.CPU,
 	dist.Across,
+	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,
 	element.Slice[float32],
 	gradcheck.Layer, gradcheck.Network, gradcheck.Op,
 	layers.Dropout, layers.ELU, layers.Flatten, layers.Func, layers.GELU, layers.LeakyReLU, layers.LogSoftmax, layers.Permute,
