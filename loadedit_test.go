@@ -40,17 +40,20 @@ func matrix(rows int, values ...float32) array.Array {
 }
 
 func TestLoadJoinsSplitsAndTransposes(t *testing.T) {
-	apart := tensors{"0.q": matrix(1, 1, 2), "0.k": matrix(1, 3, 4), "1.q": matrix(1, 5, 6), "1.k": array.FromSlice([]float64{7, 8}, 1, 2)}
+	apart := tensors{"0.q": matrix(1, 1, 2), "0.k": matrix(1, 3, 4), "1.q": matrix(1, 5, 6),
+		"1.k": array.FromSlice([]float64{7, 8}, 1, 2)}
 	packed := tensors{"0.qk": matrix(2, 1, 2, 3, 4), "1.qk": matrix(2, 5, 6, 7, 8)}
 	optest.NoError(t, loadInto(t, apart, packed, nn.Join(0, "*.qk", "*.q", "*.k")))
 	optest.NoError(t, loadInto(t, packed, apart, nn.Split(0, "*.qk", "*.q", "*.k")))
-	optest.NoError(t, loadInto(t, apart, tensors{"0.q": matrix(1, 3, 4, 1, 2), "1.q": matrix(1, 7, 8, 5, 6)}, nn.Join(-1, "*.q", "*.k", "*.q")))
+	optest.NoError(t, loadInto(t, apart, tensors{"0.q": matrix(1, 3, 4, 1, 2), "1.q": matrix(1, 7, 8, 5, 6)},
+		nn.Join(-1, "*.q", "*.k", "*.q")))
 	optest.NoError(t, loadInto(t, packed, tensors{"0.qk": matrix(2, 1, 3, 2, 4), "1.qk": packed["1.qk"]}, nn.Transpose("0.*")))
 
 	conv := tensors{"net/w": array.FromSlice([]float32{1, 2, 3, 4, 5, 6}, 1, 2, 3)}
 	trim := nn.Rename(func(name string) string { return strings.TrimPrefix(name, "net/") })
 	optest.NoError(t, loadInto(t, conv, tensors{"b": array.FromSlice([]float32{2, 5, 3, 6}, 2, 1, 2)},
-		trim, nn.Permute("w", 2, 0, 1), nn.SplitLengths(0, "w", []int{1, 2}, "", "a"), nn.Rename(func(string) string { return "b" })))
+		trim, nn.Permute("w", 2, 0, 1), nn.SplitLengths(0, "w", []int{1, 2}, "", "a"),
+		nn.Rename(func(string) string { return "b" })))
 }
 
 func TestLoadRefusesEditsThatDoNotFit(t *testing.T) {

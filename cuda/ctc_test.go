@@ -24,7 +24,8 @@ func TestCTC(t *testing.T) {
 				a.Target = randomIndices(r, tensor.Int32, batch*labels, 4)
 			}
 			if i%2 == 1 {
-				a.StepCounts, a.LabelCounts = randomIndices(r, tensor.Int, batch, steps+1), randomIndices(r, tensor.Uint8, batch, labels+1)
+				a.StepCounts = randomIndices(r, tensor.Int, batch, steps+1)
+				a.LabelCounts = randomIndices(r, tensor.Uint8, batch, labels+1)
 			}
 			c, forward := comparison{unspecified: []kernel.Buffer{a.Saved}}, kernel.CTC{Alignment: a, Loss: blank(dt, batch)}
 			matchesCPUWith(t, c, forward, nil)

@@ -13,7 +13,8 @@ import (
 func TestBlocksAreDroppedWhole(t *testing.T) {
 	const samples, channels, plane = 400, 3, 4
 	x := optest.Of(slices.Repeat([]float32{3}, samples*channels*plane), samples, channels, 2, 2)
-	for block, build := range map[int]func(float64) nn.Layer{plane: layers.ChannelDropout, channels * plane: layers.StochasticDepth} {
+	byBlock := map[int]func(float64) nn.Layer{plane: layers.ChannelDropout, channels * plane: layers.StochasticDepth}
+	for block, build := range byBlock {
 		optest.CheckLayer(t, func() nn.Layer { return build(0.5) }, optest.Random(1, 4, 3, 2))
 		model := optest.Must(nn.NewModel(build(0.25), nn.Seed(1)))
 		optest.Close(t, "evaluation", optest.Must(model.Predict(x)), x, 0)

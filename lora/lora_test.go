@@ -64,7 +64,8 @@ func TestAnAdapterAddsItsScaledProduct(t *testing.T) {
 	optest.NoError(t, dense.Weight.Set(optest.Of([]float64{1, 0, 0, 1, 1, 1}, 3, 2)))
 	optest.NoError(t, a.Params()[0].Param.Set(optest.Of([]float64{1, 2}, 1, 2)))
 	optest.NoError(t, a.Params()[1].Param.Set(optest.Of([]float64{1, 0, -1}, 3, 1)))
-	optest.Close(t, "the output", optest.Must(a.Model().Predict(optest.Of([]float64{1, 1}, 1, 2))), optest.Of([]float64{7, 1, -4}, 1, 3), 0)
+	y := optest.Must(a.Model().Predict(optest.Of([]float64{1, 1}, 1, 2)))
+	optest.Close(t, "the output", y, optest.Of([]float64{7, 1, -4}, 1, 3), 0)
 	optest.NoError(t, a.Merge())
 	optest.Close(t, "the merged weight", optest.Must(dense.Weight.Value()), optest.Of([]float64{3, 4, 0, 1, -1, -3}, 3, 2), 0)
 	if dense.Weight.Frozen {
@@ -91,6 +92,28 @@ func TestMergingKeepsTheOutputs(t *testing.T) {
 			optest.Close(t, "the adapted model", predicted(a.Model()), want, 1e-12)
 			optest.Close(t, "a snapshot from before", optest.Must(frozen.Predict(tokens)), want, 1e-12)
 		}
+	}
+}
+
+func TestStreamsAndSnapshotsSeeAdaptedProjections(t *testing.T) {
+	x := optest.Random(1, 1, 3, 8)
+	for name, layout := range map[string]attention.Option{"*in_proj_weight": nil, "*.v_proj.weight": attention.Separate()} {
+		model := modelOf(attention.NewBlock(8, 4, 6, attention.Causal(), attention.Groups(2), layout))
+		a := optest.Must(lora.New(model, 2, lora.On(name)))
+		randomize(t, a)
+		frozen, want := optest.Must(a.Model().Freeze()), optest.Must(a.Model().Predict(x))
+		if optest.Compare(want, optest.Must(model.Predict(x)), 1e-3) == nil {
+			t.Fatalf("the adapter of %s changes nothing", name)
+		}
+		for _, stream := range []*nn.Stream{a.Model().NewStream(), frozen.NewStream()} {
+			var got []float64
+			for step := range slices.Chunk(optest.Floats(x), 8) {
+				got = append(got, optest.Floats(optest.Must(stream.Predict(optest.Of(step, 1, 1, 8))))...)
+			}
+			optest.Close(t, name+" in a stream", optest.Of(got, 1, 3, 8), want, 1e-12)
+		}
+		optest.NoError(t, a.Merge())
+		optest.Close(t, name+" merged", optest.Must(model.Predict(x)), want, 1e-12)
 	}
 }
 
@@ -124,7 +147,8 @@ func TestGradientsComeFromTheFactorsAlone(t *testing.T) {
 
 func TestTrainedAdaptersAreSavedAlone(t *testing.T) {
 	build := func() *nn.Model {
-		return modelOf(nn.Chain(layers.NewDense(5, 8), layers.Permute(0, 2, 1), layers.NewBatchNorm(8), layers.Permute(0, 2, 1), layers.NewDense(8, 5)))
+		return modelOf(nn.Chain(layers.NewDense(5, 8), layers.Permute(0, 2, 1), layers.NewBatchNorm(8),
+			layers.Permute(0, 2, 1), layers.NewDense(8, 5)))
 	}
 	model, path := build(), filepath.Join(t.TempDir(), "adapters.safetensors")
 	a := optest.Must(lora.New(model, 2, lora.Alpha(4), lora.Dropout(0.1), lora.AlsoTrain("4.*")))
@@ -145,7 +169,8 @@ func TestTrainedAdaptersAreSavedAlone(t *testing.T) {
 	optest.NoError(t, a.Save(path))
 	file := optest.Must(weightfile.Open(path))
 	optest.NoError(t, file.Close())
-	if len(file.Tensors) != 4 || fmt.Sprint(file.Tensors["0.lora_A.weight"].Shape, file.Tensors["0.lora_B.weight"].Shape) != "[2 5] [8 2]" {
+	shapes := fmt.Sprint(file.Tensors["0.lora_A.weight"].Shape, file.Tensors["0.lora_B.weight"].Shape)
+	if len(file.Tensors) != 4 || shapes != "[2 5] [8 2]" {
 		t.Errorf("the file has %v", file.Tensors)
 	}
 	optest.Close(t, "the opened adapters", predicted(optest.Must(lora.Open(fresh, path)).Model()), predicted(a.Model()), 0)
@@ -179,7 +204,8 @@ func TestBadSettings(t *testing.T) {
 	model := optest.Must(nn.NewModel(net, nn.Float64())) // whose seed has set no weight
 	for want, option := range map[string]lora.Option{
 		`"*.bias" names no matrix`: lora.On("*.bias"), `"tail.*" names no parameter`: lora.AlsoTrain("tail.*"),
-		"got no names": lora.On(), "no matrix to adapt": lora.AlsoTrain("*"), "alpha is 0": lora.Alpha(0), "rate is 1": lora.Dropout(1),
+		"got no names": lora.On(), "no matrix to adapt": lora.AlsoTrain("*"),
+		"alpha is 0": lora.Alpha(0), "rate is 1": lora.Dropout(1),
 	} {
 		_, err := lora.New(model, 2, option)
 		optest.WantError(t, err, want)

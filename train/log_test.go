@@ -28,7 +28,8 @@ func TestLoggedNodesAddUpAsLossesDo(t *testing.T) {
 		mse := whole.Metrics["mse"]
 		for _, size := range []int{1, 4} {
 			history := optest.Must(trainer.Fit(t.Context(), inBatches(composed.Dataset(), size)))
-			wantMetrics(t, history[0].Train, map[string]float64{"ce": whole.Loss, "mse": mse, "é→": mse, "sum": 44 * mse, "class": 18.0 / 11})
+			wantMetrics(t, history[0].Train,
+				map[string]float64{"ce": whole.Loss, "mse": mse, "é→": mse, "sum": 44 * mse, "class": 18.0 / 11})
 		}
 	}
 }

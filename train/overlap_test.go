@@ -26,7 +26,8 @@ func wantMetrics(t *testing.T, got train.Scores, want map[string]float64) {
 
 func TestMetricsOfASegmentation(t *testing.T) {
 	// The best classes of the 4 pixels are 0, 1, 1 and 0. Class 2 never occurs.
-	logits, target := optest.Of([]float64{2, 0, 0, 3, 0, 1, 2, 0, -9, -9, -9, -9}, 1, 3, 2, 2), optest.Of([]int{0, 0, 1, 255}, 1, 2, 2)
+	logits := optest.Of([]float64{2, 0, 0, 3, 0, 1, 2, 0, -9, -9, -9, -9}, 1, 3, 2, 2)
+	target := optest.Of([]int{0, 0, 1, 255}, 1, 2, 2)
 	options := []loss.ClassOption{loss.ClassAxis(1), loss.Ignore(255)}
 	for _, d := range optest.Devices() {
 		for _, cost := range []loss.Loss{loss.CrossEntropy(options...), loss.Focal(2, options...), loss.Dice(1, options...)} {
