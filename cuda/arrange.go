@@ -13,6 +13,7 @@ func init() {
 	implement(plainTypes, (*queue).band)
 	implement(indexTypes, (*queue).ravel)
 	implement(floats, (*queue).productAlong)
+	implement(floats, (*queue).rowSquares)
 	implement(floats, (*queue).copyPeaks)
 }
 
@@ -39,6 +40,10 @@ func (q *queue) productAlong(k kernel.Product) {
 		}
 		x, length = dst, parts
 	}
+}
+
+func (q *queue) rowSquares(k kernel.RowSquares) {
+	q.launch("arrange.row_squares", k.Elem(), q.rows(k.Dst.Len, k.Len), k.Dst, k.X, k.Dst.Len, k.Len)
 }
 
 // logitsFault is the limit of a fault that is a kernel.LogitsError.

@@ -3,7 +3,6 @@
 package cuda
 
 import (
-	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -40,12 +39,12 @@ func TestProduct(t *testing.T) {
 	})
 }
 
-func TestCopyPeaks(t *testing.T) {
-	for _, dt := range floats {
-		for _, odd := range []float64{-1e30, math.Inf(1), math.Inf(-1)} {
-			matchesCPU(t, kernel.CopyPeaks{Dst: blank(dt, 4), Src: numbers(dt, 1, odd, 2, -odd)})
+func TestRowSquares(t *testing.T) {
+	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
+		for _, shape := range [][2]int{{3, 7}, {19, 100}, {2, 5000}} {
+			matchesCPU(t, kernel.RowSquares{Dst: blank(dt, shape[0]), X: random(r, dt, shape[0]*shape[1]), Len: shape[1]})
 		}
-	}
+	})
 }
 
 func TestGridSample(t *testing.T) {

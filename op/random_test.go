@@ -88,10 +88,13 @@ func TestDiscreteDrawsRefuseWhatIsNoDistribution(t *testing.T) {
 		{op.Categorical, []float64{0, math.Inf(1)}, "row 0 of the logits holds +Inf"},
 		{op.Categorical, []float64{math.Inf(-1), math.Inf(-1)}, "row 0 of the logits is all -Inf"},
 	} {
-		_, err := optest.Must(nn.NewModel(nn.Chain())).Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
-			return []*nn.Node{nn.Must(c.draw(in[0], s.Key()))}, nil
-		}).Run(nil, optest.Of(c.from, 2))
-		optest.WantError(t, err, c.text)
+		for _, d := range optest.Devices() {
+			model := optest.Must(nn.NewModel(nn.Chain(), nn.On(d)))
+			_, err := model.Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+				return []*nn.Node{nn.Must(c.draw(in[0], s.Key()))}, nil
+			}).Run(nil, optest.Of(c.from, 2))
+			optest.WantError(t, err, c.text)
+		}
 	}
 }
 

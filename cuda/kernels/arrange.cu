@@ -1,4 +1,4 @@
-// Bands of matrices, positions of tuples, products, and the check of logits.
+// Bands of matrices, positions of tuples, products, sums of squares, and the check of logits.
 #include "index.cuh"
 
 template <class T> DEVICE void keep_band(T* dst, const T* src, i64 n, i64 rows, i64 columns, i64 low, i64 high) {
@@ -34,6 +34,16 @@ template <class T> DEVICE void partial_products(T* dst, const T* x, i64 n, i64 l
   }
 }
 FLOAT_KERNELS(partial_products)
+
+template <class T> DEVICE void row_squares(T* dst, const T* x, i64 rows, i64 length) {
+  FOR_EACH_ROW(r, rows) {
+    Total<T> total;
+    FOR_EACH_COLUMN(c, length) total += x[r * length + c] * x[r * length + c];
+    const T sum = row_sum(total.value());
+    if (threadIdx.x == 0) dst[r] = sum;
+  }
+}
+FLOAT_KERNELS(row_squares)
 
 // copy_peaks reports a kernel.LogitsError as a fault with the given limit.
 template <class T> DEVICE void copy_peaks(T* dst, const T* src, i64 n, Status* status, i64 limit) {

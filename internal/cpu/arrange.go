@@ -18,6 +18,8 @@ func init() {
 	}
 	kernel.Implement(Backend, tensor.Float32, product[float32])
 	kernel.Implement(Backend, tensor.Float64, product[float64])
+	kernel.Implement(Backend, tensor.Float32, rowSquares[float32])
+	kernel.Implement(Backend, tensor.Float64, rowSquares[float64])
 }
 
 // bandWork has an item for each row.
@@ -102,5 +104,21 @@ func (k productWork[T]) run(from, to int) {
 		outer, column := item/blocks, item%blocks*k.columns
 		vec.ProductColumns(dst[outer*k.Inner+column:][:min(k.columns, k.Inner-column)],
 			x[outer*k.Len*k.Inner+column:], k.Len, k.Inner)
+	}
+}
+
+// rowSquaresWork has an item for each row.
+type rowSquaresWork[T kernel.Float] kernel.RowSquares
+
+func rowSquares[T kernel.Float](k kernel.RowSquares) error {
+	split(k.Dst.Len, 2*moveGrain/k.Len, rowSquaresWork[T](k))
+	return nil
+}
+
+func (k rowSquaresWork[T]) run(from, to int) {
+	dst, x := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X)
+	for r := from; r < to; r++ {
+		row := x[r*k.Len:][:k.Len]
+		dst[r] = vec.Dot(row, row)
 	}
 }

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
@@ -61,6 +62,10 @@ func (k *stridedWork[T]) copyBlock(dst, src []T, rows, cols int) {
 		vec.Transpose(reinterpret[float32](dst), r.a, reinterpret[float32](src), c.b, cols, rows)
 	case transposed && k.words() == 2:
 		vec.Transpose(reinterpret[float64](dst), r.a, reinterpret[float64](src), c.b, cols, rows)
+	case c.a == 1:
+		for i := range rows {
+			copyEvery(dst[i*r.a:][:cols], src[i*r.b:], c.b)
+		}
 	default:
 		for i := range rows {
 			out, in := dst[i*r.a:], src[i*r.b:]
@@ -68,6 +73,20 @@ func (k *stridedWork[T]) copyBlock(dst, src []T, rows, cols int) {
 				out[j*c.a] = in[j*c.b]
 			}
 		}
+	}
+}
+
+// copyEvery fills dst with every step-th element of src.
+func copyEvery[T any](dst, src []T, step int) {
+	_ = src[(len(dst)-1)*step] // the one check of bounds
+	first, stride, i := unsafe.Pointer(&src[0]), step*int(unsafe.Sizeof(src[0])), 0
+	for ; i+4 <= len(dst); i += 4 {
+		d, p := (*[4]T)(dst[i:]), unsafe.Add(first, i*stride)
+		d[0], d[1] = *(*T)(p), *(*T)(unsafe.Add(p, stride))
+		d[2], d[3] = *(*T)(unsafe.Add(p, 2*stride)), *(*T)(unsafe.Add(p, 3*stride))
+	}
+	for ; i < len(dst); i++ {
+		dst[i] = src[i*step]
 	}
 }
 

@@ -174,6 +174,7 @@ var gates = []Row{
 	{
 		Name: "SELU", Doc: "returns 1.0507 times ELU with an alpha of 1.6733.",
 		Value:    mul(call("ELU", X, Number(seluAlpha)), seluScale),
+		Positive: mul(X, seluScale),
 		Gradient: mul(DY, choose(greater(X, 0), seluScale, mul(expOfNegative(atMost(X, 0)), seluAlpha*seluScale))),
 	},
 	{

@@ -16,6 +16,9 @@ type Row struct {
 	Constants []string
 
 	Value *Expr
+	// Positive, on an Extra row, is a shorter form of Value for an X that is not negative. Vector code
+	// takes it where no lane is.
+	Positive *Expr
 
 	// Gradient is that of X, or of A, and GradientB that of B. Each is linear in DY.
 	// The constant 0 stands for no gradient.

@@ -18,6 +18,13 @@ type Ravel struct {
 // Product is Max for the product of floats, in any order.
 type Product Max
 
-func (k Band) Elem() Dtype    { return k.Dst.Dtype }
-func (k Ravel) Elem() Dtype   { return k.Index.Dtype }
-func (k Product) Elem() Dtype { return k.Dst.Dtype }
+// RowSquares sets Dst [rows] to the sum of the squares of each row of X [rows, Len], which holds floats.
+type RowSquares struct {
+	Dst, X Buffer
+	Len    int
+}
+
+func (k RowSquares) Elem() Dtype { return k.Dst.Dtype }
+func (k Band) Elem() Dtype       { return k.Dst.Dtype }
+func (k Ravel) Elem() Dtype      { return k.Index.Dtype }
+func (k Product) Elem() Dtype    { return k.Dst.Dtype }

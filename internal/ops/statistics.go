@@ -59,7 +59,7 @@ func Norm(x *Node, p float64, axes []int) *Node {
 	case math.IsNaN(p):
 		fail.With("the order of the norm is NaN")
 	case p == 2:
-		return powerOrZero(Sum(Pow(x, 2), axes, false), 0.5)
+		return powerOrZero(sumOfSquares(x, axes), 0.5)
 	case p == 0:
 		return Sum(Compare(kernel.NotEqual, x, graph.Scalar(x, 0)), axes, false)
 	}
@@ -77,6 +77,34 @@ func Norm(x *Node, p float64, axes []int) *Node {
 		return Where(hasZero, graph.Scalar(x, 0), Pow(Sum(powers, axes, false), 1/p))
 	}
 	return powerOrZero(Sum(powerOrZero(sizes, p), axes, false), 1/p)
+}
+
+// sumOfSquares has a kernel of its own for rows, unless they are too short for a vector or too long for one core.
+func sumOfSquares(x *Node, axes []int) *Node {
+	const shortest, longest = 16, 1 << 16
+	chosen, n := chosenAxes(x.Shape(), axes), reducedLength(x, axes)
+	if n < shortest || n > longest || slices.Contains(chosen[slices.Index(chosen, true):], false) {
+		return Sum(Pow(x, 2), axes, false)
+	}
+	return graph.Apply(rowSquaresOp{without(x.Shape(), chosen), n}, x)
+}
+
+// rowSquaresOp sums the squares along the axes that follow those of shape.
+type rowSquaresOp struct {
+	shape  []int
+	length int
+}
+
+func (rowSquaresOp) Name() string                            { return "sum of squares" }
+func (op rowSquaresOp) Outputs(in []array.Spec) []array.Spec { return shaped(in[0], op.shape) }
+
+func (op rowSquaresOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.RowSquares{Dst: out[0], X: in[0], Len: op.length})
+}
+
+func (op rowSquaresOp) Grad(b graph.Backward) []*Node {
+	kept := slices.Concat(op.shape, slices.Repeat([]int{1}, b.In[0].Dims()-len(op.shape)))
+	return []*Node{product(b.In[0], graph.Reshape(Scale(b.Grad[0], 2), kept))}
 }
 
 // Normalize divides x by its norm along an axis, or by epsilon if that is larger.

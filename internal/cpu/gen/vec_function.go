@@ -28,6 +28,9 @@ func mapKernels(f *File, suffix string, rows []formula.Row) {
 		y, x, n := v.Pointer("y"), v.Pointer("x"), v.Len("y")
 		forFunction(v, rows, func(row *formula.Row) {
 			value := v.prepare(row.Value)
+			if row.Positive != nil {
+				value = v.bySign(v.prepare(row.Positive), value)
+			}
 			v.Loop(n, unrolling(row), func(at Cursor) { at.Store(y, value(bindings{formula.X: at.Load(x)})) })
 		})
 	})
@@ -43,6 +46,22 @@ func mapKernels(f *File, suffix string, rows []formula.Row) {
 			})
 		})
 	})
+}
+
+// bySign branches, so its loop must not be unrolled.
+func (v *Vec) bySign(positive, other func(bindings) Reg) func(bindings) Reg {
+	return func(known bindings) Reg {
+		result, signs, done := v.Reg(), v.GP64(), v.NewLabel("signed")
+		v.Packed("VMOVMSK", known[formula.X], signs.As32())
+		v.TESTQ(signs, signs)
+		v.Unless(v.JEQ, func() {
+			v.Store(result, other(known))
+			v.JMP(done)
+		})
+		v.Store(result, positive(known))
+		v.Mark(done)
+		return result
+	}
 }
 
 // unrolling is how many vectors a loop takes at once. Activations need few registers.

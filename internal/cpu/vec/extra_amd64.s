@@ -1644,48 +1644,16 @@ skip86:
 	JMP      done1
 
 skip83:
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip87
+	VMOVUPS table86<>+0(SB), Y0
+	XORQ    BX, BX
+	SUBQ    $0x00000008, DX
+	JLT     skip87
 
 loop88:
-	VMOVUPS      (CX)(BX*4), Y0
-	VXORPS       Y1, Y1, Y1
-	VMINPS       Y0, Y1, Y2
-	VMOVUPS      table6<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      table7<>+0(SB), Y3
-	VFMADD231PS  table8<>+0(SB), Y2, Y3
-	VSUBPS       table7<>+0(SB), Y3, Y4
-	VFNMADD231PS table9<>+0(SB), Y4, Y2
-	VFNMADD231PS table10<>+0(SB), Y4, Y2
-	VPSLLD       $0x17, Y3, Y3
-	VMOVUPS      table11<>+0(SB), Y4
-	VFMADD213PS  table12<>+0(SB), Y2, Y4
-	VFMADD213PS  table13<>+0(SB), Y2, Y4
-	VFMADD213PS  table14<>+0(SB), Y2, Y4
-	VFMADD213PS  table4<>+0(SB), Y2, Y4
-	VMULPS       Y2, Y2, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VSUBPS       table4<>+0(SB), Y3, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VADDPS       Y4, Y4, Y2
-	VMULPS       table86<>+0(SB), Y2, Y2
-	VCMPPS       $0x11, Y0, Y1, Y1
-	VBLENDVPS    Y1, Y0, Y2, Y0
-	VMULPS       table87<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000008, DX
-	JGE          loop88
-
-skip87:
-	ADDQ         $0x00000008, DX
-	JEQ          skip89
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPS      32(SI)(DX*4), Y0
-	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	VMOVUPS      (CX)(BX*4), Y1
+	VMOVMSKPS    Y1, SI
+	TESTQ        SI, SI
+	JEQ          skip90
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y3
 	VMOVUPS      table6<>+0(SB), Y4
@@ -1706,20 +1674,75 @@ skip87:
 	VSUBPS       table4<>+0(SB), Y4, Y5
 	VFMADD231PS  Y3, Y4, Y5
 	VADDPS       Y5, Y5, Y3
-	VMULPS       table86<>+0(SB), Y3, Y3
+	VMULPS       table87<>+0(SB), Y3, Y3
 	VCMPPS       $0x11, Y1, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMULPS       table87<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+	VMULPS       table86<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	JMP          signed89
 
-skip89:
+skip90:
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, Y1
+
+signed89:
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000008, DX
+	JGE     loop88
+
+skip87:
+	ADDQ         $0x00000008, DX
+	JEQ          skip91
+	LEAQ         table2<>+0(SB), SI
+	NEGQ         DX
+	VMOVUPS      32(SI)(DX*4), Y1
+	VMASKMOVPS   (CX)(BX*4), Y1, Y2
+	VMOVMSKPS    Y2, CX
+	TESTQ        CX, CX
+	JEQ          skip93
+	VXORPS       Y0, Y0, Y0
+	VMINPS       Y2, Y0, Y3
+	VMOVUPS      table6<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      table7<>+0(SB), Y4
+	VFMADD231PS  table8<>+0(SB), Y3, Y4
+	VSUBPS       table7<>+0(SB), Y4, Y5
+	VFNMADD231PS table9<>+0(SB), Y5, Y3
+	VFNMADD231PS table10<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VMOVUPS      table11<>+0(SB), Y5
+	VFMADD213PS  table12<>+0(SB), Y3, Y5
+	VFMADD213PS  table13<>+0(SB), Y3, Y5
+	VFMADD213PS  table14<>+0(SB), Y3, Y5
+	VFMADD213PS  table4<>+0(SB), Y3, Y5
+	VMULPS       Y3, Y3, Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VSUBPS       table4<>+0(SB), Y4, Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VADDPS       Y5, Y5, Y3
+	VMULPS       table87<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMULPS       table86<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, Y0
+	JMP          signed92
+
+skip93:
+	VMULPS  Y0, Y2, Y0
+	VMOVUPS Y0, Y0
+
+signed92:
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+skip91:
 	JMP done1
 
 skip78:
 	CMPQ     BX, $0x00000018
-	JGE      skip90
+	JGE      skip94
 	CMPQ     BX, $0x00000017
-	JGE      skip91
+	JGE      skip95
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -1727,9 +1750,9 @@ skip78:
 	VLDMXCSR 12(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip92
+	JLT      skip96
 
-loop93:
+loop97:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMOVUPS      table88<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y1
@@ -1759,11 +1782,11 @@ loop93:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop93
+	JGE          loop97
 
-skip92:
+skip96:
 	ADDQ         $0x00000008, DX
-	JEQ          skip94
+	JEQ          skip98
 	LEAQ         table2<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
@@ -1795,48 +1818,11 @@ skip92:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-skip94:
+skip98:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip91:
-	VMOVUPS table89<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	VMOVUPS table16<>+0(SB), Y2
-	XORQ    BX, BX
-	SUBQ    $0x00000008, DX
-	JLT     skip95
-
-loop96:
-	VMOVUPS (CX)(BX*4), Y3
-	VADDPS  Y0, Y3, Y3
-	VMAXPS  Y3, Y1, Y3
-	VMINPS  Y3, Y2, Y3
-	VDIVPS  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)(BX*4)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop96
-
 skip95:
-	ADDQ       $0x00000008, DX
-	JEQ        skip97
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPS    32(SI)(DX*4), Y3
-	VMASKMOVPS (CX)(BX*4), Y3, Y4
-	VADDPS     Y0, Y4, Y0
-	VMAXPS     Y0, Y1, Y0
-	VMINPS     Y0, Y2, Y0
-	VDIVPS     Y2, Y0, Y0
-	VMASKMOVPS Y0, Y3, (AX)(BX*4)
-
-skip97:
-	JMP done1
-
-skip90:
-	CMPQ    BX, $0x00000019
-	JGE     skip98
 	VMOVUPS table89<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPS table16<>+0(SB), Y2
@@ -1846,11 +1832,10 @@ skip90:
 
 loop100:
 	VMOVUPS (CX)(BX*4), Y3
-	VADDPS  Y0, Y3, Y4
-	VMAXPS  Y4, Y1, Y4
-	VMINPS  Y4, Y2, Y4
-	VDIVPS  Y2, Y4, Y4
-	VMULPS  Y4, Y3, Y3
+	VADDPS  Y0, Y3, Y3
+	VMAXPS  Y3, Y1, Y3
+	VMINPS  Y3, Y2, Y3
+	VDIVPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(BX*4)
 	ADDQ    $0x00000008, BX
 	SUBQ    $0x00000008, DX
@@ -1867,13 +1852,51 @@ skip99:
 	VMAXPS     Y0, Y1, Y0
 	VMINPS     Y0, Y2, Y0
 	VDIVPS     Y2, Y0, Y0
-	VMULPS     Y0, Y4, Y0
 	VMASKMOVPS Y0, Y3, (AX)(BX*4)
 
 skip101:
 	JMP done1
 
-skip98:
+skip94:
+	CMPQ    BX, $0x00000019
+	JGE     skip102
+	VMOVUPS table89<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS table16<>+0(SB), Y2
+	XORQ    BX, BX
+	SUBQ    $0x00000008, DX
+	JLT     skip103
+
+loop104:
+	VMOVUPS (CX)(BX*4), Y3
+	VADDPS  Y0, Y3, Y4
+	VMAXPS  Y4, Y1, Y4
+	VMINPS  Y4, Y2, Y4
+	VDIVPS  Y2, Y4, Y4
+	VMULPS  Y4, Y3, Y3
+	VMOVUPS Y3, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000008, DX
+	JGE     loop104
+
+skip103:
+	ADDQ       $0x00000008, DX
+	JEQ        skip105
+	LEAQ       table2<>+0(SB), SI
+	NEGQ       DX
+	VMOVUPS    32(SI)(DX*4), Y3
+	VMASKMOVPS (CX)(BX*4), Y3, Y4
+	VADDPS     Y0, Y4, Y0
+	VMAXPS     Y0, Y1, Y0
+	VMINPS     Y0, Y2, Y0
+	VDIVPS     Y2, Y0, Y0
+	VMULPS     Y0, Y4, Y0
+	VMASKMOVPS Y0, Y3, (AX)(BX*4)
+
+skip105:
+	JMP done1
+
+skip102:
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -1881,9 +1904,9 @@ skip98:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip102
+	JLT      skip106
 
-loop103:
+loop107:
 	VMOVUPS      (CX)(BX*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPS       Y0, Y1, Y1
@@ -1920,11 +1943,11 @@ loop103:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x00000008, DX
-	JGE          loop103
+	JGE          loop107
 
-skip102:
+skip106:
 	ADDQ         $0x00000008, DX
-	JEQ          skip104
+	JEQ          skip108
 	LEAQ         table2<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPS      32(SI)(DX*4), Y0
@@ -1963,7 +1986,7 @@ skip102:
 	VSUBPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-skip104:
+skip108:
 	VLDMXCSR 16(SP)
 
 done1:
@@ -2490,16 +2513,16 @@ DATA table85<>+16(SB)/8, $0xbd922279bd922279
 DATA table85<>+24(SB)/8, $0xbd922279bd922279
 GLOBL table85<>(SB), RODATA|NOPTR, $32
 
-DATA table86<>+0(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table86<>+8(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table86<>+16(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table86<>+24(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+0(SB)/8, $0x3f867d5f3f867d5f
+DATA table86<>+8(SB)/8, $0x3f867d5f3f867d5f
+DATA table86<>+16(SB)/8, $0x3f867d5f3f867d5f
+DATA table86<>+24(SB)/8, $0x3f867d5f3f867d5f
 GLOBL table86<>(SB), RODATA|NOPTR, $32
 
-DATA table87<>+0(SB)/8, $0x3f867d5f3f867d5f
-DATA table87<>+8(SB)/8, $0x3f867d5f3f867d5f
-DATA table87<>+16(SB)/8, $0x3f867d5f3f867d5f
-DATA table87<>+24(SB)/8, $0x3f867d5f3f867d5f
+DATA table87<>+0(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table87<>+8(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table87<>+16(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table87<>+24(SB)/8, $0x3fd62d7d3fd62d7d
 GLOBL table87<>(SB), RODATA|NOPTR, $32
 
 DATA table88<>+0(SB)/8, $0x41f0000041f00000
@@ -4396,53 +4419,16 @@ skip86:
 	JMP      done1
 
 skip83:
-	XORQ BX, BX
-	SUBQ $0x00000004, DX
-	JLT  skip87
+	VMOVUPD table231<>+0(SB), Y0
+	XORQ    BX, BX
+	SUBQ    $0x00000004, DX
+	JLT     skip87
 
 loop88:
-	VMOVUPD      (CX)(BX*8), Y0
-	VXORPS       Y1, Y1, Y1
-	VMINPD       Y0, Y1, Y2
-	VMOVUPD      table97<>+0(SB), Y3
-	VMAXPD       Y2, Y3, Y2
-	VMOVUPD      table98<>+0(SB), Y3
-	VFMADD231PD  table99<>+0(SB), Y2, Y3
-	VSUBPD       table98<>+0(SB), Y3, Y4
-	VFNMADD231PD table100<>+0(SB), Y4, Y2
-	VFNMADD231PD table101<>+0(SB), Y4, Y2
-	VPSLLQ       $0x34, Y3, Y3
-	VMOVUPD      table102<>+0(SB), Y4
-	VFMADD213PD  table103<>+0(SB), Y2, Y4
-	VFMADD213PD  table104<>+0(SB), Y2, Y4
-	VFMADD213PD  table105<>+0(SB), Y2, Y4
-	VFMADD213PD  table106<>+0(SB), Y2, Y4
-	VFMADD213PD  table107<>+0(SB), Y2, Y4
-	VFMADD213PD  table108<>+0(SB), Y2, Y4
-	VFMADD213PD  table109<>+0(SB), Y2, Y4
-	VFMADD213PD  table110<>+0(SB), Y2, Y4
-	VFMADD213PD  table111<>+0(SB), Y2, Y4
-	VMULPD       Y2, Y2, Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VSUBPD       table95<>+0(SB), Y3, Y4
-	VFMADD231PD  Y2, Y3, Y4
-	VADDPD       Y4, Y4, Y2
-	VMULPD       table231<>+0(SB), Y2, Y2
-	VCMPPD       $0x11, Y0, Y1, Y1
-	VBLENDVPD    Y1, Y0, Y2, Y0
-	VMULPD       table232<>+0(SB), Y0, Y0
-	VMOVUPD      Y0, (AX)(BX*8)
-	ADDQ         $0x00000004, BX
-	SUBQ         $0x00000004, DX
-	JGE          loop88
-
-skip87:
-	ADDQ         $0x00000004, DX
-	JEQ          skip89
-	LEAQ         table2<>+0(SB), SI
-	NEGQ         DX
-	VMOVUPD      32(SI)(DX*8), Y0
-	VMASKMOVPD   (CX)(BX*8), Y0, Y1
+	VMOVUPD      (CX)(BX*8), Y1
+	VMOVMSKPD    Y1, SI
+	TESTQ        SI, SI
+	JEQ          skip90
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y3
 	VMOVUPD      table97<>+0(SB), Y4
@@ -4468,20 +4454,80 @@ skip87:
 	VSUBPD       table95<>+0(SB), Y4, Y5
 	VFMADD231PD  Y3, Y4, Y5
 	VADDPD       Y5, Y5, Y3
-	VMULPD       table231<>+0(SB), Y3, Y3
+	VMULPD       table232<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y2, Y2
 	VBLENDVPD    Y2, Y1, Y3, Y1
-	VMULPD       table232<>+0(SB), Y1, Y1
-	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
+	VMULPD       table231<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	JMP          signed89
 
-skip89:
+skip90:
+	VMULPD  Y0, Y1, Y1
+	VMOVUPD Y1, Y1
+
+signed89:
+	VMOVUPD Y1, (AX)(BX*8)
+	ADDQ    $0x00000004, BX
+	SUBQ    $0x00000004, DX
+	JGE     loop88
+
+skip87:
+	ADDQ         $0x00000004, DX
+	JEQ          skip91
+	LEAQ         table2<>+0(SB), SI
+	NEGQ         DX
+	VMOVUPD      32(SI)(DX*8), Y1
+	VMASKMOVPD   (CX)(BX*8), Y1, Y2
+	VMOVMSKPD    Y2, CX
+	TESTQ        CX, CX
+	JEQ          skip93
+	VXORPS       Y0, Y0, Y0
+	VMINPD       Y2, Y0, Y3
+	VMOVUPD      table97<>+0(SB), Y4
+	VMAXPD       Y3, Y4, Y3
+	VMOVUPD      table98<>+0(SB), Y4
+	VFMADD231PD  table99<>+0(SB), Y3, Y4
+	VSUBPD       table98<>+0(SB), Y4, Y5
+	VFNMADD231PD table100<>+0(SB), Y5, Y3
+	VFNMADD231PD table101<>+0(SB), Y5, Y3
+	VPSLLQ       $0x34, Y4, Y4
+	VMOVUPD      table102<>+0(SB), Y5
+	VFMADD213PD  table103<>+0(SB), Y3, Y5
+	VFMADD213PD  table104<>+0(SB), Y3, Y5
+	VFMADD213PD  table105<>+0(SB), Y3, Y5
+	VFMADD213PD  table106<>+0(SB), Y3, Y5
+	VFMADD213PD  table107<>+0(SB), Y3, Y5
+	VFMADD213PD  table108<>+0(SB), Y3, Y5
+	VFMADD213PD  table109<>+0(SB), Y3, Y5
+	VFMADD213PD  table110<>+0(SB), Y3, Y5
+	VFMADD213PD  table111<>+0(SB), Y3, Y5
+	VMULPD       Y3, Y3, Y6
+	VFMADD231PD  Y5, Y6, Y3
+	VSUBPD       table95<>+0(SB), Y4, Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VADDPD       Y5, Y5, Y3
+	VMULPD       table232<>+0(SB), Y3, Y3
+	VCMPPD       $0x11, Y2, Y0, Y0
+	VBLENDVPD    Y0, Y2, Y3, Y0
+	VMULPD       table231<>+0(SB), Y0, Y0
+	VMOVUPD      Y0, Y0
+	JMP          signed92
+
+skip93:
+	VMULPD  Y0, Y2, Y0
+	VMOVUPD Y0, Y0
+
+signed92:
+	VMASKMOVPD Y0, Y1, (AX)(BX*8)
+
+skip91:
 	JMP done1
 
 skip78:
 	CMPQ     BX, $0x00000018
-	JGE      skip90
+	JGE      skip94
 	CMPQ     BX, $0x00000017
-	JGE      skip91
+	JGE      skip95
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -4489,9 +4535,9 @@ skip78:
 	VLDMXCSR 12(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000004, DX
-	JLT      skip92
+	JLT      skip96
 
-loop93:
+loop97:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      table233<>+0(SB), Y1
 	VMINPD       Y0, Y1, Y1
@@ -4526,11 +4572,11 @@ loop93:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop93
+	JGE          loop97
 
-skip92:
+skip96:
 	ADDQ         $0x00000004, DX
-	JEQ          skip94
+	JEQ          skip98
 	LEAQ         table2<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
@@ -4567,48 +4613,11 @@ skip92:
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
-skip94:
+skip98:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip91:
-	VMOVUPD table234<>+0(SB), Y0
-	VXORPS  Y1, Y1, Y1
-	VMOVUPD table113<>+0(SB), Y2
-	XORQ    BX, BX
-	SUBQ    $0x00000004, DX
-	JLT     skip95
-
-loop96:
-	VMOVUPD (CX)(BX*8), Y3
-	VADDPD  Y0, Y3, Y3
-	VMAXPD  Y3, Y1, Y3
-	VMINPD  Y3, Y2, Y3
-	VDIVPD  Y2, Y3, Y3
-	VMOVUPD Y3, (AX)(BX*8)
-	ADDQ    $0x00000004, BX
-	SUBQ    $0x00000004, DX
-	JGE     loop96
-
 skip95:
-	ADDQ       $0x00000004, DX
-	JEQ        skip97
-	LEAQ       table2<>+0(SB), SI
-	NEGQ       DX
-	VMOVUPD    32(SI)(DX*8), Y3
-	VMASKMOVPD (CX)(BX*8), Y3, Y4
-	VADDPD     Y0, Y4, Y0
-	VMAXPD     Y0, Y1, Y0
-	VMINPD     Y0, Y2, Y0
-	VDIVPD     Y2, Y0, Y0
-	VMASKMOVPD Y0, Y3, (AX)(BX*8)
-
-skip97:
-	JMP done1
-
-skip90:
-	CMPQ    BX, $0x00000019
-	JGE     skip98
 	VMOVUPD table234<>+0(SB), Y0
 	VXORPS  Y1, Y1, Y1
 	VMOVUPD table113<>+0(SB), Y2
@@ -4618,11 +4627,10 @@ skip90:
 
 loop100:
 	VMOVUPD (CX)(BX*8), Y3
-	VADDPD  Y0, Y3, Y4
-	VMAXPD  Y4, Y1, Y4
-	VMINPD  Y4, Y2, Y4
-	VDIVPD  Y2, Y4, Y4
-	VMULPD  Y4, Y3, Y3
+	VADDPD  Y0, Y3, Y3
+	VMAXPD  Y3, Y1, Y3
+	VMINPD  Y3, Y2, Y3
+	VDIVPD  Y2, Y3, Y3
 	VMOVUPD Y3, (AX)(BX*8)
 	ADDQ    $0x00000004, BX
 	SUBQ    $0x00000004, DX
@@ -4639,13 +4647,51 @@ skip99:
 	VMAXPD     Y0, Y1, Y0
 	VMINPD     Y0, Y2, Y0
 	VDIVPD     Y2, Y0, Y0
-	VMULPD     Y0, Y4, Y0
 	VMASKMOVPD Y0, Y3, (AX)(BX*8)
 
 skip101:
 	JMP done1
 
-skip98:
+skip94:
+	CMPQ    BX, $0x00000019
+	JGE     skip102
+	VMOVUPD table234<>+0(SB), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPD table113<>+0(SB), Y2
+	XORQ    BX, BX
+	SUBQ    $0x00000004, DX
+	JLT     skip103
+
+loop104:
+	VMOVUPD (CX)(BX*8), Y3
+	VADDPD  Y0, Y3, Y4
+	VMAXPD  Y4, Y1, Y4
+	VMINPD  Y4, Y2, Y4
+	VDIVPD  Y2, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+	VMOVUPD Y3, (AX)(BX*8)
+	ADDQ    $0x00000004, BX
+	SUBQ    $0x00000004, DX
+	JGE     loop104
+
+skip103:
+	ADDQ       $0x00000004, DX
+	JEQ        skip105
+	LEAQ       table2<>+0(SB), SI
+	NEGQ       DX
+	VMOVUPD    32(SI)(DX*8), Y3
+	VMASKMOVPD (CX)(BX*8), Y3, Y4
+	VADDPD     Y0, Y4, Y0
+	VMAXPD     Y0, Y1, Y0
+	VMINPD     Y0, Y2, Y0
+	VDIVPD     Y2, Y0, Y0
+	VMULPD     Y0, Y4, Y0
+	VMASKMOVPD Y0, Y3, (AX)(BX*8)
+
+skip105:
+	JMP done1
+
+skip102:
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -4653,9 +4699,9 @@ skip98:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000004, DX
-	JLT      skip102
+	JLT      skip106
 
-loop103:
+loop107:
 	VMOVUPD      (CX)(BX*8), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPD       Y0, Y1, Y1
@@ -4706,11 +4752,11 @@ loop103:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000004, DX
-	JGE          loop103
+	JGE          loop107
 
-skip102:
+skip106:
 	ADDQ         $0x00000004, DX
-	JEQ          skip104
+	JEQ          skip108
 	LEAQ         table2<>+0(SB), SI
 	NEGQ         DX
 	VMOVUPD      32(SI)(DX*8), Y0
@@ -4763,7 +4809,7 @@ skip102:
 	VSUBPD       Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(BX*8)
 
-skip104:
+skip108:
 	VLDMXCSR 16(SP)
 
 done1:
@@ -5604,16 +5650,16 @@ DATA table230<>+16(SB)/8, $0xbfb2444f2a4d8b4b
 DATA table230<>+24(SB)/8, $0xbfb2444f2a4d8b4b
 GLOBL table230<>(SB), RODATA|NOPTR, $32
 
-DATA table231<>+0(SB)/8, $0x3ffac5afad782cf1
-DATA table231<>+8(SB)/8, $0x3ffac5afad782cf1
-DATA table231<>+16(SB)/8, $0x3ffac5afad782cf1
-DATA table231<>+24(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+0(SB)/8, $0x3ff0cfabd6a91132
+DATA table231<>+8(SB)/8, $0x3ff0cfabd6a91132
+DATA table231<>+16(SB)/8, $0x3ff0cfabd6a91132
+DATA table231<>+24(SB)/8, $0x3ff0cfabd6a91132
 GLOBL table231<>(SB), RODATA|NOPTR, $32
 
-DATA table232<>+0(SB)/8, $0x3ff0cfabd6a91132
-DATA table232<>+8(SB)/8, $0x3ff0cfabd6a91132
-DATA table232<>+16(SB)/8, $0x3ff0cfabd6a91132
-DATA table232<>+24(SB)/8, $0x3ff0cfabd6a91132
+DATA table232<>+0(SB)/8, $0x3ffac5afad782cf1
+DATA table232<>+8(SB)/8, $0x3ffac5afad782cf1
+DATA table232<>+16(SB)/8, $0x3ffac5afad782cf1
+DATA table232<>+24(SB)/8, $0x3ffac5afad782cf1
 GLOBL table232<>(SB), RODATA|NOPTR, $32
 
 DATA table233<>+0(SB)/8, $0x403e000000000000
@@ -6293,7 +6339,7 @@ loop61:
 	VMULPS       Y4, Y5, Y3
 	VMULPS       table244<>+0(SB), Y3, Y3
 	VCMPPS       $0x11, Y1, Y2, Y1
-	VBLENDVPS    Y1, table87<>+0(SB), Y3, Y1
+	VBLENDVPS    Y1, table86<>+0(SB), Y3, Y1
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $0x00000008, SI
@@ -6328,7 +6374,7 @@ skip60:
 	VMULPS       Y5, Y6, Y4
 	VMULPS       table244<>+0(SB), Y4, Y4
 	VCMPPS       $0x11, Y2, Y3, Y2
-	VBLENDVPS    Y2, table87<>+0(SB), Y4, Y2
+	VBLENDVPS    Y2, table86<>+0(SB), Y4, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
@@ -7310,7 +7356,7 @@ loop61:
 	VMULPD       Y4, Y5, Y3
 	VMULPD       table252<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y2, Y1
-	VBLENDVPD    Y1, table232<>+0(SB), Y3, Y1
+	VBLENDVPD    Y1, table231<>+0(SB), Y3, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPD      Y0, (AX)(SI*8)
 	ADDQ         $0x00000004, SI
@@ -7350,7 +7396,7 @@ skip60:
 	VMULPD       Y5, Y6, Y4
 	VMULPD       table252<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y3, Y2
-	VBLENDVPD    Y2, table232<>+0(SB), Y4, Y2
+	VBLENDVPD    Y2, table231<>+0(SB), Y4, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(SI*8)
 

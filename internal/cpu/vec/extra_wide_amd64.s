@@ -1752,51 +1752,68 @@ skip86:
 	JMP      done1
 
 skip83:
-	XORQ BX, BX
-	SUBQ $0x00000010, DX
-	JLT  skip87
+	VBROADCASTSS table85<>+0(SB), Z0
+	XORQ         BX, BX
+	SUBQ         $0x00000010, DX
+	JLT          skip87
 
 loop88:
-	VMOVUPS           (CX)(BX*4), Z0
-	VXORPS            Z1, Z1, Z1
-	VMINPS            Z0, Z1, Z2
-	VBROADCASTSS      table5<>+0(SB), Z3
-	VMAXPS            Z2, Z3, Z2
-	VBROADCASTSS      table6<>+0(SB), Z3
-	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
-	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
-	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
-	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
-	VPSLLD            $0x17, Z3, Z3
-	VBROADCASTSS      table10<>+0(SB), Z4
-	VFMADD213PS.BCST  table11<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table12<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table13<>+0(SB), Z2, Z4
-	VFMADD213PS.BCST  table3<>+0(SB), Z2, Z4
-	VMULPS            Z2, Z2, Z5
-	VFMADD231PS       Z4, Z5, Z2
-	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
-	VFMADD231PS       Z2, Z3, Z4
-	VADDPS            Z4, Z4, Z2
-	VMULPS.BCST       table85<>+0(SB), Z2, Z2
-	VCMPPS            $0x11, Z0, Z1, K1
-	VMOVUPS           Z2, Z1
-	VMOVUPS           Z0, K1, Z1
-	VMULPS.BCST       table86<>+0(SB), Z1, Z0
-	VMOVUPS           Z0, (AX)(BX*4)
-	ADDQ              $0x00000010, BX
-	SUBQ              $0x00000010, DX
-	JGE               loop88
+	VMOVUPS           (CX)(BX*4), Z1
+	VPMOVD2M          Z1, K1
+	KMOVW             K1, SI
+	TESTQ             SI, SI
+	JEQ               skip90
+	VXORPS            Z2, Z2, Z2
+	VMINPS            Z1, Z2, Z3
+	VBROADCASTSS      table5<>+0(SB), Z4
+	VMAXPS            Z3, Z4, Z3
+	VBROADCASTSS      table6<>+0(SB), Z4
+	VFMADD231PS.BCST  table7<>+0(SB), Z3, Z4
+	VSUBPS.BCST       table6<>+0(SB), Z4, Z5
+	VFNMADD231PS.BCST table8<>+0(SB), Z5, Z3
+	VFNMADD231PS.BCST table9<>+0(SB), Z5, Z3
+	VPSLLD            $0x17, Z4, Z4
+	VBROADCASTSS      table10<>+0(SB), Z5
+	VFMADD213PS.BCST  table11<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table12<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table13<>+0(SB), Z3, Z5
+	VFMADD213PS.BCST  table3<>+0(SB), Z3, Z5
+	VMULPS            Z3, Z3, Z6
+	VFMADD231PS       Z5, Z6, Z3
+	VSUBPS.BCST       table3<>+0(SB), Z4, Z5
+	VFMADD231PS       Z3, Z4, Z5
+	VADDPS            Z5, Z5, Z3
+	VMULPS.BCST       table86<>+0(SB), Z3, Z3
+	VCMPPS            $0x11, Z1, Z2, K1
+	VMOVUPS           Z3, Z2
+	VMOVUPS           Z1, K1, Z2
+	VMULPS.BCST       table85<>+0(SB), Z2, Z1
+	VMOVUPS           Z1, Z1
+	JMP               signed89
+
+skip90:
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, Z1
+
+signed89:
+	VMOVUPS Z1, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+	SUBQ    $0x00000010, DX
+	JGE     loop88
 
 skip87:
 	ADDQ              $0x00000010, DX
-	JEQ               skip89
+	JEQ               skip91
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
-	VMOVUPS.Z         (CX)(BX*4), K1, Z0
-	VXORPS            Z1, Z1, Z1
-	VMINPS            Z0, Z1, Z2
+	VMOVUPS.Z         (CX)(BX*4), K1, Z1
+	VPMOVD2M          Z1, K2
+	KMOVW             K2, CX
+	TESTQ             CX, CX
+	JEQ               skip93
+	VXORPS            Z0, Z0, Z0
+	VMINPS            Z1, Z0, Z2
 	VBROADCASTSS      table5<>+0(SB), Z3
 	VMAXPS            Z2, Z3, Z2
 	VBROADCASTSS      table6<>+0(SB), Z3
@@ -1815,21 +1832,29 @@ skip87:
 	VSUBPS.BCST       table3<>+0(SB), Z3, Z4
 	VFMADD231PS       Z2, Z3, Z4
 	VADDPS            Z4, Z4, Z2
-	VMULPS.BCST       table85<>+0(SB), Z2, Z2
-	VCMPPS            $0x11, Z0, Z1, K2
-	VMOVUPS           Z2, Z1
-	VMOVUPS           Z0, K2, Z1
-	VMULPS.BCST       table86<>+0(SB), Z1, Z0
-	VMOVUPS           Z0, K1, (AX)(BX*4)
+	VMULPS.BCST       table86<>+0(SB), Z2, Z2
+	VCMPPS            $0x11, Z1, Z0, K2
+	VMOVUPS           Z2, Z0
+	VMOVUPS           Z1, K2, Z0
+	VMULPS.BCST       table85<>+0(SB), Z0, Z0
+	VMOVUPS           Z0, Z0
+	JMP               signed92
 
-skip89:
+skip93:
+	VMULPS  Z0, Z1, Z0
+	VMOVUPS Z0, Z0
+
+signed92:
+	VMOVUPS Z0, K1, (AX)(BX*4)
+
+skip91:
 	JMP done1
 
 skip78:
 	CMPQ     BX, $0x00000018
-	JGE      skip90
+	JGE      skip94
 	CMPQ     BX, $0x00000017
-	JGE      skip91
+	JGE      skip95
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -1837,9 +1862,9 @@ skip78:
 	VLDMXCSR 12(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip92
+	JLT      skip96
 
-loop93:
+loop97:
 	VMOVUPS           (CX)(BX*4), Z0
 	VBROADCASTSS      table87<>+0(SB), Z1
 	VMINPS            Z0, Z1, Z1
@@ -1869,11 +1894,11 @@ loop93:
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop93
+	JGE               loop97
 
-skip92:
+skip96:
 	ADDQ              $0x00000010, DX
-	JEQ               skip94
+	JEQ               skip98
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -1905,48 +1930,11 @@ skip92:
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip94:
+skip98:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip91:
-	VBROADCASTSS table88<>+0(SB), Z0
-	VXORPS       Z1, Z1, Z1
-	VBROADCASTSS table15<>+0(SB), Z2
-	XORQ         BX, BX
-	SUBQ         $0x00000010, DX
-	JLT          skip95
-
-loop96:
-	VMOVUPS (CX)(BX*4), Z3
-	VADDPS  Z0, Z3, Z3
-	VMAXPS  Z3, Z1, Z3
-	VMINPS  Z3, Z2, Z3
-	VDIVPS  Z2, Z3, Z3
-	VMOVUPS Z3, (AX)(BX*4)
-	ADDQ    $0x00000010, BX
-	SUBQ    $0x00000010, DX
-	JGE     loop96
-
 skip95:
-	ADDQ      $0x00000010, DX
-	JEQ       skip97
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPS.Z (CX)(BX*4), K1, Z3
-	VADDPS    Z0, Z3, Z0
-	VMAXPS    Z0, Z1, Z0
-	VMINPS    Z0, Z2, Z0
-	VDIVPS    Z2, Z0, Z0
-	VMOVUPS   Z0, K1, (AX)(BX*4)
-
-skip97:
-	JMP done1
-
-skip90:
-	CMPQ         BX, $0x00000019
-	JGE          skip98
 	VBROADCASTSS table88<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	VBROADCASTSS table15<>+0(SB), Z2
@@ -1956,11 +1944,10 @@ skip90:
 
 loop100:
 	VMOVUPS (CX)(BX*4), Z3
-	VADDPS  Z0, Z3, Z4
-	VMAXPS  Z4, Z1, Z4
-	VMINPS  Z4, Z2, Z4
-	VDIVPS  Z2, Z4, Z4
-	VMULPS  Z4, Z3, Z3
+	VADDPS  Z0, Z3, Z3
+	VMAXPS  Z3, Z1, Z3
+	VMINPS  Z3, Z2, Z3
+	VDIVPS  Z2, Z3, Z3
 	VMOVUPS Z3, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, DX
@@ -1977,13 +1964,51 @@ skip99:
 	VMAXPS    Z0, Z1, Z0
 	VMINPS    Z0, Z2, Z0
 	VDIVPS    Z2, Z0, Z0
-	VMULPS    Z0, Z3, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
 skip101:
 	JMP done1
 
-skip98:
+skip94:
+	CMPQ         BX, $0x00000019
+	JGE          skip102
+	VBROADCASTSS table88<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS table15<>+0(SB), Z2
+	XORQ         BX, BX
+	SUBQ         $0x00000010, DX
+	JLT          skip103
+
+loop104:
+	VMOVUPS (CX)(BX*4), Z3
+	VADDPS  Z0, Z3, Z4
+	VMAXPS  Z4, Z1, Z4
+	VMINPS  Z4, Z2, Z4
+	VDIVPS  Z2, Z4, Z4
+	VMULPS  Z4, Z3, Z3
+	VMOVUPS Z3, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+	SUBQ    $0x00000010, DX
+	JGE     loop104
+
+skip103:
+	ADDQ      $0x00000010, DX
+	JEQ       skip105
+	MOVQ      $-1, SI
+	BZHIQ     DX, SI, SI
+	KMOVW     SI, K1
+	VMOVUPS.Z (CX)(BX*4), K1, Z3
+	VADDPS    Z0, Z3, Z0
+	VMAXPS    Z0, Z1, Z0
+	VMINPS    Z0, Z2, Z0
+	VDIVPS    Z2, Z0, Z0
+	VMULPS    Z0, Z3, Z0
+	VMOVUPS   Z0, K1, (AX)(BX*4)
+
+skip105:
+	JMP done1
+
+skip102:
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -1991,9 +2016,9 @@ skip98:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000010, DX
-	JLT      skip102
+	JLT      skip106
 
-loop103:
+loop107:
 	VMOVUPS           (CX)(BX*4), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPS            Z0, Z1, Z1
@@ -2030,11 +2055,11 @@ loop103:
 	VMOVUPS           Z0, (AX)(BX*4)
 	ADDQ              $0x00000010, BX
 	SUBQ              $0x00000010, DX
-	JGE               loop103
+	JGE               loop107
 
-skip102:
+skip106:
 	ADDQ              $0x00000010, DX
-	JEQ               skip104
+	JEQ               skip108
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -2073,7 +2098,7 @@ skip102:
 	VSUBPS            Z0, Z1, Z0
 	VMOVUPS           Z0, K1, (AX)(BX*4)
 
-skip104:
+skip108:
 	VLDMXCSR 16(SP)
 
 done1:
@@ -2930,24 +2955,24 @@ DATA table84<>+48(SB)/8, $0xbd922279bd922279
 DATA table84<>+56(SB)/8, $0xbd922279bd922279
 GLOBL table84<>(SB), RODATA|NOPTR, $64
 
-DATA table85<>+0(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+8(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+16(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+24(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+32(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+40(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+48(SB)/8, $0x3fd62d7d3fd62d7d
-DATA table85<>+56(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table85<>+0(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+8(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+16(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+24(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+32(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+40(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+48(SB)/8, $0x3f867d5f3f867d5f
+DATA table85<>+56(SB)/8, $0x3f867d5f3f867d5f
 GLOBL table85<>(SB), RODATA|NOPTR, $64
 
-DATA table86<>+0(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+8(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+16(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+24(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+32(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+40(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+48(SB)/8, $0x3f867d5f3f867d5f
-DATA table86<>+56(SB)/8, $0x3f867d5f3f867d5f
+DATA table86<>+0(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+8(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+16(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+24(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+32(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+40(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+48(SB)/8, $0x3fd62d7d3fd62d7d
+DATA table86<>+56(SB)/8, $0x3fd62d7d3fd62d7d
 GLOBL table86<>(SB), RODATA|NOPTR, $64
 
 DATA table87<>+0(SB)/8, $0x41f0000041f00000
@@ -4968,56 +4993,73 @@ skip86:
 	JMP      done1
 
 skip83:
-	XORQ BX, BX
-	SUBQ $0x00000008, DX
-	JLT  skip87
+	VBROADCASTSD table230<>+0(SB), Z0
+	XORQ         BX, BX
+	SUBQ         $0x00000008, DX
+	JLT          skip87
 
 loop88:
-	VMOVUPD           (CX)(BX*8), Z0
-	VXORPS            Z1, Z1, Z1
-	VMINPD            Z0, Z1, Z2
-	VBROADCASTSD      table96<>+0(SB), Z3
-	VMAXPD            Z2, Z3, Z2
-	VBROADCASTSD      table97<>+0(SB), Z3
-	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
-	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
-	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
-	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
-	VPSLLQ            $0x34, Z3, Z3
-	VBROADCASTSD      table101<>+0(SB), Z4
-	VFMADD213PD.BCST  table102<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table103<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table104<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table105<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table106<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table107<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table108<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table109<>+0(SB), Z2, Z4
-	VFMADD213PD.BCST  table110<>+0(SB), Z2, Z4
-	VMULPD            Z2, Z2, Z5
-	VFMADD231PD       Z4, Z5, Z2
-	VSUBPD.BCST       table94<>+0(SB), Z3, Z4
-	VFMADD231PD       Z2, Z3, Z4
-	VADDPD            Z4, Z4, Z2
-	VMULPD.BCST       table230<>+0(SB), Z2, Z2
-	VCMPPD            $0x11, Z0, Z1, K1
-	VMOVUPD           Z2, Z1
-	VMOVUPD           Z0, K1, Z1
-	VMULPD.BCST       table231<>+0(SB), Z1, Z0
-	VMOVUPD           Z0, (AX)(BX*8)
-	ADDQ              $0x00000008, BX
-	SUBQ              $0x00000008, DX
-	JGE               loop88
+	VMOVUPD           (CX)(BX*8), Z1
+	VPMOVQ2M          Z1, K1
+	KMOVB             K1, SI
+	TESTQ             SI, SI
+	JEQ               skip90
+	VXORPS            Z2, Z2, Z2
+	VMINPD            Z1, Z2, Z3
+	VBROADCASTSD      table96<>+0(SB), Z4
+	VMAXPD            Z3, Z4, Z3
+	VBROADCASTSD      table97<>+0(SB), Z4
+	VFMADD231PD.BCST  table98<>+0(SB), Z3, Z4
+	VSUBPD.BCST       table97<>+0(SB), Z4, Z5
+	VFNMADD231PD.BCST table99<>+0(SB), Z5, Z3
+	VFNMADD231PD.BCST table100<>+0(SB), Z5, Z3
+	VPSLLQ            $0x34, Z4, Z4
+	VBROADCASTSD      table101<>+0(SB), Z5
+	VFMADD213PD.BCST  table102<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table103<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table104<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table105<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table106<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table107<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table108<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table109<>+0(SB), Z3, Z5
+	VFMADD213PD.BCST  table110<>+0(SB), Z3, Z5
+	VMULPD            Z3, Z3, Z6
+	VFMADD231PD       Z5, Z6, Z3
+	VSUBPD.BCST       table94<>+0(SB), Z4, Z5
+	VFMADD231PD       Z3, Z4, Z5
+	VADDPD            Z5, Z5, Z3
+	VMULPD.BCST       table231<>+0(SB), Z3, Z3
+	VCMPPD            $0x11, Z1, Z2, K1
+	VMOVUPD           Z3, Z2
+	VMOVUPD           Z1, K1, Z2
+	VMULPD.BCST       table230<>+0(SB), Z2, Z1
+	VMOVUPD           Z1, Z1
+	JMP               signed89
+
+skip90:
+	VMULPD  Z0, Z1, Z1
+	VMOVUPD Z1, Z1
+
+signed89:
+	VMOVUPD Z1, (AX)(BX*8)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000008, DX
+	JGE     loop88
 
 skip87:
 	ADDQ              $0x00000008, DX
-	JEQ               skip89
+	JEQ               skip91
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
-	VMOVUPD.Z         (CX)(BX*8), K1, Z0
-	VXORPS            Z1, Z1, Z1
-	VMINPD            Z0, Z1, Z2
+	VMOVUPD.Z         (CX)(BX*8), K1, Z1
+	VPMOVQ2M          Z1, K2
+	KMOVB             K2, CX
+	TESTQ             CX, CX
+	JEQ               skip93
+	VXORPS            Z0, Z0, Z0
+	VMINPD            Z1, Z0, Z2
 	VBROADCASTSD      table96<>+0(SB), Z3
 	VMAXPD            Z2, Z3, Z2
 	VBROADCASTSD      table97<>+0(SB), Z3
@@ -5041,21 +5083,29 @@ skip87:
 	VSUBPD.BCST       table94<>+0(SB), Z3, Z4
 	VFMADD231PD       Z2, Z3, Z4
 	VADDPD            Z4, Z4, Z2
-	VMULPD.BCST       table230<>+0(SB), Z2, Z2
-	VCMPPD            $0x11, Z0, Z1, K2
-	VMOVUPD           Z2, Z1
-	VMOVUPD           Z0, K2, Z1
-	VMULPD.BCST       table231<>+0(SB), Z1, Z0
-	VMOVUPD           Z0, K1, (AX)(BX*8)
+	VMULPD.BCST       table231<>+0(SB), Z2, Z2
+	VCMPPD            $0x11, Z1, Z0, K2
+	VMOVUPD           Z2, Z0
+	VMOVUPD           Z1, K2, Z0
+	VMULPD.BCST       table230<>+0(SB), Z0, Z0
+	VMOVUPD           Z0, Z0
+	JMP               signed92
 
-skip89:
+skip93:
+	VMULPD  Z0, Z1, Z0
+	VMOVUPD Z0, Z0
+
+signed92:
+	VMOVUPD Z0, K1, (AX)(BX*8)
+
+skip91:
 	JMP done1
 
 skip78:
 	CMPQ     BX, $0x00000018
-	JGE      skip90
+	JGE      skip94
 	CMPQ     BX, $0x00000017
-	JGE      skip91
+	JGE      skip95
 	VSTMXCSR 8(SP)
 	MOVL     8(SP), BX
 	ORL      $0x00008040, BX
@@ -5063,9 +5113,9 @@ skip78:
 	VLDMXCSR 12(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip92
+	JLT      skip96
 
-loop93:
+loop97:
 	VMOVUPD           (CX)(BX*8), Z0
 	VBROADCASTSD      table232<>+0(SB), Z1
 	VMINPD            Z0, Z1, Z1
@@ -5100,11 +5150,11 @@ loop93:
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop93
+	JGE               loop97
 
-skip92:
+skip96:
 	ADDQ              $0x00000008, DX
-	JEQ               skip94
+	JEQ               skip98
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -5141,48 +5191,11 @@ skip92:
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip94:
+skip98:
 	VLDMXCSR 8(SP)
 	JMP      done1
 
-skip91:
-	VBROADCASTSD table233<>+0(SB), Z0
-	VXORPS       Z1, Z1, Z1
-	VBROADCASTSD table112<>+0(SB), Z2
-	XORQ         BX, BX
-	SUBQ         $0x00000008, DX
-	JLT          skip95
-
-loop96:
-	VMOVUPD (CX)(BX*8), Z3
-	VADDPD  Z0, Z3, Z3
-	VMAXPD  Z3, Z1, Z3
-	VMINPD  Z3, Z2, Z3
-	VDIVPD  Z2, Z3, Z3
-	VMOVUPD Z3, (AX)(BX*8)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000008, DX
-	JGE     loop96
-
 skip95:
-	ADDQ      $0x00000008, DX
-	JEQ       skip97
-	MOVQ      $-1, SI
-	BZHIQ     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPD.Z (CX)(BX*8), K1, Z3
-	VADDPD    Z0, Z3, Z0
-	VMAXPD    Z0, Z1, Z0
-	VMINPD    Z0, Z2, Z0
-	VDIVPD    Z2, Z0, Z0
-	VMOVUPD   Z0, K1, (AX)(BX*8)
-
-skip97:
-	JMP done1
-
-skip90:
-	CMPQ         BX, $0x00000019
-	JGE          skip98
 	VBROADCASTSD table233<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	VBROADCASTSD table112<>+0(SB), Z2
@@ -5192,11 +5205,10 @@ skip90:
 
 loop100:
 	VMOVUPD (CX)(BX*8), Z3
-	VADDPD  Z0, Z3, Z4
-	VMAXPD  Z4, Z1, Z4
-	VMINPD  Z4, Z2, Z4
-	VDIVPD  Z2, Z4, Z4
-	VMULPD  Z4, Z3, Z3
+	VADDPD  Z0, Z3, Z3
+	VMAXPD  Z3, Z1, Z3
+	VMINPD  Z3, Z2, Z3
+	VDIVPD  Z2, Z3, Z3
 	VMOVUPD Z3, (AX)(BX*8)
 	ADDQ    $0x00000008, BX
 	SUBQ    $0x00000008, DX
@@ -5213,13 +5225,51 @@ skip99:
 	VMAXPD    Z0, Z1, Z0
 	VMINPD    Z0, Z2, Z0
 	VDIVPD    Z2, Z0, Z0
-	VMULPD    Z0, Z3, Z0
 	VMOVUPD   Z0, K1, (AX)(BX*8)
 
 skip101:
 	JMP done1
 
-skip98:
+skip94:
+	CMPQ         BX, $0x00000019
+	JGE          skip102
+	VBROADCASTSD table233<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSD table112<>+0(SB), Z2
+	XORQ         BX, BX
+	SUBQ         $0x00000008, DX
+	JLT          skip103
+
+loop104:
+	VMOVUPD (CX)(BX*8), Z3
+	VADDPD  Z0, Z3, Z4
+	VMAXPD  Z4, Z1, Z4
+	VMINPD  Z4, Z2, Z4
+	VDIVPD  Z2, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+	VMOVUPD Z3, (AX)(BX*8)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000008, DX
+	JGE     loop104
+
+skip103:
+	ADDQ      $0x00000008, DX
+	JEQ       skip105
+	MOVQ      $-1, SI
+	BZHIQ     DX, SI, SI
+	KMOVW     SI, K1
+	VMOVUPD.Z (CX)(BX*8), K1, Z3
+	VADDPD    Z0, Z3, Z0
+	VMAXPD    Z0, Z1, Z0
+	VMINPD    Z0, Z2, Z0
+	VDIVPD    Z2, Z0, Z0
+	VMULPD    Z0, Z3, Z0
+	VMOVUPD   Z0, K1, (AX)(BX*8)
+
+skip105:
+	JMP done1
+
+skip102:
 	VSTMXCSR 16(SP)
 	MOVL     16(SP), BX
 	ORL      $0x00008040, BX
@@ -5227,9 +5277,9 @@ skip98:
 	VLDMXCSR 20(SP)
 	XORQ     BX, BX
 	SUBQ     $0x00000008, DX
-	JLT      skip102
+	JLT      skip106
 
-loop103:
+loop107:
 	VMOVUPD           (CX)(BX*8), Z0
 	VXORPS            Z1, Z1, Z1
 	VMINPD            Z0, Z1, Z1
@@ -5280,11 +5330,11 @@ loop103:
 	VMOVUPD           Z0, (AX)(BX*8)
 	ADDQ              $0x00000008, BX
 	SUBQ              $0x00000008, DX
-	JGE               loop103
+	JGE               loop107
 
-skip102:
+skip106:
 	ADDQ              $0x00000008, DX
-	JEQ               skip104
+	JEQ               skip108
 	MOVQ              $-1, SI
 	BZHIQ             DX, SI, SI
 	KMOVW             SI, K1
@@ -5337,7 +5387,7 @@ skip102:
 	VSUBPD            Z0, Z1, Z0
 	VMOVUPD           Z0, K1, (AX)(BX*8)
 
-skip104:
+skip108:
 	VLDMXCSR 16(SP)
 
 done1:
@@ -6734,24 +6784,24 @@ DATA table229<>+48(SB)/8, $0xbfb2444f2a4d8b4b
 DATA table229<>+56(SB)/8, $0xbfb2444f2a4d8b4b
 GLOBL table229<>(SB), RODATA|NOPTR, $64
 
-DATA table230<>+0(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+8(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+16(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+24(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+32(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+40(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+48(SB)/8, $0x3ffac5afad782cf1
-DATA table230<>+56(SB)/8, $0x3ffac5afad782cf1
+DATA table230<>+0(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+8(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+16(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+24(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+32(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+40(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+48(SB)/8, $0x3ff0cfabd6a91132
+DATA table230<>+56(SB)/8, $0x3ff0cfabd6a91132
 GLOBL table230<>(SB), RODATA|NOPTR, $64
 
-DATA table231<>+0(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+8(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+16(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+24(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+32(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+40(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+48(SB)/8, $0x3ff0cfabd6a91132
-DATA table231<>+56(SB)/8, $0x3ff0cfabd6a91132
+DATA table231<>+0(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+8(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+16(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+24(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+32(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+40(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+48(SB)/8, $0x3ffac5afad782cf1
+DATA table231<>+56(SB)/8, $0x3ffac5afad782cf1
 GLOBL table231<>(SB), RODATA|NOPTR, $64
 
 DATA table232<>+0(SB)/8, $0x403e000000000000
@@ -7464,7 +7514,7 @@ loop61:
 	VMULPS.BCST       table243<>+0(SB), Z3, Z3
 	VCMPPS            $0x11, Z1, Z2, K1
 	VMOVUPS           Z3, Z1
-	VBROADCASTSS      table86<>+0(SB), K1, Z1
+	VBROADCASTSS      table85<>+0(SB), K1, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, (AX)(SI*4)
 	ADDQ              $0x00000010, SI
@@ -7500,7 +7550,7 @@ skip60:
 	VMULPS.BCST       table243<>+0(SB), Z3, Z3
 	VCMPPS            $0x11, Z1, Z2, K2
 	VMOVUPS           Z3, Z1
-	VBROADCASTSS      table86<>+0(SB), K2, Z1
+	VBROADCASTSS      table85<>+0(SB), K2, Z1
 	VMULPS            Z1, Z0, Z0
 	VMOVUPS           Z0, K1, (AX)(SI*4)
 
@@ -8521,7 +8571,7 @@ loop61:
 	VMULPD.BCST       table251<>+0(SB), Z3, Z3
 	VCMPPD            $0x11, Z1, Z2, K1
 	VMOVUPD           Z3, Z1
-	VBROADCASTSD      table231<>+0(SB), K1, Z1
+	VBROADCASTSD      table230<>+0(SB), K1, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, (AX)(SI*8)
 	ADDQ              $0x00000008, SI
@@ -8562,7 +8612,7 @@ skip60:
 	VMULPD.BCST       table251<>+0(SB), Z3, Z3
 	VCMPPD            $0x11, Z1, Z2, K2
 	VMOVUPD           Z3, Z1
-	VBROADCASTSD      table231<>+0(SB), K2, Z1
+	VBROADCASTSD      table230<>+0(SB), K2, Z1
 	VMULPD            Z1, Z0, Z0
 	VMOVUPD           Z0, K1, (AX)(SI*8)
 
