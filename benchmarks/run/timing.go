@@ -1,7 +1,7 @@
 package main
 
 import (
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -20,7 +20,7 @@ func (w *workload) time(budget time.Duration) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	runtime.GC()
+	debug.FreeOSMemory() // or Go would return earlier workloads' memory during the timing
 	if _, err := w.sample(call, warmUpCalls); err != nil {
 		return 0, err
 	}

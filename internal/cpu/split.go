@@ -19,6 +19,12 @@ func split[W interface{ run(from, to int) }](n, grain int, work W) {
 //
 //go:noinline
 func share[W interface{ run(from, to int) }](n, grain int, work W) {
+	// A long job gets more parts, so that no worker waits for the last one long enough to fall asleep.
+	const longPart = 16 // grains
+	if parts := n / max(grain, 1) / longPart; parts > pool.Parts(n, grain) {
+		pool.Run(parts, func(part int) { work.run(pool.Span(n, parts, part)) })
+		return
+	}
 	pool.For(n, grain, work.run)
 }
 
