@@ -11,6 +11,7 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/notebook"
 	"github.com/nn/nn/internal/option"
 )
 
@@ -48,7 +49,8 @@ func Validate(loader *data.Loader) FitOption {
 }
 
 // Progress writes a line for each epoch to w, and a progress bar too if w is a terminal.
-// By default both go to standard error if it is a terminal, and nothing is written otherwise.
+// By default both go to standard error if it is a terminal, a notebook shows a bar and a loss curve,
+// and nothing is written otherwise.
 func Progress(w io.Writer) FitOption { return func(f *fit) { f.progress = progressTo(w) } }
 
 // AfterStep calls back with the trainer's count of steps and the batch's loss. An error ends the fit.
@@ -70,10 +72,14 @@ func AfterEpoch(callback func(Epoch) error) FitOption {
 }
 
 // Fit trains for some epochs, and resets any state that the model carries before each. It
-// returns the finished epochs, also with an error. If ctx ends, it stops between two updates.
+// returns the finished epochs, also with an error. If ctx ends, or a notebook's Stop button is pressed,
+// it stops between two updates.
 func (t *Trainer) Fit(ctx context.Context, loader *data.Loader, options ...FitOption) (History, error) {
 	f := &fit{Trainer: t, loader: loader, epochs: 1, progress: defaultProgress()}
+	ctx, release := notebook.Stoppable(ctx)
+	defer release()
 	err := f.run(ctx, options)
+	f.endPanel(err)
 	return f.history, err
 }
 
@@ -89,6 +95,7 @@ func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
 	f.join()
 	fail.Check(f.Flush())
 	fail.Check(f.resume())
+	f.startPanel()
 	for {
 		if err := f.agree("starting an epoch", f.judge.verdict(f.history, f.epochs)); errors.Is(err, ErrStop) {
 			break
@@ -203,6 +210,8 @@ func (t *Trainer) Evaluate(ctx context.Context, loader *data.Loader) (_ Scores, 
 	defer fail.Recover(&err)
 	fail.Check(t.ready(loader))
 	t.align()
+	ctx, release := notebook.Stoppable(ctx)
+	defer release()
 	return fail.Must(t.evaluate(ctx, loader)).scores(t.metrics), nil
 }
 

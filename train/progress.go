@@ -8,20 +8,27 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/nn/nn/internal/notebook"
 )
 
 // progress is where Fit reports. The zero value is silent.
 type progress struct {
 	w        io.Writer
 	terminal bool
+	inCell   bool // as a panel in a notebook
+	panel    *notebook.Panel
 }
 
 func progressTo(w io.Writer) progress {
 	f, isFile := w.(*os.File)
-	return progress{w, isFile && term.IsTerminal(int(f.Fd()))}
+	return progress{w: w, terminal: isFile && term.IsTerminal(int(f.Fd()))}
 }
 
 func defaultProgress() progress {
+	if notebook.Running() {
+		return progress{inCell: true}
+	}
 	if p := progressTo(os.Stderr); p.terminal {
 		return p
 	}

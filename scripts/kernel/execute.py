@@ -1,29 +1,27 @@
 """Executes notebooks without a browser. Run it with `scripts/notebooks run` or `scripts/notebooks refresh`."""
 
+import contextlib
 import json
 import subprocess
 import sys
+import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import nbformat
+from mishaps import CHECKS
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell, new_notebook
+from session import Session
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Each way for a cell to fail, and what its error must say.
-BAD_CELLS = {
-    "missing + 1": "undefined identifier",
-    'panic("on purpose")': "on purpose",
-    "onehot.FromIndices(7, 3)": "7",
-}
 
-
-def execute(notebook: nbformat.NotebookNode, folder: Path, *, allow_errors: bool = False) -> None:
+def execute(notebook: nbformat.NotebookNode, folder: Path) -> None:
     options = {"timeout": 900, "startup_timeout": 300, "record_timing": False, "coalesce_streams": True, "shutdown_kernel": "immediate"}
-    client = NotebookClient(notebook, kernel_name="gophernotes", allow_errors=allow_errors, **options)
+    client = NotebookClient(notebook, kernel_name="gophernotes", **options)
     client.execute(cwd=folder, stdout=subprocess.DEVNULL)  # the kernel logs each import there
 
 
@@ -45,19 +43,33 @@ def run(path: Path, *, save: bool) -> str:
     return ""
 
 
-def check_kernel() -> str:
-    """Imports every public package, as a single exported name can prevent that, and sees that bad cells fail."""
+def import_everything() -> str:
+    """Imports every public package, as a single exported name can prevent that."""
     template = '{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}'
     listed = subprocess.run(["go", "list", "-f", template, "./..."], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
     imports = "".join(f'"{path}"\n' for path in listed.stdout.split() if "internal" not in path.split("/"))
-    cells = {f"import (\n{imports})": "", **BAD_CELLS}
-    notebook = new_notebook(cells=[new_code_cell(source) for source in cells])
-    execute(notebook, ROOT, allow_errors=True)
-    for cell, want in zip(notebook.cells, cells.values()):
-        got = "".join(output.get("evalue", "") for output in cell.outputs)
-        if bool(got) != bool(want) or want not in got:
-            return f"{cell.source}\ngave {cell.outputs}, want {f'an error with {want!r}' if want else 'no error'}"
-    return ""
+    notebook = new_notebook(cells=[new_code_cell(f"import (\n{imports})")])
+    try:
+        execute(notebook, ROOT)
+    except CellExecutionError as error:
+        return str(error.evalue)
+    return f"it printed {notebook.cells[0].outputs}" if notebook.cells[0].outputs else ""
+
+
+def check_mishaps() -> list[bool]:
+    """Ends at the first failure, which leaves the kernel in no known state."""
+    passed = []
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Session(Path(folder))) as session:
+        for check in CHECKS:
+            start, fault = time.monotonic(), ""
+            try:
+                check(session)
+            except Exception:
+                fault = traceback.format_exc()
+            passed.append(report(check.__name__.replace("_", " "), start, fault))
+            if fault:
+                break
+    return passed
 
 
 def report(name: str, start: float, fault: str) -> bool:
@@ -66,7 +78,7 @@ def report(name: str, start: float, fault: str) -> bool:
 
 
 def main(command: str, *named: str) -> int:
-    passed = [] if named else [report("the kernel imports every package, and bad cells fail", time.monotonic(), check_kernel())]
+    passed = [] if named else [report("every package imports", time.monotonic(), import_everything()), *check_mishaps()]
     for path in map(Path, named or sorted(ROOT.glob("examples/notebooks/*.ipynb"))):
         passed.append(report(path.name, time.monotonic(), run(path, save=command == "refresh")))
     print(f"{sum(passed)} passed, {passed.count(False)} failed")
