@@ -17,12 +17,21 @@ import (
 // order is a list of samples, uploaded at most once to each device.
 type order struct {
 	samples []int
+	// A sample's random numbers follow from the seed, the epoch and its draw, which no other in the epoch has.
+	draws []int
+	seed  int64
+	epoch int
 
 	mu       sync.Mutex
 	uploaded map[*kernel.Backend]kernel.Buffer
 }
 
-func newOrder(samples []int) *order { return &order{samples: samples} }
+func newOrder(samples []int) *order { return &order{samples: samples, draws: samples} }
+
+// with returns an order of other samples in the same epoch.
+func (o *order) with(samples, draws []int) *order {
+	return &order{samples: samples, draws: draws, seed: o.seed, epoch: o.epoch}
+}
 
 func (o *order) all() selection { return selection{o, 0, len(o.samples)} }
 
@@ -34,6 +43,8 @@ type selection struct {
 
 func (s selection) len() int    { return s.to - s.from }
 func (s selection) list() []int { return s.order.samples[s.from:s.to] }
+
+func (s selection) draws() []int { return s.order.draws[s.from:s.to] }
 
 func (s selection) on(b *kernel.Backend) kernel.Buffer {
 	if b.OnHost {
@@ -56,25 +67,30 @@ type batch struct {
 	values []Value
 	slots  []slot
 	used   int
+	maps   int // that have drawn random numbers for it, each its own
 }
 
 type slot struct {
 	memory array.Array // at least as large as value
 	spec   array.Spec
 	value  Value
+	axis   int // of the samples
 
 	held selection // the samples that takeAhead has in memory
 }
 
-func (b *batch) reset() { b.values, b.used = b.values[:0], 0 }
+func (b *batch) reset() { b.values, b.used, b.maps = b.values[:0], 0, 0 }
 
 func (b *batch) nextSlot() *slot {
 	if b.used == len(b.slots) {
 		b.slots = append(b.slots, slot{})
 	}
 	b.used++
-	return &b.slots[b.used-1]
+	b.lastSlot().axis = 0
+	return b.lastSlot()
 }
+
+func (b *batch) lastSlot() *slot { return &b.slots[b.used-1] }
 
 // reserve returns memory for an array.
 func (s *slot) reserve(on *kernel.Backend, spec array.Spec) kernel.Buffer {
@@ -125,6 +141,7 @@ func gatherInto(dst kernel.Buffer, a array.Array, axis int, index kernel.Buffer)
 // take appends a with one axis replaced by the positions in index, which has the given shape.
 func (b *batch) take(a array.Array, axis int, index kernel.Buffer, shape ...int) {
 	gatherInto(b.add(a.Backend, taken(a, axis, shape...)), a, axis, index)
+	b.lastSlot().axis = axis
 }
 
 // aheadBytes is about what a GPU copies in the time that a launch takes.
@@ -164,6 +181,9 @@ func (b *batch) takeSteps(table array.Array, steps, sequences int, batchFirst bo
 	index := fail.Must(array.FromSlice(rows, len(rows)).On(table.Backend))
 	defer index.Free()
 	b.take(table, 0, index.Buffer, shape...)
+	if !batchFirst {
+		b.lastSlot().axis = 1
+	}
 }
 
 func valueOf(a array.Array) Value {

@@ -32,6 +32,11 @@ type source struct {
 	axis    int   // of the samples in a batch's first array
 	content []any // what it is made from, for writeContent
 	fill    func(into *batch, samples selection)
+
+	// cut is optional. It gives the samples one by one, which need not be of one shape.
+	cut func(within *batch, samples selection) pieces
+	// targets is optional: a dataset whose last array is this one's, and is cheaper to gather.
+	targets Dataset
 }
 
 func (s *source) Len() int { return s.len }
@@ -46,12 +51,16 @@ func (s *source) Batch(samples []int) (_ []Value, err error) {
 
 // fill gathers from any dataset.
 func fill(d Dataset, into *batch, samples selection) {
-	if s, ours := d.(*source); ours {
-		s.fill(into, samples)
-		return
-	}
-	for _, v := range fail.Must(d.Batch(slices.Clone(samples.list()))) {
-		into.addCopy(v) // the dataset may write its next batch to the same memory
+	switch d := d.(type) {
+	case *source:
+		d.fill(into, samples)
+	case *subset:
+		base, chosen := d.beneath(samples)
+		fill(base, into, chosen)
+	default:
+		for _, v := range fail.Must(d.Batch(slices.Clone(samples.list()))) {
+			into.addCopy(v) // the dataset may write its next batch to the same memory
+		}
 	}
 }
 
@@ -100,7 +109,8 @@ func ArraysAlong(axis int, arrays ...Value) (_ Dataset, err error) {
 		if a.IsEmpty() {
 			return nil, fail.Shape.Errorf("array %d is %v, which has an axis of length 0", i, a.Spec)
 		}
-		parts[i] = &source{a.Shape[axis], axis, []any{a, []int{axis}}, func(into *batch, samples selection) {
+		content := []any{a, []int{axis}}
+		parts[i] = &source{len: a.Shape[axis], axis: axis, content: content, fill: func(into *batch, samples selection) {
 			if axis == 0 && !a.Backend.OnHost {
 				into.takeAhead(a, samples)
 			} else {
@@ -126,11 +136,14 @@ func join(what string, parts []Dataset) Dataset {
 			fail.With("%s %d has %d samples but %[1]s 0 has %[4]d; they must match", what, i, p.Len(), parts[0].Len())
 		}
 	}
-	return &source{parts[0].Len(), sampleAxis(parts[0]), []any{parts}, func(into *batch, samples selection) {
+	joined := &source{len: parts[0].Len(), axis: sampleAxis(parts[0]), content: []any{parts}, targets: parts[len(parts)-1]}
+	joined.fill = func(into *batch, samples selection) {
 		for _, p := range parts {
 			fill(p, into, samples)
 		}
-	}}
+	}
+	joined.cut = func(within *batch, samples selection) pieces { return cutAll(parts, within, samples) }
+	return joined
 }
 
 type subset struct {
@@ -145,6 +158,12 @@ func (s *subset) Batch(samples []int) (_ []Value, err error) {
 	checkSamples(samples, s.Len())
 	base, samples := resolve(s, slices.Clone(samples))
 	return base.Batch(samples)
+}
+
+// beneath is resolve for a selection.
+func (s *subset) beneath(samples selection) (Dataset, selection) {
+	base, chosen := resolve(s, slices.Clone(samples.list()))
+	return base, samples.order.with(chosen, samples.draws()).all()
 }
 
 // resolve renumbers samples, in place, for the dataset under any subsets.

@@ -87,12 +87,12 @@ func (e *Epoch) Next() bool {
 	return true
 }
 
-// startFetch gathers one batch on a goroutine of its own, after the one before it. No
+// startFetch gathers one batch on a goroutine of its own, after the one before it of the same worker. No
 // goroutine waits for the reader, so an epoch that is dropped leaves none behind.
 func (e *Epoch) startFetch(into *batch) {
 	var before *fetch
-	if len(e.ahead) > 0 {
-		before = e.ahead[len(e.ahead)-1]
+	if at := len(e.ahead) - e.loader.workers; at >= 0 {
+		before = e.ahead[at]
 	}
 	f, i := &fetch{batch: into, done: make(chan struct{})}, e.started
 	e.ahead, e.started = append(e.ahead, f), i+1
@@ -102,8 +102,8 @@ func (e *Epoch) startFetch(into *batch) {
 			<-before.done
 			f.err = before.err
 		}
-		e.loader.fetching.Lock()
-		defer e.loader.fetching.Unlock()
+		e.loader.fetching <- struct{}{}
+		defer func() { <-e.loader.fetching }()
 		if f.err == nil && !e.closed.Load() {
 			f.err = e.gather(into, i)
 		}

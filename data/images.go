@@ -26,17 +26,47 @@ const (
 )
 
 // ImageFormat is how images become float32 [channels, Height, Width], from 0 to 1. Those of
-// another size are stretched to fit, transparent parts are white, and a photograph is turned
+// another size are resized as Fit says, transparent parts are white, and a photograph is turned
 // upright as its EXIF orientation says.
 type ImageFormat struct {
 	Height, Width int  // in pixels, each at least 1
 	Gray          bool // one channel in place of red, green and blue
+	Fit           Fit  // by default Stretch
+}
+
+// Fit is how an image of another shape comes to the size of an [ImageFormat].
+type Fit int
+
+const (
+	// Stretch scales each axis by itself.
+	Stretch Fit = iota
+	// Cover keeps the aspect, and cuts off both ends of the axis that is too long.
+	Cover
+	// Contain keeps the aspect, and fills the rest with white.
+	Contain
+	// Original keeps each image's own size, so Height and Width stay 0. A batch needs images of
+	// one size, which [Map] can make of them.
+	Original
+)
+
+func (f ImageFormat) check() {
+	switch {
+	case f.Fit < Stretch || f.Fit > Original:
+		fail.With("fit %d is none of Stretch, Cover, Contain and Original", f.Fit)
+	case f.Fit != Original:
+		checkSize(f.Height, f.Width)
+	case f.Height != 0 || f.Width != 0:
+		fail.With("images of their Original size cannot have height %d and width %d; leave both 0", f.Height, f.Width)
+	}
+}
+
+func checkSize(height, width int) {
+	if height < 1 || width < 1 || height > MaxPixels/width {
+		fail.With("height %d and width %d must be at least 1, with at most %d pixels", height, width, MaxPixels)
+	}
 }
 
 func (f ImageFormat) spec(images int) array.Spec {
-	if f.Height < 1 || f.Width < 1 || f.Height > MaxPixels/f.Width {
-		fail.With("height %d and width %d must be at least 1, with at most %d pixels", f.Height, f.Width, MaxPixels)
-	}
 	channels := 3
 	if f.Gray {
 		channels = 1
@@ -47,6 +77,12 @@ func (f ImageFormat) spec(images int) array.Spec {
 // LoadImages reads PNG, JPEG, WebP, BMP, GIF and TIFF files as one batch, [images, channels, height, width].
 func LoadImages(format ImageFormat, paths ...string) (_ *tensor.Dense, err error) {
 	defer fail.Guard("images", &err)
+	format.check()
+	if format.Fit == Original {
+		var b batch
+		b.stack(each(len(paths), func(i int) []piece { return format.loadOriginal(paths[i]) }))
+		return fail.Must(array.Of(b.values[0])).Dense(), nil
+	}
 	a := allocate(format.spec(len(paths)))
 	fail.Check(format.loadAll(kernel.Elems[float32](a.Buffer), paths))
 	return a.Dense(), nil
@@ -58,7 +94,7 @@ func LoadImages(format ImageFormat, paths ...string) (_ *tensor.Dense, err error
 // passed over; an image that [LoadImages] cannot decode is an error.
 func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, err error) {
 	defer fail.Guard("image folder", &err)
-	format.spec(1)
+	format.check()
 	var names, paths []string
 	var classes []uint32
 	for _, entry := range fail.Must(os.ReadDir(dir)) {
@@ -76,15 +112,36 @@ func ImageFolder(dir string, format ImageFormat) (_ Dataset, _ *onehot.Strings, 
 	if len(names) == 0 {
 		return nil, nil, fmt.Errorf("%s has no folders; want one of images for each class", dir)
 	}
-	images := &source{len(paths), 0, nil, func(into *batch, samples selection) {
+	labels := fail.Must(Arrays(fail.Must(onehot.FromIndices(classes, len(names)))))
+	return fail.Must(Zip(format.dataset(paths), labels)), fail.Must(onehot.NewStrings(names)), nil
+}
+
+func (f ImageFormat) dataset(paths []string) Dataset {
+	if f.Fit == Original {
+		return loose(len(paths), 0, nil, func(_ *batch, samples selection) pieces {
+			return func(i int) []piece { return f.loadOriginal(paths[samples.list()[i]]) }
+		})
+	}
+	return &source{len: len(paths), fill: func(into *batch, samples selection) {
 		chosen := make([]string, samples.len())
 		for i, s := range samples.list() {
 			chosen[i] = paths[s]
 		}
-		fail.Check(format.loadAll(kernel.Elems[float32](into.add(array.Host, format.spec(len(chosen)))), chosen))
+		fail.Check(f.loadAll(kernel.Elems[float32](into.add(array.Host, f.spec(len(chosen)))), chosen))
 	}}
-	labels := fail.Must(Arrays(fail.Must(onehot.FromIndices(classes, len(names)))))
-	return fail.Must(Zip(images, labels)), fail.Must(onehot.NewStrings(names)), nil
+}
+
+// loadOriginal returns a sample of one array, [channels, height, width].
+func (f ImageFormat) loadOriginal(path string) []piece {
+	p := fail.Must(loadPicture(path))
+	f.Width, f.Height = p.Bounds().Dx(), p.Bounds().Dy()
+	if p.turn.swap {
+		f.Width, f.Height = f.Height, f.Width
+	}
+	a := allocate(f.spec(1))
+	f.fill(kernel.Elems[float32](a.Buffer), p)
+	a.Shape = a.Shape[1:]
+	return []piece{{Array: a}}
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }

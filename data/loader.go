@@ -18,15 +18,17 @@ import (
 // independent, so loops over it may nest.
 type Loader struct {
 	dataset  Dataset
-	samples  int
+	samples  int // in an epoch
 	size     int
 	shuffle  bool
 	seed     int64
 	dropLast bool
 	prefetch int
+	workers  int
 	lengths  []int
+	weights  []float64
 
-	fetching sync.Mutex // nested epochs prefetch in turn
+	fetching chan struct{} // has a place for each worker, which nested epochs share
 
 	mu           sync.Mutex
 	epoch, batch int // where the next epoch starts
@@ -42,6 +44,10 @@ func BatchSize(n int) Option { return func(l *Loader) { l.size = n } }
 // Without it, samples come in order.
 func Shuffle(seed int64) Option { return func(l *Loader) { l.shuffle, l.seed = true, seed } }
 
+// Seed fixes the random numbers of [Map], [Generate] and [Weighted] in a loader that does not [Shuffle].
+// The default is 0.
+func Seed(seed int64) Option { return func(l *Loader) { l.seed = seed } }
+
 // DropLast leaves out a short last batch.
 func DropLast() Option { return func(l *Loader) { l.dropLast = true } }
 
@@ -51,6 +57,10 @@ const maxPrefetch = 1024
 // Prefetch gathers up to n batches ahead, at most 1024, in the background and in order.
 // It pays for a dataset that reads or decodes files. The default is 0.
 func Prefetch(n int) Option { return func(l *Loader) { l.prefetch = n } }
+
+// Workers gathers n batches at once, at most 1024, and prefetches at least as many. They still come in order.
+// A dataset of your own is then called from several goroutines, and must not reuse its buffers. The default is 1.
+func Workers(n int) Option { return func(l *Loader) { l.workers = n } }
 
 // Bucket batches samples of similar length, given for each, so that sequences need little
 // padding. With [Shuffle], batches still differ from epoch to epoch and come in random order.
@@ -72,21 +82,27 @@ func NewLoader(inputs, targets Value, options ...Option) (*Loader, error) {
 // FromDataset returns a loader over any dataset, whose length must stay the same.
 func FromDataset(d Dataset, options ...Option) (_ *Loader, err error) {
 	defer fail.Guard("loader", &err)
-	l := &Loader{dataset: d, samples: lengthOf(d), size: 32}
+	l := &Loader{dataset: d, samples: lengthOf(d), size: 32, workers: 1}
 	for set := range option.Given(options) {
 		set(l)
 	}
+	l.checkWeights()
 	switch {
+	case l.workers < 1 || l.workers > maxPrefetch:
+		return nil, fmt.Errorf("got %d workers, want 1 to %d", l.workers, maxPrefetch)
 	case l.size < 1:
 		return nil, fmt.Errorf("batch size is %d, want at least 1", l.size)
 	case l.dropLast && l.size > l.samples:
 		return nil, fmt.Errorf("DropLast leaves no batch of %d from %d samples", l.size, l.samples)
 	case l.prefetch < 0 || l.prefetch > maxPrefetch:
 		return nil, fmt.Errorf("prefetch is %d, want 0 to %d", l.prefetch, maxPrefetch)
-	case l.lengths != nil && len(l.lengths) != l.samples:
-		return nil, fmt.Errorf("got %d bucket lengths for %d samples", len(l.lengths), l.samples)
+	case l.lengths != nil && len(l.lengths) != d.Len():
+		return nil, fmt.Errorf("got %d bucket lengths for %d samples", len(l.lengths), d.Len())
 	}
-	l.size = min(l.size, l.samples)
+	l.size, l.fetching = min(l.size, l.samples), make(chan struct{}, l.workers)
+	if l.workers > 1 {
+		l.prefetch = max(l.prefetch, l.workers)
+	}
 	return l, nil
 }
 
@@ -119,8 +135,10 @@ func (l *Loader) Epoch() *Epoch {
 	number, first := l.epoch, l.batch
 	l.epoch, l.batch = number+1, 0
 	l.mu.Unlock()
-	base, samples := resolve(l.dataset, l.orderOf(number))
-	return &Epoch{loader: l, dataset: base, order: newOrder(samples), number: number, size: l.size, started: first, taken: first}
+	o := &order{samples: l.orderOf(number), seed: l.seed, epoch: number}
+	o.draws = l.drawsOf(o.samples)
+	base, _ := resolve(l.dataset, o.samples)
+	return &Epoch{loader: l, dataset: base, order: o, number: number, size: l.size, started: first, taken: first}
 }
 
 // NextEpoch returns the number that the next epoch will have.
@@ -161,8 +179,9 @@ func (l *Loader) All() iter.Seq2[[]Value, error] {
 // bucketPool is how many batches are sorted by length together. More would pad less and vary less.
 const bucketPool = 50
 
-func (l *Loader) orderOf(epoch int) []int {
-	samples, random := make([]int, l.samples), rand.NewPCG(uint64(l.seed), uint64(epoch))
+// permutation returns each sample once.
+func (l *Loader) permutation(random *rand.PCG) []int {
+	samples := make([]int, l.samples)
 	for i := range samples {
 		at := uint64(i)
 		if l.shuffle { // inside out, and without the two indirect calls a sample that rand.Shuffle makes
@@ -171,6 +190,15 @@ func (l *Loader) orderOf(epoch int) []int {
 		samples[i] = samples[at]
 		samples[at] = i
 	}
+	return samples
+}
+
+func (l *Loader) orderOf(epoch int) []int {
+	choose, random := l.permutation, rand.NewPCG(uint64(l.seed), uint64(epoch))
+	if l.weights != nil {
+		choose = l.drawByWeight
+	}
+	samples := choose(random)
 	if l.lengths == nil {
 		return samples
 	}
@@ -179,7 +207,7 @@ func (l *Loader) orderOf(epoch int) []int {
 	for pool := range slices.Chunk(full, bucketPool*l.size) {
 		slices.SortStableFunc(pool, func(a, b int) int { return cmp.Compare(l.lengths[a], l.lengths[b]) })
 	}
-	if l.shuffle {
+	if l.shuffle || l.weights != nil {
 		batches := slices.Collect(slices.Chunk(full, l.size))
 		rand.New(random).Shuffle(len(batches), func(i, j int) { batches[i], batches[j] = batches[j], batches[i] })
 		copy(full, slices.Concat(batches...))

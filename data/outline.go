@@ -13,13 +13,13 @@ import (
 
 // Outline tells loaders apart. A checkpoint stores it, so that a fit resumes only on its own data.
 type Outline struct {
-	Samples   int   // in the dataset
+	Samples   int   // in an epoch
 	BatchSize int   // of a full batch
 	DropLast  bool  // whether a short last batch is left out
 	Shuffle   bool  // whether each epoch has a new order
-	Seed      int64 // of that order
-	// Checksum covers the arrays in this package's datasets, the samples of subsets and the lengths
-	// of [Bucket]. It cannot see into image files, or a dataset of your own.
+	Seed      int64 // of that order, and of other random numbers
+	// Checksum covers the arrays in this package's datasets, the samples of subsets, the lengths of [Bucket] and
+	// the weights of [Weighted]. It cannot see into image files, transforms or a dataset of your own.
 	Checksum uint32
 }
 
@@ -30,6 +30,7 @@ func (l *Loader) Outline() (_ Outline, err error) {
 	sum := crc32.NewIEEE()
 	writeContent(sum, l.dataset)
 	writeInts(sum, l.lengths)
+	fail.Check(binary.Write(sum, binary.LittleEndian, l.weights))
 	return Outline{l.samples, l.size, l.dropLast, l.shuffle, l.seed, sum.Sum32()}, nil
 }
 
@@ -41,6 +42,8 @@ func (o Outline) String() string {
 	}
 	if o.Shuffle {
 		text += fmt.Sprint(", shuffled with seed ", o.Seed)
+	} else if o.Seed != 0 {
+		text += fmt.Sprint(", with seed ", o.Seed)
 	}
 	return text
 }

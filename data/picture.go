@@ -124,11 +124,32 @@ func isDeep(m image.Image) bool {
 	return false
 }
 
-// stretched draws an image over white at another size, as an *image.RGBA or, if it is deep, an *image.RGBA64.
-func stretched(from image.Image, size image.Point) draw.Image {
-	have := from.Bounds().Size()
-	if have.X < size.X && have.Y > size.Y { // the scaler would widen every row first, at 32 bytes a pixel
-		return stretched(stretched(from, image.Pt(have.X, size.Y)), size)
+// centred returns the largest rectangle in the middle of r that has the aspect of size.
+func centred(r image.Rectangle, size image.Point) image.Rectangle {
+	scale := min(float64(r.Dx())/float64(size.X), float64(r.Dy())/float64(size.Y))
+	inner := image.Pt(max(1, int(math.Round(scale*float64(size.X)))), max(1, int(math.Round(scale*float64(size.Y)))))
+	return image.Rectangle{Max: inner}.Add(r.Min).Add(r.Size().Sub(inner).Div(2))
+}
+
+// fitted draws an image over white at another size.
+func fitted(from image.Image, size image.Point, fit Fit) draw.Image {
+	part, to := from.Bounds(), image.Rectangle{Max: size}
+	switch fit {
+	case Cover:
+		part = centred(part, size)
+	case Contain:
+		to = centred(to, part.Size())
+	default:
+	}
+	return stretched(from, part, to, size)
+}
+
+// stretched draws a part of an image on a white canvas: an *image.RGBA or, if it is deep, an *image.RGBA64.
+func stretched(from image.Image, part, to image.Rectangle, size image.Point) draw.Image {
+	have := part.Size()
+	if have.X < to.Dx() && have.Y > to.Dy() { // the scaler would widen every row first, at 32 bytes a pixel
+		lower := image.Rect(0, 0, have.X, to.Dy())
+		return stretched(stretched(from, part, lower, lower.Max), lower, to, size)
 	}
 	fail.Check(pool.CheckRoom(size.X*max(have.Y, size.Y), 32))
 	var canvas draw.Image
@@ -138,10 +159,10 @@ func stretched(from image.Image, size image.Point) draw.Image {
 		canvas = image.NewRGBA(image.Rectangle{Max: size})
 	}
 	draw.Draw(canvas, canvas.Bounds(), image.NewUniform(color.White), image.Point{}, draw.Src)
-	if have == size {
-		draw.Draw(canvas, canvas.Bounds(), from, from.Bounds().Min, draw.Over)
+	if have == to.Size() {
+		draw.Draw(canvas, to, from, part.Min, draw.Over)
 	} else {
-		draw.BiLinear.Scale(canvas, canvas.Bounds(), from, from.Bounds(), draw.Over, nil)
+		draw.BiLinear.Scale(canvas, to, from, part, draw.Over, nil)
 	}
 	return canvas
 }
@@ -153,7 +174,7 @@ func (f ImageFormat) fill(dst []float32, p picture) {
 	}
 	var stored []byte
 	pixelBytes, white := 4, float32(math.MaxUint8)
-	switch canvas := stretched(p.Image, size).(type) {
+	switch canvas := fitted(p.Image, size, f.Fit).(type) {
 	case *image.RGBA:
 		stored = canvas.Pix
 	case *image.RGBA64:

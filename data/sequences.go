@@ -45,7 +45,8 @@ func Sequences(sequences []Value, p Padding) (_ Dataset, err error) {
 	defer fail.Guard("sequences", &err)
 	table, starts := joinSequences(sequences, p.With)
 	padRow := starts[len(sequences)]
-	return &source{len(sequences), p.Layout.sampleAxis(), []any{table, starts}, func(into *batch, samples selection) {
+	axis, content := p.Layout.sampleAxis(), []any{table, starts}
+	return &source{len: len(sequences), axis: axis, content: content, fill: func(into *batch, samples selection) {
 		chosen := samples.list()
 		lengths := make([]int, len(chosen))
 		for i, s := range chosen {
@@ -132,7 +133,8 @@ func Windows(sequence Value, steps, stride int, layout Layout) (_ Dataset, err e
 		return nil, fmt.Errorf("windows of %d steps, %d apart, do not fit a sequence of %d; want both at least 1, and fewer steps", steps, stride, a.Shape[0])
 	}
 	count := (a.Shape[0]-steps-1)/stride + 1
-	return &source{count, layout.sampleAxis(), []any{a, []int{steps, stride}}, func(into *batch, samples selection) {
+	content := []any{a, []int{steps, stride}}
+	return &source{len: count, axis: layout.sampleAxis(), content: content, fill: func(into *batch, samples selection) {
 		chosen := samples.list()
 		for later := range 2 {
 			into.takeSteps(a, steps, len(chosen), layout == BatchFirst, func(step, i int) int { return chosen[i]*stride + step + later })

@@ -25,11 +25,17 @@ func (e *Epoch) Shard(part, count int) *Epoch {
 	if e.begun = true; count == 1 {
 		return e
 	}
-	size, all := e.loader.size, e.order.samples
-	var kept []int
-	for batch := range slices.Chunk(all[:min(len(all), e.loader.Len()*size)], size) {
+	from, to := pool.Span(e.loader.size, count, part)
+	e.order = e.order.with(e.loader.partOf(e.order.samples, part, count), e.loader.partOf(e.order.draws, part, count))
+	e.size, e.sharded = to-from, true
+	return e
+}
+
+// partOf returns one of count parts of each batch of an epoch.
+func (l *Loader) partOf(all []int, part, count int) (kept []int) {
+	for batch := range slices.Chunk(all[:min(len(all), l.Len()*l.size)], l.size) {
 		parts := count
-		if len(batch) < size {
+		if len(batch) < l.size {
 			parts = min(count, max(1, len(batch)/2))
 		}
 		if part < parts {
@@ -37,9 +43,7 @@ func (e *Epoch) Shard(part, count int) *Epoch {
 			kept = append(kept, batch[from:to]...)
 		}
 	}
-	from, to := pool.Span(size, count, part)
-	e.order, e.size, e.sharded = newOrder(kept), to-from, true
-	return e
+	return kept
 }
 
 // String describes the batches still to come, with a checksum of their order.

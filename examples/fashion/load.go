@@ -17,7 +17,8 @@ import (
 const pixelMean, pixelStd = 0.286, 0.353
 
 // load returns standardised images [n, 1, 28, 28] with their one-hot labels, for the part "train" or "t10k".
-func load(dir, part string, options ...data.Option) (*data.Loader, error) {
+// Any changes apply to each image before it is standardised, so that padding is black.
+func load(dir, part string, changes []data.Transform, options ...data.Option) (*data.Loader, error) {
 	pixels, err := read(dir, part+"-images-idx3-ubyte")
 	if err != nil {
 		return nil, err
@@ -35,11 +36,30 @@ func load(dir, part string, options ...data.Option) (*data.Loader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the %s labels: %w", part, err)
 	}
+	if changes != nil {
+		return changed(pixels, targets, changes, options)
+	}
 	images := make([]float32, pixels.Size())
 	for i, p := range pixels.Uint8s() {
 		images[i] = (float32(p)/255 - pixelMean) / pixelStd
 	}
 	return data.NewLoader(tensor.New(tensor.WithShape(n, 1, side, side), tensor.WithBacking(images)), targets, options...)
+}
+
+func changed(pixels *tensor.Dense, targets *onehot.Array, changes []data.Transform, options []data.Option) (*data.Loader, error) {
+	if err := pixels.Reshape(pixels.Shape()[0], 1, side, side); err != nil {
+		return nil, err
+	}
+	samples, err := data.Arrays(pixels, targets)
+	if err != nil {
+		return nil, err
+	}
+	standardise := []data.Transform{data.ToFloat(), data.Normalize([]float64{pixelMean}, []float64{pixelStd})}
+	samples, err = data.Map(samples, slices.Concat(changes, standardise)...)
+	if err != nil {
+		return nil, err
+	}
+	return data.FromDataset(samples, options...)
 }
 
 func read(dir, name string) (*tensor.Dense, error) {

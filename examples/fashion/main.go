@@ -2,6 +2,7 @@
 //
 //	go run ./examples/fashion -data DIR
 //	go run -tags gpu ./examples/fashion -data DIR -device cuda
+//	go run ./examples/fashion -data DIR -augment -checkpoint run.safetensors
 package main
 
 import (
@@ -34,9 +35,11 @@ func network() nn.Layer {
 }
 
 type config struct {
-	dir, device   string
-	epochs, batch int
-	seed          int64
+	dir, device          string
+	checkpoint, save     string
+	epochs, batch, every int
+	seed                 int64
+	augment              bool
 }
 
 func main() {
@@ -45,7 +48,11 @@ func main() {
 	flag.StringVar(&c.device, "device", "cpu", "cpu or cuda")
 	flag.IntVar(&c.epochs, "epochs", 3, "passes over the training images")
 	flag.IntVar(&c.batch, "batch", 64, "images in a step")
-	flag.Int64Var(&c.seed, "seed", 1, "fixes the first weights and the order of the images")
+	flag.Int64Var(&c.seed, "seed", 1, "fixes the first weights, and the order and changes of the images")
+	flag.BoolVar(&c.augment, "augment", false, "shift and mirror the training images at random")
+	flag.StringVar(&c.checkpoint, "checkpoint", "", "a `file` to save the run to, and to resume it from")
+	flag.IntVar(&c.every, "every", 200, "`steps` between checkpoints")
+	flag.StringVar(&c.save, "save", "", "a `file` for the trained weights")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := c.run(ctx, os.Stdout)
@@ -61,11 +68,15 @@ func (c config) run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	training, err := load(c.dir, "train", data.BatchSize(c.batch), data.Shuffle(c.seed))
+	var changes []data.Transform
+	if c.augment {
+		changes = []data.Transform{data.RandomCrop(side, side, 2), data.RandomFlip()}
+	}
+	training, err := load(c.dir, "train", changes, data.BatchSize(c.batch), data.Shuffle(c.seed))
 	if err != nil {
 		return err
 	}
-	test, err := load(c.dir, "t10k", data.BatchSize(c.batch))
+	test, err := load(c.dir, "t10k", nil, data.BatchSize(c.batch))
 	if err != nil {
 		return err
 	}
@@ -74,8 +85,17 @@ func (c config) run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	trainer := train.New(model, loss.CrossEntropy(), solver.NewAdam(1e-3), train.Metrics(train.Accuracy()))
-	if _, err := trainer.Fit(ctx, training, train.Epochs(c.epochs), train.Progress(out)); err != nil {
+	options := []train.FitOption{train.Epochs(c.epochs), train.Progress(out)}
+	if c.checkpoint != "" {
+		options = append(options, train.Checkpoint(c.checkpoint, c.every))
+	}
+	if _, err := trainer.Fit(ctx, training, options...); err != nil {
 		return err
+	}
+	if c.save != "" {
+		if err := model.Save(c.save); err != nil {
+			return err
+		}
 	}
 	scores, err := trainer.Evaluate(ctx, test)
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 )
 
-// replace writes a new file beside path and renames it. It keeps the permissions of an existing file,
+// Replace writes a new file beside path and renames it. It keeps the permissions of an existing file,
 // and writes through symbolic links.
-func replace(path string, write func(io.Writer) error) (err error) {
+func Replace(path string, write func(io.Writer) error) (err error) {
 	path, old, err := followLinks(path)
 	if err != nil {
 		return err

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
@@ -28,7 +26,7 @@ func Write(path string, arrays map[string]array.Array, metadata map[string]strin
 	if strings.HasSuffix(path, ".index.json") {
 		return errors.New("that is the name of an index of shards, which are only read; save to a .safetensors file")
 	}
-	return replace(path, func(w io.Writer) error { return Encode(w, arrays, metadata) })
+	return Replace(path, func(w io.Writer) error { return Encode(w, arrays, metadata) })
 }
 
 // Encode writes the content of such a file.
@@ -64,7 +62,7 @@ func encodeHeader(names []string, arrays map[string]array.Array, metadata map[st
 	entries, offset := map[string]any{metadataKey: json.RawMessage(text)}, int64(0)
 	for _, name := range names {
 		a := arrays[name]
-		tag, end := tagOf(a.Dtype), offset+int64(a.Buffer.Size())
+		tag, end := dtype.Info(dtype.Sized(a.Dtype)).Safetensors, offset+int64(a.Buffer.Size())
 		switch {
 		case name == metadataKey:
 			return nil, fmt.Errorf("safetensors reserves the name %s", name)
@@ -76,17 +74,4 @@ func encodeHeader(names []string, arrays map[string]array.Array, metadata map[st
 	}
 	text, err = json.Marshal(entries)
 	return append(text, bytes.Repeat([]byte(" "), -len(text)&7)...), err
-}
-
-// tagOf stores int, uint and uintptr as the integer type of their size.
-func tagOf(dt tensor.Dtype) string {
-	row := dtype.Info(dt)
-	if row.Safetensors == "" && row.Kind&dtype.Integer != 0 {
-		for _, other := range dtype.All(row.Kind) {
-			if other.Size() == dt.Size() {
-				return dtype.Info(other).Safetensors
-			}
-		}
-	}
-	return row.Safetensors
 }
