@@ -16,10 +16,11 @@ import (
 
 // Value describes an input, an output or a result between them, as far as the file declares it.
 type Value struct {
-	Name  string       // in the file
-	Op    string       // of the node that computes it, or ""
-	Dtype tensor.Dtype // zero if it is not declared
-	Axes  []Axis       // nil if even their number is not declared
+	Name     string       // in the file
+	Op       string       // of the node that computes it, or ""
+	Operands []string     // the names of that node's operands
+	Dtype    tensor.Dtype // zero if it is not declared
+	Axes     []Axis       // nil if even their number is not declared
 }
 
 // Axis is one axis of a [Value].
@@ -35,6 +36,9 @@ func describe(values []*onnxfile.Value) []Value {
 		d := Value{Name: v.Name}
 		if d.Dtype, _ = declared.GetElement().Dtype(); v.Producer != nil {
 			d.Op = v.Producer.Op
+			for _, in := range v.Producer.In {
+				d.Operands = append(d.Operands, cmp.Or(in, new(onnxfile.Value)).Name)
+			}
 		}
 		if declared.GetShape() != nil {
 			d.Axes = []Axis{}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/onnxpb"
 )
@@ -49,9 +50,9 @@ func readAll(r io.Reader) []byte {
 	if file, ok := r.(fs.File); ok {
 		size = fail.Must(file.Stat()).Size()
 	}
-	var all bytes.Buffer
+	all := new(bytes.Buffer)
 	if size < maxFileBytes {
-		all.Grow(int(size) + bytes.MinRead)
+		all = bytes.NewBuffer(pool.Aligned(int(size) + bytes.MinRead)[:0])
 		size = fail.Must(all.ReadFrom(io.LimitReader(r, maxFileBytes)))
 	}
 	if size >= maxFileBytes {

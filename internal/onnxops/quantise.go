@@ -1,6 +1,7 @@
 package onnxops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 
 // spread lays a scale or a zero point over x: one for all, for each position of an axis, or for each block of it.
 func spread(c *call, operand int, x *node, dt tensor.Dtype) *node {
-	v := ops.Convert(c.in(operand), dt)
+	v := c.asFloats(operand, dt)
 	switch {
 	case sizeOf(v) == 1:
 		return reshape(v)
@@ -31,12 +32,21 @@ func spread(c *call, operand int, x *node, dt tensor.Dtype) *node {
 }
 
 // saturated rounds x, moves it by the zero point unless that is nil, and limits it to an integer type.
-func saturated(x, zero *node, dt tensor.Dtype) *node {
+func (c *call) saturated(x, zero *node, dt tensor.Dtype) *node {
 	if !dtype.IsInteger(dt) || dt.Size() > 2 {
 		fail.Type.With("it quantises to %v, want integers of 8 or 16 bits", dt)
 	}
 	low, high := fail.Must(endOf(dt, -1).Floats())[0], fail.Must(endOf(dt, 1).Floats())[0]
-	return ops.Convert(apply(kernel.Clamp, plusAny(apply(kernel.Round, x), zero), low, high), dt)
+	floats := apply(kernel.Clamp, plusAny(apply(kernel.Round, x), zero), low, high)
+	integers := ops.Convert(floats, dt)
+	c.saturatedFrom[integers] = floats
+	return integers
+}
+
+// asFloats converts an operand. A result of saturated was floats already.
+func (c *call) asFloats(operand int, dt tensor.Dtype) *node {
+	x := c.in(operand)
+	return ops.Convert(cmp.Or(c.saturatedFrom[x], x), dt)
 }
 
 func quantise(c *call) *node {
@@ -46,12 +56,12 @@ func quantise(c *call) *node {
 	if c.has(2) {
 		zero, dt = spread(c, 2, x, x.Dtype()), c.in(2).Dtype()
 	}
-	return saturated(div(x, spread(c, 1, x, x.Dtype())), zero, dt)
+	return c.saturated(div(x, spread(c, 1, x, x.Dtype())), zero, dt)
 }
 
 func dequantise(c *call) *node {
 	dt := c.yielding(c.element("output_dtype", c.operand(1).declared))
-	x := ops.Convert(c.in(0), dt)
+	x := c.asFloats(0, dt)
 	if c.has(2) {
 		x = sub(x, spread(c, 2, x, dt))
 	}
@@ -63,13 +73,13 @@ func quantiseByRange(c *call) []*node {
 	low, high := minimum(ops.Min(x, nil), number(x, 0)), maximum(ops.Max(x, nil), number(x, 0))
 	width := sub(high, low)
 	scale := ops.Where(width, div(width, number(x, math.MaxUint8)), number(x, 1))
-	zero := saturated(div(ops.Scale(low, -1), scale), nil, tensor.Uint8)
-	return []*node{saturated(div(x, scale), ops.Convert(zero, x.Dtype()), tensor.Uint8), scale, zero}
+	zero := c.saturated(div(ops.Scale(low, -1), scale), nil, tensor.Uint8)
+	return []*node{c.saturated(div(x, scale), c.saturatedFrom[zero], tensor.Uint8), scale, zero}
 }
 
 // perPosition lays an operand along an axis, counted from the end, unless it has one element or several axes.
 func perPosition(c *call, operand, fromLast int, dt tensor.Dtype) *node {
-	v := ops.Convert(c.in(operand), dt)
+	v := c.asFloats(operand, dt)
 	switch {
 	case sizeOf(v) == 1:
 		return reshape(v)
@@ -81,13 +91,20 @@ func perPosition(c *call, operand, fromLast int, dt tensor.Dtype) *node {
 
 // centred returns an operand less its zero point, as floats.
 func centred(c *call, operand, zero, fromLast int, dt tensor.Dtype) *node {
-	return c.derived(strconv.Itoa(operand), func() *node {
-		x := ops.Convert(c.in(operand), dt)
+	type key struct {
+		x, zero  *node
+		fromLast int
+		dt       tensor.Dtype
+	}
+	build := func() *node {
 		if c.has(zero) {
-			return sub(x, perPosition(c, zero, fromLast, dt))
+			return sub(c.asFloats(operand, dt), perPosition(c, zero, fromLast, dt))
 		}
-		return x
-	}, operand, zero)
+		return c.asFloats(operand, dt)
+	}
+	return c.scope.Shared(key{c.in(operand), c.optional(zero), fromLast, dt}, func() *node {
+		return c.derived(strconv.Itoa(operand), build, operand, zero)
+	})
 }
 
 // accumulated returns the int32 result of a product. It stays float32, which is twice as fast as float64
@@ -118,7 +135,7 @@ func convInteger(c *call) *node {
 func requantised(c *call, sums *node, first, second int) *node {
 	dt := sums.Dtype()
 	scale := div(mul(perPosition(c, 1, first, dt), perPosition(c, 4, second, dt)), perPosition(c, 6, first, dt))
-	return saturated(mul(sums, scale), perPosition(c, 7, first, dt), c.in(7).Dtype())
+	return c.saturated(mul(sums, scale), perPosition(c, 7, first, dt), c.in(7).Dtype())
 }
 
 func quantisedMatMul(c *call) *node {

@@ -45,13 +45,16 @@ type tracer struct {
 	scope   *engine.Scope
 	weights *Weights
 	values  map[*onnxfile.Value]*value
+	// saturatedFrom has the floats that each quantised node equals.
+	saturatedFrom map[*node]*node
 
 	foldedBytes, staticBytes int64
 }
 
 // Trace adds the program to the graph of s.
 func (p *Program) Trace(s *nn.Scope, inputs []*node) []*node {
-	t := &tracer{scope: (*engine.Scope)(s).Made(), weights: p.Weights, values: map[*onnxfile.Value]*value{}}
+	t := &tracer{scope: (*engine.Scope)(s).Made(), weights: p.Weights, values: map[*onnxfile.Value]*value{},
+		saturatedFrom: map[*node]*node{}}
 	t.bind(p.Inputs, inputs)
 	outputs := make([]*node, len(p.Outputs))
 	for i, out := range p.Outputs {

@@ -11,7 +11,9 @@ import (
 // A pattern that occurs twice in a rule matches one node both times.
 type pattern struct {
 	accepts func(*graph.Step) bool
-	inputs  []*pattern // for the step's first inputs; those of a sum or product match in either order
+	inputs  []*pattern       // for the step's first inputs; those of a sum or product match in either order
+	holds   func(*Node) bool // or nil, of an operand
+	options []*pattern       // if there are any, the pattern stands for one of them
 }
 
 // opPattern is a pattern for a step whose op is a T.
@@ -68,11 +70,26 @@ func (m *match) solve(i int) bool {
 		return m.isPrivate()
 	}
 	p, n := m.found[i].pattern, m.found[i].node
+	if p.options != nil {
+		return m.solveOptions(i)
+	}
 	if first := m.first(p); first < i || p.accepts == nil {
-		return m.found[first].node == n && m.solve(i+1)
+		return m.found[first].node == n && (p.holds == nil || p.holds(n)) && m.solve(i+1)
 	}
 	_, s := graph.MadeBy[graph.Op](n)
 	return s != nil && p.accepts(s) && m.solveInputs(i, s)
+}
+
+// solveOptions puts each option of binding i in its place, until one matches.
+func (m *match) solveOptions(i int) bool {
+	open := m.found[i]
+	for _, option := range open.pattern.options {
+		if m.found[i] = (binding{pattern: option, node: open.node}); m.solve(i) {
+			return true
+		}
+	}
+	m.found[i] = open
+	return false
 }
 
 // solveInputs takes s for binding i, and goes on with its inputs.
@@ -94,7 +111,7 @@ func (m *match) solveInputs(i int, s *graph.Step) bool {
 			return true
 		}
 	}
-	m.found = m.found[:before]
+	m.found, m.found[i].step = m.found[:before], nil
 	return false
 }
 
@@ -127,19 +144,20 @@ func Rewrite(s *graph.Step, readers map[*Node]int) *Node {
 	if s.Specs[0].IsEmpty() { // nothing runs, so fusing saves nothing
 		return nil
 	}
+	m := &match{readers: readers}
 	for _, r := range rules {
-		if out := r.apply(s, readers); out != nil {
+		if out := r.apply(s, m); out != nil {
 			return out
 		}
 	}
 	return nil
 }
 
-func (r rule) apply(s *graph.Step, readers map[*Node]int) *Node {
-	if !r.root.accepts(s) || slices.ContainsFunc(s.Out[1:], func(n *Node) bool { return readers[n] > 0 }) {
+func (r rule) apply(s *graph.Step, m *match) *Node {
+	if !r.root.accepts(s) || slices.ContainsFunc(s.Out[1:], func(n *Node) bool { return m.readers[n] > 0 }) {
 		return nil
 	}
-	m := &match{found: append(make([]binding, 0, 4), binding{pattern: r.root, node: s.Out[0]}), readers: readers}
+	m.found = append(m.found[:0], binding{pattern: r.root, node: s.Out[0]})
 	if !m.solveInputs(0, s) {
 		return nil
 	}

@@ -60,7 +60,7 @@ func TestPatternsOfSeveralNodes(t *testing.T) {
 		inner := tanh()
 		roots := c.roots(inner)
 		readers := readersOf(roots...)
-		out := gate().apply(graph.StepOf(roots[0]), readers)
+		out := gate().apply(graph.StepOf(roots[0]), &match{readers: readers})
 		if (out != nil) != c.matches {
 			t.Errorf("%s: the rule gave %v", name, out)
 		}

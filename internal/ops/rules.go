@@ -9,14 +9,17 @@ import (
 )
 
 // rules is every rewrite. Steps are visited in the order of running, so a rule may match what another made.
-var rules = []rule{
+var rules = slices.Concat([]rule{
 	transposeIntoProduct(),
 	activationIntoProducer(),
 	reluIntoNorm(),
 	sumIntoNorm(),
 	poolIntoConv(),
 	normIntoConv(),
-}
+	biasIntoProduct(),
+	permuteTwice(),
+	spelledAttention(),
+}, gatedActivations(), spelledNorms(), affineIntoRowNorm())
 
 // transposeIntoProduct reads W in place in x·transpose(W), as a layer with a tied weight has it.
 func transposeIntoProduct() rule {
