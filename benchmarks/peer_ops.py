@@ -47,10 +47,13 @@ def batches(matrix: list[int], _: list[int]) -> list[dict]:
     return [drawn([matrix[0] // 5, 5, matrix[1] // 40, 40]), drawn([5, 40, 40])]
 
 
+MATRIX = matrices()
+
+
 @dataclass
 class Op:
     call: Callable[..., Tensor]
-    inputs: Inputs = matrices()
+    inputs: Inputs = MATRIX
     gradient: bool = True
 
 

@@ -3,8 +3,6 @@
 package cuda
 
 import (
-	"math"
-
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -47,7 +45,7 @@ func (q *queue) rowSquares(k kernel.RowSquares) {
 }
 
 // logitsFault is the limit of a fault that is a kernel.LogitsError.
-const logitsFault int64 = math.MinInt64 + 1
+const logitsFault int64 = blankFault + 1
 
 func (q *queue) copyPeaks(k kernel.CopyPeaks) {
 	q.launch("arrange.copy_peaks", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.Src, k.Dst.Len, q.reporting(), logitsFault)

@@ -169,5 +169,5 @@ func oneOp(w *workload) (step, error) {
 		return reusing(program.Run, inputs...), nil
 	}
 	y, err := program.Run(nil, inputs...)
-	return reusing(program.Run, append(inputs, y...)...), err // y stands in for its gradient
+	return reusing(program.Run, slices.Concat(inputs, y)...), err // y stands in for its gradient
 }

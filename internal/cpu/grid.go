@@ -95,7 +95,7 @@ func (r *gridReader[T]) read(g *kernel.GridGeometry, grid kernel.Buffer, image, 
 
 func toPositions[T kernel.Float](u, coordinates []T, stride int, half, low T) {
 	for i := range u {
-		u[i] = T((coordinates[i*stride]+1)*half) + low
+		u[i] = (coordinates[i*stride]+1)*half + low
 	}
 }
 
@@ -135,7 +135,7 @@ func fold[T kernel.Float](positions, slopes []T, a *kernel.GridAxis, outside ker
 	for i, u := range positions {
 		slope := T(1)
 		if mirrors && (u < low || u > high) {
-			u -= T(T(math.Floor(float64((u-low)/period))) * period)
+			u -= T(math.Floor(float64((u-low)/period))) * period
 			if u > high {
 				u, slope = 2*high-u, -1
 			}
