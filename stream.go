@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"cmp"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
@@ -50,10 +52,10 @@ func (st *Stream) Read(lengths []int, inputs ...Value) (err error) {
 }
 
 // Lengths returns how many steps of each sequence the stream has read. It is nil at the start.
-func (st *Stream) Lengths() []int { return st.core().Lengths() }
+func (st *Stream) Lengths() []int { return cmp.Or(st, new(Stream)).core().Lengths() }
 
 // Reset makes the stream as new, for any batch size. It keeps its caches' memory for the next sequences.
-func (st *Stream) Reset() { st.core().Reset() }
+func (st *Stream) Reset() { cmp.Or(st, new(Stream)).core().Reset() }
 
 // Clone returns a copy that goes on from the same place, as after a prompt that several conversations share.
 func (st *Stream) Clone() (_ *Stream, err error) {

@@ -148,6 +148,13 @@ func TestStreamSurvivesFailureAndCloning(t *testing.T) {
 	}
 }
 
+func TestStreamReadsAnEmptyPiece(t *testing.T) {
+	model := newModel(streamed["llama"]())
+	stream := model.NewStream()
+	optest.Must(stream.Predict(optest.Of([]int{}, 1, 0)))
+	optest.Close(t, "logits", optest.Must(stream.Predict(tokenRow(3))), optest.Must(model.Predict(tokenRow(3))), 1e-5)
+}
+
 // graphCounter counts the graphs that are built.
 type graphCounter struct {
 	nn.Layer
@@ -160,7 +167,7 @@ func (c *graphCounter) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 }
 
 func TestStepsShareAPlanAndAllocateLittle(t *testing.T) {
-	const width, steps = 1024, 300
+	const width, steps = 4096, 150
 	net := &graphCounter{Layer: attention.NewMultiHead(width, 8, attention.Causal(), attention.Rotate(attention.Rotary{}), attention.HeadWidth(8))}
 	stream, x := optest.Must(newModel(net).Freeze()).NewStream(), optest.Random32(1, 2, 1, width)
 	var dst []nn.Value
@@ -236,5 +243,24 @@ func TestStreamRefusals(t *testing.T) {
 		"an earlier layer of the stream": nn.Chain(&attention.Sinusoidal{}, rnn.NewGRU(4, 4)),
 	} {
 		optest.WantError(t, newModel(l).NewStream().Read([]int{3, 1}, optest.Random32(1, 2, 3, 4)), want)
+	}
+}
+
+// BenchmarkStreamStep reads 64 tokens one by one, in caches that have grown to different capacities.
+func BenchmarkStreamStep(b *testing.B) {
+	frozen := optest.Must(newModel(languageModel(llamaBlock(attention.HeadWidth(64), attention.Window(64)))).Freeze())
+	for _, capacity := range []int{64, 1 << 14, 1 << 17} {
+		stream, token := frozen.NewStream(), tokenRow(1)
+		optest.NoError(b, stream.Read(nil, tokenRow(make([]int, capacity)...)))
+		b.Run(fmt.Sprint("capacity ", capacity), func(b *testing.B) {
+			var dst []nn.Value
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if i%64 == 0 {
+					stream.Reset()
+				}
+				dst = optest.Must(stream.Run(dst, token))
+			}
+		})
 	}
 }

@@ -174,8 +174,9 @@ func (m *MultiHead) toItself(s *nn.Scope, x *nn.Node, mask Mask) *nn.Node {
 // toMemory is attention to other sequences. A stream projects a memory from Scope.Once only once.
 func (m *MultiHead) toMemory(s *nn.Scope, query, key, value *nn.Node, mask Mask) *nn.Node {
 	a, g := m.settle(s, query, key, mask)
-	if s.Streaming() && (a.Causal || a.Window > 0 || m.rotary != nil) {
-		fail.With("in a stream, attention to another sequence cannot be causal or have a window or rotary positions")
+	if s.Streaming() && (query == key || a.Causal || a.Window > 0 || m.rotary != nil) {
+		fail.With("a stream caches only where query, key and value are one node; " +
+			"other attention needs keys of another sequence, and cannot be causal or have a window or rotary positions")
 	}
 	k := onceIfFixed(s, key, func() *nn.Node { return m.keys(s, tamed(s, "key", key, m.width, mask), g) })
 	v := onceIfFixed(s, value, func() *nn.Node { return m.project(s, ofValues, tamed(s, "value", value, m.width, mask), g) })

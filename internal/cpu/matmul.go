@@ -47,6 +47,6 @@ func (k matMulWork[T]) product(i int) gemm.Product[T] {
 		M: k.M, N: k.N, K: k.K,
 		A: operand(k.A, k.M, k.K, k.TransA), B: b,
 		C: kernel.Elems[T](k.C)[i*k.M*k.N:], CStride: k.N,
-		Bias: kernel.Elems[T](k.Bias), Fn: k.Fn,
+		Bias: kernel.Elems[T](k.Bias), Fn: k.Fn, Cold: b.Layout == gemm.Panels,
 	}
 }

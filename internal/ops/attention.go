@@ -127,6 +127,11 @@ func (op AppendOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	return kernel.Run(b, k)
 }
 
+// RunEmpty is for a piece of no steps.
+func (AppendOp) RunEmpty(b *kernel.Backend, out, in []kernel.Buffer) error {
+	return kernel.Run(b, kernel.Copy{Dst: out[0], Src: in[3]})
+}
+
 // AttendCached has the queries in packed attend to the caches, once the AppendOp that gives ends has filled them.
 func AttendCached(g kernel.AttentionGeometry, packed, keys, values, offsets, ends *Node) *Node {
 	g.Cached, g.Shift = true, 0

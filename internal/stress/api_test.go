@@ -124,7 +124,7 @@ var literals = []any{
 
 // afterErrors is the nil pointers that a caller holds who has passed over an error, or a layer's missing bias.
 var afterErrors = []any{
-	(*nn.Model)(nil), (*nn.Frozen)(nil), (*nn.Placement)(nil), (*nn.Param)(nil), (*data.Loader)(nil), (*data.Table)(nil),
+	(*nn.Model)(nil), (*nn.Frozen)(nil), (*nn.Stream)(nil), (*nn.Placement)(nil), (*nn.Param)(nil), (*data.Loader)(nil), (*data.Table)(nil),
 	(*device.Device)(nil), (*device.Array)(nil), (*dist.Group)(nil), (*onehot.Array)(nil), (*onehot.Strings)(nil), (*nn.Objective)(nil),
 	(*plot.Figure)(nil),
 }

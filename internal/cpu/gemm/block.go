@@ -111,6 +111,9 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 	case b.dots:
 		p.dots()
 		return
+	case p.isThin():
+		p.thin()
+		return
 	case p.N <= b.width && p.K <= b.depth && !b.packB && !b.turnA:
 		p.strips()
 		return

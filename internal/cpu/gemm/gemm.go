@@ -23,6 +23,7 @@ type Product[T Float] struct {
 	Bias       []T // [N], optional
 	RowBias    []T // [M], optional
 	Fn         kernel.Activation
+	Cold       bool // B is unlikely to be in the core's caches, as one of a model's many weights is
 }
 
 // RunSerial computes the product on the calling goroutine, and does not allocate.

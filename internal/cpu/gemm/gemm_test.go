@@ -178,3 +178,24 @@ func TestALeftOperandThatIsTurnedOnce(t *testing.T) {
 		t.Error("the product differs from the reference")
 	}
 }
+
+func checkThinProducts[T Float](t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, size := range [][3]int{{4, 70, 1101}, {5, 256, 513}, {8, 531, 130}, {13, 15, 4400}, {mostThinRows, 300, 223}} {
+		p := randomProduct[T](r, size[0], size[1], size[2])
+		p.A, p.B, p.Cold = randomMatrix[T](r, p.M, p.K, RowMajor), randomMatrix[T](r, p.K, p.N, Panels), true
+		if p.isThin() != (isa.Vector && !isa.Wide) {
+			t.Fatalf("%v does not suit this test", size)
+		}
+		want := reference(p)
+		p.RunSerial()
+		wantResult(t, p, want)
+	}
+}
+
+func TestThinProducts(t *testing.T) {
+	for path := range isa.Paths {
+		t.Run(path+"/float32", checkThinProducts[float32])
+		t.Run(path+"/float64", checkThinProducts[float64])
+	}
+}

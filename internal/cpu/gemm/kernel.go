@@ -53,23 +53,32 @@ func (p *Product[T]) strips() {
 	}
 }
 
-func (p *Product[T]) vectorStrip(row, rows int, s steps) {
-	var bias, rowBias *T
+// epilogue returns the arguments by which a micro-kernel finishes the strip from a row on.
+func (p *Product[T]) epilogue(row int) (bias, rowBias *T, flags int) {
 	if len(p.Bias) > 0 {
 		bias = &p.Bias[:p.N][0]
 	}
 	if len(p.RowBias) > 0 {
 		rowBias = &p.RowBias[:p.M][row]
 	}
-	flags := 0
 	if p.Accumulate {
 		flags |= flagAccumulate
 	}
 	if p.Fn == kernel.ReLU {
 		flags |= flagReLU
 	}
+	return bias, rowBias, flags
+}
+
+func (p *Product[T]) vectorStrip(row, rows int, s steps) {
+	bias, rowBias, flags := p.epilogue(row)
 	stripVector(rows, p.N, p.K, &p.A.Data[row*s.aRow], s.aRow, s.aTerm, &p.B.Data[0], s.bTerm, s.bPanel,
 		&p.C[row*p.CStride], p.CStride, bias, rowBias, flags)
+	p.activate(row, rows)
+}
+
+// activate applies the activations that the micro-kernels lack.
+func (p *Product[T]) activate(row, rows int) {
 	if p.Fn != kernel.Identity && p.Fn != kernel.ReLU {
 		for i := row; i < row+rows; i++ {
 			vec.Activate(p.Fn, p.row(i), p.row(i))
