@@ -97,6 +97,15 @@ def stop_ends_a_fit_and_keeps_its_history_each_time(s: Session) -> None:
 
 
 @check
+def stop_saves_a_fits_checkpoint(s: Session) -> None:
+    s.stop(ENDLESS_FIT.replace("batches,", 'batches, train.Checkpoint("run.safetensors", 0),'))
+    s.run("fitted := trainer.Steps()")
+    s.run("trainer := train.New(model, loss.CrossEntropy(), solver.NewAdam(0.01), train.Metrics(train.Accuracy()))")
+    s.run('trainer.Fit(context.Background(), batches, train.Checkpoint("run.safetensors", 0))')
+    s.shows("trainer.Steps() == fitted", "true")
+
+
+@check
 def stop_ends_a_fit_in_the_background(s: Session) -> None:
     s.run(f"""begun, ended := make(chan bool), make(chan error, 1)
         go func() {{ {ENDLESS_FIT.replace('fmt.Println("ready")', "close(begun)")}; ended <- err }}()
