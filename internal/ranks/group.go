@@ -26,6 +26,7 @@ type Transport interface {
 	// Broadcast copies rank 0's bytes to the others.
 	Broadcast(data []byte) error
 	// StartSum starts to replace host floats by their sums over the ranks, the same bits on each.
+	// It may keep their memory until Close, so callers use the same again.
 	StartSum(floats kernel.Buffer) error
 	// Wait finishes every sum.
 	Wait() error

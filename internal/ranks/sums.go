@@ -60,7 +60,7 @@ func (g *Group) stage(on *kernel.Backend, bucket, bytes int) kernel.Pinned {
 	}
 	memory := &g.staging[on][bucket]
 	if had := len((*memory).Bytes()); had < bytes {
-		bytes = max(bytes, had+had/2) // a device keeps the old memory
+		bytes = max(bytes, had+had/2) // the device or the transport keeps the old memory
 		if device, ok := on.Memory.(kernel.Pinner); ok {
 			*memory = fail.Must(device.Pin(bytes))
 		} else {

@@ -22,17 +22,22 @@ import (
 // MaxBytes is the most that one call takes, as MPI counts in ints. Tests lower it.
 var MaxBytes = 1 << 30
 
+// maxBroadcastBytes bounds the copy that MPI is given.
+const maxBroadcastBytes = 8 << 20
+
 // World is this process among all those of the job.
 type World struct {
 	Rank, Size int
 	Machine    int // the first rank that shares memory with this one
 
 	finalized chan error
+	lent      map[unsafe.Pointer]bool // the buffers in held
 }
 
 var (
 	opened atomic.Bool
-	held   runtime.Pinner // the buffers of unfinished sums, also those that a failure has left
+	// held keeps every buffer of a sum until MPI has ended, since a network card may remember its pages.
+	held runtime.Pinner
 )
 
 // Open starts MPI, which a process can do only once.
@@ -40,7 +45,7 @@ func Open() (*World, error) {
 	if opened.Swap(true) {
 		return nil, errors.New("a process can open only one group, once")
 	}
-	w, started := &World{finalized: make(chan error, 1)}, make(chan error)
+	w, started := &World{finalized: make(chan error, 1), lent: map[unsafe.Pointer]bool{}}, make(chan error)
 	go func() {
 		runtime.LockOSThread() // the thread that starts MPI must be the one to end it
 		var rank, size, machine C.int
@@ -74,12 +79,12 @@ func (w *World) Gather(all []byte, sizes []int, mine []byte) error {
 	for rank, n := range sizes {
 		counts[rank], starts[rank+1] = C.int(n), starts[rank]+C.int(n)
 	}
-	return check("a gather", C.world_gather(address(all), &counts[0], &starts[0], address(mine), C.int(len(mine))))
+	return check("a gather", C.world_gather(address(all), &counts[0], &starts[0], address(mine)))
 }
 
 // Broadcast implements ranks.Transport.
 func (w *World) Broadcast(data []byte) error {
-	for part := range slices.Chunk(data, MaxBytes) {
+	for part := range slices.Chunk(data, min(MaxBytes, maxBroadcastBytes)) {
 		if err := check("a broadcast", C.world_broadcast(address(part), C.int(len(part)))); err != nil {
 			return err
 		}
@@ -89,7 +94,10 @@ func (w *World) Broadcast(data []byte) error {
 
 // StartSum implements ranks.Transport.
 func (w *World) StartSum(floats kernel.Buffer) error {
-	held.Pin(floats.Host)
+	if !w.lent[floats.Host] {
+		held.Pin(floats.Host)
+		w.lent[floats.Host] = true
+	}
 	width := int(floats.Dtype.Size())
 	for part := range slices.Chunk(floats.Bytes(), MaxBytes) {
 		if err := check("a sum", C.world_start_sum(address(part), C.int(len(part)/width), C.int(width))); err != nil {
@@ -100,13 +108,7 @@ func (w *World) StartSum(floats kernel.Buffer) error {
 }
 
 // Wait implements ranks.Transport.
-func (w *World) Wait() error {
-	err := check("a sum", C.world_wait())
-	if err == nil {
-		held.Unpin()
-	}
-	return err
-}
+func (w *World) Wait() error { return check("a sum", C.world_wait()) }
 
 // Close implements ranks.Transport. The launcher ends a job once a process exits without having
 // ended MPI, and by then that process has had the time to print its error.
@@ -115,5 +117,10 @@ func (w *World) Close(together bool) error {
 		return nil
 	}
 	C.world_stop()
-	return <-w.finalized
+	err := <-w.finalized
+	if err == nil {
+		held.Unpin()
+		clear(w.lent)
+	}
+	return err
 }
