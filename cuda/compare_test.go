@@ -41,10 +41,10 @@ func openGPU(ordinal int, options ...Option) *gpu {
 	return kernel.Of(must(Open(ordinal, options...))).Memory.(*gpu)
 }
 
-// testGPUs is one device that may use cuBLAS and cuDNN, and one that may not. On the stand-in
-// driver the second also runs its threads backwards.
+// testGPUs is one unordered device, which may use cuBLAS and cuDNN, and one that keeps order and may not.
+// On the stand-in driver the second also runs its threads backwards.
 var testGPUs = sync.OnceValue(func() []*gpu {
-	return []*gpu{openGPU(0), openGPU(min(1, must(cu.NumDevices())-1), OwnKernels())}
+	return []*gpu{openGPU(0, Unordered()), openGPU(min(1, must(cu.NumDevices())-1), OwnKernels())}
 })
 
 func onStandIn() bool { return must(cu.Device(0).Name()) == "stand-in" }

@@ -128,7 +128,7 @@ func TestConvAtRealSizes(t *testing.T) {
 }
 
 func TestEveryCuDNNAlgorithm(t *testing.T) {
-	if !onHardware() || !testGPUs()[0].has(cuDNN) {
+	if !onHardware() || must(testGPUs()[0].libraries())[1].Unused != nil {
 		t.Skip("needs a GPU and cuDNN")
 	}
 	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {

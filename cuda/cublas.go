@@ -11,30 +11,21 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-var cuBLAS = newLibrary("cublasGetStatusString", "libcublas.so.13", "libcublas.so.12")
+var cuBLAS = &librarySpec{
+	name: "cuBLAS", files: []string{"libcublas.so.13", "libcublas.so.12"}, outOfMemory: cublasAllocFailed,
+	create: "cublasCreate_v2", destroy: "cublasDestroy_v2", statusText: "cublasGetStatusString",
+	functions: []string{"cublasSetStream_v2", "cublasSetWorkspace_v2", "cublasGemmStridedBatchedEx"},
+}
 
 // Values from cublas_api.h and library_types.h.
 const (
+	cublasAllocFailed                                     = 3
 	cublasOpN, cublasOpT                                  = 0, 1
 	cudaFloat32, cudaFloat64                              = 0, 1
 	cublasCompute32F, cublasCompute64F, cublasComputeTF32 = 68, 70, 77
 	cublasDefaultAlgorithm                                = math.MaxUint32 // -1 as an int
 	cublasWorkspaceBytes                                  = 32 << 20       // what NVIDIA advises for Hopper
 )
-
-// blasHandle returns the device's handle, or 0 if there is no cuBLAS that works with this driver.
-func (g *gpu) blasHandle() uintptr {
-	if !g.has(cuBLAS) {
-		return 0
-	}
-	return resource(g, cuBLAS, func() (handle uintptr) {
-		if cuBLAS.call("cublasCreate_v2", uintptr(unsafe.Pointer(&handle))) != nil {
-			return 0
-		}
-		g.onClose(func() error { return cuBLAS.call("cublasDestroy_v2", handle) })
-		return handle
-	})
-}
 
 // columnMajor says how cuBLAS reads the transpose of a [rows, columns] matrix.
 func (m matrix) columnMajor(rows, columns int) (operation, leading uintptr) {
@@ -49,8 +40,8 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 	opA, leadingA := p.a.columnMajor(p.m, p.k)
 	opB, leadingB := p.b.columnMajor(p.k, p.n)
 	_, leadingC := p.c.columnMajor(p.m, p.n)
-	handle := q.blasHandle()
-	if handle == 0 || max(p.batches, p.m, p.n, p.k, int(max(leadingA, leadingB, leadingC))) > math.MaxInt32 {
+	l := q.library(cuBLAS)
+	if l.unused != nil || max(p.batches, p.m, p.n, p.k, int(max(leadingA, leadingB, leadingC))) > math.MaxInt32 {
 		return false
 	}
 	dt := p.c.data.Dtype
@@ -65,9 +56,9 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 		beta = alpha
 	}
 	// A workspace of ours keeps allocations out of recorded graphs. Setting the stream resets it.
-	q.call(cuBLAS, "cublasSetStream_v2", handle, q.streamHandle())
-	q.call(cuBLAS, "cublasSetWorkspace_v2", handle, q.pointer(q.scratch(tensor.Uint8, cublasWorkspaceBytes)), cublasWorkspaceBytes)
-	q.call(cuBLAS, "cublasGemmStridedBatchedEx", handle, opB, opA, uintptr(p.n), uintptr(p.m), uintptr(p.k),
+	q.call(l, "cublasSetStream_v2", l.handle, q.streamHandle())
+	q.call(l, "cublasSetWorkspace_v2", l.handle, q.pointer(q.scratch(tensor.Uint8, cublasWorkspaceBytes)), cublasWorkspaceBytes)
+	q.call(l, "cublasGemmStridedBatchedEx", l.handle, opB, opA, uintptr(p.n), uintptr(p.m), uintptr(p.k),
 		uintptr(unsafe.Pointer(&alpha)),
 		q.pointer(p.b.data), elem, leadingB, uintptr(p.b.batch),
 		q.pointer(p.a.data), elem, leadingA, uintptr(p.a.batch),

@@ -4,20 +4,51 @@ package cuda
 
 import (
 	"errors"
-	"time"
+	"fmt"
 	"unsafe"
 
+	"github.com/ebitengine/purego"
+	"gorgonia.org/cu"
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/kernel"
 )
 
-var cuDNN = newLibrary("cudnnGetErrorString", "libcudnn.so.9")
+// cuDNN is chosen by timing, between ways that round differently and some that add atomically.
+var cuDNN = &librarySpec{
+	name: "cuDNN", files: []string{"libcudnn.so.9"}, onlyUnordered: true, checkParts: checkCuDNN,
+	create: "cudnnCreate", destroy: "cudnnDestroy", statusText: "cudnnGetErrorString", outOfMemory: cudnnAllocationFailed,
+	functions: []string{
+		"cudnnGetCudartVersion", "cudnnGraphVersionCheck", "cudnnOpsVersionCheck", "cudnnCnnVersionCheck", "cudnnSetStream",
+		"cudnnCreateTensorDescriptor", "cudnnSetTensorNdDescriptor", "cudnnDestroyTensorDescriptor",
+		"cudnnCreateFilterDescriptor", "cudnnSetFilterNdDescriptor", "cudnnDestroyFilterDescriptor",
+		"cudnnCreateConvolutionDescriptor", "cudnnSetConvolutionNdDescriptor", "cudnnDestroyConvolutionDescriptor",
+		"cudnnSetConvolutionGroupCount", "cudnnSetConvolutionMathType",
+		cudnnPasses[forwardPass].run, cudnnPasses[forwardPass].workspace,
+		cudnnPasses[inputPass].run, cudnnPasses[inputPass].workspace,
+		cudnnPasses[weightPass].run, cudnnPasses[weightPass].workspace,
+	},
+}
+
+// checkCuDNN loads the parts behind libcudnn, and the cuBLASLt of the CUDA version that they were built for.
+func checkCuDNN(l *library) error {
+	err := needs("libcudnn_graph.so.9", "libcudnn_ops.so.9", "libcudnn_cnn.so.9", "libcudnn_heuristic.so.9",
+		"libcudnn_engines_precompiled.so.9", "libcudnn_engines_runtime_compiled.so.9")
+	if err != nil {
+		return err
+	}
+	version, _, _ := purego.SyscallN(l.addresses["cudnnGetCudartVersion"])
+	if err := needs(fmt.Sprint("libcublasLt.so.", version/1000)); err != nil {
+		return err
+	}
+	return errors.Join(l.call("cudnnGraphVersionCheck"), l.call("cudnnOpsVersionCheck"), l.call("cudnnCnnVersionCheck"))
+}
 
 // Values from cudnn_graph.h and cudnn_cnn.h.
 const (
 	cudnnFloat, cudnnDouble        = 0, 1
+	cudnnAllocationFailed          = 4004
 	cudnnNCHW                      = 0
 	cudnnCrossCorrelation          = 1
 	cudnnDefaultMath, cudnnFMAMath = 0, 3 // the first allows TF32, and the second no tensor cores
@@ -40,52 +71,12 @@ func inPassOrder[T any](p convPass, x, w, y T) [3]T {
 	return [...][3]T{forwardPass: {x, w, y}, inputPass: {w, y, x}, weightPass: {x, y, w}}[p]
 }
 
-// dnnHandle returns the device's handle, or 0 if there is no cuDNN that works with this driver.
-func (g *gpu) dnnHandle() uintptr {
-	if !g.has(cuDNN) {
-		return 0
-	}
-	return resource(g, cuDNN, func() (handle uintptr) {
-		if cuDNN.call("cudnnCreate", uintptr(unsafe.Pointer(&handle))) != nil {
-			return 0
-		}
-		g.onClose(func() error { return cuDNN.call("cudnnDestroy", handle) })
-		return handle
-	})
-}
-
 // cudnnWay is one algorithm for one convProblem.
 type cudnnWay struct {
 	operands       [3]uintptr // descriptors, inPassOrder
 	convolution    uintptr
 	algorithm      uintptr
 	workspaceBytes int
-}
-
-// maxOwnConv is the most multiplications for which a pass is too short to be worth timing.
-const maxOwnConv = 1 << 22
-
-// cuDNNWayFor returns nil where our own kernels are the fastest, or cuDNN cannot take the pass.
-// It times the ways when it first meets a problem, which is never in a recording.
-func (q *queue) cuDNNWayFor(c *convolution) *cudnnWay {
-	if c.positions() <= maxOwnConv/c.w.Len || !c.suitsCuDNN() || !q.has(cuDNN) {
-		return nil
-	}
-	return resource(q.gpu, c.convProblem, func() (best *cudnnWay) {
-		least := q.timeOf(func() { q.convolveOwn(c) })
-		for _, way := range q.cuDNNWays(c) {
-			if q.err != nil {
-				break
-			}
-			if took := q.timeOf(func() { q.convolveWithCuDNN(c, way) }); q.err == nil && took < least {
-				best, least = way, took
-			}
-			if errors.As(q.err, new(*libraryError)) { // an algorithm may refuse only when it is run
-				q.err = nil
-			}
-		}
-		return best
-	})
 }
 
 // suitsCuDNN reports whether the operands are aligned, and padding both ends by PadBegin gives the same output.
@@ -99,40 +90,23 @@ func (c *convolution) suitsCuDNN() bool {
 	return c.narrow() && (c.x.Offset|c.w.Offset|c.y.Offset)%16 == 0
 }
 
-// timeOf returns how long the device takes over what run queues, once that is warm.
-func (q *queue) timeOf(run func()) time.Duration {
-	const repeats, long = 4, time.Millisecond
-	mean := func(n int) time.Duration {
-		start := time.Now()
-		for range n {
-			mark := q.scratchUsed
-			run()
-			q.releaseScratch(mark)
-		}
-		q.fail(q.failed("timing a convolution", q.stream.Synchronize()))
-		return time.Since(start) / time.Duration(n)
-	}
-	mean(1)
-	if once := mean(1); once > long {
-		return once
-	}
-	return min(mean(repeats), mean(repeats))
-}
-
-// cuDNNWays lists the algorithms that take the pass with a workspace in proportion to its arrays.
+// cuDNNWays lists the algorithms that take the pass with a workspace in proportion to its arrays,
+// and that leaves most of the unused memory to the rest of the step.
 func (q *queue) cuDNNWays(c *convolution) (ways []*cudnnWay) {
-	handle := q.dnnHandle()
-	if handle == 0 {
+	l := q.library(cuDNN)
+	if l.unused != nil {
 		return nil
 	}
-	described, err := q.describeForCuDNN(c)
-	if err != nil {
+	described, err := q.describeForCuDNN(l, c)
+	free, _, unknown := cu.MemInfo()
+	if err != nil || unknown != nil {
 		return nil
 	}
-	limit := uintptr(64<<20 + 4*(c.x.Size()+c.w.Size()+c.y.Size()))
+	unused := int(free + q.counts.BytesReserved - q.counts.BytesInUse)
+	limit := uintptr(min(64<<20+4*(c.x.Size()+c.w.Size()+c.y.Size()), unused/4))
 	for _, algorithm := range cudnnPasses[c.pass].algorithms {
 		way, bytes := described, uintptr(0)
-		err := cuDNN.call(cudnnPasses[c.pass].workspace, handle, way.operands[0], way.operands[1], way.convolution, way.operands[2],
+		err := l.call(cudnnPasses[c.pass].workspace, l.handle, way.operands[0], way.operands[1], way.convolution, way.operands[2],
 			algorithm, uintptr(unsafe.Pointer(&bytes)))
 		if way.algorithm, way.workspaceBytes = algorithm, int(bytes); err == nil && bytes <= limit {
 			ways = append(ways, &way)
@@ -142,7 +116,7 @@ func (q *queue) cuDNNWays(c *convolution) (ways []*cudnnWay) {
 }
 
 // describeForCuDNN makes the descriptors, with 2 spatial axes unless it takes 3: cuDNN has no 1-D convolution.
-func (q *queue) describeForCuDNN(c *convolution) (way cudnnWay, err error) {
+func (q *queue) describeForCuDNN(l *library, c *convolution) (way cudnnWay, err error) {
 	axes, elem, math := 3, uintptr(cudnnFloat), uintptr(cudnnDefaultMath)
 	if c.In[0] == 1 && c.Kernel[0] == 1 && c.PadBegin[0] == 0 {
 		axes = 2
@@ -155,8 +129,8 @@ func (q *queue) describeForCuDNN(c *convolution) (way cudnnWay, err error) {
 	last := func(s kernel.Spatial) []int { return s[len(s)-axes:] }
 	create := func(kind string) (d uintptr) {
 		if err == nil {
-			if err = cuDNN.call("cudnnCreate"+kind+"Descriptor", uintptr(unsafe.Pointer(&d))); err == nil {
-				q.onClose(func() error { return cuDNN.call("cudnnDestroy"+kind+"Descriptor", d) })
+			if err = l.call("cudnnCreate"+kind+"Descriptor", uintptr(unsafe.Pointer(&d))); err == nil {
+				q.onClose(func() error { return l.call("cudnnDestroy"+kind+"Descriptor", d) })
 			}
 		}
 		return d
@@ -167,17 +141,17 @@ func (q *queue) describeForCuDNN(c *convolution) (way cudnnWay, err error) {
 	}
 	setTensor := func(d uintptr, channels int, size kernel.Spatial) error {
 		shape := array.Append([]int{c.Batch, channels}, last(size)...)
-		return cuDNN.call("cudnnSetTensorNdDescriptor", d, elem, uintptr(len(shape)), uintptr(cInts(shape)), uintptr(cInts(array.Strides(shape))))
+		return l.call("cudnnSetTensorNdDescriptor", d, elem, uintptr(len(shape)), uintptr(cInts(shape)), uintptr(cInts(array.Strides(shape))))
 	}
 	return cudnnWay{operands: inPassOrder(c.pass, x, w, y), convolution: conv}, errors.Join(
 		setTensor(x, c.InChannels, c.In),
 		setTensor(y, c.OutChannels, c.Out),
-		cuDNN.call("cudnnSetFilterNdDescriptor", w, elem, cudnnNCHW, uintptr(2+axes),
+		l.call("cudnnSetFilterNdDescriptor", w, elem, cudnnNCHW, uintptr(2+axes),
 			uintptr(cInts(array.Append([]int{c.OutChannels, c.GroupIn()}, last(c.Kernel)...)))),
-		cuDNN.call("cudnnSetConvolutionNdDescriptor", conv, uintptr(axes),
+		l.call("cudnnSetConvolutionNdDescriptor", conv, uintptr(axes),
 			uintptr(cInts(last(c.PadBegin))), uintptr(cInts(last(c.Stride))), uintptr(cInts(last(c.Dilation))), cudnnCrossCorrelation, elem),
-		cuDNN.call("cudnnSetConvolutionGroupCount", conv, uintptr(c.Groups)),
-		cuDNN.call("cudnnSetConvolutionMathType", conv, math))
+		l.call("cudnnSetConvolutionGroupCount", conv, uintptr(c.Groups)),
+		l.call("cudnnSetConvolutionMathType", conv, math))
 }
 
 // cInts returns a new C array of int.
@@ -191,10 +165,10 @@ func cInts(values []int) unsafe.Pointer {
 
 // convolveWithCuDNN leaves the bias, its gradient and the activation to our own kernels.
 func (q *queue) convolveWithCuDNN(c *convolution, way *cudnnWay) {
-	handle, data := q.dnnHandle(), inPassOrder(c.pass, c.x, c.w, c.y)
+	l, data := q.library(cuDNN), inPassOrder(c.pass, c.x, c.w, c.y)
 	one, zero := patternOf(c.dt, 1), pattern{} // a beta of 0 means that the output is not read
-	q.call(cuDNN, "cudnnSetStream", handle, q.streamHandle())
-	q.call(cuDNN, cudnnPasses[c.pass].run, handle, uintptr(unsafe.Pointer(&one)),
+	q.call(l, "cudnnSetStream", l.handle, q.streamHandle())
+	q.call(l, cudnnPasses[c.pass].run, l.handle, uintptr(unsafe.Pointer(&one)),
 		way.operands[0], q.pointer(data[0]), way.operands[1], q.pointer(data[1]), way.convolution, way.algorithm,
 		q.pointer(q.scratch(tensor.Uint8, way.workspaceBytes)), uintptr(way.workspaceBytes),
 		uintptr(unsafe.Pointer(&zero)), way.operands[2], q.pointer(data[2]))

@@ -20,6 +20,7 @@ import (
 type gpu struct {
 	settings
 	name           string
+	card           *card
 	context        cu.CUContext
 	processors     int  // streaming multiprocessors
 	maxSharedBytes int  // of one block
@@ -27,6 +28,7 @@ type gpu struct {
 
 	mu        sync.Mutex // guards the rest, and keeps the launches of one backend kernel together
 	closed    bool
+	capturing bool           // whether the stream is recording
 	releases  []func() error // of everything taken from the driver, oldest first
 	counts    kernel.Counts
 	main      *queue // the only one
@@ -54,26 +56,27 @@ func open(ordinal int, s settings) (*device.Device, error) {
 	if ordinal < 0 || ordinal >= count {
 		return nil, fmt.Errorf("the machine has %d GPUs, numbered from 0", count)
 	}
-	card, err := cu.GetDevice(ordinal)
+	hardware, err := cu.GetDevice(ordinal)
 	if err != nil {
 		return nil, err
 	}
 	g := &gpu{
-		settings: s, name: fmt.Sprintf("cuda:%d", ordinal), heap: newHeap(),
+		settings: s, name: fmt.Sprintf("cuda:%d", ordinal), card: cardAt(ordinal), heap: newHeap(),
 		functions: map[functionName]*function{}, modules: map[string]cu.Module{}, resources: map[any]any{},
 	}
-	if g.context, err = card.RetainPrimaryCtx(); err != nil {
+	if g.context, err = hardware.RetainPrimaryCtx(); err != nil {
 		return nil, err
 	}
-	g.onClose(card.ReleasePrimaryCtx)
-	if err := g.do(func() error { return g.start(card) }); err != nil {
+	g.onClose(hardware.ReleasePrimaryCtx)
+	if err := g.do(func() error { return g.start(hardware) }); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
+	g.card.devices.Store(g, nil)
 	return kernel.Attach(new(device.Device), g.main.backend), nil
 }
 
-func (g *gpu) start(card cu.Device) error {
-	values, err := card.Attributes(cu.MultiprocessorCount, driver.MaxSharedBytes, cu.ComputeCapabilityMajor, cu.ComputeCapabilityMinor,
+func (g *gpu) start(hardware cu.Device) error {
+	values, err := hardware.Attributes(cu.MultiprocessorCount, driver.MaxSharedBytes, cu.ComputeCapabilityMajor, cu.ComputeCapabilityMinor,
 		driver.CanLaunchTogether)
 	if err != nil {
 		return err
@@ -146,6 +149,9 @@ func (g *gpu) Close() error {
 			errs = append(errs, g.main.stream.Synchronize())
 		}
 		g.closed = true
+		g.card.devices.Delete(g)
+		g.card.recordings.Lock()
+		defer g.card.recordings.Unlock()
 		for _, release := range slices.Backward(g.releases) {
 			errs = append(errs, release())
 		}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/ebitengine/purego"
 	"gorgonia.org/cu"
 	"gorgonia.org/tensor"
 
@@ -22,8 +23,8 @@ import (
 )
 
 // ownGPU opens a device whose counts and memory are the test's alone.
-func ownGPU(t testing.TB) *gpu {
-	g := openGPU(0)
+func ownGPU(t testing.TB, options ...Option) *gpu {
+	g := openGPU(0, options...)
 	t.Cleanup(func() { check(t, g.Close()) })
 	return g
 }
@@ -200,7 +201,8 @@ func (q *queue) readOnHost(x kernel.Buffer) error {
 	if err := q.sync(); err != nil {
 		return err
 	}
-	return newLibrary("strerror", "libc.so.6").call("strlen", q.pointer(x))
+	purego.SyscallN(must(purego.Dlsym(must(loadFile("libc.so.6")), "strlen")), q.pointer(x))
+	return nil
 }
 
 // TestPastTwoToThe31Elements runs the kernels on arrays of 8.6 GB, which only a real GPU can hold.

@@ -13,15 +13,23 @@ func init() {
 }
 
 func (q *queue) gridSample(k kernel.GridSample) {
-	q.overSamples("grid.grid_sample", k.GridGeometry, k.Y, k.X, k.Grid)
+	g := k.GridGeometry
+	q.launch("grid.grid_sample", k.Y.Dtype, q.overSamples(g), k.Y, k.X, k.Grid, *g, g.Plane(), channelRun)
 }
 
 func (q *queue) gridSampleGrad(k kernel.GridSampleGrad) {
-	q.fill(kernel.Fill{Dst: k.DX})
-	q.overSamples("grid.grid_sample_grad", k.GridGeometry, k.DX, k.DY, k.Grid)
+	const maxTaps = 4 * 4 * 4
+	q.addUpParts(k.DX, k.Batch, k.Points*maxTaps, func(dx sums, from, to int) {
+		g := *k.GridGeometry
+		g.Batch = to - from
+		dy, points := partsOf(k.DY, k.Batch, from, to), partsOf(k.Grid, k.Batch, from, to)
+		q.launch("grid.grid_sample_grad", k.DX.Dtype, q.overSamples(&g), dx, dy, points, g, g.Plane(), channelRun)
+	})
 }
 
-func (q *queue) overSamples(name string, g *kernel.GridGeometry, dst, src, points kernel.Buffer) {
-	const run = 8 // the channels that share the work of finding a point's taps
-	q.launch(name, dst.Dtype, q.flat(g.Batch*ints.CeilDiv(g.Channels, run)*g.Points), dst, src, points, *g, g.Plane(), run)
+// channelRun is how many channels share the work of finding a point's taps.
+const channelRun = 8
+
+func (q *queue) overSamples(g *kernel.GridGeometry) grid {
+	return q.flat(g.Batch * ints.CeilDiv(g.Channels, channelRun) * g.Points)
 }

@@ -61,7 +61,7 @@ func (g *gpu) alloc(dt kernel.Dtype, n int) (kernel.Buffer, error) {
 		return kernel.Buffer{Dtype: dt}, nil
 	}
 	if n > math.MaxInt/2/int(dt.Size()) {
-		return kernel.Buffer{}, fmt.Errorf("%s is out of memory: asked for %d elements of %v", g.name, n, dt)
+		return kernel.Buffer{}, g.outOfMemory("%d elements of %v", n, dt)
 	}
 	bytes := sizeClass(n * int(dt.Size()))
 	address, err := g.obtain(bytes)
@@ -72,6 +72,16 @@ func (g *gpu) alloc(dt kernel.Dtype, n int) (kernel.Buffer, error) {
 	g.heap.live[address] = allocation{weak.Make(block), bytes}
 	g.counts.BytesInUse += int64(bytes)
 	return kernel.Buffer{Dtype: dt, Len: n, Block: block}, nil
+}
+
+// memoryError is cu.OutOfMemory with a message of ours.
+type memoryError string
+
+func (e memoryError) Error() string { return string(e) }
+func (e memoryError) Unwrap() error { return cu.OutOfMemory }
+
+func (g *gpu) outOfMemory(request string, args ...any) error {
+	return memoryError(g.name + " is out of memory: asked for " + fmt.Sprintf(request, args...))
 }
 
 // obtain tries ever slower ways to find a block.
@@ -87,17 +97,11 @@ func (g *gpu) obtain(bytes int) (uint64, error) {
 		h.idle[bytes] = idle[:len(idle)-1]
 		return idle[len(idle)-1], nil
 	}
-	address, err := cu.MemAlloc(int64(bytes))
-	if errors.Is(err, cu.OutOfMemory) {
-		g.collect()
-		if err = g.releaseIdle(); err == nil {
-			address, err = cu.MemAlloc(int64(bytes))
-		}
-	}
-	if errors.Is(err, cu.OutOfMemory) {
+	address, err := makeWithRoom(g, func() (cu.DevicePtr, error) { return cu.MemAlloc(int64(bytes)) })
+	if lacksMemory(err) {
 		free, total, _ := cu.MemInfo() // only for the message
-		return 0, fmt.Errorf("%s is out of memory: asked for %d MiB, with %d of %d MiB free and %d MiB held by this program's arrays",
-			g.name, (bytes+1<<20-1)>>20, free>>20, total>>20, g.counts.BytesInUse>>20)
+		return 0, g.outOfMemory("%d MiB, with %d of %d MiB free and %d MiB held by this program's arrays",
+			(bytes+1<<20-1)>>20, free>>20, total>>20, g.counts.BytesInUse>>20)
 	}
 	if err != nil {
 		return 0, g.failed("an allocation", err)

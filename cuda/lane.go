@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"gorgonia.org/cu"
+	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/cuda/internal/driver"
 	"github.com/nn/nn/internal/kernel"
@@ -22,12 +23,24 @@ import (
 type lane struct {
 	*gpu
 	status *status
-	flag   *atomic.Uint32
+	*mailbox
 	report []byte
+	gate   kernel.Buffer
 
 	jobs  map[uint64]*recording
 	clock int // counts runs
 }
+
+// mailbox is Mailbox in lane.cu.
+type mailbox struct {
+	flag         atomic.Uint32
+	width        uint32 // of the report's floats, or 0 for a job without a gate
+	firstLimited int
+	limit        float64
+}
+
+// flagOpened is OPENED in lane.cu.
+const flagOpened = 2
 
 const (
 	maxReportBytes = 16 << 10 // a larger report takes the copy engine
@@ -78,8 +91,11 @@ func (g *gpu) newLane() (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lane{gpu: g, flag: (*atomic.Uint32)(unsafe.Pointer(&memory[0])), report: memory[alignment:], jobs: map[uint64]*recording{}}
+	l := &lane{gpu: g, mailbox: (*mailbox)(unsafe.Pointer(&memory[0])), report: memory[alignment:], jobs: map[uint64]*recording{}}
 	g.onClose(l.forgetAll)
+	if l.gate, err = g.alloc(tensor.Uint32, 1); err != nil {
+		return nil, err
+	}
 	l.status, err = g.newStatus()
 	return l, err
 }
@@ -106,6 +122,7 @@ func (l *ownedLane) Run(job kernel.Job) error {
 	words := reportWords(job.Report)
 	waiting := false
 	err := l.do(func() error {
+		l.setConditions(&job, words)
 		r, err := l.recordingOf(&job)
 		if err == nil {
 			err = l.start(&job, r, words)
@@ -116,12 +133,19 @@ func (l *ownedLane) Run(job kernel.Job) error {
 		waiting = r.publishes
 		return nil
 	})
+	var queueing error
+	if waiting && l.width != 0 {
+		queueing = job.Gate.Queue(l.gate)
+	}
 	for waiting && err == nil {
 		err = l.do(func() error { // lets other goroutines in between turns
 			if arrived, err := l.watch(); !arrived {
 				return err
 			}
-			if waiting = false; l.status.mirror.source != 0 || l.main.status.mirror.source != 0 {
+			waiting = false
+			if l.flag.Load() == flagOpened { // any fault is of later work
+				job.Gate.Opened = true
+			} else if l.status.mirror.source != 0 || l.main.status.mirror.source != 0 {
 				return l.abandon(nil)
 			}
 			if words > 0 {
@@ -134,7 +158,15 @@ func (l *ownedLane) Run(job kernel.Job) error {
 	if err == nil && words == 0 && !job.Report.IsZero() {
 		return l.Download(job.Host, job.Report)
 	}
-	return err
+	return cmp.Or(err, queueing)
+}
+
+// setConditions tells the device when to open the job's gate. The last job has finished with the mailbox.
+func (l *lane) setConditions(job *kernel.Job, words int) {
+	l.width = 0
+	if gate, dt := job.Gate, job.Report.Dtype; gate != nil && words > 0 && (dt == tensor.Float32 || dt == tensor.Float64) {
+		l.width, l.firstLimited, l.limit = uint32(dt.Size()), job.Report.Len-gate.Limited, gate.Limit
+	}
 }
 
 // reportWords returns the length of a report in 4-byte words, or 0 unless it can go by way of the lane's memory.
@@ -190,7 +222,7 @@ func (l *lane) start(job *kernel.Job, r *recording, words int) error {
 		err = l.launchAll(job, r, words)
 	} else {
 		q.countLaunch()
-		err = l.failed("the launch of a graph", r.graph.Launch(q.stream))
+		err = l.failed("the launch of a graph", l.withRoom(func() error { return r.graph.Launch(q.stream) }))
 	}
 	if err == nil {
 		r.repeats++
@@ -198,22 +230,38 @@ func (l *lane) start(job *kernel.Job, r *recording, words int) error {
 	return err
 }
 
+// record leaves the job without a graph if there is no memory for one.
 func (l *lane) record(job *kernel.Job, r *recording, words int) error {
-	if err := driver.BeginCapture(l.main.stream); err != nil {
-		return l.failed("recording a graph", err)
+	workspace := l.workspace
+	graph, err := makeWithRoom(l.gpu, func() (driver.Graph, error) { return l.capture(job, r, words) })
+	if lacksMemory(err) {
+		r.patience = 2 * r.repeats
+		return nil
 	}
-	launches, workspace := l.counts.Launches, l.workspace
+	if err == nil {
+		r.graph, r.scratch = &graph, []kernel.Buffer{workspace, l.workspace}
+	}
+	return err
+}
+
+func (l *lane) capture(job *kernel.Job, r *recording, words int) (driver.Graph, error) {
+	l.card.recordings.RLock()
+	defer l.card.recordings.RUnlock()
+	if err := driver.BeginCapture(l.main.stream); err != nil {
+		return driver.Graph{}, l.failed("recording a graph", err)
+	}
+	launches := l.counts.Launches
+	l.capturing = true
 	err := l.launchAll(job, r, words)
 	graph, ending := driver.EndCapture(l.main.stream)
-	l.counts.Launches = launches
+	l.capturing, l.counts.Launches = false, launches
 	if ending != nil {
-		return cmp.Or(err, l.failed("recording a graph", ending))
+		return driver.Graph{}, cmp.Or(err, l.failed("recording a graph", ending))
 	}
 	if err != nil {
-		return errors.Join(err, graph.Destroy())
+		return driver.Graph{}, errors.Join(err, graph.Destroy())
 	}
-	r.graph, r.scratch = &graph, []kernel.Buffer{workspace, l.workspace}
-	return nil
+	return graph, nil
 }
 
 func (l *lane) launchAll(job *kernel.Job, r *recording, words int) error {
@@ -226,7 +274,8 @@ func (l *lane) launchAll(job *kernel.Job, r *recording, words int) error {
 	}
 	if r.publishes = q.checksIndices || !job.Report.IsZero(); r.publishes {
 		q.err = nil
-		q.launch("lane.publish", untyped, q.blocks(1), uintptr(unsafe.Pointer(l.flag)), uintptr(unsafe.Pointer(&l.report[0])), job.Report, words)
+		q.launch("lane.publish", untyped, q.blocks(1), uintptr(unsafe.Pointer(l.mailbox)), uintptr(unsafe.Pointer(&l.report[0])),
+			job.Report, words, l.gate, l.status.words, shared.words)
 		if q.err != nil {
 			return q.err
 		}

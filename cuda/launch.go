@@ -98,7 +98,7 @@ func (q *queue) launch(name string, dt kernel.Dtype, size grid, arguments ...any
 		}
 	}
 	if err == nil {
-		err = driver.Launch(f.Function, &exact, q.stream, q.arguments)
+		err = q.withRoom(func() error { return driver.Launch(f.Function, &exact, q.stream, q.arguments) })
 	}
 	if err != nil {
 		q.failf("launch of %s with %v blocks of %v threads failed: %w", name, exact.Blocks, exact.Threads, err)
@@ -122,7 +122,11 @@ func (q *queue) function(key functionName) *function {
 	if !ok {
 		text, err := ptx.ReadFile("kernels/" + family + ".ptx")
 		if err == nil {
-			module, err = cu.LoadData(string(text))
+			module, err = makeWithRoom(q.gpu, func() (cu.Module, error) { return cu.LoadData(string(text)) })
+		}
+		if lacksMemory(err) {
+			q.fail(q.outOfMemory("room for the %s kernels", family))
+			return nil
 		}
 		if err != nil {
 			q.failf("loading the %s kernels, which need a driver for CUDA 12.0 or later, failed: %w", family, err)
@@ -131,7 +135,7 @@ func (q *queue) function(key functionName) *function {
 		q.modules[family] = module
 		q.onClose(module.Unload)
 	}
-	found, err := module.Function(entry)
+	found, err := makeWithRoom(q.gpu, func() (cu.Function, error) { return module.Function(entry) })
 	if err != nil {
 		q.failf("kernel %s of %s.ptx: %w", entry, family, err)
 		return nil

@@ -3,39 +3,129 @@
 package cuda
 
 import (
-	"sync"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 
 	"github.com/nn/nn/cuda/internal/driver"
+	"github.com/nn/nn/internal/kernel"
 )
 
-// library is one of NVIDIA's that may or may not be installed. Its functions return a status, 0 for success.
+// librarySpec describes one of NVIDIA's libraries, which may be missing or incomplete.
+type librarySpec struct {
+	name            string
+	files           []string // the first that works is used
+	create, destroy string   // the functions that make and release a handle
+	statusText      string   // the function that describes a status
+	functions       []string // all others that we call
+	outOfMemory     int32    // the status
+	onlyUnordered   bool
+	// checkParts, if not nil, loads what the library itself would load on first use.
+	checkParts func(*library) error
+}
+
+// library is a device's use of a librarySpec. Its functions return a status, 0 for success.
 type library struct {
-	handle     func() uintptr // 0 if it is not there
-	statusText string         // the function that describes a status
-	functions  sync.Map       // addresses by name
+	*librarySpec
+	file      string
+	addresses map[string]uintptr
+	handle    uintptr
+	unused    error // why the device does without it
 }
 
-// newLibrary describes the first of some files that the dynamic loader finds.
-func newLibrary(statusText string, files ...string) *library {
-	return &library{statusText: statusText, handle: sync.OnceValue(func() uintptr {
-		for _, file := range files {
-			if handle, err := purego.Dlopen(file, purego.RTLD_LAZY|purego.RTLD_LOCAL); err == nil {
-				return handle
-			}
+func (g *gpu) libraries() (all []Library, err error) {
+	err = g.do(func() error {
+		for _, spec := range []*librarySpec{cuBLAS, cuDNN} {
+			l := g.library(spec)
+			all = append(all, Library{Name: spec.name, File: l.file, Unused: l.unused})
 		}
-		return 0
-	})}
+		return nil
+	})
+	return all, err
 }
 
-// has reports whether the device may use a library.
-func (g *gpu) has(l *library) bool { return !g.ownKernels && l.handle() != 0 }
+func librariesOf(b *kernel.Backend) ([]Library, error) {
+	if g, ok := b.Memory.(*gpu); ok {
+		return g.libraries()
+	}
+	return nil, nil
+}
+
+// has reports whether the device uses a library.
+func (g *gpu) has(spec *librarySpec) bool { return g.library(spec).unused == nil }
+
+// library starts one on first use.
+func (g *gpu) library(spec *librarySpec) *library {
+	return resource(g, spec, func() *library {
+		switch {
+		case g.ownKernels:
+			return &library{unused: errors.New("the device was opened with cuda.OwnKernels")}
+		case spec.onlyUnordered && !g.unordered:
+			return &library{unused: errors.New("the device was opened without cuda.Unordered")}
+		}
+		var reasons []string
+		for _, file := range spec.files {
+			l := &library{librarySpec: spec, file: file}
+			err := g.startLibrary(l)
+			if err == nil {
+				return l
+			}
+			reasons = append(reasons, file+": "+strings.TrimPrefix(err.Error(), file+": "))
+		}
+		return &library{unused: errors.New(strings.Join(reasons, "; "))}
+	})
+}
+
+func (g *gpu) startLibrary(l *library) error {
+	if err := l.load(); err != nil {
+		return err
+	}
+	if l.checkParts != nil {
+		if err := l.checkParts(l); err != nil {
+			return err
+		}
+	}
+	create := func() error {
+		g.card.recordings.Lock()
+		defer g.card.recordings.Unlock()
+		return l.call(l.create, uintptr(unsafe.Pointer(&l.handle)))
+	}
+	if create() != nil { // here a lack of memory has several statuses
+		if err := errors.Join(g.reclaim(), create()); err != nil {
+			return err
+		}
+	}
+	g.onClose(func() error { return l.call(l.destroy, l.handle) })
+	return nil
+}
+
+func loadFile(file string) (uintptr, error) {
+	return purego.Dlopen(file, purego.RTLD_LAZY|purego.RTLD_LOCAL)
+}
+
+// load finds all of the library's functions.
+func (l *library) load() error {
+	loaded, err := loadFile(l.file)
+	if err != nil {
+		return err
+	}
+	l.addresses = map[string]uintptr{}
+	for _, name := range slices.Concat(l.functions, []string{l.create, l.destroy, l.statusText}) {
+		if l.addresses[name], err = purego.Dlsym(loaded, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // libraryError is a status other than success.
 type libraryError struct {
 	function, text string
-	status         int32
+	lacksMemory    bool
 }
 
 func (e *libraryError) Error() string { return e.function + " failed: " + e.text }
@@ -45,21 +135,14 @@ func (e *libraryError) Error() string { return e.function + " failed: " + e.text
 //
 //go:uintptrescapes
 func (l *library) call(name string, arguments ...uintptr) error {
-	address, ok := l.functions.Load(name)
-	if !ok {
-		found, err := purego.Dlsym(l.handle(), name)
-		if err != nil {
-			return err
-		}
-		address, _ = l.functions.LoadOrStore(name, found)
-	}
-	result, _, _ := purego.SyscallN(address.(uintptr), arguments...)
-	if int32(result) == 0 {
+	result, _, _ := purego.SyscallN(l.addresses[name], arguments...)
+	status := int32(result)
+	if status == 0 {
 		return nil
 	}
 	var describe func(status int32) string
-	purego.RegisterLibFunc(&describe, l.handle(), l.statusText)
-	return &libraryError{name, describe(int32(result)), int32(result)}
+	purego.RegisterFunc(&describe, l.addresses[l.statusText])
+	return &libraryError{name, describe(status), status == l.outOfMemory}
 }
 
 // call is library.call for the implementation of a kernel.
@@ -69,10 +152,20 @@ func (q *queue) call(l *library, name string, arguments ...uintptr) {
 	if q.err != nil {
 		return
 	}
-	if err := l.call(name, arguments...); err != nil {
+	if err := q.withRoom(func() error { return l.call(name, arguments...) }); err != nil {
 		q.failf("%w", err)
 	}
 }
 
 // streamHandle returns the stream for a library.
 func (q *queue) streamHandle() uintptr { return driver.StreamHandle(q.stream) }
+
+// needs loads files that a library would end the process for lacking.
+func needs(files ...string) error {
+	for _, file := range files {
+		if _, err := loadFile(file); err != nil {
+			return fmt.Errorf("it is incomplete: %w", err)
+		}
+	}
+	return nil
+}

@@ -56,8 +56,8 @@ type byteCopy struct {
 	bytes    int
 }
 
-// CopyEach makes copies that do not depend on each other, many to a launch.
-func (g *gpu) CopyEach(copies []kernel.Copy) error {
+// CopyEach makes copies that do not depend on each other, many to a launch. The gate is optional.
+func (g *gpu) CopyEach(copies []kernel.Copy, gate kernel.Buffer) error {
 	defer runtime.KeepAlive(copies)
 	return g.do(func() error {
 		q := g.main
@@ -70,7 +70,7 @@ func (g *gpu) CopyEach(copies []kernel.Copy) error {
 			}
 			size := q.flat(ints.CeilDiv(longest, 16))
 			size.blocks[1] = len(some)
-			q.launch("move.copy_each", untyped, size, packed)
+			q.launch("move.copy_each", untyped, size, gate, packed)
 		}
 		return q.err
 	})

@@ -44,7 +44,25 @@ func (q *queue) maxPool(k kernel.MaxPool) {
 	q.launch("pool.max_pool", k.Elem(), size, k.Y, k.Winner, k.X, k.PoolGeometry, s)
 }
 
+// gathers reports whether a pool's gradient needs the kernel that keeps its sums in order.
+func (q *queue) gathers(g *kernel.PoolGeometry) bool {
+	overlaps := false
+	for a, out := range g.Out {
+		if g.Adaptive {
+			overlaps = overlaps || g.In[a]%out != 0
+		} else {
+			overlaps = overlaps || out > 1 && (g.Kernel[a]-1)*g.Dilation[a] >= g.Stride[a]
+		}
+	}
+	return overlaps && !q.unordered
+}
+
 func (q *queue) maxPoolGrad(k kernel.MaxPoolGrad) {
+	if q.gathers(&k.PoolGeometry) {
+		s, size := q.spreadOver(k.Planes, k.In.Volume(), 1)
+		q.launch("pool.max_pool_gather", k.Elem(), size, k.DX, k.DY, k.Winner, k.PoolGeometry, s)
+		return
+	}
 	q.fill(kernel.Fill{Dst: k.DX})
 	q.launch("pool.max_pool_grad", k.Elem(), q.flat(k.DY.Len), k.DX, k.DY, k.Winner, k.DY.Len, k.In.Volume(), k.Out.Volume())
 }
@@ -55,6 +73,11 @@ func (q *queue) avgPool(k kernel.AvgPool) {
 }
 
 func (q *queue) avgPoolGrad(k kernel.AvgPoolGrad) {
+	if q.gathers(&k.PoolGeometry) {
+		s, size := q.spreadOver(k.Planes, k.In.Volume(), 1)
+		q.launch("pool.avg_pool_gather", k.Elem(), size, k.DX, k.DY, k.CountPad, k.PoolGeometry, s)
+		return
+	}
 	s, size := q.spreadWindows(&k.PoolGeometry)
 	q.fill(kernel.Fill{Dst: k.DX})
 	q.launch("pool.avg_pool_grad", k.Elem(), size, k.DX, k.DY, k.CountPad, k.PoolGeometry, s)
@@ -72,7 +95,14 @@ func (q *queue) resample(k kernel.Resample) {
 }
 
 func (q *queue) resampleGrad(k kernel.ResampleGrad) {
-	s, size := q.spreadOver(k.Planes, k.Out.Volume(), 1)
-	q.fill(kernel.Fill{Dst: k.DX})
-	q.launch("pool.resample_grad", k.Elem(), size, k.DX, k.DY, k.ResampleGeometry, s.slots)
+	terms := k.Out.Volume() // an output reads an input once at most
+	if k.Sampling == kernel.Reverse {
+		terms = 1
+	}
+	q.addUpParts(k.DX, k.Planes, terms, func(dx sums, from, to int) {
+		g := k.ResampleGeometry
+		g.Planes = to - from
+		s, size := q.spreadOver(g.Planes, g.Out.Volume(), 1)
+		q.launch("pool.resample_grad", k.Elem(), size, dx, partsOf(k.DY, k.Planes, from, to), g, s.slots)
+	})
 }

@@ -75,7 +75,7 @@ func onEachBackend[K any](run func(*queue, K), add func(*kernel.Backend, func(K)
 }
 
 func (g *gpu) newQueue() (*queue, error) {
-	stream, err := cu.MakeStream(cu.NonBlocking)
+	stream, err := makeWithRoom(g, func() (cu.Stream, error) { return cu.MakeStream(cu.NonBlocking) })
 	if err != nil {
 		return nil, g.failed("making a stream", err)
 	}
@@ -117,6 +117,9 @@ func (q *queue) scratch(dt kernel.Dtype, n int) kernel.Buffer {
 	if q.scratchUsed > q.workspace.Len {
 		// The old one may be in use here or in a recording, so it is left to the collector.
 		larger, err := q.alloc(tensor.Uint8, max(q.scratchUsed, q.workspace.Len*3/2))
+		if lacksMemory(err) {
+			larger, err = q.alloc(tensor.Uint8, q.scratchUsed)
+		}
 		if err != nil {
 			q.fail(err)
 			return kernel.Buffer{Dtype: dt, Len: n, Block: new(kernel.Block)}

@@ -21,7 +21,7 @@ type picks struct {
 	outer, rows, n, width int
 }
 
-// maxOrderedPicks is MAX_ORDERED_PICKS in rows.cu. The ordered kernel's time grows with its square.
+// maxOrderedPicks is MAX_ORDERED_PICKS in rows.cu. The time of one ordered launch grows with its square.
 const maxOrderedPicks = 8192
 
 func (q *queue) takeRows(k kernel.TakeRows) {
@@ -41,17 +41,21 @@ func (q *queue) putRows(k kernel.PutRows) {
 
 func (q *queue) addRows(k kernel.AddRows) {
 	p := picks{q.indices(k.Index), k.Outer, k.Rows, k.Index.Len, k.Width}
-	ordered := p.n <= maxOrderedPicks
-	if k.Clear && (!ordered || p.rows > p.n) {
+	atomic, some := q.unordered && p.n > maxOrderedPicks, min(p.n, maxOrderedPicks)
+	if k.Clear && (atomic || p.rows > some) {
 		q.fill(kernel.Fill{Dst: k.Dst})
 	}
-	if !ordered {
+	if atomic {
 		q.launch("rows.add_rows_atomic", k.Elem(), q.flat(k.Src.Len), k.Dst, k.Src, p)
 		return
 	}
-	owners := min(p.rows, p.n)
-	across := min(ints.CeilDiv(p.outer*p.width, block), ints.CeilDiv(8*q.processors, owners))
-	q.launch("rows.add_rows_ordered", k.Elem(), grid{blocks: [3]int{owners, across}, threads: [3]int{block}}, k.Dst, k.Src, p, k.Clear)
+	for first := 0; first < p.n; first += maxOrderedPicks {
+		n := min(p.n-first, some)
+		owners := min(p.rows, n)
+		across := min(ints.CeilDiv(p.outer*p.width, block), ints.CeilDiv(8*q.processors, owners))
+		size := grid{blocks: [3]int{owners, across}, threads: [3]int{block}}
+		q.launch("rows.add_rows_ordered", k.Elem(), size, k.Dst, k.Src, p, first, n, k.Clear && first == 0)
+	}
 }
 
 func (q *queue) expand(k kernel.Expand) {

@@ -5,6 +5,8 @@ package cuda
 import (
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -17,13 +19,15 @@ func init() {
 
 // scatterCells is Cells in scatter.cu.
 type scatterCells struct {
-	indices         indices
-	n, rows, stride int
-	space           strided
+	indices               indices
+	n, rows, stride       int
+	length, inner, owners int
+	space                 strided
 }
 
 func (q *queue) cells(l *kernel.Lines) scatterCells {
 	c := scatterCells{indices: q.indices(l.Index), n: l.Index.Len, rows: l.Rows, stride: l.Stride}
+	c.length, c.inner = l.Len, l.IndexStride
 	push := func(length, stride int) {
 		if length > 1 {
 			c.space.shape[c.space.rank], c.space.second[c.space.rank] = length, stride
@@ -40,6 +44,16 @@ func (q *queue) cells(l *kernel.Lines) scatterCells {
 	}
 	push(along, 0)
 	return c
+}
+
+// inOrder has Cells.each keep the order of each cell's positions. Every owner reads the whole of its line.
+func (q *queue) inOrder(c scatterCells) (scatterCells, grid) {
+	if q.unordered {
+		return c, q.flat(c.n)
+	}
+	lines := c.n / c.length
+	c.owners = ceilPower(min(c.rows, c.length, ints.CeilDiv(block*q.processors, lines)))
+	return c, q.flat(lines * c.owners)
 }
 
 // source is Source in scatter.cu.
@@ -78,11 +92,27 @@ func (q *queue) scatter(k kernel.Scatter) {
 		q.launch("scatter.scatter_last", wordFor(dt), size, k.Dst, src, c, tally)
 	case kernel.CombineMean:
 		tally := q.tally(k.Dst.Len)
-		q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, tally)
+		q.scatterReduce(&k, dt, c, tally)
 		q.launch("scatter.scatter_divide", dt, q.flat(k.Dst.Len), k.Dst, tally, k.Dst.Len)
 	default:
-		q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, kernel.Buffer{})
+		q.scatterReduce(&k, dt, c, kernel.Buffer{})
 	}
+}
+
+// maxWalkedLine is the longest line that a thread adds up alone.
+const maxWalkedLine = 64
+
+func (q *queue) scatterReduce(k *kernel.Scatter, dt kernel.Dtype, c scatterCells, tally kernel.Buffer) {
+	size, src := q.flat(c.n), sourceOf(k.Src)
+	switch {
+	case !dtype.IsFloat(dt) || k.Combine == kernel.CombineMax || k.Combine == kernel.CombineMin: // nothing rounds
+	case k.Combine == kernel.CombineProd || c.length <= maxWalkedLine:
+		c, size = q.inOrder(c)
+	default:
+		q.addUp(k.Dst, c.length, func(dst sums) { q.launch("scatter.scatter_sum", dt, size, dst, src, c, tally) })
+		return
+	}
+	q.launch("scatter.scatter_reduce", dt, size, k.Dst, src, c, k.Combine, tally)
 }
 
 // scatterBackward is Backward in scatter.cu.
@@ -95,12 +125,14 @@ type scatterBackward struct {
 func (q *queue) scatterGrad(k kernel.ScatterGrad) {
 	dt, size, c := k.Elem(), q.flat(k.Index.Len), q.cells(&k.Lines)
 	b := scatterBackward{k.DX, k.DSrc, k.X, k.Y, k.DY, q.tally(k.DX.Len), k.Combine, sourceOf(k.Src)}
-	if k.Combine == kernel.CombineProd {
-		q.fill(kernel.Fill{Dst: k.DX, Value: 1})
-	}
-	if k.Combine == kernel.CombineNone {
+	switch k.Combine {
+	case kernel.CombineNone:
 		q.launch("scatter.scatter_mark_last", untyped, size, b.tally, c)
-	} else {
+	case kernel.CombineProd:
+		q.fill(kernel.Fill{Dst: k.DX, Value: 1})
+		ordered, owners := q.inOrder(c)
+		q.launch("scatter.scatter_tally", dt, owners, b, ordered)
+	default:
 		q.launch("scatter.scatter_tally", dt, size, b, c)
 	}
 	q.launch("scatter.scatter_grad_src", dt, size, b, c)

@@ -31,6 +31,7 @@ func (q *queue) solverStep(k kernel.SolverStep) {
 			slots[i] = slot{q.pointer(s.W), q.pointer(s.G), q.pointer(s.M), q.pointer(s.V), s.W.Len, blocks}
 			blocks += ints.CeilDiv(s.W.Len, slotPerBlock)
 		}
-		q.launch("solver.solver_step", k.Elem(), grid{blocks: [3]int{blocks}, threads: [3]int{block}}, k.Rule, k.Coefficients, len(some), slots)
+		size := grid{blocks: [3]int{blocks}, threads: [3]int{block}}
+		q.launch("solver.solver_step", k.Elem(), size, k.Gate, k.Rule, k.Coefficients, len(some), slots)
 	}
 }

@@ -45,7 +45,7 @@ func (g *gpu) startStaging() (err error) {
 
 // pinned returns host memory that the device can reach until it is closed.
 func (g *gpu) pinned(bytes int) ([]byte, error) {
-	memory, err := driver.AllocPinned(bytes)
+	memory, err := makeWithRoom(g, func() ([]byte, error) { return driver.AllocPinned(bytes) })
 	if err == nil {
 		g.onClose(func() error { return cu.MemFreeHost(unsafe.Pointer(&memory[0])) })
 	}
@@ -54,7 +54,7 @@ func (g *gpu) pinned(bytes int) ([]byte, error) {
 
 // newEvent returns an event that lasts until the device is closed.
 func (g *gpu) newEvent() (cu.Event, error) {
-	event, err := cu.MakeEvent(cu.DisableTiming)
+	event, err := makeWithRoom(g, func() (cu.Event, error) { return cu.MakeEvent(cu.DisableTiming) })
 	if err == nil {
 		g.onClose(func() error { return cu.DestroyEvent(&event) })
 	}

@@ -6,6 +6,7 @@
 package solver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -51,7 +52,7 @@ var _ gorgonia.Solver = (*Solver)(nil)
 func newSolver(name string, rule kernel.Rule, given float64, set settings) *Solver {
 	set.rateFactor = 1
 	s := &Solver{name: name, rule: rule, settings: set, rate: rate{current: given, constructed: given, start: given}}
-	*learn.SolverOf(s) = learn.Solver{Step: s.step, Export: s.export, Import: s.stage}
+	*learn.SolverOf(s) = learn.Solver{Step: s.step, Ready: s.ready, Queue: s.queue, Count: s.count, Export: s.export, Import: s.stage}
 	return s
 }
 
@@ -94,12 +95,45 @@ func accumulates(p gorgonia.ValueGrad) bool {
 
 func (s *Solver) step(targets []learn.Target) (err error) {
 	defer fail.Guard(s.name, &err)
-	fail.Check(checkRange("the learning rate", s.rate.current, math.Inf(1)))
-	fail.Check(s.settings.check())
+	fail.Check(s.check())
 	fail.Check(s.prepare(targets))
+	fail.Check(s.queue(targets, kernel.Buffer{}))
+	s.count(targets)
+	return nil
+}
+
+func (s *Solver) check() error {
+	return cmp.Or(checkRange("the learning rate", s.rate.current, math.Inf(1)), s.settings.check())
+}
+
+// ready reports whether an earlier step has prepared these same parameters, and the settings are still good.
+func (s *Solver) ready(targets []learn.Target) bool {
+	if len(targets) != len(s.states) || s.check() != nil {
+		return false
+	}
+	for i, t := range targets {
+		if param := s.states[i].param; t.Grad.Backend != nil && (param == nil || t.Param != any(param)) {
+			return false
+		}
+	}
+	return s.prepare(targets) == nil
+}
+
+// count notes that the kernels of queue have run.
+func (s *Solver) count(targets []learn.Target) {
 	s.rate.use()
+	for i, t := range targets {
+		if t.Grad.Backend != nil {
+			s.states[i].steps++
+		}
+	}
+}
+
+// queue runs the kernels of the next step, behind a gate unless that is zero.
+func (s *Solver) queue(targets []learn.Target, gate kernel.Buffer) (err error) {
+	defer fail.Recover(&err)
 	// Neighbours that are alike, as usually all are, go in one kernel.
-	step, on := kernel.SolverStep{Rule: s.rule, Slots: s.slots[:0]}, (*kernel.Backend)(nil)
+	step, on := kernel.SolverStep{Rule: s.rule, Slots: s.slots[:0], Gate: gate}, (*kernel.Backend)(nil)
 	flush := func() {
 		if len(step.Slots) > 0 {
 			fail.Check(kernel.Run(on, step))
@@ -114,9 +148,8 @@ func (s *Solver) step(targets []learn.Target) (err error) {
 			continue
 		}
 		st := &s.states[i]
-		st.steps++
-		if set := s.settingsOf(t.Param); st.steps != cSteps || set != cSettings {
-			c, cSteps, cSettings = s.coefficients(st.steps, set), st.steps, set
+		if set, next := s.settingsOf(t.Param), st.steps+1; next != cSteps || set != cSettings {
+			c, cSteps, cSettings = s.coefficients(next, set), next, set
 		}
 		if len(step.Slots) > 0 && (c != step.Coefficients || st.on != on || st.spec.Dtype != step.Elem()) {
 			flush()

@@ -1,6 +1,5 @@
 // Grid sampling. A thread finds the taps of one point, and applies them to a few channels.
-// The gradient adds into zeros atomically, so the order of its sums varies.
-#include "common.cuh"
+#include "sums.cuh"
 
 enum Interpolation { TWO_TAPS, NEAREST_TAP, FOUR_TAPS };
 enum Outside { ZEROS, REFLECT, BORDER };
@@ -95,10 +94,11 @@ template <class T> DEVICE void grid_sample(T* y, const T* x, const T* grid, cons
 }
 FLOAT_KERNELS(grid_sample)
 
-template <class T> DEVICE void grid_sample_grad(T* dx, const T* dy, const T* grid, const GridGeometry& g, i64 size, i64 run) {
+template <class T>
+DEVICE void grid_sample_grad(const Sums<T>& dx, const T* dy, const T* grid, const GridGeometry& g, i64 size, i64 run) {
   each_sample(g, grid, run, [&](const PointTaps<T>& taps, i64 plane, i64 sample) {
     taps.each([&](int at, T weight) {
-      if (at >= 0) atomicAdd(dx + plane * size + at, dy[sample] * weight);
+      if (at >= 0) dx.add(plane * size + at, dy[sample] * weight);
     });
   });
 }

@@ -17,7 +17,8 @@ constexpr int MAX_COPIES = 128;
 struct Copies { struct { u64 dst, src, bytes; } at[MAX_COPIES]; };
 
 // copy_bytes makes one of the copies for each blockIdx.y.
-DEVICE void copy_bytes(const Copies& copies) {
+DEVICE void copy_bytes(const u32* gate, const Copies& copies) {
+  if (gate && !*gate) return;
   const auto [dst, src, bytes] = copies.at[blockIdx.y];
   if ((dst | src | bytes) % 16 == 0) copy((u128*)dst, (const u128*)src, bytes / 16);
   else if ((dst | src | bytes) % 4 == 0) copy((u32*)dst, (const u32*)src, bytes / 4);

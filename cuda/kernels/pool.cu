@@ -1,5 +1,7 @@
 // Pooling and resampling. A plane has fewer than 2^31 elements, so positions within one are 32-bit.
-// The gradients add into zeros atomically: where windows overlap, the order of the sum varies.
+// A pool's gradient has two kernels. One adds into zeros atomically, which repeats only where no windows overlap.
+// The other has each input gather from its windows.
+#include "sums.cuh"
 #include "window.cuh"
 
 // each_output calls prepare(o) once for a position o in the output's planes, and what that returns
@@ -131,6 +133,64 @@ template <class T> DEVICE void avg_pool_grad(T* dx, const T* dy, i64 count_pad, 
 }
 FLOAT_KERNELS(avg_pool_grad)
 
+// Covering is the outputs whose windows span one input. With dilation, some of them step over it.
+struct Covering {
+  u32 at = 0, input[AXES], first[AXES], end[AXES];
+
+  DEVICE Covering(const PoolGeometry& g, const u32 (&i)[AXES]) {
+#pragma unroll
+    for (int a = 0; a < AXES; a++) {
+      at = at * g.in[a] + (input[a] = i[a]);
+      if (g.adaptive) {
+        first[a] = i[a] * g.out[a] / g.in[a];
+        end[a] = ((i[a] + 1) * g.out[a] + g.in[a] - 1) / g.in[a];
+      } else {
+        const i64 padded = i[a] + g.pad_begin[a], earliest = max(padded - (g.kernel[a] - 1) * g.dilation[a], 0LL);
+        first[a] = min((earliest + g.stride[a] - 1) / g.stride[a], g.out[a]);
+        end[a] = min(padded / g.stride[a] + 1, g.out[a]);
+      }
+    }
+  }
+
+  DEVICE bool is_tap_of(const PoolGeometry& g, const u32 (&o)[AXES]) const {
+    bool tap = true;
+#pragma unroll
+    for (int a = 0; a < AXES; a++)
+      if (g.dilation[a] > 1) tap &= (input[a] + g.pad_begin[a] - o[a] * g.stride[a]) % g.dilation[a] == 0;
+    return tap;
+  }
+};
+
+// gather_windows sets each input to the sum of share(covering, o, place in dy) over its windows, in their order.
+template <class T, class Share> DEVICE void gather_windows(T* dx, const PoolGeometry& g, Share share) {
+  each_output(g.in, g.planes, g.slots, 1, [&](const u32 (&input)[AXES]) {
+    return [&, c = Covering(g, input)](i64 p, i64 i) {
+      T sum = 0;
+      u32 o[AXES];
+#pragma unroll 1
+      for (o[0] = c.first[0]; o[0] < c.end[0]; o[0]++)
+#pragma unroll 1
+        for (o[1] = c.first[1]; o[1] < c.end[1]; o[1]++)
+#pragma unroll 1
+          for (o[2] = c.first[2]; o[2] < c.end[2]; o[2]++)
+            sum += share(c, o, ((p * g.out[0] + o[0]) * g.out[1] + o[1]) * g.out[2] + o[2]);
+      dx[i] = sum;
+    };
+  });
+}
+
+template <class T> DEVICE void max_pool_gather(T* dx, const T* dy, const u32* winners, const PoolGeometry& g) {
+  gather_windows(dx, g, [&](const Covering& c, const u32 (&)[AXES], i64 y) -> T { return winners[y] == c.at ? dy[y] : 0; });
+}
+FLOAT_KERNELS(max_pool_gather)
+
+template <class T> DEVICE void avg_pool_gather(T* dx, const T* dy, i64 count_pad, const PoolGeometry& g) {
+  gather_windows(dx, g, [&](const Covering& c, const u32 (&o)[AXES], i64 y) -> T {
+    return c.is_tap_of(g, o) ? dy[y] / Taps(g, o).divisor(count_pad) : 0;
+  });
+}
+FLOAT_KERNELS(avg_pool_gather)
+
 enum Sampling { REFLECT, REPLICATE, CIRCULAR, REVERSE, NEAREST, LINEAR, CORNERS };
 
 // ResampleGeometry is kernel.ResampleGeometry, and then the slots of `spread` in pool.go.
@@ -200,10 +260,10 @@ template <class T> DEVICE void interpolate(T* y, const T* x, const ResampleGeome
 }
 FLOAT_KERNELS(interpolate)
 
-template <class T> DEVICE void resample_grad(T* dx, const T* dy, const ResampleGeometry& g) {
+template <class T> DEVICE void resample_grad(const Sums<T>& dx, const T* dy, const ResampleGeometry& g) {
   each_sample<T>(g, [&](const Corners<T>& corners, i64 plane, i64 i) {
     const T grad = dy[i];
-    corners.each([&](u32 at, T weight) { atomicAdd(dx + plane + at, weight * grad); });
+    corners.each([&](u32 at, T weight) { dx.add(plane + at, weight * grad); });
   });
 }
 FLOAT_KERNELS(resample_grad)

@@ -59,17 +59,19 @@ constexpr int MAX_ORDERED_PICKS = 8192;
 // add_rows_ordered adds in the order of the indices, so its result is always the same. A block finds
 // every pick of one row and sums them: block r owns row r if there are no more rows than picks, and
 // otherwise the row that pick r is the first to name. With `clear`, the rows it owns start from zero.
-template <class T> DEVICE void add_rows_ordered(T* __restrict__ dst, const T* __restrict__ src, const Picks& picks, i64 clear) {
+// A launch takes `some` of the picks, from `first` on.
+template <class T>
+DEVICE void add_rows_ordered(T* __restrict__ dst, const T* __restrict__ src, const Picks& picks, i64 first, i64 some, i64 clear) {
   constexpr int AT_ONCE = 8;
   __shared__ u32 matches[MAX_ORDERED_PICKS / WARP];
   __shared__ u16 found[MAX_ORDERED_PICKS];
-  const int n = picks.n, words = (n + WARP - 1) / WARP, lane = threadIdx.x % WARP;
+  const int n = some, words = (n + WARP - 1) / WARP, lane = threadIdx.x % WARP;
   const bool by_row = picks.rows <= n;
-  const i64 row = by_row ? blockIdx.x : picks.indices.checked(blockIdx.x, picks.rows);
+  const i64 row = by_row ? blockIdx.x : picks.indices.checked(first + blockIdx.x, picks.rows);
   if (row < 0) return;
 
   for (int p = threadIdx.x; p < words * WARP; p += BLOCK) {
-    const u32 mask = __ballot_sync(ALL_LANES, p < n && picks.indices.checked(p, picks.rows) == row);
+    const u32 mask = __ballot_sync(ALL_LANES, p < n && picks.indices.checked(first + p, picks.rows) == row);
     if (lane == 0) matches[p / WARP] = mask;
   }
   __syncthreads();
@@ -85,7 +87,7 @@ template <class T> DEVICE void add_rows_ordered(T* __restrict__ dst, const T* __
 
   for (i64 c = (i64)blockIdx.y * BLOCK + threadIdx.x; c < picks.outer * picks.width; c += (i64)gridDim.y * BLOCK) {
     const i64 o = c / picks.width, w = c - o * picks.width;
-    const T* column = src + o * n * picks.width + w;
+    const T* column = src + (o * picks.n + first) * picks.width + w;
     T* to = dst + (o * picks.rows + row) * picks.width + w;
     T total = clear ? 0 : *to;
     for (int f = 0; f < count; f += AT_ONCE) {

@@ -1,5 +1,6 @@
 // Element-wise gather and scatter: a thread for each index, with atomics where they meet in a cell.
 #include "index.cuh"
+#include "sums.cuh"
 
 enum Combine { NONE, SUM, PROD, MEAN, MAX, MIN };
 
@@ -7,6 +8,7 @@ enum Combine { NONE, SUM, PROD, MEAN, MAX, MIN };
 struct Cells {
   Indices indices;
   i64 n, rows, stride;
+  i64 length, inner, owners;  // the axis in the index, and the threads of a line in `each`: 0 or a power of two
   Strided space;
 
   // of returns the cell that a position of the index names, or -1 if the index there is bad.
@@ -15,6 +17,23 @@ struct Cells {
     space.locate(position, same, line);
     const i64 row = indices.checked(position, rows);
     return row < 0 ? -1 : line + row * stride;
+  }
+
+  // each calls visit with every good position and its cell. With owners, one thread has all positions of a cell, in order.
+  template <class Visit> DEVICE void each(Visit visit) const {
+    const i64 lines = n / length;
+    FOR_EACH(thread, owners ? lines * owners : n) {
+      i64 position = thread, owner = 0;
+      if (owners) {
+        const i64 line = thread % lines;
+        owner = thread / lines, position = line / inner * length * inner + line % inner;
+      }
+      for (i64 left = owners ? length : 1; left > 0; left--, position += inner) {
+        if (owners && (indices[position] & (owners - 1)) != owner) continue;
+        const i64 cell = of(position);
+        if (cell >= 0) visit(position, cell);
+      }
+    }
   }
 };
 
@@ -58,19 +77,21 @@ template <class T> DEVICE void add_to(T* p, T value) {
 }
 DEVICE void add_to(i64* p, i64 value) { atomicAdd((u64*)p, (u64)value); }
 
+// extreme does not depend on the order of its operands: it has one NaN, and counts -0 as less than 0.
+template <class T> DEVICE T extreme(T a, T b, bool largest) {
+  if (a != a || b != b) return (T)__int_as_float(0x7fc00000);
+  if (a == 0 && b == 0) return (bool)signbit((float)a) == largest ? b : a;
+  return (largest ? b > a : b < a) ? b : a;
+}
+
 // scatter_reduce combines src into dst. For a mean it sums, and counts in tally.
 template <class T> DEVICE void scatter_reduce(T* dst, Source<T> src, const Cells& cells, i64 combine, u64* tally) {
-  FOR_EACH(i, cells.n) {
-    const i64 cell = cells.of(i);
-    if (cell < 0) continue;
+  cells.each([&](i64 i, i64 cell) {
     const T value = src[i];
     if (combine == MEAN) atomicAdd(tally + cell, 1ull);
     if (combine == SUM || combine == MEAN) add_to(dst + cell, value);
-    else update(dst + cell, [=](T old) {
-      if (combine == PROD) return (T)(old * value);
-      return value != value || (combine == MAX ? value > old : value < old) ? value : old;
-    });
-  }
+    else update(dst + cell, [=](T old) { return combine == PROD ? (T)(old * value) : extreme(old, value, combine == MAX); });
+  });
 }
 FLOAT_KERNELS(scatter_reduce)
 KERNEL(scatter_reduce_uint8, BLOCK, scatter_reduce<u8>)
@@ -78,6 +99,15 @@ KERNEL(scatter_reduce_uint16, BLOCK, scatter_reduce<u16>)
 KERNEL(scatter_reduce_uint32, BLOCK, scatter_reduce<u32>)
 KERNEL(scatter_reduce_int32, BLOCK, scatter_reduce<int>)
 KERNEL(scatter_reduce_int64, BLOCK, scatter_reduce<i64>)
+
+// scatter_sum is scatter_reduce for a sum of floats along long lines. tally may be null.
+template <class T> DEVICE void scatter_sum(const Sums<T>& dst, Source<T> src, const Cells& cells, u64* tally) {
+  cells.each([&](i64 i, i64 cell) {
+    if (tally && dst.pass != EXPONENTS) atomicAdd(tally + cell, 1ull);
+    dst.add(cell, src[i]);
+  });
+}
+FLOAT_KERNELS(scatter_sum)
 
 template <class T> DEVICE void scatter_divide(T* dst, const u64* tally, i64 n) {
   generate(dst, n, [=](i64 cell) { return dst[cell] / (T)(tally[cell] + 1); });
@@ -115,13 +145,11 @@ template <class T> struct Backward {
 };
 
 template <class T> DEVICE void scatter_tally(const Backward<T>& b, const Cells& cells) {
-  FOR_EACH(i, cells.n) {
-    const i64 cell = cells.of(i);
-    if (cell < 0) continue;
+  cells.each([&](i64 i, i64 cell) {
     const T value = b.src[i];
     if (b.combine == PROD && value != 0) update(b.dx + cell, [=](T old) { return old * value; });
     else if (b.combine == PROD || b.combine == MEAN || value == b.y[cell]) atomicAdd(b.tally + cell, 1ull);
-  }
+  });
 }
 FLOAT_KERNELS(scatter_tally)
 

@@ -19,7 +19,8 @@ template <class T> struct Slot {
 
 template <class T> struct Slots { Slot<T> at[MAX_SLOTS]; };
 
-template <class T> DEVICE void solver_step(i64 rule, const Coefficients& c, i64 count, const Slots<T>& slots) {
+template <class T> DEVICE void solver_step(const u32* gate, i64 rule, const Coefficients& c, i64 count, const Slots<T>& slots) {
+  if (gate && !*gate) return;
   int low = 0;
   for (int high = count; high - low > 1;) {
     const int middle = (low + high) / 2;

@@ -24,6 +24,8 @@ type Run struct {
 	Accept func()
 	// Then follows the commits, within the same Write.
 	Then func()
+	// Ahead is for a run on a device without a Pause.
+	Ahead *Ahead
 
 	owned []kernel.Buffer // a stream's inputs, which follow the model's and are never copied
 	w     *workspace
@@ -33,7 +35,11 @@ type Run struct {
 func (m *Model) Execute(r *Run) {
 	r.w = m.workspaces.borrow()
 	defer m.workspaces.giveBack(m.backend, r.w)
-	m.Read(func() { m.compute(r) })
+	if r.Ahead == nil {
+		m.Read(func() { m.compute(r) })
+	} else {
+		m.Write(func() { m.computeAhead(r) })
+	}
 	if r.Accept != nil {
 		r.Accept()
 	}
@@ -84,6 +90,9 @@ func (m *Model) bind(r *Run) {
 		if direct && !slices.ContainsFunc(w.in[:len(r.Inputs)], r.Results[i].Buffer.Overlaps) {
 			w.out = append(w.out, r.Results[i].Buffer)
 		} else {
+			if direct { // it reaches its place too late for anything behind a gate
+				w.frame.Gate = nil
+			}
 			w.out = append(w.out, w.temporary(m.backend, spec).Buffer)
 		}
 	}
@@ -97,25 +106,39 @@ func (r *Run) Updated(p *Param) array.Array {
 }
 
 func (m *Model) commit(r *Run) {
-	w := r.w
-	for i, kept := range r.commits {
-		w.copies = append(w.copies, kernel.Copy{Dst: kept.to.Buffer, Src: w.out[len(r.Results)+i]})
-	}
-	copyEach(m.backend, w.copies)
-	for _, kept := range r.commits {
-		kept.then()
+	if !r.Ahead.Ran() {
+		copyEach(m.backend, r.copies())
+		r.committed()
 	}
 	if r.Then != nil {
 		r.Then()
 	}
 }
 
+// copies lists what a commit writes.
+func (r *Run) copies() []kernel.Copy {
+	w := r.w
+	w.copies = w.copies[:0]
+	for i, kept := range r.commits {
+		w.copies = append(w.copies, kernel.Copy{Dst: kept.to.Buffer, Src: w.out[len(r.Results)+i]})
+	}
+	return w.copies
+}
+
+func (r *Run) committed() {
+	for _, kept := range r.commits {
+		kept.then()
+	}
+}
+
 // batchCopier is the Memory of a device that makes many independent copies for the price of one.
-type batchCopier interface{ CopyEach([]kernel.Copy) error }
+type batchCopier interface {
+	CopyEach(copies []kernel.Copy, gate kernel.Buffer) error
+}
 
 func copyEach(b *kernel.Backend, copies []kernel.Copy) {
 	if device, ok := b.Memory.(batchCopier); ok && len(copies) > 1 {
-		fail.Check(device.CopyEach(copies))
+		fail.Check(device.CopyEach(copies, kernel.Buffer{}))
 		return
 	}
 	for _, c := range copies {

@@ -25,4 +25,20 @@ type Job struct {
 
 	// Report is optional. It is copied to Host between the two.
 	Report, Host Buffer
+	// Gate is optional, for a job with a report and no tail.
+	Gate *Gate
 }
+
+// Gate lets the host queue kernels behind a job before it has seen the report. The device runs them only if it
+// has met no error, no element of the report is NaN or beyond ±MaxSound, and the last few add up to at most Limit.
+type Gate struct {
+	Limited int // how many
+	Limit   float64
+	// Queue passes the word to the kernels that take one. A lane may leave the gate shut without calling it.
+	Queue func(word Buffer) error
+	// Opened is set by the lane.
+	Opened bool
+}
+
+// MaxSound is small enough that sums and products of a few such numbers are finite.
+const MaxSound = 1e100

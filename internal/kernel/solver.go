@@ -32,6 +32,7 @@ type SolverStep struct {
 	Rule Rule
 	Coefficients
 	Slots []Slot
+	Gate  Buffer // optional, and only on a device: the word of a Gate
 }
 
 func (k SolverStep) Elem() Dtype { return k.Slots[0].W.Dtype }

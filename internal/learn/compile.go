@@ -32,6 +32,7 @@ type layout struct {
 	updates  []bool          // whether it updates each of the model's parameters
 	forms    []Form          // of each slot
 	resultOf []int           // and the first result that holds it
+	checked  bool            // whether it has the sums of squares
 }
 
 type termLayout struct {
@@ -81,7 +82,7 @@ func (o *Objective) build(l *layout, s *engine.Scope, batch []*Node) []*Node {
 		}
 		checked := append(o.newStatistics(l, s), gradients...)
 		if len(checked) > 0 && dtype.IsFloat(o.model.Dtype()) && dtype.IsFloat(values[0].Dtype()) {
-			figures = append(figures, ops.SumSquares(checked...))
+			figures, l.checked = append(figures, ops.SumSquares(checked...)), true
 		}
 	}
 	for i, n := range figures {

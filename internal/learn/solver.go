@@ -2,6 +2,7 @@ package learn
 
 import (
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/kernel"
 )
 
 // Target is a parameter with its gradient. A zero Grad means that it sits this step out.
@@ -30,8 +31,14 @@ type GivenRates struct {
 
 // Solver is the inside of a solver from package solver, which works on any device and needs no host tensors.
 type Solver struct {
-	Lazy   bool
-	Step   func([]Target) error
+	Lazy bool
+	Step func([]Target) error
+	// Ready reports that a Step would pass its checks and allocate nothing. Then it is the same as Queue,
+	// which changes nothing unless the gate opens, and after that Count.
+	Ready func([]Target) bool
+	Queue func(_ []Target, gate kernel.Buffer) error
+	Count func([]Target)
+
 	Export func() SolverState
 	// Import checks a state against the parameters, and returns the step that adopts it.
 	// Export and Import panic as fail.Must does.

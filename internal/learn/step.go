@@ -77,6 +77,7 @@ func (s *step) execute(batch []device.Value) {
 	s.Compiled = s.planFor(s.mode, s.Inputs)
 	s.own = s.Layout.(*layout)
 	s.Results, s.Accept = s.destinations(), s.accept
+	s.Ahead = s.ahead()
 	if s.shared {
 		s.Pause = s.pause
 	}
@@ -275,7 +276,9 @@ func (s *step) conclude() {
 	if s.accumulates {
 		s.setAside(s.figures.Parts)
 	}
-	if s.change != nil && s.change.inPlace() {
+	if s.Ahead.Ran() {
+		s.discard()
+	} else if s.change != nil && s.change.inPlace() {
 		s.refused = fail.Try(func() { s.update(*s.change) })
 	}
 }

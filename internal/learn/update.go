@@ -37,6 +37,9 @@ func (o *Objective) Clip(limit float64) (norm float64, err error) {
 	return norm, err
 }
 
+// clipMargin is PyTorch's.
+const clipMargin = 1e-6
+
 func (o *Objective) clip(limit float64) (norm float64, err error) {
 	defer fail.Guard("clip", &err)
 	if positive := limit > 0; !positive {
@@ -54,10 +57,9 @@ func (o *Objective) clip(limit float64) (norm float64, err error) {
 		o.trained = nil
 		return norm, fmt.Errorf("the norm of the gradients is %v: %w", norm, ErrNotFinite)
 	}
-	const margin = 1e-6 // PyTorch's
 	for i, p := range o.params {
-		if o.trained[i] && norm+margin > limit {
-			scale(p.Grad.Array, p.Grad.Array, limit/(norm+margin))
+		if o.trained[i] && norm+clipMargin > limit {
+			scale(p.Grad.Array, p.Grad.Array, limit/(norm+clipMargin))
 			o.squares = nil
 		}
 	}
@@ -86,24 +88,38 @@ func (o *Objective) solve(solver gorgonia.Solver) (err error) {
 	if own == nil {
 		return o.solveOnHost(solver)
 	}
+	for i, p := range o.params {
+		if o.trained[i] {
+			p.Current()
+		}
+	}
+	fail.Check(own.Step(o.targetsOf(o.trained)))
+	o.changed(o.trained)
+	return nil
+}
+
+func (o *Objective) targetsOf(trained []bool) []Target {
 	targets := slices.Grow(o.targets[:0], len(o.params))[:len(o.params)]
 	clear(targets)
 	o.targets = targets
 	for i, p := range o.params {
-		if o.trained[i] {
-			targets[i] = Target{Param: p.Face, Weight: p.Current(), Grad: p.Grad.Array}
+		if trained[i] {
+			targets[i] = Target{Param: p.Face, Weight: p.Stored(), Grad: p.Grad.Array}
 		}
-		if o.trained[i] && o.lazy && p.Grad.Rows != nil {
+		if trained[i] && o.lazy && p.Grad.Rows != nil {
 			targets[i].Rows = p.Grad.Uploaded
 		}
 	}
-	fail.Check(own.Step(targets))
+	return targets
+}
+
+// changed follows a solver's writes to the parameters.
+func (o *Objective) changed(trained []bool) {
 	for i, p := range o.params {
-		if o.trained[i] {
+		if trained[i] {
 			p.Changed()
 		}
 	}
-	return nil
 }
 
 // hostParam is a parameter as any gorgonia.Solver takes it.

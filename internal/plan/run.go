@@ -15,6 +15,9 @@ import (
 // Frame is the working memory of one run at a time, for any plans of one backend.
 // It grows to suit the largest.
 type Frame struct {
+	// Gate is optional, and follows a Run on a device.
+	Gate *kernel.Gate
+
 	arena   kernel.Buffer
 	buffers []kernel.Buffer
 	lane    kernel.Lane // on a device
@@ -35,7 +38,7 @@ func (p *Plan) Run(f *Frame, outputs, inputs []kernel.Buffer, first kernel.Buffe
 	if device, ok := p.backend.Memory.(kernel.Replayer); ok {
 		job := kernel.Job{ID: p.id, Buffers: f.buffers, Head: func(b *kernel.Backend) error { return f.run(b, p.steps) }}
 		if !first.IsZero() {
-			job.Report, job.Host = outputs[0], first
+			job.Report, job.Host, job.Gate = outputs[0], first, f.Gate
 		}
 		return f.runJob(device, job)
 	}

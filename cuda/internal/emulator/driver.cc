@@ -2,7 +2,7 @@
 //
 // It has two devices: 0 runs threads in rising order and 1 in falling order. Work waits in its
 // stream until the host asks for its result. Device memory starts as NaN, ends at a guard page,
-// and is accessible only while work that was given its address runs.
+// and is accessible only while work that was given its address runs. NN_STAND_IN_MIB sets how much there is.
 #include <cuda.h>
 #include <sys/mman.h>
 
@@ -28,7 +28,9 @@ struct CUstream_st { CUgraph capture = nullptr; };
 
 namespace {
 
-constexpr size_t PAGE = 4096, ALIGNMENT = 256, MEMORY_BYTES = size_t{4} << 30, DEFAULT_SHARED_BYTES = 48 << 10;
+constexpr size_t PAGE = 4096, ALIGNMENT = 256, DEFAULT_SHARED_BYTES = 48 << 10;
+constexpr size_t OBJECT_BYTES = 1 << 20;  // must be free to make a module, a graph, a stream or an event
+const size_t MEMORY_BYTES = size_t(getenv("NN_STAND_IN_MIB") ? atoi(getenv("NN_STAND_IN_MIB")) : 4096) << 20;
 
 struct Allocation {
   char* pages;
@@ -46,6 +48,12 @@ std::vector<Allocation*> opened;
 std::map<CUfunction, size_t> shared_limits;
 std::deque<Work> pending;  // of all streams
 uint64_t finished;
+
+struct Capture {
+  CUcontext context;
+  bool broken;
+};
+std::map<CUstream, Capture> captures;
 
 // Every call that needs a context starts with this.
 #define ENTER                           \
@@ -98,6 +106,7 @@ template <class Handle> CUresult destroy(Handle handle) {
 
 template <class T> CUresult create(T** handle, T value = {}) {
   ENTER;
+  if (MEMORY_BYTES - allocated_bytes < OBJECT_BYTES) return CUDA_ERROR_OUT_OF_MEMORY;
   *handle = new T(std::move(value));
   return CUDA_SUCCESS;
 }
@@ -244,7 +253,9 @@ CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   ENTER;
-  return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : finish();
+  if (!stream->capture) return finish();
+  captures[stream].broken = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 // cuStreamQuery lets one piece of work run, so that the host sees the device part of the way through.
@@ -269,14 +280,28 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return stream->capture ? CUDA_ERROR_ILLEGAL_STATE : create(&stream->capture);
+  ENTER;
+  if (stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
+  stream->capture = new CUgraph_st;
+  captures[stream] = {context, false};
+  return CUDA_SUCCESS;
+}
+
+// cuCtxSynchronize breaks the recordings of all streams, as the real one does.
+CUresult cuCtxSynchronize() {
+  ENTER;
+  CUresult result = finish();
+  for (auto& [stream, capture] : captures)
+    if (capture.context == context) capture.broken = true, result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  return result;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   ENTER;
   *graph = stream->capture;
   stream->capture = nullptr;
-  return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+  if (!*graph) return CUDA_ERROR_ILLEGAL_STATE;
+  return captures.extract(stream).mapped().broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) { return create(executable, {graph->work}); }
