@@ -26,7 +26,7 @@ type Layer interface {
 	// [ParamsOf] does it for a struct.
 	Params() []NamedParam
 	// Forward adds the layer's ops to the graph. It is called for each new input
-	// shape and mode, not for each batch.
+	// shape and mode, and now and then to check that the graph is the same, not for each batch.
 	Forward(s *Scope, x *Node) (*Node, error)
 }
 

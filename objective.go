@@ -41,7 +41,7 @@ func (m *Model) Objective(f Func, params ...NamedParam) (_ *Objective, err error
 		return nil, errors.New("objective: the list of parameters is empty, so there is nothing to train")
 	}
 	c.Func = func(s *engine.Scope, inputs []*Node) ([]learn.Term, []*Node) {
-		outputs := fail.Must(f((*Scope)(s), inputs))
+		outputs := fail.Must(engine.Checked(f.core())(s, inputs))
 		if len(outputs) == 0 {
 			fail.With("the objective returned no cost")
 		}

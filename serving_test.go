@@ -93,7 +93,7 @@ func TestADeepNetworkKeepsAPlanForEveryLength(t *testing.T) {
 			optest.Must(frozen.Predict(optest.Random32(1, length%16+1, length/16+1, 4)))
 		}
 	}
-	if builds.Load() != 256 {
+	if builds.Load() != 256+255 { // each new shape also checks the graph before it
 		t.Fatalf("two passes over 256 shapes built %d graphs", builds.Load())
 	}
 }

@@ -112,6 +112,7 @@ func (f *fit) resume() error {
 	own := position{Train: outlineOf(f.loader), Validation: outlineOf(f.validation)}
 	var p position
 	keepRate := f.ownRate()
+	f.sampleAxis = f.loader.SampleAxis() // loading may build a graph
 	err := f.objective.LoadCheckpoint(f.checkpoint.path, f.solver, func(text []byte) error {
 		if err := json.Unmarshal(text, &p); err != nil {
 			return err
@@ -135,6 +136,9 @@ func (f *fit) resume() error {
 	p.Train, p.Validation = own.Train, own.Validation
 	f.position, f.steps, f.updates, f.checkpoint.saved = p, p.Steps, p.Updates, p.Steps
 	f.damping = cmp.Or(p.Damping, 1)
+	if f.updates > 0 {
+		f.anneal(f.updates - 1) // as the last step left the numbers
+	}
 	for i, t := range p.Finished {
 		f.history = append(f.history, t.epoch(i+1, f.metrics))
 	}

@@ -31,6 +31,7 @@ type fit struct {
 	afterEpoch []func(Epoch) error
 	judge      judge
 	checkpoint checkpoint
+	ofAverage  bool
 
 	position position
 	history  History
@@ -110,7 +111,7 @@ func (f *fit) run(ctx context.Context, options []FitOption) (err error) {
 			return fmt.Errorf("epoch %d: %w", number, err)
 		}
 	}
-	fail.Check(f.group.OnFirst("ending a fit", func() error { return f.judge.restore(f.model, f.history) }))
+	fail.Check(f.group.OnFirst("ending a fit", func() error { return f.judge.restore(f.judged().model, f.history) }))
 	if f.judge.path != "" {
 		f.align()
 	}
@@ -134,7 +135,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 	p := &f.position
 	if f.validation != nil {
 		fail.Check(f.validation.Seek(p.Epoch, 0)) // a checkpoint then fixes its order too
-		sums, err := f.evaluate(ctx, f.validation)
+		sums, err := f.judged().evaluate(ctx, f.validation)
 		if err != nil {
 			return errors.Join(fmt.Errorf("validation: %w", err), f.save())
 		}
@@ -147,7 +148,7 @@ func (f *fit) epoch(ctx context.Context, number int) error {
 	f.history = append(f.history, record)
 	bar.stop()
 	f.progress.report(record)
-	if err := f.group.OnFirst("keeping the best model", func() error { return f.judge.keep(f.model, f.history) }); err != nil {
+	if err := f.group.OnFirst("keeping the best model", func() error { return f.judge.keep(f.judged().model, f.history) }); err != nil {
 		return err
 	}
 	f.reduceRate()

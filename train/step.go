@@ -36,11 +36,13 @@ func (t *Trainer) advance(batch []nn.Value) (figures learn.Figures, err error) {
 		t.align()
 	}
 	t.objective.Prepare(t.solver)
+	t.anneal(t.updates)
 	if t.objective.Waiting()+1 < t.accumulate {
 		return t.objective.Step(batch, nil), nil
 	}
+	decay := t.nextDecay()
 	figures = t.objective.Step(batch, new(t.nextUpdate()))
-	t.updates++
+	t.updated(decay)
 	return figures, nil
 }
 
@@ -50,8 +52,9 @@ func (t *Trainer) Flush() (err error) {
 	if t.objective == nil || t.objective.Waiting() == 0 {
 		return t.err
 	}
+	decay := t.nextDecay()
 	t.objective.Update(t.nextUpdate())
-	t.updates++
+	t.updated(decay)
 	return nil
 }
 

@@ -38,6 +38,8 @@ type Trainer struct {
 	setRate    func(float64)
 	clip       *float64
 	accumulate int
+	annealed   []annealed
+	ema        *ema
 
 	objective *learn.Objective
 	err       error
@@ -125,6 +127,7 @@ func (t *Trainer) configure(options []Option) (err error) {
 	fail.Check(checkMetrics(t.metrics))
 	t.checkLossNames()
 	t.objective = learn.New(t.core(), learn.Config{Func: t.measure, Params: t.trained(), Reducer: t.group.Reducer(), Accumulates: t.accumulate > 1})
+	t.startAverage()
 	return nil
 }
 
@@ -178,7 +181,7 @@ func (t *Trainer) sumOfLosses(s *nn.Scope, batch []*nn.Node) (Observation, error
 
 // measure returns the terms of the loss, and the figures of each metric and then of each logged node.
 func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term, figures []*nn.Node) {
-	o := t.observeChecked(s, batch)
+	o := t.observeWatched(s, batch)
 	for _, m := range t.metrics {
 		if o.Output == nil || o.Target == nil {
 			fail.With("metric %s needs the observation's Output and Target", m.Name)
@@ -194,6 +197,15 @@ func (t *Trainer) measure(s *engine.Scope, batch []*nn.Node) (cost []learn.Term,
 	}
 	// The rest comes last, as it may call the observer again, and metrics may read nodes that it has kept.
 	return t.split(s, batch, o), append(figures, t.logFigures(s, batch, o)...)
+}
+
+// observeWatched is observeChecked for a plan that notices if the observer comes to build another graph.
+func (t *Trainer) observeWatched(s *engine.Scope, batch []*nn.Node) Observation {
+	o := t.observeChecked(s, batch)
+	s.Check([]*nn.Node{o.Loss}, func(s *engine.Scope, batch []*nn.Node) ([]*nn.Node, error) {
+		return []*nn.Node{t.observeChecked(s, batch).Loss}, nil
+	})
+	return o
 }
 
 func (t *Trainer) observeChecked(s *engine.Scope, batch []*nn.Node) Observation {

@@ -56,9 +56,13 @@ func (m *Model) Plan(owner any, in []array.Array, variant string, compile func()
 		c := m.plans.find(owner, signature)
 		if c == nil {
 			refuseWhileTracing()
-			c = m.plans.await(planKey{owner, string(signature)}, compile)
+			c = m.plans.await(planKey{owner, string(signature)}, func() *Compiled {
+				m.recheckLatest()
+				return compile()
+			})
 		}
 		if c.suits(in) {
+			m.recheck(c, in)
 			return c
 		}
 		signature = c.steering(signature, in)

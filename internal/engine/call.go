@@ -21,6 +21,12 @@ type Call struct {
 	parent *Call
 }
 
+// result is the output of a call. Plans keep calls, and must not keep the graph.
+type result struct {
+	call *Call
+	node *Node
+}
+
 // Apply calls forward, which applies layer, and names the layer in errors now and at run time.
 func (s *Scope) Apply(name string, layer any, forward func() (*Node, error)) (y *Node, err error) {
 	c := &Call{Layer: layer, name: name}
@@ -37,7 +43,7 @@ func (s *Scope) Apply(name string, layer any, forward func() (*Node, error)) (y 
 	if y = fail.Must(forward()); y == nil {
 		return nil, errors.New("it returned neither a node nor an error")
 	}
-	c.Output = y.Shape()
+	c.Output, s.results = y.Shape(), append(s.results, result{c, y})
 	return y, nil
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // Compiled is a plan with its ties to the model. The plan's inputs are the caller's and then
-// one for each fetch. Its outputs are the caller's results and then one for each commit.
+// one for each fetch and number. Its outputs are the caller's results and then one for each commit.
 type Compiled struct {
 	Plan    *plan.Plan
 	Outputs int // how many are the caller's
@@ -24,6 +24,8 @@ type Compiled struct {
 	Layout any
 
 	fetches      []func() array.Array
+	numbers      []numberRead
+	source       *source // nil unless it is checked
 	commits      []commit
 	assumed      []assumption
 	random       bool
@@ -102,7 +104,7 @@ func refuseWhileTracing() {
 
 var (
 	graphsInProgress atomic.Int64
-	unfinished       sync.Map // those graphs
+	unfinished       sync.Map // the scope of each of those graphs
 )
 
 // trace calls f on a new graph, with an input for each spec.
@@ -113,7 +115,7 @@ func (m *Model) trace(mode Mode, in []array.Spec, f Func) (*Scope, []*Node) {
 	s := &Scope{model: m, mode: mode, graph: gorgonia.NewGraph(), fused: plan.Rewrite{},
 		params: map[*Param]*Node{}, carried: map[*State]*carriedNodes{}}
 	graphsInProgress.Add(1)
-	unfinished.Store(s.graph, true)
+	unfinished.Store(s.graph, s)
 	defer graphsInProgress.Add(-1)
 	defer unfinished.Delete(s.graph)
 	nodes := make([]*Node, len(in))
@@ -140,22 +142,33 @@ func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, giv
 func (s *Scope) compile(results []*Node) *Compiled {
 	c := &Compiled{Outputs: len(results), random: s.key != nil, changesModel: s.key != nil || len(s.writes) > 0 || s.carries}
 	c.assumed = s.assumed
-	leaves := slices.Clone(s.inputs)
+	c.numbers, c.source = s.numbers, s.source
 	for _, r := range s.reads {
-		leaves, c.fetches = append(leaves, r.leaf), append(c.fetches, r.fetch)
+		c.fetches = append(c.fetches, r.fetch)
 	}
 	for _, w := range s.writes {
 		c.commits = append(c.commits, w.commit)
 	}
+	leaves := s.leaves()
 	if s.stream != nil {
-		leaves = slices.Concat(leaves, s.stream.readLeaves, s.stream.cacheLeaves)
+		leaves = slices.Concat(s.leaves(), s.stream.readLeaves, s.stream.cacheLeaves)
 	}
 	c.Plan = s.plan(leaves, slices.Concat(results, s.fused.Of(s.written())))
 	return c
 }
 
+// leaves returns the inputs of the scope's plan, but for those of a stream.
+func (s *Scope) leaves() []*Node {
+	leaves := slices.Clone(s.inputs)
+	for _, r := range s.reads {
+		leaves = append(leaves, r.leaf)
+	}
+	return append(leaves, s.numberLeaves...)
+}
+
 func (s *Scope) plan(inputs, outputs []*Node) *plan.Plan {
-	options := plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients}
+	options := plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients,
+		Study: s.study}
 	if s.stream != nil {
 		options.Growing = len(s.stream.cacheLeaves)
 	}

@@ -84,6 +84,7 @@ func (m *Model) bind(r *Run) {
 	for _, fetch := range r.fetches {
 		w.in = append(w.in, fetch().Buffer)
 	}
+	m.bindNumbers(r)
 	w.in = append(w.in, r.owned...)
 	for i, spec := range r.Plan.Out {
 		direct := i < len(r.Results) && r.Results[i].Backend == m.backend

@@ -28,7 +28,7 @@ func (p *Program) Model() *Model { return p.model }
 func (p *Program) Run(dst, inputs []device.Value, home *kernel.Backend) []array.Array {
 	m := p.model
 	in := m.Arrays(inputs)
-	c := m.Plan(p, in, "", func() *Compiled { return m.Compile(&p.tracer, p.mode, in, p.f) })
+	c := m.Plan(p, in, "", func() *Compiled { return m.Compile(&p.tracer, p.mode, in, Checked(p.f)) })
 	out := m.destinations(c.Plan.Out[:c.Outputs], dst, home)
 	m.run(&Run{Compiled: c, Results: out, Inputs: in})
 	return out

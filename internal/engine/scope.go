@@ -34,11 +34,17 @@ type Scope struct {
 	values  []array.Array // of the inputs, if the graph is built for a run
 	assumed []assumption  // those that it has read
 
+	numbers      []numberRead
+	numberLeaves []*Node
+	source       *source
+	study        *plan.Study // nil unless the graph is for a Rehearsal
+
 	gradients int // how many results after the first are its derivatives
 
-	call     *Call   // the innermost layer being applied
-	calls    []*Call // all, in the order that they began
-	labelled int     // the nodes that have been given their layer
+	call     *Call    // the innermost layer being applied
+	calls    []*Call  // all, in the order that they began
+	results  []result // of those that have ended
+	labelled int      // the nodes that have been given their layer
 }
 
 // read is a leaf that is fed from memory that the model owns.
@@ -143,6 +149,9 @@ func (s *Scope) PauseBefore(n int) { s.gradients = n }
 // Fuse returns roots after fusion, which spares keep and what the run will commit.
 func (s *Scope) Fuse(roots []*Node, keep ...*Node) []*Node {
 	graph.RefuseMergedRandom(s.graph)
+	if s.study != nil && s.study.Apart {
+		keep = s.graph.AllNodes()
+	}
 	return s.fused.Fuse(slices.Concat(roots, s.written()), keep)[:len(roots)]
 }
 

@@ -9,7 +9,8 @@ import (
 )
 
 // settings notices edits to a model's layers, so that no plan outlives what it was built from.
-// It watches each layer's exported fields, the lists and structs among them, and Frozen on statistics.
+// It watches each layer's exported fields, the lists and structs among them, its other floats and bools, and Frozen on
+// statistics. Other unexported fields may be counters that runs write to, and are left to recheck.
 type settings struct {
 	seen atomic.Pointer[[]watched]
 	// scratch is the fields that layers write while a graph is built, such as a count of calls. They
@@ -123,7 +124,7 @@ func (r *recorder) elements(list reflect.Value) {
 
 func (r *recorder) fields(layer reflect.Value) {
 	for field, v := range layer.Fields() {
-		if field.IsExported() && v.CanAddr() {
+		if v.CanAddr() && (field.IsExported() || v.CanFloat() || v.Kind() == reflect.Bool) {
 			r.setting(v)
 		}
 		r.descend(v)
@@ -144,6 +145,9 @@ func (r *recorder) setting(v reflect.Value) {
 		return
 	}
 	r.watch(v)
+	if v.Kind() == reflect.Pointer && v.Elem().CanFloat() {
+		r.watch(v.Elem())
+	}
 	if v.Kind() == reflect.Slice && v.Type().Elem().Kind() <= reflect.Complex128 {
 		if bytes := v.Len() * int(v.Type().Elem().Size()); bytes > 0 && bytes <= maxListBytes {
 			live := v.UnsafePointer()

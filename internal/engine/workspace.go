@@ -123,9 +123,13 @@ func (p *workspaces) release(b *kernel.Backend, chosen func(*workspace) bool) {
 	})
 	p.Unlock()
 	for _, w := range released {
-		w.frame.Free(b)
-		for _, t := range w.temporaries {
-			b.Free(t)
-		}
+		w.free(b)
+	}
+}
+
+func (w *workspace) free(b *kernel.Backend) {
+	w.frame.Free(b)
+	for _, t := range w.temporaries {
+		b.Free(t)
 	}
 }

@@ -12,6 +12,11 @@ import (
 // graph, builds only what wrt needs, and sums with an op that takes any element type.
 // It panics as Must does.
 func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
+	return BackpropagateEach(outputs, seeds, wrt, func(*Step) {})
+}
+
+// BackpropagateEach is Backpropagate, and calls after once it has added the nodes for a step.
+func BackpropagateEach(outputs, seeds, wrt []*Node, after func(*Step)) []*Node {
 	steps := Steps(outputs, nil)
 	varies := map[*Node]bool{}
 	for _, n := range wrt {
@@ -58,6 +63,7 @@ func Backpropagate(outputs, seeds, wrt []*Node) []*Node {
 				add(s.In[i], grad)
 			}
 		}
+		after(s)
 	}
 	return lookUp(wrt)
 }

@@ -32,6 +32,7 @@ type checkpoint struct {
 	OtherRuns  []int64  `json:",omitempty"` // of each rank after the first
 	Params     []string // those of the objective, in the solver's order
 	Solver     SolverState
+	Numbers    *savedNumbers `json:",omitempty"`
 }
 
 func ownSolver(solver gorgonia.Solver) *Solver {
@@ -92,6 +93,8 @@ func (o *Objective) writeCheckpoint(path string, solver gorgonia.Solver, positio
 	for name, a := range c.Solver.Arrays {
 		arrays[solverPrefix+name] = a
 	}
+	o.average.addTo(arrays)
+	c.Numbers = o.numbers.save()
 	var runs []int64
 	for _, own := range ranks {
 		runs = append(runs, int64(binary.LittleEndian.Uint64(own)))
@@ -141,6 +144,7 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 		targets[i] = Target{Param: p.Face, Weight: p.Stored()}
 	}
 	adopt := own.Import(c.Solver, targets)
+	commitAverage, commitNumbers := o.average.stage(f), o.stageNumbers(c.Numbers)
 	if accept != nil {
 		fail.Check(accept(fail.Must(f.Read(positionName)).Buffer.Bytes()))
 	}
@@ -148,6 +152,8 @@ func (o *Objective) LoadCheckpoint(path string, solver gorgonia.Solver, accept f
 	m.Change(func() {
 		commit()
 		adopt()
+		commitAverage()
+		commitNumbers()
 		m.Random().Seed, m.Random().Runs = c.Seed, c.Runs
 		if rank := g.Rank(); rank > 0 && rank <= len(c.OtherRuns) {
 			m.Random().Runs = c.OtherRuns[rank-1]

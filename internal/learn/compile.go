@@ -73,6 +73,7 @@ func (o *Objective) variant(mode engine.Mode) string {
 // build returns the results of a plan, and describes them in l.
 func (o *Objective) build(l *layout, s *engine.Scope, batch []*Node) []*Node {
 	figures, values := l.figures(s, o.f, batch)
+	o.numbers.note(s, batch)
 	results := []*Node{nil}
 	if s.Mode() == engine.Training {
 		gradients := o.deliver(l, o.gradients(s, values), &results)

@@ -50,6 +50,8 @@ type Objective struct {
 
 	accumulated accumulated
 	onHost      []hostParam
+	numbers     numbers
+	average     average
 
 	// Each step uses these lists again.
 	results []array.Array
@@ -105,8 +107,9 @@ type Update struct {
 
 // Step returns the figures of a batch in training mode and sets the gradients. Unless u is nil, it
 // then updates the parameters. If the cost, a gradient or a statistic is not finite, it changes nothing else.
-func (o *Objective) Step(batch []device.Value, u *Update) Figures {
-	return o.run(engine.Training, batch, u)
+func (o *Objective) Step(batch []device.Value, u *Update) (f Figures) {
+	fail.Check(o.blame(fail.Try(func() { f = o.run(engine.Training, batch, u) }), batch))
+	return f
 }
 
 // Update changes the parameters by the last gradients, or by those that were set aside.

@@ -48,6 +48,8 @@ type Options struct {
 	// Gradients says that outputs 1 to Gradients are derivatives of output 0. They cannot fail
 	// unless it does, and RunInStages pauses before them.
 	Gradients int
+	// Study is nil for an ordinary plan.
+	Study *Study
 	// Growing is how many of the last inputs may have any size. Ops get their whole buffers.
 	Growing int
 }
@@ -73,7 +75,10 @@ func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 	if o.Gradients > 0 {
 		order = slices.Concat(head, inOrderOfMaking(graph.Steps(outputs, inputs)))
 	}
-	steps, inHead := chain.Fuse(graph.Steps(order, inputs), len(head), outputs)
+	steps, inHead := graph.Steps(order, inputs), len(head)
+	if o.Study == nil || !o.Study.Apart {
+		steps, inHead = chain.Fuse(steps, inHead, outputs)
+	}
 	c.schedule(steps, inHead, outputs)
 	c.arena = layOut(c.storages)
 	c.bytes += len(c.steps) * bytesPerStep
@@ -199,6 +204,7 @@ func (c *compiler) compute(s *graph.Step, at int, in []place, lastUse map[*graph
 		out[i] = whole(home, spec)
 		c.places[n] = out[i]
 	}
+	c.options.Study.note(len(c.steps), s)
 	c.add(s.Runs, s.Origin, in, out)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nn/nn/element"
 	"github.com/nn/nn/generate"
 	"github.com/nn/nn/gradcheck"
+	"github.com/nn/nn/inspect"
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/lora"
 	"github.com/nn/nn/loss"
@@ -50,6 +51,8 @@ var functions = []any{
 	data.Map, data.Generate, data.On, data.RandomCrop, data.CenterCrop, data.RandomResizedCrop, data.RandomFlip, data.Resize,
 	data.RandomVerticalFlip, data.ResizeTo, data.ToFloat, data.Normalize, data.MeanStd, data.Weighted, data.Balance, data.Seed,
 	data.Workers, data.SaveNPY, data.SaveNPZ, data.WriteNPY, layers.NewStandardizer,
+	nn.NewNumber, nn.CopyWeights, nn.BlendWeights, train.Anneal, train.Ramp, train.EMA, train.ScheduledEMA, train.ValidateAverage,
+	inspect.Prediction, inspect.Cost, inspect.Node,
 	device.FromSlice, device.CPU,
 	dist.Across,
 	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,
@@ -114,6 +117,7 @@ var functions = []any{
 // literals is the structs that users can write without a constructor. TestMisuse tries their zero values.
 var literals = []any{
 	nn.Stream{}, attention.Gated{}, attention.Rotary{}, attention.Sinusoidal{},
+	nn.Number{}, inspect.Pass{}, layers.Standardizer{},
 	nn.Model{}, nn.Frozen{}, nn.Program{}, nn.Objective{}, nn.Placement{}, nn.Param{}, nn.Sequential{}, nn.State{}, nn.Summary{},
 	attention.Block{}, attention.DecoderBlock{}, attention.MultiHead{}, attention.Positions{}, conv.Layer{}, conv.Resampler{},
 	data.Loader{}, data.Epoch{}, data.Table{}, device.Array{}, device.Device{}, dist.Group{}, layers.BatchNorm{}, layers.Dense{},
