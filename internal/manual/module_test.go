@@ -52,7 +52,8 @@ var public = sync.OnceValue(func() (packages []listed) {
 
 // implied lists the packages that a snippet need not import.
 func implied() []string {
-	paths := []string{"context", "errors", "fmt", "log", "math", "math/big", "os", "strings", "time", "gorgonia.org/gorgonia", "gorgonia.org/tensor"}
+	paths := []string{"context", "errors", "fmt", "log", "math", "math/big", "math/rand/v2", "os", "strings", "time",
+		"gorgonia.org/gorgonia", "gorgonia.org/tensor"}
 	for _, p := range public() {
 		paths = append(paths, p.ImportPath)
 	}
