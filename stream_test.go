@@ -35,7 +35,8 @@ func (a *ownAttention) Params() []nn.NamedParam { return nn.ParamsOf(a) }
 
 func (a *ownAttention) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 	turned := nn.Must(attention.Rotary{Width: 4, Interleaved: true}.Run(s, x, 2, nil))
-	return a.Out.Forward(s, nn.Must(attention.AttendCached(s, turned, turned, nn.Must(a.Value.Forward(s, x)), 2, attention.Mask{Causal: true})))
+	value := nn.Must(a.Value.Forward(s, x))
+	return a.Out.Forward(s, nn.Must(attention.AttendCached(s, turned, turned, value, 2, attention.Mask{Causal: true})))
 }
 
 var streamed = map[string]func() nn.Layer{
@@ -168,7 +169,8 @@ func (c *graphCounter) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 
 func TestStepsShareAPlanAndAllocateLittle(t *testing.T) {
 	const width, steps = 4096, 150
-	net := &graphCounter{Layer: attention.NewMultiHead(width, 8, attention.Causal(), attention.Rotate(attention.Rotary{}), attention.HeadWidth(8))}
+	net := &graphCounter{Layer: attention.NewMultiHead(width, 8, attention.Causal(), attention.Rotate(attention.Rotary{}),
+		attention.HeadWidth(8))}
 	stream, x := optest.Must(newModel(net).Freeze()).NewStream(), optest.Random32(1, 2, 1, width)
 	var dst []nn.Value
 	var before, after runtime.MemStats

@@ -23,7 +23,8 @@ func TestMaskGradients(t *testing.T) {
 	visible := optest.Of([]bool{true, false, true, true, true}, 5)
 	for _, bias := range [][]int{{2, 4, 3, 5}, {4, 1, 5}, {3, 5}, {2, 1, 3, 1}} {
 		optest.Check(t, attendBy(4, func(in []*nn.Node) attention.Mask {
-			return attention.Mask{Groups: 2, Scale: 0.9, Causal: true, AlignEnd: true, Window: 3, Bias: in[0], Starts: in[1], Visible: in[2]}
+			return attention.Mask{Groups: 2, Scale: 0.9, Causal: true, AlignEnd: true, Window: 3,
+				Bias: in[0], Starts: in[1], Visible: in[2]}
 		}), query, key, value, optest.Random(4, bias...), lengths(0, 3), visible)
 	}
 	placed := func(in []*nn.Node) attention.Mask { return attention.Mask{Groups: 2, Window: 2, Offsets: in[0]} }
@@ -73,7 +74,8 @@ func TestPaddingDoesNotHarmTheGradient(t *testing.T) {
 	with := func(mask func(in []*nn.Node) attention.Mask) func() nn.Network {
 		return func() nn.Network { return attendBy(2, mask) }
 	}
-	checkHarmlessPadding(t, "lengths", with(func(in []*nn.Node) attention.Mask { return attention.Mask{Lengths: in[0]} }), 3, lengths(4))
+	checkHarmlessPadding(t, "lengths", with(func(in []*nn.Node) attention.Mask { return attention.Mask{Lengths: in[0]} }), 3,
+		lengths(4))
 	checkHarmlessPadding(t, "causal", with(func([]*nn.Node) attention.Mask { return attention.Mask{Causal: true} }), 3)
 	checkHarmlessPadding(t, "mask", with(func(in []*nn.Node) attention.Mask { return attention.Mask{Visible: in[0]} }), 3,
 		lengths(1, 1, 1, 1, 0, 0))

@@ -163,7 +163,8 @@ func (m *MultiHead) toItself(s *nn.Scope, x *nn.Node, mask Mask) *nn.Node {
 	ops.RequireFloats(packed)
 	if m.QNorm != nil || m.KNorm != nil {
 		parts := ops.Split(packed, -1, widths(g)...)
-		packed = ops.Concat(-1, normHeads(s, "q_norm", m.QNorm, parts[0], g.Heads), normHeads(s, "k_norm", m.KNorm, parts[1], g.Groups), parts[2])
+		packed = ops.Concat(-1, normHeads(s, "q_norm", m.QNorm, parts[0], g.Heads),
+			normHeads(s, "k_norm", m.KNorm, parts[1], g.Groups), parts[2])
 	}
 	if m.rotary != nil {
 		packed = m.rotary.turn(s, packed, g.Heads+g.Groups, g.Depth, nil)

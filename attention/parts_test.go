@@ -18,8 +18,9 @@ import (
 func rmsNorm(width int) nn.Layer { return layers.NewRMSNorm(width, layers.Epsilon(1e-5)) }
 
 func modernBlock() *attention.Block {
-	return attention.NewBlock(4, 4, 6, attention.Causal(), attention.PreNorm(), attention.Norms(rmsNorm), attention.Gate(), attention.Separate(),
-		attention.Groups(2), attention.HeadWidth(4), attention.Window(2), attention.Scale(0.8), attention.Rotate(attention.Rotary{Base: 10}))
+	return attention.NewBlock(4, 4, 6, attention.Causal(), attention.PreNorm(), attention.Norms(rmsNorm),
+		attention.Gate(), attention.Separate(), attention.Groups(2), attention.HeadWidth(4), attention.Window(2),
+		attention.Scale(0.8), attention.Rotate(attention.Rotary{Base: 10}))
 }
 
 func TestModernBlockGradients(t *testing.T) {
@@ -145,7 +146,8 @@ func TestPositionsMatchTheirFormulas(t *testing.T) {
 		optest.Close(t, name, got.Outputs[0], optest.Of(want, 2, steps, width), 1e-9)
 	}
 	for _, r := range []attention.Rotary{{Width: 18}, {Width: 18, Interleaved: true}} {
-		check("rotary", func(s *nn.Scope, in []*nn.Node) (*nn.Node, error) { return r.Run(s, in[0], 1, in[1]) }, func(row []float64, position float64) {
+		turn := func(s *nn.Scope, in []*nn.Node) (*nn.Node, error) { return r.Run(s, in[0], 1, in[1]) }
+		check("rotary", turn, func(row []float64, position float64) {
 			for i := range 9 {
 				a, b := &row[i], &row[i+9]
 				if r.Interleaved {

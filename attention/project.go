@@ -25,7 +25,7 @@ func widths(g kernel.AttentionGeometry) []int {
 // projected applies a projection, and checks that it gives so many features for each step.
 func projected(s *nn.Scope, name string, l nn.Layer, x *nn.Node, width int) *nn.Node {
 	y := apply(s, name, l, x)
-	if got, want := graph.SpecOf(y).Shape, append(graph.SpecOf(x).Shape[:2], width); !slices.Equal(got, want) {
+	if got, want := graph.SpecOf(y).Shape, []int{x.Shape()[0], x.Shape()[1], width}; !slices.Equal(got, want) {
 		fail.Shape.With("%s gives shape %v, want %v", name, got, want)
 	}
 	return y

@@ -184,13 +184,14 @@ func (g *generation) inputs(x *tensor.Dense, lengths []int) []nn.Value {
 
 // choose adds a token to each row that goes on.
 func (g *generation) choose(logits array.Array) {
-	if logits.Rank() == 0 || logits.IsEmpty() || logits.Len() != len(g.rows)*logits.Shape[logits.Rank()-1] || !dtype.IsFloat(logits.Dtype) {
+	classes := logits.Len() / len(g.rows)
+	if logits.Rank() == 0 || classes == 0 || logits.Len() != len(g.rows)*logits.Shape[logits.Rank()-1] ||
+		!dtype.IsFloat(logits.Dtype) {
 		fail.Shape.With("the model gives %v for one step of %d sequences, want the logits of each", logits.Spec, len(g.rows))
 	}
 	if held := g.stream.Lengths(); held != nil && !slices.Equal(held, g.held) {
 		fail.Shape.With("the model has read sequences of %v steps, want %v; StepsFirst must match its layout", held, g.held)
 	}
-	classes := logits.Len() / len(g.rows)
 	for i := range g.rows {
 		r, own := &g.rows[i], logits.Buffer.Slice(i*classes, (i+1)*classes)
 		switch {

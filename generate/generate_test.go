@@ -86,10 +86,11 @@ func TestRowsStopApartAndGoOn(t *testing.T) {
 	model, prompts := optest.Must(nn.NewModel(transformer(40), nn.Seed(1))), [][]int{{3, 1}, {12, 17}}
 	want, stream := optest.Must(generate.Tokens(t.Context(), model.NewStream(), prompts, 20)), model.NewStream()
 	seen := make([][]int, 2)
-	first := optest.Must(generate.Tokens(t.Context(), stream, prompts, 10, generate.Stop(want[0][0]), generate.Each(func(row, token int) error {
+	note := generate.Each(func(row, token int) error {
 		seen[row] = append(seen[row], token)
 		return nil
-	})))
+	})
+	first := optest.Must(generate.Tokens(t.Context(), stream, prompts, 10, generate.Stop(want[0][0]), note))
 	equal(t, seen, first)
 	if len(first[0]) != 1 || len(first[1]) == 1 {
 		t.Fatalf("got %v from %v, want the first row to stop at once", first, want)

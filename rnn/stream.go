@@ -13,7 +13,9 @@ type sequenceReader interface {
 }
 
 // runIn is r.run. In a stream, a nil state is the one in which the last piece ended, and nil lengths are the piece's.
-func runIn(s *nn.Scope, r sequenceReader, x *nn.Node, state []*nn.Node, lengths *nn.Node, batch, steps int) (y *nn.Node, last []*nn.Node) {
+func runIn(s *nn.Scope, r sequenceReader, x *nn.Node, state []*nn.Node, lengths *nn.Node,
+	batch, steps int,
+) (y *nn.Node, last []*nn.Node) {
 	if !s.Streaming() {
 		return r.run(s, x, state, lengths)
 	}

@@ -21,8 +21,8 @@ func decoder(w *workload) (step, error) {
 	norm := func(width int) nn.Layer { return layers.NewRMSNorm(width) }
 	parts := []nn.Layer{layers.NewEmbedding(s.Vocab, s.Width)}
 	for range s.Layers {
-		parts = append(parts, attention.NewBlock(s.Width, s.Heads, s.Hidden, attention.Causal(), attention.PreNorm(), attention.Norms(norm),
-			attention.Rotate(attention.Rotary{}), attention.Groups(s.Groups), attention.Gate(), attention.NoBias()))
+		parts = append(parts, attention.NewBlock(s.Width, s.Heads, s.Hidden, attention.Causal(), attention.PreNorm(),
+			attention.Norms(norm), attention.Rotate(attention.Rotary{}), attention.Groups(s.Groups), attention.Gate(), attention.NoBias()))
 	}
 	net := nn.Chain(append(parts, norm(s.Width), layers.NewDense(s.Width, s.Vocab, layers.NoBias()))...)
 	if w.Mode == "generate" {

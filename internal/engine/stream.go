@@ -80,7 +80,8 @@ func (st *Stream) count(layout *streamLayout, lengths []int) (offsets []int32, l
 	case lengths != nil && layout.counted && len(lengths) != layout.batch:
 		fail.Shape.With("got %d lengths for %d sequences", len(lengths), layout.batch)
 	case len(st.lengths) > 0 && len(st.lengths) != layout.batch:
-		fail.Shape.With("the stream holds %d sequences, but the input has %d; call Reset between sequences", len(st.lengths), layout.batch)
+		fail.Shape.With("the stream holds %d sequences, but the input has %d; call Reset between sequences",
+			len(st.lengths), layout.batch)
 	case len(st.lengths) > 0 && len(st.caches) != len(layout.caches):
 		fail.With("the stream holds %d caches, but the model now needs %d; call Reset", len(st.caches), len(layout.caches))
 	}

@@ -23,7 +23,8 @@ func newBERT(c config) *bert {
 		Position: attention.NewPositions(c.Positions, c.Width), Norm: norm(c.Width),
 		Head: nn.Chain(layers.NewDense(c.Width, c.Width), layers.GELU(), norm(c.Width)), Bias: nn.NewParam(nil, c.Tokens)}
 	for range c.Layers {
-		b.Layer = append(b.Layer, attention.NewBlock(c.Width, c.Heads, c.Hidden, attention.Separate(), attention.GELU(), attention.Norms(norm)))
+		b.Layer = append(b.Layer, attention.NewBlock(c.Width, c.Heads, c.Hidden,
+			attention.Separate(), attention.GELU(), attention.Norms(norm)))
 	}
 	return b
 }

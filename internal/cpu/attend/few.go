@@ -47,7 +47,7 @@ func (h *head[T]) oneQuery(query, n, run int, scratch []T) {
 			if !h.Bias.IsZero() {
 				addBias(own, h.biasFrom(h.Bias, query, key)[i*h.BiasStrides[1]:], 1)
 			}
-			if highest := vec.Max(own); !(highest <= top[i]) {
+			if highest := max(top[i], vec.Max(own)); highest != top[i] {
 				shrink, sums := exp(top[i]-highest), mixed[i*h.ValueDepth:][:h.ValueDepth]
 				vec.Scale(sums, shrink, sums)
 				top[i], total[i] = highest, total[i]*shrink

@@ -5,8 +5,8 @@ const aheadStreams = 4
 
 func init() {
 	family("gemm", "thin", func(f *File) {
-		f.Kernel("thinStrip", "(rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, flags int, "+
-			"ahead *T, aheadStep int)", thinStrip)
+		f.Kernel("thinStrip", "(rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, "+
+			"flags int, ahead *T, aheadStep int)", thinStrip)
 	})
 }
 
