@@ -24,6 +24,7 @@ func (s *Study) note(at int, step *graph.Step) {
 }
 
 // Watcher is called after each step has finished, with its position and its outputs.
+// Before the first, once the memory is ready, it is called with -1.
 type Watcher func(at int, out []kernel.Buffer)
 
 // RunWatched is Run, one step at a time and with no recording.
@@ -35,6 +36,7 @@ func (p *Plan) RunWatched(f *Frame, outputs, inputs []kernel.Buffer, watch Watch
 	if err := p.bind(f, outputs, inputs); err != nil {
 		return err
 	}
+	watch(-1, nil)
 	for at, s := range p.steps {
 		if err := f.run(p.backend, p.steps[at:at+1]); err != nil {
 			return err
