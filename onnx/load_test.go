@@ -94,7 +94,8 @@ func hostileFiles() map[string][]byte {
 		"which is the limit":          fileOf(weight(1<<40, 1<<40)),
 		"takes 3 elements, but it":    fileOf(graphOf("w", &onnxpb.Tensor{Name: "w", Element: onnxpb.Element_INT8, Dims: []int64{3}})),
 		"nested more than 32":         fileOf(nested(33)),
-		"nests more than 32":          fileOf(nested(1000)),
+		"branches are nested":         fileOf(nested(1000)),
+		"more than 2097152 nodes":     bytes.Repeat([]byte{7<<3 | 2, 2, 1<<3 | 2, 0}, 1<<21), // graphs of an empty node
 		"functions are nested":        fileOf(graphOf("y", node("y", "F", "")), recursive),
 		"more than 262144 nodes":      fileOf(graphOf("y", noise("x", 2), node("y", "F29", "x")), doubling(30)...),
 		"it makes a constant float32": fileOf(graphOf("y", huge, node("y", "ConstantOfShape", "n"))),

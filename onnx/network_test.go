@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -185,5 +186,35 @@ func TestWrittenOutCellsMatchTheKernels(t *testing.T) {
 		}
 		inputs := []nn.Value{valueOf(noise("x", 4, 3, 2)), arrayOf([]int32{4, 1, 3})}
 		checkRuns(t, build("clip", 1e6), inputs, fail.Must(fail.Must(nn.NewNetworkModel(build())).Run(nil, inputs...))...)
+	}
+}
+
+func TestAFloat64ModelComputesInFloat64(t *testing.T) {
+	net := networkOf(graphOf("y", onnxtest.Declare("x", onnxpb.Element_FLOAT, 2), stored("w", []float32{1, 2}),
+		stored("one", float32(1)), node("sum", "Add", "x w"), node("y", "Sub", "sum one")))
+	model := fail.Must(nn.NewNetworkModel(net, nn.Float64()))
+	checkOutputs(t, model.Run, []nn.Value{arrayOf([]float64{1e-9, -1})}, arrayOf([]float64{1e-9, 0}))
+	checkOutputs(t, model.Run, []nn.Value{arrayOf([]float32{3, 4})}, arrayOf([]float64{3, 5}))
+}
+
+// Its reader rounds the first product to float32, but the second must be exact past 2²⁴.
+func TestIntegerProductsAreExact(t *testing.T) {
+	const k = 1001
+	net := networkOf(graphOf("rounded exact", "x", stored("w", slices.Repeat([]uint8{255}, k), k, 1),
+		node("first", "MatMulInteger", "x w"), node("rounded", "Cast", "first", "to", int(onnxpb.Element_FLOAT)),
+		node("exact", "MatMulInteger", "x w")))
+	checkRuns(t, net, []nn.Value{arrayOf(slices.Repeat([]uint8{255}, k), 1, k)},
+		arrayOf([][]float32{{255 * 255 * k}}), arrayOf([][]int32{{255 * 255 * k}}))
+}
+
+func TestSlicesClampAsTheFormatSays(t *testing.T) {
+	net := networkOf(graphOf("y", "x", "from", "to", "step", node("y", "Slice", "x from to _ step")))
+	model := fail.Must(nn.NewNetworkModel(net))
+	for bounds, want := range map[[3]int64][]float32{
+		{-1, math.MinInt64, -1}: {3, 2, 1, 0}, {9, 0, -2}: {3, 1}, {-9, -9, -1}: {0}, {1, 2, -1}: {}, {3, -9, math.MinInt64}: {3},
+		{-9, math.MaxInt64, 3}: {0, 3}, {3, 1, 1}: {}, {1, 9, math.MaxInt64}: {1},
+	} {
+		inputs := []nn.Value{arrayOf([]float32{0, 1, 2, 3}), arrayOf(bounds[:1]), arrayOf(bounds[1:2]), arrayOf(bounds[2:])}
+		checkOutputs(t, model.Run, inputs, arrayOf(want))
 	}
 }

@@ -25,11 +25,9 @@ const (
 // Read parses a model. Its external data is in folder, which may be nil.
 func Read(r io.Reader, folder fs.FS) *Model {
 	var file onnxpb.Model
-	const levels = 4 * maxNesting // a branch is three messages deep
-	err := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: levels}.Unmarshal(readAll(r), &file)
-	switch {
+	switch err := parse(r, &file); {
 	case err != nil:
-		fail.With("it is not an ONNX model, or is cut short, or nests more than %d graphs: %w", maxNesting, err)
+		fail.With("it is not an ONNX model, or is cut short: %w", err)
 	case len(file.Graph.GetOutputs()) == 0:
 		fail.With("it is not an ONNX model: it has no graph with outputs")
 	}
@@ -42,6 +40,12 @@ func Read(r io.Reader, folder fs.FS) *Model {
 		m.Metadata[entry.Key] = entry.Value
 	}
 	return m
+}
+
+func parse(r io.Reader, into proto.Message) error {
+	data := readAll(r)
+	new(census).count(data, into.ProtoReflect().Descriptor(), 0)
+	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, into)
 }
 
 // readAll reads a file into one allocation, and refuses one that is too long before it reads it.
@@ -73,7 +77,7 @@ func opsetOf(opsets []*onnxpb.Opset, otherwise int) int {
 // ReadTensor parses a file of one tensor.
 func ReadTensor(r io.Reader) array.Array {
 	var t onnxpb.Tensor
-	if err := proto.Unmarshal(readAll(r), &t); err != nil || t.Element == onnxpb.Element_UNDEFINED {
+	if err := parse(r, &t); err != nil || t.Element == onnxpb.Element_UNDEFINED {
 		fail.With("it is not an ONNX tensor, or is cut short")
 	}
 	return Decode(&t)

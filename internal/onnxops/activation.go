@@ -23,8 +23,6 @@ func unary(f func(*node) (*node, error)) translator {
 	return one(func(c *call) *node { return fail.Must(f(c.in(0))) })
 }
 
-func absolute(c *call) *node { return magnitude(c.in(0)) }
-
 func magnitude(x *node) *node {
 	switch {
 	case isFloat(x):

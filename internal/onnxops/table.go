@@ -35,7 +35,7 @@ func several(f func(*call) []*node, roles ...role) translator { return translato
 // translators has every op but Constant, which package onnxfile reads, and If, which the tracer follows.
 var translators = map[string]translator{
 	// activation.go
-	"Abs":             one(absolute),
+	"Abs":             one(func(c *call) *node { return magnitude(c.in(0)) }),
 	"Acos":            function(kernel.Acos),
 	"Acosh":           function(kernel.Acosh),
 	"Asin":            function(kernel.Asin),

@@ -54,8 +54,12 @@ type filters struct {
 func (op ConvNormOp) runFolded(b *kernel.Backend, out, in []kernel.Buffer) error {
 	var w filters
 	changes := func(a kernel.Buffer) bool { return !a.IsZero() && a.Memo == nil }
-	if b.OnHost && !slices.ContainsFunc(in[1:], changes) {
-		w = op.foldOnce(b, in)
+	others := [5]kernel.Buffer(in[2:])
+	if op.Norm.Affine {
+		others[2] = kernel.Buffer{} // the spread
+	}
+	if b.OnHost && !changes(in[1]) && !slices.ContainsFunc(others[:], changes) {
+		w = op.foldOnce(b, in, others)
 	} else {
 		w = op.fold(b, out[1], out[2], in)
 	}
@@ -67,13 +71,13 @@ func (op ConvNormOp) runFolded(b *kernel.Backend, out, in []kernel.Buffer) error
 }
 
 // foldOnce is for parameters that never change.
-func (op ConvNormOp) foldOnce(b *kernel.Backend, in []kernel.Buffer) filters {
+func (op ConvNormOp) foldOnce(b *kernel.Backend, in []kernel.Buffer, others [5]kernel.Buffer) filters {
 	key := struct {
 		others  [5]unsafe.Pointer
 		epsilon float64
 	}{epsilon: op.Norm.Epsilon}
 	for i := range key.others {
-		key.others[i] = in[2+i].Host
+		key.others[i] = others[i].Host
 	}
 	return kernel.Derived(in[1], key, func() filters {
 		weight, bias := fail.Must(b.Alloc(in[1].Dtype, in[1].Len)), fail.Must(b.Alloc(in[1].Dtype, op.OutChannels))
@@ -108,7 +112,7 @@ func (op ConvNormOp) Grad(b graph.Backward) []*Node {
 	b.Grad = []*Node{dy}
 	grads := gradOfComposed(b, func(in []*Node) []*Node {
 		weight := graph.Apply(op.over(graph.SpecOf(in[1]).Len()), in[1], nil, in[4], in[5], nil)
-		bias := graph.Apply(op.over(op.OutChannels), OrZeros(in[2], in[3]), in[3], in[4], in[5], in[6])
+		bias := graph.Apply(op.over(op.OutChannels), OrZeros(in[2], in[4]), in[3], in[4], in[5], in[6])
 		return graph.ApplyAll(ConvOp{Convolution: op.Convolution}, in[0], weight, bias)
 	})
 	if op.Norm.Residual {

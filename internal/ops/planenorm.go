@@ -14,6 +14,7 @@ type PlaneNormOp struct {
 	kernel.Planes
 	Epsilon        float64
 	Fixed          bool // the mean is a constant and the spread a constant variance; else both come from MomentsOp
+	Affine         bool // there is no mean, and the spread is all ones
 	Residual, ReLU bool
 }
 

@@ -17,6 +17,8 @@ var rules = slices.Concat([]rule{
 	poolIntoConv(),
 	normIntoConv(),
 	biasIntoProduct(),
+	biasIntoConv(),
+	affineIntoConv(),
 	permuteTwice(),
 	spelledAttention(),
 }, gatedActivations(), spelledNorms(), affineIntoRowNorm())
@@ -123,7 +125,7 @@ func poolIntoConv() rule {
 
 // normIntoConv folds a batch normalisation with fixed statistics into the convolution before it.
 func normIntoConv() rule {
-	conv := stepOf(func(op ConvOp, _ *graph.Step) bool { return op.Fn == kernel.Identity })
+	conv := bareConv()
 	norm := stepOf(func(op PlaneNormOp, _ *graph.Step) bool { return op.Fixed }, conv.pattern)
 	return rule{norm.pattern, func(m *match) *Node {
 		op, in := conv.in(m)

@@ -8,6 +8,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/conv"
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -63,6 +64,19 @@ func spelledNorms() []spelled {
 		{"rms", "layer norm", shapes[:2], func(in []expr) expr {
 			return in[1].Mul(in[0].Mul(rowMean(in[0].Pow(2)).Add(1e-3).Sqrt().Reciprocal()))
 		}},
+	}
+}
+
+func spelledChannels() []spelled {
+	shapes := func(perChannel ...int) [][]int { return [][]int{{2, 2, 5, 5}, {3, 2, 3, 3}, perChannel, perChannel} }
+	filtered := func(in []expr) expr { return op.From(conv.Apply(node(in[0]), node(in[1]), nil)) }
+	affine := func(in []expr) expr { return filtered(in).Mul(in[2]).Add(in[3]) }
+	return []spelled{
+		{"affine", "conv and norm", shapes(3, 1, 1), affine},
+		{"a residual", "conv and norm and add", shapes(1, 3, 1, 1), func(in []expr) expr { return affine(in).Add(filtered(in)) }},
+		{"along the columns", "", shapes(3), affine},
+		{"a bias", "", shapes(3, 1, 1), func(in []expr) expr { return filtered(in).Add(in[2]).Tanh().Mul(in[3]) }},
+		{"a bias of columns", "", shapes(1, 1, 3), func(in []expr) expr { return filtered(in).Add(in[2]).Tanh().Mul(in[3]) }},
 	}
 }
 
@@ -136,8 +150,9 @@ func (s spelled) evaluate(fuse bool) (results []array.Array, names []string) {
 }
 
 func TestSpelledOutFormulasFuseAndKeepTheirDerivatives(t *testing.T) {
-	fusedOps := []string{"gelu", "gelu tanh", "hard swish", "silu", "mish", "layer norm", "attention"}
-	for _, s := range slices.Concat(spelledActivations(), spelledNorms(), spelledAttention()) {
+	fusedOps := []string{"gelu", "gelu tanh", "hard swish", "silu", "mish", "layer norm", "attention",
+		"conv and norm", "conv and norm and add"}
+	for _, s := range slices.Concat(spelledActivations(), spelledNorms(), spelledChannels(), spelledAttention()) {
 		t.Run(s.becomes+"/"+s.name, func(t *testing.T) {
 			want, _ := s.evaluate(false)
 			got, names := s.evaluate(true)
