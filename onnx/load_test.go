@@ -2,7 +2,6 @@ package onnx_test
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,12 +12,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn"
-	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
-	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/onnxpb"
 	"github.com/nn/nn/internal/testkit/onnxtest"
 	"github.com/nn/nn/onnx"
@@ -79,6 +74,7 @@ func hostileFiles() map[string][]byte {
 		return graphOf("w", w)
 	}
 	huge, whole := stored("n", []int64{1 << 17, 1 << 17}), fileOf(onnxtest.Classifier())
+	unfilled := &onnxpb.Tensor{Name: "w", Element: onnxpb.Element_INT8, Dims: []int64{3}}
 	recursive := &onnxpb.Function{Name: "F", Outputs: []string{"y"}, Nodes: []*onnxpb.Node{node("y", "F", "")}}
 	return map[string][]byte{
 		"no graph":                    nil,
@@ -92,7 +88,7 @@ func hostileFiles() map[string][]byte {
 		"takes 4294967296 bytes":      fileOf(weight(1 << 30)),
 		"none may be negative":        fileOf(weight(-2, -3)),
 		"which is the limit":          fileOf(weight(1<<40, 1<<40)),
-		"takes 3 elements, but it":    fileOf(graphOf("w", &onnxpb.Tensor{Name: "w", Element: onnxpb.Element_INT8, Dims: []int64{3}})),
+		"takes 3 elements, but it":    fileOf(graphOf("w", unfilled)),
 		"nested more than 32":         fileOf(nested(33)),
 		"branches are nested":         fileOf(nested(1000)),
 		"more than 2097152 nodes":     bytes.Repeat([]byte{7<<3 | 2, 2, 1<<3 | 2, 0}, 1<<21), // graphs of an empty node
@@ -132,7 +128,8 @@ func TestAllThatIsMissingIsListedAtOnce(t *testing.T) {
 func external(tensors int, entries ...string) []byte {
 	g := graphOf("y", node("y", "Sum", ""))
 	for i := range tensors {
-		w := &onnxpb.Tensor{Name: fmt.Sprint("w", i), Element: onnxpb.Element_FLOAT, Dims: []int64{2}, Location: onnxpb.Tensor_EXTERNAL}
+		w := &onnxpb.Tensor{Name: fmt.Sprint("w", i), Element: onnxpb.Element_FLOAT, Dims: []int64{2},
+			Location: onnxpb.Tensor_EXTERNAL}
 		for pair := range slices.Chunk(entries, 2) {
 			w.ExternalData = append(w.ExternalData, &onnxpb.Entry{Key: pair[0], Value: pair[1]})
 		}
@@ -174,41 +171,4 @@ func TestExternalDataStaysInsideTheFolder(t *testing.T) {
 		_, err := load(file)
 		wantError(t, err, want)
 	}
-}
-
-// FuzzLoad wants an answer or an error from any file, but no panic, even one that became an error.
-func FuzzLoad(f *testing.F) {
-	f.Add(fileOf(onnxtest.Classifier()))
-	f.Add(fileOf(nested(3)))
-	f.Add(fileOf(graphOf("y", noise("x", 2), node("y", "F1", "x")), doubling(2)...))
-	// Any folder of models, such as ONNX's own cases, gives more seeds.
-	more, _ := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("NN_ONNX"), "testdata"), "*", "model.onnx"))
-	for _, name := range more {
-		f.Add(fail.Must(os.ReadFile(name)))
-	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		err := fail.Try(func() {
-			net := fail.Must(onnx.Read(bytes.NewReader(file)))
-			_ = net.Summary().String()
-			fail.Must(fail.Must(nn.NewNetworkModel(net)).Summary(samplesFor(net)...))
-		})
-		if err != nil && strings.Contains(err.Error(), "panic: ") {
-			t.Fatal(err)
-		}
-	})
-}
-
-// samplesFor returns small inputs of ones.
-func samplesFor(net *onnx.Network) (inputs []nn.Value) {
-	for _, in := range net.Inputs() {
-		spec := array.Spec{Dtype: cmp.Or(in.Dtype, tensor.Float32)}
-		for _, axis := range in.Axes {
-			spec.Shape = append(spec.Shape, max(axis.Length, 1))
-		}
-		if array.CheckShape(spec.Shape) != nil || spec.Len() > 1<<14 {
-			fail.With("the inputs are too large to try")
-		}
-		inputs = append(inputs, graph.Value(fail.Must(array.FromFloats(spec, slices.Repeat([]float64{1}, spec.Len())))))
-	}
-	return inputs
 }

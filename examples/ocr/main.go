@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -97,6 +98,9 @@ func loadLetters(path string) ([]string, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	for i, line := range lines {
+		lines[i] = cmp.Or(strings.Trim(line, " \t"), " ") // some lists have the space as a letter
+	}
 	return slices.Concat([]string{""}, lines, []string{" "}), nil
 }
 

@@ -40,7 +40,7 @@ func bands(t *testing.T, letters string) config {
 }
 
 func TestReadsALine(t *testing.T) {
-	for _, letters := range []string{"b\ng\n红", "\ufeffb\r\ng\r\n红\r\n\r\n"} {
+	for _, letters := range []string{"b\ng\n红", "\ufeffb \r\ng\r\n红\r\n\r\n"} {
 		var out strings.Builder
 		if err := bands(t, letters).run(&out); err != nil || out.String() != "红红 b\n" {
 			t.Errorf("got %q, %v", &out, err)

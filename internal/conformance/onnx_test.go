@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,12 +26,14 @@ func TestONNXModels(t *testing.T) {
 	if root == "" {
 		t.Skip("NN_ONNX names no folder of models; scripts/test-onnx installs some")
 	}
-	models, err := filepath.Glob(filepath.Join(root, "*", "model.onnx"))
-	if err != nil || len(models) == 0 {
-		t.Fatalf("no folder of %s has a model.onnx (%v)", root, err)
+	folders, err := os.ReadDir(root)
+	folders = slices.DeleteFunc(folders, func(entry fs.DirEntry) bool { return entry.Type().IsRegular() })
+	if err != nil || len(folders) == 0 {
+		t.Fatalf("%s has no folders (%v)", root, err)
 	}
-	for _, file := range models {
-		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
+	for _, folder := range folders {
+		file := filepath.Join(root, folder.Name(), "model.onnx")
+		t.Run(folder.Name(), func(t *testing.T) {
 			for _, d := range optest.Devices() {
 				err := fail.Try(func() { checkONNX(file, d) })
 				if errors.Is(err, onnx.ErrUnsupported) {
@@ -52,9 +55,10 @@ func checkONNX(file string, d *device.Device) {
 	if len(sets) == 0 {
 		fail.With("there is no test_data_set_*")
 	}
+	ways := map[string]func([]nn.Value, ...nn.Value) ([]nn.Value, error){"live": model.Run, "frozen": frozen.Run}
 	for _, set := range sets {
 		inputs, want := tensorsIn(set, "input"), tensorsIn(set, "output")
-		for way, run := range map[string]func([]nn.Value, ...nn.Value) ([]nn.Value, error){"live": model.Run, "frozen": frozen.Run} {
+		for way, run := range ways {
 			if err := fail.Try(func() { compareOutputs(fail.Must(run(nil, inputs...)), want, folder) }); err != nil {
 				fail.With("%s, %s: %w", filepath.Base(set), way, err)
 			}

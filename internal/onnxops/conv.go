@@ -66,6 +66,8 @@ func slidingOver(c *call, x *node, window []int) kernel.Sliding {
 	return w
 }
 
+func convolution(c *call) *node { return convolve(c, c.in(0), c.in(1), c.optional(2)) }
+
 func convolve(c *call, x, weight, bias *node) *node {
 	w := slidingOver(c, x, spatialAxes(weight))
 	return fail.Must(conv.Apply(x, weight, bias, conv.Groups(c.int("group", 1)),

@@ -51,7 +51,8 @@ func (r resizer) asKernel(x *node, stretches []stretch) (g kernel.ResampleGeomet
 // interpolate resizes one axis: each output is a weighted sum of the inputs around it.
 func (r resizer) interpolate(x *node, s stretch) *node {
 	if r.mode == "nearest" {
-		return ops.IndexSelect(x, s.axis, tabulate(r.call, tensor.Int64, func(o int) float64 { return s.inside(r.nearest(s, o)) }, s.out))
+		at := tabulate(r.call, tensor.Int64, func(o int) float64 { return s.inside(r.nearest(s, o)) }, s.out)
+		return ops.IndexSelect(x, s.axis, at)
 	}
 	filter, reach := r.filter()
 	narrowing := 1.0

@@ -61,7 +61,8 @@ func deformConv(c *call) *node {
 	}, taps, rank, outs)
 	pixel := tabulate(c, x.Dtype(), func(a int) float64 { return 2 / float64(sides[a]) }, rank, 1)
 	grid := plus(mul(plus(add(reshape(c.in(2), batch*sets, taps, rank, outs), regular), 0.5), pixel), -1)
-	grid = reshape(ops.Flip(permute(grid, 0, 1, 3, 2), []int{3}), slices.Concat([]int{batch * sets}, ones(rank-1), []int{taps * outs, rank})...)
+	grid = ops.Flip(permute(grid, 0, 1, 3, 2), []int{3}) // a point gives the last axis first
+	grid = reshape(grid, slices.Concat([]int{batch * sets}, ones(rank-1), []int{taps * outs, rank})...)
 	images := reshape(x, array.Append([]int{batch * sets, shape[1] / sets}, sides...)...)
 	columns := fail.Must(op.GridSample(images, grid, op.Bilinear, op.PadZeros, false))
 	if columns = reshape(columns, batch*sets, shape[1]/sets, taps*outs); c.has(4) {

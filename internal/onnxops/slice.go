@@ -26,7 +26,7 @@ func slice(c *call) *node {
 	if n := len(starts); len(ends) != n || len(axes) != n || len(steps) != n || slices.Contains(steps, 0) {
 		fail.Shape.With("starts %v, ends %v, axes %v and steps %v must be as many, and no step 0", starts, ends, axes, steps)
 	}
-	for i, axis := range axesOf(axes, shapeOf(x)) {
+	for i, axis := range axesOf(axes, shapeOf(x))[:len(starts)] {
 		x = stepped(x, axis, starts[i], ends[i], steps[i])
 	}
 	return x

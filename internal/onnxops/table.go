@@ -178,7 +178,7 @@ var translators = map[string]translator{
 	// conv.go
 	"CausalConvWithState": several(causalConv, anything, trained, trained),
 	"Col2Im":              one(columnsToImage, anything, steering, steering),
-	"Conv":                one(func(c *call) *node { return convolve(c, c.in(0), c.in(1), c.optional(2)) }, anything, trained, trained),
+	"Conv":                one(convolution, anything, trained, trained),
 	"ConvTranspose":       one(convTranspose, anything, trained, trained),
 
 	// pool.go

@@ -129,7 +129,8 @@ func (op spelledAttentionOp) Grad(b graph.Backward) []*Node {
 	if b.Need[attendBias] {
 		return gradOfComposed(b, func(in []*Node) []*Node { return []*Node{spellAttention(op.AttentionGeometry, in)} })
 	}
-	return graph.ApplyAll(spelledAttentionGradOp{attentionGradOp{forward: op.AttentionOp}}, slices.Concat(b.In, b.Out, b.Grad[:1])...)
+	backward := spelledAttentionGradOp{attentionGradOp{forward: op.AttentionOp}}
+	return graph.ApplyAll(backward, slices.Concat(b.In, b.Out, b.Grad[:1])...)
 }
 
 type spelledAttentionGradOp struct{ attentionGradOp }

@@ -98,7 +98,9 @@ func spelledAttention() []spelled {
 	}
 	return []spelled{
 		{"plain", "attention", apart, func(in []expr) expr { return mix(scores(in).Div(2).Softmax(-1), in) }},
-		{"a bias", "attention", append(apart, []int{3, 1, 5}), func(in []expr) expr { return mix(scores(in).Add(in[3]).Softmax(-1), in) }},
+		{"a bias", "attention", append(apart, []int{3, 1, 5}), func(in []expr) expr {
+			return mix(scores(in).Add(in[3]).Softmax(-1), in)
+		}},
 		{"a mask", "attention", apart, func(in []expr) expr { return mix(masked(in, scores(in), -1e38).Softmax(-1), in) }},
 		{"NaNs mended", "attention", apart, func(in []expr) expr {
 			weights := scores(in).Add(masked(in, 0, -50)).Softmax(-1)
@@ -137,8 +139,9 @@ func (s spelled) evaluate(fuse bool) (results []array.Array, names []string) {
 	for _, step := range graph.Steps(outputs, nil) {
 		names = append(names, step.Op.Name())
 	}
+	seed := func(n *graph.Node) *graph.Node { return ops.StopGradient(ops.Activate(kernel.Cos, n)) }
 	for last := outputs; len(outputs) <= 2*len(leaves); outputs = append(outputs, last...) {
-		last = ops.Gradients(last, mapped(last, func(n *graph.Node) *graph.Node { return ops.StopGradient(ops.Activate(kernel.Cos, n)) }), leaves)
+		last = ops.Gradients(last, mapped(last, seed), leaves)
 	}
 	p := plan.Compile(leaves, outputs, plan.Options{Backend: array.Host})
 	results = mapped(p.Out, func(spec array.Spec) array.Array { return optest.Must(array.New(array.Host, spec)) })
