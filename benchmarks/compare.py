@@ -33,7 +33,7 @@ def main() -> int:
     cli.add_argument("product", help="the built benchmarks/run")
     cli.add_argument("workloads")
     cli.add_argument("-only", default="", help="comma-separated workload names")
-    cli.add_argument("-device", default="cpu")
+    cli.add_argument("-device", default="cpu", help="cpu, cuda, or cuda-unordered")
     cli.add_argument("-rounds", type=int, default=3)
     cli.add_argument("-seconds", default="1", help="timing budget for each formulation")
     cli.add_argument("-together", type=int, default=1, help="workloads in a turn, for which PyTorch starts once")
@@ -43,17 +43,18 @@ def main() -> int:
     cli.add_argument("-worst", type=float, default=0, help="fail if any ratio is below this")
     args = cli.parse_args()
     script = [str(Path(__file__).with_name("peer_torch.py"))] + ["-compile"] * args.compile
-    peers = [[python, *script] for python in args.python or [sys.executable]]
+    product = [args.product, "-device", args.device]
+    peers = [[python, *script, "-device", args.device.removesuffix("-unordered")] for python in args.python or [sys.executable]]
     names = args.only.split(",") if args.only else [w["name"] for w in json.loads(Path(args.workloads).read_text())]
-    on_gpu = args.device == "cuda"
+    on_gpu = args.device.startswith("cuda")
     columns = list(PEERS) if on_gpu else ["seconds"]
     ratios: dict[str, dict[str, float]] = defaultdict(dict)
     print("| workload | nn ms |" + "".join(f" {PEERS[c]} ms | times faster |" for c in columns))
     print("|---|---|" + "---|---|" * len(columns))
     # A CPU's speed drifts, so the two take turns on each workload. On a GPU, starting PyTorch takes too long for that.
     for group in [names] if on_gpu else [names[i:i + args.together] for i in range(0, len(names), args.together)]:
-        tail = ["-only", ",".join(group), "-device", args.device, "-seconds", args.seconds, args.workloads]
-        rounds = [zip(timings([args.product, *tail], group), fastest(peers, tail, group)) for _ in range(args.rounds)]
+        tail = ["-only", ",".join(group), "-seconds", args.seconds, args.workloads]
+        rounds = [zip(timings([*product, *tail], group), fastest(peers, tail, group)) for _ in range(args.rounds)]
         for name, pairs in zip(group, zip(*rounds)):
             line = f"| {name} | {statistics.median(ours['seconds'] for ours, _ in pairs) * 1e3:.4g} |"
             for c in columns:

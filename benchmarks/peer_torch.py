@@ -219,6 +219,8 @@ def variants(w: dict, compiled: bool) -> Variants:
             yield from KINDS[kind](w, dtype)
         case "decoder_lm" if w["mode"] == "generate":
             yield "eager", generation(w)
+        case "onnx":
+            yield from variants({**w["of"], "mode": w["mode"]}, compiled)
         case "formula":
             yield from formula(w, dtype, compiled)
         case "op":

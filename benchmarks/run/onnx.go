@@ -13,7 +13,10 @@ func init() { kinds["onnx"] = imported }
 
 // imported runs $NN_MODELS/NAME/model.onnx, frozen, on its first set of inputs or on all in turn.
 func imported(w *workload) (step, error) {
-	var s struct{ All bool }
+	var s struct {
+		All bool
+		Of  any // the workload that export_onnx.py makes the model from
+	}
 	if err := w.read(&s, "infer", "load"); err != nil {
 		return nil, err
 	}

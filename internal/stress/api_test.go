@@ -4,6 +4,7 @@ import (
 	"github.com/nn/nn"
 	"github.com/nn/nn/attention"
 	"github.com/nn/nn/conv"
+	"github.com/nn/nn/cuda"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/device"
 	"github.com/nn/nn/dist"
@@ -54,7 +55,7 @@ var functions = []any{
 	nn.NewNumber, nn.CopyWeights, nn.BlendWeights, train.Anneal, train.Ramp, train.EMA, train.ScheduledEMA, train.ValidateAverage,
 	inspect.Prediction, inspect.Cost, inspect.Node,
 	device.FromSlice, device.CPU,
-	dist.Across,
+	dist.Across, cuda.Libraries,
 	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,
 	element.Slice[float32],
 	gradcheck.Layer, gradcheck.Network, gradcheck.Op,
