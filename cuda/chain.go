@@ -3,6 +3,8 @@
 package cuda
 
 import (
+	"slices"
+
 	"math"
 
 	"github.com/nn/nn/internal/ints"
@@ -98,7 +100,7 @@ func roundsOf(c *kernel.Program, count *int) (masks [kernel.MaxInstructions]uint
 		*count = max(*count, ready[i]+1)
 	}
 	last := uint64(1) << (*count - 1)
-	for i := len(c.Code) - 1; i >= 0; i-- {
+	for i := range slices.Backward(c.Code) {
 		in := &c.Code[i]
 		if in.Action > kernel.DoLoad && !in.Action.IsSum() && in.Buffer >= 0 {
 			masks[i] |= last
