@@ -99,6 +99,7 @@ func adaptive(name string, pool poolOp, size ...int) *Resampler {
 			g.Kernel[a], g.Stride[a] = in/g.Out[a], in/g.Out[a]
 			g.Adaptive = g.Adaptive || in%g.Out[a] != 0
 		}
+		g.Fitted = true
 		return pool(g)
 	}}
 }

@@ -34,6 +34,10 @@ type tagger struct {
 	Head *layers.Dense
 }
 
+func newTagger(kinds, hidden int) *tagger {
+	return &tagger{rnn.NewGRU(kinds, hidden, rnn.Bidirectional()), layers.NewDense(2*hidden, tagCount)}
+}
+
 func (t *tagger) Params() []nn.NamedParam { return nn.ParamsOf(t) }
 
 func (t *tagger) ForwardAll(s *nn.Scope, inputs []*nn.Node) ([]*nn.Node, error) {
@@ -83,8 +87,7 @@ func run(ctx context.Context, out io.Writer, path, device string, hidden, epochs
 		return err
 	}
 	defer func() { _ = on.Close() }()
-	net := &tagger{rnn.NewGRU(alphabet.Len(), hidden, rnn.Bidirectional()), layers.NewDense(2*hidden, tagCount)}
-	model, err := nn.NewNetworkModel(net, nn.Seed(1), nn.On(on))
+	model, err := nn.NewNetworkModel(newTagger(alphabet.Len(), hidden), nn.Seed(1), nn.On(on))
 	if err != nil {
 		return err
 	}

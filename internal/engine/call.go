@@ -53,6 +53,9 @@ func (s *Scope) enter(c *Call) {
 	if s.call != nil {
 		graph.Label(all[min(s.labelled, len(all)):], s.call)
 	}
+	if s.outline != nil {
+		s.outline.note(all[min(s.labelled, len(all)):], s.call)
+	}
 	s.call, s.labelled = c, len(all)
 }
 

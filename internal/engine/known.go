@@ -52,6 +52,9 @@ func (s *Scope) Known(n *Node, maySteer func(array.Spec) bool) (_ array.Array, o
 	if fixed, step := graph.MadeBy[graph.ConstantOp](n); step != nil {
 		return fixed.Value, true
 	}
+	if s.outline != nil && maySteer == nil { // nothing needs the values, and they would hide how they follow from shapes
+		return array.Array{}, false
+	}
 	leaves := leavesOf(n)
 	in, assumed := make([]kernel.Buffer, len(leaves)), s.assumed
 	for i, leaf := range leaves {
@@ -101,7 +104,7 @@ func runOnce(p *plan.Plan, on *kernel.Backend, in []kernel.Buffer) array.Array {
 // A frozen model computes it one time for each key, and all its plans share the result.
 func (s *Scope) Derived(key any, build func() *Node) *Node {
 	m := s.model
-	if m.snapshot == nil {
+	if m.snapshot == nil || s.outline != nil {
 		return build()
 	}
 	result, found := m.derived[key]

@@ -30,6 +30,7 @@ type Scope struct {
 	keys    uint64
 	shared  map[any]*Node
 	stream  *streamGraph // nil unless the graph is a run of a stream
+	outline *Outline     // nil unless the graph is to be written out
 
 	values  []array.Array // of the inputs, if the graph is built for a run
 	assumed []assumption  // those that it has read

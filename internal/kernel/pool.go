@@ -7,6 +7,8 @@ type PoolGeometry struct {
 	// Adaptive says that only In and Out of the window count, with a Dilation of 1: along each
 	// axis, output o covers the inputs from ⌊o·In/Out⌋ up to ⌈(o+1)·In/Out⌉.
 	Adaptive bool
+	// Fitted says that the window was chosen to give Out, so another In would have another. No kernel reads it.
+	Fitted bool
 }
 
 // Taps is the part of one window, along one axis, that lies inside the input.

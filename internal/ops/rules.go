@@ -116,7 +116,7 @@ func poolIntoConv() rule {
 	pool := stepOf[MaxPoolOp](nil, conv.pattern)
 	return rule{pool.pattern, func(m *match) *Node {
 		op, in := conv.in(m)
-		if next, _ := pool.in(m); next.PoolGeometry != op.Squares() {
+		if next, _ := pool.in(m); next.Adaptive || next.Window != op.Squares().Window {
 			return nil
 		}
 		return graph.Apply(ConvPoolOp(op), in...)
