@@ -1,5 +1,5 @@
 // Package onnx runs and fine-tunes models from ONNX files. Their nodes become our own ops, so an imported
-// network has the kernels, gradients and devices of any other.
+// network has the kernels, gradients and devices of any other. [Save] exports our own models.
 package onnx
 
 import (

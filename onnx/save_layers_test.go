@@ -103,6 +103,7 @@ func TestExportOfAttentionLayers(t *testing.T) {
 		"encoder": nn.Chain(new(attention.Sinusoidal), attention.NewBlock(8, 2, 12, attention.Window(3), attention.Dropout(0.1))),
 		"llama": attention.NewBlock(8, 4, 12, attention.Causal(), attention.PreNorm(), attention.Gate(), attention.Groups(2),
 			attention.Separate(), attention.NoBias(), attention.Norms(rms), attention.Rotate(attention.Rotary{})),
+		"full table": attention.NewPositions(10, 8), // twice the sample's length, at which it needs no slice
 		"partly rotary": attention.NewMultiHead(8, 2, attention.HeadWidth(6), attention.Scale(0.7), attention.Causal(),
 			attention.Window(4), attention.Rotate(attention.Rotary{Width: 4, Interleaved: true})),
 	} {

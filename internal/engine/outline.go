@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
@@ -69,4 +70,9 @@ func (o *Outline) note(nodes []*Node, layer *Call) {
 			o.stockLayers[n] = layer
 		}
 	}
+}
+
+// Takes reports whether the program compiles for these very inputs.
+func (p *Program) Takes(in []array.Array) bool {
+	return fail.Try(func() { p.model.Compile(&p.tracer, p.mode, in, p.f) }) == nil
 }

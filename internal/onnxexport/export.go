@@ -2,9 +2,7 @@ package onnxexport
 
 import (
 	"fmt"
-	"hash/maphash"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -36,14 +34,6 @@ type exporter struct {
 	constants     map[uint64]array.Array // the long ones, which drafts share
 }
 
-// probe is the draft for one size.
-type probe struct {
-	*draft
-	fingerprint uint64
-	varied      int  // the one dimension whose length is not the usual one, or -1
-	short       bool // ops take special ways at short lengths
-}
-
 // Export returns the model's file. Its initialisers hold copies of the weights.
 func Export(job Job) *onnxpb.Model {
 	e := &exporter{Job: job, sample: array.SpecsOf(job.Samples),
@@ -65,97 +55,12 @@ func Export(job Job) *onnxpb.Model {
 
 func (e *exporter) outlineOfSamples() (o *engine.Outline) {
 	err := fail.Try(func() { o = e.Program.Outline(e.sample) })
-	if err != nil && fail.Try(func() { e.Program.Compile(e.Samples) }) == nil {
+	if err != nil && e.Program.Takes(e.Samples) {
 		fail.With("it takes a shape or a branch from the values of an input; export a Model.Program "+
 			"that passes a constant there. Without those values: %w", err)
 	}
 	fail.Check(err)
 	return o
-}
-
-func (e *exporter) probe(o *engine.Outline, in []array.Spec, varied int) *probe {
-	d := translate(o, in)
-	for _, w := range o.Weights {
-		e.fetches[w.Name] = w.Fetch
-	}
-	for _, it := range d.items {
-		if it.constant.Len() > 1<<10 {
-			it.constant = e.shared(it.constant)
-		}
-	}
-	p := &probe{draft: d, fingerprint: d.fingerprint(), varied: varied}
-	e.probes = append(e.probes, p)
-	return p
-}
-
-func (e *exporter) shared(a array.Array) array.Array {
-	key := maphash.Bytes(hashSeed, a.Buffer.Bytes())
-	if !sameArray(e.constants[key], a) {
-		e.constants[key] = a
-	}
-	return e.constants[key]
-}
-
-// try returns nil if the model does not take such inputs.
-func (e *exporter) try(in []array.Spec, varied int) *probe {
-	var o *engine.Outline
-	if fail.Try(func() { o = e.Program.Outline(in) }) != nil {
-		return nil
-	}
-	return e.probe(o, in, varied)
-}
-
-// mixtures is how many probes change all dimensions at once.
-const mixtures = 8
-
-// tryLengths adds probes along each dimension, and then along all.
-func (e *exporter) tryLengths() {
-	usual := e.try(e.usual, -1)
-	taken := make([][]*probe, len(e.dimensions))
-	for i, d := range e.dimensions {
-		for _, length := range d.ladder() {
-			p := e.try(resized(e.usual, d.axes, length), i)
-			if p == nil {
-				continue
-			}
-			if p.fingerprint != usual.fingerprint && p.largest > maxVerified {
-				e.shrink(p)
-			}
-			if taken[i] = append(taken[i], p); len(p.items) > 4*len(usual.items)+100 { // a loop is written out
-				break
-			}
-		}
-		for _, p := range taken[i][:min(len(taken[i])/2, 8)] {
-			p.short = true
-		}
-	}
-	r := rand.New(rand.NewPCG(1, 1))
-	for round := range mixtures * flag(len(e.dimensions) > 1) {
-		in, short := e.usual, false
-		for i, d := range e.dimensions {
-			if among := taken[i]; len(among) > 0 {
-				p := among[r.IntN(max(len(among)*3/4, 1))*min(round, 1)] // all the shortest first, and never the longest
-				in, short = resized(in, d.axes, lengthOf(p.in, d.axes[0])), short || p.short
-			}
-		}
-		if p := e.try(in, -1); p != nil {
-			p.short = short
-		}
-	}
-}
-
-// shrink makes the other dimensions of the latest probe short, so that it can be run.
-func (e *exporter) shrink(p *probe) {
-	in := p.in
-	for i, d := range e.dimensions {
-		for _, length := range []int{2, d.sample} {
-			if shorter := resized(in, d.axes, length); i != p.varied && length < lengthOf(in, d.axes[0]) && e.accepts(shorter) {
-				in = shorter
-			}
-		}
-	}
-	*p = *e.try(in, p.varied)
-	e.probes = e.probes[:len(e.probes)-1]
 }
 
 func (e *exporter) copyWeights() {

@@ -28,7 +28,7 @@ func (d *draft) weightNames() (names []string) {
 	return names
 }
 
-// simplified returns d without Identity nodes, repeated nodes and those that nothing needs.
+// simplified returns d without idle nodes, repeated nodes and those that nothing needs.
 func (d *draft) simplified() *draft {
 	s, same, seen := *d, map[value]value{}, map[string][]value{}
 	resolved := func(values []value) []value {
@@ -47,7 +47,7 @@ func (d *draft) simplified() *draft {
 			key = it.constant.Spec.String() + string(it.constant.Buffer.Bytes())
 		}
 		earlier := seen[key]
-		if it.op == "Identity" {
+		if it.idle {
 			earlier = it.in
 		}
 		if earlier == nil || it.op == "RandomUniformLike" {

@@ -91,14 +91,13 @@ func (m *merger) lengthsOf(v value) (lengths []length) {
 
 func (m *merger) item(alike []*item) item {
 	it := *alike[0]
+	it.idle = !slices.ContainsFunc(alike, func(other *item) bool { return !other.idle })
 	differs := func(other *item) bool { return !sameArray(other.constant, it.constant) }
 	switch {
-	case !slices.ContainsFunc(alike, func(other *item) bool { return !other.idle }):
-		return item{op: "Identity", in: it.in[:1], out: it.out, source: it.source}
 	case len(it.forms) > 0:
 		it.attrs = m.commonForm(alike)
 	case !it.constant.IsZero() && slices.ContainsFunc(alike, differs):
-		return item{op: "Identity", in: []value{m.formula(alike)}, out: it.out, source: it.source}
+		return item{op: "Identity", idle: true, in: []value{m.formula(alike)}, out: it.out, source: it.source}
 	}
 	return it
 }

@@ -57,6 +57,7 @@ var functions = []any{
 	device.FromSlice, device.CPU,
 	dist.Across, cuda.Libraries,
 	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,
+	onnx.Save, onnx.SaveWith, onnx.InputNames, onnx.OutputNames, onnx.DynamicAxis, onnx.FixedAxes, onnx.Metadata, onnx.ExternalData,
 	element.Slice[float32],
 	gradcheck.Layer, gradcheck.Network, gradcheck.Op,
 	layers.Dropout, layers.ELU, layers.Flatten, layers.Func, layers.GELU, layers.LeakyReLU, layers.LogSoftmax, layers.Permute,
