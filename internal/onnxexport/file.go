@@ -44,7 +44,7 @@ func (d *draft) simplified() *draft {
 		it.in = resolved(it.in)
 		key := fmt.Sprint(it.op, it.in, len(it.out), it.attrs, it.weight)
 		if !it.constant.IsZero() {
-			key = it.constant.Spec.String() + string(it.constant.Buffer.Bytes())
+			key = it.constant.String() + string(it.constant.Buffer.Bytes())
 		}
 		earlier := seen[key]
 		if it.idle {

@@ -24,10 +24,10 @@ func resample(c *call, op ops.ResampleOp) value {
 		return c.with(attributes{"mode": mode}, "Pad", x, c.ints(slices.Concat(kept, shifts, kept, after)...))
 	}
 	for a := range in {
-		switch {
-		case op.Sampling == kernel.Reverse:
+		switch op.Sampling {
+		case kernel.Reverse:
 			x = c.flip(x, 2+a)
-		case op.Sampling == kernel.Circular:
+		case kernel.Circular:
 			at := c.op("Mod", c.op("Sub", c.counting(c.whole(out[a])), c.whole(shifts[a])), c.whole(in[a]))
 			x = c.idleIf(in[a] == out[a] && shifts[a] == 0, c.gather(x, 2+a, at))
 		default: // Resize finds the nearest in floats, which may round to a neighbour

@@ -48,7 +48,7 @@ func Record(t *testing.T, model onnx.Runner, inputs Inputs, options ...onnx.Save
 	t.Helper()
 	folder, kept := t.TempDir(), os.Getenv("NN_EXPORTS")
 	if kept != "" {
-		folder = optest.Must(os.MkdirTemp(kept, strings.ReplaceAll(t.Name(), "/", "-")+"-"))
+		folder = optest.Must(os.MkdirTemp(kept, strings.ReplaceAll(t.Name(), "/", "-")+"-")) //nolint:usetesting // it outlives the test
 	}
 	path := filepath.Join(folder, "model.onnx")
 	optest.NoError(t, onnx.SaveWith(path, model, inputs(sizes[0][0], sizes[0][1]), options...))
