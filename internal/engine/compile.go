@@ -140,6 +140,7 @@ func (s *Scope) Retrace(in []array.Spec, f Func) { s.model.trace(s.mode, in, giv
 
 // compile plans results, which have been fused, and what the scope commits.
 func (s *Scope) compile(results []*Node) *Compiled {
+	outputs := s.lowered(slices.Concat(results, s.fused.Of(s.written())))
 	c := &Compiled{Outputs: len(results), random: s.key != nil, changesModel: s.key != nil || len(s.writes) > 0 || s.carries}
 	c.assumed = s.assumed
 	c.numbers, c.source = s.numbers, s.source
@@ -153,7 +154,7 @@ func (s *Scope) compile(results []*Node) *Compiled {
 	if s.stream != nil {
 		leaves = slices.Concat(s.leaves(), s.stream.readLeaves, s.stream.cacheLeaves)
 	}
-	c.Plan = s.plan(leaves, slices.Concat(results, s.fused.Of(s.written())))
+	c.Plan = s.plan(leaves, outputs)
 	return c
 }
 

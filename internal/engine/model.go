@@ -46,6 +46,7 @@ type Model struct {
 	derived     map[any]array.Array    // from those, by Scope.Derived; guarded by tracing
 	adapters    map[*Param]Adapter
 	attachments attachment.Set
+	lowering    Lowering // or nil
 
 	predict    *Program
 	plans      planCache
