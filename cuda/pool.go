@@ -17,6 +17,15 @@ func init() {
 	implement(floats, (*queue).resampleGrad)
 }
 
+// pooling is the start of PoolGeometry in pool.cu.
+type pooling struct {
+	kernel.Window
+	planes   int
+	adaptive bool
+}
+
+func poolingOf(g *kernel.PoolGeometry) pooling { return pooling{g.Window, g.Planes, g.Adaptive} }
+
 // spread is how each_output in pool.cu shares out the work. A thread finds its window once, and
 // then takes every slots-th plane.
 type spread struct{ slots, lanes int }
@@ -41,7 +50,7 @@ func (q *queue) spreadWindows(g *kernel.PoolGeometry) (spread, grid) {
 
 func (q *queue) maxPool(k kernel.MaxPool) {
 	s, size := q.spreadWindows(&k.PoolGeometry)
-	q.launch("pool.max_pool", k.Elem(), size, k.Y, k.Winner, k.X, k.PoolGeometry, s)
+	q.launch("pool.max_pool", k.Elem(), size, k.Y, k.Winner, k.X, poolingOf(&k.PoolGeometry), s)
 }
 
 // gathers reports whether a pool's gradient needs the kernel that keeps its sums in order.
@@ -60,7 +69,7 @@ func (q *queue) gathers(g *kernel.PoolGeometry) bool {
 func (q *queue) maxPoolGrad(k kernel.MaxPoolGrad) {
 	if q.gathers(&k.PoolGeometry) {
 		s, size := q.spreadOver(k.Planes, k.In.Volume(), 1)
-		q.launch("pool.max_pool_gather", k.Elem(), size, k.DX, k.DY, k.Winner, k.PoolGeometry, s)
+		q.launch("pool.max_pool_gather", k.Elem(), size, k.DX, k.DY, k.Winner, poolingOf(&k.PoolGeometry), s)
 		return
 	}
 	q.fill(kernel.Fill{Dst: k.DX})
@@ -69,18 +78,18 @@ func (q *queue) maxPoolGrad(k kernel.MaxPoolGrad) {
 
 func (q *queue) avgPool(k kernel.AvgPool) {
 	s, size := q.spreadWindows(&k.PoolGeometry)
-	q.launch("pool.avg_pool", k.Elem(), size, k.Y, k.X, k.CountPad, k.PoolGeometry, s)
+	q.launch("pool.avg_pool", k.Elem(), size, k.Y, k.X, k.CountPad, poolingOf(&k.PoolGeometry), s)
 }
 
 func (q *queue) avgPoolGrad(k kernel.AvgPoolGrad) {
 	if q.gathers(&k.PoolGeometry) {
 		s, size := q.spreadOver(k.Planes, k.In.Volume(), 1)
-		q.launch("pool.avg_pool_gather", k.Elem(), size, k.DX, k.DY, k.CountPad, k.PoolGeometry, s)
+		q.launch("pool.avg_pool_gather", k.Elem(), size, k.DX, k.DY, k.CountPad, poolingOf(&k.PoolGeometry), s)
 		return
 	}
 	s, size := q.spreadWindows(&k.PoolGeometry)
 	q.fill(kernel.Fill{Dst: k.DX})
-	q.launch("pool.avg_pool_grad", k.Elem(), size, k.DX, k.DY, k.CountPad, k.PoolGeometry, s)
+	q.launch("pool.avg_pool_grad", k.Elem(), size, k.DX, k.DY, k.CountPad, poolingOf(&k.PoolGeometry), s)
 }
 
 func (q *queue) resample(k kernel.Resample) {

@@ -19,7 +19,7 @@ template <class Prepare> DEVICE void each_output(const i64 (&size)[AXES], i64 pl
   }
 }
 
-// PoolGeometry is kernel.PoolGeometry, and then `spread` in pool.go.
+// PoolGeometry is `pooling` and then `spread` in pool.go.
 struct PoolGeometry : Window {
   i64 planes, adaptive, slots, lanes;
 };
