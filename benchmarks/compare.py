@@ -33,7 +33,7 @@ def main() -> int:
     cli.add_argument("product", help="the built benchmarks/run")
     cli.add_argument("workloads")
     cli.add_argument("-only", default="", help="comma-separated workload names")
-    cli.add_argument("-device", default="cpu", help="cpu, cuda, or cuda-unordered")
+    cli.add_argument("-device", default="cpu", help="cpu, cuda, cuda-unordered or cuda-tf32")
     cli.add_argument("-rounds", type=int, default=3)
     cli.add_argument("-seconds", default="1", help="timing budget for each formulation")
     cli.add_argument("-together", type=int, default=1, help="workloads in a turn, for which PyTorch starts once")

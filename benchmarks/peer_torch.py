@@ -302,12 +302,14 @@ def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("workloads")
     cli.add_argument("-only", default="", help="comma-separated workload names")
-    cli.add_argument("-device", default="cpu", choices=["cpu", "cuda"])
+    cli.add_argument("-device", default="cpu", choices=["cpu", "cuda", "cuda-tf32"])
     cli.add_argument("-seconds", type=float, default=1.0, help="timing budget for each formulation")
     cli.add_argument("-compile", action="store_true", help="also try torch.compile (minutes on a cold cache)")
     args = cli.parse_args()
     warnings.filterwarnings("ignore", message=".*torch.jit")
     tune()
+    if args.device == "cuda-tf32":
+        args.device, torch.backends.cuda.matmul.allow_tf32 = "cuda", True
     sync = torch.cuda.synchronize if args.device == "cuda" else lambda: None
     with open(args.workloads) as f:
         workloads = json.load(f)

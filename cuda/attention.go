@@ -3,6 +3,8 @@
 package cuda
 
 import (
+	"fmt"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/ints"
@@ -15,7 +17,7 @@ func init() {
 	implement(floats, (*queue).attendBiasGrad)
 }
 
-// attention is Attention in attention.cu.
+// attention is Attention in attention.cuh.
 type attention struct {
 	batch, heads, groups, queries, keys, depth, valueDepth int
 
@@ -43,33 +45,84 @@ func (q *queue) attention(k kernel.Attention) attention {
 
 // attentionKernels each give a block `span` columns of a head. A deeper head repeats its scores for each span.
 type attentionKernels struct {
-	span                        int
-	forward, queryGrad, keyGrad string
+	span, threads, sharedBytes            int
+	forward, queryGrad, keyGrad, biasGrad string
 }
 
-func attentionKernelsFor(k kernel.Attention) attentionKernels {
-	single, depth := k.Elem() == tensor.Float32, max(k.Depth, k.ValueDepth)
-	switch {
-	case single && depth <= 32:
-		return attentionKernels{32, "attention.attend32", "attention.attend_query_grad32", "attention.attend_key_grad32"}
-	case single && depth > 64:
-		return attentionKernels{128, "attention.attend128", "attention.attend_query_grad128", "attention.attend_key_grad128"}
+// attentionSide is SIDE in attention_tiles.cuh.
+const attentionSide = 64
+
+// plainAttention describes the kernels of Plain in attention.cu.
+func plainAttention(span, elemBytes int) *attentionKernels {
+	const pitch, panelBytes = attentionSide + 4, 128
+	name := func(pass string) string { return fmt.Sprint("attention.attend", pass, span) }
+	return &attentionKernels{span, block, pitch * (2*panelBytes + attentionSide*elemBytes),
+		name(""), name("_query_grad"), name("_key_grad"), "attention.attend_bias_grad"}
+}
+
+// tensorCoreAttention describes those of TensorCores in attention_sm80.cu.
+func tensorCoreAttention(span int) *attentionKernels {
+	const pitchBytes = 40 * 4
+	name := func(pass string) string { return fmt.Sprint("attention_sm80.attend", pass, "_tf32_", span) }
+	return &attentionKernels{span, 4 * warp, attentionSide * pitchBytes,
+		name(""), name("_query_grad"), name("_key_grad"), "attention_sm80.attend_bias_grad_tf32"}
+}
+
+// Each list is in order of span.
+var (
+	attentionIn32   = []*attentionKernels{plainAttention(32, 4), plainAttention(64, 4), plainAttention(128, 4)}
+	attentionIn64   = []*attentionKernels{plainAttention(64, 8)}
+	attentionInTF32 = []*attentionKernels{tensorCoreAttention(64), tensorCoreAttention(128)}
+)
+
+// attentionKernelsFor gives all passes the same rounding, as the gradients compute the scores again.
+func (q *queue) attentionKernelsFor(k *kernel.Attention) *attentionKernels {
+	choices := attentionIn32
+	if k.Elem() == tensor.Float64 {
+		choices = attentionIn64
+	} else if q.tensorCores {
+		choices = attentionInTF32
 	}
-	return attentionKernels{64, "attention.attend64", "attention.attend_query_grad64", "attention.attend_key_grad64"}
+	for _, kernels := range choices {
+		if max(k.Depth, k.ValueDepth) <= kernels.span {
+			return kernels
+		}
+	}
+	return choices[len(choices)-1]
 }
 
-// attentionGrid has a block for each Job of attention.cu, with room for two panels and a tile.
-func (q *queue) attentionGrid(dt kernel.Dtype, heads, spans, positions int) grid {
-	const side, pitch, panelBytes = 64, 68, 128
-	g := q.blocks(heads * spans * ints.CeilDiv(positions, side))
-	g.sharedBytes = pitch * (2*panelBytes + side*int(dt.Size()))
+// attentionGrid has a block for each Job of attention_tiles.cuh, whose results are [positions, width] for each head.
+func (q *queue) attentionGrid(kernels *attentionKernels, heads, positions, width int) grid {
+	g := q.blocks(heads * ints.CeilDiv(positions, attentionSide) * ints.CeilDiv(width, kernels.span))
+	g.threads[0], g.sharedBytes = kernels.threads, kernels.sharedBytes
 	return g
 }
 
+// maxFewQueries is the most that attendFew takes. It reads the keys once for each.
+const maxFewQueries = 4
+
 func (q *queue) attend(k kernel.Attend) {
-	kernels := attentionKernelsFor(k.Attention)
-	size := q.attentionGrid(k.Elem(), k.Batch*k.Heads, ints.CeilDiv(k.ValueDepth, kernels.span), k.Queries)
+	if k.Queries <= maxFewQueries && k.Softmax.IsZero() && k.Key.IsZero() {
+		q.attendFew(k)
+	} else {
+		q.attendInTiles(k)
+	}
+}
+
+func (q *queue) attendInTiles(k kernel.Attend) {
+	kernels := q.attentionKernelsFor(&k.Attention)
+	size := q.attentionGrid(kernels, k.Batch*k.Heads, k.Queries, k.ValueDepth)
 	q.launch(kernels.forward, k.Elem(), size, q.attention(k.Attention))
+}
+
+// attendFew shares out the keys of each query. It sizes its work by a cache's capacity, so that a replay fits any length.
+func (q *queue) attendFew(k kernel.Attend) {
+	a := q.attention(k.Attention)
+	each := ints.CeilDiv(min(k.Keys, a.behind+1+a.ahead), warp)
+	count := k.Batch * k.Heads * k.Queries * each
+	parts := q.scratch(k.Elem(), count*(2+k.ValueDepth))
+	q.launch("attention_few.attend_parts", k.Elem(), q.rows(count, warp), a, parts, each)
+	q.launch("attention_few.join_parts", k.Elem(), q.flat(k.Y.Len), a, parts, each)
 }
 
 // attentionMeans returns the two numbers for each query and head that every gradient starts from.
@@ -81,17 +134,17 @@ func (q *queue) attentionMeans(a attention, dy kernel.Buffer) kernel.Buffer {
 }
 
 func (q *queue) attendGrad(k kernel.AttendGrad) {
-	kernels, a := attentionKernelsFor(k.Attention), q.attention(k.Attention)
+	kernels, a := q.attentionKernelsFor(&k.Attention), q.attention(k.Attention)
 	means, dy := q.attentionMeans(a, k.DY), k.Output(k.DY)
 	dq, dk, dv := k.Apart(k.DIn)
-	size := q.attentionGrid(k.Elem(), k.Batch*k.Heads, ints.CeilDiv(k.Depth, kernels.span), k.Queries)
+	size := q.attentionGrid(kernels, k.Batch*k.Heads, k.Queries, k.Depth)
 	q.launch(kernels.queryGrad, k.Elem(), size, a, dy, means, dq)
-	size = q.attentionGrid(k.Elem(), k.Batch*k.Groups, ints.CeilDiv(max(k.Depth, k.ValueDepth), kernels.span), k.Keys)
+	size = q.attentionGrid(kernels, k.Batch*k.Groups, k.Keys, max(k.Depth, k.ValueDepth))
 	q.launch(kernels.keyGrad, k.Elem(), size, a, dy, means, dk, dv)
 }
 
 func (q *queue) attendBiasGrad(k kernel.AttendBiasGrad) {
-	a, own := q.attention(k.Attention), k.BiasShape()
-	q.launch("attention.attend_bias_grad", k.Elem(), q.attentionGrid(k.Elem(), own[0]*own[1], 1, k.Keys),
+	kernels, a, own := q.attentionKernelsFor(&k.Attention), q.attention(k.Attention), k.BiasShape()
+	q.launch(kernels.biasGrad, k.Elem(), q.attentionGrid(kernels, own[0]*own[1], k.Keys, 1),
 		a, k.Output(k.DY), q.attentionMeans(a, k.DY), k.DBias, own[0], own[1])
 }

@@ -5,6 +5,7 @@ package cuda
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 	"time"
 
@@ -110,6 +111,26 @@ func BenchmarkKernels(b *testing.B) {
 			}},
 		} {
 			onDevice(b, g, name+k.name, k.run)
+		}
+	}
+}
+
+func BenchmarkAttention(b *testing.B) {
+	plain, rounding := ownGPU(b), ownGPU(b, TensorCores())
+	for _, s := range []sizes{
+		{Batch: 16, Heads: 8, Queries: 256, Keys: 256, Depth: 64}, {Batch: 2, Heads: 8, Queries: 1024, Keys: 1024, Depth: 128},
+		{Batch: 1, Heads: 8, Queries: 1, Keys: 1024, Depth: 64}, {Batch: 16, Heads: 8, Queries: maxFewQueries, Keys: 256, Depth: 64},
+	} {
+		for i, g := range []*gpu{plain, rounding} {
+			k := randomAttention(rand.New(rand.NewPCG(1, 2)), tensor.Float32, kernel.Attention{AttentionGeometry: s})
+			replaceBuffers(reflect.ValueOf(&k).Elem(), func(host kernel.Buffer) kernel.Buffer { return uploaded(g, host) })
+			name := fmt.Sprintf("%dx%dx%dx%d/%s/", s.Batch*s.Heads, s.Queries, s.Keys, s.Depth, []string{"float32", "tf32"}[i])
+			onDevice(b, g, name+"tiles", func(q *queue) { q.attendInTiles(kernel.Attend{Attention: k.Attention}) })
+			if s.Queries > maxFewQueries {
+				onDevice(b, g, name+"grad", func(q *queue) { q.attendGrad(k) })
+			} else if g == plain {
+				onDevice(b, g, name+"few", func(q *queue) { q.attendFew(kernel.Attend{Attention: k.Attention}) })
+			}
 		}
 	}
 }

@@ -44,7 +44,7 @@ func openGPU(ordinal int, options ...Option) *gpu {
 // testGPUs is one unordered device, which may use cuBLAS and cuDNN, and one that keeps order and may not.
 // On the stand-in driver the second also runs its threads backwards.
 var testGPUs = sync.OnceValue(func() []*gpu {
-	return []*gpu{openGPU(0, Unordered()), openGPU(min(1, must(cu.NumDevices())-1), OwnKernels())}
+	return []*gpu{openGPU(0, Unordered(), CuBLAS12()), openGPU(min(1, must(cu.NumDevices())-1), OwnKernels())}
 })
 
 func onStandIn() bool { return must(cu.Device(0).Name()) == "stand-in" }
@@ -117,6 +117,7 @@ type comparison struct {
 	// 2e-5 for float32 and complex64, and 1e-12 for float64 and complex128. Other types must be equal.
 	tolerance   float64
 	unspecified []kernel.Buffer // are not compared
+	gpus        []*gpu          // two, in place of testGPUs
 }
 
 // matchesCPU runs a kernel, whose buffers are on the host, on the CPU and on copies on each
@@ -131,9 +132,12 @@ func matchesCPU[K kernel.Kernel](t *testing.T, k K) {
 // matchesCPUWith is matchesCPU with more control. A non-nil run stands in for the GPU's own choice of implementation.
 func matchesCPUWith[K kernel.Kernel](t *testing.T, c comparison, k K, run func(*queue, K)) {
 	t.Helper()
+	if c.gpus == nil {
+		c.gpus = testGPUs()
+	}
 	var copies [][]guarded
 	var errs []error
-	for i, g := range testGPUs() {
+	for i, g := range c.gpus {
 		var all []guarded
 		moved := k
 		replaceBuffers(reflect.ValueOf(&moved).Elem(), func(host kernel.Buffer) kernel.Buffer {
@@ -157,7 +161,7 @@ func matchesCPUWith[K kernel.Kernel](t *testing.T, c comparison, k K, run func(*
 	if want != nil && !errors.As(want, &wantIndex) {
 		t.Fatalf("%s on the CPU: %v", describe(k), want)
 	}
-	for i, g := range testGPUs() {
+	for i, g := range c.gpus {
 		var gotIndex *kernel.IndexError
 		if errors.As(errs[i], &gotIndex); (want == nil) != (errs[i] == nil) || !reflect.DeepEqual(gotIndex, wantIndex) {
 			t.Fatalf("%s on test GPU %d: got error %v, want %v", describe(k), i, errs[i], want)

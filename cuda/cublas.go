@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"errors"
 	"math"
 	"unsafe"
 
@@ -15,6 +16,12 @@ var cuBLAS = &librarySpec{
 	name: "cuBLAS", files: []string{"libcublas.so.13", "libcublas.so.12"}, outOfMemory: cublasAllocFailed,
 	create: "cublasCreate_v2", destroy: "cublasDestroy_v2", statusText: "cublasGetStatusString",
 	functions: []string{"cublasSetStream_v2", "cublasSetWorkspace_v2", "cublasGemmStridedBatchedEx"},
+	barred: func(s settings, file string) error {
+		if file == "libcublas.so.12" && !s.cuBLAS12 {
+			return errors.New("the device was opened without cuda.CuBLAS12")
+		}
+		return nil
+	},
 }
 
 // Values from cublas_api.h and library_types.h.
@@ -48,7 +55,7 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 	elem, compute := uintptr(cudaFloat32), uintptr(cublasCompute32F)
 	if dt == tensor.Float64 {
 		elem, compute = cudaFloat64, cublasCompute64F
-	} else if p.tf32 && !q.noTF32 {
+	} else if p.tf32 && !q.noTF32 || q.tensorCores {
 		compute = cublasComputeTF32
 	}
 	alpha, beta := patternOf(dt, 1), pattern{}

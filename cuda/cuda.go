@@ -16,7 +16,7 @@ import (
 // Option changes how [Open] sets up a GPU.
 type Option func(*settings)
 
-type settings struct{ ownKernels, noTF32, unordered bool }
+type settings struct{ ownKernels, noTF32, unordered, tensorCores, cuBLAS12 bool }
 
 // OwnKernels leaves cuBLAS and cuDNN unused. [Libraries] says which a device uses.
 func OwnKernels() Option { return func(s *settings) { s.ownKernels = true } }
@@ -29,6 +29,14 @@ func Unordered() Option { return func(s *settings) { s.unordered = true } }
 // NoTF32 keeps float32 at its full precision everywhere. Otherwise, as in PyTorch, cuBLAS's recurrent
 // products and cuDNN's convolutions may round their operands to 10 bits, which is faster.
 func NoTF32() Option { return func(s *settings) { s.noTF32 = true } }
+
+// TensorCores gives up precision for speed: attention and large products round their float32 operands to TF32's
+// 10 bits. It changes nothing under [NoTF32], or on a GPU of compute capability below 8.0, which has no TF32.
+// Its kernels for attention have never run on hardware.
+func TensorCores() Option { return func(s *settings) { s.tensorCores = true } }
+
+// CuBLAS12 allows that version, which has never run on hardware, where cuBLAS 13 is missing or does not start.
+func CuBLAS12() Option { return func(s *settings) { s.cuBLAS12 = true } }
 
 // Count returns how many GPUs the program can open: 0 if it has no driver, or lacks the tag.
 func Count() int {

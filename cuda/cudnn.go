@@ -17,7 +17,7 @@ import (
 
 // cuDNN is chosen by timing, between ways that round differently and some that add atomically.
 var cuDNN = &librarySpec{
-	name: "cuDNN", files: []string{"libcudnn.so.9"}, onlyUnordered: true, checkParts: checkCuDNN,
+	name: "cuDNN", files: []string{"libcudnn.so.9"}, checkParts: checkCuDNN,
 	create: "cudnnCreate", destroy: "cudnnDestroy", statusText: "cudnnGetErrorString", outOfMemory: cudnnAllocationFailed,
 	functions: []string{
 		"cudnnGetCudartVersion", "cudnnGraphVersionCheck", "cudnnOpsVersionCheck", "cudnnCnnVersionCheck", "cudnnSetStream",
@@ -28,6 +28,12 @@ var cuDNN = &librarySpec{
 		cudnnPasses[forwardPass].run, cudnnPasses[forwardPass].workspace,
 		cudnnPasses[inputPass].run, cudnnPasses[inputPass].workspace,
 		cudnnPasses[weightPass].run, cudnnPasses[weightPass].workspace,
+	},
+	barred: func(s settings, _ string) error {
+		if !s.unordered {
+			return errors.New("the device was opened without cuda.Unordered")
+		}
+		return nil
 	},
 }
 

@@ -82,9 +82,11 @@ func (g *gpu) start(hardware cu.Device) error {
 		return err
 	}
 	g.processors, g.maxSharedBytes, g.cooperative = values[0], values[1], values[4] != 0
-	if major, minor := values[2], values[3]; major*10+minor < 75 {
+	major, minor := values[2], values[3]
+	if major*10+minor < 75 {
 		return fmt.Errorf("it has compute capability %d.%d, and the kernels need 7.5 or more", major, minor)
 	}
+	g.tensorCores = g.tensorCores && !g.noTF32 && major >= 8
 	g.onClose(g.releaseHeap)
 	if err := g.startStaging(); err != nil {
 		return err

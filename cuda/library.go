@@ -23,7 +23,8 @@ type librarySpec struct {
 	statusText      string   // the function that describes a status
 	functions       []string // all others that we call
 	outOfMemory     int32    // the status
-	onlyUnordered   bool
+	// barred says why a device's options rule out a file, or is nil.
+	barred func(s settings, file string) error
 	// checkParts, if not nil, loads what the library itself would load on first use.
 	checkParts func(*library) error
 }
@@ -61,11 +62,8 @@ func (g *gpu) has(spec *librarySpec) bool { return g.library(spec).unused == nil
 // library starts one on first use.
 func (g *gpu) library(spec *librarySpec) *library {
 	return resource(g, spec, func() *library {
-		switch {
-		case g.ownKernels:
+		if g.ownKernels {
 			return &library{unused: errors.New("the device was opened with cuda.OwnKernels")}
-		case spec.onlyUnordered && !g.unordered:
-			return &library{unused: errors.New("the device was opened without cuda.Unordered")}
 		}
 		var reasons []string
 		for _, file := range spec.files {
@@ -81,6 +79,9 @@ func (g *gpu) library(spec *librarySpec) *library {
 }
 
 func (g *gpu) startLibrary(l *library) error {
+	if err := l.barred(g.settings, l.file); err != nil {
+		return err
+	}
 	if err := l.load(); err != nil {
 		return err
 	}

@@ -65,27 +65,29 @@ func convolvesItself(t *testing.T, g *gpu, k kernel.Conv, want kernel.Buffer) {
 func TestADeviceSaysWhichLibrariesItUses(t *testing.T) {
 	const blas13, dnn = "cuBLAS is libcublas.so.13", "cuDNN is libcudnn.so.9"
 	incomplete := func(file string) string { return "cuDNN is not used: libcudnn.so.9: it is incomplete: " + file }
+	every := []Option{Unordered(), CuBLAS12()}
 	for name, c := range map[string]struct {
 		files     []string
 		tooNew    string
-		option    Option
+		options   []Option
 		blas, dnn string
 	}{
-		"all":            {allFiles, "none", Unordered(), blas13, dnn},
-		"default":        {allFiles, "none", nil, blas13, "cuDNN is not used: the device was opened without cuda.Unordered"},
-		"own":            {allFiles, "none", OwnKernels(), "with cuda.OwnKernels", "with cuda.OwnKernels"},
-		"none":           {nil, "none", Unordered(), "; libcublas.so.12: cannot open", "libcudnn.so.9: cannot open"},
-		"old_driver":     {allFiles, "cublas.so.13", Unordered(), "cuBLAS is libcublas.so.12", dnn},
-		"no_handles":     {allFiles, "libcu", Unordered(), "so.12: cublasCreate_v2 failed: not initialised", "cudnnCreate failed"},
-		"other_cuBLASLt": {filesBut("libcublasLt.so.13"), "none", Unordered(), blas13, incomplete("libcublasLt.so.13")},
-		"no_graph":       {filesBut("libcudnn_graph.so.9"), "none", Unordered(), blas13, incomplete("libcudnn_graph")},
-		"no_engines":     {filesBut("libcudnn_engines_precompiled.so.9"), "none", Unordered(), blas13, incomplete("libcudnn_engines")},
+		"all":            {allFiles, "none", every, blas13, dnn},
+		"default":        {allFiles, "none", nil, blas13, "libcudnn.so.9: the device was opened without cuda.Unordered"},
+		"own":            {allFiles, "none", []Option{OwnKernels()}, "with cuda.OwnKernels", "with cuda.OwnKernels"},
+		"none":           {nil, "none", every, "; libcublas.so.12: cannot open", "libcudnn.so.9: cannot open"},
+		"old_driver":     {allFiles, "cublas.so.13", every, "cuBLAS is libcublas.so.12", dnn},
+		"untried":        {allFiles, "cublas.so.13", nil, "so.12: the device was opened without cuda.CuBLAS12", "not used"},
+		"no_handles":     {allFiles, "libcu", every, "so.12: cublasCreate_v2 failed: not initialised", "cudnnCreate failed"},
+		"other_cuBLASLt": {filesBut("libcublasLt.so.13"), "none", every, blas13, incomplete("libcublasLt.so.13")},
+		"no_graph":       {filesBut("libcudnn_graph.so.9"), "none", every, blas13, incomplete("libcudnn_graph")},
+		"no_engines":     {filesBut("libcudnn_engines_precompiled.so.9"), "none", every, blas13, incomplete("libcudnn_engines")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if !withMocks(t, c.files, "NN_MOCK_TOO_NEW="+c.tooNew) {
 				return
 			}
-			d := must(Open(0, c.option))
+			d := must(Open(0, c.options...))
 			got := must(Libraries(d))
 			if !strings.Contains(got[0].String(), c.blas) || !strings.Contains(got[1].String(), c.dnn) {
 				t.Fatalf("got %q, want %q and %q", got, c.blas, c.dnn)

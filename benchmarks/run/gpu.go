@@ -11,4 +11,5 @@ import (
 func init() {
 	devices["cuda"] = func(g *dist.Group) (*device.Device, error) { return g.GPU() }
 	devices["cuda-unordered"] = func(g *dist.Group) (*device.Device, error) { return g.GPU(cuda.Unordered()) }
+	devices["cuda-tf32"] = func(g *dist.Group) (*device.Device, error) { return g.GPU(cuda.TensorCores()) }
 }

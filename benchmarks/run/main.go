@@ -49,7 +49,7 @@ type config struct {
 func main() {
 	var c config
 	flag.StringVar(&c.only, "only", "", "comma-separated workload `names`; all by default")
-	flag.StringVar(&c.device, "device", "cpu", "cpu, cuda or cuda-unordered")
+	flag.StringVar(&c.device, "device", "cpu", "cpu, cuda, cuda-unordered or cuda-tf32")
 	flag.Float64Var(&c.seconds, "seconds", 1, "how long to time each workload")
 	flag.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile to `file`")
 	flag.BoolVar(&c.mpi, "mpi", false, "train across the ranks of mpirun")

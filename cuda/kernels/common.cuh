@@ -102,10 +102,10 @@ template <class T> DEVICE T from_lane_xor(T value, int mask) {
   return bits.value;
 }
 
-// warp_reduce combines the values of a whole warp, with a commutative function, and gives every lane the result.
-template <class T, class Combine> DEVICE T warp_reduce(T value, Combine combine) {
+// warp_reduce combines the values of each LANES lanes of a warp, with a commutative function, and gives all the result.
+template <int LANES = WARP, class T, class Combine> DEVICE T warp_reduce(T value, Combine combine) {
 #pragma unroll
-  for (int mask = WARP / 2; mask > 0; mask /= 2) value = combine(value, from_lane_xor(value, mask));
+  for (int mask = LANES / 2; mask > 0; mask /= 2) value = combine(value, from_lane_xor(value, mask));
   return value;
 }
 

@@ -55,7 +55,7 @@ var functions = []any{
 	nn.NewNumber, nn.CopyWeights, nn.BlendWeights, train.Anneal, train.Ramp, train.EMA, train.ScheduledEMA, train.ValidateAverage,
 	inspect.Prediction, inspect.Cost, inspect.Node,
 	device.FromSlice, device.CPU,
-	dist.Across, cuda.Libraries,
+	dist.Across, cuda.Libraries, cuda.TensorCores, cuda.CuBLAS12,
 	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,
 	onnx.Save, onnx.SaveWith, onnx.InputNames, onnx.OutputNames, onnx.DynamicAxis, onnx.FixedAxes, onnx.Metadata, onnx.ExternalData,
 	element.Slice[float32],

@@ -61,6 +61,22 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
   return mask;
 }
 
+// mma_tf32 is mma.m16n8k8 as the PTX manual lays it out. It reads only the 19 bits of a TF32.
+inline void mma_tf32(float& c0, float& c1, float& c2, float& c3, const float (&a)[4], float b0, float b1) {
+  struct Pair { float first, second; } fragments[3][32];
+  const Pair own[] = {{a[0], a[1]}, {a[2], a[3]}, {b0, b1}};
+  for (int i = 0; i < 3; i++)
+    memcpy(fragments[i], emulator::exchange(same_bits<uint64_t>(own[i]) & 0xffffe000ffffe000), sizeof fragments[i]);
+  float* const c[] = {&c0, &c1, &c2, &c3};
+  for (unsigned i = 0; i < 4; i++) {
+    const unsigned row = emulator::lane() / 4 + i / 2 * 8, column = emulator::lane() % 4 * 2 + i % 2;
+    for (unsigned k = 0; k < 8; k++) {
+      const Pair of_a = fragments[k / 4][row % 8 * 4 + k % 4], of_b = fragments[2][column * 4 + k % 4];
+      *c[i] += (row < 8 ? of_a.first : of_a.second) * (k < 4 ? of_b.first : of_b.second);
+    }
+  }
+}
+
 // Threads give way only at barriers and shuffles, so everything is atomic.
 template <class T> T atomicExch(T* p, T value) {
   const T old = *p;

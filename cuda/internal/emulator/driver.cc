@@ -3,6 +3,7 @@
 // It has two devices: 0 runs threads in rising order and 1 in falling order. Work waits in its
 // stream until the host asks for its result. Device memory starts as NaN, ends at a guard page,
 // and is accessible only while work that was given its address runs. NN_STAND_IN_MIB sets how much there is.
+// They have the limits of an H100, or with NN_STAND_IN_TURING those of the oldest GPU that we support.
 #include <cuda.h>
 #include <sys/mman.h>
 
@@ -31,6 +32,9 @@ namespace {
 constexpr size_t PAGE = 4096, ALIGNMENT = 256, DEFAULT_SHARED_BYTES = 48 << 10;
 constexpr size_t OBJECT_BYTES = 1 << 20;  // must be free to make a module, a graph, a stream or an event
 const size_t MEMORY_BYTES = size_t(getenv("NN_STAND_IN_MIB") ? atoi(getenv("NN_STAND_IN_MIB")) : 4096) << 20;
+const bool TURING = getenv("NN_STAND_IN_TURING");
+const int CAPABILITY = TURING ? 75 : 90;
+const size_t SHARED_BYTES = TURING ? 64 << 10 : emulator::MAX_SHARED_BYTES;
 
 struct Allocation {
   char* pages;
@@ -139,10 +143,10 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(value, 2);
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return answer(value, emulator::MAX_SHARED_BYTES);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return answer(value, SHARED_BYTES);
     case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return answer(value, 1);
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return answer(value, 7);
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return answer(value, 5);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return answer(value, CAPABILITY / 10);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return answer(value, CAPABILITY % 10);
     default: return CUDA_ERROR_NOT_SUPPORTED;
   }
 }
@@ -200,7 +204,11 @@ CUresult cuMemcpyDtoHAsync(void* dst, CUdeviceptr src, size_t bytes, CUstream st
   return holding(src, bytes) ? submit(stream, [=] { memcpy(dst, open(src), bytes); }) : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuModuleLoadData(CUmodule* module, const void* ptx) { return create(module, {static_cast<const char*>(ptx)}); }
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const char *ptx = static_cast<const char*>(image), *target = strstr(ptx, ".target sm_");
+  return target && atoi(strchr(target, '_') + 1) <= CAPABILITY ? create(module, {ptx}) : CUDA_ERROR_INVALID_PTX;
+}
+
 CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -212,7 +220,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   ENTER;
-  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || size_t(value) > emulator::MAX_SHARED_BYTES)
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || size_t(value) > SHARED_BYTES)
     return CUDA_ERROR_INVALID_VALUE;
   shared_limits[function] = value;
   return CUDA_SUCCESS;

@@ -4,6 +4,8 @@
 // NVRTC's output depends on what the process has compiled before. scripts/ptx runs it.
 //
 //	ptxgen FILE.cu FILE.ptx
+//
+// The PTX is for compute capability 7.5, or for that in a name such as attention_sm80.cu.
 package main
 
 import (
@@ -11,11 +13,20 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"regexp"
 
 	"github.com/ebitengine/purego"
 )
 
-var options = []string{"--gpu-architecture=compute_75", "--std=c++17", "--device-as-default-execution-space", "--include-path=."}
+func optionsFor(source string) []string {
+	capability := "75"
+	if named := regexp.MustCompile(`_sm(\d+)\.cu$`).FindStringSubmatch(source); named != nil {
+		capability = named[1]
+	}
+	return []string{
+		"--gpu-architecture=compute_" + capability, "--std=c++17", "--device-as-default-execution-space", "--include-path=.",
+	}
+}
 
 func main() {
 	log.SetFlags(0)
@@ -43,7 +54,7 @@ func compile(nvrtc uintptr, source, output string) error {
 		return fmt.Errorf("%s: nvrtcCreateProgram returned %d", source, status)
 	}
 	var cOptions []*byte
-	for _, option := range options {
+	for _, option := range optionsFor(source) {
 		cOptions = append(cOptions, &[]byte(option + "\x00")[0])
 	}
 	status := build(program, int32(len(cOptions)), cOptions)
