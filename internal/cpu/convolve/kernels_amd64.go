@@ -4,7 +4,11 @@
 
 package convolve
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func slide1F32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
@@ -12,8 +16,20 @@ func slide1F32(y, x, w []float32, bias float32, top, left, height, width, rows, 
 //go:noescape
 func slide1F64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
 
+//go:noescape
+func slide1WideF32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
+
+//go:noescape
+func slide1WideF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
+
 func slide1Vector[T float32 | float64](y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			slide1WideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
+		} else {
+			slide1WideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		slide1F32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
 	} else {
 		slide1F64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
@@ -26,8 +42,20 @@ func slideGrad1F32(y, x, w []float32, bias float32, top, left, height, width, ro
 //go:noescape
 func slideGrad1F64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
 
+//go:noescape
+func slideGrad1WideF32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
+
+//go:noescape
+func slideGrad1WideF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
+
 func slideGrad1Vector[T float32 | float64](y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			slideGrad1WideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
+		} else {
+			slideGrad1WideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		slideGrad1F32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
 	} else {
 		slideGrad1F64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
@@ -40,8 +68,20 @@ func slide2F32(y, x, w []float32, bias float32, top, left, height, width, rows, 
 //go:noescape
 func slide2F64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
 
+//go:noescape
+func slide2WideF32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
+
+//go:noescape
+func slide2WideF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
+
 func slide2Vector[T float32 | float64](y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			slide2WideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
+		} else {
+			slide2WideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		slide2F32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
 	} else {
 		slide2F64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
@@ -54,8 +94,20 @@ func slideGrad2F32(y, x, w []float32, bias float32, top, left, height, width, ro
 //go:noescape
 func slideGrad2F64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
 
+//go:noescape
+func slideGrad2WideF32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
+
+//go:noescape
+func slideGrad2WideF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
+
 func slideGrad2Vector[T float32 | float64](y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			slideGrad2WideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
+		} else {
+			slideGrad2WideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		slideGrad2F32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
 	} else {
 		slideGrad2F64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
@@ -68,8 +120,20 @@ func slideBackF32(y, x, w []float32, bias float32, top, left, height, width, row
 //go:noescape
 func slideBackF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
 
+//go:noescape
+func slideBackWideF32(y, x, w []float32, bias float32, top, left, height, width, rows, columns int, aheadY, aheadX *float32)
+
+//go:noescape
+func slideBackWideF64(y, x, w []float64, bias float64, top, left, height, width, rows, columns int, aheadY, aheadX *float64)
+
 func slideBackVector[T float32 | float64](y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns%(2*isa.Lanes[T]()) == 0 {
+		if unsafe.Sizeof(T(0)) == 4 {
+			slideBackWideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
+		} else {
+			slideBackWideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		slideBackF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&w)), float32(bias), top, left, height, width, rows, columns, *(**float32)(unsafe.Pointer(&aheadY)), *(**float32)(unsafe.Pointer(&aheadX)))
 	} else {
 		slideBackF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))

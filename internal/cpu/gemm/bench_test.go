@@ -31,7 +31,7 @@ func gflops[T Float](p Product[T], runs int, elapsed time.Duration) float64 {
 // peak returns the best GFLOP/s of the micro-kernel in the first cache, times the cores.
 func peak[T Float]() float64 {
 	const runs = 200
-	p, best := dense[T](4*stripRows, PanelWidth[T](), 1024, RowMajor, RowMajor), 0.0
+	p, best := dense[T](4*stripRows, tileWidth[T](), 1024, RowMajor, RowMajor), 0.0
 	p.A.Stride, p.B.Stride = 0, 0
 	for range 50 {
 		start := time.Now()

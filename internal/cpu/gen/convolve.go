@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
 )
 
 // The kernels of package convolve, whose depthwise.go gives their meaning.
@@ -10,10 +12,10 @@ func init() {
 	family("convolve", "kernels", func(f *File) {
 		const band = "(y, x, w []T, bias T, top, left, height, width, rows, columns int, aheadY, aheadX *T)"
 		for stride := 1; stride <= 2; stride++ {
-			f.Kernel(fmt.Sprint("slide", stride), band, func(v *Vec) { newSlider(v, stride).forward() })
-			f.Kernel(fmt.Sprint("slideGrad", stride), band, func(v *Vec) { newSlider(v, stride).grad() })
+			f.WideKernelIf("columns >= LANES", fmt.Sprint("slide", stride), band, func(v *Vec) { newSlider(v, stride).forward() })
+			f.WideKernelIf("columns >= LANES", fmt.Sprint("slideGrad", stride), band, func(v *Vec) { newSlider(v, stride).grad() })
 		}
-		f.Kernel("slideBack", band, func(v *Vec) { newSlider(v, 1).back() })
+		f.WideKernelIf("columns%LANES == 0", "slideBack", band, func(v *Vec) { newSlider(v, 1).back() })
 		f.Kernel("swapMode", "(keep, set int) int", func(v *Vec) {
 			slot, old := v.AllocLocal(8), v.GP64()
 			v.VSTMXCSR(slot)
@@ -41,7 +43,7 @@ type slider struct {
 	xRow, yRow     GP
 	zeros          GP
 	aheadX, aheadY GP
-	masks          map[int]Mem // for the loads at each offset from x, if the strip reaches past the plane
+	masks          map[int]func() Reg // for the loads at each offset from x, if the strip reaches past the plane
 }
 
 func newSlider(v *Vec, stride int) *slider {
@@ -49,8 +51,8 @@ func newSlider(v *Vec, stride int) *slider {
 		zeros: v.Address(v.Table(make([]uint64, 3*v.Lanes)...)), aheadX: v.Pointer("aheadX"), aheadY: v.Pointer("aheadY")}
 }
 
-// within returns a mask of the lanes whose position, counted from first, is at least 0 and below limit.
-func (s *slider) within(first GP, offset int, limit Mem) Mem {
+// within returns a function that gives a mask of the lanes whose position, counted from first, is at least 0 and below limit.
+func (s *slider) within(first GP, offset int, limit Mem) func() Reg {
 	counts := make([]uint64, s.Lanes)
 	for i := range counts {
 		counts[i] = uint64(i+offset) * (1<<32 + 1)
@@ -60,9 +62,17 @@ func (s *slider) within(first GP, offset int, limit Mem) Mem {
 	s.VPBROADCASTD(slot, at)
 	s.VPADDD(s.Table(counts...), at, at)
 	s.VPBROADCASTD(limit, end)
+	if s.Wide() {
+		k, mask := s.K(), s.Reg()
+		s.VPCMPUD(U8(1), end, at, k) // below, without a sign
+		s.VPMOVM2D(k, end)
+		s.expand(s.opmask(end), mask)
+		return func() Reg { return mask }
+	}
 	s.VPCMPGTD(at, end, end)
 	s.VPANDN(end, at, end) // only the sign counts
-	return s.Spill(end)
+	spilled := s.Spill(end)
+	return func() Reg { return s.Load(spilled) }
 }
 
 // eachStrip runs body with x and y at the top of each strip. With overlap, the last is moved back to be whole.
@@ -92,7 +102,7 @@ func (s *slider) eachStrip(offsets []int, overlap bool, body func()) {
 		body()
 		s.JMP(done)
 	})
-	s.masks = map[int]Mem{}
+	s.masks = map[int]func() Reg{}
 	for _, offset := range offsets {
 		s.masks[offset] = s.within(first, offset, s.Arg("width"))
 	}
@@ -116,7 +126,7 @@ func (s *slider) nextRow() func(offset int) Reg {
 		if s.masks == nil {
 			return s.Load(at)
 		}
-		return s.LoadMasked(at, s.Load(s.masks[offset]))
+		return s.LoadMasked(at, s.masks[offset]())
 	}
 }
 
@@ -136,7 +146,7 @@ func (s *slider) offsets() []int {
 func (s *slider) open() int { return (side + s.stride - 1) / s.stride }
 
 // eachProduct reads the rows of x for one step of the filter. body gets what lies under each tap,
-// for the row of y that is age steps old. Under a stride the lanes are in the order of swapQuarters.
+// for the row of y that is age steps old. Under a stride the lanes are dealt.
 func (s *slider) eachProduct(body func(age, tap int, x Reg)) {
 	for phase := range s.stride {
 		load := s.nextRow()
@@ -158,23 +168,35 @@ func (s *slider) eachProduct(body func(age, tap int, x Reg)) {
 	}
 }
 
-// everyOther returns the even or the odd elements of two vectors, in the order of swapQuarters.
+// everyOther returns the even or the odd elements of two vectors, dealt.
 func (v *Vec) everyOther(low, high Reg, parity int) Reg {
-	return v.apply("VSHUF", pick(v, [2]U8{0x88, 0xdd}, [2]U8{0, 0xf})[parity], high, low)
+	return v.apply("VSHUF", pick(v, [2]U8{0x88, 0xdd}, [2]U8{0, U8(1<<v.Lanes - 1)})[parity], high, low)
 }
 
-// swapQuarters exchanges the two middle quarters of a vector.
-func (v *Vec) swapQuarters(x Op) Reg {
+// deal takes 8 bytes from each half of a vector in turn, which is how shuffles of two vectors order
+// their results. undeal puts them back.
+func (v *Vec) deal(x Op) Reg   { return v.permuteQuadwords(x, 0, 4, 1, 5, 2, 6, 3, 7) }
+func (v *Vec) undeal(x Op) Reg { return v.permuteQuadwords(x, 0, 2, 4, 6, 1, 3, 5, 7) }
+
+func (v *Vec) permuteQuadwords(x Op, wideOrder ...uint64) Reg {
 	r := v.Reg()
-	v.VPERMPD(U8(0xd8), x, r)
+	if !v.Wide() {
+		v.VPERMPD(U8(0xd8), x, r)
+		return r
+	}
+	var words []operand.Constant
+	for _, from := range wideOrder {
+		words = append(words, operand.U64(from))
+	}
+	v.VPERMPD(x, v.Load(v.unit.table(words)), r)
 	return r
 }
 
-func (s *slider) inOrder(x Reg) Reg {
+func (s *slider) ifStrided(reorder func(Op) Reg, x Reg) Reg {
 	if s.stride == 1 {
 		return x
 	}
-	return s.swapQuarters(x)
+	return reorder(x)
 }
 
 func (s *slider) weights() []Reg {
@@ -210,7 +232,7 @@ func (s *slider) forward() {
 		}
 		s.Repeat(s.Arg("rows"), func() {
 			step(len(sums))
-			s.Store(Mem{Base: s.y}, s.inOrder(sums[len(sums)-1]))
+			s.Store(Mem{Base: s.y}, s.ifStrided(s.undeal, sums[len(sums)-1]))
 			s.ADDQ(s.yRow, s.y)
 			s.prefetch(s.aheadY, 1)
 		})
@@ -230,7 +252,7 @@ func (s *slider) grad() {
 			s.age(dy)
 		}
 		s.Repeat(s.Arg("rows"), func() {
-			s.Store(dy[0], s.inOrder(s.LoadMasked(Mem{Base: s.y}, s.Load(mask))))
+			s.Store(dy[0], s.ifStrided(s.deal, s.LoadMasked(Mem{Base: s.y}, mask())))
 			s.AddTo(sums[side*side], dy[0])
 			s.ADDQ(s.yRow, s.y)
 			s.prefetch(s.aheadY, 1)
@@ -255,7 +277,7 @@ func (s *slider) back() {
 		even, odd := s.Zero(), s.Zero()
 		s.Repeat(s.Arg("rows"), func() {
 			load := s.nextRow()
-			before, here := s.swapQuarters(load(0)), s.swapQuarters(load(1))
+			before, here := s.deal(load(0)), s.deal(load(1))
 			for row := range side {
 				s.AddProduct(even, here, w[row*side])
 				s.AddProduct(odd, here, w[row*side+1])

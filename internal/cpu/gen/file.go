@@ -60,22 +60,28 @@ func instantiate(source, elem string) string { return typeParameter.ReplaceAllSt
 // Kernel emits body for float32 and float64, behind the generic function name+"Vector".
 // In the signature, such as "(y, x []T, p *T, a T, n int) T", T is the element type.
 func (f *File) Kernel(name, signature string, body func(v *Vec)) {
-	f.kernel(name, signature, body, false)
+	f.kernel(name, signature, body, "")
 }
 
 // WideKernel is Kernel with body emitted for AVX-512 as well. It is for a body whose
 // arguments mean the same for any number of lanes.
 func (f *File) WideKernel(name, signature string, body func(v *Vec)) {
-	f.kernel(name, signature, body, true)
+	f.kernel(name, signature, body, "isa.Wide")
 }
 
-func (f *File) kernel(name, signature string, body func(v *Vec), wide bool) {
+// WideKernelIf is WideKernel for a body that needs more of its arguments when its vectors are wider.
+// The AVX-512 form runs if they meet a condition, in Go, in which LANES stands for its number of lanes.
+func (f *File) WideKernelIf(condition, name, signature string, body func(v *Vec)) {
+	f.kernel(name, signature, body, "isa.Wide && "+strings.ReplaceAll(condition, "LANES", "(2 * isa.Lanes[T]())"))
+}
+
+func (f *File) kernel(name, signature string, body func(v *Vec), wideIf string) {
 	header := fmt.Sprintf("\nfunc %sVector[T float32 | float64]%s", name, signature)
 	declarations, choice := f.narrow.instances(name, signature, body)
 	fmt.Fprintf(&f.neonStubs, "%s%s {\n%s\n}\n", declarations, header, choice)
-	if wide {
+	if wideIf != "" {
 		more, wideChoice := f.wide.instances(name+"Wide", signature, body)
-		declarations, choice = declarations+more, fmt.Sprintf("if isa.Wide {\n%s\n} else %s", wideChoice, choice)
+		declarations, choice = declarations+more, fmt.Sprintf("if %s {\n%s\n} else %s", wideIf, wideChoice, choice)
 	}
 	fmt.Fprintf(&f.stubs, "%s%s {\n%s\n}\n", declarations, header, choice)
 	fmt.Fprintf(&f.fallbacks, "%s {\npanic(\"no vector kernels on this platform\")\n}\n", header)

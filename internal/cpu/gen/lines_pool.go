@@ -3,8 +3,8 @@ package main
 func init() {
 	family("lines", "pool", func(f *File) {
 		const signature = "(best, choice, src []T, down int, at []int)"
-		f.Kernel("maxOfSquares", signature, maxOfSquares)
-		f.Kernel("fillSquares", signature, func(v *Vec) {
+		f.WideKernel("maxOfSquares", signature, maxOfSquares)
+		f.WideKernel("fillSquares", signature, func(v *Vec) {
 			places := squarePlaces(v)
 			eachSquare(v, func(best, choice Mem, square [4]Mem) {
 				x, chosen := v.Load(best), v.Load(choice)

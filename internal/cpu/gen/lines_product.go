@@ -27,7 +27,7 @@ func init() {
 				}
 			})
 		})
-		f.Kernel("sum", "(dst, src []T)", func(v *Vec) { addLines(v, func(sum Reg, x Mem) { v.AddTo(sum, x) }) })
+		f.WideKernel("sum", "(dst, src []T)", func(v *Vec) { addLines(v, func(sum Reg, x Mem) { v.AddTo(sum, x) }) })
 	})
 }
 
@@ -50,15 +50,17 @@ func eachOffset(v *Vec, list, array string, step int, body func(offset, place GP
 	v.JNE(loop)
 }
 
+// place returns where a part of an argument lies.
+func place(part gotypes.Component) Mem {
+	resolved, err := part.Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
+
 // lineProducts runs a batch, and keeps its place in the arguments themselves.
 func lineProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
-	place := func(part gotypes.Component) Mem {
-		resolved, err := part.Resolve()
-		if err != nil {
-			panic(err)
-		}
-		return resolved.Addr
-	}
 	batch, next := v.Param("batch"), v.NewLabel("batch")
 	v.Mark(next)
 	lineProduct(v, addTerm)
@@ -95,6 +97,7 @@ func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 			starts[i], sums[i] = v.Address(v.element(a, v.Copy(Mem{Base: rows, Disp: 8 * i}))), Regs(v.lineVectors(), v.Zero)
 		}
 		eachOffset(v, "depth", "b", lineBytes, func(offset, b GP) {
+			v.PREFETCHT0(Mem{Base: b, Disp: 2048})
 			line := make([]Reg, v.lineVectors())
 			for i := range line {
 				line[i] = v.Load(Mem{Base: b, Disp: i * v.Bytes})

@@ -8,9 +8,10 @@ const blockRows, maxHeight = 8, 7
 func init() {
 	family("lines", "stencil", func(f *File) {
 		const signature = "(c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner " + loopType + ", ahead, ahead2 *T)"
+		const pairs = "inner.Count%2 == 0 && 2*inner.Dst == LANES && 2*inner.Src == LANES"
 		for height := 1; height <= maxHeight; height++ {
-			f.Kernel(fmt.Sprint("stencil", height), signature, func(v *Vec) { newStencil(v, height).apply() })
-			f.Kernel(fmt.Sprint("stencilGrad", height), signature, func(v *Vec) { newStencil(v, height).grad() })
+			f.WideKernelIf(pairs, fmt.Sprint("stencil", height), signature, func(v *Vec) { newStencil(v, height).apply() })
+			f.WideKernelIf(pairs, fmt.Sprint("stencilGrad", height), signature, func(v *Vec) { newStencil(v, height).grad() })
 		}
 	})
 }
@@ -22,7 +23,13 @@ type stencil struct {
 	ahead            [2]GP
 }
 
+// newStencil has the AVX-512 form take two neighbouring blocks as one.
 func newStencil(v *Vec, height int) *stencil {
+	if inner := v.Param("inner"); v.Wide() {
+		v.SHRQ(U8(1), place(inner.Field("Count")))
+		v.SHLQ(U8(1), place(inner.Field("Dst")))
+		v.SHLQ(U8(1), place(inner.Field("Src")))
+	}
 	return &stencil{v, height, v.Pointer("c"), v.Pointer("a"), v.Stride("cRow"), v.Stride("aRow"), [2]GP{v.Pointer("ahead"), v.Pointer("ahead2")}}
 }
 
@@ -90,7 +97,7 @@ func (s *stencil) grad() {
 	s.eachBlock(func() {
 		block := make([]Reg, blockRows)
 		s.eachRow(Mem{Base: s.c}, s.cRow, blockRows, func(row int, at Mem) { block[row] = s.Load(at) })
-		eachOffset(s.Vec, "tops", "weights", s.height*s.Bytes, func(top, weights GP) {
+		eachOffset(s.Vec, "tops", "weights", s.height*vectorBytes, func(top, weights GP) {
 			sums := make([]Reg, s.height)
 			s.eachProduct(top, func(row, tap int, x Reg) {
 				if row == 0 {
@@ -100,8 +107,14 @@ func (s *stencil) grad() {
 				}
 			})
 			for tap, sum := range sums {
-				at := Mem{Base: weights, Disp: tap * s.Bytes}
-				s.Store(at, s.Add(sum, at))
+				at, narrow := Mem{Base: weights, Disp: tap * vectorBytes}, sum.AsY()
+				if s.Wide() {
+					upper := s.YMM()
+					s.VEXTRACTF64X4(U8(1), sum, upper)
+					s.Packed("VADD", upper, narrow, narrow)
+				}
+				s.Packed("VADD", at, narrow, narrow)
+				s.Packed("VMOVU", narrow, at)
 			}
 		})
 	})

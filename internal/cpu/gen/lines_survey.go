@@ -4,13 +4,13 @@ import "math"
 
 func init() {
 	family("lines", "survey", func(f *File) {
-		f.Kernel("addSquares", "(dst, src []T)", func(v *Vec) {
+		f.WideKernel("addSquares", "(dst, src []T)", func(v *Vec) {
 			addLines(v, func(sum Reg, x Mem) {
 				term := v.Load(x)
 				v.AddProduct(sum, term, term)
 			})
 		})
-		f.Kernel("above", "(masks []uint16, src, limits []T, scale T, keep, counted int) int", above)
+		f.WideKernel("above", "(masks []uint16, src, limits []T, scale T, keep, counted int) int", above)
 	})
 }
 
@@ -31,8 +31,10 @@ func above(v *Vec) {
 					v.Packed("VMOVMSK", v.Compare(x, NotLessOrEqual, limit), bits[i].As32())
 				}
 				mask := bits[0]
-				v.SHLQ(U8(v.Lanes), bits[1])
-				v.ORQ(bits[1], mask)
+				for _, upper := range bits[1:] {
+					v.SHLQ(U8(v.Lanes), upper)
+					v.ORQ(upper, mask)
+				}
 				v.ANDQ(keep, mask)
 				v.MOVW(mask.As16(), Mem{Base: masks, Disp: 2 * line})
 				v.XORQ(counted, mask)

@@ -16,7 +16,7 @@ func init() {
 				field, literal := []string{"Data", "Filter", "Output", "FilterT", "OutputT"}[i], fmt.Sprintf("%#v", [][]float64(m))
 				if kernels[literal] == "" {
 					kernels[literal] = fmt.Sprintf("%s%dx%d", strings.ToLower(field), len(m), len(m[0]))
-					f.Kernel(kernels[literal], "(dst, src []T, dstStep, srcStep int, outer, middle, inner "+loopType+")",
+					f.WideKernel(kernels[literal], "(dst, src []T, dstStep, srcStep int, outer, middle, inner "+loopType+")",
 						func(v *Vec) { transformLines(v, m) })
 				}
 				table += fmt.Sprintf("%s: newTransform(%sVector[T], %s),\n", field, kernels[literal], strings.ReplaceAll(literal, "[]float64{", "{"))

@@ -3,14 +3,14 @@ package main
 // These kernels walk rows of width elements that lie one after another. Package norm has what each computes.
 func init() {
 	family("norm", "kernels", func(f *File) {
-		f.Kernel("moments", "(pairs, x []T, rows, width int, share T, centred int)", rowMoments)
-		f.Kernel("scaleColumns", "(y, x, weight, bias, pairs []T, rows, width int)", scaleColumns)
-		f.Kernel("rowGradSums", "(sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int)", rowGradSums)
-		f.Kernel("rowGrads", "(dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T)", rowGrads)
-		f.Kernel("mapRows", "(y, x, other, lines []T, rows, width int, floor T, add int)", mapRows)
-		f.Kernel("gradSums", "(lines, dSum, dy, y, x []T, rows, width, masked int)", gradSums)
-		f.Kernel("columnSums", "(table *T, dSum, dy, y, x []T, rows, width, stride, of int)", columnSums)
-		f.Kernel("mapColumns", "(table *T, y, x, other []T, rows, width, stride int, floor T, add int)", mapColumns)
+		f.WideKernel("moments", "(pairs, x []T, rows, width int, share T, centred int)", rowMoments)
+		f.WideKernel("scaleColumns", "(y, x, weight, bias, pairs []T, rows, width int)", scaleColumns)
+		f.WideKernel("rowGradSums", "(sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int)", rowGradSums)
+		f.WideKernel("rowGrads", "(dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T)", rowGrads)
+		f.WideKernel("mapRows", "(y, x, other, lines []T, rows, width int, floor T, add int)", mapRows)
+		f.WideKernel("gradSums", "(lines, dSum, dy, y, x []T, rows, width, masked int)", gradSums)
+		f.WideKernel("columnSums", "(table *T, dSum, dy, y, x []T, rows, width, stride, of int)", columnSums)
+		f.WideKernel("mapColumns", "(table *T, y, x, other []T, rows, width, stride int, floor T, add int)", mapColumns)
 	})
 }
 

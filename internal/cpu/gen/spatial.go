@@ -4,10 +4,10 @@ package main
 func init() {
 	const geometry = "runs []int, outer, length, inner, step int"
 	family("spatial", "passes", func(f *File) {
-		f.Kernel("blend", "(short, long, weights []T, "+geometry+")", blendRuns)
-		f.Kernel("spread", "(short, long, weights []T, "+geometry+")", spreadRuns)
-		f.Kernel("largest", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, false) })
-		f.Kernel("largestAgain", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, true) })
+		f.WideKernelIf("inner >= LANES", "blend", "(short, long, weights []T, "+geometry+")", blendRuns)
+		f.WideKernelIf("inner >= LANES", "spread", "(short, long, weights []T, "+geometry+")", spreadRuns)
+		f.WideKernelIf("inner >= LANES", "largest", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, false) })
+		f.WideKernelIf("inner >= LANES", "largestAgain", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, true) })
 	})
 }
 
@@ -43,10 +43,7 @@ func (r run) weight(weights GP, later int) Reg {
 func eachRun(v *Vec, body func(r run)) {
 	runs, inner, step := v.Pointer("runs"), v.Stride("inner"), v.Int("step")
 	v.IMULQ(inner, step)
-	entries, err := v.Param("runs").Len().Resolve()
-	if err != nil {
-		panic(err)
-	}
+	entries := place(v.Param("runs").Len())
 	v.Blocks(v.Arg("inner"), 1, func(at []Cursor) {
 		short, long := v.Address(at[0].At(v.Pointer("short"))), v.Address(at[0].At(v.Pointer("long")))
 		v.Repeat(v.Arg("outer"), func() {
@@ -59,7 +56,7 @@ func eachRun(v *Vec, body func(r run)) {
 			body(run{v, Mem{Base: short}, Mem{Base: tap}, at[0].Mask, table, step})
 			v.ADDQ(inner, short)
 			v.ADDQ(Imm(2), entry)
-			v.CMPQ(entry, entries.Addr)
+			v.CMPQ(entry, entries)
 			v.JLT(loop)
 			skip := v.Int("length")
 			v.IMULQ(inner, skip)

@@ -3,15 +3,15 @@ package main
 // The kernels of package spatial that work on planes as they lie. Rows are a vector wide at least.
 func init() {
 	family("spatial", "rows", func(f *File) {
-		f.Kernel("mixRows", "(dst, src, weights []T, mixes []int, rows, width int)", mixRows)
+		f.WideKernelIf("width >= 4*LANES", "mixRows", "(dst, src, weights []T, mixes []int, rows, width int)", mixRows)
 		f.Kernel("shuffleRows", "(dst, src, lanes []T, shuffles []int, rows, dstWidth, srcWidth int)", shuffleRows)
-		f.Kernel("maxOfSquares", "(y, x []T, winners []int32, rows, columns, width int)", maxOfRowSquares)
+		f.WideKernelIf("columns >= LANES", "maxOfSquares", "(y, x []T, winners []int32, rows, columns, width int)", maxOfRowSquares)
 		const squares = "(small, large []T, rows, columns int, scale T)"
-		f.Kernel("sumSquares", squares, sumSquares)
-		f.Kernel("fillSquares", squares, fillSquares)
+		f.WideKernelIf("columns >= LANES", "sumSquares", squares, sumSquares)
+		f.WideKernelIf("columns >= LANES", "fillSquares", squares, fillSquares)
 		const global = "(each, planes []T, size int, count T)"
-		f.Kernel("means", global, planeMeans)
-		f.Kernel("shares", global, planeShares)
+		f.WideKernelIf("size >= LANES", "means", global, planeMeans)
+		f.WideKernelIf("size >= LANES", "shares", global, planeShares)
 	})
 }
 
@@ -128,14 +128,14 @@ func maxOfRowSquares(v *Vec) {
 				return v.larger(contender{v.everyOther(low, high, 0), inPlaces[2*row]}, contender{v.everyOther(low, high, 1), inPlaces[2*row+1]})
 			}
 			best := v.larger(ofRow(0), ofRow(1))
-			v.Store(v.element(y, at), v.swapQuarters(best.value))
+			v.Store(v.element(y, at), v.undeal(best.value))
 			v.TESTQ(wanted, wanted)
 			v.Unless(v.JEQ, func() {
-				places, to := addWords(v.swapQuarters(best.place), corner), Mem{Base: winners, Index: at, Scale: 4}
+				places, to := addWords(v.undeal(best.place), corner), Mem{Base: winners, Index: at, Scale: 4}
 				if v.Size == 4 {
 					v.Store(to, places)
 				} else {
-					v.VMOVUPS(v.swapQuarters(v.evenWords(places)).AsX(), to)
+					v.VMOVUPS(v.lowerHalf(v.undeal(v.evenWords(places))), to)
 				}
 				v.VPADDD(addWords(down, down), corner, corner)
 			})
@@ -169,20 +169,27 @@ func sumSquares(v *Vec) {
 	eachOfSquares(v, func(small, upper, lower Mem) {
 		column := func(disp int) Reg { return v.MulAdd(scale, upper.Offset(disp), v.Mul(scale, lower.Offset(disp))) }
 		low, high := column(0), column(v.Bytes)
-		v.Store(small, v.swapQuarters(v.Add(v.everyOther(low, high, 0), v.everyOther(low, high, 1))))
+		v.Store(small, v.undeal(v.Add(v.everyOther(low, high, 0), v.everyOther(low, high, 1))))
 	})
 }
 
 func fillSquares(v *Vec) {
 	scale := v.Scalar("scale")
 	eachOfSquares(v, func(small, upper, lower Mem) {
-		x := v.swapQuarters(v.Mul(scale, small))
+		x := v.deal(v.Mul(scale, small))
 		low, high := v.apply("VUNPCKL", x, x), v.apply("VUNPCKH", x, x)
 		for _, row := range []Mem{upper, lower} {
 			v.Store(row, low)
 			v.Store(row.Offset(v.Bytes), high)
 		}
 	})
+}
+
+func (v *Vec) lowerHalf(x Reg) Op {
+	if v.Wide() {
+		return x.AsY()
+	}
+	return x.AsX()
 }
 
 func (v *Vec) evenWords(x Reg) Reg {

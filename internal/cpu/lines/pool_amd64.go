@@ -4,7 +4,11 @@
 
 package lines
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func maxOfSquaresF32(best, choice, src []float32, down int, at []int)
@@ -12,8 +16,20 @@ func maxOfSquaresF32(best, choice, src []float32, down int, at []int)
 //go:noescape
 func maxOfSquaresF64(best, choice, src []float64, down int, at []int)
 
+//go:noescape
+func maxOfSquaresWideF32(best, choice, src []float32, down int, at []int)
+
+//go:noescape
+func maxOfSquaresWideF64(best, choice, src []float64, down int, at []int)
+
 func maxOfSquaresVector[T float32 | float64](best, choice, src []T, down int, at []int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			maxOfSquaresWideF32(*(*[]float32)(unsafe.Pointer(&best)), *(*[]float32)(unsafe.Pointer(&choice)), *(*[]float32)(unsafe.Pointer(&src)), down, at)
+		} else {
+			maxOfSquaresWideF64(*(*[]float64)(unsafe.Pointer(&best)), *(*[]float64)(unsafe.Pointer(&choice)), *(*[]float64)(unsafe.Pointer(&src)), down, at)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		maxOfSquaresF32(*(*[]float32)(unsafe.Pointer(&best)), *(*[]float32)(unsafe.Pointer(&choice)), *(*[]float32)(unsafe.Pointer(&src)), down, at)
 	} else {
 		maxOfSquaresF64(*(*[]float64)(unsafe.Pointer(&best)), *(*[]float64)(unsafe.Pointer(&choice)), *(*[]float64)(unsafe.Pointer(&src)), down, at)
@@ -26,8 +42,20 @@ func fillSquaresF32(best, choice, src []float32, down int, at []int)
 //go:noescape
 func fillSquaresF64(best, choice, src []float64, down int, at []int)
 
+//go:noescape
+func fillSquaresWideF32(best, choice, src []float32, down int, at []int)
+
+//go:noescape
+func fillSquaresWideF64(best, choice, src []float64, down int, at []int)
+
 func fillSquaresVector[T float32 | float64](best, choice, src []T, down int, at []int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			fillSquaresWideF32(*(*[]float32)(unsafe.Pointer(&best)), *(*[]float32)(unsafe.Pointer(&choice)), *(*[]float32)(unsafe.Pointer(&src)), down, at)
+		} else {
+			fillSquaresWideF64(*(*[]float64)(unsafe.Pointer(&best)), *(*[]float64)(unsafe.Pointer(&choice)), *(*[]float64)(unsafe.Pointer(&src)), down, at)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		fillSquaresF32(*(*[]float32)(unsafe.Pointer(&best)), *(*[]float32)(unsafe.Pointer(&choice)), *(*[]float32)(unsafe.Pointer(&src)), down, at)
 	} else {
 		fillSquaresF64(*(*[]float64)(unsafe.Pointer(&best)), *(*[]float64)(unsafe.Pointer(&choice)), *(*[]float64)(unsafe.Pointer(&src)), down, at)

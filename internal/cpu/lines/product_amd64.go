@@ -68,8 +68,20 @@ func sumF32(dst, src []float32)
 //go:noescape
 func sumF64(dst, src []float64)
 
+//go:noescape
+func sumWideF32(dst, src []float32)
+
+//go:noescape
+func sumWideF64(dst, src []float64)
+
 func sumVector[T float32 | float64](dst, src []T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			sumWideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)))
+		} else {
+			sumWideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		sumF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)))
 	} else {
 		sumF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)))

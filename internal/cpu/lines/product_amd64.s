@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·broadcastF32(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -45,6 +45,7 @@ skip3:
 
 depth7:
 	MOVQ         (DI)(R8*8), R9
+	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -83,6 +84,7 @@ skip6:
 
 depth9:
 	MOVQ         (R8)(R9*8), R10
+	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (SI)(R10*4), Y6
@@ -131,6 +133,7 @@ skip8:
 
 depth10:
 	MOVQ         (R9)(R10*8), R11
+	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI)(R11*4), Y8
@@ -193,6 +196,7 @@ skip5:
 
 depth12:
 	MOVQ         (R10)(R11*8), R12
+	PREFETCHT0   2048(R9)
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (SI)(R12*4), Y10
@@ -267,6 +271,7 @@ skip11:
 
 depth14:
 	MOVQ         (R11)(R12*8), R13
+	PREFETCHT0   2048(R10)
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (SI)(R13*4), Y12
@@ -351,6 +356,7 @@ skip13:
 
 depth15:
 	MOVQ         (R12)(R13*8), R14
+	PREFETCHT0   2048(R11)
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (SI)(R14*4), Y14
@@ -428,7 +434,7 @@ done4:
 	RET
 
 // func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·broadcastF64(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -468,6 +474,7 @@ skip3:
 
 depth7:
 	MOVQ         (DI)(R8*8), R9
+	PREFETCHT0   2048(SI)
 	VMOVUPD      (SI), Y2
 	VMOVUPD      32(SI), Y3
 	VBROADCASTSD (BX)(R9*8), Y4
@@ -506,6 +513,7 @@ skip6:
 
 depth9:
 	MOVQ         (R8)(R9*8), R10
+	PREFETCHT0   2048(DI)
 	VMOVUPD      (DI), Y4
 	VMOVUPD      32(DI), Y5
 	VBROADCASTSD (SI)(R10*8), Y6
@@ -554,6 +562,7 @@ skip8:
 
 depth10:
 	MOVQ         (R9)(R10*8), R11
+	PREFETCHT0   2048(R8)
 	VMOVUPD      (R8), Y6
 	VMOVUPD      32(R8), Y7
 	VBROADCASTSD (SI)(R11*8), Y8
@@ -616,6 +625,7 @@ skip5:
 
 depth12:
 	MOVQ         (R10)(R11*8), R12
+	PREFETCHT0   2048(R9)
 	VMOVUPD      (R9), Y8
 	VMOVUPD      32(R9), Y9
 	VBROADCASTSD (SI)(R12*8), Y10
@@ -690,6 +700,7 @@ skip11:
 
 depth14:
 	MOVQ         (R11)(R12*8), R13
+	PREFETCHT0   2048(R10)
 	VMOVUPD      (R10), Y10
 	VMOVUPD      32(R10), Y11
 	VBROADCASTSD (SI)(R13*8), Y12
@@ -774,6 +785,7 @@ skip13:
 
 depth15:
 	MOVQ         (R12)(R13*8), R14
+	PREFETCHT0   2048(R11)
 	VMOVUPD      (R11), Y12
 	VMOVUPD      32(R11), Y13
 	VBROADCASTSD (SI)(R14*8), Y14
@@ -851,7 +863,7 @@ done4:
 	RET
 
 // func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·lanewiseF32(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -891,6 +903,7 @@ skip3:
 
 depth7:
 	MOVQ        (DI)(R8*8), R9
+	PREFETCHT0  2048(SI)
 	VMOVUPS     (SI), Y2
 	VMOVUPS     32(SI), Y3
 	VFMADD231PS (BX)(R9*4), Y2, Y0
@@ -928,6 +941,7 @@ skip6:
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
+	PREFETCHT0  2048(DI)
 	VMOVUPS     (DI), Y4
 	VMOVUPS     32(DI), Y5
 	VFMADD231PS (SI)(R10*4), Y4, Y0
@@ -974,6 +988,7 @@ skip8:
 
 depth10:
 	MOVQ        (R9)(R10*8), R11
+	PREFETCHT0  2048(R8)
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
 	VFMADD231PS (SI)(R11*4), Y6, Y0
@@ -1033,6 +1048,7 @@ skip5:
 
 depth12:
 	MOVQ        (R10)(R11*8), R12
+	PREFETCHT0  2048(R9)
 	VMOVUPS     (R9), Y8
 	VMOVUPS     32(R9), Y9
 	VFMADD231PS (SI)(R12*4), Y8, Y0
@@ -1103,6 +1119,7 @@ skip11:
 
 depth14:
 	MOVQ        (R11)(R12*8), R13
+	PREFETCHT0  2048(R10)
 	VMOVUPS     (R10), Y10
 	VMOVUPS     32(R10), Y11
 	VFMADD231PS (SI)(R13*4), Y10, Y0
@@ -1182,6 +1199,7 @@ skip13:
 
 depth15:
 	MOVQ        (R12)(R13*8), R14
+	PREFETCHT0  2048(R11)
 	VMOVUPS     (R11), Y12
 	VMOVUPS     32(R11), Y13
 	VFMADD231PS (SI)(R14*4), Y12, Y0
@@ -1253,7 +1271,7 @@ done4:
 	RET
 
 // func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·lanewiseF64(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -1293,6 +1311,7 @@ skip3:
 
 depth7:
 	MOVQ        (DI)(R8*8), R9
+	PREFETCHT0  2048(SI)
 	VMOVUPD     (SI), Y2
 	VMOVUPD     32(SI), Y3
 	VFMADD231PD (BX)(R9*8), Y2, Y0
@@ -1330,6 +1349,7 @@ skip6:
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
+	PREFETCHT0  2048(DI)
 	VMOVUPD     (DI), Y4
 	VMOVUPD     32(DI), Y5
 	VFMADD231PD (SI)(R10*8), Y4, Y0
@@ -1376,6 +1396,7 @@ skip8:
 
 depth10:
 	MOVQ        (R9)(R10*8), R11
+	PREFETCHT0  2048(R8)
 	VMOVUPD     (R8), Y6
 	VMOVUPD     32(R8), Y7
 	VFMADD231PD (SI)(R11*8), Y6, Y0
@@ -1435,6 +1456,7 @@ skip5:
 
 depth12:
 	MOVQ        (R10)(R11*8), R12
+	PREFETCHT0  2048(R9)
 	VMOVUPD     (R9), Y8
 	VMOVUPD     32(R9), Y9
 	VFMADD231PD (SI)(R12*8), Y8, Y0
@@ -1505,6 +1527,7 @@ skip11:
 
 depth14:
 	MOVQ        (R11)(R12*8), R13
+	PREFETCHT0  2048(R10)
 	VMOVUPD     (R10), Y10
 	VMOVUPD     32(R10), Y11
 	VFMADD231PD (SI)(R13*8), Y10, Y0
@@ -1584,6 +1607,7 @@ skip13:
 
 depth15:
 	MOVQ        (R12)(R13*8), R14
+	PREFETCHT0  2048(R11)
 	VMOVUPD     (R11), Y12
 	VMOVUPD     32(R11), Y13
 	VFMADD231PD (SI)(R14*8), Y12, Y0

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·broadcastWideF32(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -44,6 +44,7 @@ skip3:
 
 depth7:
 	MOVQ         (DI)(R8*8), R9
+	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -76,6 +77,7 @@ skip6:
 
 depth9:
 	MOVQ         (R8)(R9*8), R10
+	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (SI)(R10*4), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -114,6 +116,7 @@ skip8:
 
 depth10:
 	MOVQ         (R9)(R10*8), R11
+	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (SI)(R11*4), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -162,6 +165,7 @@ skip5:
 
 depth12:
 	MOVQ         (R10)(R11*8), R12
+	PREFETCHT0   2048(R9)
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (SI)(R12*4), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -218,6 +222,7 @@ skip11:
 
 depth14:
 	MOVQ         (R11)(R12*8), R13
+	PREFETCHT0   2048(R10)
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (SI)(R13*4), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -280,6 +285,7 @@ skip13:
 
 depth15:
 	MOVQ         (R12)(R13*8), R14
+	PREFETCHT0   2048(R11)
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (SI)(R14*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -338,7 +344,7 @@ done4:
 	RET
 
 // func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·broadcastWideF64(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -377,6 +383,7 @@ skip3:
 
 depth7:
 	MOVQ         (DI)(R8*8), R9
+	PREFETCHT0   2048(SI)
 	VMOVUPD      (SI), Z1
 	VBROADCASTSD (BX)(R9*8), Z2
 	VFMADD231PD  Z1, Z2, Z0
@@ -409,6 +416,7 @@ skip6:
 
 depth9:
 	MOVQ         (R8)(R9*8), R10
+	PREFETCHT0   2048(DI)
 	VMOVUPD      (DI), Z2
 	VBROADCASTSD (SI)(R10*8), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -447,6 +455,7 @@ skip8:
 
 depth10:
 	MOVQ         (R9)(R10*8), R11
+	PREFETCHT0   2048(R8)
 	VMOVUPD      (R8), Z3
 	VBROADCASTSD (SI)(R11*8), Z4
 	VFMADD231PD  Z3, Z4, Z0
@@ -495,6 +504,7 @@ skip5:
 
 depth12:
 	MOVQ         (R10)(R11*8), R12
+	PREFETCHT0   2048(R9)
 	VMOVUPD      (R9), Z4
 	VBROADCASTSD (SI)(R12*8), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -551,6 +561,7 @@ skip11:
 
 depth14:
 	MOVQ         (R11)(R12*8), R13
+	PREFETCHT0   2048(R10)
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (SI)(R13*8), Z6
 	VFMADD231PD  Z5, Z6, Z0
@@ -613,6 +624,7 @@ skip13:
 
 depth15:
 	MOVQ         (R12)(R13*8), R14
+	PREFETCHT0   2048(R11)
 	VMOVUPD      (R11), Z6
 	VBROADCASTSD (SI)(R14*8), Z7
 	VFMADD231PD  Z6, Z7, Z0
@@ -671,7 +683,7 @@ done4:
 	RET
 
 // func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·lanewiseWideF32(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -710,6 +722,7 @@ skip3:
 
 depth7:
 	MOVQ        (DI)(R8*8), R9
+	PREFETCHT0  2048(SI)
 	VMOVUPS     (SI), Z1
 	VFMADD231PS (BX)(R9*4), Z1, Z0
 	ADDQ        $0x00000040, SI
@@ -741,6 +754,7 @@ skip6:
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
+	PREFETCHT0  2048(DI)
 	VMOVUPS     (DI), Z2
 	VFMADD231PS (SI)(R10*4), Z2, Z0
 	VFMADD231PS (BX)(R10*4), Z2, Z1
@@ -777,6 +791,7 @@ skip8:
 
 depth10:
 	MOVQ        (R9)(R10*8), R11
+	PREFETCHT0  2048(R8)
 	VMOVUPS     (R8), Z3
 	VFMADD231PS (SI)(R11*4), Z3, Z0
 	VFMADD231PS (DI)(R11*4), Z3, Z1
@@ -822,6 +837,7 @@ skip5:
 
 depth12:
 	MOVQ        (R10)(R11*8), R12
+	PREFETCHT0  2048(R9)
 	VMOVUPS     (R9), Z4
 	VFMADD231PS (SI)(R12*4), Z4, Z0
 	VFMADD231PS (DI)(R12*4), Z4, Z1
@@ -874,6 +890,7 @@ skip11:
 
 depth14:
 	MOVQ        (R11)(R12*8), R13
+	PREFETCHT0  2048(R10)
 	VMOVUPS     (R10), Z5
 	VFMADD231PS (SI)(R13*4), Z5, Z0
 	VFMADD231PS (DI)(R13*4), Z5, Z1
@@ -931,6 +948,7 @@ skip13:
 
 depth15:
 	MOVQ        (R12)(R13*8), R14
+	PREFETCHT0  2048(R11)
 	VMOVUPS     (R11), Z6
 	VFMADD231PS (SI)(R14*4), Z6, Z0
 	VFMADD231PS (DI)(R14*4), Z6, Z1
@@ -983,7 +1001,7 @@ done4:
 	RET
 
 // func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·lanewiseWideF64(SB), NOSPLIT, $16-192
 batch1:
 	MOVQ c_base+0(FP), AX
@@ -1022,6 +1040,7 @@ skip3:
 
 depth7:
 	MOVQ        (DI)(R8*8), R9
+	PREFETCHT0  2048(SI)
 	VMOVUPD     (SI), Z1
 	VFMADD231PD (BX)(R9*8), Z1, Z0
 	ADDQ        $0x00000040, SI
@@ -1053,6 +1072,7 @@ skip6:
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
+	PREFETCHT0  2048(DI)
 	VMOVUPD     (DI), Z2
 	VFMADD231PD (SI)(R10*8), Z2, Z0
 	VFMADD231PD (BX)(R10*8), Z2, Z1
@@ -1089,6 +1109,7 @@ skip8:
 
 depth10:
 	MOVQ        (R9)(R10*8), R11
+	PREFETCHT0  2048(R8)
 	VMOVUPD     (R8), Z3
 	VFMADD231PD (SI)(R11*8), Z3, Z0
 	VFMADD231PD (DI)(R11*8), Z3, Z1
@@ -1134,6 +1155,7 @@ skip5:
 
 depth12:
 	MOVQ        (R10)(R11*8), R12
+	PREFETCHT0  2048(R9)
 	VMOVUPD     (R9), Z4
 	VFMADD231PD (SI)(R12*8), Z4, Z0
 	VFMADD231PD (DI)(R12*8), Z4, Z1
@@ -1186,6 +1208,7 @@ skip11:
 
 depth14:
 	MOVQ        (R11)(R12*8), R13
+	PREFETCHT0  2048(R10)
 	VMOVUPD     (R10), Z5
 	VFMADD231PD (SI)(R13*8), Z5, Z0
 	VFMADD231PD (DI)(R13*8), Z5, Z1
@@ -1243,6 +1266,7 @@ skip13:
 
 depth15:
 	MOVQ        (R12)(R13*8), R14
+	PREFETCHT0  2048(R11)
 	VMOVUPD     (R11), Z6
 	VFMADD231PD (SI)(R14*8), Z6, Z0
 	VFMADD231PD (DI)(R14*8), Z6, Z1
@@ -1291,5 +1315,91 @@ done4:
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
 	JGT    batch1
+	VZEROUPPER
+	RET
+
+// func sumWideF32(dst []float32, src []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumWideF32(SB), NOSPLIT, $0-48
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   src_base+24(FP), CX
+	MOVQ   src_len+32(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	SUBQ   $0x00000040, DX
+	JLT    skip1
+
+loop2:
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	ADDQ   $0x00000100, CX
+	SUBQ   $0x00000040, DX
+	JGE    loop2
+
+skip1:
+	ADDQ $0x00000040, DX
+	SUBQ $0x00000010, DX
+	JLT  skip3
+
+loop4:
+	VADDPS (CX), Z0, Z0
+	ADDQ   $0x00000040, CX
+	SUBQ   $0x00000010, DX
+	JGE    loop4
+
+skip3:
+	ADDQ    $0x00000010, DX
+	VADDPS  Z3, Z2, Z2
+	VADDPS  Z2, Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	VADDPS  (AX), Z0, Z0
+	VMOVUPS Z0, (AX)
+	VZEROUPPER
+	RET
+
+// func sumWideF64(dst []float64, src []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumWideF64(SB), NOSPLIT, $0-48
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   src_base+24(FP), CX
+	MOVQ   src_len+32(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	SUBQ   $0x00000020, DX
+	JLT    skip1
+
+loop2:
+	VADDPD (CX), Z0, Z0
+	VADDPD 64(CX), Z1, Z1
+	VADDPD 128(CX), Z2, Z2
+	VADDPD 192(CX), Z3, Z3
+	ADDQ   $0x00000100, CX
+	SUBQ   $0x00000020, DX
+	JGE    loop2
+
+skip1:
+	ADDQ $0x00000020, DX
+	SUBQ $0x00000008, DX
+	JLT  skip3
+
+loop4:
+	VADDPD (CX), Z0, Z0
+	ADDQ   $0x00000040, CX
+	SUBQ   $0x00000008, DX
+	JGE    loop4
+
+skip3:
+	ADDQ    $0x00000008, DX
+	VADDPD  Z3, Z2, Z2
+	VADDPD  Z2, Z1, Z1
+	VADDPD  Z1, Z0, Z0
+	VADDPD  (AX), Z0, Z0
+	VMOVUPD Z0, (AX)
 	VZEROUPPER
 	RET

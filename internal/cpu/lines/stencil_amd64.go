@@ -4,7 +4,11 @@
 
 package lines
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func stencil1F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
@@ -12,8 +16,20 @@ func stencil1F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil1F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil1WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil1WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil1Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil1WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil1WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil1F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil1F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -26,8 +42,20 @@ func stencilGrad1F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad1F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad1WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad1WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad1Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad1WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad1WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad1F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad1F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -40,8 +68,20 @@ func stencil2F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil2F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil2WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil2WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil2Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil2WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil2WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil2F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil2F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -54,8 +94,20 @@ func stencilGrad2F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad2F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad2WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad2WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad2Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad2WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad2WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad2F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad2F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -68,8 +120,20 @@ func stencil3F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil3F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil3WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil3WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil3Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil3WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil3WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil3F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil3F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -82,8 +146,20 @@ func stencilGrad3F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad3F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad3WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad3WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad3Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad3WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad3WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad3F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad3F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -96,8 +172,20 @@ func stencil4F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil4F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil4WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil4WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil4Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil4WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil4WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil4F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil4F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -110,8 +198,20 @@ func stencilGrad4F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad4F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad4WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad4WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad4Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad4WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad4WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad4F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad4F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -124,8 +224,20 @@ func stencil5F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil5F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil5WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil5WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil5Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil5WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil5WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil5F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil5F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -138,8 +250,20 @@ func stencilGrad5F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad5F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad5WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad5WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad5Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad5WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad5WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad5F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad5F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -152,8 +276,20 @@ func stencil6F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil6F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil6WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil6WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil6Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil6WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil6WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil6F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil6F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -166,8 +302,20 @@ func stencilGrad6F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad6F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad6WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad6WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad6Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad6WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad6WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad6F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad6F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -180,8 +328,20 @@ func stencil7F32(c, a []float32, cRow, aRow int, weights, bias []float32, tops [
 //go:noescape
 func stencil7F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencil7WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencil7WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencil7Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencil7WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencil7WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencil7F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencil7F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
@@ -194,8 +354,20 @@ func stencilGrad7F32(c, a []float32, cRow, aRow int, weights, bias []float32, to
 //go:noescape
 func stencilGrad7F64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
 
+//go:noescape
+func stencilGrad7WideF32(c, a []float32, cRow, aRow int, weights, bias []float32, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float32)
+
+//go:noescape
+func stencilGrad7WideF64(c, a []float64, cRow, aRow int, weights, bias []float64, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *float64)
+
 func stencilGrad7Vector[T float32 | float64](c, a []T, cRow, aRow int, weights, bias []T, tops []int, outer, inner struct{ Count, Dst, Src int }, ahead, ahead2 *T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner.Count%2 == 0 && 2*inner.Dst == (2*isa.Lanes[T]()) && 2*inner.Src == (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			stencilGrad7WideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
+		} else {
+			stencilGrad7WideF64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		stencilGrad7F32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float32)(unsafe.Pointer(&weights)), *(*[]float32)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float32)(unsafe.Pointer(&ahead)), *(**float32)(unsafe.Pointer(&ahead2)))
 	} else {
 		stencilGrad7F64(*(*[]float64)(unsafe.Pointer(&c)), *(*[]float64)(unsafe.Pointer(&a)), cRow, aRow, *(*[]float64)(unsafe.Pointer(&weights)), *(*[]float64)(unsafe.Pointer(&bias)), tops, outer, inner, *(**float64)(unsafe.Pointer(&ahead)), *(**float64)(unsafe.Pointer(&ahead2)))

@@ -791,8 +791,8 @@ tops3:
 	VFMADD231PS Y7, Y9, Y10
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
 	ADDQ        $0x00000040, R9
 	INCQ        R11
 	JNE         tops3
@@ -896,8 +896,8 @@ tops3:
 	VFMADD231PD Y7, Y9, Y10
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
 	ADDQ        $0x00000040, R9
 	INCQ        R11
 	JNE         tops3
@@ -1301,10 +1301,10 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
-	VADDPS      64(R9), Y11, Y8
-	VMOVUPS     Y8, 64(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	VADDPS      64(R9), Y11, Y11
+	VMOVUPS     Y11, 64(R9)
 	ADDQ        $0x00000060, R9
 	INCQ        R11
 	JNE         tops3
@@ -1418,10 +1418,10 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
-	VADDPD      64(R9), Y11, Y8
-	VMOVUPD     Y8, 64(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
+	VADDPD      64(R9), Y11, Y11
+	VMOVUPD     Y11, 64(R9)
 	ADDQ        $0x00000060, R9
 	INCQ        R11
 	JNE         tops3
@@ -1854,12 +1854,12 @@ tops3:
 	VFMADD231PS Y7, Y9, Y12
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
-	VADDPS      64(R9), Y11, Y8
-	VMOVUPS     Y8, 64(R9)
-	VADDPS      96(R9), Y12, Y8
-	VMOVUPS     Y8, 96(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	VADDPS      64(R9), Y11, Y11
+	VMOVUPS     Y11, 64(R9)
+	VADDPS      96(R9), Y12, Y12
+	VMOVUPS     Y12, 96(R9)
 	ADDQ        $0x00000080, R9
 	INCQ        R11
 	JNE         tops3
@@ -1982,12 +1982,12 @@ tops3:
 	VFMADD231PD Y7, Y9, Y12
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
-	VADDPD      64(R9), Y11, Y8
-	VMOVUPD     Y8, 64(R9)
-	VADDPD      96(R9), Y12, Y8
-	VMOVUPD     Y8, 96(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
+	VADDPD      64(R9), Y11, Y11
+	VMOVUPD     Y11, 64(R9)
+	VADDPD      96(R9), Y12, Y12
+	VMOVUPD     Y12, 96(R9)
 	ADDQ        $0x00000080, R9
 	INCQ        R11
 	JNE         tops3
@@ -2452,14 +2452,14 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
-	VADDPS      64(R9), Y11, Y8
-	VMOVUPS     Y8, 64(R9)
-	VADDPS      96(R9), Y12, Y8
-	VMOVUPS     Y8, 96(R9)
-	VADDPS      128(R9), Y13, Y8
-	VMOVUPS     Y8, 128(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	VADDPS      64(R9), Y11, Y11
+	VMOVUPS     Y11, 64(R9)
+	VADDPS      96(R9), Y12, Y12
+	VMOVUPS     Y12, 96(R9)
+	VADDPS      128(R9), Y13, Y13
+	VMOVUPS     Y13, 128(R9)
 	ADDQ        $0x000000a0, R9
 	INCQ        R11
 	JNE         tops3
@@ -2592,14 +2592,14 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
-	VADDPD      64(R9), Y11, Y8
-	VMOVUPD     Y8, 64(R9)
-	VADDPD      96(R9), Y12, Y8
-	VMOVUPD     Y8, 96(R9)
-	VADDPD      128(R9), Y13, Y8
-	VMOVUPD     Y8, 128(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
+	VADDPD      64(R9), Y11, Y11
+	VMOVUPD     Y11, 64(R9)
+	VADDPD      96(R9), Y12, Y12
+	VMOVUPD     Y12, 96(R9)
+	VADDPD      128(R9), Y13, Y13
+	VMOVUPD     Y13, 128(R9)
 	ADDQ        $0x000000a0, R9
 	INCQ        R11
 	JNE         tops3
@@ -3093,16 +3093,16 @@ tops3:
 	VFMADD231PS Y7, Y9, Y14
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
-	VADDPS      64(R9), Y11, Y8
-	VMOVUPS     Y8, 64(R9)
-	VADDPS      96(R9), Y12, Y8
-	VMOVUPS     Y8, 96(R9)
-	VADDPS      128(R9), Y13, Y8
-	VMOVUPS     Y8, 128(R9)
-	VADDPS      160(R9), Y14, Y8
-	VMOVUPS     Y8, 160(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	VADDPS      64(R9), Y11, Y11
+	VMOVUPS     Y11, 64(R9)
+	VADDPS      96(R9), Y12, Y12
+	VMOVUPS     Y12, 96(R9)
+	VADDPS      128(R9), Y13, Y13
+	VMOVUPS     Y13, 128(R9)
+	VADDPS      160(R9), Y14, Y14
+	VMOVUPS     Y14, 160(R9)
 	ADDQ        $0x000000c0, R9
 	INCQ        R11
 	JNE         tops3
@@ -3244,16 +3244,16 @@ tops3:
 	VFMADD231PD Y7, Y9, Y14
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
-	VADDPD      64(R9), Y11, Y8
-	VMOVUPD     Y8, 64(R9)
-	VADDPD      96(R9), Y12, Y8
-	VMOVUPD     Y8, 96(R9)
-	VADDPD      128(R9), Y13, Y8
-	VMOVUPD     Y8, 128(R9)
-	VADDPD      160(R9), Y14, Y8
-	VMOVUPD     Y8, 160(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
+	VADDPD      64(R9), Y11, Y11
+	VMOVUPD     Y11, 64(R9)
+	VADDPD      96(R9), Y12, Y12
+	VMOVUPD     Y12, 96(R9)
+	VADDPD      128(R9), Y13, Y13
+	VMOVUPD     Y13, 128(R9)
+	VADDPD      160(R9), Y14, Y14
+	VMOVUPD     Y14, 160(R9)
 	ADDQ        $0x000000c0, R9
 	INCQ        R11
 	JNE         tops3
@@ -3779,18 +3779,18 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPS      (R9), Y8, Y8
 	VMOVUPS     Y8, (R9)
-	VADDPS      32(R9), Y10, Y8
-	VMOVUPS     Y8, 32(R9)
-	VADDPS      64(R9), Y11, Y8
-	VMOVUPS     Y8, 64(R9)
-	VADDPS      96(R9), Y12, Y8
-	VMOVUPS     Y8, 96(R9)
-	VADDPS      128(R9), Y13, Y8
-	VMOVUPS     Y8, 128(R9)
-	VADDPS      160(R9), Y14, Y8
-	VMOVUPS     Y8, 160(R9)
-	VADDPS      192(R9), Y15, Y8
-	VMOVUPS     Y8, 192(R9)
+	VADDPS      32(R9), Y10, Y10
+	VMOVUPS     Y10, 32(R9)
+	VADDPS      64(R9), Y11, Y11
+	VMOVUPS     Y11, 64(R9)
+	VADDPS      96(R9), Y12, Y12
+	VMOVUPS     Y12, 96(R9)
+	VADDPS      128(R9), Y13, Y13
+	VMOVUPS     Y13, 128(R9)
+	VADDPS      160(R9), Y14, Y14
+	VMOVUPS     Y14, 160(R9)
+	VADDPS      192(R9), Y15, Y15
+	VMOVUPS     Y15, 192(R9)
 	ADDQ        $0x000000e0, R9
 	INCQ        R11
 	JNE         tops3
@@ -3942,18 +3942,18 @@ tops3:
 	LEAQ        (R12)(BX*2), R12
 	VADDPD      (R9), Y8, Y8
 	VMOVUPD     Y8, (R9)
-	VADDPD      32(R9), Y10, Y8
-	VMOVUPD     Y8, 32(R9)
-	VADDPD      64(R9), Y11, Y8
-	VMOVUPD     Y8, 64(R9)
-	VADDPD      96(R9), Y12, Y8
-	VMOVUPD     Y8, 96(R9)
-	VADDPD      128(R9), Y13, Y8
-	VMOVUPD     Y8, 128(R9)
-	VADDPD      160(R9), Y14, Y8
-	VMOVUPD     Y8, 160(R9)
-	VADDPD      192(R9), Y15, Y8
-	VMOVUPD     Y8, 192(R9)
+	VADDPD      32(R9), Y10, Y10
+	VMOVUPD     Y10, 32(R9)
+	VADDPD      64(R9), Y11, Y11
+	VMOVUPD     Y11, 64(R9)
+	VADDPD      96(R9), Y12, Y12
+	VMOVUPD     Y12, 96(R9)
+	VADDPD      128(R9), Y13, Y13
+	VMOVUPD     Y13, 128(R9)
+	VADDPD      160(R9), Y14, Y14
+	VMOVUPD     Y14, 160(R9)
+	VADDPD      192(R9), Y15, Y15
+	VMOVUPD     Y15, 192(R9)
 	ADDQ        $0x000000e0, R9
 	INCQ        R11
 	JNE         tops3

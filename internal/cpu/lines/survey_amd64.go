@@ -4,7 +4,11 @@
 
 package lines
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func addSquaresF32(dst, src []float32)
@@ -12,8 +16,20 @@ func addSquaresF32(dst, src []float32)
 //go:noescape
 func addSquaresF64(dst, src []float64)
 
+//go:noescape
+func addSquaresWideF32(dst, src []float32)
+
+//go:noescape
+func addSquaresWideF64(dst, src []float64)
+
 func addSquaresVector[T float32 | float64](dst, src []T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			addSquaresWideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)))
+		} else {
+			addSquaresWideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		addSquaresF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)))
 	} else {
 		addSquaresF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)))
@@ -26,8 +42,20 @@ func aboveF32(masks []uint16, src, limits []float32, scale float32, keep, counte
 //go:noescape
 func aboveF64(masks []uint16, src, limits []float64, scale float64, keep, counted int) int
 
+//go:noescape
+func aboveWideF32(masks []uint16, src, limits []float32, scale float32, keep, counted int) int
+
+//go:noescape
+func aboveWideF64(masks []uint16, src, limits []float64, scale float64, keep, counted int) int
+
 func aboveVector[T float32 | float64](masks []uint16, src, limits []T, scale T, keep, counted int) int {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			return int(aboveWideF32(masks, *(*[]float32)(unsafe.Pointer(&src)), *(*[]float32)(unsafe.Pointer(&limits)), float32(scale), keep, counted))
+		} else {
+			return int(aboveWideF64(masks, *(*[]float64)(unsafe.Pointer(&src)), *(*[]float64)(unsafe.Pointer(&limits)), float64(scale), keep, counted))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		return int(aboveF32(masks, *(*[]float32)(unsafe.Pointer(&src)), *(*[]float32)(unsafe.Pointer(&limits)), float32(scale), keep, counted))
 	} else {
 		return int(aboveF64(masks, *(*[]float64)(unsafe.Pointer(&src)), *(*[]float64)(unsafe.Pointer(&limits)), float64(scale), keep, counted))

@@ -4,7 +4,11 @@
 
 package lines
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func data1x1F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
@@ -12,8 +16,20 @@ func data1x1F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner s
 //go:noescape
 func data1x1F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func data1x1WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func data1x1WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func data1x1Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			data1x1WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			data1x1WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		data1x1F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		data1x1F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -26,8 +42,20 @@ func data6x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner s
 //go:noescape
 func data6x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func data6x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func data6x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func data6x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			data6x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			data6x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		data6x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		data6x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -40,8 +68,20 @@ func filter6x2F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter6x2F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter6x2WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter6x2WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter6x2Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter6x2WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter6x2WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter6x2F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter6x2F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -54,8 +94,20 @@ func output5x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output5x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output5x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output5x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output5x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output5x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output5x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output5x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output5x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -68,8 +120,20 @@ func filtert2x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert2x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert2x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert2x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert2x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert2x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert2x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert2x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert2x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -82,8 +146,20 @@ func outputt6x5F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt6x5F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt6x5WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt6x5WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt6x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt6x5WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt6x5WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt6x5F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt6x5F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -96,8 +172,20 @@ func filter6x3F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter6x3F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter6x3WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter6x3WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter6x3Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter6x3WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter6x3WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter6x3F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter6x3F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -110,8 +198,20 @@ func output4x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output4x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output4x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output4x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output4x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output4x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output4x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output4x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output4x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -124,8 +224,20 @@ func filtert3x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert3x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert3x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert3x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert3x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert3x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert3x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert3x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert3x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -138,8 +250,20 @@ func outputt6x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt6x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt6x4WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt6x4WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt6x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt6x4WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt6x4WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt6x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt6x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -152,8 +276,20 @@ func data8x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner s
 //go:noescape
 func data8x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func data8x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func data8x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func data8x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			data8x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			data8x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		data8x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		data8x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -166,8 +302,20 @@ func filter8x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter8x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter8x4WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter8x4WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter8x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter8x4WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter8x4WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter8x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter8x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -180,8 +328,20 @@ func output5x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output5x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output5x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output5x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output5x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output5x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output5x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output5x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output5x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -194,8 +354,20 @@ func filtert4x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert4x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert4x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert4x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert4x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert4x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert4x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert4x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert4x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -208,8 +380,20 @@ func outputt8x5F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt8x5F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt8x5WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt8x5WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt8x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt8x5WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt8x5WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt8x5F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt8x5F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -222,8 +406,20 @@ func filter6x5F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter6x5F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter6x5WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter6x5WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter6x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter6x5WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter6x5WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter6x5F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter6x5F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -236,8 +432,20 @@ func output2x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output2x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output2x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output2x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output2x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output2x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output2x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output2x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output2x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -250,8 +458,20 @@ func filtert5x6F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert5x6F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert5x6WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert5x6WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert5x6Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert5x6WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert5x6WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert5x6F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert5x6F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -264,8 +484,20 @@ func outputt6x2F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt6x2F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt6x2WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt6x2WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt6x2Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt6x2WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt6x2WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt6x2F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt6x2F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -278,8 +510,20 @@ func filter8x5F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter8x5F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter8x5WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter8x5WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter8x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter8x5WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter8x5WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter8x5F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter8x5F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -292,8 +536,20 @@ func output4x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output4x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output4x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output4x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output4x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output4x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output4x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output4x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output4x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -306,8 +562,20 @@ func filtert5x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert5x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert5x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert5x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert5x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert5x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert5x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert5x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert5x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -320,8 +588,20 @@ func outputt8x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt8x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt8x4WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt8x4WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt8x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt8x4WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt8x4WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt8x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt8x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -334,8 +614,20 @@ func filter8x7F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func filter8x7F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filter8x7WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter8x7WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filter8x7Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filter8x7WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filter8x7WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filter8x7F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filter8x7F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -348,8 +640,20 @@ func output2x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner
 //go:noescape
 func output2x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func output2x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output2x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func output2x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			output2x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			output2x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		output2x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		output2x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -362,8 +666,20 @@ func filtert7x8F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func filtert7x8F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func filtert7x8WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert7x8WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func filtert7x8Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			filtert7x8WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			filtert7x8WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		filtert7x8F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		filtert7x8F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
@@ -376,8 +692,20 @@ func outputt8x2F32(dst, src []float32, dstStep, srcStep int, outer, middle, inne
 //go:noescape
 func outputt8x2F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func outputt8x2WideF32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt8x2WideF64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
 func outputt8x2Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			outputt8x2WideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		} else {
+			outputt8x2WideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		outputt8x2F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
 	} else {
 		outputt8x2F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)

@@ -4,7 +4,11 @@
 
 package norm
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func momentsF32(pairs, x []float32, rows, width int, share float32, centred int)
@@ -12,8 +16,20 @@ func momentsF32(pairs, x []float32, rows, width int, share float32, centred int)
 //go:noescape
 func momentsF64(pairs, x []float64, rows, width int, share float64, centred int)
 
+//go:noescape
+func momentsWideF32(pairs, x []float32, rows, width int, share float32, centred int)
+
+//go:noescape
+func momentsWideF64(pairs, x []float64, rows, width int, share float64, centred int)
+
 func momentsVector[T float32 | float64](pairs, x []T, rows, width int, share T, centred int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			momentsWideF32(*(*[]float32)(unsafe.Pointer(&pairs)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, float32(share), centred)
+		} else {
+			momentsWideF64(*(*[]float64)(unsafe.Pointer(&pairs)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, float64(share), centred)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		momentsF32(*(*[]float32)(unsafe.Pointer(&pairs)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, float32(share), centred)
 	} else {
 		momentsF64(*(*[]float64)(unsafe.Pointer(&pairs)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, float64(share), centred)
@@ -26,8 +42,20 @@ func scaleColumnsF32(y, x, weight, bias, pairs []float32, rows, width int)
 //go:noescape
 func scaleColumnsF64(y, x, weight, bias, pairs []float64, rows, width int)
 
+//go:noescape
+func scaleColumnsWideF32(y, x, weight, bias, pairs []float32, rows, width int)
+
+//go:noescape
+func scaleColumnsWideF64(y, x, weight, bias, pairs []float64, rows, width int)
+
 func scaleColumnsVector[T float32 | float64](y, x, weight, bias, pairs []T, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			scaleColumnsWideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&bias)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
+		} else {
+			scaleColumnsWideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&bias)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		scaleColumnsF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&bias)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
 	} else {
 		scaleColumnsF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&bias)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
@@ -40,8 +68,20 @@ func rowGradSumsF32(sums, dWeight, dBias, dy, x, weight, pairs []float32, rows, 
 //go:noescape
 func rowGradSumsF64(sums, dWeight, dBias, dy, x, weight, pairs []float64, rows, width int)
 
+//go:noescape
+func rowGradSumsWideF32(sums, dWeight, dBias, dy, x, weight, pairs []float32, rows, width int)
+
+//go:noescape
+func rowGradSumsWideF64(sums, dWeight, dBias, dy, x, weight, pairs []float64, rows, width int)
+
 func rowGradSumsVector[T float32 | float64](sums, dWeight, dBias, dy, x, weight, pairs []T, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			rowGradSumsWideF32(*(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dWeight)), *(*[]float32)(unsafe.Pointer(&dBias)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
+		} else {
+			rowGradSumsWideF64(*(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dWeight)), *(*[]float64)(unsafe.Pointer(&dBias)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		rowGradSumsF32(*(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dWeight)), *(*[]float32)(unsafe.Pointer(&dBias)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width)
 	} else {
 		rowGradSumsF64(*(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dWeight)), *(*[]float64)(unsafe.Pointer(&dBias)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width)
@@ -54,8 +94,20 @@ func rowGradsF32(dx, sums, dy, x, weight, pairs []float32, rows, width int, shar
 //go:noescape
 func rowGradsF64(dx, sums, dy, x, weight, pairs []float64, rows, width int, share, meanShare float64)
 
+//go:noescape
+func rowGradsWideF32(dx, sums, dy, x, weight, pairs []float32, rows, width int, share, meanShare float32)
+
+//go:noescape
+func rowGradsWideF64(dx, sums, dy, x, weight, pairs []float64, rows, width int, share, meanShare float64)
+
 func rowGradsVector[T float32 | float64](dx, sums, dy, x, weight, pairs []T, rows, width int, share, meanShare T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			rowGradsWideF32(*(*[]float32)(unsafe.Pointer(&dx)), *(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width, float32(share), float32(meanShare))
+		} else {
+			rowGradsWideF64(*(*[]float64)(unsafe.Pointer(&dx)), *(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width, float64(share), float64(meanShare))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		rowGradsF32(*(*[]float32)(unsafe.Pointer(&dx)), *(*[]float32)(unsafe.Pointer(&sums)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&weight)), *(*[]float32)(unsafe.Pointer(&pairs)), rows, width, float32(share), float32(meanShare))
 	} else {
 		rowGradsF64(*(*[]float64)(unsafe.Pointer(&dx)), *(*[]float64)(unsafe.Pointer(&sums)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&weight)), *(*[]float64)(unsafe.Pointer(&pairs)), rows, width, float64(share), float64(meanShare))
@@ -68,8 +120,20 @@ func mapRowsF32(y, x, other, lines []float32, rows, width int, floor float32, ad
 //go:noescape
 func mapRowsF64(y, x, other, lines []float64, rows, width int, floor float64, add int)
 
+//go:noescape
+func mapRowsWideF32(y, x, other, lines []float32, rows, width int, floor float32, add int)
+
+//go:noescape
+func mapRowsWideF64(y, x, other, lines []float64, rows, width int, floor float64, add int)
+
 func mapRowsVector[T float32 | float64](y, x, other, lines []T, rows, width int, floor T, add int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			mapRowsWideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&other)), *(*[]float32)(unsafe.Pointer(&lines)), rows, width, float32(floor), add)
+		} else {
+			mapRowsWideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&other)), *(*[]float64)(unsafe.Pointer(&lines)), rows, width, float64(floor), add)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		mapRowsF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&other)), *(*[]float32)(unsafe.Pointer(&lines)), rows, width, float32(floor), add)
 	} else {
 		mapRowsF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&other)), *(*[]float64)(unsafe.Pointer(&lines)), rows, width, float64(floor), add)
@@ -82,8 +146,20 @@ func gradSumsF32(lines, dSum, dy, y, x []float32, rows, width, masked int)
 //go:noescape
 func gradSumsF64(lines, dSum, dy, y, x []float64, rows, width, masked int)
 
+//go:noescape
+func gradSumsWideF32(lines, dSum, dy, y, x []float32, rows, width, masked int)
+
+//go:noescape
+func gradSumsWideF64(lines, dSum, dy, y, x []float64, rows, width, masked int)
+
 func gradSumsVector[T float32 | float64](lines, dSum, dy, y, x []T, rows, width, masked int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			gradSumsWideF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&dSum)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, masked)
+		} else {
+			gradSumsWideF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&dSum)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, masked)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		gradSumsF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&dSum)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, masked)
 	} else {
 		gradSumsF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&dSum)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, masked)
@@ -96,8 +172,20 @@ func columnSumsF32(table *float32, dSum, dy, y, x []float32, rows, width, stride
 //go:noescape
 func columnSumsF64(table *float64, dSum, dy, y, x []float64, rows, width, stride, of int)
 
+//go:noescape
+func columnSumsWideF32(table *float32, dSum, dy, y, x []float32, rows, width, stride, of int)
+
+//go:noescape
+func columnSumsWideF64(table *float64, dSum, dy, y, x []float64, rows, width, stride, of int)
+
 func columnSumsVector[T float32 | float64](table *T, dSum, dy, y, x []T, rows, width, stride, of int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			columnSumsWideF32(*(**float32)(unsafe.Pointer(&table)), *(*[]float32)(unsafe.Pointer(&dSum)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, stride, of)
+		} else {
+			columnSumsWideF64(*(**float64)(unsafe.Pointer(&table)), *(*[]float64)(unsafe.Pointer(&dSum)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, stride, of)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		columnSumsF32(*(**float32)(unsafe.Pointer(&table)), *(*[]float32)(unsafe.Pointer(&dSum)), *(*[]float32)(unsafe.Pointer(&dy)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), rows, width, stride, of)
 	} else {
 		columnSumsF64(*(**float64)(unsafe.Pointer(&table)), *(*[]float64)(unsafe.Pointer(&dSum)), *(*[]float64)(unsafe.Pointer(&dy)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), rows, width, stride, of)
@@ -110,8 +198,20 @@ func mapColumnsF32(table *float32, y, x, other []float32, rows, width, stride in
 //go:noescape
 func mapColumnsF64(table *float64, y, x, other []float64, rows, width, stride int, floor float64, add int)
 
+//go:noescape
+func mapColumnsWideF32(table *float32, y, x, other []float32, rows, width, stride int, floor float32, add int)
+
+//go:noescape
+func mapColumnsWideF64(table *float64, y, x, other []float64, rows, width, stride int, floor float64, add int)
+
 func mapColumnsVector[T float32 | float64](table *T, y, x, other []T, rows, width, stride int, floor T, add int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			mapColumnsWideF32(*(**float32)(unsafe.Pointer(&table)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&other)), rows, width, stride, float32(floor), add)
+		} else {
+			mapColumnsWideF64(*(**float64)(unsafe.Pointer(&table)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&other)), rows, width, stride, float64(floor), add)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		mapColumnsF32(*(**float32)(unsafe.Pointer(&table)), *(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), *(*[]float32)(unsafe.Pointer(&other)), rows, width, stride, float32(floor), add)
 	} else {
 		mapColumnsF64(*(**float64)(unsafe.Pointer(&table)), *(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&other)), rows, width, stride, float64(floor), add)

@@ -4,7 +4,11 @@
 
 package spatial
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func blendF32(short, long, weights []float32, runs []int, outer, length, inner, step int)
@@ -12,8 +16,20 @@ func blendF32(short, long, weights []float32, runs []int, outer, length, inner, 
 //go:noescape
 func blendF64(short, long, weights []float64, runs []int, outer, length, inner, step int)
 
+//go:noescape
+func blendWideF32(short, long, weights []float32, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func blendWideF64(short, long, weights []float64, runs []int, outer, length, inner, step int)
+
 func blendVector[T float32 | float64](short, long, weights []T, runs []int, outer, length, inner, step int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			blendWideF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), *(*[]float32)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
+		} else {
+			blendWideF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), *(*[]float64)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		blendF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), *(*[]float32)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
 	} else {
 		blendF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), *(*[]float64)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
@@ -26,8 +42,20 @@ func spreadF32(short, long, weights []float32, runs []int, outer, length, inner,
 //go:noescape
 func spreadF64(short, long, weights []float64, runs []int, outer, length, inner, step int)
 
+//go:noescape
+func spreadWideF32(short, long, weights []float32, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func spreadWideF64(short, long, weights []float64, runs []int, outer, length, inner, step int)
+
 func spreadVector[T float32 | float64](short, long, weights []T, runs []int, outer, length, inner, step int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			spreadWideF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), *(*[]float32)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
+		} else {
+			spreadWideF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), *(*[]float64)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		spreadF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), *(*[]float32)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
 	} else {
 		spreadF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), *(*[]float64)(unsafe.Pointer(&weights)), runs, outer, length, inner, step)
@@ -40,8 +68,20 @@ func largestF32(short, long []float32, gap, apart int, runs []int, outer, length
 //go:noescape
 func largestF64(short, long []float64, gap, apart int, runs []int, outer, length, inner, step int)
 
+//go:noescape
+func largestWideF32(short, long []float32, gap, apart int, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func largestWideF64(short, long []float64, gap, apart int, runs []int, outer, length, inner, step int)
+
 func largestVector[T float32 | float64](short, long []T, gap, apart int, runs []int, outer, length, inner, step int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			largestWideF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
+		} else {
+			largestWideF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		largestF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
 	} else {
 		largestF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
@@ -54,8 +94,20 @@ func largestAgainF32(short, long []float32, gap, apart int, runs []int, outer, l
 //go:noescape
 func largestAgainF64(short, long []float64, gap, apart int, runs []int, outer, length, inner, step int)
 
+//go:noescape
+func largestAgainWideF32(short, long []float32, gap, apart int, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func largestAgainWideF64(short, long []float64, gap, apart int, runs []int, outer, length, inner, step int)
+
 func largestAgainVector[T float32 | float64](short, long []T, gap, apart int, runs []int, outer, length, inner, step int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && inner >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			largestAgainWideF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
+		} else {
+			largestAgainWideF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		largestAgainF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)
 	} else {
 		largestAgainF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), gap, apart, runs, outer, length, inner, step)

@@ -4,7 +4,11 @@
 
 package spatial
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func mixRowsF32(dst, src, weights []float32, mixes []int, rows, width int)
@@ -12,8 +16,20 @@ func mixRowsF32(dst, src, weights []float32, mixes []int, rows, width int)
 //go:noescape
 func mixRowsF64(dst, src, weights []float64, mixes []int, rows, width int)
 
+//go:noescape
+func mixRowsWideF32(dst, src, weights []float32, mixes []int, rows, width int)
+
+//go:noescape
+func mixRowsWideF64(dst, src, weights []float64, mixes []int, rows, width int)
+
 func mixRowsVector[T float32 | float64](dst, src, weights []T, mixes []int, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && width >= 4*(2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			mixRowsWideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), *(*[]float32)(unsafe.Pointer(&weights)), mixes, rows, width)
+		} else {
+			mixRowsWideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), *(*[]float64)(unsafe.Pointer(&weights)), mixes, rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		mixRowsF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), *(*[]float32)(unsafe.Pointer(&weights)), mixes, rows, width)
 	} else {
 		mixRowsF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), *(*[]float64)(unsafe.Pointer(&weights)), mixes, rows, width)
@@ -40,8 +56,20 @@ func maxOfSquaresF32(y, x []float32, winners []int32, rows, columns, width int)
 //go:noescape
 func maxOfSquaresF64(y, x []float64, winners []int32, rows, columns, width int)
 
+//go:noescape
+func maxOfSquaresWideF32(y, x []float32, winners []int32, rows, columns, width int)
+
+//go:noescape
+func maxOfSquaresWideF64(y, x []float64, winners []int32, rows, columns, width int)
+
 func maxOfSquaresVector[T float32 | float64](y, x []T, winners []int32, rows, columns, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			maxOfSquaresWideF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), winners, rows, columns, width)
+		} else {
+			maxOfSquaresWideF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), winners, rows, columns, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		maxOfSquaresF32(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), winners, rows, columns, width)
 	} else {
 		maxOfSquaresF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), winners, rows, columns, width)
@@ -54,8 +82,20 @@ func sumSquaresF32(small, large []float32, rows, columns int, scale float32)
 //go:noescape
 func sumSquaresF64(small, large []float64, rows, columns int, scale float64)
 
+//go:noescape
+func sumSquaresWideF32(small, large []float32, rows, columns int, scale float32)
+
+//go:noescape
+func sumSquaresWideF64(small, large []float64, rows, columns int, scale float64)
+
 func sumSquaresVector[T float32 | float64](small, large []T, rows, columns int, scale T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			sumSquaresWideF32(*(*[]float32)(unsafe.Pointer(&small)), *(*[]float32)(unsafe.Pointer(&large)), rows, columns, float32(scale))
+		} else {
+			sumSquaresWideF64(*(*[]float64)(unsafe.Pointer(&small)), *(*[]float64)(unsafe.Pointer(&large)), rows, columns, float64(scale))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		sumSquaresF32(*(*[]float32)(unsafe.Pointer(&small)), *(*[]float32)(unsafe.Pointer(&large)), rows, columns, float32(scale))
 	} else {
 		sumSquaresF64(*(*[]float64)(unsafe.Pointer(&small)), *(*[]float64)(unsafe.Pointer(&large)), rows, columns, float64(scale))
@@ -68,8 +108,20 @@ func fillSquaresF32(small, large []float32, rows, columns int, scale float32)
 //go:noescape
 func fillSquaresF64(small, large []float64, rows, columns int, scale float64)
 
+//go:noescape
+func fillSquaresWideF32(small, large []float32, rows, columns int, scale float32)
+
+//go:noescape
+func fillSquaresWideF64(small, large []float64, rows, columns int, scale float64)
+
 func fillSquaresVector[T float32 | float64](small, large []T, rows, columns int, scale T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && columns >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			fillSquaresWideF32(*(*[]float32)(unsafe.Pointer(&small)), *(*[]float32)(unsafe.Pointer(&large)), rows, columns, float32(scale))
+		} else {
+			fillSquaresWideF64(*(*[]float64)(unsafe.Pointer(&small)), *(*[]float64)(unsafe.Pointer(&large)), rows, columns, float64(scale))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		fillSquaresF32(*(*[]float32)(unsafe.Pointer(&small)), *(*[]float32)(unsafe.Pointer(&large)), rows, columns, float32(scale))
 	} else {
 		fillSquaresF64(*(*[]float64)(unsafe.Pointer(&small)), *(*[]float64)(unsafe.Pointer(&large)), rows, columns, float64(scale))
@@ -82,8 +134,20 @@ func meansF32(each, planes []float32, size int, count float32)
 //go:noescape
 func meansF64(each, planes []float64, size int, count float64)
 
+//go:noescape
+func meansWideF32(each, planes []float32, size int, count float32)
+
+//go:noescape
+func meansWideF64(each, planes []float64, size int, count float64)
+
 func meansVector[T float32 | float64](each, planes []T, size int, count T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && size >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			meansWideF32(*(*[]float32)(unsafe.Pointer(&each)), *(*[]float32)(unsafe.Pointer(&planes)), size, float32(count))
+		} else {
+			meansWideF64(*(*[]float64)(unsafe.Pointer(&each)), *(*[]float64)(unsafe.Pointer(&planes)), size, float64(count))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		meansF32(*(*[]float32)(unsafe.Pointer(&each)), *(*[]float32)(unsafe.Pointer(&planes)), size, float32(count))
 	} else {
 		meansF64(*(*[]float64)(unsafe.Pointer(&each)), *(*[]float64)(unsafe.Pointer(&planes)), size, float64(count))
@@ -96,8 +160,20 @@ func sharesF32(each, planes []float32, size int, count float32)
 //go:noescape
 func sharesF64(each, planes []float64, size int, count float64)
 
+//go:noescape
+func sharesWideF32(each, planes []float32, size int, count float32)
+
+//go:noescape
+func sharesWideF64(each, planes []float64, size int, count float64)
+
 func sharesVector[T float32 | float64](each, planes []T, size int, count T) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && size >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			sharesWideF32(*(*[]float32)(unsafe.Pointer(&each)), *(*[]float32)(unsafe.Pointer(&planes)), size, float32(count))
+		} else {
+			sharesWideF64(*(*[]float64)(unsafe.Pointer(&each)), *(*[]float64)(unsafe.Pointer(&planes)), size, float64(count))
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		sharesF32(*(*[]float32)(unsafe.Pointer(&each)), *(*[]float32)(unsafe.Pointer(&planes)), size, float32(count))
 	} else {
 		sharesF64(*(*[]float64)(unsafe.Pointer(&each)), *(*[]float64)(unsafe.Pointer(&planes)), size, float64(count))
