@@ -76,7 +76,18 @@ func hostileFiles() map[string][]byte {
 	huge, whole := stored("n", []int64{1 << 17, 1 << 17}), fileOf(onnxtest.Classifier())
 	unfilled := &onnxpb.Tensor{Name: "w", Element: onnxpb.Element_INT8, Dims: []int64{3}}
 	recursive := &onnxpb.Function{Name: "F", Outputs: []string{"y"}, Nodes: []*onnxpb.Node{node("y", "F", "")}}
+	storing := doubling(11)
+	storing[0].Nodes[0] = node("b", "If", "a", "then_branch", graphOf("w", stored("w", make([]byte, 1<<19))))
+	many := make([]string, 3000)
+	for i := range many {
+		many[i] = fmt.Sprint("y", i)
+	}
+	cells := graphOf("y z", noise("w", 1, 3, 1), noise("short", 1, 1, 1), noise("long", 1<<15, 1, 1),
+		node("y", "GRU", "short w w"), node("z", "GRU", "long w w"))
 	return map[string][]byte{
+		"more than the file holds":    fileOf(graphOf("y", noise("x", 2), node("y", "F10", "x")), storing...),
+		"4194304 operands":            fileOf(graphOf("y0", "x", node(strings.Join(many, " "), "Concat", strings.Repeat("x ", len(many))))),
+		"after 1 of other nodes":      fileOf(cells),
 		"no graph":                    nil,
 		"not an ONNX model":           []byte("version https://git-lfs.github.com/spec/v1\n"),
 		"cut short":                   whole[:len(whole)/2],
@@ -107,6 +118,12 @@ func TestAHostileFileIsAClearError(t *testing.T) {
 	for want, file := range hostileFiles() {
 		t.Run(want, func(t *testing.T) { wantError(t, runFile(file), want) })
 	}
+}
+
+func TestTablesThatFollowFromShapesCountAsConstants(t *testing.T) {
+	file := fileOf(graphOf("y table", "x", stored("n", []int64{1<<28 - 8}), node("y", "ConstantOfShape", "n"),
+		node("one", "Size", "x"), stored("last", int64(1000)), node("table", "Range", "one last one")))
+	wantError(t, runFile(file, arrayOf([]float32{1})), "it makes a constant int64 [999]")
 }
 
 func TestAllThatIsMissingIsListedAtOnce(t *testing.T) {

@@ -139,6 +139,12 @@ func TestOnlyWeightsAreTrainable(t *testing.T) {
 			node("a", "Sum", "x w half mask means"), node("y", "Resize", "a _ scales")),
 		"filter bias": graphOf("y", "x", literal("filter", [][][]float32{{{1, 2}}}), literal("bias", []float32{1}),
 			literal("six", []float32{6}), node("a", "Conv", "x filter bias"), node("y", "Div", "a six")),
+		"normed": graphOf("y", "x", noise("normed", 2), literal("ones", []float32{1, 1}), literal("zeros", []float32{0, 0}),
+			node("a", "Mul", "x normed"), node("y", "InstanceNormalization", "a ones zeros")),
+		"bounding": graphOf("y", "x", noise("bounding", 2), node("a", "Mul", "x bounding"), node("top", "ReduceMean", "a"),
+			node("b", "Clip", "a _ top"), node("y", "Pad", "b pads top"), stored("pads", []int64{1, 1})),
+		"typing": graphOf("y", "x", noise("typing", 1), node("a", "Mul", "x typing"), stored("two", []int64{2}),
+			node("scale", "CastLike", "two a"), node("y", "Resize", "a _ scale")),
 	} {
 		if got := strings.Join(trainableNames(networkOf(g)), " "); got != want {
 			t.Errorf("the trainable parameters are %q, want %q", got, want)

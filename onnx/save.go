@@ -23,6 +23,7 @@ type Runner interface {
 
 // Save writes what the model's Run computes as an ONNX file, given a sample of each input. The samples give the
 // types and shapes. Each axis that the model lets change is dynamic, and a one-hot input becomes int64 indices.
+// If the values of an input steer an imported network, the file refuses any but the sample's.
 // It is an error, which names the layer, if an op cannot be exported or the file would be wrong at some length.
 //
 // It replaces the file in one step, as nn.Model.Save does. A model over 2 GiB has its weights in a second file.

@@ -1,7 +1,6 @@
 package onnx_test
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -179,11 +178,25 @@ func TestExportOfRandomNumbersKeepsEachDraw(t *testing.T) {
 		a, b := optest.Must(s.Forward(ones))[0], optest.Must(s.Forward(ones))[0]
 		return optest.One(op.Of(a).Mul(b).Mean().Mul(4).Round().Node()) // 8 if the two masks were one
 	})
-	path := exporttest.Record(t, noisy, func(batch, _ int) []nn.Value { return randoms([]int{batch}) })
-	_, err := onnx.Load(path)
-	if optest.WantError(t, err, "RandomUniformLike ×2"); !errors.Is(err, onnx.ErrUnsupported) {
-		t.Error(err)
-	}
+	exporttest.Check(t, noisy, func(batch, _ int) []nn.Value { return randoms([]int{batch}) })
+}
+
+func TestExportPinsAnInputThatPicksABranch(t *testing.T) {
+	net := networkOf(graphOf("y", "x", "rate", stored("high", int64(16000)), stored("axes", []int64{0}), node("c", "Equal", "rate high"),
+		node("y", "If", "c", "then_branch", graphOf("n", node("n", "Neg", "x")), "else_branch", graphOf("u", node("u", "Unsqueeze", "x axes")))))
+	again := exporttest.Check(t, optest.Must(nn.NewNetworkModel(net)), func(batch, _ int) []nn.Value {
+		return append(randoms([]int{batch}), arrayOf(int64(16000)))
+	})
+	_, err := optest.Must(nn.NewNetworkModel(again)).Run(nil, arrayOf([]float32{1}), arrayOf(int64(8000)))
+	optest.WantError(t, err, "input 1 must be [16000]")
+}
+
+// Relative positions are such indices.
+func TestExportOfIndicesThatFollowFromALength(t *testing.T) {
+	net := networkOf(graphOf("y", "x", noise("table", 5), stored("zero", int64(0)), stored("one", int64(1)), stored("three", int64(3)),
+		node("n", "Size", "x"), node("steps", "Range", "zero n one"), node("at", "Mod", "steps three"), node("back", "Sub", "at one"),
+		node("bias", "Gather", "table back"), node("y", "Add", "x bias")))
+	exporttest.Check(t, optest.Must(nn.NewNetworkModel(net)), func(_, steps int) []nn.Value { return randoms([]int{steps}) })
 }
 
 func TestExportOfAFineTunedNetwork(t *testing.T) {

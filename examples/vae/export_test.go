@@ -16,7 +16,7 @@ func TestExportVAE(t *testing.T) {
 	model := optest.Must(nn.NewNetworkModel(net, nn.Seed(1)))
 	// Another runtime draws other numbers, so the codes get next to no variance.
 	optest.NoError(t, net.LogVariance.(*layers.Dense).Bias.Set(optest.Of(slices.Repeat([]float32{-40}, latent), latent)))
-	exporttest.Record(t, model, func(batch, _ int) []nn.Value {
+	exporttest.Check(t, model, func(batch, _ int) []nn.Value {
 		return []nn.Value{optest.Random32(1, batch, 1, digits.Side, digits.Side)}
 	})
 }

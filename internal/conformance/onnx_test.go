@@ -55,12 +55,16 @@ func checkONNX(file string, d *device.Device) {
 	if len(sets) == 0 {
 		fail.With("there is no test_data_set_*")
 	}
-	ways := map[string]func([]nn.Value, ...nn.Value) ([]nn.Value, error){"live": model.Run, "frozen": frozen.Run}
+	// The frozen model goes first. It refuses to draw random numbers, which no stored output could match.
+	ways := []struct {
+		name  string
+		model onnx.Runner
+	}{{"frozen", frozen}, {"live", model}}
 	for _, set := range sets {
 		inputs, want := tensorsIn(set, "input"), tensorsIn(set, "output")
-		for way, run := range ways {
-			if err := fail.Try(func() { compareOutputs(fail.Must(run(nil, inputs...)), want, folder) }); err != nil {
-				fail.With("%s, %s: %w", filepath.Base(set), way, err)
+		for _, way := range ways {
+			if err := fail.Try(func() { compareOutputs(fail.Must(way.model.Run(nil, inputs...)), want, folder) }); err != nil {
+				fail.With("%s, %s: %w", filepath.Base(set), way.name, err)
 			}
 		}
 	}

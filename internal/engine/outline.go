@@ -5,11 +5,10 @@ import (
 	"slices"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 )
 
-// Outline is a program's graph as its layers built it, for inputs of any values. Nothing is fused or folded.
+// Outline is a program's graph as its layers built it. Nothing is fused or folded.
 type Outline struct {
 	Inputs, Outputs []*Node // an input is the leaf, so a one-hot one has the indices
 	Steps           []*graph.Step
@@ -17,6 +16,8 @@ type Outline struct {
 	Key             *Node // or nil
 	// Changes says that a run keeps state or updates a statistic. State is any leaf besides those above.
 	Changes bool
+	// Pinned lists the inputs whose values the graph was built for.
+	Pinned []int
 
 	stockLayers map[*Node]fmt.Stringer
 }
@@ -30,17 +31,21 @@ type Weight struct {
 }
 
 // Outline traces the program. Its steps are in the order in which they were made.
-func (p *Program) Outline(in []array.Spec) *Outline {
+// The inputs that are not zero in values may set a shape or pick a branch.
+func (p *Program) Outline(in []array.Spec, values []array.Array) *Outline {
 	m, o := p.model.Made(), &Outline{stockLayers: map[*Node]fmt.Stringer{}}
 	var s *Scope
 	m.building(&p.tracer, p.mode, func() *Scope {
 		s, o.Outputs = m.trace(p.mode, in, func(s *Scope, inputs []*Node) ([]*Node, error) {
 			s.outline = o
-			return given(nil, p.f)(s, inputs)
+			return given(values, p.f)(s, inputs)
 		})
 		return s
 	})
 	o.Inputs, o.Key, o.Changes = s.inputs, s.key, len(s.writes) > 0
+	for _, a := range s.assumed {
+		o.Pinned = append(o.Pinned, a.input)
+	}
 	names, position := map[*Node]string{}, map[*Node]int{}
 	for param, leaf := range s.params {
 		names[leaf] = m.names[param]
@@ -70,9 +75,4 @@ func (o *Outline) note(nodes []*Node, layer *Call) {
 			o.stockLayers[n] = layer
 		}
 	}
-}
-
-// Takes reports whether the program compiles for these very inputs.
-func (p *Program) Takes(in []array.Array) bool {
-	return fail.Try(func() { p.model.Compile(&p.tracer, p.mode, in, p.f) }) == nil
 }

@@ -111,7 +111,7 @@ func (e *exporter) keepsNamesTogether(axes, free []Axis) bool {
 }
 
 func (e *exporter) accepts(in []array.Spec) bool {
-	return fail.Try(func() { e.Program.Outline(in) }) == nil
+	return fail.Try(func() { e.outline(in) }) == nil
 }
 
 // separate makes axes a dimension if the model takes a length that is at least twice or at most half the sample's,

@@ -31,7 +31,8 @@ type item struct {
 	attrs   attributes
 	// forms has the further attributes that may be right at other sizes too, the preferred first.
 	forms []attributes
-	idle  bool // whether, at this size, the result equals operand 0
+	name  string // of the node, if it is not that of its op
+	idle  bool   // whether, at this size, the result equals operand 0
 
 	weight   string
 	constant array.Array

@@ -27,6 +27,7 @@ type Job struct {
 type exporter struct {
 	Job
 	sample, usual []array.Spec
+	pinned        []array.Array // the sample of each input that may have no other values, and else the zero array
 	dimensions    []dimension
 	probes        []*probe
 	fetches       map[string]func() array.Array
@@ -37,8 +38,8 @@ type exporter struct {
 // Export returns the model's file. Its initialisers hold copies of the weights.
 func Export(job Job) *onnxpb.Model {
 	e := &exporter{Job: job, sample: array.SpecsOf(job.Samples),
-		fetches: map[string]func() array.Array{}, constants: map[uint64]array.Array{}}
-	sample := e.probe(e.outlineOfSamples(), e.sample, -1)
+		pinned: make([]array.Array, len(job.Samples)), fetches: map[string]func() array.Array{}, constants: map[uint64]array.Array{}}
+	sample := e.probe(e.pin(), e.sample, -1)
 	e.checkNames(sample.draft)
 	e.findDimensions()
 	e.checkDynamic()
@@ -51,16 +52,6 @@ func Export(job Job) *onnxpb.Model {
 		e.blame(err)
 	}
 	return e.file(whole, false)
-}
-
-func (e *exporter) outlineOfSamples() (o *engine.Outline) {
-	err := fail.Try(func() { o = e.Program.Outline(e.sample) })
-	if err != nil && e.Program.Takes(e.Samples) {
-		fail.With("it takes a shape or a branch from the values of an input; export a Model.Program "+
-			"that passes a constant there. Without those values: %w", err)
-	}
-	fail.Check(err)
-	return o
 }
 
 func (e *exporter) copyWeights() {
@@ -159,7 +150,7 @@ func (e *exporter) checkDynamic() {
 			continue
 		}
 		n := lengthOf(e.sample, a)
-		if err := fail.Try(func() { e.Program.Outline(resized(e.sample, []Axis{a}, 2*n)) }); err != nil {
+		if err := fail.Try(func() { e.outline(resized(e.sample, []Axis{a}, 2*n)) }); err != nil {
 			fail.With("%v cannot be the dynamic axis %q, as the model takes no length of %d there: %w", a, name, 2*n, err)
 		}
 		fail.With("%v cannot be the dynamic axis %q, as it is fixed or the model takes few lengths but %d", a, name, n)

@@ -137,7 +137,7 @@ func (w *writer) write(it *item) {
 	if call, ok := it.layer.(*engine.Call); ok && call.Path() != "" {
 		n.Name = "/" + strings.ToValidUTF8(call.Path(), "?")
 	}
-	n.Name = w.unique(n.Name + "/" + n.OpType)
+	n.Name = w.unique(n.Name + "/" + cmp.Or(it.name, n.OpType))
 	for _, v := range it.in {
 		n.Inputs = append(n.Inputs, w.names[v])
 	}

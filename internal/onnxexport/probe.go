@@ -19,6 +19,7 @@ type probe struct {
 
 func (e *exporter) probe(o *engine.Outline, in []array.Spec, varied int) *probe {
 	d := translate(o, in)
+	d.guard(e.pinned)
 	for _, w := range o.Weights {
 		e.fetches[w.Name] = w.Fetch
 	}
@@ -43,7 +44,7 @@ func (e *exporter) shared(a array.Array) array.Array {
 // try returns nil if the model does not take such inputs.
 func (e *exporter) try(in []array.Spec, varied int) *probe {
 	var o *engine.Outline
-	if fail.Try(func() { o = e.Program.Outline(in) }) != nil {
+	if fail.Try(func() { o = e.outline(in) }) != nil {
 		return nil
 	}
 	return e.probe(o, in, varied)

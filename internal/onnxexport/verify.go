@@ -63,7 +63,7 @@ func (e *exporter) verify(whole *draft, like *probe, others []*probe) {
 // expected returns inputs of the given sizes, and the model's outputs for them. Integers may be lengths or
 // indices, so if the samples' do not suit the size, it tries ones and then zeros.
 func (e *exporter) expected(specs []array.Spec) (in, out []array.Array) {
-	o := e.Program.Outline(specs)
+	o := e.outline(specs)
 	if o.Key != nil {
 		fail.With("a model that draws random numbers cannot be compared")
 	}
@@ -98,6 +98,10 @@ func buffersOf(arrays []array.Array) (buffers []kernel.Buffer) {
 func (e *exporter) madeUp(specs []array.Spec, limit float64) (in []array.Array) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for i, spec := range specs {
+		if !e.pinned[i].IsZero() {
+			in = append(in, e.pinned[i])
+			continue
+		}
 		elements, sample := make([]float64, spec.Len()), []float64{1}
 		if spec.Classes == 0 && dtype.IsInteger(spec.Dtype) {
 			sample = append(sample, fail.Must(e.Samples[i].Floats())...)

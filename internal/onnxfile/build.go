@@ -13,6 +13,7 @@ type builder struct {
 	functions     map[functionName]*onnxpb.Function
 	constants     map[*onnxpb.Attribute]*Value // so that the calls of a function share its tensors
 	nodes, values int
+	room          int64 // the bytes that tensors inside the file may still take
 }
 
 // scope is the names of one graph, or of one call of a function.
@@ -161,7 +162,19 @@ func (b *builder) node(n *Node, described *onnxpb.Node, s *scope) {
 				n.Branches = append(n.Branches, Branch{a.Name, outputs})
 			}
 		}
+		b.countLinks(n)
 		n.link()
+	}
+}
+
+// countLinks counts all that a node reads for each of its further results, as a walk over the graph visits it.
+func (b *builder) countLinks(n *Node) {
+	read := len(n.In)
+	for _, branch := range n.Branches {
+		read += len(branch.Outputs)
+	}
+	for i := 1; i < len(n.Out); i++ {
+		b.count(0, read)
 	}
 }
 
@@ -218,5 +231,11 @@ func (b *builder) store(v *Value, t *onnxpb.Tensor) {
 	}
 	if err := fail.Try(func() { v.Tensor = decode(t, b.folder) }); err != nil {
 		fail.With("tensor %s: %w", Quote(v.Name), err)
+	}
+	if t.Location == onnxpb.Tensor_EXTERNAL {
+		return
+	}
+	if b.room -= int64(len(v.Tensor.Buffer.Bytes())); b.room < 0 {
+		fail.With("with functions written out, the tensors take over %d bytes more than the file holds", maxRepeatedBytes)
 	}
 }

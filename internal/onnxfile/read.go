@@ -20,18 +20,22 @@ const (
 	maxNodes     = 1 << 18       // with functions written out
 	maxValues    = 1 << 22       // the operands and results of all those
 	maxNesting   = 32            // of branches and functions
+
+	maxRepeatedBytes = 256 << 20 // of the tensors that each call of a function stores again
 )
 
 // Read parses a model. Its external data is in folder, which may be nil.
 func Read(r io.Reader, folder fs.FS) *Model {
 	var file onnxpb.Model
-	switch err := parse(r, &file); {
+	data := readAll(r)
+	switch err := parse(data, &file); {
 	case err != nil:
 		fail.With("it is not an ONNX model, or is cut short: %w", err)
 	case len(file.Graph.GetOutputs()) == 0:
 		fail.With("it is not an ONNX model: it has no graph with outputs")
 	}
-	b := &builder{folder: newFolder(folder), functions: functionsOf(&file), constants: map[*onnxpb.Attribute]*Value{}}
+	b := &builder{folder: newFolder(folder), functions: functionsOf(&file), constants: map[*onnxpb.Attribute]*Value{},
+		room: maxRepeatedBytes + 8*int64(len(data))} // one byte may hold an int64
 	top := &scope{names: map[string]*Value{}, opset: opsetOf(file.Opsets, 0)}
 	m := &Model{Name: file.Graph.Name, Producer: file.ProducerName, Opset: top.opset, Named: top.names,
 		Metadata: map[string]string{}}
@@ -42,8 +46,7 @@ func Read(r io.Reader, folder fs.FS) *Model {
 	return m
 }
 
-func parse(r io.Reader, into proto.Message) error {
-	data := readAll(r)
+func parse(data []byte, into proto.Message) error {
 	new(census).count(data, into.ProtoReflect().Descriptor(), 0)
 	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, into)
 }
@@ -77,7 +80,7 @@ func opsetOf(opsets []*onnxpb.Opset, otherwise int) int {
 // ReadTensor parses a file of one tensor.
 func ReadTensor(r io.Reader) array.Array {
 	var t onnxpb.Tensor
-	if err := parse(r, &t); err != nil || t.Element == onnxpb.Element_UNDEFINED {
+	if err := parse(readAll(r), &t); err != nil || t.Element == onnxpb.Element_UNDEFINED {
 		fail.With("it is not an ONNX tensor, or is cut short")
 	}
 	return Decode(&t)

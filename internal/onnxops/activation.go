@@ -160,7 +160,6 @@ func dropout(c *call) []*node {
 	if c.scope.Mode() != engine.Training {
 		onnxfile.Unsupported.With("it draws random numbers outside training; export the model in evaluation mode")
 	}
-	c.isConstant, c.isStatic = false, false
-	key := c.scope.Key()
+	key := c.key()
 	return []*node{ops.Dropout(x, rate, key), truth(ops.Dropout(ops.Full(x.Graph(), x.Dtype(), 1, shapeOf(x)), rate, key))}
 }

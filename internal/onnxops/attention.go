@@ -125,7 +125,7 @@ func linearAttention(c *call) []*node {
 	q, k, v := heads(c, 0, "q_num_heads"), heads(c, 1, "kv_num_heads"), heads(c, 2, "kv_num_heads")
 	rule, s, group := c.choice("update_rule", "gated_delta", "linear", "gated", "delta"), shapeOf(k), sharing(q, k)
 	batch, count, steps, depth, width := s[0], s[1], s[2], s[3], shapeOf(v)[3]
-	checkUnrolled(steps)
+	c.chargeSteps(steps)
 	state := c.optional(3)
 	if state == nil {
 		state = ops.Full(q.Graph(), q.Dtype(), 0, []int{batch, count, depth, width})

@@ -8,6 +8,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/onnxfile"
 )
@@ -147,6 +148,16 @@ func only[T any](operand int, elements []T) T {
 func (c *call) isNumber(i int) bool {
 	v := c.operand(i)
 	return v.constant && sizeOf(v.node) == 1 && v.node.Dims() <= c.operand(0).node.Dims()
+}
+
+// isFolded reports whether an operand has become a literal. In an export, what follows from shapes does not.
+func (c *call) isFolded(i int) bool {
+	v := c.operand(i)
+	if !v.constant {
+		return false
+	}
+	_, literal := graph.MadeBy[graph.ConstantOp](c.settled(v))
+	return literal != nil
 }
 
 // list returns integers that older opsets have as an attribute and newer ones as an operand, or nil.

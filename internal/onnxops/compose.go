@@ -142,6 +142,7 @@ func checkTable(shape ...int) {
 // tabulate adds the constant of type dt whose i-th element is at(i).
 func tabulate[T int | int64 | float64 | bool](c *call, dt tensor.Dtype, at func(i int) T, shape ...int) *node {
 	checkTable(shape...)
+	c.charge(array.Spec{Dtype: dt, Shape: shape})
 	elements := make([]T, array.Product(shape))
 	for i := range elements {
 		elements[i] = at(i)
@@ -154,13 +155,15 @@ func counting(c *call, n int) *node {
 	return tabulate(c, tensor.Int64, func(i int) int { return i }, n)
 }
 
-// maxUnrolled bounds the steps of an op that is written out one step at a time.
-const maxUnrolled = 1 << 13
+// maxUnrolled bounds the steps of all the ops of a graph that are written out one step at a time.
+const maxUnrolled = 1 << 15
 
-func checkUnrolled(steps int) {
-	if steps < 1 || steps > maxUnrolled {
-		fail.Shape.With("it has %d steps, which are written out one by one; want from 1 to %d", steps, maxUnrolled)
+func (t *tracer) chargeSteps(steps int) {
+	if steps < 1 || steps > maxUnrolled-t.unrolled {
+		fail.Shape.With("it has %d steps, which are written out one by one, after %d of other nodes; want from 1 to %d in all",
+			steps, t.unrolled, maxUnrolled)
 	}
+	t.unrolled += steps
 }
 
 // positionOf returns the index along each axis of element i of an array.

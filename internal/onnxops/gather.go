@@ -21,8 +21,11 @@ func fromEnd(index, length *node) *node {
 // positions returns an operand as positions from 0. The lengths of their axes repeat along its last axis.
 func positions(c *call, operand int, lengths ...int) *node {
 	index := ops.Indices(c.in(operand))
-	if c.operand(operand).constant {
+	if c.isFolded(operand) {
 		at := c.knownInts(operand)
+		if !slices.ContainsFunc(at, func(i int) bool { return i < 0 }) {
+			return ops.Indices(c.settled(c.operand(operand)))
+		}
 		return tabulate(c, tensor.Int64, func(i int) int {
 			if n := lengths[i%len(lengths)]; -n <= at[i] && at[i] < 0 {
 				return at[i] + n

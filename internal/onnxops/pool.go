@@ -1,6 +1,8 @@
 package onnxops
 
 import (
+	"slices"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
@@ -64,24 +66,32 @@ func maxPool(c *call) []*node {
 	return []*node{y, add(winners, tabulate(c, tensor.Int64, func(i int) int { return i * plane }, starts...))}
 }
 
+// maxUnpool counts the positions through output_shape, as MaxPool did. ONNX's own case, in which that is an input,
+// counts them through the shape that the windows cover, and pads the result.
 func maxUnpool(c *call) *node {
 	c.require("kernel_shape")
 	x := c.in(0)
 	in := spatialAxes(x)
 	w := fail.Must(sliding(c, c.ints("kernel_shape")).Onto(in, make([]int, len(in))))
 	shape := array.Append(shapeOf(x)[:2], w.In[len(w.In)-len(in):]...)
+	whole := shape
+	if c.has(2) {
+		if whole = c.knownInts(2); len(whole) != len(shape) {
+			fail.Shape.With("output_shape is %v, but the input has shape %v", whole, shapeOf(x))
+		}
+		if c.operand(2).constant {
+			shape = whole
+		}
+	}
 	fail.Check(array.CheckShape(shape))
 	zeros := ops.Full(x.Graph(), x.Dtype(), 0, []int{array.Product(shape)})
 	y := reshape(ops.Scatter(zeros, 0, reshape(c.in(1), -1), reshape(x, -1), kernel.CombineNone), shape...)
-	if !c.has(2) {
+	if slices.Equal(shape, whole) {
 		return y
 	}
-	more := c.knownInts(2)
-	if len(more) != len(shape) {
-		fail.Shape.With("output_shape is %v, but the input has shape %v", more, shapeOf(x))
-	}
+	more := make([]int, len(shape))
 	for axis, n := range shape {
-		more[axis] -= n
+		more[axis] = whole[axis] - n
 	}
 	return padded(y, 0, make([]int, len(shape)), more)
 }

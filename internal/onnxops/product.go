@@ -50,7 +50,7 @@ func gemm(c *call) *node {
 func determinant(c *call) *node {
 	x, shape := c.ranked(0, 2, anyRank)
 	lead, n := shape[:len(shape)-2], shape[len(shape)-1]
-	checkUnrolled(n)
+	c.chargeSteps(n)
 	batch := array.Product(lead)
 	x = reshape(x, batch, n, n)
 	result := ops.Full(x.Graph(), x.Dtype(), 1, []int{batch, 1, 1})

@@ -14,6 +14,7 @@ import (
 type stretch struct {
 	axis, in, out int
 	scale         float64
+	width         float64 // the length whose corners are aligned with the input's
 	from, to      float64 // the part that is cropped, from 0 to 1
 }
 
@@ -87,7 +88,23 @@ func (r resizer) stretches() []stretch {
 	if r.coordinates == "tf_crop_and_resize" {
 		r.crop(all)
 	}
+	r.setWidths(all)
 	return all
+}
+
+// setWidths settles what a scale means that gives a fractional length. PyTorch and ONNX Runtime take the whole
+// length, and copy an array whose shape stays. ONNX's own cases, whose scales are inputs, keep the fraction.
+func (r resizer) setWidths(all []stretch) {
+	fed := r.has(2) && sizeOf(r.in(2)) > 0 && !r.operand(2).constant
+	stays := !slices.ContainsFunc(all, func(s stretch) bool { return s.in != s.out })
+	for i, s := range all {
+		all[i].width = float64(s.out)
+		if fed {
+			all[i].width = s.scale * float64(s.in)
+		} else if stays {
+			all[i].scale = 1
+		}
+	}
 }
 
 func (r resizer) keepAspect(all []stretch) {
@@ -118,24 +135,24 @@ func (r resizer) crop(all []stretch) {
 
 // source returns where output o lies in the input.
 func (r resizer) source(s stretch, o int) float64 {
-	at, last, width := float64(o), float64(s.in-1), s.scale*float64(s.in)
+	at, last := float64(o), float64(s.in-1)
 	switch r.coordinates {
 	case "asymmetric":
 		return at / s.scale
 	case "tf_half_pixel_for_nn":
 		return (at + 0.5) / s.scale
 	case "half_pixel_symmetric":
-		return float64(s.in)/2*(1-float64(s.out)/width) + (at+0.5)/s.scale - 0.5
+		return (float64(s.in)-float64(s.out)/s.scale)/2 + (at+0.5)/s.scale - 0.5
 	case "align_corners":
 		if s.out == 1 {
 			return 0
 		}
-		return at * last / (width - 1)
+		return at * last / (s.width - 1)
 	case "tf_crop_and_resize":
 		if s.out == 1 {
 			return (s.from + s.to) / 2 * last
 		}
-		return s.from*last + at*(s.to-s.from)*last/(width-1)
+		return s.from*last + at*(s.to-s.from)*last/(s.width-1)
 	case "pytorch_half_pixel":
 		if s.out == 1 {
 			return 0

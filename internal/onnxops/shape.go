@@ -9,7 +9,10 @@ import (
 )
 
 func reshapeTo(c *call) *node {
-	x, shape := c.in(0), c.knownInts(1)
+	x, shape := c.in(0), c.list("shape", 1)
+	if shape == nil {
+		fail.With("it has no shape")
+	}
 	for i, n := range shape {
 		if n == 0 && !c.flag("allowzero") {
 			shape[i] = shapeOf(x)[axisOf(i, shapeOf(x))]

@@ -66,7 +66,7 @@ func split(c *call) []*node {
 }
 
 func pad(c *call) *node {
-	x, pads, value := c.in(0), c.list("pads", 1), c.float("value", 0)
+	x, pads := c.in(0), c.list("pads", 1)
 	shape := shapeOf(x)
 	axes := axesOf(c.list("axes", 3), shape)
 	if len(pads) != 2*len(axes) {
@@ -81,16 +81,25 @@ func pad(c *call) *node {
 	}
 	mode := c.choice("mode", "constant", "reflect", "edge", "wrap")
 	if mode == "constant" {
-		if c.has(2) && sizeOf(c.in(2)) > 0 {
-			value = c.knownFloat(2)
-		}
-		return padded(x, value, before, after)
+		return padWithValue(c, before, after)
 	}
 	how := map[string]kernel.Sampling{"reflect": kernel.Reflect, "edge": kernel.Replicate, "wrap": kernel.Circular}[mode]
 	for _, axis := range axes {
 		x = extended(c, x, how, axis, before[axis], after[axis])
 	}
 	return x
+}
+
+func padWithValue(c *call, before, after []int) *node {
+	x := c.in(0)
+	switch {
+	case !c.has(2) || sizeOf(c.in(2)) == 0:
+		return padded(x, c.float("value", 0), before, after)
+	case c.operand(2).constant && (isFloat(x) || math.Abs(c.knownFloat(2)) < 1<<53):
+		return padded(x, c.knownFloat(2), before, after)
+	}
+	inside := padded(ops.Full(x.Graph(), tensor.Bool, 1, shapeOf(x)), 0, before, after)
+	return ops.Where(inside, padded(x, 0, before, after), reshape(c.in(2)))
 }
 
 // extended pads one axis with its own elements, after any cropping. The margins may be wider than the axis.

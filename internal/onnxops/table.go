@@ -24,6 +24,7 @@ const (
 	trained  role = 1 // a weight, however small
 	fixed    role = 2 // never trained
 	steering role = 4 // the translator reads its elements
+	unread   role = 8 // only its shape or its type matters
 )
 
 func one(f func(*call) *node, roles ...role) translator {
@@ -44,7 +45,7 @@ var translators = map[string]translator{
 	"Atanh":           function(kernel.Atanh),
 	"Ceil":            unary(op.Ceil),
 	"Celu":            one(celu),
-	"Clip":            one(clip, anything, steering, steering),
+	"Clip":            one(clip, anything, fixed, fixed),
 	"Cos":             function(kernel.Cos),
 	"Cosh":            function(kernel.Cosh),
 	"Dropout":         several(dropout, anything, steering, steering),
@@ -113,15 +114,23 @@ var translators = map[string]translator{
 	// cast.go
 	"BitCast":  one(bitCast),
 	"Cast":     one(func(c *call) *node { return cast(c, c.element("to", tensor.Dtype{})) }),
-	"CastLike": one(func(c *call) *node { return cast(c, c.operand(1).declared) }),
+	"CastLike": one(func(c *call) *node { return cast(c, c.operand(1).declared) }, anything, unread),
 
 	// create.go
 	"ConstantOfShape": one(constantOfShape, steering),
-	"EyeLike":         one(eyeLike),
+	"EyeLike":         one(eyeLike, unread),
 	"OneHot":          one(oneHot, anything, steering, fixed),
 	"Range":           one(rangeOf, steering, steering, steering),
-	"Shape":           one(shapeVector),
-	"Size":            one(size),
+	"Shape":           one(shapeVector, unread),
+	"Size":            one(size, unread),
+
+	// random.go
+	"Bernoulli":         one(bernoulli),
+	"Multinomial":       one(multinomial),
+	"RandomNormal":      random(normal),
+	"RandomNormalLike":  randomLike(normal),
+	"RandomUniform":     random(uniform),
+	"RandomUniformLike": randomLike(uniform),
 
 	// shape.go
 	"Concat":       one(concat),
@@ -137,7 +146,7 @@ var translators = map[string]translator{
 
 	// slice.go
 	"CenterCropPad": one(centerCropPad, anything, steering),
-	"Pad":           one(pad, anything, steering, steering, steering),
+	"Pad":           one(pad, anything, steering, fixed, steering),
 	"Slice":         one(slice, anything, steering, steering, steering, steering),
 	"Split":         several(split, anything, steering),
 	"Trilu":         one(trilu, anything, steering),

@@ -48,7 +48,8 @@ type tracer struct {
 	// saturatedFrom has the floats that each quantised node equals.
 	saturatedFrom map[*node]*node
 
-	foldedBytes, staticBytes int64
+	foldedBytes, constantBytes int64
+	unrolled                   int // steps
 }
 
 // Trace adds the program to the graph of s.
@@ -146,8 +147,8 @@ func (c *call) record(results []*node) {
 		if v.constant {
 			c.foldedBytes += bytesOf(spec)
 		}
-		if v.static {
-			c.chargeStatic(spec)
+		if v.static && literal == nil {
+			c.charge(spec)
 		}
 		c.values[out] = v
 	}
@@ -155,12 +156,12 @@ func (c *call) record(results []*node) {
 
 func bytesOf(s array.Spec) int64 { return int64(s.Len()) * int64(s.Dtype.Size()) }
 
-// chargeStatic refuses constants out of all proportion to the file.
-func (t *tracer) chargeStatic(s array.Spec) {
+// charge refuses constants out of all proportion to the file.
+func (t *tracer) charge(s array.Spec) {
 	limit := 1<<30 + 32*t.weights.bytes
-	if t.staticBytes += bytesOf(s); t.staticBytes > limit {
+	if t.constantBytes += bytesOf(s); t.constantBytes > limit {
 		fail.With("it makes a constant %v, after which the constants take %d bytes; the limit for this file is %d",
-			s, t.staticBytes, limit)
+			s, t.constantBytes, limit)
 	}
 }
 

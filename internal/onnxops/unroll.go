@@ -73,7 +73,7 @@ func (d direction) activations() (all []func(*node) *node) {
 
 // unroll writes out a cell that no kernel has, one step at a time.
 func (d direction) unroll(x *node, o rnn.Operands) (y *node, state []*node) {
-	checkUnrolled(shapeOf(x)[0])
+	d.chargeSteps(shapeOf(x)[0])
 	ops.CheckLengths(o.Lengths, shapeOf(x)[1])
 	products, f := ops.Unstack(ops.Linear(x, o.WeightIH, o.BiasIH), 0), d.activations()
 	outputs, steps := make([]*node, len(products)), span(0, len(products))

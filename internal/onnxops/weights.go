@@ -1,6 +1,7 @@
 package onnxops
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strconv"
@@ -43,6 +44,9 @@ func NewWeights(values []*onnxfile.Value) *Weights {
 		w.bytes += bytesOf(a.Spec)
 		// A file without initialisers has its weights among its literals.
 		learned := a.Len() > 1 && (!v.Literal || !hasInitialisers) || a.Rank() == 1 && !v.Literal
+		if v.Literal && hasInitialisers && role&trained != 0 && isUniform(a) { // the ones and zeros of a norm without weights
+			role &^= trained
+		}
 		var p *nn.Param
 		switch {
 		case role&steering != 0 || a.IsEmpty():
@@ -68,6 +72,12 @@ func masks(a array.Array) bool {
 	return slices.ContainsFunc(fail.Must(first.Floats()), func(x float64) bool { return math.Abs(x) >= 1e30 })
 }
 
+// isUniform reports whether each element equals the next.
+func isUniform(a array.Array) bool {
+	all, size := a.Buffer.Bytes(), int(a.Dtype.Size())
+	return len(all) == 0 || bytes.Equal(all[size:], all[:len(all)-size])
+}
+
 // unique numbers the later uses of a name, which branches and functions may repeat.
 func unique(uses map[string]int, name string) string {
 	if uses[name]++; uses[name] > 1 || name == "" {
@@ -81,17 +91,20 @@ func rolesOf(values []*onnxfile.Value) map[*onnxfile.Value]role {
 	roles := map[*onnxfile.Value]role{}
 	for _, v := range slices.Backward(values) {
 		n := v.Producer
-		if n == nil || n.Op == "Shape" || n.Op == "Size" {
+		if n == nil {
 			continue
 		}
 		inherited := roles[v] & steering
-		if n.Op == "Identity" || n.Op == "Cast" {
+		if n.Op == "Identity" || n.Op == "Cast" || n.Op == "CastLike" {
 			inherited = roles[v]
 		}
 		own := translators[n.Op].roles
 		for i, in := range n.In {
-			if roles[in] |= inherited; i < len(own) {
-				roles[in] |= own[i]
+			switch {
+			case i >= len(own):
+				roles[in] |= inherited
+			case own[i] != unread:
+				roles[in] |= inherited | own[i]
 			}
 		}
 		for _, b := range n.Branches {

@@ -29,7 +29,7 @@ var sizes = [][2]int{{2, 5}, {1, 1}, {3, 10}, {9, 4}}
 // Check exports the model and imports it again, and compares the outputs at several sizes.
 func Check(t *testing.T, model onnx.Runner, inputs Inputs, options ...onnx.SaveOption) *onnx.Network {
 	t.Helper()
-	net, err := onnx.Load(Record(t, model, inputs, options...))
+	net, err := onnx.Load(record(t, model, inputs, options...))
 	optest.NoError(t, err)
 	imported := optest.Must(nn.NewNetworkModel(net))
 	for _, size := range sizes {
@@ -43,8 +43,8 @@ func Check(t *testing.T, model onnx.Runner, inputs Inputs, options ...onnx.SaveO
 	return net
 }
 
-// Record only exports the model, for one that package onnx cannot import. It returns the path.
-func Record(t *testing.T, model onnx.Runner, inputs Inputs, options ...onnx.SaveOption) string {
+// record exports the model, and returns the path.
+func record(t *testing.T, model onnx.Runner, inputs Inputs, options ...onnx.SaveOption) string {
 	t.Helper()
 	folder, kept := t.TempDir(), os.Getenv("NN_EXPORTS")
 	if kept != "" {
