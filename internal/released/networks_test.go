@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/attention"
 	"github.com/nn/nn/conv"
 	"github.com/nn/nn/data"
 	"github.com/nn/nn/layers"
@@ -66,6 +67,25 @@ func embedded() *nn.Model {
 
 func stateful() *nn.Model {
 	return must(nn.NewModel(nn.Chain(rnn.NewStateful(rnn.NewLSTM(classes, 2)), layers.NewDense(2, classes))))
+}
+
+type transformer struct {
+	Positions *attention.Positions
+	Layers    []*attention.Block
+	Decoder   *attention.DecoderBlock
+}
+
+func attending() *nn.Model {
+	block := attention.NewBlock(4, 2, 3, attention.Causal(), attention.PreNorm(), attention.GELU(), attention.NoBias())
+	block.Norm1 = layers.NewLayerNorm(4, layers.Epsilon(0.1))
+	net := &transformer{attention.NewPositions(2, 4), []*attention.Block{block}, attention.NewDecoderBlock(4, 2, 3, attention.Causal())}
+	return must(nn.NewModel(nn.Chain(net, layers.Flatten(), layers.NewDense(8, classes))))
+}
+
+func (n *transformer) Params() []nn.NamedParam { return nn.ParamsOf(n) }
+
+func (n *transformer) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	return n.Decoder.Run(s, x, nn.Must(n.Layers[0].Run(s, nn.Must(n.Positions.Forward(s, x)), nil)), nil, nil)
 }
 
 type twoHeads struct{ Class, Size *layers.Dense }

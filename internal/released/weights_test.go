@@ -18,9 +18,10 @@ func TestWeights(t *testing.T) {
 		model *nn.Model
 		x     nn.Value
 	}{
-		"weights-conv":    {convolutional(), wave(tensor.Float32, 4, 1, 4, 4)},
-		"weights-tied":    {tied(), wave(tensor.Float32, 4, 2)},
-		"weights-float64": {normed(nn.Float64()), wave(tensor.Float64, 4, 2)},
+		"weights-conv":      {convolutional(), wave(tensor.Float32, 4, 1, 4, 4)},
+		"weights-attention": {attending(), wave(tensor.Float32, 4, 2, 4)},
+		"weights-tied":      {tied(), wave(tensor.Float32, 4, 2)},
+		"weights-float64":   {normed(nn.Float64()), wave(tensor.Float64, 4, 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if *write {
