@@ -39,6 +39,20 @@ func (a *ownAttention) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 	return a.Out.Forward(s, nn.Must(attention.AttendCached(s, turned, turned, value, 2, attention.Mask{Causal: true})))
 }
 
+// seeded starts a recurrent layer from a state of its own making, as a decoder does from an encoder's.
+type seeded struct {
+	Start *nn.Param
+	GRU   *rnn.Layer
+}
+
+func (l *seeded) Params() []nn.NamedParam { return nn.ParamsOf(l) }
+
+func (l *seeded) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	start := nn.Must(s.Once(func() (*nn.Node, error) { return op.Tanh(s.Param(l.Start)) }))
+	y, _, err := l.GRU.Run(s, x, []*nn.Node{nn.Must(op.Add(optest.Must(l.GRU.Initial(s, x))[0], start))}, nil)
+	return y, err
+}
+
 var streamed = map[string]func() nn.Layer{
 	"gpt": func() nn.Layer {
 		return languageModel(attention.NewPositions(80, streamWidth), attention.NewBlock(streamWidth, 2, 24, attention.Causal()))
@@ -53,6 +67,9 @@ var streamed = map[string]func() nn.Layer{
 	"recurrent": func() nn.Layer {
 		return languageModel(rnn.NewLSTM(streamWidth, streamWidth, rnn.BatchFirst(), rnn.Layers(2), rnn.LearnedState()), llamaBlock(),
 			layers.Permute(1, 0, 2), rnn.NewScan(rnn.NewGRUCell(streamWidth, streamWidth)), layers.Permute(1, 0, 2))
+	},
+	"given state": func() nn.Layer {
+		return languageModel(&seeded{nn.NewParam(nn.Normal(1), streamWidth), rnn.NewGRU(streamWidth, streamWidth, rnn.BatchFirst())})
 	},
 	"stateful": func() nn.Layer {
 		return languageModel(rnn.NewStateful(rnn.NewGRU(streamWidth, streamWidth, rnn.BatchFirst())))
@@ -149,6 +166,78 @@ func TestStreamSurvivesFailureAndCloning(t *testing.T) {
 	}
 }
 
+func TestWindowsOutlastFailuresAndCloning(t *testing.T) {
+	for _, d := range optest.Devices() {
+		net := languageModel(llamaBlock(attention.Window(1)), llamaBlock(attention.Window(40)), llamaBlock(attention.Window(3)))
+		model, text := optest.Must(nn.NewModel(net, nn.Seed(1), nn.On(d))), randomTokens(rand.New(rand.NewPCG(1, 1)), 1, 180)[0]
+		want, stream := optest.Floats(optest.Must(model.Predict(tokenRow(text...)))), model.NewStream()
+		for at := 0; at < len(text); at += 20 {
+			optest.WantError(t, stream.Read(nil, tokenRow(4, 99)), "99")
+			stream = optest.Must(stream.Clone())
+			optest.Close(t, "logits", optest.Must(stream.Predict(tokenRow(text[at:][:20]...))),
+				optest.Of(want[at*streamTokens:][:20*streamTokens], 1, 20, streamTokens), 1e-5)
+		}
+	}
+}
+
+func allocatedBy(f func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestCachesKeepOnlyWhatIsSeen(t *testing.T) {
+	const width, piece, pieces = 256, 64, 32
+	const everyStep = 2 * 4 * width * piece * pieces // bytes
+	read := func(stream *nn.Stream, pieces int) *nn.Stream {
+		x := optest.Random32(1, 1, piece, 4)
+		for range pieces {
+			optest.NoError(t, stream.Read(nil, x))
+		}
+		return stream
+	}
+	newStream := func(window int) *nn.Stream {
+		return newModel(attention.NewMultiHead(4, 1, attention.HeadWidth(width), attention.Causal(), attention.Window(window))).NewStream()
+	}
+	windowed, reused := read(newStream(16), 2), read(newStream(0), pieces)
+	if got := allocatedBy(func() { read(windowed, pieces) }); got > everyStep/4 {
+		t.Errorf("a window of 16 allocates %d bytes for %d steps", got, piece*pieces)
+	}
+	reused.Reset()
+	read(reused, 1)
+	if got := allocatedBy(func() { optest.Must(reused.Clone()) }); got > everyStep/4 {
+		t.Errorf("a clone of %d steps takes %d bytes", piece, got)
+	}
+}
+
+// windowed attends to its input through the cache, or else without.
+type windowed struct {
+	Window   int
+	Uncached bool
+}
+
+func (*windowed) Params() []nn.NamedParam { return nil }
+
+func (l *windowed) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	mask := attention.Mask{Causal: true, Window: l.Window}
+	if l.Uncached {
+		return attention.Attend(x, x, x, 1, mask)
+	}
+	return attention.AttendCached(s, x, x, x, 1, mask)
+}
+
+func TestStreamRefusesAnotherWindow(t *testing.T) {
+	l, x := &windowed{Window: 2}, optest.Random32(1, 1, 3, 4)
+	stream := newModel(l).NewStream()
+	optest.NoError(t, stream.Read(nil, x))
+	l.Window = 3
+	optest.WantError(t, stream.Read(nil, x), "window of 2", "window of 3", "Reset")
+	stream.Reset()
+	optest.NoError(t, stream.Read(nil, x))
+}
+
 func TestStreamReadsAnEmptyPiece(t *testing.T) {
 	model := newModel(streamed["llama"]())
 	stream := model.NewStream()
@@ -173,16 +262,16 @@ func TestStepsShareAPlanAndAllocateLittle(t *testing.T) {
 		attention.HeadWidth(8))}
 	stream, x := optest.Must(newModel(net).Freeze()).NewStream(), optest.Random32(1, 2, 1, width)
 	var dst []nn.Value
-	var before, after runtime.MemStats
+	var allocated uint64
 	for range 2 { // the cache grows the first time
 		stream.Reset()
-		runtime.ReadMemStats(&before)
-		for range steps {
-			dst = optest.Must(stream.Run(dst, x))
-		}
-		runtime.ReadMemStats(&after)
+		allocated = allocatedBy(func() {
+			for range steps {
+				dst = optest.Must(stream.Run(dst, x))
+			}
+		})
 	}
-	if perStep := (after.TotalAlloc - before.TotalAlloc) / steps; net.graphs != 1 || perStep > 4*width {
+	if perStep := allocated / steps; net.graphs != 1 || perStep > 4*width {
 		t.Fatalf("%d graphs were built, and a step allocates %d bytes", net.graphs, perStep)
 	}
 }
@@ -204,7 +293,7 @@ func (n *translating) ForwardAll(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error)
 func TestStreamRunsAnEncoderOnce(t *testing.T) {
 	for _, d := range optest.Devices() {
 		model := optest.Must(nn.NewNetworkModel(&translating{nn.Chain(layers.NewEmbedding(9, 8), attention.NewPositions(5, 8)),
-			attention.NewBlock(8, 2, 8), attention.NewDecoderBlock(8, 2, 8, attention.Causal())}, nn.On(d)))
+			attention.NewBlock(8, 2, 8, attention.Causal()), attention.NewDecoderBlock(8, 2, 8, attention.Causal())}, nn.On(d)))
 		source, lengths, stream := tokenRow(1, 2, 3, 4), optest.Of([]int{3}, 1), model.NewStream()
 		want := optest.Floats(optest.Must(model.Run(nil, source, lengths, tokenRow(5, 6, 7)))[0])
 		for i := range 3 {
@@ -235,9 +324,31 @@ func TestEachStreamCarriesItsOwnState(t *testing.T) {
 	optest.WantError(t, first.Read(nil, optest.Random32(1, 2)), "the stream holds float32 [1]", "Reset")
 }
 
+// forgetful carries a recurrent layer's state itself, and clears it for each piece.
+type forgetful struct {
+	*rnn.Layer
+	state nn.State
+}
+
+func (l *forgetful) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	cleared := nn.Must(op.Scale(s.Carried(&l.state, optest.Must(l.Initial(s, x))[0]), 0))
+	y, last, err := l.Run(s, x, []*nn.Node{cleared}, nil)
+	if err == nil {
+		s.Carry(&l.state, last[0])
+	}
+	return y, err
+}
+
+func TestStreamLeavesCarriedStateToItsOwner(t *testing.T) {
+	stream, x := newModel(&forgetful{Layer: rnn.NewGRU(4, 4)}).NewStream(), optest.Random32(1, 3, 2, 4)
+	first := optest.Must(stream.Predict(x))
+	optest.Close(t, "second piece", optest.Must(stream.Predict(x)), first, 0)
+}
+
 func TestStreamRefusals(t *testing.T) {
 	for want, l := range map[string]nn.Layer{
 		"not causal":                     attention.NewBlock(4, 2, 8),
+		"use attention.AttendCached":     &windowed{Uncached: true},
 		"bidirectional":                  rnn.NewGRU(4, 4, rnn.Bidirectional()),
 		"positions for only 2":           attention.NewPositions(2, 4),
 		"causal convolution":             conv.New1D(3, 3, 2, conv.Causal()),

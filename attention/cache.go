@@ -40,10 +40,10 @@ func attendPacked(s *nn.Scope, a ops.Attention, g kernel.AttentionGeometry, pack
 		fail.With("attention in a stream takes no Bias, Visible or dropout, as its keys grow from run to run")
 	}
 	piece := core(s).Steps(g.Batch, g.Queries)
-	keys, values := piece.Cache(packed, g.Groups, g.Depth), piece.Cache(packed, g.Groups, g.ValueDepth)
-	ends := graph.Apply(ops.AppendOp{AttentionGeometry: g}, packed, keys, values, piece.Offsets(), piece.Lengths())
+	keys, values := piece.Cache(packed, g.Groups, g.Depth, g.Window), piece.Cache(packed, g.Groups, g.ValueDepth, g.Window)
+	ends := graph.Apply(ops.AppendOp{AttentionGeometry: g}, packed, keys, values, piece.Held(g.Window), piece.Lengths())
 	piece.Fills(ends)
-	return ops.AttendCached(g, packed, keys, values, piece.Offsets(), ends)
+	return ops.AttendCached(g, packed, keys, values, piece.Held(g.Window), ends)
 }
 
 // onceIfFixed returns the result of f, which depends only on x.

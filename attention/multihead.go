@@ -127,7 +127,11 @@ func (m *MultiHead) Weights(s *nn.Scope, query, key *nn.Node, mask Mask) (_ *nn.
 	if s.Streaming() && query == key {
 		fail.With("a stream does not give the weights of self-attention; run the model on the whole sequence")
 	}
-	return a.Weights(m.queries(s, query, a, g), m.keys(s, tamed(s, "key", key, m.width, mask), g), m.heads), nil
+	bounded := tamed(s, "key", key, m.width, mask)
+	if query == key {
+		query = bounded
+	}
+	return a.Weights(m.queries(s, query, a, g), m.keys(s, bounded, g), m.heads), nil
 }
 
 func (m *MultiHead) checkMade() {
@@ -158,6 +162,9 @@ func (m *MultiHead) settle(s *nn.Scope, query, key *nn.Node, mask Mask) (ops.Att
 
 // toItself is self-attention, on the queries, keys and values side by side.
 func (m *MultiHead) toItself(s *nn.Scope, x *nn.Node, mask Mask) *nn.Node {
+	if m.rotary != nil && mask.Offsets != nil && !s.Streaming() { // the queries turn by other angles than the keys
+		return m.toMemory(s, x, x, x, mask)
+	}
 	a, g := m.settle(s, x, x, mask)
 	packed := m.projectAll(s, x, g)
 	ops.RequireFloats(packed)

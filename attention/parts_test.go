@@ -38,6 +38,13 @@ func TestPaddingDoesNotHarmALayersGradient(t *testing.T) {
 	checkHarmlessPadding(t, "modern block", func() nn.Network { return modernBlock() }, 1, lengths(4))
 	checkHarmlessPadding(t, "self", func() nn.Network { return attention.NewMultiHead(4, 2) }, 1, lengths(4))
 	checkHarmlessPadding(t, "decoder", func() nn.Network { return attention.NewDecoderBlock(4, 2, 6) }, 2, lengths(4), lengths(4))
+	checkHarmlessPadding(t, "weights", func() nn.Network {
+		m := attention.NewMultiHead(4, 2)
+		return inScope{m, func(s *nn.Scope, in []*nn.Node) (*nn.Node, error) {
+			weights := nn.Must(m.Weights(s, in[0], in[0], attention.Mask{Lengths: in[1]}))
+			return op.Slice(nn.Must(op.Sum(weights, 1)), 2, 0, 4)
+		}}
+	}, 1, lengths(4))
 }
 
 // wrapped hides a dense layer behind another op.
@@ -132,6 +139,16 @@ func TestNewestQueriesMatchSelfAttention(t *testing.T) {
 	if got := optest.Floats(optest.Must(run(weights, x))); got[2] != 0 || got[3] <= 0 || math.Abs(got[4]-4) > 1e-12 {
 		t.Fatalf("the 4 heads give the last two keys the weights %v", got)
 	}
+}
+
+func TestOffsetsTurnTheQueriesOfSelfAttention(t *testing.T) {
+	x, m := optest.Random(1, 1, 5, 4), modernBlock().SelfAttn
+	to := func(keys int) nn.Value {
+		return optest.Must(run(inScope{m, func(s *nn.Scope, in []*nn.Node) (*nn.Node, error) {
+			return m.RunMasked(s, in[0], in[keys], in[keys], attention.Mask{Offsets: in[2]})
+		}}, x, x, lengths(2)))
+	}
+	optest.Close(t, "output", to(0), to(1), 1e-12)
 }
 
 func TestPositionsMatchTheirFormulas(t *testing.T) {

@@ -24,7 +24,8 @@ const pieceSteps = 512
 // integers [batch, steps] to logits [batch, steps, tokens], its first output. By default it takes the likeliest token.
 //
 // The prompts follow whatever the stream has read. It is left before the last token of each row, so to go on, start
-// the next prompts with those. With an error, such as that of a cancelled context, come the tokens so far.
+// the next prompts with those. With an error, such as that of a cancelled context, come the tokens so far,
+// and the stream's Lengths say how much of the prompts it has read.
 func Tokens(ctx context.Context, stream *nn.Stream, prompts [][]int, count int, options ...Option) (tokens [][]int, err error) {
 	defer fail.Guard("generate", &err)
 	g := &generation{picker: picker{settings: settingsOf(options)}, stream: stream}
@@ -74,17 +75,28 @@ func (g *generation) run(ctx context.Context, count int) {
 	} else if len(g.held) != len(g.rows) {
 		fail.Shape.With("got %d prompts, but the stream holds %d sequences", len(g.rows), len(g.held))
 	}
+	if len(g.rows) == 0 {
+		return
+	}
+	if held := slices.Max(g.held); held > 0 && g.window != noWindow {
+		fail.With("Window reads earlier tokens again, but this call does not know the %d that the stream holds; "+
+			"call its Reset, and start the prompts with them", held)
+	}
+	g.catchUp(ctx, g.window)
 	for n := 0; n < count && slices.ContainsFunc(g.rows, func(r row) bool { return !r.done }); n++ {
-		if keep := g.window; g.overflows() {
-			if n > 0 {
-				keep = (keep + 1) / 2
-			}
-			g.restart(keep)
-		}
-		for fail.Check(ctx.Err()); g.readPiece(); {
-			fail.Check(ctx.Err())
-		}
+		g.catchUp(ctx, g.window-g.window/2)
 		g.choose(g.step())
+	}
+}
+
+// catchUp reads all but the last token of each row. If the window is too short for them, it keeps only so many.
+func (g *generation) catchUp(ctx context.Context, keep int) {
+	fail.Check(ctx.Err())
+	if g.overflows() {
+		g.restart(keep)
+	}
+	for g.readPiece() {
+		fail.Check(ctx.Err())
 	}
 }
 
@@ -111,8 +123,15 @@ func (g *generation) readPiece() bool {
 	lengths, steps := g.lengths(func(r row) int { return min(len(r.tokens)-1-r.read, pieceSteps) })
 	if steps > 0 {
 		fail.Check(g.stream.Read(lengths, g.inputs(g.newTokens(steps), lengths)...))
+		g.checkLayout()
 	}
 	return steps > 0
+}
+
+func (g *generation) checkLayout() {
+	if held := g.stream.Lengths(); held != nil && !slices.Equal(held, g.held) {
+		fail.Shape.With("the model has read sequences of %v steps, want %v; StepsFirst must match its layout", held, g.held)
+	}
 }
 
 // step reads the last token of each row that goes on, and returns the logits on the host.
@@ -189,9 +208,7 @@ func (g *generation) choose(logits array.Array) {
 		!dtype.IsFloat(logits.Dtype) {
 		fail.Shape.With("the model gives %v for one step of %d sequences, want the logits of each", logits.Spec, len(g.rows))
 	}
-	if held := g.stream.Lengths(); held != nil && !slices.Equal(held, g.held) {
-		fail.Shape.With("the model has read sequences of %v steps, want %v; StepsFirst must match its layout", held, g.held)
-	}
+	g.checkLayout()
 	for i := range g.rows {
 		r, own := &g.rows[i], logits.Buffer.Slice(i*classes, (i+1)*classes)
 		switch {

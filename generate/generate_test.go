@@ -114,6 +114,21 @@ func TestWindowStartsAgainFromItsLatestHalf(t *testing.T) {
 	}
 }
 
+func TestWindowRefusesToLoseAnEarlierTurn(t *testing.T) {
+	stream := optest.Must(nn.NewModel(transformer(6))).NewStream()
+	first := optest.Must(generate.Tokens(t.Context(), stream, [][]int{{1, 2, 3, 4, 5, 6}}, 1, generate.Window(6)))
+	_, err := generate.Tokens(t.Context(), stream, first, 1, generate.Window(6))
+	optest.WantError(t, err, "the 6 that the stream holds", "Reset")
+	equal(t, [][]int{stream.Lengths()}, [][]int{{6}})
+}
+
+func TestPromptsAreReadAlsoForNoTokens(t *testing.T) {
+	stream := optest.Must(nn.NewModel(transformer(6))).NewStream()
+	equal(t, optest.Must(generate.Tokens(t.Context(), stream, nil, 3)), nil)
+	equal(t, optest.Must(generate.Tokens(t.Context(), stream, [][]int{{1, 2, 3}, {4}}, 0)), [][]int{{}, {}})
+	equal(t, [][]int{stream.Lengths()}, [][]int{{2, 0}})
+}
+
 func TestCancellingKeepsTheTokensSoFar(t *testing.T) {
 	model := optest.Must(nn.NewModel(transformer(40)))
 	ctx, cancel := context.WithCancel(t.Context())
@@ -179,6 +194,8 @@ func TestRefusals(t *testing.T) {
 	}
 	_, err := generate.Tokens(t.Context(), model.NewStream(), [][]int{{1}, {}}, 1)
 	optest.WantError(t, err, "prompt 1 is empty")
+	_, err = generate.Tokens(t.Context(), model.NewStream(), [][]int{{1, 2, 3}}, 1, generate.StepsFirst())
+	optest.WantError(t, err, "StepsFirst must match")
 	_, err = generate.Tokens(t.Context(), constant(1, -1, 2), prompts, 1)
 	optest.WantError(t, err, "logit is NaN")
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/nn/nn/internal/option"
 )
 
+const noWindow = math.MaxInt
+
 type settings struct {
 	samples           bool
 	temperature, topP float64
@@ -48,8 +50,9 @@ func Stop(tokens ...int) Option {
 // Each calls f with each token as it comes. An error from f ends the generation.
 func Each(f func(row, token int) error) Option { return func(s *settings) { s.each = f } }
 
-// Window is for a model that reads so many steps at most, as one with learned positions does. When the stream is
-// full, it is reset and reads the latest half of a window again. Of a longer prompt it reads the last window.
+// Window is for a model that reads so many steps at most, as one with learned positions does. When a row is
+// full, the stream is reset and reads the latest half of a window of each row again. Of a longer prompt it reads
+// the last window. The stream must be empty at the start.
 func Window(steps int) Option { return func(s *settings) { s.window = steps } }
 
 // OneHot gives the model its tokens as a one-hot array of so many classes, instead of integers.
@@ -65,7 +68,7 @@ func Given(inputs ...nn.Value) Option {
 }
 
 func settingsOf(options []Option) settings {
-	s := settings{temperature: 1, topP: 1, topK: math.MaxInt, window: math.MaxInt, seed: rand.Int64()}
+	s := settings{temperature: 1, topP: 1, topK: math.MaxInt, window: noWindow, seed: rand.Int64()}
 	for set := range option.Given(options) {
 		set(&s)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/nn/nn/layers"
 	"github.com/nn/nn/loss"
 	"github.com/nn/nn/onnx"
+	"github.com/nn/nn/rnn"
 	"github.com/nn/nn/solver"
 	"github.com/nn/nn/train"
 )
@@ -117,6 +118,12 @@ func TestAFrozenModelKeepsWhatItDerivedFromItsOwnWeights(t *testing.T) {
 	fail.Check(net.Params()[0].Param.Set(arrayOf([]float32{3, 4})))
 	checkOutputs(t, before.Run, []nn.Value{arrayOf([]float32{0})}, arrayOf([]float32{1, 4}))
 	checkRuns(t, net, []nn.Value{arrayOf([]float32{0})}, arrayOf([]float32{9, 16}))
+}
+
+func TestAStreamNeedsALayerThatRemembers(t *testing.T) {
+	net, x := networkOf(graphOf("y", "x", node("y", "Relu", "x"))), valueOf(noise("x", 4, 1, 2))
+	wantError(t, fail.Must(nn.NewModel(net)).NewStream().Read(nil, x), "an imported network remembers nothing")
+	fail.Check(fail.Must(nn.NewModel(nn.Chain(net, rnn.NewGRU(2, 2)))).NewStream().Read(nil, x))
 }
 
 func trainableNames(net nn.Network) (names []string) {

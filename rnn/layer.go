@@ -167,7 +167,7 @@ func (l *Layer) Step(s *nn.Scope, x *nn.Node, state []*nn.Node) (y *nn.Node, nex
 // lengths is nil, or [batch] integers from 0 to steps. Past its length, a sequence's input
 // may be anything finite, its output is zeros and its state stays as it was.
 //
-// In an nn.Stream, a nil state is the one in which the last piece ended.
+// In an nn.Stream, each piece after the first goes on from the last one, unless state comes from Scope.Carried.
 func (l *Layer) Run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node, err error) {
 	defer fail.Locate(&err)
 	shape := l.stateShape(x)

@@ -1,9 +1,12 @@
 package rnn
 
 import (
+	"slices"
+
 	"github.com/nn/nn"
 	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
+	"github.com/nn/nn/internal/graph"
 )
 
 // sequenceReader is a Layer or a Scan.
@@ -12,7 +15,8 @@ type sequenceReader interface {
 	run(s *nn.Scope, x *nn.Node, state []*nn.Node, lengths *nn.Node) (y *nn.Node, last []*nn.Node)
 }
 
-// runIn is r.run. In a stream, a nil state is the one in which the last piece ended, and nil lengths are the piece's.
+// runIn is r.run. In a stream, nil lengths are the piece's, and the state is only that of the first piece,
+// unless the caller carries it.
 func runIn(s *nn.Scope, r sequenceReader, x *nn.Node, state []*nn.Node, lengths *nn.Node,
 	batch, steps int,
 ) (y *nn.Node, last []*nn.Node) {
@@ -28,13 +32,16 @@ func runIn(s *nn.Scope, r sequenceReader, x *nn.Node, state []*nn.Node, lengths 
 	} else if own != nil {
 		fail.With("both the layer and the stream were given lengths; give them only to the stream")
 	}
-	if len(state) > 0 {
-		return r.run(s, x, state, lengths)
+	if state = slices.Clone(state); len(state) == 0 {
+		state = initial(s, r, x)
 	}
-	state = initial(s, r, x)
-	keep := make([]func(*nn.Node), len(state))
+	graph.Require(state...)
+	keep, carried := make([]func(*nn.Node), len(state)), core.FollowsState(state)
 	for i := range state {
-		state[i], keep[i] = core.Resume(state[i])
+		var resumed *nn.Node
+		if resumed, keep[i] = core.Resume(state[i]); !carried {
+			state[i] = resumed
+		}
 	}
 	y, last = r.run(s, x, state, lengths)
 	for i, part := range last {

@@ -17,7 +17,7 @@ type Stream struct {
 	lock  sync.Mutex
 
 	lengths []int32             // the steps of each sequence so far; empty at the start
-	caches  []array.Array       // [batch, heads, capacity, depth], in the order that graphs ask for them
+	caches  caches              // of keys and values
 	kept    map[any]array.Array // by the keys of streamLayout
 
 	extra             []array.Array // the last run's outputs after the caller's
@@ -54,7 +54,13 @@ func (st *Stream) Run(p Piece, home *kernel.Backend) []array.Array {
 	layout := c.Layout.(*streamLayout)
 	out := m.destinations(c.Plan.Out[:layout.outputs], p.Dst, home)
 
-	offsets, longest := st.count(layout, p.Lengths)
+	offsets := st.count(layout, p.Lengths)
+	if len(st.lengths) == 0 {
+		st.caches.start(layout.caches, layout.batch)
+	} else {
+		st.caches.check(layout.caches)
+	}
+	st.caches.makeRoom(m.backend, layout.caches, st.counts)
 	for _, feed := range layout.feeds {
 		in = append(in, st.fed(feed, layout, offsets))
 	}
@@ -66,28 +72,25 @@ func (st *Stream) Run(p Piece, home *kernel.Backend) []array.Array {
 		}
 		r.owned = append(r.owned, kept.Buffer)
 	}
-	for i, spec := range layout.caches {
-		r.owned = append(r.owned, st.cache(i, spec, longest))
+	for _, cache := range st.caches.all {
+		r.owned = append(r.owned, cache.Buffer)
 	}
 	m.run(&r)
 	st.commit(layout, offsets)
 	return out
 }
 
-// count checks the lengths and sets counts. It returns where each sequence goes on, and where the longest will end.
-func (st *Stream) count(layout *streamLayout, lengths []int) (offsets []int32, longest int) {
+// count checks the lengths and sets counts. It returns where each sequence goes on.
+func (st *Stream) count(layout *streamLayout, lengths []int) (offsets []int32) {
 	switch {
 	case lengths != nil && layout.counted && len(lengths) != layout.batch:
 		fail.Shape.With("got %d lengths for %d sequences", len(lengths), layout.batch)
 	case len(st.lengths) > 0 && len(st.lengths) != layout.batch:
 		fail.Shape.With("the stream holds %d sequences, but the input has %d; call Reset between sequences",
 			len(st.lengths), layout.batch)
-	case len(st.lengths) > 0 && len(st.caches) != len(layout.caches):
-		fail.With("the stream holds %d caches, but the model now needs %d; call Reset", len(st.caches), len(layout.caches))
 	}
 	if offsets = st.lengths; len(offsets) == 0 {
 		offsets = make([]int32, layout.batch)
-		st.caches = append(st.caches, make([]array.Array, len(layout.caches))...)[:len(layout.caches)]
 	}
 	st.counts = st.counts[:0]
 	for b, offset := range offsets {
@@ -102,16 +105,16 @@ func (st *Stream) count(layout *streamLayout, lengths []int) (offsets []int32, l
 			fail.Index.With("sequence %d has %d steps and gets %d more, but there are positions for only %d",
 				b, offset, count, layout.limit)
 		}
-		st.counts, longest = append(st.counts, int32(count)), max(longest, int(offset)+count)
+		st.counts = append(st.counts, int32(count))
 	}
-	return offsets, longest
+	return offsets
 }
 
 // fed returns one of the inputs that follow the caller's.
 func (st *Stream) fed(which feed, layout *streamLayout, offsets []int32) array.Array {
-	switch which {
-	case feedOffsets:
-		return array.FromSlice(offsets, layout.batch)
+	switch which.kind {
+	case feedHeld:
+		return array.FromSlice(st.caches.held[which.window], layout.batch)
 	case feedCounts:
 		return array.FromSlice(st.counts, layout.batch)
 	default:
@@ -138,31 +141,6 @@ func (st *Stream) extraOutputs(specs []array.Spec) []array.Array {
 	return st.extra[:len(specs)]
 }
 
-const leastCapacity = 32
-
-// cache returns cache i with room for some steps. spec is that of a cache for one step.
-func (st *Stream) cache(i int, spec array.Spec, steps int) kernel.Buffer {
-	old, on := st.caches[i], st.model.backend
-	batch, heads, depth := spec.Shape[0], spec.Shape[1], spec.Shape[3]
-	capacity := 0
-	if old.Dtype == spec.Dtype && old.Shape[0] == batch && old.Shape[1] == heads && old.Shape[3] == depth {
-		capacity = old.Shape[2]
-	} else if len(st.lengths) > 0 {
-		fail.Shape.With("the stream's cache is %v, but the model now needs %d heads of %d; call Reset", old.Spec, heads, depth)
-	}
-	if capacity >= max(steps, 1) {
-		return old.Buffer
-	}
-	larger := fail.Must(array.New(on, spec.WithShape(batch, heads, max(steps, 2*capacity, leastCapacity), depth)))
-	if len(st.lengths) > 0 && !old.IsEmpty() {
-		walk := array.NewWalk([]int{batch * heads, capacity * depth}, []int{larger.Shape[2] * depth, 1}, []int{capacity * depth, 1})
-		fail.Check(walk.Copy(on, larger.Buffer, old.Buffer))
-	}
-	old.Free()
-	st.caches[i] = larger
-	return larger.Buffer
-}
-
 // commit follows a run that has succeeded. Until then, what it has written lies past the ends of the sequences.
 func (st *Stream) commit(layout *streamLayout, offsets []int32) {
 	for i, key := range layout.writes {
@@ -179,6 +157,7 @@ func (st *Stream) commit(layout *streamLayout, offsets []int32) {
 		offsets[b] += count
 	}
 	st.lengths = offsets
+	st.caches.advance(st.counts)
 }
 
 // Lengths returns how many steps of each sequence the stream has read.
@@ -207,8 +186,8 @@ func (st *Stream) Clone() *Stream {
 	for key, a := range st.kept {
 		clone.kept[key] = fail.Must(a.CopyTo(on))
 	}
-	for i := 0; i < len(st.caches) && len(st.lengths) > 0; i++ {
-		clone.caches = append(clone.caches, fail.Must(st.caches[i].CopyTo(on)))
+	if len(st.lengths) > 0 {
+		clone.caches = st.caches.clone()
 	}
 	return clone
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 
 	"gorgonia.org/tensor"
@@ -8,6 +9,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
+	"github.com/nn/nn/internal/ops"
 )
 
 // streamKind is what a stream's plan depends on, besides its inputs.
@@ -37,17 +39,22 @@ type streamLayout struct {
 
 	feeds  []feed
 	reads  []keptRead
-	caches []array.Spec // with a capacity of 1
-	writes []any        // keys
+	caches []cacheSpec
+	writes []any // keys
 }
 
 // feed is an input that a stream makes for each run.
-type feed int
+type feed struct {
+	kind   feedKind
+	window int // of the caches, for feedHeld
+}
+
+type feedKind int
 
 const (
-	feedOffsets   feed = iota // [batch]
-	feedCounts                // [batch]
-	feedPositions             // [batch, steps]
+	feedHeld      feedKind = iota // [batch]
+	feedCounts                    // [batch]
+	feedPositions                 // [batch, steps]
 )
 
 // keptRead is an array that a stream keeps. Its key is a *State, or else its number in the order that graphs ask for them.
@@ -62,28 +69,56 @@ type streamGraph struct {
 	*streamLayout
 	suspended bool // within Once
 
-	fed                     [3]*Node
+	fed                     map[feed]*Node
 	readLeaves, cacheLeaves []*Node
 	written, fillers        []*Node
 	numbered                int
-	fixed                   map[*Node]bool // the results of Once
+	fixed                   []*Node        // the results of Once
+	stateless               string         // a part that may need earlier steps, but cannot remember them
 	aware                   map[*Call]bool // the layers that have asked for the lengths
 }
 
 func (m *Model) compileStream(kind streamKind, in []array.Array) *Compiled {
-	g := &streamGraph{streamKind: kind, streamLayout: &streamLayout{limit: maxSteps}, fixed: map[*Node]bool{}, aware: map[*Call]bool{}}
+	g := &streamGraph{streamKind: kind, streamLayout: &streamLayout{limit: maxSteps}, fed: map[feed]*Node{}, aware: map[*Call]bool{}}
 	c := m.Compile(&m.predict.tracer, Evaluation, in, func(s *Scope, inputs []*Node) ([]*Node, error) {
 		s.stream = g
 		outputs, err := m.forward(s, inputs)
+		if err != nil {
+			return nil, err
+		}
 		remembered := slices.Concat(g.written, g.fillers)
+		s.refuseForgetting(slices.Concat(outputs, remembered))
 		if kind.quiet && len(remembered) > 0 {
 			outputs = nil
 		}
 		g.outputs = len(outputs)
-		return slices.Concat(outputs, remembered), err
+		return slices.Concat(outputs, remembered), nil
 	})
 	c.Layout = g.streamLayout
 	return c
+}
+
+// refuseForgetting fails if the graph of some results would take each piece for the start of its sequences.
+func (s *Scope) refuseForgetting(results []*Node) {
+	g := s.stream
+	for _, step := range graph.Steps(results, g.fixed) {
+		if ops.AttendsToOwnPast(step) {
+			fail.Check(step.Origin.Explain(step.Op, errors.New("it is causal and has no cache, so in a stream it would "+
+				"see only the new steps; use attention.AttendCached, or put it in Scope.Once")))
+		}
+	}
+	if remembers := len(g.caches) > 0 || len(s.carried) > 0 || g.numbered > len(g.fixed); !remembers && g.stateless != "" {
+		fail.With("%s remembers nothing from piece to piece, and neither does another layer; "+
+			"run the model on whole sequences, without a stream", g.stateless)
+	}
+}
+
+// Stateless names a part of the model that may look along the steps, but has no cache or state.
+// A stream in which no other part has any is an error.
+func (s *Scope) Stateless(what string) {
+	if s.Streaming() {
+		s.stream.stateless = what
+	}
 }
 
 // Streaming reports whether the graph reads the next piece of a stream.
@@ -113,30 +148,33 @@ func (p Steps) feed(which feed, shape ...int) *Node {
 	return g.fed[which]
 }
 
-// Offsets returns the steps of each sequence before this piece.
-func (p Steps) Offsets() *Node { return p.feed(feedOffsets, p.s.stream.batch) }
+// Held returns the steps of each sequence that the caches with a window hold before this piece.
+func (p Steps) Held(window int) *Node { return p.feed(feed{feedHeld, window}, p.s.stream.batch) }
 
 // Positions returns the number of each step within its sequence, and 0 for padding.
-func (p Steps) Positions() *Node { return p.feed(feedPositions, p.s.stream.batch, p.s.stream.steps) }
+func (p Steps) Positions() *Node {
+	return p.feed(feed{kind: feedPositions}, p.s.stream.batch, p.s.stream.steps)
+}
 
 // Lengths returns the steps of each sequence in this piece, or nil if it has no padding.
 func (p Steps) Lengths() *Node {
 	if !p.s.stream.ragged {
 		return nil
 	}
-	return p.feed(feedCounts, p.s.stream.batch)
+	return p.feed(feed{kind: feedCounts}, p.s.stream.batch)
 }
 
 // Limit refuses any run after which a sequence would have more steps.
 func (p Steps) Limit(steps int) { p.s.stream.limit = min(p.s.stream.limit, steps) }
 
 // Cache returns a leaf [batch, heads, 1, depth]. An op gets the stream's whole cache for it, which has room
-// for this piece on its third axis, and may write past the offsets.
-func (p Steps) Cache(like *Node, heads, depth int) *Node {
+// for this piece on its third axis, and may write past the steps Held. With a window above 0,
+// those are at least the latest window-1, and else all.
+func (p Steps) Cache(like *Node, heads, depth, window int) *Node {
 	g := p.s.stream
 	spec := graph.SpecOf(like).WithShape(g.batch, heads, 1, depth)
 	leaf := graph.Leaf(p.s.graph, "cache", spec)
-	g.caches, g.cacheLeaves = append(g.caches, spec), append(g.cacheLeaves, leaf)
+	g.caches, g.cacheLeaves = append(g.caches, cacheSpec{spec, window}), append(g.cacheLeaves, leaf)
 	return leaf
 }
 
@@ -158,6 +196,16 @@ func (s *Scope) resume(key any, initial *Node) *Node {
 	leaf := graph.Leaf(s.graph, "state", spec)
 	g.reads, g.readLeaves = append(g.reads, keptRead{key, spec}), append(g.readLeaves, leaf)
 	return leaf
+}
+
+// FollowsState reports whether any of the nodes depends on state that an earlier run of the stream has left.
+func (s *Scope) FollowsState(nodes []*Node) bool {
+	g := s.stream
+	read := slices.Clone(nodes)
+	for _, step := range graph.Steps(nodes, nil) {
+		read = append(read, step.In...)
+	}
+	return slices.ContainsFunc(read, func(n *Node) bool { return slices.Contains(g.readLeaves, n) && !s.Fixed(n) })
 }
 
 func (g *streamGraph) keep(key any, value *Node) {
@@ -182,9 +230,9 @@ func (s *Scope) Once(f func() *Node) *Node {
 	if !g.resumes {
 		keep(first)
 	}
-	g.fixed[value] = true
+	g.fixed = append(g.fixed, value)
 	return value
 }
 
 // Fixed reports whether n is from Once, and so the same in every run of a stream.
-func (s *Scope) Fixed(n *Node) bool { return s.Streaming() && s.stream.fixed[n] }
+func (s *Scope) Fixed(n *Node) bool { return s.Streaming() && slices.Contains(s.stream.fixed, n) }

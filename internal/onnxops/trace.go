@@ -56,6 +56,7 @@ type tracer struct {
 func (p *Program) Trace(s *nn.Scope, inputs []*node) []*node {
 	t := &tracer{scope: (*engine.Scope)(s).Made(), weights: p.Weights, values: map[*onnxfile.Value]*value{},
 		saturatedFrom: map[*node]*node{}}
+	t.scope.Stateless("an imported network")
 	t.bind(p.Inputs, inputs)
 	outputs := make([]*node, len(p.Outputs))
 	for i, out := range p.Outputs {

@@ -69,6 +69,12 @@ func (op AttentionOp) Grad(b graph.Backward) []*Node {
 	return grads
 }
 
+// AttendsToOwnPast reports whether a step is causal attention whose keys are the steps of its queries, and no others.
+func AttendsToOwnPast(step *graph.Step) bool {
+	op, ok := step.Op.(AttentionOp)
+	return ok && op.Causal && op.Queries == op.Keys && step.In[attendOffsets] == nil
+}
+
 // attentionGradOp returns the gradients of the query and, if they are there, of the key and value.
 type attentionGradOp struct {
 	graph.ZeroIfEmpty
