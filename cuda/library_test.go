@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -100,6 +101,23 @@ func TestADeviceSaysWhichLibrariesItUses(t *testing.T) {
 			_, err := Libraries(d)
 			wantError(t, err, "cuda:0 is closed")
 		})
+	}
+}
+
+func TestProductsRoundOnlyWhenAsked(t *testing.T) {
+	if !withMocks(t, allFiles, "NN_MOCK_NO_TF32=1") {
+		return
+	}
+	rounds := func(options ...Option) bool {
+		const depth = maxOwnDepth + 1
+		g := ownGPU(t, options...)
+		x, y := must(g.Alloc(tensor.Float32, depth)), must(g.Alloc(tensor.Float32, 1))
+		err := kernel.Run(g.main.backend, kernel.MatMul{C: y, A: x, B: x, Batch: 1, M: 1, N: 1, K: depth})
+		check(t, g.Close())
+		return errors.As(err, new(*libraryError))
+	}
+	if rounds() || rounds(Unordered()) || rounds(TensorCores(), NoTF32()) || !rounds(TensorCores()) {
+		t.Error("a plain product should take TF32 under TensorCores alone")
 	}
 }
 

@@ -55,6 +55,14 @@ func TestLogSumExpOfIntegersTruncatesOnlyItsResult(t *testing.T) {
 	checkRuns(t, net, []nn.Value{arrayOf([]int64{3, 2, 2, 2, 2, 2})}, arrayOf([]int64{4}))
 }
 
+func TestBitCastKeepsTheBits(t *testing.T) {
+	for _, d := range optest.Devices() {
+		net := networkOf(graphOf("y", "x", node("y", "BitCast", "x", "to", int(onnxpb.Element_INT32))))
+		y := fail.Must(fail.Must(nn.NewNetworkModel(net, nn.On(d))).Run(nil, arrayOf([]float32{1, -2})))[0]
+		optest.Close(t, "the bits", y, arrayOf([]int32{0x3f800000, -0x40000000}), 0)
+	}
+}
+
 func TestRandomOpsDrawAnewFromTheirDistributions(t *testing.T) {
 	const n = 1 << 14
 	shape, double := []int64{1, n}, int(onnxpb.Element_DOUBLE)

@@ -3,6 +3,7 @@
 //   NN_MOCK_TOO_NEW     a file whose handles cannot be made, as with an older driver
 //   NN_MOCK_WORKSPACE   the bytes that each convolution asks for
 //   NN_MOCK_REFUSES     makes each convolution refuse when it is run
+//   NN_MOCK_NO_TF32     makes a product refuse TF32
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -13,7 +14,7 @@
 
 namespace {
 
-constexpr int NOT_INITIALIZED = 1, NOT_SUPPORTED = 3000;
+constexpr int NOT_INITIALIZED = 1, NOT_SUPPORTED = 3000, COMPUTE_TF32 = 77;
 constexpr size_t HANDLE_BYTES = 8 << 20;
 
 int create(CUdeviceptr* handle) {
@@ -46,6 +47,7 @@ const char* describe(int status) { return status == NOT_INITIALIZED ? "not initi
 
 }  // namespace
 
+#define MATRIX void*, int, int, long long  // its data, type, leading dimension and stride
 #define SUCCEEDS(name) int name() { return 0; }
 #define DESCRIPTOR(kind) SUCCEEDS(cudnnCreate##kind##Descriptor) SUCCEEDS(cudnnSet##kind##NdDescriptor) SUCCEEDS(cudnnDestroy##kind##Descriptor)
 #define PASS(name)                                      \
@@ -58,7 +60,9 @@ int cublasDestroy_v2(CUdeviceptr handle) { return destroy(handle); }
 const char* cublasGetStatusString(int status) { return describe(status); }
 SUCCEEDS(cublasSetStream_v2)
 SUCCEEDS(cublasSetWorkspace_v2)
-SUCCEEDS(cublasGemmStridedBatchedEx)
+int cublasGemmStridedBatchedEx(void*, int, int, int, int, int, void*, MATRIX, MATRIX, void*, MATRIX, int, int compute, int) {
+  return compute == COMPUTE_TF32 && getenv("NN_MOCK_NO_TF32") ? NOT_SUPPORTED : 0;
+}
 
 int cudnnCreate(CUdeviceptr* handle) { return need("libcudnn_graph.so.9"), create(handle); }
 int cudnnDestroy(CUdeviceptr handle) { return destroy(handle); }
