@@ -148,6 +148,8 @@ func TestOnlyWeightsAreTrainable(t *testing.T) {
 			literal("six", []float32{6}), node("a", "Conv", "x filter bias"), node("y", "Div", "a six")),
 		"normed": graphOf("y", "x", noise("normed", 2), literal("ones", []float32{1, 1}), literal("zeros", []float32{0, 0}),
 			node("a", "Mul", "x normed"), node("y", "InstanceNormalization", "a ones zeros")),
+		"val_1 gain": graphOf("y", "x", noise("val_1", 2), noise("val_2", 1), noise("gain", 1), stored("val_3", []float32{1, 1}),
+			node("a", "Sum", "x val_1 val_2 gain"), node("y", "LayerNormalization", "a val_3")),
 		"bounding": graphOf("y", "x", noise("bounding", 2), node("a", "Mul", "x bounding"), node("top", "ReduceMean", "a"),
 			node("b", "Clip", "a _ top"), node("y", "Pad", "b pads top"), stored("pads", []int64{1, 1})),
 		"typing": graphOf("y", "x", noise("typing", 1), node("a", "Mul", "x typing"), stored("two", []int64{2}),

@@ -12,6 +12,7 @@ import (
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/onnxpb"
+	"github.com/nn/nn/internal/testkit/exporttest"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/onnx"
 )
@@ -47,6 +48,17 @@ func TestPadTakesAnyValue(t *testing.T) {
 	checkRuns(t, net, []nn.Value{arrayOf(long)}, arrayOf([]float32{7, 3}))
 	net = networkOf(graphOf("y", "x", pads, stored("top", int64(math.MaxInt64)), node("y", "Pad", "x pads top")))
 	checkRuns(t, net, []nn.Value{arrayOf(make([]int64, 2000))}, arrayOf([]int64{math.MaxInt64, 0}))
+}
+
+// The first is fused into one op, and the second is not.
+func TestExportOfAttentionGivesZerosForAQueryThatSeesNoKey(t *testing.T) {
+	for _, softcap := range []float64{0, 30} {
+		net := networkOf(graphOf("y", "x", stored("mask", []bool{false, false, false, true}, 2, 2),
+			node("y", "Attention", "x x x mask", "softcap", softcap)))
+		x := []nn.Value{arrayOf([]float32{1, 2}, 1, 1, 2, 1)}
+		checkRuns(t, net, x, arrayOf([]float32{0, 2}, 1, 1, 2, 1))
+		exporttest.Check(t, fail.Must(nn.NewNetworkModel(net)), func(batch, _ int) []nn.Value { return randoms([]int{batch, 1, 2, 1}) })
+	}
 }
 
 // The exact result is 4.04. Truncating each exponential would give 3.

@@ -113,6 +113,8 @@ func clip(c *call) *node {
 	return apply(kernel.Clamp, x, min(low, high), high)
 }
 
+func isNaN(x *node) *node { return truth(fail.Must(op.IsNaN(x))) }
+
 func isInf(c *call) *node {
 	x := c.in(0)
 	found := truth(fail.Must(op.IsInf(x)))

@@ -68,7 +68,11 @@ func attend(c *call) []*node {
 	if mode < 0 || mode >= len(stages) {
 		fail.With("qk_matmul_output_mode is %d, want from 0 to 3", mode)
 	}
-	return []*node{headsLike(c, ops.MatMul(stages[3], shared(v))), k, v, stages[mode]}
+	weights := stages[3]
+	if c.has(3) || c.has(6) { // a query may see no key
+		weights = ops.Where(isNaN(weights), number(weights, 0), weights)
+	}
+	return []*node{headsLike(c, ops.MatMul(weights, shared(v))), k, v, stages[mode]}
 }
 
 // attentionBias returns what the masks add to the scores, or nil.

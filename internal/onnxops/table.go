@@ -3,7 +3,6 @@ package onnxops
 import (
 	"gorgonia.org/tensor"
 
-	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/op"
@@ -59,7 +58,7 @@ var translators = map[string]translator{
 	"Hardmax":         overAxis(hardmax),
 	"Identity":        one(func(c *call) *node { return c.in(0) }),
 	"IsInf":           one(isInf),
-	"IsNaN":           one(func(c *call) *node { return truth(fail.Must(op.IsNaN(c.in(0)))) }),
+	"IsNaN":           one(func(c *call) *node { return isNaN(c.in(0)) }),
 	"LeakyRelu":       one(func(c *call) *node { return apply(kernel.LeakyReLU, c.in(0), c.float("alpha", 0.01)) }),
 	"Log":             function(kernel.Log),
 	"LogSoftmax":      overAxis(func(_ *call, x *node, axis int) *node { return ops.Softmax(x, axis, true) }),

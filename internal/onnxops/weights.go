@@ -3,6 +3,7 @@ package onnxops
 import (
 	"bytes"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -30,6 +31,9 @@ type weight struct {
 // largeTensor is the elements from which a tensor that is not trained is still a parameter, so that plans share it.
 const largeTensor = 1 << 12
 
+// unnamed matches the initialisers that PyTorch's default exporter makes of constants, and of rearranged weights.
+var unnamed = regexp.MustCompile(`^val_\d+$`)
+
 // NewWeights takes the tensors of the parameters out of values, which are a result of onnxfile.Needed.
 func NewWeights(values []*onnxfile.Value) *Weights {
 	w, roles, names := &Weights{of: map[*onnxfile.Value]weight{}}, rolesOf(values), map[string]int{}
@@ -44,8 +48,9 @@ func NewWeights(values []*onnxfile.Value) *Weights {
 		w.bytes += bytesOf(a.Spec)
 		// A file without initialisers has its weights among its literals.
 		learned := a.Len() > 1 && (!v.Literal || !hasInitialisers) || a.Rank() == 1 && !v.Literal
-		if v.Literal && hasInitialisers && role&trained != 0 && isUniform(a) { // the ones and zeros of a norm without weights
-			role &^= trained
+		// A scale, or the ones and zeros of a norm without weights.
+		if (v.Literal && hasInitialisers || a.Rank() == 1 && unnamed.MatchString(v.Name)) && isUniform(a) {
+			learned, role = false, role&^trained
 		}
 		var p *nn.Param
 		switch {
