@@ -94,7 +94,7 @@ func BenchmarkKernels(b *testing.B) {
 			{"epilogue", func(q *queue) {
 				q.finishProduct(output{c: dense(y, rows, width), bias: row, fn: kernel.ReLU, batches: 1, m: rows, n: width}, kernel.Buffer{}, 0)
 			}},
-			{"column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: x, Outer: 1, Len: rows, Inner: width, Scale: 1}) }},
+			{"column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: x, Outer: 1, Len: rows, Inner: width, Divisor: 1}) }},
 			{"take rows", func(q *queue) {
 				q.takeRows(kernel.TakeRows{Dst: y, Src: x, Index: picks, Outer: 1, Rows: rows, Width: width})
 			}},

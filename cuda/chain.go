@@ -42,10 +42,10 @@ func (q *queue) chain(k kernel.Chain) {
 		}
 		switch in.Action {
 		case kernel.DoSumRuns:
-			closing[sums] = kernel.Sum{Dst: data, Outer: data.Len, Len: p.lines / data.Len, Inner: 1, Scale: in.P}
+			closing[sums] = kernel.Sum{Dst: data, Outer: data.Len, Len: p.lines / data.Len, Inner: 1, Divisor: in.P}
 		case kernel.DoSumColumns:
 			teams := min(p.lines, size.blocks[0]*max(size.threads[1], 1))
-			closing[sums] = kernel.Sum{Dst: data, Outer: 1, Len: teams, Inner: data.Len, Scale: in.P}
+			closing[sums] = kernel.Sum{Dst: data, Outer: 1, Len: teams, Inner: data.Len, Divisor: in.P}
 		}
 		if in.Action > kernel.DoSumRow {
 			data = q.scratch(k.Elem(), data.Len*closing[sums].Len)

@@ -184,7 +184,7 @@ func (q *queue) convolveWithCuDNN(c *convolution, way *cudnnWay) {
 		q.finishConv(c, c.bias, c.fn)
 	case !c.bias.IsZero():
 		planes := q.scratch(c.dt, c.Batch*c.OutChannels)
-		q.sum(kernel.Sum{Dst: planes, X: c.y, Outer: planes.Len, Len: c.Out.Volume(), Inner: 1, Scale: 1})
-		q.sum(kernel.Sum{Dst: c.bias, X: planes, Outer: 1, Len: c.Batch, Inner: c.OutChannels, Scale: 1})
+		q.sum(kernel.Sum{Dst: planes, X: c.y, Outer: planes.Len, Len: c.Out.Volume(), Inner: 1, Divisor: 1})
+		q.sum(kernel.Sum{Dst: c.bias, X: planes, Outer: 1, Len: c.Batch, Inner: c.OutChannels, Divisor: 1})
 	}
 }

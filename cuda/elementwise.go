@@ -33,11 +33,11 @@ func (q *queue) sum(k kernel.Sum) {
 	}
 	blocks, terms := ints.CeilDiv(outputs*lanes, block), ints.CeilDiv(k.Len, lanes)
 	parts := max(min(8*q.processors/blocks, terms/fewTerms), ints.CeilDiv(terms, manyTerms))
-	size, dst, scale := q.blocks(blocks), k.Dst, k.Scale
+	size, dst, divisor := q.blocks(blocks), k.Dst, k.Divisor
 	if parts = min(parts, 1<<16-1); parts > 1 {
-		size.blocks[1], dst, scale = parts, q.scratch(k.Elem(), outputs*parts), 1
+		size.blocks[1], dst, divisor = parts, q.scratch(k.Elem(), outputs*parts), 1
 	}
-	q.launch("elementwise.sum", k.Elem(), size, dst, k.X, k.Outer, k.Len, k.Inner, lanes, scale)
+	q.launch("elementwise.sum", k.Elem(), size, dst, k.X, k.Outer, k.Len, k.Inner, lanes, divisor)
 	if parts > 1 {
 		k.X, k.Len = dst, parts
 		q.sum(k)

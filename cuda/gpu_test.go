@@ -149,7 +149,7 @@ func TestManyGoroutines(t *testing.T) {
 		group.Go(func() {
 			for n := 1; n < 30; n++ {
 				x, sum := uploaded(g, generated(tensor.Float64, 900*n, func() float64 { return float64(i) })), must(g.Alloc(tensor.Float64, 1))
-				err := kernel.Run(g.main.backend, kernel.Sum{Dst: sum, X: x, Outer: 1, Len: x.Len, Inner: 1, Scale: 1})
+				err := kernel.Run(g.main.backend, kernel.Sum{Dst: sum, X: x, Outer: 1, Len: x.Len, Inner: 1, Divisor: 1})
 				g.Free(x)
 				if got := floatsOf(downloaded(g, sum))[0]; err != nil || got != float64(900*n*i) {
 					t.Errorf("%d times %d is %v, with error %v", 900*n, i, got, err)
@@ -228,8 +228,8 @@ func TestPastTwoToThe31Elements(t *testing.T) {
 		q.fill(kernel.Fill{Dst: x.Slice(n-1, n), Value: 3})
 	}, x, -1, 3)
 	step("activate", func(q *queue) { q.mapFunction(kernel.Map{Formula: kernel.Formula{Fn: kernel.ReLU}, Y: y, X: x}) }, y, 0, 3)
-	step("sum", func(q *queue) { q.sum(kernel.Sum{Dst: one, X: y, Outer: 1, Len: n, Inner: 1, Scale: 1}) }, one, 3)
-	step("column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: y, Outer: 1, Len: rows, Inner: width, Scale: 1}) }, row, 0, 3)
+	step("sum", func(q *queue) { q.sum(kernel.Sum{Dst: one, X: y, Outer: 1, Len: n, Inner: 1, Divisor: 1}) }, one, 3)
+	step("column sums", func(q *queue) { q.sum(kernel.Sum{Dst: row, X: y, Outer: 1, Len: rows, Inner: width, Divisor: 1}) }, row, 0, 3)
 	step("binary", func(q *queue) {
 		q.binary(kernel.Binary{Fn: kernel.Add, Dst: y, A: x, B: row, Shape: []int{rows, width}, AStrides: []int{width, 1}, BStrides: []int{0, 1}})
 	}, y, -1, 6)

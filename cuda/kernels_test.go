@@ -125,7 +125,7 @@ func TestSum(t *testing.T) {
 	forFloats(t, func(t *testing.T, dt kernel.Dtype, r *rand.Rand) {
 		for _, s := range [][3]int{{1, 1, 1}, {1, 5, 1}, {300, 3, 1}, {3, 1000, 1}, {1, 200_003, 1}, {1, 128, 10}, {1, 9000, 5}, {4, 37, 70}, {7000, 9, 3}, {2, 1, 600}} {
 			x := generated(dt, s[0]*s[1]*s[2], r.Float64)
-			matchesCPU(t, kernel.Sum{Dst: blank(dt, s[0]*s[2]), X: x, Outer: s[0], Len: s[1], Inner: s[2], Scale: 0.25})
+			matchesCPU(t, kernel.Sum{Dst: blank(dt, s[0]*s[2]), X: x, Outer: s[0], Len: s[1], Inner: s[2], Divisor: 4})
 		}
 	})
 }

@@ -27,8 +27,8 @@ func (q *queue) rowNormGrad(k kernel.RowNormGrad) {
 	dWeight, dBias := q.scratch(dt, parts*k.Width), q.scratch(dt, parts*k.Width)
 	q.launch("norm.row_norm_terms", dt, q.flat(dWeight.Len), k.NormRows, rows, parts, dWeight, dBias, k.DY)
 	q.launch("norm.row_norm_grad", dt, q.rows(rows, k.Width), k.NormRows, rows, k.DX, k.DY)
-	q.sum(kernel.Sum{Dst: k.DWeight, X: dWeight, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
-	q.sum(kernel.Sum{Dst: k.DBias, X: dBias, Outer: 1, Len: parts, Inner: k.Width, Scale: 1})
+	q.sum(kernel.Sum{Dst: k.DWeight, X: dWeight, Outer: 1, Len: parts, Inner: k.Width, Divisor: 1})
+	q.sum(kernel.Sum{Dst: k.DBias, X: dBias, Outer: 1, Len: parts, Inner: k.Width, Divisor: 1})
 }
 
 // eachPlane is the grid with a row of threads for each plane, or one thread if a load takes it whole.

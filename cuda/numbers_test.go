@@ -86,7 +86,7 @@ func TestExactKernelsStayInsideTheirBuffers(t *testing.T) {
 			} else {
 				matchesCPU(t, kernel.Mean(k))
 			}
-			matchesCPU(t, kernel.Sum{Dst: k.Dst, X: k.X, Outer: k.Outer, Len: k.Len, Inner: k.Inner, Scale: 1})
+			matchesCPU(t, kernel.Sum{Dst: k.Dst, X: k.X, Outer: k.Outer, Len: k.Len, Inner: k.Inner, Divisor: 1})
 		}
 	}
 }

@@ -69,7 +69,8 @@ var opCases = map[string]func(x, y, index *nn.Node) nodes{
 	"reductions": func(x, y, _ *nn.Node) nodes {
 		return nodes{must(op.Sum(x, 0, 2)), must(op.Mean(x)), must(op.Max(x, 1)), must(op.Min(x, 0)), must(op.Prod(x, 1)),
 			must(op.Var(x, 1, 2)), must(op.Std(x)), must(op.Norm(x, 1)), must(op.LogSumExp(x, 1)), must(op.CumSum(x, 1)),
-			must(op.CumProd(x, 1)), must(op.CosineSimilarity(x, y, 1)), must(op.Softmax(x, 1)), must(op.LogSoftmax(x, -1))}
+			must(op.CumProd(x, 1)), must(op.CosineSimilarity(x, y, 1)), must(op.Softmax(x, 1)), must(op.LogSoftmax(x, -1)),
+			must(op.GLU(x, -1))}
 	},
 	"order": func(x, _, index *nn.Node) nodes {
 		_, places, err := op.SortDescending(index, 1)

@@ -30,9 +30,6 @@ func Tanh(x *Node) (*Node, error) { return mapped(kernel.Tanh, x) }
 // Sigmoid returns 1/(1+exp(-x)), element by element.
 func Sigmoid(x *Node) (*Node, error) { return mapped(kernel.Sigmoid, x) }
 
-// Abs returns |x|. Its gradient at 0 is 0.
-func Abs(x *Node) (*Node, error) { return mapped(kernel.Abs, x) }
-
 // LeakyReLU returns x above 0, and slope·x elsewhere. PyTorch's default slope is 0.01.
 func LeakyReLU(x *Node, slope float64) (*Node, error) { return mapped(kernel.LeakyReLU, x, slope) }
 

@@ -1,7 +1,6 @@
 package op
 
 import (
-	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
 )
@@ -14,17 +13,6 @@ func Neg(x *Node) (*Node, error) { return build("neg", func() *Node { return ops
 // Pow returns x to a constant power. Unless that is whole, the result for a negative x is NaN.
 func Pow(x *Node, exponent float64) (*Node, error) {
 	return build("pow", func() *Node { return ops.Pow(x, exponent) }, x)
-}
-
-// Clamp limits x to [low, high]; either may be infinite. The gradient passes where x is within
-// that range, ends included.
-func Clamp(x *Node, low, high float64) (*Node, error) {
-	return build("clamp", func() *Node {
-		if ordered := low <= high; !ordered {
-			fail.With("the range is [%v, %v], want low at most high", low, high)
-		}
-		return ops.Map(kernel.Formula{Fn: kernel.Clamp, P: low, Q: high}, x)
-	}, x)
 }
 
 // Softplus returns log(1 + e^x) or, as PyTorch does above 20, x itself.

@@ -33,6 +33,15 @@ func realBinary(onFloats kernel.Operator, onIntegers kernel.IntegerOperator, a, 
 	return build(onFloats.String(), func() *Node { return ops.RealBinary(onFloats, onIntegers, a, b) }, a, b)
 }
 
+// Abs returns |x|. Its gradient at 0 is 0. The lowest signed integer wraps to itself.
+func Abs(x *Node) (*Node, error) { return build("abs", func() *Node { return ops.Abs(x) }, x) }
+
+// Clamp limits x to [low, high]. Either may be infinite; otherwise an integer type must hold it.
+// The gradient passes where x is within that range, ends included.
+func Clamp(x *Node, low, high float64) (*Node, error) {
+	return build("clamp", func() *Node { return ops.Clamp(x, low, high) }, x)
+}
+
 // Floor rounds down. Like [Ceil], [Round] and [Sign], it keeps the element type and has a gradient of 0.
 func Floor(x *Node) (*Node, error) { return step(kernel.Floor, x, ops.StopGradient) }
 

@@ -48,6 +48,9 @@ var exactOps = map[string]struct {
 	"both":    {binary(op.LogicalAnd), true, func(x, y *big.Int) *big.Int { return bigTruth(x.Sign()*y.Sign() != 0) }},
 	"zero":    {unary(op.LogicalNot), true, func(x, _ *big.Int) *big.Int { return bigTruth(x.Sign() == 0) }},
 	"sign":    {unary(op.Sign), true, func(x, _ *big.Int) *big.Int { return big.NewInt(int64(x.Sign())) }},
+	"abs":     {unary(op.Abs), true, func(x, _ *big.Int) *big.Int { return x.Abs(x) }},
+	"clamp":   {clamp(1, 100), false, func(x, _ *big.Int) *big.Int { return inOrder(x, big.NewInt(1), big.NewInt(100))[1] }},
+	"at most": {clamp(math.Inf(-1), 3), false, func(x, _ *big.Int) *big.Int { return inOrder(x, big.NewInt(3))[0] }},
 	"round":   {unary(op.Round), true, func(x, _ *big.Int) *big.Int { return x }},
 	"is inf":  {unary(op.IsInf), true, func(_, _ *big.Int) *big.Int { return new(big.Int) }},
 	"power": {binary(op.Power), false, func(x, y *big.Int) *big.Int {
@@ -137,6 +140,7 @@ func TestElementwiseOpsRefuseBadInput(t *testing.T) {
 		{binary(op.Mod), bools, bools, []string{"mod", "bool", "want integers"}},
 		{binary(op.BitwiseAnd), floats, floats, []string{"bitwise and", "float32", "want integers or bools"}},
 		{unary(op.BitwiseNot), floats, floats, []string{"bitwise not", "float32"}},
+		{clamp(0, 0.5), integers, integers, []string{"clamp", "0.5", "type int"}},
 		{binary(op.Atan2), integers, integers, []string{"atan2", "want float"}},
 		{binary(op.Maximum), floats, optest.Random32(2, 2), []string{"maximum", "[2 3] and [2]"}},
 		{binary(op.PReLU), floats, optest.Random32(2, 2), []string{"prelu", "[2 3]", "[batch, 2, ...]"}},

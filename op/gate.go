@@ -3,8 +3,6 @@ package op
 import (
 	"slices"
 
-	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -32,16 +30,5 @@ func PReLU(x, weight *Node) (*Node, error) {
 
 // GLU returns a·sigmoid(b), where a and b are the two halves of x along axis.
 func GLU(x *Node, axis int) (*Node, error) {
-	return build("glu", func() *Node {
-		spec := graph.SpecOf(x)
-		if dtype.Is(spec.Dtype, dtype.Integer|dtype.Bool) {
-			fail.Type.With("the operand is %v, want float32 or float64", spec)
-		}
-		length := spec.Shape[fail.Must(array.Axis(axis, spec.Shape))]
-		if length%2 != 0 {
-			fail.Shape.With("axis %d of shape %v has length %d, want an even one", axis, spec.Shape, length)
-		}
-		halves := ops.Split(x, axis, length/2, length/2)
-		return ops.Binary(kernel.Mul, halves[0], ops.Activate(kernel.Sigmoid, halves[1]))
-	}, x)
+	return build("glu", func() *Node { return ops.GLU(x, axis) }, x)
 }

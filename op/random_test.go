@@ -56,6 +56,26 @@ func TestDrawsFollowTheirDistributions(t *testing.T) {
 	}
 }
 
+func TestAKeyStaysItselfUnderAnotherName(t *testing.T) {
+	x := optest.Random(1, 8)
+	first, second := drawer(op.RandLike, x)()
+	a, b := drawer(func(x, key *nn.Node) (*nn.Node, error) {
+		return op.Of(x).RandLike(op.Of(key).Identity().StopGradient()).Node()
+	}, x)()
+	if !slices.Equal(a, first) || !slices.Equal(b, second) {
+		t.Errorf("the keys draw %v and %v, want %v and %v", a, b, first, second)
+	}
+}
+
+func TestAKeyComputedFromAnotherIsRefused(t *testing.T) {
+	program := optest.Must(nn.NewModel(nn.Chain())).Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+		y, err := op.Of(in[0]).RandLike(op.Of(s.Key()).Stack(0, s.Key()).Select(0, 1)).Node()
+		return []*nn.Node{y}, err
+	})
+	_, err := program.Run(nil, optest.Random32(1, 8))
+	optest.WantError(t, err, "rand", "key is computed", "Scope.Key")
+}
+
 func TestDiscreteDrawsHaveTheirProbabilities(t *testing.T) {
 	const n = 20_000
 	want := []float64{0, 0.1, 0.3, 0.6}

@@ -88,7 +88,7 @@ template <class T> DEVICE void chain(const Program& p) {
         if (!(in.summing & round) || in.action == SUM_COLUMNS) continue;
         const T total = row_sum(totals[in.sum].value());
         totals[in.sum] = {};
-        if (in.action == SUM_ROW) of_row[in.sum] = total * (T)in.p;
+        if (in.action == SUM_ROW) of_row[in.sum] = total / (T)in.p;
         if (in.data && threadIdx.x == 0) ((T*)in.data)[line] = in.action == SUM_ROW ? of_row[in.sum] : total;
       }
     }

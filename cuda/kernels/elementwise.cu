@@ -23,10 +23,10 @@ template <class T> DEVICE void binary(T* dst, const T* a, const T* b, i64 n, i64
 }
 FLOAT_KERNELS(binary)
 
-// sum sets dst [outer, gridDim.y, inner] to the scaled sums of gridDim.y interleaved parts of the middle
+// sum sets dst [outer, gridDim.y, inner] to the divided sums of gridDim.y interleaved parts of the middle
 // axis of x [outer, len, inner]. `lanes` threads, a power of two, share each output. They are
 // neighbours if inner is 1, and otherwise the outputs are, so that a warp reads consecutive memory.
-template <class T> DEVICE void sum(T* dst, const T* x, i64 outer, i64 len, i64 inner, i64 lanes, double scale) {
+template <class T> DEVICE void sum(T* dst, const T* x, i64 outer, i64 len, i64 inner, i64 lanes, double divisor) {
   __shared__ double partial[BLOCK];
   const int outputs = BLOCK / lanes, lane_stride = inner == 1 ? 1 : outputs;
   const int lane = inner == 1 ? threadIdx.x % lanes : threadIdx.x / outputs;
@@ -47,7 +47,7 @@ template <class T> DEVICE void sum(T* dst, const T* x, i64 outer, i64 len, i64 i
       __syncthreads();
       if (lane < half) total += partial[threadIdx.x + half * lane_stride];
     }
-    if (lane == 0 && o < outer) dst[(o * gridDim.y + blockIdx.y) * inner + i] = total * scale;
+    if (lane == 0 && o < outer) dst[(o * gridDim.y + blockIdx.y) * inner + i] = divisor == 1 ? total : total / divisor;
     if (lanes > 1) __syncthreads();
   }
 }

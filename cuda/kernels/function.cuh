@@ -197,6 +197,7 @@ template <class T> DEVICE T extra_operate(i64 fn, T a, T b) {
     case 11: { return ((a == (T)0) ? (T)0 : ((b != (T)0) ? (T)1 : (T)0)); }  // LogicalAnd
     case 12: { return ((a == (T)0) ? ((b != (T)0) ? (T)1 : (T)0) : (T)1); }  // LogicalOr
     case 13: { return ((a == (T)0) ? ((b != (T)0) ? (T)1 : (T)0) : ((b == (T)0) ? (T)1 : (T)0)); }  // LogicalXor
+    case 14: { return (a * ((T)1 / (exp((-b)) + (T)1))); }  // GLU
   }
 }
 

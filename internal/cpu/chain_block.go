@@ -129,7 +129,7 @@ func (b *chainBlock[T]) compute(at int) {
 	case kernel.DoSumRow:
 		terms := b.first(x, b.rows*b.columns)
 		for r := range dst {
-			dst[r] = T(in.P) * vec.Sum(terms[r*b.columns:][:b.columns])
+			dst[r] = vec.Sum(terms[r*b.columns:][:b.columns]) / T(in.P)
 		}
 	}
 }

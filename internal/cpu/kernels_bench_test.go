@@ -38,7 +38,7 @@ func TestSmallKernelsDoNotAllocate(t *testing.T) {
 	x, y, index := floats(6400), floats(6400), randomBuffer[uint32](50, 50)
 	take := kernel.TakeRows{Dst: y, Src: x, Index: index, Outer: 1, Rows: 50, Width: 128}
 	product := kernel.MatMul{C: y, A: x, B: x, Batch: 1, M: 20, N: 20, K: 20, TransB: true}
-	total := kernel.Sum{Dst: y, X: x, Outer: 1, Len: 640, Inner: 10, Scale: 1}
+	total := kernel.Sum{Dst: y, X: x, Outer: 1, Len: 640, Inner: 10, Divisor: 1}
 	if n := testing.AllocsPerRun(10, func() { mustRun(t, take); mustRun(t, product); mustRun(t, total) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -61,7 +61,7 @@ func BenchmarkElementwise(b *testing.B) {
 func BenchmarkSum(b *testing.B) {
 	for _, s := range [][3]int{{1, 1 << 20, 1}, {1, 128, 256}, {1, 700, 10000}, {1, 1 << 18, 3}, {1 << 18, 3, 1}, {1 << 14, 4, 4}} {
 		x := floats(s[0] * s[1] * s[2])
-		timeKernel(b, s, x, kernel.Sum{Dst: floats(s[0] * s[2]), X: x, Outer: s[0], Len: s[1], Inner: s[2], Scale: 1})
+		timeKernel(b, s, x, kernel.Sum{Dst: floats(s[0] * s[2]), X: x, Outer: s[0], Len: s[1], Inner: s[2], Divisor: 1})
 	}
 }
 

@@ -167,7 +167,7 @@ func sumProperty[T kernel.Float](s draw) {
 	shape, size := s.shape(3)
 	outer, n, inner := shape[0], shape[1], shape[2]
 	dst, x := integers[T](s, outer*inner, 9), integers[T](s, size, 9)
-	mustRun(s, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: outer, Len: n, Inner: inner, Scale: 0.5})
+	mustRun(s, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: outer, Len: n, Inner: inner, Divisor: 2})
 	expectEach(s, shape, dst, 0, func(i int) (sum float64) {
 		for j := range n {
 			sum += float64(x[(i/inner*n+j)*inner+i%inner]) / 2
@@ -180,7 +180,7 @@ func TestLongSumsStayAccurate(t *testing.T) {
 	x := slices.Repeat([]float32{0.1}, 1<<22)
 	for _, inner := range []int{1, 2, 32} {
 		dst, n := make([]float32, inner), len(x)/inner
-		mustRun(t, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: 1, Len: n, Inner: inner, Scale: 1 / float64(n)})
+		mustRun(t, kernel.Sum{Dst: kernel.HostBuffer(dst), X: kernel.HostBuffer(x), Outer: 1, Len: n, Inner: inner, Divisor: float64(n)})
 		expectEach(draw{T: t}, inner, dst, 1e-7, func(int) float64 { return 0.1 })
 	}
 }

@@ -17,25 +17,25 @@ const (
 type sumWork[T kernel.Float] struct {
 	dst, x                    []T // dst is [outer, parts, inner]
 	len, inner, parts, blocks int
-	scale                     T
+	divisor                   T
 }
 
 func sum[T kernel.Float](k kernel.Sum) error {
-	sumMiddle(kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), k.Outer, k.Len, k.Inner, T(k.Scale))
+	sumMiddle(kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), k.Outer, k.Len, k.Inner, T(k.Divisor))
 	return nil
 }
 
-// sumMiddle sets dst [outer, inner] to scale times the sum of x [outer, n, inner] over n.
-func sumMiddle[T kernel.Float](dst, x []T, outer, n, inner int, scale T) {
-	work := sumWork[T]{dst, x, n, inner, 1, ints.CeilDiv(inner, sumColumns), scale}
+// sumMiddle sets dst [outer, inner] to the sum of x [outer, n, inner] over n, divided by divisor.
+func sumMiddle[T kernel.Float](dst, x []T, outer, n, inner int, divisor T) {
+	work := sumWork[T]{dst, x, n, inner, 1, ints.CeilDiv(inner, sumColumns), divisor}
 	items, size := outer*work.blocks, max(n*inner/work.blocks, 1)
 	if want := pool.Parts(outer*n*inner, moveGrain); items < want && n >= 32 {
 		work.parts = min(ints.CeilDiv(want, items), n/16)
 		partial := pool.Borrow[T](outer * work.parts * inner)
 		defer partial.Return()
-		work.dst, work.scale = partial.Data, 1
+		work.dst, work.divisor = partial.Data, 1
 		split(items*work.parts, 1, work)
-		work = sumWork[T]{dst, partial.Data, work.parts, inner, 1, work.blocks, scale}
+		work = sumWork[T]{dst, partial.Data, work.parts, inner, 1, work.blocks, divisor}
 		size = work.len * inner / work.blocks
 	}
 	split(items, moveGrain/size, work)
@@ -48,7 +48,7 @@ func (k sumWork[T]) run(from, to int) {
 	}
 	if k.inner == 1 && k.parts == 1 {
 		for o := from; o < to; o++ {
-			k.dst[o] = k.scale * vec.Sum(k.x[o*k.len:][:k.len])
+			k.dst[o] = vec.Sum(k.x[o*k.len:][:k.len]) / k.divisor
 		}
 		return
 	}
@@ -57,8 +57,8 @@ func (k sumWork[T]) run(from, to int) {
 		first, end := pool.Span(k.len, k.parts, line%k.parts)
 		dst := k.dst[line*k.inner+col:][:min(sumColumns, k.inner-col)]
 		sumRows(dst, k.x[(line/k.parts*k.len+first)*k.inner+col:], end-first, k.inner)
-		if k.scale != 1 {
-			vec.Scale(dst, k.scale, dst)
+		if k.divisor != 1 {
+			vec.BinaryScalar(kernel.Div, dst, dst, k.divisor)
 		}
 	}
 }
@@ -72,7 +72,7 @@ func (k *sumWork[T]) runTiny(from, to int) {
 			for i := c; i < len(x); i += len(dst) {
 				total += x[i]
 			}
-			dst[c] = k.scale * total
+			dst[c] = total / k.divisor
 		}
 	}
 }

@@ -279,4 +279,9 @@ var extraOperators = []Row{
 		Value:    choose(equal(A, 0), notEqual(B, 0).Indicator(), equal(B, 0).Indicator()),
 		Gradient: none, GradientB: none,
 	},
+	{
+		Name: "GLU", Doc: "returns a·sigmoid(b).", Internal: true,
+		Value:    mul(A, call("Sigmoid", B)),
+		Gradient: mul(DY, call("Sigmoid", B)), GradientB: mul(mul(DY, Y), call("Sigmoid", neg(B))),
+	},
 }

@@ -43,7 +43,7 @@ var commonFunctions = []Row{
 		Gradient: mul(DY, mul(Y, sub(1, Y))),
 	},
 	{
-		Name: "Abs", Doc: "returns |x|. Its gradient at 0 is 0.",
+		Name: "Abs", Doc: "returns |x|. Its gradient at 0 is 0.", Internal: true,
 		Value:    abs(X),
 		Gradient: mul(DY, sub(choose(greater(X, 0), 1, 0), choose(less(X, 0), 1, 0))),
 	},

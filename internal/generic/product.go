@@ -2,27 +2,16 @@ package generic
 
 import "github.com/nn/nn/internal/kernel"
 
-// scaler returns the func that scales a sum. A mean divides by the length, which is exact for
-// fractions, as multiplying by k.Scale is not.
-func (g *kernels[T]) scaler(k kernel.Sum) (func(T) T, error) {
-	switch k.Scale {
-	case 1:
-		return func(sum T) T { return sum }, nil
-	case 1 / float64(k.Len):
-		return g.divider("a mean", float64(k.Len))
-	}
-	factor, err := g.constant(k.Scale)
-	return func(sum T) T { return g.Mul(sum, factor()) }, err
-}
-
-func (g *kernels[T]) sum(k kernel.Sum) error {
-	scale, err := g.scaler(k)
-	if err != nil {
-		return err
+func (g *kernels[T]) sum(k kernel.Sum) (err error) {
+	divide := func(sum T) T { return sum }
+	if k.Divisor != 1 {
+		if divide, err = g.divider("a mean", k.Divisor); err != nil {
+			return err
+		}
 	}
 	dst, x, terms := kernel.Elems[T](k.Dst), kernel.Elems[T](k.X), make([]T, k.Len)
 	for i := range dst {
-		dst[i] = scale(g.Sum(gather(terms, x[i/k.Inner*k.Len*k.Inner+i%k.Inner:], k.Inner)))
+		dst[i] = divide(g.Sum(gather(terms, x[i/k.Inner*k.Len*k.Inner+i%k.Inner:], k.Inner)))
 	}
 	return nil
 }

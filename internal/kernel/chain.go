@@ -47,7 +47,7 @@ const (
 	DoCompare               // Relation
 	DoWhere
 
-	// A sum is scaled by P. Only DoSumRow gives a value that the program can read.
+	// A sum is divided by P. Only DoSumRow gives a value that the program can read.
 
 	DoSumRow
 	DoSumColumns

@@ -1,21 +1,20 @@
 package kernel
 
 // Binary sets Dst[i] = Fn(A[i·AStrides], B[i·BStrides]) for each index i of Shape.
-// The operands are dense but for strides of 0, which broadcast, so the last stride
-// is 0 or 1. Shape has 1 to MaxRank axes, merged where possible. Dst may be an
-// operand of its own size.
+// A stride of 0 broadcasts, and the last stride is 0 or 1.
+// Shape has 1 to MaxRank axes, merged where possible. Dst may be an operand of its own size.
 type Binary struct {
 	Fn                        Operator
 	Dst, A, B                 Buffer
 	Shape, AStrides, BStrides []int
 }
 
-// Sum sets Dst [Outer, Inner] to Scale times the sum of X [Outer, Len, Inner] over its
-// middle axis. Rounding error must not grow in proportion to Len. It takes floats, and SumTypes.
+// Sum sets Dst [Outer, Inner] to the sum of X [Outer, Len, Inner] over its middle axis, divided by
+// Divisor. Rounding error must not grow in proportion to Len. It takes floats, and SumTypes.
 type Sum struct {
 	Dst, X            Buffer
 	Outer, Len, Inner int
-	Scale             float64
+	Divisor           float64
 }
 
 // Dropout sets Y[i] = X[i]/(1-Rate) where Keeps(DropoutSeed(Key, Salt), i, Rate), and

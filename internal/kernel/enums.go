@@ -108,6 +108,7 @@ const (
 	LogicalAnd Operator = 11
 	LogicalOr  Operator = 12
 	LogicalXor Operator = 13
+	GLU        Operator = 14
 )
 
 const (

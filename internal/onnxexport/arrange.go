@@ -32,7 +32,11 @@ func split(c *call, op ops.SplitOp) []value {
 	for i, part := range c.Specs {
 		lengths[i] = part.Shape[op.Axis]
 	}
-	return c.add(&item{op: "Split", in: []value{c.arg(0), c.ints(lengths...)}, attrs: attributes{"axis": op.Axis}}, len(lengths))
+	return c.split(c.arg(0), op.Axis, lengths...)
+}
+
+func (d *draft) split(x value, axis int, lengths ...int) []value {
+	return d.add(&item{op: "Split", in: []value{x, d.ints(lengths...)}, attrs: attributes{"axis": axis}}, len(lengths))
 }
 
 func concat(c *call, op ops.ConcatOp) value { return c.concat(op.Axis, c.current.operands...) }

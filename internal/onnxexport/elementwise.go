@@ -138,6 +138,12 @@ func binary(c *call, op ops.BinaryOp) value {
 	return c.spellOut(row.Value, map[*formula.Expr]value{formula.A: c.arg(0), formula.B: c.arg(1)})
 }
 
+func glu(c *call, op ops.GLUOp) value {
+	half := c.result().Shape[op.Axis]
+	halves := c.split(c.arg(0), op.Axis, half, half)
+	return c.op("Mul", halves[0], c.activate(kernel.Sigmoid, halves[1]))
+}
+
 func accumulate(c *call, _ graph.AccumulateOp) value { return c.op("Add", c.arg(0), c.arg(1)) }
 
 // integerNames has the ONNX op on integers, and that on bools.

@@ -35,6 +35,7 @@ var translations = map[string]translation{
 	"BinaryOp":        one(binary),
 	"CompareOp":       one(compare),
 	"ConvertOp":       one(convert),
+	"GLUOp":           one(glu),
 	"IntegerBinaryOp": one(integerBinary),
 	"MapOp":           one(mapped),
 	"WhereOp":         one(where),

@@ -6,7 +6,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
@@ -21,16 +20,6 @@ func function(fn kernel.Function) translator {
 
 func unary(f func(*node) (*node, error)) translator {
 	return one(func(c *call) *node { return fail.Must(f(c.in(0))) })
-}
-
-func magnitude(x *node) *node {
-	switch {
-	case isFloat(x):
-		return apply(kernel.Abs, x)
-	case dtype.Is(x.Dtype(), dtype.Signed):
-		return maximum(x, ops.Scale(x, -1))
-	}
-	return x
 }
 
 func relu(c *call) *node {
@@ -69,7 +58,7 @@ func hardSigmoid(x *node, alpha, beta float64) *node {
 	return apply(kernel.Clamp, plus(ops.Scale(x, alpha), beta), 0, 1)
 }
 
-func softsign(x *node) *node { return div(x, plus(magnitude(x), 1)) }
+func softsign(x *node) *node { return div(x, plus(ops.Abs(x), 1)) }
 
 func thresholded(x *node, alpha float64) *node {
 	return ops.Where(less(number(x, alpha), x), x, number(x, 0))

@@ -55,7 +55,7 @@ func determinant(c *call) *node {
 	x = reshape(x, batch, n, n)
 	result := ops.Full(x.Graph(), x.Dtype(), 1, []int{batch, 1, 1})
 	for ; n > 1; n-- {
-		best := reshape(ops.ArgMax(magnitude(sliced(x, 2, 0, 1)), []int{1}), batch, 1, 1)
+		best := reshape(ops.ArgMax(ops.Abs(sliced(x, 2, 0, 1)), []int{1}), batch, 1, 1)
 		row := ops.Gather(x, 1, expanded(best, []int{batch, 1, n}))
 		pivot := sliced(row, 2, 0, 1)
 		result = mul(result, ops.Where(best, ops.Scale(pivot, -1), pivot)) // swapping rows changes the sign

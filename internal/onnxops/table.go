@@ -35,7 +35,7 @@ func several(f func(*call) []*node, roles ...role) translator { return translato
 // translators has every op but Constant, which package onnxfile reads, and If, which the tracer follows.
 var translators = map[string]translator{
 	// activation.go
-	"Abs":             one(func(c *call) *node { return magnitude(c.in(0)) }),
+	"Abs":             unary(op.Abs),
 	"Acos":            function(kernel.Acos),
 	"Acosh":           function(kernel.Acosh),
 	"Asin":            function(kernel.Asin),
@@ -165,7 +165,7 @@ var translators = map[string]translator{
 	"ArgMin":          position(ops.ArgMin),
 	"CumProd":         cumulative(ops.CumProd, 1),
 	"CumSum":          cumulative(ops.CumSum, 0),
-	"ReduceL1":        reduction(func(x *node, axes []int) *node { return sum(magnitude(x), axes) }),
+	"ReduceL1":        reduction(func(x *node, axes []int) *node { return sum(ops.Abs(x), axes) }),
 	"ReduceL2":        floatReduction(func(x *node, axes []int) *node { return ops.Norm(x, 2, axes) }),
 	"ReduceLogSum":    floatReduction(func(x *node, axes []int) *node { return apply(kernel.Log, sum(x, axes)) }),
 	"ReduceLogSumExp": floatReduction(ops.LogSumExp),

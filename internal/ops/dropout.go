@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"gorgonia.org/gorgonia"
@@ -32,8 +33,18 @@ func SaltOf(key *Node) uint64 {
 	if got := graph.SpecOf(key); !got.Equal(KeySpec) {
 		graph.Mismatch(got, KeySpec).With("key is %v, want %v", got, KeySpec)
 	}
-	op, _ := graph.MadeBy[SaltOp](key)
-	return op.Salt
+	computed := false
+	for _, s := range slices.Backward(graph.Steps([]*Node{key}, nil)) {
+		op, salted := s.Op.(SaltOp)
+		switch {
+		case salted && computed: // the keys of a scope differ only in their salts, which are not in their values
+			fail.With("key is computed from a key of the scope; pass the result of Scope.Key itself")
+		case salted:
+			return op.Salt
+		}
+		computed = computed || !s.View
+	}
+	return 0
 }
 
 // countingKeyOp is a key that counts its own runs, for graphs that have no model to do it.

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"math"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
@@ -67,10 +69,37 @@ func Logical(onFloats kernel.Operator, onBools kernel.IntegerOperator, x, y *Nod
 	return Convert(IntegerBinary(onBools, Convert(x, tensor.Bool), Convert(y, tensor.Bool)), x.Dtype())
 }
 
-// Step applies a function that is constant between its steps to floats, and onIntegers to integers and bools.
+// Step applies fn to floats, and onIntegers to integers and bools.
 func Step(fn kernel.Function, x *Node, onIntegers func(*Node) *Node) *Node {
 	if dtype.IsFloat(orderedSpec(x).Dtype) {
 		return Map(kernel.Formula{Fn: fn}, x)
 	}
 	return onIntegers(x)
+}
+
+// Abs returns |x| for floats, integers and bools.
+func Abs(x *Node) *Node {
+	return Step(kernel.Abs, x, func(x *Node) *Node {
+		if dtype.Is(x.Dtype(), dtype.Signed) {
+			return IntegerBinary(kernel.IntMaximum, x, Scale(x, -1))
+		}
+		return StopGradient(x)
+	})
+}
+
+// Clamp limits floats or integers to a range.
+func Clamp(x *Node, low, high float64) *Node {
+	if ordered := low <= high; !ordered {
+		fail.With("the range is [%v, %v], want low at most high", low, high)
+	}
+	if !dtype.IsInteger(graph.SpecOf(x).Dtype) {
+		return clamped(x, low, high)
+	}
+	if !math.IsInf(low, -1) {
+		x = IntegerBinary(kernel.IntMaximum, x, graph.Scalar(x, low))
+	}
+	if !math.IsInf(high, 1) {
+		x = IntegerBinary(kernel.IntMinimum, x, graph.Scalar(x, high))
+	}
+	return x
 }

@@ -32,7 +32,7 @@ func LinkOf(op graph.Op) (l Link, ok bool) {
 	case WhereOp:
 		l.Action = kernel.DoWhere
 	case SumOp:
-		l.Action, l.P, l.Terms, l.Inner = kernel.DoSumRuns, op.scale(), op.length, op.inner
+		l.Action, l.P, l.Terms, l.Inner = kernel.DoSumRuns, op.divisor(), op.length, op.inner
 	default:
 		return l, false
 	}

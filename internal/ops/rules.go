@@ -133,17 +133,3 @@ func normIntoConv() rule {
 		return graph.Apply(ConvNormOp{op.Convolution, n}, slices.Concat(in, others[1:])...)
 	}}
 }
-
-// FoldedInput returns the input of old that its replacement folds into other operands, or nil.
-// The replacement's gradients have that input's effect without reading it.
-func FoldedInput(old, replacement *Node) *Node {
-	_, norm := graph.MadeBy[PlaneNormOp](old)
-	if _, folded := graph.MadeBy[ConvNormOp](replacement); norm != nil && folded != nil {
-		return norm.In[0]
-	}
-	_, linear := graph.MadeBy[LinearOp](old)
-	if _, kept := graph.MadeBy[LinearOp](replacement); linear != nil && kept == nil {
-		return linear.In[1]
-	}
-	return nil
-}

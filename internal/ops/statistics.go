@@ -37,10 +37,23 @@ func powerOrZero(x *Node, exponent float64) *Node {
 	return Where(x, Pow(Where(x, x, graph.Scalar(x, 1)), exponent), graph.Scalar(x, 0))
 }
 
+// firstAlong keeps position 0 of the given axes.
+func firstAlong(x *Node, axes []int) *Node {
+	for axis, chosen := range chosenAxes(x.Shape(), axes) {
+		if chosen {
+			x = Slice(x, axis, 0, 1)
+		}
+	}
+	return x
+}
+
 // Var returns the sum of squared deviations, divided by the count less correction.
 func Var(x *Node, correction float64, axes []int) *Node {
 	floatSpec(x)
 	RequireFinite("the correction", correction)
+	if reducedLength(x, axes) > 0 { // so that equal elements give exactly 0, however their mean rounds
+		x = Binary(kernel.Sub, x, firstAlong(StopGradient(x), axes))
+	}
 	deviations := Binary(kernel.Sub, x, Restored(Sum(x, axes, true), x, axes))
 	freedom := max(float64(reducedLength(x, axes))-correction, 0)
 	return Binary(kernel.Div, Sum(Pow(deviations, 2), axes, false), graph.Scalar(x, freedom))
@@ -73,8 +86,9 @@ func Norm(x *Node, p float64, axes []int) *Node {
 		return Min(sizes, axes)
 	case p < 0:
 		hasZero := Any(Compare(kernel.Equal, x, graph.Scalar(x, 0)), axes)
-		powers := Pow(Where(sizes, sizes, graph.Scalar(x, 1)), p)
-		return Where(hasZero, graph.Scalar(x, 0), Pow(Sum(powers, axes, false), 1/p))
+		total := Sum(Pow(Where(sizes, sizes, graph.Scalar(x, 1)), p), axes, false)
+		infinite := Binary(kernel.Add, StopGradient(total), graph.Scalar(x, math.Inf(1))) // or NaN, if total is
+		return Where(hasZero, Pow(infinite, 1/p), Pow(total, 1/p))
 	}
 	return powerOrZero(Sum(powerOrZero(sizes, p), axes, false), 1/p)
 }

@@ -204,12 +204,12 @@ func (op SumOp) RunEmpty(b *kernel.Backend, out, _ []kernel.Buffer) error {
 }
 
 func (op SumOp) add(b *kernel.Backend, out, in []kernel.Buffer) error {
-	return kernel.Run(b, kernel.Sum{Dst: out[0], X: in[0], Outer: op.outer, Len: op.length, Inner: op.inner, Scale: op.scale()})
+	return kernel.Run(b, kernel.Sum{Dst: out[0], X: in[0], Outer: op.outer, Len: op.length, Inner: op.inner, Divisor: op.divisor()})
 }
 
-func (op SumOp) scale() float64 {
+func (op SumOp) divisor() float64 {
 	if op.Mean {
-		return 1 / float64(op.length)
+		return float64(op.length)
 	}
 	return 1
 }

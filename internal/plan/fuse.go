@@ -41,16 +41,6 @@ func (r Rewrite) Undone() Rewrite {
 	return undone
 }
 
-// Folded reports whether a rule has folded n away, as [ops.FoldedInput] has it. r is a result of Undone.
-func (r Rewrite) Folded(n *graph.Node) bool {
-	for newer, older := range r {
-		if folded := ops.FoldedInput(older, newer); folded != nil && r.current(folded) == r.current(n) {
-			return true
-		}
-	}
-	return false
-}
-
 // Fuse applies the rules of package ops in one pass, and returns the new roots. Nodes in keep are not
 // fused away. The graph keeps the old nodes, and r records what replaced them, so that a later call for
 // other roots shares the work of this one.

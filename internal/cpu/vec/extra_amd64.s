@@ -7751,9 +7751,9 @@ TEXT ·binaryExtraF32(SB), NOSPLIT, $0-64
 	MOVQ bStride+56(FP), DI
 	SHLQ $0x02, DI
 	MOVQ variant+0(FP), R8
-	CMPQ R8, $0x00000014
+	CMPQ R8, $0x00000016
 	JGE  skip2
-	CMPQ R8, $0x0000000a
+	CMPQ R8, $0x0000000b
 	JGE  skip3
 	CMPQ R8, $0x00000005
 	JGE  skip4
@@ -7999,7 +7999,7 @@ skip29:
 	JMP  done1
 
 skip4:
-	CMPQ R8, $0x00000007
+	CMPQ R8, $0x00000008
 	JGE  skip34
 	CMPQ R8, $0x00000006
 	JGE  skip35
@@ -8050,18 +8050,20 @@ skip36:
 	JMP  done1
 
 skip35:
+	CMPQ R8, $0x00000007
+	JGE  skip41
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip41
+	JLT  skip42
 
-loop42:
+loop43:
 	VBROADCASTSS (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip43
+	JLT          skip44
 
-loop44:
+loop45:
 	VMOVUPS   (CX)(R10*4), Y1
 	VCMPPS    $0x00, Y0, Y0, Y2
 	VBLENDVPS Y2, Y1, Y0, Y2
@@ -8070,11 +8072,11 @@ loop44:
 	VMOVUPS   Y1, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop44
+	JGE       loop45
 
-skip43:
+skip44:
 	ADDQ       $0x00000008, R9
-	JEQ        skip45
+	JEQ        skip46
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y1
@@ -8085,20 +8087,18 @@ skip43:
 	VBLENDVPS  Y2, Y0, Y3, Y0
 	VMASKMOVPS Y0, Y1, (AX)(R10*4)
 
-skip45:
+skip46:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop42
+	JGE  loop43
 
-skip41:
+skip42:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip34:
-	CMPQ R8, $0x00000008
-	JGE  skip46
+skip41:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip47
@@ -8146,7 +8146,7 @@ skip47:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip46:
+skip34:
 	CMPQ R8, $0x00000009
 	JGE  skip52
 	MOVQ rows+32(FP), R8
@@ -8245,18 +8245,20 @@ skip53:
 	JMP  done1
 
 skip52:
+	CMPQ R8, $0x0000000a
+	JGE  skip58
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip58
+	JLT  skip59
 
-loop59:
+loop60:
 	VBROADCASTSS (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip60
+	JLT          skip61
 
-loop61:
+loop62:
 	VMOVUPS     (DX)(R10*4), Y1
 	VANDPS      table15<>+0(SB), Y0, Y2
 	VANDPS      table15<>+0(SB), Y1, Y3
@@ -8290,11 +8292,11 @@ loop61:
 	VMOVUPS     Y1, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
 	SUBQ        $0x00000008, R9
-	JGE         loop61
+	JGE         loop62
 
-skip60:
+skip61:
 	ADDQ        $0x00000008, R9
-	JEQ         skip62
+	JEQ         skip63
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y1
@@ -8330,36 +8332,30 @@ skip60:
 	VORPS       Y0, Y2, Y0
 	VMASKMOVPS  Y0, Y1, (AX)(R10*4)
 
-skip62:
+skip63:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop59
+	JGE  loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip3:
-	CMPQ R8, $0x0000000f
-	JGE  skip63
-	CMPQ R8, $0x0000000c
-	JGE  skip64
-	CMPQ R8, $0x0000000b
-	JGE  skip65
+skip58:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip66
+	JLT  skip64
 
-loop67:
+loop65:
 	VBROADCASTSS (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip68
+	JLT          skip66
 
-loop69:
+loop67:
 	VMOVUPS     (CX)(R10*4), Y1
 	VANDPS      table15<>+0(SB), Y1, Y2
 	VANDPS      table15<>+0(SB), Y0, Y3
@@ -8393,11 +8389,11 @@ loop69:
 	VMOVUPS     Y1, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
 	SUBQ        $0x00000008, R9
-	JGE         loop69
+	JGE         loop67
 
-skip68:
+skip66:
 	ADDQ        $0x00000008, R9
-	JEQ         skip70
+	JEQ         skip68
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y1
@@ -8433,29 +8429,35 @@ skip68:
 	VORPS       Y2, Y0, Y0
 	VMASKMOVPS  Y0, Y1, (AX)(R10*4)
 
-skip70:
+skip68:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop67
+	JGE  loop65
 
-skip66:
+skip64:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip65:
+skip3:
+	CMPQ R8, $0x00000010
+	JGE  skip69
+	CMPQ R8, $0x0000000d
+	JGE  skip70
+	CMPQ R8, $0x0000000c
+	JGE  skip71
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip73
+	JLT  skip74
 
-loop74:
+loop75:
 	VMOVUPS     (CX)(R10*4), Y0
 	VMOVUPS     (DX)(R10*4), Y1
 	VANDPS      table15<>+0(SB), Y0, Y2
@@ -8490,11 +8492,11 @@ loop74:
 	VMOVUPS     Y0, (AX)(R10*4)
 	ADDQ        $0x00000008, R10
 	SUBQ        $0x00000008, R9
-	JGE         loop74
+	JGE         loop75
 
-skip73:
+skip74:
 	ADDQ        $0x00000008, R9
-	JEQ         skip75
+	JEQ         skip76
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPS     32(R11)(R9*4), Y0
@@ -8531,20 +8533,18 @@ skip73:
 	VORPS       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(R10*4)
 
-skip75:
+skip76:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop72
+	JGE  loop73
 
-skip71:
+skip72:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip64:
-	CMPQ R8, $0x0000000d
-	JGE  skip76
+skip71:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip77
@@ -8762,7 +8762,7 @@ skip77:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip76:
+skip70:
 	CMPQ R8, $0x0000000e
 	JGE  skip82
 	MOVQ rows+32(FP), R8
@@ -8984,18 +8984,20 @@ skip83:
 	JMP  done1
 
 skip82:
+	CMPQ R8, $0x0000000f
+	JGE  skip88
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip88
+	JLT  skip89
 
-loop89:
+loop90:
 	VBROADCASTSS (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip90
+	JLT          skip91
 
-loop91:
+loop92:
 	VMOVUPS      (CX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, Y3
@@ -9090,11 +9092,11 @@ loop91:
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop91
+	JGE          loop92
 
-skip90:
+skip91:
 	ADDQ         $0x00000008, R9
-	JEQ          skip92
+	JEQ          skip93
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
@@ -9191,33 +9193,29 @@ skip90:
 	VBLENDVPS    Y0, table263<>+0(SB), Y3, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
-skip92:
+skip93:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop89
+	JGE  loop90
 
-skip88:
+skip89:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip63:
-	CMPQ R8, $0x00000011
-	JGE  skip93
-	CMPQ R8, $0x00000010
-	JGE  skip94
+skip88:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip95
+	JLT  skip94
 
-loop96:
+loop95:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip97
+	JLT  skip96
 
-loop98:
+loop97:
 	VMOVUPS      (CX)(R10*4), Y0
 	VMOVUPS      (DX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y0, Y2
@@ -9313,11 +9311,11 @@ loop98:
 	VMOVUPS      Y0, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop98
+	JGE          loop97
 
-skip97:
+skip96:
 	ADDQ         $0x00000008, R9
-	JEQ          skip99
+	JEQ          skip98
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y0
@@ -9415,31 +9413,35 @@ skip97:
 	VBLENDVPS    Y1, table263<>+0(SB), Y3, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(R10*4)
 
-skip99:
+skip98:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop96
+	JGE  loop95
 
-skip95:
+skip94:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip94:
+skip69:
+	CMPQ R8, $0x00000013
+	JGE  skip99
+	CMPQ R8, $0x00000011
+	JGE  skip100
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip102
+	JLT          skip103
 
-loop103:
+loop104:
 	VANDPS       table15<>+0(SB), Y0, Y2
 	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
@@ -9459,11 +9461,11 @@ loop103:
 	VMOVUPS      Y2, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop103
+	JGE          loop104
 
-skip102:
+skip103:
 	ADDQ         $0x00000008, R9
-	JEQ          skip104
+	JEQ          skip105
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y2
@@ -9485,32 +9487,32 @@ skip102:
 	VORPS        Y0, Y1, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(R10*4)
 
-skip104:
+skip105:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop101
+	JGE  loop102
 
-skip100:
+skip101:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip93:
+skip100:
 	CMPQ R8, $0x00000012
-	JGE  skip105
+	JGE  skip106
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip106
+	JLT  skip107
 
-loop107:
+loop108:
 	VBROADCASTSS (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip108
+	JLT          skip109
 
-loop109:
+loop110:
 	VMOVUPS      (DX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y0, Y2
 	VANDPS       table15<>+0(SB), Y1, Y1
@@ -9531,11 +9533,11 @@ loop109:
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	ADDQ         $0x00000008, R9
-	JEQ          skip110
+	JEQ          skip111
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
@@ -9558,20 +9560,18 @@ skip108:
 	VORPS        Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
-skip110:
+skip111:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop107
+	JGE  loop108
 
-skip106:
+skip107:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip105:
-	CMPQ R8, $0x00000013
-	JGE  skip111
+skip106:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip112
@@ -9642,18 +9642,20 @@ skip112:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip111:
+skip99:
+	CMPQ R8, $0x00000014
+	JGE  skip117
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip117
+	JLT  skip118
 
-loop118:
+loop119:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip119
+	JLT  skip120
 
-loop120:
+loop121:
 	VMOVUPS      (CX)(R10*4), Y0
 	VMOVUPS      (DX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y0, Y2
@@ -9675,11 +9677,11 @@ loop120:
 	VMOVUPS      Y0, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop120
+	JGE          loop121
 
-skip119:
+skip120:
 	ADDQ         $0x00000008, R9
-	JEQ          skip121
+	JEQ          skip122
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y0
@@ -9703,39 +9705,33 @@ skip119:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(R10*4)
 
-skip121:
+skip122:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop118
+	JGE  loop119
 
-skip117:
+skip118:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip2:
-	CMPQ R8, $0x0000001e
-	JGE  skip122
-	CMPQ R8, $0x00000019
-	JGE  skip123
-	CMPQ R8, $0x00000016
-	JGE  skip124
+skip117:
 	CMPQ R8, $0x00000015
-	JGE  skip125
+	JGE  skip123
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip126
+	JLT  skip124
 
-loop127:
+loop125:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip128
+	JLT          skip126
 
-loop129:
+loop127:
 	VANDPS       table15<>+0(SB), Y0, Y2
 	VANDPS       table15<>+0(SB), Y1, Y3
 	VDIVPS       Y3, Y2, Y4
@@ -9764,11 +9760,11 @@ loop129:
 	VMOVUPS      Y2, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop129
+	JGE          loop127
 
-skip128:
+skip126:
 	ADDQ         $0x00000008, R9
-	JEQ          skip130
+	JEQ          skip128
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y2
@@ -9799,30 +9795,30 @@ skip128:
 	VBLENDVPS    Y1, Y3, Y0, Y0
 	VMASKMOVPS   Y0, Y2, (AX)(R10*4)
 
-skip130:
+skip128:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop127
+	JGE  loop125
 
-skip126:
+skip124:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip125:
+skip123:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip131
+	JLT  skip129
 
-loop132:
+loop130:
 	VBROADCASTSS (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip133
+	JLT          skip131
 
-loop134:
+loop132:
 	VMOVUPS      (DX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y0, Y2
 	VANDPS       table15<>+0(SB), Y1, Y3
@@ -9852,11 +9848,11 @@ loop134:
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop134
+	JGE          loop132
 
-skip133:
+skip131:
 	ADDQ         $0x00000008, R9
-	JEQ          skip135
+	JEQ          skip133
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
@@ -9888,32 +9884,38 @@ skip133:
 	VBLENDVPS    Y2, Y3, Y0, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
-skip135:
+skip133:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop132
+	JGE  loop130
 
-skip131:
+skip129:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip124:
-	CMPQ R8, $0x00000017
+skip2:
+	CMPQ R8, $0x00000021
+	JGE  skip134
+	CMPQ R8, $0x0000001b
+	JGE  skip135
+	CMPQ R8, $0x00000018
 	JGE  skip136
+	CMPQ R8, $0x00000017
+	JGE  skip137
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip137
+	JLT  skip138
 
-loop138:
+loop139:
 	VBROADCASTSS (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip139
+	JLT          skip140
 
-loop140:
+loop141:
 	VMOVUPS      (CX)(R10*4), Y1
 	VANDPS       table15<>+0(SB), Y1, Y2
 	VANDPS       table15<>+0(SB), Y0, Y3
@@ -9943,11 +9945,11 @@ loop140:
 	VMOVUPS      Y1, (AX)(R10*4)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop140
+	JGE          loop141
 
-skip139:
+skip140:
 	ADDQ         $0x00000008, R9
-	JEQ          skip141
+	JEQ          skip142
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPS      32(R11)(R9*4), Y1
@@ -9979,20 +9981,18 @@ skip139:
 	VBLENDVPS    Y0, Y3, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
 
-skip141:
+skip142:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop138
+	JGE  loop139
 
-skip137:
+skip138:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip136:
-	CMPQ R8, $0x00000018
-	JGE  skip142
+skip137:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip143
@@ -10082,32 +10082,34 @@ skip143:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip142:
+skip136:
+	CMPQ   R8, $0x00000019
+	JGE    skip148
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip148
+	JLT    skip149
 
-loop149:
+loop150:
 	VBROADCASTSS (CX), Y1
 	VBROADCASTSS (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip150
+	JLT          skip151
 
-loop151:
+loop152:
 	VMULPS    Y2, Y1, Y3
 	VCMPPS    $0x11, Y1, Y0, Y4
 	VBLENDVPS Y4, Y1, Y3, Y3
 	VMOVUPS   Y3, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop151
+	JGE       loop152
 
-skip150:
+skip151:
 	ADDQ       $0x00000008, R9
-	JEQ        skip152
+	JEQ        skip153
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10116,20 +10118,18 @@ skip150:
 	VBLENDVPS  Y4, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y3, (AX)(R10*4)
 
-skip152:
+skip153:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop149
+	JGE  loop150
 
-skip148:
+skip149:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip123:
-	CMPQ   R8, $0x0000001b
-	JGE    skip153
+skip148:
 	CMPQ   R8, $0x0000001a
 	JGE    skip154
 	VXORPS Y0, Y0, Y0
@@ -10223,21 +10223,23 @@ skip160:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip153:
-	CMPQ   R8, $0x0000001c
+skip135:
+	CMPQ   R8, $0x0000001e
 	JGE    skip165
+	CMPQ   R8, $0x0000001c
+	JGE    skip166
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip166
+	JLT    skip167
 
-loop167:
+loop168:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip168
+	JLT  skip169
 
-loop169:
+loop170:
 	VMOVUPS   (CX)(R10*4), Y1
 	VMOVUPS   (DX)(R10*4), Y2
 	VMULPS    Y2, Y1, Y2
@@ -10246,11 +10248,11 @@ loop169:
 	VMOVUPS   Y1, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop169
+	JGE       loop170
 
-skip168:
+skip169:
 	ADDQ       $0x00000008, R9
-	JEQ        skip170
+	JEQ        skip171
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y1
@@ -10261,35 +10263,35 @@ skip168:
 	VBLENDVPS  Y4, Y2, Y3, Y2
 	VMASKMOVPS Y2, Y1, (AX)(R10*4)
 
-skip170:
+skip171:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop167
+	JGE  loop168
 
-skip166:
+skip167:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip165:
+skip166:
 	CMPQ    R8, $0x0000001d
-	JGE     skip171
+	JGE     skip172
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip172
+	JLT     skip173
 
-loop173:
+loop174:
 	VBROADCASTSS (CX), Y2
 	VBROADCASTSS (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip174
+	JLT          skip175
 
-loop175:
+loop176:
 	VCMPPS  $0x04, Y0, Y3, Y4
 	VANDPS  Y1, Y4, Y4
 	VCMPPS  $0x04, Y0, Y2, Y5
@@ -10297,11 +10299,11 @@ loop175:
 	VMOVUPS Y4, (AX)(R10*4)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop175
+	JGE     loop176
 
-skip174:
+skip175:
 	ADDQ       $0x00000008, R9
-	JEQ        skip176
+	JEQ        skip177
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y4
@@ -10311,32 +10313,32 @@ skip174:
 	VANDPS     Y3, Y2, Y2
 	VMASKMOVPS Y2, Y4, (AX)(R10*4)
 
-skip176:
+skip177:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop173
+	JGE  loop174
 
-skip172:
+skip173:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip171:
+skip172:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip177
+	JLT     skip178
 
-loop178:
+loop179:
 	VBROADCASTSS (CX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip179
+	JLT          skip180
 
-loop180:
+loop181:
 	VMOVUPS (DX)(R10*4), Y3
 	VCMPPS  $0x04, Y0, Y3, Y3
 	VANDPS  Y1, Y3, Y3
@@ -10345,11 +10347,11 @@ loop180:
 	VMOVUPS Y3, (AX)(R10*4)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop180
+	JGE     loop181
 
-skip179:
+skip180:
 	ADDQ       $0x00000008, R9
-	JEQ        skip181
+	JEQ        skip182
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10360,38 +10362,34 @@ skip179:
 	VANDPS     Y4, Y2, Y2
 	VMASKMOVPS Y2, Y3, (AX)(R10*4)
 
-skip181:
+skip182:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop178
+	JGE  loop179
 
-skip177:
+skip178:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip122:
-	CMPQ    R8, $0x00000023
-	JGE     skip182
-	CMPQ    R8, $0x00000020
-	JGE     skip183
+skip165:
 	CMPQ    R8, $0x0000001f
-	JGE     skip184
+	JGE     skip183
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip185
+	JLT     skip184
 
-loop186:
+loop185:
 	VBROADCASTSS (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip187
+	JLT          skip186
 
-loop188:
+loop187:
 	VMOVUPS (CX)(R10*4), Y3
 	VCMPPS  $0x04, Y0, Y2, Y4
 	VANDPS  Y1, Y4, Y4
@@ -10400,11 +10398,11 @@ loop188:
 	VMOVUPS Y3, (AX)(R10*4)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop188
+	JGE     loop187
 
-skip187:
+skip186:
 	ADDQ       $0x00000008, R9
-	JEQ        skip189
+	JEQ        skip188
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10415,18 +10413,20 @@ skip187:
 	VANDPS     Y2, Y4, Y2
 	VMASKMOVPS Y2, Y3, (AX)(R10*4)
 
-skip189:
+skip188:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop186
+	JGE  loop185
 
-skip185:
+skip184:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip184:
+skip183:
+	CMPQ    R8, $0x00000020
+	JGE     skip189
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
@@ -10476,24 +10476,22 @@ skip190:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip183:
-	CMPQ    R8, $0x00000021
-	JGE     skip195
+skip189:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip196
+	JLT     skip195
 
-loop197:
+loop196:
 	VBROADCASTSS (CX), Y2
 	VBROADCASTSS (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip198
+	JLT          skip197
 
-loop199:
+loop198:
 	VCMPPS    $0x04, Y0, Y3, Y4
 	VANDPS    Y1, Y4, Y4
 	VCMPPS    $0x00, Y0, Y2, Y5
@@ -10501,11 +10499,11 @@ loop199:
 	VMOVUPS   Y4, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop199
+	JGE       loop198
 
-skip198:
+skip197:
 	ADDQ       $0x00000008, R9
-	JEQ        skip200
+	JEQ        skip199
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y4
@@ -10515,34 +10513,38 @@ skip198:
 	VBLENDVPS  Y2, Y3, Y1, Y2
 	VMASKMOVPS Y2, Y4, (AX)(R10*4)
 
-skip200:
+skip199:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop197
+	JGE  loop196
 
-skip196:
+skip195:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip195:
-	CMPQ    R8, $0x00000022
+skip134:
+	CMPQ    R8, $0x00000026
+	JGE     skip200
+	CMPQ    R8, $0x00000023
 	JGE     skip201
+	CMPQ    R8, $0x00000022
+	JGE     skip202
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip202
+	JLT     skip203
 
-loop203:
+loop204:
 	VBROADCASTSS (CX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip204
+	JLT          skip205
 
-loop205:
+loop206:
 	VMOVUPS   (DX)(R10*4), Y3
 	VCMPPS    $0x04, Y0, Y3, Y3
 	VANDPS    Y1, Y3, Y3
@@ -10551,11 +10553,11 @@ loop205:
 	VMOVUPS   Y3, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop205
+	JGE       loop206
 
-skip204:
+skip205:
 	ADDQ       $0x00000008, R9
-	JEQ        skip206
+	JEQ        skip207
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10566,32 +10568,32 @@ skip204:
 	VBLENDVPS  Y2, Y4, Y1, Y2
 	VMASKMOVPS Y2, Y3, (AX)(R10*4)
 
-skip206:
+skip207:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop203
+	JGE  loop204
 
-skip202:
+skip203:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip201:
+skip202:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip207
+	JLT     skip208
 
-loop208:
+loop209:
 	VBROADCASTSS (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip209
+	JLT          skip210
 
-loop210:
+loop211:
 	VMOVUPS   (CX)(R10*4), Y3
 	VCMPPS    $0x04, Y0, Y2, Y4
 	VANDPS    Y1, Y4, Y4
@@ -10600,11 +10602,11 @@ loop210:
 	VMOVUPS   Y3, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop210
+	JGE       loop211
 
-skip209:
+skip210:
 	ADDQ       $0x00000008, R9
-	JEQ        skip211
+	JEQ        skip212
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10615,20 +10617,18 @@ skip209:
 	VBLENDVPS  Y4, Y2, Y1, Y2
 	VMASKMOVPS Y2, Y3, (AX)(R10*4)
 
-skip211:
+skip212:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop208
+	JGE  loop209
 
-skip207:
+skip208:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip182:
-	CMPQ    R8, $0x00000025
-	JGE     skip212
+skip201:
 	CMPQ    R8, $0x00000024
 	JGE     skip213
 	VXORPS  Y0, Y0, Y0
@@ -10681,21 +10681,23 @@ skip214:
 	JMP  done1
 
 skip213:
+	CMPQ    R8, $0x00000025
+	JGE     skip219
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip219
+	JLT     skip220
 
-loop220:
+loop221:
 	VBROADCASTSS (CX), Y2
 	VBROADCASTSS (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip221
+	JLT          skip222
 
-loop222:
+loop223:
 	VCMPPS    $0x04, Y0, Y3, Y4
 	VANDPS    Y1, Y4, Y4
 	VCMPPS    $0x00, Y0, Y3, Y5
@@ -10705,11 +10707,11 @@ loop222:
 	VMOVUPS   Y4, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop222
+	JGE       loop223
 
-skip221:
+skip222:
 	ADDQ       $0x00000008, R9
-	JEQ        skip223
+	JEQ        skip224
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y4
@@ -10721,20 +10723,18 @@ skip221:
 	VBLENDVPS  Y2, Y5, Y3, Y2
 	VMASKMOVPS Y2, Y4, (AX)(R10*4)
 
-skip223:
+skip224:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop220
+	JGE  loop221
 
-skip219:
+skip220:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip212:
-	CMPQ    R8, $0x00000026
-	JGE     skip224
+skip219:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
@@ -10787,23 +10787,25 @@ skip225:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip224:
-	CMPQ    R8, $0x00000027
+skip200:
+	CMPQ    R8, $0x00000029
 	JGE     skip230
+	CMPQ    R8, $0x00000027
+	JGE     skip231
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip231
+	JLT     skip232
 
-loop232:
+loop233:
 	VBROADCASTSS (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip233
+	JLT          skip234
 
-loop234:
+loop235:
 	VMOVUPS   (CX)(R10*4), Y3
 	VCMPPS    $0x04, Y0, Y2, Y4
 	VANDPS    Y1, Y4, Y4
@@ -10814,11 +10816,11 @@ loop234:
 	VMOVUPS   Y3, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop234
+	JGE       loop235
 
-skip233:
+skip234:
 	ADDQ       $0x00000008, R9
-	JEQ        skip235
+	JEQ        skip236
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y3
@@ -10831,31 +10833,33 @@ skip233:
 	VBLENDVPS  Y4, Y5, Y2, Y2
 	VMASKMOVPS Y2, Y3, (AX)(R10*4)
 
-skip235:
+skip236:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop232
+	JGE  loop233
 
-skip231:
+skip232:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip230:
+skip231:
+	CMPQ    R8, $0x00000028
+	JGE     skip237
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS table1<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip236
+	JLT     skip238
 
-loop237:
+loop239:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip238
+	JLT  skip240
 
-loop239:
+loop241:
 	VMOVUPS   (CX)(R10*4), Y2
 	VMOVUPS   (DX)(R10*4), Y3
 	VCMPPS    $0x04, Y0, Y3, Y4
@@ -10867,11 +10871,11 @@ loop239:
 	VMOVUPS   Y2, (AX)(R10*4)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop239
+	JGE       loop241
 
-skip238:
+skip240:
 	ADDQ       $0x00000008, R9
-	JEQ        skip240
+	JEQ        skip242
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPS    32(R11)(R9*4), Y2
@@ -10885,14 +10889,358 @@ skip238:
 	VBLENDVPS  Y3, Y5, Y4, Y3
 	VMASKMOVPS Y3, Y2, (AX)(R10*4)
 
-skip240:
+skip242:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop237
+	JGE  loop239
 
-skip236:
+skip238:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip237:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip243
+
+loop244:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip245
+
+loop246:
+	VXORPS       table3<>+0(SB), Y1, Y2
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
+	VFMADD213PS  table30<>+0(SB), Y2, Y4
+	VFMADD213PS  table31<>+0(SB), Y2, Y4
+	VFMADD213PS  table1<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VMULPS       Y3, Y4, Y2
+	VADDPS       table1<>+0(SB), Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y2
+	VMOVUPS      Y2, (AX)(R10*4)
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x00000008, R9
+	JGE          loop246
+
+skip245:
+	ADDQ         $0x00000008, R9
+	JEQ          skip247
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPS      32(R11)(R9*4), Y2
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y1, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y1
+	VFNMADD231PS table10<>+0(SB), Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y1, Y4
+	VFMADD213PS  table30<>+0(SB), Y1, Y4
+	VFMADD213PS  table31<>+0(SB), Y1, Y4
+	VFMADD213PS  table1<>+0(SB), Y1, Y4
+	VFMADD213PS  table17<>+0(SB), Y1, Y4
+	VFMADD213PS  table17<>+0(SB), Y1, Y4
+	VMULPS       Y3, Y4, Y1
+	VADDPS       table1<>+0(SB), Y1, Y1
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y1, Y3, Y1
+	VMULPS       Y1, Y0, Y0
+	VMASKMOVPS   Y0, Y2, (AX)(R10*4)
+
+skip247:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop244
+
+skip243:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip230:
+	CMPQ R8, $0x0000002a
+	JGE  skip248
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip249
+
+loop250:
+	VBROADCASTSS (CX), Y0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip251
+
+loop252:
+	VMOVUPS      (DX)(R10*4), Y1
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VMOVUPS      table5<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      table27<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
+	VFMADD213PS  table30<>+0(SB), Y1, Y3
+	VFMADD213PS  table31<>+0(SB), Y1, Y3
+	VFMADD213PS  table1<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VMULPS       Y2, Y3, Y1
+	VADDPS       table1<>+0(SB), Y1, Y1
+	VMOVUPS      table1<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y1
+	VMOVUPS      Y1, (AX)(R10*4)
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x00000008, R9
+	JGE          loop252
+
+skip251:
+	ADDQ         $0x00000008, R9
+	JEQ          skip253
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPS      32(R11)(R9*4), Y1
+	VMASKMOVPS   (DX)(R10*4), Y1, Y2
+	VXORPS       table3<>+0(SB), Y2, Y2
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
+	VFMADD213PS  table30<>+0(SB), Y2, Y4
+	VFMADD213PS  table31<>+0(SB), Y2, Y4
+	VFMADD213PS  table1<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VMULPS       Y3, Y4, Y2
+	VADDPS       table1<>+0(SB), Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y0
+	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
+
+skip253:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop250
+
+skip249:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip248:
+	CMPQ R8, $0x0000002b
+	JGE  skip254
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip255
+
+loop256:
+	VBROADCASTSS (DX), Y0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip257
+
+loop258:
+	VMOVUPS      (CX)(R10*4), Y1
+	VXORPS       table3<>+0(SB), Y0, Y2
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
+	VFMADD213PS  table30<>+0(SB), Y2, Y4
+	VFMADD213PS  table31<>+0(SB), Y2, Y4
+	VFMADD213PS  table1<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VMULPS       Y3, Y4, Y2
+	VADDPS       table1<>+0(SB), Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*4)
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x00000008, R9
+	JGE          loop258
+
+skip257:
+	ADDQ         $0x00000008, R9
+	JEQ          skip259
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPS      32(R11)(R9*4), Y1
+	VMASKMOVPS   (CX)(R10*4), Y1, Y2
+	VXORPS       table3<>+0(SB), Y0, Y0
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y0, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y0
+	VFNMADD231PS table10<>+0(SB), Y4, Y0
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y0, Y4
+	VFMADD213PS  table30<>+0(SB), Y0, Y4
+	VFMADD213PS  table31<>+0(SB), Y0, Y4
+	VFMADD213PS  table1<>+0(SB), Y0, Y4
+	VFMADD213PS  table17<>+0(SB), Y0, Y4
+	VFMADD213PS  table17<>+0(SB), Y0, Y4
+	VMULPS       Y3, Y4, Y0
+	VADDPS       table1<>+0(SB), Y0, Y0
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y0, Y3, Y0
+	VMULPS       Y0, Y2, Y0
+	VMASKMOVPS   Y0, Y1, (AX)(R10*4)
+
+skip259:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop256
+
+skip255:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip254:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip260
+
+loop261:
+	MOVQ width+40(FP), R9
+	XORQ R10, R10
+	SUBQ $0x00000008, R9
+	JLT  skip262
+
+loop263:
+	VMOVUPS      (CX)(R10*4), Y0
+	VMOVUPS      (DX)(R10*4), Y1
+	VXORPS       table3<>+0(SB), Y1, Y1
+	VMOVUPS      table5<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      table27<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      table7<>+0(SB), Y2
+	VFMADD231PS  table8<>+0(SB), Y1, Y2
+	VSUBPS       table7<>+0(SB), Y2, Y3
+	VFNMADD231PS table9<>+0(SB), Y3, Y1
+	VFNMADD231PS table10<>+0(SB), Y3, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VMOVUPS      table28<>+0(SB), Y3
+	VFMADD213PS  table29<>+0(SB), Y1, Y3
+	VFMADD213PS  table30<>+0(SB), Y1, Y3
+	VFMADD213PS  table31<>+0(SB), Y1, Y3
+	VFMADD213PS  table1<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VFMADD213PS  table17<>+0(SB), Y1, Y3
+	VMULPS       Y2, Y3, Y1
+	VADDPS       table1<>+0(SB), Y1, Y1
+	VMOVUPS      table1<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(R10*4)
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x00000008, R9
+	JGE          loop263
+
+skip262:
+	ADDQ         $0x00000008, R9
+	JEQ          skip264
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPS      32(R11)(R9*4), Y0
+	VMASKMOVPS   (CX)(R10*4), Y0, Y1
+	VMASKMOVPS   (DX)(R10*4), Y0, Y2
+	VXORPS       table3<>+0(SB), Y2, Y2
+	VMOVUPS      table5<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      table27<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      table7<>+0(SB), Y3
+	VFMADD231PS  table8<>+0(SB), Y2, Y3
+	VSUBPS       table7<>+0(SB), Y3, Y4
+	VFNMADD231PS table9<>+0(SB), Y4, Y2
+	VFNMADD231PS table10<>+0(SB), Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMOVUPS      table28<>+0(SB), Y4
+	VFMADD213PS  table29<>+0(SB), Y2, Y4
+	VFMADD213PS  table30<>+0(SB), Y2, Y4
+	VFMADD213PS  table31<>+0(SB), Y2, Y4
+	VFMADD213PS  table1<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VFMADD213PS  table17<>+0(SB), Y2, Y4
+	VMULPS       Y3, Y4, Y2
+	VADDPS       table1<>+0(SB), Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y3
+	VDIVPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(R10*4)
+
+skip264:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop261
+
+skip260:
 	ADDQ $0x00000001, R8
 
 done1:
@@ -10960,9 +11308,9 @@ TEXT ·binaryExtraF64(SB), NOSPLIT, $0-64
 	MOVQ bStride+56(FP), DI
 	SHLQ $0x03, DI
 	MOVQ variant+0(FP), R8
-	CMPQ R8, $0x00000014
+	CMPQ R8, $0x00000016
 	JGE  skip2
-	CMPQ R8, $0x0000000a
+	CMPQ R8, $0x0000000b
 	JGE  skip3
 	CMPQ R8, $0x00000005
 	JGE  skip4
@@ -11208,7 +11556,7 @@ skip29:
 	JMP  done1
 
 skip4:
-	CMPQ R8, $0x00000007
+	CMPQ R8, $0x00000008
 	JGE  skip34
 	CMPQ R8, $0x00000006
 	JGE  skip35
@@ -11259,18 +11607,20 @@ skip36:
 	JMP  done1
 
 skip35:
+	CMPQ R8, $0x00000007
+	JGE  skip41
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip41
+	JLT  skip42
 
-loop42:
+loop43:
 	VBROADCASTSD (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip43
+	JLT          skip44
 
-loop44:
+loop45:
 	VMOVUPD   (CX)(R10*8), Y1
 	VCMPPD    $0x00, Y0, Y0, Y2
 	VBLENDVPD Y2, Y1, Y0, Y2
@@ -11279,11 +11629,11 @@ loop44:
 	VMOVUPD   Y1, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop44
+	JGE       loop45
 
-skip43:
+skip44:
 	ADDQ       $0x00000004, R9
-	JEQ        skip45
+	JEQ        skip46
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y1
@@ -11294,20 +11644,18 @@ skip43:
 	VBLENDVPD  Y2, Y0, Y3, Y0
 	VMASKMOVPD Y0, Y1, (AX)(R10*8)
 
-skip45:
+skip46:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop42
+	JGE  loop43
 
-skip41:
+skip42:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip34:
-	CMPQ R8, $0x00000008
-	JGE  skip46
+skip41:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip47
@@ -11355,7 +11703,7 @@ skip47:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip46:
+skip34:
 	CMPQ R8, $0x00000009
 	JGE  skip52
 	MOVQ rows+32(FP), R8
@@ -11476,18 +11824,20 @@ skip53:
 	JMP  done1
 
 skip52:
+	CMPQ R8, $0x0000000a
+	JGE  skip58
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip58
+	JLT  skip59
 
-loop59:
+loop60:
 	VBROADCASTSD (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip60
+	JLT          skip61
 
-loop61:
+loop62:
 	VMOVUPD     (DX)(R10*8), Y1
 	VANDPD      table112<>+0(SB), Y0, Y2
 	VANDPD      table112<>+0(SB), Y1, Y3
@@ -11532,11 +11882,11 @@ loop61:
 	VMOVUPD     Y1, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
 	SUBQ        $0x00000004, R9
-	JGE         loop61
+	JGE         loop62
 
-skip60:
+skip61:
 	ADDQ        $0x00000004, R9
-	JEQ         skip62
+	JEQ         skip63
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y1
@@ -11583,36 +11933,30 @@ skip60:
 	VORPD       Y0, Y2, Y0
 	VMASKMOVPD  Y0, Y1, (AX)(R10*8)
 
-skip62:
+skip63:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop59
+	JGE  loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip3:
-	CMPQ R8, $0x0000000f
-	JGE  skip63
-	CMPQ R8, $0x0000000c
-	JGE  skip64
-	CMPQ R8, $0x0000000b
-	JGE  skip65
+skip58:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip66
+	JLT  skip64
 
-loop67:
+loop65:
 	VBROADCASTSD (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip68
+	JLT          skip66
 
-loop69:
+loop67:
 	VMOVUPD     (CX)(R10*8), Y1
 	VANDPD      table112<>+0(SB), Y1, Y2
 	VANDPD      table112<>+0(SB), Y0, Y3
@@ -11657,11 +12001,11 @@ loop69:
 	VMOVUPD     Y1, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
 	SUBQ        $0x00000004, R9
-	JGE         loop69
+	JGE         loop67
 
-skip68:
+skip66:
 	ADDQ        $0x00000004, R9
-	JEQ         skip70
+	JEQ         skip68
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y1
@@ -11708,29 +12052,35 @@ skip68:
 	VORPD       Y2, Y0, Y0
 	VMASKMOVPD  Y0, Y1, (AX)(R10*8)
 
-skip70:
+skip68:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop67
+	JGE  loop65
 
-skip66:
+skip64:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip65:
+skip3:
+	CMPQ R8, $0x00000010
+	JGE  skip69
+	CMPQ R8, $0x0000000d
+	JGE  skip70
+	CMPQ R8, $0x0000000c
+	JGE  skip71
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000004, R9
-	JLT  skip73
+	JLT  skip74
 
-loop74:
+loop75:
 	VMOVUPD     (CX)(R10*8), Y0
 	VMOVUPD     (DX)(R10*8), Y1
 	VANDPD      table112<>+0(SB), Y0, Y2
@@ -11776,11 +12126,11 @@ loop74:
 	VMOVUPD     Y0, (AX)(R10*8)
 	ADDQ        $0x00000004, R10
 	SUBQ        $0x00000004, R9
-	JGE         loop74
+	JGE         loop75
 
-skip73:
+skip74:
 	ADDQ        $0x00000004, R9
-	JEQ         skip75
+	JEQ         skip76
 	LEAQ        table2<>+0(SB), R11
 	NEGQ        R9
 	VMOVUPD     32(R11)(R9*8), Y0
@@ -11828,20 +12178,18 @@ skip73:
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPD  Y1, Y0, (AX)(R10*8)
 
-skip75:
+skip76:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop72
+	JGE  loop73
 
-skip71:
+skip72:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip64:
-	CMPQ R8, $0x0000000d
-	JGE  skip76
+skip71:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip77
@@ -12081,7 +12429,7 @@ skip77:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip76:
+skip70:
 	CMPQ R8, $0x0000000e
 	JGE  skip82
 	MOVQ rows+32(FP), R8
@@ -12325,18 +12673,20 @@ skip83:
 	JMP  done1
 
 skip82:
+	CMPQ R8, $0x0000000f
+	JGE  skip88
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip88
+	JLT  skip89
 
-loop89:
+loop90:
 	VBROADCASTSD (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip90
+	JLT          skip91
 
-loop91:
+loop92:
 	VMOVUPD      (CX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y1, Y2
 	VMOVUPD      Y2, Y3
@@ -12442,11 +12792,11 @@ loop91:
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop91
+	JGE          loop92
 
-skip90:
+skip91:
 	ADDQ         $0x00000004, R9
-	JEQ          skip92
+	JEQ          skip93
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
@@ -12554,33 +12904,29 @@ skip90:
 	VBLENDVPD    Y0, table272<>+0(SB), Y3, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
-skip92:
+skip93:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop89
+	JGE  loop90
 
-skip88:
+skip89:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip63:
-	CMPQ R8, $0x00000011
-	JGE  skip93
-	CMPQ R8, $0x00000010
-	JGE  skip94
+skip88:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip95
+	JLT  skip94
 
-loop96:
+loop95:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000004, R9
-	JLT  skip97
+	JLT  skip96
 
-loop98:
+loop97:
 	VMOVUPD      (CX)(R10*8), Y0
 	VMOVUPD      (DX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y0, Y2
@@ -12687,11 +13033,11 @@ loop98:
 	VMOVUPD      Y0, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop98
+	JGE          loop97
 
-skip97:
+skip96:
 	ADDQ         $0x00000004, R9
-	JEQ          skip99
+	JEQ          skip98
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y0
@@ -12800,31 +13146,35 @@ skip97:
 	VBLENDVPD    Y1, table272<>+0(SB), Y3, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(R10*8)
 
-skip99:
+skip98:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop96
+	JGE  loop95
 
-skip95:
+skip94:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip94:
+skip69:
+	CMPQ R8, $0x00000013
+	JGE  skip99
+	CMPQ R8, $0x00000011
+	JGE  skip100
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip102
+	JLT          skip103
 
-loop103:
+loop104:
 	VANDPD       table112<>+0(SB), Y0, Y2
 	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
@@ -12844,11 +13194,11 @@ loop103:
 	VMOVUPD      Y2, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop103
+	JGE          loop104
 
-skip102:
+skip103:
 	ADDQ         $0x00000004, R9
-	JEQ          skip104
+	JEQ          skip105
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y2
@@ -12870,32 +13220,32 @@ skip102:
 	VORPD        Y0, Y1, Y0
 	VMASKMOVPD   Y0, Y2, (AX)(R10*8)
 
-skip104:
+skip105:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop101
+	JGE  loop102
 
-skip100:
+skip101:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip93:
+skip100:
 	CMPQ R8, $0x00000012
-	JGE  skip105
+	JGE  skip106
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip106
+	JLT  skip107
 
-loop107:
+loop108:
 	VBROADCASTSD (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip108
+	JLT          skip109
 
-loop109:
+loop110:
 	VMOVUPD      (DX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y0, Y2
 	VANDPD       table112<>+0(SB), Y1, Y1
@@ -12916,11 +13266,11 @@ loop109:
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	ADDQ         $0x00000004, R9
-	JEQ          skip110
+	JEQ          skip111
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
@@ -12943,20 +13293,18 @@ skip108:
 	VORPD        Y0, Y2, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
-skip110:
+skip111:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop107
+	JGE  loop108
 
-skip106:
+skip107:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip105:
-	CMPQ R8, $0x00000013
-	JGE  skip111
+skip106:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip112
@@ -13027,18 +13375,20 @@ skip112:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip111:
+skip99:
+	CMPQ R8, $0x00000014
+	JGE  skip117
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip117
+	JLT  skip118
 
-loop118:
+loop119:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000004, R9
-	JLT  skip119
+	JLT  skip120
 
-loop120:
+loop121:
 	VMOVUPD      (CX)(R10*8), Y0
 	VMOVUPD      (DX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y0, Y2
@@ -13060,11 +13410,11 @@ loop120:
 	VMOVUPD      Y0, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop120
+	JGE          loop121
 
-skip119:
+skip120:
 	ADDQ         $0x00000004, R9
-	JEQ          skip121
+	JEQ          skip122
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y0
@@ -13088,39 +13438,33 @@ skip119:
 	VORPD        Y1, Y2, Y1
 	VMASKMOVPD   Y1, Y0, (AX)(R10*8)
 
-skip121:
+skip122:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop118
+	JGE  loop119
 
-skip117:
+skip118:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip2:
-	CMPQ R8, $0x0000001e
-	JGE  skip122
-	CMPQ R8, $0x00000019
-	JGE  skip123
-	CMPQ R8, $0x00000016
-	JGE  skip124
+skip117:
 	CMPQ R8, $0x00000015
-	JGE  skip125
+	JGE  skip123
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip126
+	JLT  skip124
 
-loop127:
+loop125:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip128
+	JLT          skip126
 
-loop129:
+loop127:
 	VANDPD       table112<>+0(SB), Y0, Y2
 	VANDPD       table112<>+0(SB), Y1, Y3
 	VDIVPD       Y3, Y2, Y4
@@ -13149,11 +13493,11 @@ loop129:
 	VMOVUPD      Y2, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop129
+	JGE          loop127
 
-skip128:
+skip126:
 	ADDQ         $0x00000004, R9
-	JEQ          skip130
+	JEQ          skip128
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y2
@@ -13184,30 +13528,30 @@ skip128:
 	VBLENDVPD    Y1, Y3, Y0, Y0
 	VMASKMOVPD   Y0, Y2, (AX)(R10*8)
 
-skip130:
+skip128:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop127
+	JGE  loop125
 
-skip126:
+skip124:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip125:
+skip123:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip131
+	JLT  skip129
 
-loop132:
+loop130:
 	VBROADCASTSD (CX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip133
+	JLT          skip131
 
-loop134:
+loop132:
 	VMOVUPD      (DX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y0, Y2
 	VANDPD       table112<>+0(SB), Y1, Y3
@@ -13237,11 +13581,11 @@ loop134:
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop134
+	JGE          loop132
 
-skip133:
+skip131:
 	ADDQ         $0x00000004, R9
-	JEQ          skip135
+	JEQ          skip133
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
@@ -13273,32 +13617,38 @@ skip133:
 	VBLENDVPD    Y2, Y3, Y0, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
-skip135:
+skip133:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop132
+	JGE  loop130
 
-skip131:
+skip129:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip124:
-	CMPQ R8, $0x00000017
+skip2:
+	CMPQ R8, $0x00000021
+	JGE  skip134
+	CMPQ R8, $0x0000001b
+	JGE  skip135
+	CMPQ R8, $0x00000018
 	JGE  skip136
+	CMPQ R8, $0x00000017
+	JGE  skip137
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip137
+	JLT  skip138
 
-loop138:
+loop139:
 	VBROADCASTSD (DX), Y0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip139
+	JLT          skip140
 
-loop140:
+loop141:
 	VMOVUPD      (CX)(R10*8), Y1
 	VANDPD       table112<>+0(SB), Y1, Y2
 	VANDPD       table112<>+0(SB), Y0, Y3
@@ -13328,11 +13678,11 @@ loop140:
 	VMOVUPD      Y1, (AX)(R10*8)
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x00000004, R9
-	JGE          loop140
+	JGE          loop141
 
-skip139:
+skip140:
 	ADDQ         $0x00000004, R9
-	JEQ          skip141
+	JEQ          skip142
 	LEAQ         table2<>+0(SB), R11
 	NEGQ         R9
 	VMOVUPD      32(R11)(R9*8), Y1
@@ -13364,20 +13714,18 @@ skip139:
 	VBLENDVPD    Y0, Y3, Y2, Y0
 	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
 
-skip141:
+skip142:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop138
+	JGE  loop139
 
-skip137:
+skip138:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip136:
-	CMPQ R8, $0x00000018
-	JGE  skip142
+skip137:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip143
@@ -13467,32 +13815,34 @@ skip143:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip142:
+skip136:
+	CMPQ   R8, $0x00000019
+	JGE    skip148
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip148
+	JLT    skip149
 
-loop149:
+loop150:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip150
+	JLT          skip151
 
-loop151:
+loop152:
 	VMULPD    Y2, Y1, Y3
 	VCMPPD    $0x11, Y1, Y0, Y4
 	VBLENDVPD Y4, Y1, Y3, Y3
 	VMOVUPD   Y3, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop151
+	JGE       loop152
 
-skip150:
+skip151:
 	ADDQ       $0x00000004, R9
-	JEQ        skip152
+	JEQ        skip153
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -13501,20 +13851,18 @@ skip150:
 	VBLENDVPD  Y4, Y1, Y2, Y1
 	VMASKMOVPD Y1, Y3, (AX)(R10*8)
 
-skip152:
+skip153:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop149
+	JGE  loop150
 
-skip148:
+skip149:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip123:
-	CMPQ   R8, $0x0000001b
-	JGE    skip153
+skip148:
 	CMPQ   R8, $0x0000001a
 	JGE    skip154
 	VXORPS Y0, Y0, Y0
@@ -13608,21 +13956,23 @@ skip160:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip153:
-	CMPQ   R8, $0x0000001c
+skip135:
+	CMPQ   R8, $0x0000001e
 	JGE    skip165
+	CMPQ   R8, $0x0000001c
+	JGE    skip166
 	VXORPS Y0, Y0, Y0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip166
+	JLT    skip167
 
-loop167:
+loop168:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000004, R9
-	JLT  skip168
+	JLT  skip169
 
-loop169:
+loop170:
 	VMOVUPD   (CX)(R10*8), Y1
 	VMOVUPD   (DX)(R10*8), Y2
 	VMULPD    Y2, Y1, Y2
@@ -13631,11 +13981,11 @@ loop169:
 	VMOVUPD   Y1, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop169
+	JGE       loop170
 
-skip168:
+skip169:
 	ADDQ       $0x00000004, R9
-	JEQ        skip170
+	JEQ        skip171
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y1
@@ -13646,35 +13996,35 @@ skip168:
 	VBLENDVPD  Y4, Y2, Y3, Y2
 	VMASKMOVPD Y2, Y1, (AX)(R10*8)
 
-skip170:
+skip171:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop167
+	JGE  loop168
 
-skip166:
+skip167:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip165:
+skip166:
 	CMPQ    R8, $0x0000001d
-	JGE     skip171
+	JGE     skip172
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip172
+	JLT     skip173
 
-loop173:
+loop174:
 	VBROADCASTSD (CX), Y2
 	VBROADCASTSD (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip174
+	JLT          skip175
 
-loop175:
+loop176:
 	VCMPPD  $0x04, Y0, Y3, Y4
 	VANDPD  Y1, Y4, Y4
 	VCMPPD  $0x04, Y0, Y2, Y5
@@ -13682,11 +14032,11 @@ loop175:
 	VMOVUPD Y4, (AX)(R10*8)
 	ADDQ    $0x00000004, R10
 	SUBQ    $0x00000004, R9
-	JGE     loop175
+	JGE     loop176
 
-skip174:
+skip175:
 	ADDQ       $0x00000004, R9
-	JEQ        skip176
+	JEQ        skip177
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y4
@@ -13696,32 +14046,32 @@ skip174:
 	VANDPD     Y3, Y2, Y2
 	VMASKMOVPD Y2, Y4, (AX)(R10*8)
 
-skip176:
+skip177:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop173
+	JGE  loop174
 
-skip172:
+skip173:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip171:
+skip172:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip177
+	JLT     skip178
 
-loop178:
+loop179:
 	VBROADCASTSD (CX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip179
+	JLT          skip180
 
-loop180:
+loop181:
 	VMOVUPD (DX)(R10*8), Y3
 	VCMPPD  $0x04, Y0, Y3, Y3
 	VANDPD  Y1, Y3, Y3
@@ -13730,11 +14080,11 @@ loop180:
 	VMOVUPD Y3, (AX)(R10*8)
 	ADDQ    $0x00000004, R10
 	SUBQ    $0x00000004, R9
-	JGE     loop180
+	JGE     loop181
 
-skip179:
+skip180:
 	ADDQ       $0x00000004, R9
-	JEQ        skip181
+	JEQ        skip182
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -13745,38 +14095,34 @@ skip179:
 	VANDPD     Y4, Y2, Y2
 	VMASKMOVPD Y2, Y3, (AX)(R10*8)
 
-skip181:
+skip182:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop178
+	JGE  loop179
 
-skip177:
+skip178:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip122:
-	CMPQ    R8, $0x00000023
-	JGE     skip182
-	CMPQ    R8, $0x00000020
-	JGE     skip183
+skip165:
 	CMPQ    R8, $0x0000001f
-	JGE     skip184
+	JGE     skip183
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip185
+	JLT     skip184
 
-loop186:
+loop185:
 	VBROADCASTSD (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip187
+	JLT          skip186
 
-loop188:
+loop187:
 	VMOVUPD (CX)(R10*8), Y3
 	VCMPPD  $0x04, Y0, Y2, Y4
 	VANDPD  Y1, Y4, Y4
@@ -13785,11 +14131,11 @@ loop188:
 	VMOVUPD Y3, (AX)(R10*8)
 	ADDQ    $0x00000004, R10
 	SUBQ    $0x00000004, R9
-	JGE     loop188
+	JGE     loop187
 
-skip187:
+skip186:
 	ADDQ       $0x00000004, R9
-	JEQ        skip189
+	JEQ        skip188
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -13800,18 +14146,20 @@ skip187:
 	VANDPD     Y2, Y4, Y2
 	VMASKMOVPD Y2, Y3, (AX)(R10*8)
 
-skip189:
+skip188:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop186
+	JGE  loop185
 
-skip185:
+skip184:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip184:
+skip183:
+	CMPQ    R8, $0x00000020
+	JGE     skip189
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
@@ -13861,24 +14209,22 @@ skip190:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip183:
-	CMPQ    R8, $0x00000021
-	JGE     skip195
+skip189:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip196
+	JLT     skip195
 
-loop197:
+loop196:
 	VBROADCASTSD (CX), Y2
 	VBROADCASTSD (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip198
+	JLT          skip197
 
-loop199:
+loop198:
 	VCMPPD    $0x04, Y0, Y3, Y4
 	VANDPD    Y1, Y4, Y4
 	VCMPPD    $0x00, Y0, Y2, Y5
@@ -13886,11 +14232,11 @@ loop199:
 	VMOVUPD   Y4, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop199
+	JGE       loop198
 
-skip198:
+skip197:
 	ADDQ       $0x00000004, R9
-	JEQ        skip200
+	JEQ        skip199
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y4
@@ -13900,34 +14246,38 @@ skip198:
 	VBLENDVPD  Y2, Y3, Y1, Y2
 	VMASKMOVPD Y2, Y4, (AX)(R10*8)
 
-skip200:
+skip199:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop197
+	JGE  loop196
 
-skip196:
+skip195:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip195:
-	CMPQ    R8, $0x00000022
+skip134:
+	CMPQ    R8, $0x00000026
+	JGE     skip200
+	CMPQ    R8, $0x00000023
 	JGE     skip201
+	CMPQ    R8, $0x00000022
+	JGE     skip202
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip202
+	JLT     skip203
 
-loop203:
+loop204:
 	VBROADCASTSD (CX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip204
+	JLT          skip205
 
-loop205:
+loop206:
 	VMOVUPD   (DX)(R10*8), Y3
 	VCMPPD    $0x04, Y0, Y3, Y3
 	VANDPD    Y1, Y3, Y3
@@ -13936,11 +14286,11 @@ loop205:
 	VMOVUPD   Y3, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop205
+	JGE       loop206
 
-skip204:
+skip205:
 	ADDQ       $0x00000004, R9
-	JEQ        skip206
+	JEQ        skip207
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -13951,32 +14301,32 @@ skip204:
 	VBLENDVPD  Y2, Y4, Y1, Y2
 	VMASKMOVPD Y2, Y3, (AX)(R10*8)
 
-skip206:
+skip207:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop203
+	JGE  loop204
 
-skip202:
+skip203:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip201:
+skip202:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip207
+	JLT     skip208
 
-loop208:
+loop209:
 	VBROADCASTSD (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip209
+	JLT          skip210
 
-loop210:
+loop211:
 	VMOVUPD   (CX)(R10*8), Y3
 	VCMPPD    $0x04, Y0, Y2, Y4
 	VANDPD    Y1, Y4, Y4
@@ -13985,11 +14335,11 @@ loop210:
 	VMOVUPD   Y3, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop210
+	JGE       loop211
 
-skip209:
+skip210:
 	ADDQ       $0x00000004, R9
-	JEQ        skip211
+	JEQ        skip212
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -14000,20 +14350,18 @@ skip209:
 	VBLENDVPD  Y4, Y2, Y1, Y2
 	VMASKMOVPD Y2, Y3, (AX)(R10*8)
 
-skip211:
+skip212:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop208
+	JGE  loop209
 
-skip207:
+skip208:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip182:
-	CMPQ    R8, $0x00000025
-	JGE     skip212
+skip201:
 	CMPQ    R8, $0x00000024
 	JGE     skip213
 	VXORPS  Y0, Y0, Y0
@@ -14066,21 +14414,23 @@ skip214:
 	JMP  done1
 
 skip213:
+	CMPQ    R8, $0x00000025
+	JGE     skip219
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip219
+	JLT     skip220
 
-loop220:
+loop221:
 	VBROADCASTSD (CX), Y2
 	VBROADCASTSD (DX), Y3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip221
+	JLT          skip222
 
-loop222:
+loop223:
 	VCMPPD    $0x04, Y0, Y3, Y4
 	VANDPD    Y1, Y4, Y4
 	VCMPPD    $0x00, Y0, Y3, Y5
@@ -14090,11 +14440,11 @@ loop222:
 	VMOVUPD   Y4, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop222
+	JGE       loop223
 
-skip221:
+skip222:
 	ADDQ       $0x00000004, R9
-	JEQ        skip223
+	JEQ        skip224
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y4
@@ -14106,20 +14456,18 @@ skip221:
 	VBLENDVPD  Y2, Y5, Y3, Y2
 	VMASKMOVPD Y2, Y4, (AX)(R10*8)
 
-skip223:
+skip224:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop220
+	JGE  loop221
 
-skip219:
+skip220:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip212:
-	CMPQ    R8, $0x00000026
-	JGE     skip224
+skip219:
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
@@ -14172,23 +14520,25 @@ skip225:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip224:
-	CMPQ    R8, $0x00000027
+skip200:
+	CMPQ    R8, $0x00000029
 	JGE     skip230
+	CMPQ    R8, $0x00000027
+	JGE     skip231
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip231
+	JLT     skip232
 
-loop232:
+loop233:
 	VBROADCASTSD (DX), Y2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000004, R9
-	JLT          skip233
+	JLT          skip234
 
-loop234:
+loop235:
 	VMOVUPD   (CX)(R10*8), Y3
 	VCMPPD    $0x04, Y0, Y2, Y4
 	VANDPD    Y1, Y4, Y4
@@ -14199,11 +14549,11 @@ loop234:
 	VMOVUPD   Y3, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop234
+	JGE       loop235
 
-skip233:
+skip234:
 	ADDQ       $0x00000004, R9
-	JEQ        skip235
+	JEQ        skip236
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y3
@@ -14216,31 +14566,33 @@ skip233:
 	VBLENDVPD  Y4, Y5, Y2, Y2
 	VMASKMOVPD Y2, Y3, (AX)(R10*8)
 
-skip235:
+skip236:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop232
+	JGE  loop233
 
-skip231:
+skip232:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip230:
+skip231:
+	CMPQ    R8, $0x00000028
+	JGE     skip237
 	VXORPS  Y0, Y0, Y0
 	VMOVUPD table93<>+0(SB), Y1
 	MOVQ    rows+32(FP), R8
 	SUBQ    $0x00000001, R8
-	JLT     skip236
+	JLT     skip238
 
-loop237:
+loop239:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000004, R9
-	JLT  skip238
+	JLT  skip240
 
-loop239:
+loop241:
 	VMOVUPD   (CX)(R10*8), Y2
 	VMOVUPD   (DX)(R10*8), Y3
 	VCMPPD    $0x04, Y0, Y3, Y4
@@ -14252,11 +14604,11 @@ loop239:
 	VMOVUPD   Y2, (AX)(R10*8)
 	ADDQ      $0x00000004, R10
 	SUBQ      $0x00000004, R9
-	JGE       loop239
+	JGE       loop241
 
-skip238:
+skip240:
 	ADDQ       $0x00000004, R9
-	JEQ        skip240
+	JEQ        skip242
 	LEAQ       table2<>+0(SB), R11
 	NEGQ       R9
 	VMOVUPD    32(R11)(R9*8), Y2
@@ -14270,14 +14622,398 @@ skip238:
 	VBLENDVPD  Y3, Y5, Y4, Y3
 	VMASKMOVPD Y3, Y2, (AX)(R10*8)
 
-skip240:
+skip242:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop237
+	JGE  loop239
 
-skip236:
+skip238:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip237:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip243
+
+loop244:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000004, R9
+	JLT          skip245
+
+loop246:
+	VXORPD       table94<>+0(SB), Y1, Y2
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
+	VFMADD213PD  table133<>+0(SB), Y2, Y4
+	VFMADD213PD  table134<>+0(SB), Y2, Y4
+	VFMADD213PD  table135<>+0(SB), Y2, Y4
+	VFMADD213PD  table136<>+0(SB), Y2, Y4
+	VFMADD213PD  table137<>+0(SB), Y2, Y4
+	VFMADD213PD  table138<>+0(SB), Y2, Y4
+	VFMADD213PD  table139<>+0(SB), Y2, Y4
+	VFMADD213PD  table140<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VMULPD       Y3, Y4, Y2
+	VADDPD       table93<>+0(SB), Y2, Y2
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y2, Y3, Y2
+	VMULPD       Y2, Y0, Y2
+	VMOVUPD      Y2, (AX)(R10*8)
+	ADDQ         $0x00000004, R10
+	SUBQ         $0x00000004, R9
+	JGE          loop246
+
+skip245:
+	ADDQ         $0x00000004, R9
+	JEQ          skip247
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPD      32(R11)(R9*8), Y2
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y1, Y3, Y1
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y1, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y1
+	VFNMADD231PD table101<>+0(SB), Y4, Y1
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y1, Y4
+	VFMADD213PD  table133<>+0(SB), Y1, Y4
+	VFMADD213PD  table134<>+0(SB), Y1, Y4
+	VFMADD213PD  table135<>+0(SB), Y1, Y4
+	VFMADD213PD  table136<>+0(SB), Y1, Y4
+	VFMADD213PD  table137<>+0(SB), Y1, Y4
+	VFMADD213PD  table138<>+0(SB), Y1, Y4
+	VFMADD213PD  table139<>+0(SB), Y1, Y4
+	VFMADD213PD  table140<>+0(SB), Y1, Y4
+	VFMADD213PD  table114<>+0(SB), Y1, Y4
+	VFMADD213PD  table114<>+0(SB), Y1, Y4
+	VMULPD       Y3, Y4, Y1
+	VADDPD       table93<>+0(SB), Y1, Y1
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y1, Y3, Y1
+	VMULPD       Y1, Y0, Y0
+	VMASKMOVPD   Y0, Y2, (AX)(R10*8)
+
+skip247:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop244
+
+skip243:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip230:
+	CMPQ R8, $0x0000002a
+	JGE  skip248
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip249
+
+loop250:
+	VBROADCASTSD (CX), Y0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000004, R9
+	JLT          skip251
+
+loop252:
+	VMOVUPD      (DX)(R10*8), Y1
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VMOVUPD      table96<>+0(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VMOVUPD      table130<>+0(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
+	VFMADD213PD  table133<>+0(SB), Y1, Y3
+	VFMADD213PD  table134<>+0(SB), Y1, Y3
+	VFMADD213PD  table135<>+0(SB), Y1, Y3
+	VFMADD213PD  table136<>+0(SB), Y1, Y3
+	VFMADD213PD  table137<>+0(SB), Y1, Y3
+	VFMADD213PD  table138<>+0(SB), Y1, Y3
+	VFMADD213PD  table139<>+0(SB), Y1, Y3
+	VFMADD213PD  table140<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VMULPD       Y2, Y3, Y1
+	VADDPD       table93<>+0(SB), Y1, Y1
+	VMOVUPD      table93<>+0(SB), Y2
+	VDIVPD       Y1, Y2, Y1
+	VMULPD       Y1, Y0, Y1
+	VMOVUPD      Y1, (AX)(R10*8)
+	ADDQ         $0x00000004, R10
+	SUBQ         $0x00000004, R9
+	JGE          loop252
+
+skip251:
+	ADDQ         $0x00000004, R9
+	JEQ          skip253
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPD      32(R11)(R9*8), Y1
+	VMASKMOVPD   (DX)(R10*8), Y1, Y2
+	VXORPD       table94<>+0(SB), Y2, Y2
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
+	VFMADD213PD  table133<>+0(SB), Y2, Y4
+	VFMADD213PD  table134<>+0(SB), Y2, Y4
+	VFMADD213PD  table135<>+0(SB), Y2, Y4
+	VFMADD213PD  table136<>+0(SB), Y2, Y4
+	VFMADD213PD  table137<>+0(SB), Y2, Y4
+	VFMADD213PD  table138<>+0(SB), Y2, Y4
+	VFMADD213PD  table139<>+0(SB), Y2, Y4
+	VFMADD213PD  table140<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VMULPD       Y3, Y4, Y2
+	VADDPD       table93<>+0(SB), Y2, Y2
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y2, Y3, Y2
+	VMULPD       Y2, Y0, Y0
+	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
+
+skip253:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop250
+
+skip249:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip248:
+	CMPQ R8, $0x0000002b
+	JGE  skip254
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip255
+
+loop256:
+	VBROADCASTSD (DX), Y0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000004, R9
+	JLT          skip257
+
+loop258:
+	VMOVUPD      (CX)(R10*8), Y1
+	VXORPD       table94<>+0(SB), Y0, Y2
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
+	VFMADD213PD  table133<>+0(SB), Y2, Y4
+	VFMADD213PD  table134<>+0(SB), Y2, Y4
+	VFMADD213PD  table135<>+0(SB), Y2, Y4
+	VFMADD213PD  table136<>+0(SB), Y2, Y4
+	VFMADD213PD  table137<>+0(SB), Y2, Y4
+	VFMADD213PD  table138<>+0(SB), Y2, Y4
+	VFMADD213PD  table139<>+0(SB), Y2, Y4
+	VFMADD213PD  table140<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VMULPD       Y3, Y4, Y2
+	VADDPD       table93<>+0(SB), Y2, Y2
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y2, Y3, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVUPD      Y1, (AX)(R10*8)
+	ADDQ         $0x00000004, R10
+	SUBQ         $0x00000004, R9
+	JGE          loop258
+
+skip257:
+	ADDQ         $0x00000004, R9
+	JEQ          skip259
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPD      32(R11)(R9*8), Y1
+	VMASKMOVPD   (CX)(R10*8), Y1, Y2
+	VXORPD       table94<>+0(SB), Y0, Y0
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y0, Y3, Y0
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y0, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y0
+	VFNMADD231PD table101<>+0(SB), Y4, Y0
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y0, Y4
+	VFMADD213PD  table133<>+0(SB), Y0, Y4
+	VFMADD213PD  table134<>+0(SB), Y0, Y4
+	VFMADD213PD  table135<>+0(SB), Y0, Y4
+	VFMADD213PD  table136<>+0(SB), Y0, Y4
+	VFMADD213PD  table137<>+0(SB), Y0, Y4
+	VFMADD213PD  table138<>+0(SB), Y0, Y4
+	VFMADD213PD  table139<>+0(SB), Y0, Y4
+	VFMADD213PD  table140<>+0(SB), Y0, Y4
+	VFMADD213PD  table114<>+0(SB), Y0, Y4
+	VFMADD213PD  table114<>+0(SB), Y0, Y4
+	VMULPD       Y3, Y4, Y0
+	VADDPD       table93<>+0(SB), Y0, Y0
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y0, Y3, Y0
+	VMULPD       Y0, Y2, Y0
+	VMASKMOVPD   Y0, Y1, (AX)(R10*8)
+
+skip259:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop256
+
+skip255:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip254:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip260
+
+loop261:
+	MOVQ width+40(FP), R9
+	XORQ R10, R10
+	SUBQ $0x00000004, R9
+	JLT  skip262
+
+loop263:
+	VMOVUPD      (CX)(R10*8), Y0
+	VMOVUPD      (DX)(R10*8), Y1
+	VXORPD       table94<>+0(SB), Y1, Y1
+	VMOVUPD      table96<>+0(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VMOVUPD      table130<>+0(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VMOVUPD      table98<>+0(SB), Y2
+	VFMADD231PD  table99<>+0(SB), Y1, Y2
+	VSUBPD       table98<>+0(SB), Y2, Y3
+	VFNMADD231PD table100<>+0(SB), Y3, Y1
+	VFNMADD231PD table101<>+0(SB), Y3, Y1
+	VPSLLQ       $0x34, Y2, Y2
+	VMOVUPD      table131<>+0(SB), Y3
+	VFMADD213PD  table132<>+0(SB), Y1, Y3
+	VFMADD213PD  table133<>+0(SB), Y1, Y3
+	VFMADD213PD  table134<>+0(SB), Y1, Y3
+	VFMADD213PD  table135<>+0(SB), Y1, Y3
+	VFMADD213PD  table136<>+0(SB), Y1, Y3
+	VFMADD213PD  table137<>+0(SB), Y1, Y3
+	VFMADD213PD  table138<>+0(SB), Y1, Y3
+	VFMADD213PD  table139<>+0(SB), Y1, Y3
+	VFMADD213PD  table140<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VFMADD213PD  table114<>+0(SB), Y1, Y3
+	VMULPD       Y2, Y3, Y1
+	VADDPD       table93<>+0(SB), Y1, Y1
+	VMOVUPD      table93<>+0(SB), Y2
+	VDIVPD       Y1, Y2, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(R10*8)
+	ADDQ         $0x00000004, R10
+	SUBQ         $0x00000004, R9
+	JGE          loop263
+
+skip262:
+	ADDQ         $0x00000004, R9
+	JEQ          skip264
+	LEAQ         table2<>+0(SB), R11
+	NEGQ         R9
+	VMOVUPD      32(R11)(R9*8), Y0
+	VMASKMOVPD   (CX)(R10*8), Y0, Y1
+	VMASKMOVPD   (DX)(R10*8), Y0, Y2
+	VXORPD       table94<>+0(SB), Y2, Y2
+	VMOVUPD      table96<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      table130<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      table98<>+0(SB), Y3
+	VFMADD231PD  table99<>+0(SB), Y2, Y3
+	VSUBPD       table98<>+0(SB), Y3, Y4
+	VFNMADD231PD table100<>+0(SB), Y4, Y2
+	VFNMADD231PD table101<>+0(SB), Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VMOVUPD      table131<>+0(SB), Y4
+	VFMADD213PD  table132<>+0(SB), Y2, Y4
+	VFMADD213PD  table133<>+0(SB), Y2, Y4
+	VFMADD213PD  table134<>+0(SB), Y2, Y4
+	VFMADD213PD  table135<>+0(SB), Y2, Y4
+	VFMADD213PD  table136<>+0(SB), Y2, Y4
+	VFMADD213PD  table137<>+0(SB), Y2, Y4
+	VFMADD213PD  table138<>+0(SB), Y2, Y4
+	VFMADD213PD  table139<>+0(SB), Y2, Y4
+	VFMADD213PD  table140<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VFMADD213PD  table114<>+0(SB), Y2, Y4
+	VMULPD       Y3, Y4, Y2
+	VADDPD       table93<>+0(SB), Y2, Y2
+	VMOVUPD      table93<>+0(SB), Y3
+	VDIVPD       Y2, Y3, Y2
+	VMULPD       Y2, Y1, Y1
+	VMASKMOVPD   Y1, Y0, (AX)(R10*8)
+
+skip264:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop261
+
+skip260:
 	ADDQ $0x00000001, R8
 
 done1:

@@ -161,6 +161,7 @@ var operatorReferences = map[kernel.Operator]func(a, b float64) float64{
 	kernel.LogicalAnd: func(a, b float64) float64 { return truth(a != 0 && b != 0) },
 	kernel.LogicalOr:  func(a, b float64) float64 { return truth(a != 0 || b != 0) },
 	kernel.LogicalXor: func(a, b float64) float64 { return truth((a != 0) != (b != 0)) },
+	kernel.GLU:        func(a, b float64) float64 { return a * (1 / (1 + math.Exp(-b))) },
 }
 
 func TestExtraOperators(t *testing.T) {
@@ -195,7 +196,12 @@ func checkOperator[T Float](t *testing.T, fn kernel.Operator, dst []T, width int
 	for i, got := range dst {
 		x, y := before.from(i/width, i%width)[0], b.from(i/width, i%width)[0]
 		want := operatorReferences[fn](float64(x), float64(y))
-		if !agrees(got, want, choose(fn == kernel.Atan2 || fn == kernel.Power, 4.0, 0), 0) || !sameZero(got, want) {
+		roundings := choose(fn == kernel.Atan2 || fn == kernel.Power || fn == kernel.GLU, 4.0, 0)
+		floor := choose(fn == kernel.GLU, 1e-30*max(math.Abs(float64(x)), 1), 0) // Sigmoid's own, times a
+		if fn == kernel.GLU && y < -87 && math.IsNaN(float64(got)) { // the gate has underflowed
+			want = float64(x) * 0
+		}
+		if !agrees(got, want, roundings, floor) || !sameZero(got, want) {
 			t.Fatalf("%v of %v and %v is %v, want %v", fn, x, y, got, want)
 		}
 	}

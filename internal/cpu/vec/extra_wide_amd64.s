@@ -9001,9 +9001,9 @@ TEXT ·binaryExtraWideF32(SB), NOSPLIT, $0-64
 	MOVQ bStride+56(FP), DI
 	SHLQ $0x02, DI
 	MOVQ variant+0(FP), R8
-	CMPQ R8, $0x00000014
+	CMPQ R8, $0x00000016
 	JGE  skip2
-	CMPQ R8, $0x0000000a
+	CMPQ R8, $0x0000000b
 	JGE  skip3
 	CMPQ R8, $0x00000005
 	JGE  skip4
@@ -9269,7 +9269,7 @@ skip29:
 	JMP  done1
 
 skip4:
-	CMPQ R8, $0x00000007
+	CMPQ R8, $0x00000008
 	JGE  skip34
 	CMPQ R8, $0x00000006
 	JGE  skip35
@@ -9324,18 +9324,20 @@ skip36:
 	JMP  done1
 
 skip35:
+	CMPQ R8, $0x00000007
+	JGE  skip41
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip41
+	JLT  skip42
 
-loop42:
+loop43:
 	VBROADCASTSS (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip43
+	JLT          skip44
 
-loop44:
+loop45:
 	VMOVUPS (CX)(R10*4), Z1
 	VCMPPS  $0x00, Z0, Z0, K1
 	VMOVUPS Z0, Z2
@@ -9346,11 +9348,11 @@ loop44:
 	VMOVUPS Z1, (AX)(R10*4)
 	ADDQ    $0x00000010, R10
 	SUBQ    $0x00000010, R9
-	JGE     loop44
+	JGE     loop45
 
-skip43:
+skip44:
 	ADDQ      $0x00000010, R9
-	JEQ       skip45
+	JEQ       skip46
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -9363,20 +9365,18 @@ skip43:
 	VMOVUPS   Z0, K2, Z1
 	VMOVUPS   Z1, K1, (AX)(R10*4)
 
-skip45:
+skip46:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop42
+	JGE  loop43
 
-skip41:
+skip42:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip34:
-	CMPQ R8, $0x00000008
-	JGE  skip46
+skip41:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip47
@@ -9428,7 +9428,7 @@ skip47:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip46:
+skip34:
 	CMPQ R8, $0x00000009
 	JGE  skip52
 	MOVQ rows+32(FP), R8
@@ -9537,18 +9537,20 @@ skip53:
 	JMP  done1
 
 skip52:
+	CMPQ R8, $0x0000000a
+	JGE  skip58
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip58
+	JLT  skip59
 
-loop59:
+loop60:
 	VBROADCASTSS (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip60
+	JLT          skip61
 
-loop61:
+loop62:
 	VMOVUPS          (DX)(R10*4), Z1
 	VANDPS.BCST      table14<>+0(SB), Z0, Z2
 	VANDPS.BCST      table14<>+0(SB), Z1, Z3
@@ -9587,11 +9589,11 @@ loop61:
 	VMOVUPS          Z1, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
 	SUBQ             $0x00000010, R9
-	JGE              loop61
+	JGE              loop62
 
-skip60:
+skip61:
 	ADDQ             $0x00000010, R9
-	JEQ              skip62
+	JEQ              skip63
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -9632,36 +9634,30 @@ skip60:
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
-skip62:
+skip63:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop59
+	JGE  loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip3:
-	CMPQ R8, $0x0000000f
-	JGE  skip63
-	CMPQ R8, $0x0000000c
-	JGE  skip64
-	CMPQ R8, $0x0000000b
-	JGE  skip65
+skip58:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip66
+	JLT  skip64
 
-loop67:
+loop65:
 	VBROADCASTSS (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip68
+	JLT          skip66
 
-loop69:
+loop67:
 	VMOVUPS          (CX)(R10*4), Z1
 	VANDPS.BCST      table14<>+0(SB), Z1, Z2
 	VANDPS.BCST      table14<>+0(SB), Z0, Z3
@@ -9700,11 +9696,11 @@ loop69:
 	VMOVUPS          Z1, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
 	SUBQ             $0x00000010, R9
-	JGE              loop69
+	JGE              loop67
 
-skip68:
+skip66:
 	ADDQ             $0x00000010, R9
-	JEQ              skip70
+	JEQ              skip68
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -9745,29 +9741,35 @@ skip68:
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
-skip70:
+skip68:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop67
+	JGE  loop65
 
-skip66:
+skip64:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip65:
+skip3:
+	CMPQ R8, $0x00000010
+	JGE  skip69
+	CMPQ R8, $0x0000000d
+	JGE  skip70
+	CMPQ R8, $0x0000000c
+	JGE  skip71
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000010, R9
-	JLT  skip73
+	JLT  skip74
 
-loop74:
+loop75:
 	VMOVUPS          (CX)(R10*4), Z0
 	VMOVUPS          (DX)(R10*4), Z1
 	VANDPS.BCST      table14<>+0(SB), Z0, Z2
@@ -9807,11 +9809,11 @@ loop74:
 	VMOVUPS          Z0, (AX)(R10*4)
 	ADDQ             $0x00000010, R10
 	SUBQ             $0x00000010, R9
-	JGE              loop74
+	JGE              loop75
 
-skip73:
+skip74:
 	ADDQ             $0x00000010, R9
-	JEQ              skip75
+	JEQ              skip76
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -9853,20 +9855,18 @@ skip73:
 	VORPS            Z0, Z3, Z0
 	VMOVUPS          Z0, K1, (AX)(R10*4)
 
-skip75:
+skip76:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop72
+	JGE  loop73
 
-skip71:
+skip72:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip64:
-	CMPQ R8, $0x0000000d
-	JGE  skip76
+skip71:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip77
@@ -10098,7 +10098,7 @@ skip77:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip76:
+skip70:
 	CMPQ R8, $0x0000000e
 	JGE  skip82
 	MOVQ rows+32(FP), R8
@@ -10334,18 +10334,20 @@ skip83:
 	JMP  done1
 
 skip82:
+	CMPQ R8, $0x0000000f
+	JGE  skip88
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip88
+	JLT  skip89
 
-loop89:
+loop90:
 	VBROADCASTSS (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip90
+	JLT          skip91
 
-loop91:
+loop92:
 	VMOVUPS           (CX)(R10*4), Z1
 	VANDPS.BCST       table14<>+0(SB), Z1, Z2
 	VMOVUPS           Z2, Z3
@@ -10447,11 +10449,11 @@ loop91:
 	VMOVUPS           Z2, (AX)(R10*4)
 	ADDQ              $0x00000010, R10
 	SUBQ              $0x00000010, R9
-	JGE               loop91
+	JGE               loop92
 
-skip90:
+skip91:
 	ADDQ              $0x00000010, R9
-	JEQ               skip92
+	JEQ               skip93
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
@@ -10555,33 +10557,29 @@ skip90:
 	VBROADCASTSS      table262<>+0(SB), K2, Z1
 	VMOVUPS           Z1, K1, (AX)(R10*4)
 
-skip92:
+skip93:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop89
+	JGE  loop90
 
-skip88:
+skip89:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip63:
-	CMPQ R8, $0x00000011
-	JGE  skip93
-	CMPQ R8, $0x00000010
-	JGE  skip94
+skip88:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip95
+	JLT  skip94
 
-loop96:
+loop95:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000010, R9
-	JLT  skip97
+	JLT  skip96
 
-loop98:
+loop97:
 	VMOVUPS           (CX)(R10*4), Z0
 	VMOVUPS           (DX)(R10*4), Z1
 	VANDPS.BCST       table14<>+0(SB), Z0, Z2
@@ -10684,11 +10682,11 @@ loop98:
 	VMOVUPS           Z1, (AX)(R10*4)
 	ADDQ              $0x00000010, R10
 	SUBQ              $0x00000010, R9
-	JGE               loop98
+	JGE               loop97
 
-skip97:
+skip96:
 	ADDQ              $0x00000010, R9
-	JEQ               skip99
+	JEQ               skip98
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
@@ -10793,31 +10791,35 @@ skip97:
 	VBROADCASTSS      table262<>+0(SB), K2, Z1
 	VMOVUPS           Z1, K1, (AX)(R10*4)
 
-skip99:
+skip98:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop96
+	JGE  loop95
 
-skip95:
+skip94:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip94:
+skip69:
+	CMPQ R8, $0x00000013
+	JGE  skip99
+	CMPQ R8, $0x00000011
+	JGE  skip100
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VBROADCASTSS (CX), Z0
 	VBROADCASTSS (DX), Z1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip102
+	JLT          skip103
 
-loop103:
+loop104:
 	VANDPS.BCST  table14<>+0(SB), Z0, Z2
 	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
@@ -10839,11 +10841,11 @@ loop103:
 	VMOVUPS      Z2, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop103
+	JGE          loop104
 
-skip102:
+skip103:
 	ADDQ         $0x00000010, R9
-	JEQ          skip104
+	JEQ          skip105
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -10867,32 +10869,32 @@ skip102:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip104:
+skip105:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop101
+	JGE  loop102
 
-skip100:
+skip101:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip93:
+skip100:
 	CMPQ R8, $0x00000012
-	JGE  skip105
+	JGE  skip106
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip106
+	JLT  skip107
 
-loop107:
+loop108:
 	VBROADCASTSS (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip108
+	JLT          skip109
 
-loop109:
+loop110:
 	VMOVUPS      (DX)(R10*4), Z1
 	VANDPS.BCST  table14<>+0(SB), Z0, Z2
 	VANDPS.BCST  table14<>+0(SB), Z1, Z1
@@ -10915,11 +10917,11 @@ loop109:
 	VMOVUPS      Z1, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	ADDQ         $0x00000010, R9
-	JEQ          skip110
+	JEQ          skip111
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -10944,20 +10946,18 @@ skip108:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip110:
+skip111:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop107
+	JGE  loop108
 
-skip106:
+skip107:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip105:
-	CMPQ R8, $0x00000013
-	JGE  skip111
+skip106:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip112
@@ -11032,18 +11032,20 @@ skip112:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip111:
+skip99:
+	CMPQ R8, $0x00000014
+	JGE  skip117
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip117
+	JLT  skip118
 
-loop118:
+loop119:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000010, R9
-	JLT  skip119
+	JLT  skip120
 
-loop120:
+loop121:
 	VMOVUPS      (CX)(R10*4), Z0
 	VMOVUPS      (DX)(R10*4), Z1
 	VANDPS.BCST  table14<>+0(SB), Z0, Z2
@@ -11067,11 +11069,11 @@ loop120:
 	VMOVUPS      Z0, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop120
+	JGE          loop121
 
-skip119:
+skip120:
 	ADDQ         $0x00000010, R9
-	JEQ          skip121
+	JEQ          skip122
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -11097,39 +11099,33 @@ skip119:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip121:
+skip122:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop118
+	JGE  loop119
 
-skip117:
+skip118:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip2:
-	CMPQ R8, $0x0000001e
-	JGE  skip122
-	CMPQ R8, $0x00000019
-	JGE  skip123
-	CMPQ R8, $0x00000016
-	JGE  skip124
+skip117:
 	CMPQ R8, $0x00000015
-	JGE  skip125
+	JGE  skip123
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip126
+	JLT  skip124
 
-loop127:
+loop125:
 	VBROADCASTSS (CX), Z0
 	VBROADCASTSS (DX), Z1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip128
+	JLT          skip126
 
-loop129:
+loop127:
 	VANDPS.BCST  table14<>+0(SB), Z0, Z2
 	VANDPS.BCST  table14<>+0(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z4
@@ -11161,11 +11157,11 @@ loop129:
 	VMOVUPS      Z2, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop129
+	JGE          loop127
 
-skip128:
+skip126:
 	ADDQ         $0x00000010, R9
-	JEQ          skip130
+	JEQ          skip128
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -11199,30 +11195,30 @@ skip128:
 	VMOVUPS      Z2, K2, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip130:
+skip128:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop127
+	JGE  loop125
 
-skip126:
+skip124:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip125:
+skip123:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip131
+	JLT  skip129
 
-loop132:
+loop130:
 	VBROADCASTSS (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip133
+	JLT          skip131
 
-loop134:
+loop132:
 	VMOVUPS      (DX)(R10*4), Z1
 	VANDPS.BCST  table14<>+0(SB), Z0, Z2
 	VANDPS.BCST  table14<>+0(SB), Z1, Z3
@@ -11255,11 +11251,11 @@ loop134:
 	VMOVUPS      Z1, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop134
+	JGE          loop132
 
-skip133:
+skip131:
 	ADDQ         $0x00000010, R9
-	JEQ          skip135
+	JEQ          skip133
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -11294,32 +11290,38 @@ skip133:
 	VMOVUPS      Z2, K2, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip135:
+skip133:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop132
+	JGE  loop130
 
-skip131:
+skip129:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip124:
-	CMPQ R8, $0x00000017
+skip2:
+	CMPQ R8, $0x00000021
+	JGE  skip134
+	CMPQ R8, $0x0000001b
+	JGE  skip135
+	CMPQ R8, $0x00000018
 	JGE  skip136
+	CMPQ R8, $0x00000017
+	JGE  skip137
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip137
+	JLT  skip138
 
-loop138:
+loop139:
 	VBROADCASTSS (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip139
+	JLT          skip140
 
-loop140:
+loop141:
 	VMOVUPS      (CX)(R10*4), Z1
 	VANDPS.BCST  table14<>+0(SB), Z1, Z2
 	VANDPS.BCST  table14<>+0(SB), Z0, Z3
@@ -11352,11 +11354,11 @@ loop140:
 	VMOVUPS      Z1, (AX)(R10*4)
 	ADDQ         $0x00000010, R10
 	SUBQ         $0x00000010, R9
-	JGE          loop140
+	JGE          loop141
 
-skip139:
+skip140:
 	ADDQ         $0x00000010, R9
-	JEQ          skip141
+	JEQ          skip142
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -11391,20 +11393,18 @@ skip139:
 	VMOVUPS      Z2, K2, Z0
 	VMOVUPS      Z0, K1, (AX)(R10*4)
 
-skip141:
+skip142:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop138
+	JGE  loop139
 
-skip137:
+skip138:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip136:
-	CMPQ R8, $0x00000018
-	JGE  skip142
+skip137:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip143
@@ -11500,21 +11500,23 @@ skip143:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip142:
+skip136:
+	CMPQ   R8, $0x00000019
+	JGE    skip148
 	VXORPS Z0, Z0, Z0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip148
+	JLT    skip149
 
-loop149:
+loop150:
 	VBROADCASTSS (CX), Z1
 	VBROADCASTSS (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip150
+	JLT          skip151
 
-loop151:
+loop152:
 	VMULPS  Z2, Z1, Z3
 	VCMPPS  $0x11, Z1, Z0, K1
 	VMOVUPS Z3, Z3
@@ -11522,11 +11524,11 @@ loop151:
 	VMOVUPS Z3, (AX)(R10*4)
 	ADDQ    $0x00000010, R10
 	SUBQ    $0x00000010, R9
-	JGE     loop151
+	JGE     loop152
 
-skip150:
+skip151:
 	ADDQ    $0x00000010, R9
-	JEQ     skip152
+	JEQ     skip153
 	MOVQ    $-1, R11
 	BZHIQ   R9, R11, R11
 	KMOVW   R11, K1
@@ -11536,20 +11538,18 @@ skip150:
 	VMOVUPS Z1, K2, Z2
 	VMOVUPS Z2, K1, (AX)(R10*4)
 
-skip152:
+skip153:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop149
+	JGE  loop150
 
-skip148:
+skip149:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip123:
-	CMPQ   R8, $0x0000001b
-	JGE    skip153
+skip148:
 	CMPQ   R8, $0x0000001a
 	JGE    skip154
 	VXORPS Z0, Z0, Z0
@@ -11647,21 +11647,23 @@ skip160:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip153:
-	CMPQ   R8, $0x0000001c
+skip135:
+	CMPQ   R8, $0x0000001e
 	JGE    skip165
+	CMPQ   R8, $0x0000001c
+	JGE    skip166
 	VXORPS Z0, Z0, Z0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip166
+	JLT    skip167
 
-loop167:
+loop168:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000010, R9
-	JLT  skip168
+	JLT  skip169
 
-loop169:
+loop170:
 	VMOVUPS (CX)(R10*4), Z1
 	VMOVUPS (DX)(R10*4), Z2
 	VMULPS  Z2, Z1, Z2
@@ -11671,11 +11673,11 @@ loop169:
 	VMOVUPS Z2, (AX)(R10*4)
 	ADDQ    $0x00000010, R10
 	SUBQ    $0x00000010, R9
-	JGE     loop169
+	JGE     loop170
 
-skip168:
+skip169:
 	ADDQ      $0x00000010, R9
-	JEQ       skip170
+	JEQ       skip171
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11687,35 +11689,35 @@ skip168:
 	VMOVUPS   Z1, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip170:
+skip171:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop167
+	JGE  loop168
 
-skip166:
+skip167:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip165:
+skip166:
 	CMPQ         R8, $0x0000001d
-	JGE          skip171
+	JGE          skip172
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip172
+	JLT          skip173
 
-loop173:
+loop174:
 	VBROADCASTSS (CX), Z2
 	VBROADCASTSS (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip174
+	JLT          skip175
 
-loop175:
+loop176:
 	VCMPPS    $0x04, Z0, Z3, K1
 	VMOVUPS.Z Z1, K1, Z4
 	VCMPPS    $0x04, Z0, Z2, K1
@@ -11723,11 +11725,11 @@ loop175:
 	VMOVUPS   Z4, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop175
+	JGE       loop176
 
-skip174:
+skip175:
 	ADDQ      $0x00000010, R9
-	JEQ       skip176
+	JEQ       skip177
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11737,32 +11739,32 @@ skip174:
 	VMOVUPS.Z Z3, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip176:
+skip177:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop173
+	JGE  loop174
 
-skip172:
+skip173:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip171:
+skip172:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip177
+	JLT          skip178
 
-loop178:
+loop179:
 	VBROADCASTSS (CX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip179
+	JLT          skip180
 
-loop180:
+loop181:
 	VMOVUPS   (DX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z3, K1
 	VMOVUPS.Z Z1, K1, Z3
@@ -11771,11 +11773,11 @@ loop180:
 	VMOVUPS   Z3, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop180
+	JGE       loop181
 
-skip179:
+skip180:
 	ADDQ      $0x00000010, R9
-	JEQ       skip181
+	JEQ       skip182
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11786,38 +11788,34 @@ skip179:
 	VMOVUPS.Z Z3, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip181:
+skip182:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop178
+	JGE  loop179
 
-skip177:
+skip178:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip122:
-	CMPQ         R8, $0x00000023
-	JGE          skip182
-	CMPQ         R8, $0x00000020
-	JGE          skip183
+skip165:
 	CMPQ         R8, $0x0000001f
-	JGE          skip184
+	JGE          skip183
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip185
+	JLT          skip184
 
-loop186:
+loop185:
 	VBROADCASTSS (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip187
+	JLT          skip186
 
-loop188:
+loop187:
 	VMOVUPS   (CX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z2, K1
 	VMOVUPS.Z Z1, K1, Z4
@@ -11826,11 +11824,11 @@ loop188:
 	VMOVUPS   Z3, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop188
+	JGE       loop187
 
-skip187:
+skip186:
 	ADDQ      $0x00000010, R9
-	JEQ       skip189
+	JEQ       skip188
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11841,18 +11839,20 @@ skip187:
 	VMOVUPS.Z Z2, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip189:
+skip188:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop186
+	JGE  loop185
 
-skip185:
+skip184:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip184:
+skip183:
+	CMPQ         R8, $0x00000020
+	JGE          skip189
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
@@ -11902,24 +11902,22 @@ skip190:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip183:
-	CMPQ         R8, $0x00000021
-	JGE          skip195
+skip189:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip196
+	JLT          skip195
 
-loop197:
+loop196:
 	VBROADCASTSS (CX), Z2
 	VBROADCASTSS (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip198
+	JLT          skip197
 
-loop199:
+loop198:
 	VCMPPS    $0x04, Z0, Z3, K1
 	VMOVUPS.Z Z1, K1, Z4
 	VCMPPS    $0x00, Z0, Z2, K1
@@ -11928,11 +11926,11 @@ loop199:
 	VMOVUPS   Z5, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop199
+	JGE       loop198
 
-skip198:
+skip197:
 	ADDQ      $0x00000010, R9
-	JEQ       skip200
+	JEQ       skip199
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11943,34 +11941,38 @@ skip198:
 	VMOVUPS   Z3, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip200:
+skip199:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop197
+	JGE  loop196
 
-skip196:
+skip195:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip195:
-	CMPQ         R8, $0x00000022
+skip134:
+	CMPQ         R8, $0x00000026
+	JGE          skip200
+	CMPQ         R8, $0x00000023
 	JGE          skip201
+	CMPQ         R8, $0x00000022
+	JGE          skip202
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip202
+	JLT          skip203
 
-loop203:
+loop204:
 	VBROADCASTSS (CX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip204
+	JLT          skip205
 
-loop205:
+loop206:
 	VMOVUPS   (DX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z3, K1
 	VMOVUPS.Z Z1, K1, Z3
@@ -11980,11 +11982,11 @@ loop205:
 	VMOVUPS   Z4, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop205
+	JGE       loop206
 
-skip204:
+skip205:
 	ADDQ      $0x00000010, R9
-	JEQ       skip206
+	JEQ       skip207
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -11996,32 +11998,32 @@ skip204:
 	VMOVUPS   Z3, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip206:
+skip207:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop203
+	JGE  loop204
 
-skip202:
+skip203:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip201:
+skip202:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip207
+	JLT          skip208
 
-loop208:
+loop209:
 	VBROADCASTSS (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip209
+	JLT          skip210
 
-loop210:
+loop211:
 	VMOVUPS   (CX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z2, K1
 	VMOVUPS.Z Z1, K1, Z4
@@ -12031,11 +12033,11 @@ loop210:
 	VMOVUPS   Z3, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop210
+	JGE       loop211
 
-skip209:
+skip210:
 	ADDQ      $0x00000010, R9
-	JEQ       skip211
+	JEQ       skip212
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -12047,20 +12049,18 @@ skip209:
 	VMOVUPS   Z2, K2, Z3
 	VMOVUPS   Z3, K1, (AX)(R10*4)
 
-skip211:
+skip212:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop208
+	JGE  loop209
 
-skip207:
+skip208:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip182:
-	CMPQ         R8, $0x00000025
-	JGE          skip212
+skip201:
 	CMPQ         R8, $0x00000024
 	JGE          skip213
 	VXORPS       Z0, Z0, Z0
@@ -12115,21 +12115,23 @@ skip214:
 	JMP  done1
 
 skip213:
+	CMPQ         R8, $0x00000025
+	JGE          skip219
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip219
+	JLT          skip220
 
-loop220:
+loop221:
 	VBROADCASTSS (CX), Z2
 	VBROADCASTSS (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip221
+	JLT          skip222
 
-loop222:
+loop223:
 	VCMPPS    $0x04, Z0, Z3, K1
 	VMOVUPS.Z Z1, K1, Z4
 	VCMPPS    $0x00, Z0, Z3, K1
@@ -12140,11 +12142,11 @@ loop222:
 	VMOVUPS   Z5, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop222
+	JGE       loop223
 
-skip221:
+skip222:
 	ADDQ      $0x00000010, R9
-	JEQ       skip223
+	JEQ       skip224
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -12157,20 +12159,18 @@ skip221:
 	VMOVUPS   Z4, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip223:
+skip224:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop220
+	JGE  loop221
 
-skip219:
+skip220:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip212:
-	CMPQ         R8, $0x00000026
-	JGE          skip224
+skip219:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
@@ -12225,23 +12225,25 @@ skip225:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip224:
-	CMPQ         R8, $0x00000027
+skip200:
+	CMPQ         R8, $0x00000029
 	JGE          skip230
+	CMPQ         R8, $0x00000027
+	JGE          skip231
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip231
+	JLT          skip232
 
-loop232:
+loop233:
 	VBROADCASTSS (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000010, R9
-	JLT          skip233
+	JLT          skip234
 
-loop234:
+loop235:
 	VMOVUPS   (CX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z2, K1
 	VMOVUPS.Z Z1, K1, Z4
@@ -12253,11 +12255,11 @@ loop234:
 	VMOVUPS   Z3, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop234
+	JGE       loop235
 
-skip233:
+skip234:
 	ADDQ      $0x00000010, R9
-	JEQ       skip235
+	JEQ       skip236
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -12271,31 +12273,33 @@ skip233:
 	VMOVUPS   Z4, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip235:
+skip236:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop232
+	JGE  loop233
 
-skip231:
+skip232:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip230:
+skip231:
+	CMPQ         R8, $0x00000028
+	JGE          skip237
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS table1<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip236
+	JLT          skip238
 
-loop237:
+loop239:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000010, R9
-	JLT  skip238
+	JLT  skip240
 
-loop239:
+loop241:
 	VMOVUPS   (CX)(R10*4), Z2
 	VMOVUPS   (DX)(R10*4), Z3
 	VCMPPS    $0x04, Z0, Z3, K1
@@ -12308,11 +12312,11 @@ loop239:
 	VMOVUPS   Z2, (AX)(R10*4)
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000010, R9
-	JGE       loop239
+	JGE       loop241
 
-skip238:
+skip240:
 	ADDQ      $0x00000010, R9
-	JEQ       skip240
+	JEQ       skip242
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -12327,14 +12331,358 @@ skip238:
 	VMOVUPS   Z4, K2, Z2
 	VMOVUPS   Z2, K1, (AX)(R10*4)
 
-skip240:
+skip242:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop237
+	JGE  loop239
 
-skip236:
+skip238:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip237:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip243
+
+loop244:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000010, R9
+	JLT          skip245
+
+loop246:
+	VXORPS.BCST       table2<>+0(SB), Z1, Z2
+	VBROADCASTSS      table4<>+0(SB), Z3
+	VMINPS            Z2, Z3, Z2
+	VBROADCASTSS      table26<>+0(SB), Z3
+	VMAXPS            Z2, Z3, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
+	VPSLLD            $0x17, Z3, Z3
+	VBROADCASTSS      table27<>+0(SB), Z4
+	VFMADD213PS.BCST  table28<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table29<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table30<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VMULPS            Z3, Z4, Z2
+	VADDPS.BCST       table1<>+0(SB), Z2, Z2
+	VBROADCASTSS      table1<>+0(SB), Z3
+	VDIVPS            Z2, Z3, Z2
+	VMULPS            Z2, Z0, Z2
+	VMOVUPS           Z2, (AX)(R10*4)
+	ADDQ              $0x00000010, R10
+	SUBQ              $0x00000010, R9
+	JGE               loop246
+
+skip245:
+	ADDQ              $0x00000010, R9
+	JEQ               skip247
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z1, Z2, Z1
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z1, Z2, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VMULPS            Z2, Z3, Z1
+	VADDPS.BCST       table1<>+0(SB), Z1, Z1
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z1, Z2, Z1
+	VMULPS            Z1, Z0, Z0
+	VMOVUPS           Z0, K1, (AX)(R10*4)
+
+skip247:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop244
+
+skip243:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip230:
+	CMPQ R8, $0x0000002a
+	JGE  skip248
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip249
+
+loop250:
+	VBROADCASTSS (CX), Z0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000010, R9
+	JLT          skip251
+
+loop252:
+	VMOVUPS           (DX)(R10*4), Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z1, Z2, Z1
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z1, Z2, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VMULPS            Z2, Z3, Z1
+	VADDPS.BCST       table1<>+0(SB), Z1, Z1
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z1, Z2, Z1
+	VMULPS            Z1, Z0, Z1
+	VMOVUPS           Z1, (AX)(R10*4)
+	ADDQ              $0x00000010, R10
+	SUBQ              $0x00000010, R9
+	JGE               loop252
+
+skip251:
+	ADDQ              $0x00000010, R9
+	JEQ               skip253
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPS.Z         (DX)(R10*4), K1, Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z1, Z2, Z1
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z1, Z2, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VMULPS            Z2, Z3, Z1
+	VADDPS.BCST       table1<>+0(SB), Z1, Z1
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z1, Z2, Z1
+	VMULPS            Z1, Z0, Z0
+	VMOVUPS           Z0, K1, (AX)(R10*4)
+
+skip253:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop250
+
+skip249:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip248:
+	CMPQ R8, $0x0000002b
+	JGE  skip254
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip255
+
+loop256:
+	VBROADCASTSS (DX), Z0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000010, R9
+	JLT          skip257
+
+loop258:
+	VMOVUPS           (CX)(R10*4), Z1
+	VXORPS.BCST       table2<>+0(SB), Z0, Z2
+	VBROADCASTSS      table4<>+0(SB), Z3
+	VMINPS            Z2, Z3, Z2
+	VBROADCASTSS      table26<>+0(SB), Z3
+	VMAXPS            Z2, Z3, Z2
+	VBROADCASTSS      table6<>+0(SB), Z3
+	VFMADD231PS.BCST  table7<>+0(SB), Z2, Z3
+	VSUBPS.BCST       table6<>+0(SB), Z3, Z4
+	VFNMADD231PS.BCST table8<>+0(SB), Z4, Z2
+	VFNMADD231PS.BCST table9<>+0(SB), Z4, Z2
+	VPSLLD            $0x17, Z3, Z3
+	VBROADCASTSS      table27<>+0(SB), Z4
+	VFMADD213PS.BCST  table28<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table29<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table30<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table1<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST  table16<>+0(SB), Z2, Z4
+	VMULPS            Z3, Z4, Z2
+	VADDPS.BCST       table1<>+0(SB), Z2, Z2
+	VBROADCASTSS      table1<>+0(SB), Z3
+	VDIVPS            Z2, Z3, Z2
+	VMULPS            Z2, Z1, Z1
+	VMOVUPS           Z1, (AX)(R10*4)
+	ADDQ              $0x00000010, R10
+	SUBQ              $0x00000010, R9
+	JGE               loop258
+
+skip257:
+	ADDQ              $0x00000010, R9
+	JEQ               skip259
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPS.Z         (CX)(R10*4), K1, Z1
+	VXORPS.BCST       table2<>+0(SB), Z0, Z0
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z0, Z2, Z0
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z0, Z2, Z0
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z0, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z0
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z0
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z0, Z3
+	VMULPS            Z2, Z3, Z0
+	VADDPS.BCST       table1<>+0(SB), Z0, Z0
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z0, Z2, Z0
+	VMULPS            Z0, Z1, Z0
+	VMOVUPS           Z0, K1, (AX)(R10*4)
+
+skip259:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop256
+
+skip255:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip254:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip260
+
+loop261:
+	MOVQ width+40(FP), R9
+	XORQ R10, R10
+	SUBQ $0x00000010, R9
+	JLT  skip262
+
+loop263:
+	VMOVUPS           (CX)(R10*4), Z0
+	VMOVUPS           (DX)(R10*4), Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z1, Z2, Z1
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z1, Z2, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VMULPS            Z2, Z3, Z1
+	VADDPS.BCST       table1<>+0(SB), Z1, Z1
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z1, Z2, Z1
+	VMULPS            Z1, Z0, Z0
+	VMOVUPS           Z0, (AX)(R10*4)
+	ADDQ              $0x00000010, R10
+	SUBQ              $0x00000010, R9
+	JGE               loop263
+
+skip262:
+	ADDQ              $0x00000010, R9
+	JEQ               skip264
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPS.Z         (CX)(R10*4), K1, Z0
+	VMOVUPS.Z         (DX)(R10*4), K1, Z1
+	VXORPS.BCST       table2<>+0(SB), Z1, Z1
+	VBROADCASTSS      table4<>+0(SB), Z2
+	VMINPS            Z1, Z2, Z1
+	VBROADCASTSS      table26<>+0(SB), Z2
+	VMAXPS            Z1, Z2, Z1
+	VBROADCASTSS      table6<>+0(SB), Z2
+	VFMADD231PS.BCST  table7<>+0(SB), Z1, Z2
+	VSUBPS.BCST       table6<>+0(SB), Z2, Z3
+	VFNMADD231PS.BCST table8<>+0(SB), Z3, Z1
+	VFNMADD231PS.BCST table9<>+0(SB), Z3, Z1
+	VPSLLD            $0x17, Z2, Z2
+	VBROADCASTSS      table27<>+0(SB), Z3
+	VFMADD213PS.BCST  table28<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table29<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table30<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table1<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VFMADD213PS.BCST  table16<>+0(SB), Z1, Z3
+	VMULPS            Z2, Z3, Z1
+	VADDPS.BCST       table1<>+0(SB), Z1, Z1
+	VBROADCASTSS      table1<>+0(SB), Z2
+	VDIVPS            Z1, Z2, Z1
+	VMULPS            Z1, Z0, Z0
+	VMOVUPS           Z0, K1, (AX)(R10*4)
+
+skip264:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop261
+
+skip260:
 	ADDQ $0x00000001, R8
 
 done1:
@@ -12434,9 +12782,9 @@ TEXT ·binaryExtraWideF64(SB), NOSPLIT, $0-64
 	MOVQ bStride+56(FP), DI
 	SHLQ $0x03, DI
 	MOVQ variant+0(FP), R8
-	CMPQ R8, $0x00000014
+	CMPQ R8, $0x00000016
 	JGE  skip2
-	CMPQ R8, $0x0000000a
+	CMPQ R8, $0x0000000b
 	JGE  skip3
 	CMPQ R8, $0x00000005
 	JGE  skip4
@@ -12702,7 +13050,7 @@ skip29:
 	JMP  done1
 
 skip4:
-	CMPQ R8, $0x00000007
+	CMPQ R8, $0x00000008
 	JGE  skip34
 	CMPQ R8, $0x00000006
 	JGE  skip35
@@ -12757,18 +13105,20 @@ skip36:
 	JMP  done1
 
 skip35:
+	CMPQ R8, $0x00000007
+	JGE  skip41
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip41
+	JLT  skip42
 
-loop42:
+loop43:
 	VBROADCASTSD (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip43
+	JLT          skip44
 
-loop44:
+loop45:
 	VMOVUPD (CX)(R10*8), Z1
 	VCMPPD  $0x00, Z0, Z0, K1
 	VMOVUPD Z0, Z2
@@ -12779,11 +13129,11 @@ loop44:
 	VMOVUPD Z1, (AX)(R10*8)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop44
+	JGE     loop45
 
-skip43:
+skip44:
 	ADDQ      $0x00000008, R9
-	JEQ       skip45
+	JEQ       skip46
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -12796,20 +13146,18 @@ skip43:
 	VMOVUPD   Z0, K2, Z1
 	VMOVUPD   Z1, K1, (AX)(R10*8)
 
-skip45:
+skip46:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop42
+	JGE  loop43
 
-skip41:
+skip42:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip34:
-	CMPQ R8, $0x00000008
-	JGE  skip46
+skip41:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip47
@@ -12861,7 +13209,7 @@ skip47:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip46:
+skip34:
 	CMPQ R8, $0x00000009
 	JGE  skip52
 	MOVQ rows+32(FP), R8
@@ -12992,18 +13340,20 @@ skip53:
 	JMP  done1
 
 skip52:
+	CMPQ R8, $0x0000000a
+	JGE  skip58
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip58
+	JLT  skip59
 
-loop59:
+loop60:
 	VBROADCASTSD (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip60
+	JLT          skip61
 
-loop61:
+loop62:
 	VMOVUPD          (DX)(R10*8), Z1
 	VANDPD.BCST      table111<>+0(SB), Z0, Z2
 	VANDPD.BCST      table111<>+0(SB), Z1, Z3
@@ -13053,11 +13403,11 @@ loop61:
 	VMOVUPD          Z1, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
 	SUBQ             $0x00000008, R9
-	JGE              loop61
+	JGE              loop62
 
-skip60:
+skip61:
 	ADDQ             $0x00000008, R9
-	JEQ              skip62
+	JEQ              skip63
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -13109,36 +13459,30 @@ skip60:
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
-skip62:
+skip63:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop59
+	JGE  loop60
 
-skip58:
+skip59:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip3:
-	CMPQ R8, $0x0000000f
-	JGE  skip63
-	CMPQ R8, $0x0000000c
-	JGE  skip64
-	CMPQ R8, $0x0000000b
-	JGE  skip65
+skip58:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip66
+	JLT  skip64
 
-loop67:
+loop65:
 	VBROADCASTSD (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip68
+	JLT          skip66
 
-loop69:
+loop67:
 	VMOVUPD          (CX)(R10*8), Z1
 	VANDPD.BCST      table111<>+0(SB), Z1, Z2
 	VANDPD.BCST      table111<>+0(SB), Z0, Z3
@@ -13188,11 +13532,11 @@ loop69:
 	VMOVUPD          Z1, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
 	SUBQ             $0x00000008, R9
-	JGE              loop69
+	JGE              loop67
 
-skip68:
+skip66:
 	ADDQ             $0x00000008, R9
-	JEQ              skip70
+	JEQ              skip68
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -13244,29 +13588,35 @@ skip68:
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
-skip70:
+skip68:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop67
+	JGE  loop65
 
-skip66:
+skip64:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip65:
+skip3:
+	CMPQ R8, $0x00000010
+	JGE  skip69
+	CMPQ R8, $0x0000000d
+	JGE  skip70
+	CMPQ R8, $0x0000000c
+	JGE  skip71
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip71
+	JLT  skip72
 
-loop72:
+loop73:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip73
+	JLT  skip74
 
-loop74:
+loop75:
 	VMOVUPD          (CX)(R10*8), Z0
 	VMOVUPD          (DX)(R10*8), Z1
 	VANDPD.BCST      table111<>+0(SB), Z0, Z2
@@ -13317,11 +13667,11 @@ loop74:
 	VMOVUPD          Z0, (AX)(R10*8)
 	ADDQ             $0x00000008, R10
 	SUBQ             $0x00000008, R9
-	JGE              loop74
+	JGE              loop75
 
-skip73:
+skip74:
 	ADDQ             $0x00000008, R9
-	JEQ              skip75
+	JEQ              skip76
 	MOVQ             $-1, R11
 	BZHIQ            R9, R11, R11
 	KMOVW            R11, K1
@@ -13374,20 +13724,18 @@ skip73:
 	VORPD            Z0, Z3, Z0
 	VMOVUPD          Z0, K1, (AX)(R10*8)
 
-skip75:
+skip76:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop72
+	JGE  loop73
 
-skip71:
+skip72:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip64:
-	CMPQ R8, $0x0000000d
-	JGE  skip76
+skip71:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip77
@@ -13641,7 +13989,7 @@ skip77:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip76:
+skip70:
 	CMPQ R8, $0x0000000e
 	JGE  skip82
 	MOVQ rows+32(FP), R8
@@ -13899,18 +14247,20 @@ skip83:
 	JMP  done1
 
 skip82:
+	CMPQ R8, $0x0000000f
+	JGE  skip88
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip88
+	JLT  skip89
 
-loop89:
+loop90:
 	VBROADCASTSD (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip90
+	JLT          skip91
 
-loop91:
+loop92:
 	VMOVUPD           (CX)(R10*8), Z1
 	VANDPD.BCST       table111<>+0(SB), Z1, Z2
 	VMOVUPD           Z2, Z3
@@ -14023,11 +14373,11 @@ loop91:
 	VMOVUPD           Z2, (AX)(R10*8)
 	ADDQ              $0x00000008, R10
 	SUBQ              $0x00000008, R9
-	JGE               loop91
+	JGE               loop92
 
-skip90:
+skip91:
 	ADDQ              $0x00000008, R9
-	JEQ               skip92
+	JEQ               skip93
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
@@ -14142,33 +14492,29 @@ skip90:
 	VBROADCASTSD      table271<>+0(SB), K2, Z1
 	VMOVUPD           Z1, K1, (AX)(R10*8)
 
-skip92:
+skip93:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop89
+	JGE  loop90
 
-skip88:
+skip89:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip63:
-	CMPQ R8, $0x00000011
-	JGE  skip93
-	CMPQ R8, $0x00000010
-	JGE  skip94
+skip88:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip95
+	JLT  skip94
 
-loop96:
+loop95:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip97
+	JLT  skip96
 
-loop98:
+loop97:
 	VMOVUPD           (CX)(R10*8), Z0
 	VMOVUPD           (DX)(R10*8), Z1
 	VANDPD.BCST       table111<>+0(SB), Z0, Z2
@@ -14282,11 +14628,11 @@ loop98:
 	VMOVUPD           Z1, (AX)(R10*8)
 	ADDQ              $0x00000008, R10
 	SUBQ              $0x00000008, R9
-	JGE               loop98
+	JGE               loop97
 
-skip97:
+skip96:
 	ADDQ              $0x00000008, R9
-	JEQ               skip99
+	JEQ               skip98
 	MOVQ              $-1, R11
 	BZHIQ             R9, R11, R11
 	KMOVW             R11, K1
@@ -14402,31 +14748,35 @@ skip97:
 	VBROADCASTSD      table271<>+0(SB), K2, Z1
 	VMOVUPD           Z1, K1, (AX)(R10*8)
 
-skip99:
+skip98:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop96
+	JGE  loop95
 
-skip95:
+skip94:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip94:
+skip69:
+	CMPQ R8, $0x00000013
+	JGE  skip99
+	CMPQ R8, $0x00000011
+	JGE  skip100
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip100
+	JLT  skip101
 
-loop101:
+loop102:
 	VBROADCASTSD (CX), Z0
 	VBROADCASTSD (DX), Z1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip102
+	JLT          skip103
 
-loop103:
+loop104:
 	VANDPD.BCST  table111<>+0(SB), Z0, Z2
 	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
@@ -14448,11 +14798,11 @@ loop103:
 	VMOVUPD      Z2, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop103
+	JGE          loop104
 
-skip102:
+skip103:
 	ADDQ         $0x00000008, R9
-	JEQ          skip104
+	JEQ          skip105
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -14476,32 +14826,32 @@ skip102:
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip104:
+skip105:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop101
+	JGE  loop102
 
-skip100:
+skip101:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip93:
+skip100:
 	CMPQ R8, $0x00000012
-	JGE  skip105
+	JGE  skip106
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip106
+	JLT  skip107
 
-loop107:
+loop108:
 	VBROADCASTSD (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip108
+	JLT          skip109
 
-loop109:
+loop110:
 	VMOVUPD      (DX)(R10*8), Z1
 	VANDPD.BCST  table111<>+0(SB), Z0, Z2
 	VANDPD.BCST  table111<>+0(SB), Z1, Z1
@@ -14524,11 +14874,11 @@ loop109:
 	VMOVUPD      Z1, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	ADDQ         $0x00000008, R9
-	JEQ          skip110
+	JEQ          skip111
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -14553,20 +14903,18 @@ skip108:
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip110:
+skip111:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop107
+	JGE  loop108
 
-skip106:
+skip107:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip105:
-	CMPQ R8, $0x00000013
-	JGE  skip111
+skip106:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip112
@@ -14641,18 +14989,20 @@ skip112:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip111:
+skip99:
+	CMPQ R8, $0x00000014
+	JGE  skip117
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip117
+	JLT  skip118
 
-loop118:
+loop119:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip119
+	JLT  skip120
 
-loop120:
+loop121:
 	VMOVUPD      (CX)(R10*8), Z0
 	VMOVUPD      (DX)(R10*8), Z1
 	VANDPD.BCST  table111<>+0(SB), Z0, Z2
@@ -14676,11 +15026,11 @@ loop120:
 	VMOVUPD      Z0, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop120
+	JGE          loop121
 
-skip119:
+skip120:
 	ADDQ         $0x00000008, R9
-	JEQ          skip121
+	JEQ          skip122
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -14706,39 +15056,33 @@ skip119:
 	VORPD        Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip121:
+skip122:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop118
+	JGE  loop119
 
-skip117:
+skip118:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip2:
-	CMPQ R8, $0x0000001e
-	JGE  skip122
-	CMPQ R8, $0x00000019
-	JGE  skip123
-	CMPQ R8, $0x00000016
-	JGE  skip124
+skip117:
 	CMPQ R8, $0x00000015
-	JGE  skip125
+	JGE  skip123
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip126
+	JLT  skip124
 
-loop127:
+loop125:
 	VBROADCASTSD (CX), Z0
 	VBROADCASTSD (DX), Z1
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip128
+	JLT          skip126
 
-loop129:
+loop127:
 	VANDPD.BCST  table111<>+0(SB), Z0, Z2
 	VANDPD.BCST  table111<>+0(SB), Z1, Z3
 	VDIVPD       Z3, Z2, Z4
@@ -14770,11 +15114,11 @@ loop129:
 	VMOVUPD      Z2, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop129
+	JGE          loop127
 
-skip128:
+skip126:
 	ADDQ         $0x00000008, R9
-	JEQ          skip130
+	JEQ          skip128
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -14808,30 +15152,30 @@ skip128:
 	VMOVUPD      Z2, K2, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip130:
+skip128:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop127
+	JGE  loop125
 
-skip126:
+skip124:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip125:
+skip123:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip131
+	JLT  skip129
 
-loop132:
+loop130:
 	VBROADCASTSD (CX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip133
+	JLT          skip131
 
-loop134:
+loop132:
 	VMOVUPD      (DX)(R10*8), Z1
 	VANDPD.BCST  table111<>+0(SB), Z0, Z2
 	VANDPD.BCST  table111<>+0(SB), Z1, Z3
@@ -14864,11 +15208,11 @@ loop134:
 	VMOVUPD      Z1, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop134
+	JGE          loop132
 
-skip133:
+skip131:
 	ADDQ         $0x00000008, R9
-	JEQ          skip135
+	JEQ          skip133
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -14903,32 +15247,38 @@ skip133:
 	VMOVUPD      Z2, K2, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip135:
+skip133:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop132
+	JGE  loop130
 
-skip131:
+skip129:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip124:
-	CMPQ R8, $0x00000017
+skip2:
+	CMPQ R8, $0x00000021
+	JGE  skip134
+	CMPQ R8, $0x0000001b
+	JGE  skip135
+	CMPQ R8, $0x00000018
 	JGE  skip136
+	CMPQ R8, $0x00000017
+	JGE  skip137
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
-	JLT  skip137
+	JLT  skip138
 
-loop138:
+loop139:
 	VBROADCASTSD (DX), Z0
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip139
+	JLT          skip140
 
-loop140:
+loop141:
 	VMOVUPD      (CX)(R10*8), Z1
 	VANDPD.BCST  table111<>+0(SB), Z1, Z2
 	VANDPD.BCST  table111<>+0(SB), Z0, Z3
@@ -14961,11 +15311,11 @@ loop140:
 	VMOVUPD      Z1, (AX)(R10*8)
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x00000008, R9
-	JGE          loop140
+	JGE          loop141
 
-skip139:
+skip140:
 	ADDQ         $0x00000008, R9
-	JEQ          skip141
+	JEQ          skip142
 	MOVQ         $-1, R11
 	BZHIQ        R9, R11, R11
 	KMOVW        R11, K1
@@ -15000,20 +15350,18 @@ skip139:
 	VMOVUPD      Z2, K2, Z0
 	VMOVUPD      Z0, K1, (AX)(R10*8)
 
-skip141:
+skip142:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop138
+	JGE  loop139
 
-skip137:
+skip138:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip136:
-	CMPQ R8, $0x00000018
-	JGE  skip142
+skip137:
 	MOVQ rows+32(FP), R8
 	SUBQ $0x00000001, R8
 	JLT  skip143
@@ -15109,21 +15457,23 @@ skip143:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip142:
+skip136:
+	CMPQ   R8, $0x00000019
+	JGE    skip148
 	VXORPS Z0, Z0, Z0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip148
+	JLT    skip149
 
-loop149:
+loop150:
 	VBROADCASTSD (CX), Z1
 	VBROADCASTSD (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip150
+	JLT          skip151
 
-loop151:
+loop152:
 	VMULPD  Z2, Z1, Z3
 	VCMPPD  $0x11, Z1, Z0, K1
 	VMOVUPD Z3, Z3
@@ -15131,11 +15481,11 @@ loop151:
 	VMOVUPD Z3, (AX)(R10*8)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop151
+	JGE     loop152
 
-skip150:
+skip151:
 	ADDQ    $0x00000008, R9
-	JEQ     skip152
+	JEQ     skip153
 	MOVQ    $-1, R11
 	BZHIQ   R9, R11, R11
 	KMOVW   R11, K1
@@ -15145,20 +15495,18 @@ skip150:
 	VMOVUPD Z1, K2, Z2
 	VMOVUPD Z2, K1, (AX)(R10*8)
 
-skip152:
+skip153:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop149
+	JGE  loop150
 
-skip148:
+skip149:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip123:
-	CMPQ   R8, $0x0000001b
-	JGE    skip153
+skip148:
 	CMPQ   R8, $0x0000001a
 	JGE    skip154
 	VXORPS Z0, Z0, Z0
@@ -15256,21 +15604,23 @@ skip160:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip153:
-	CMPQ   R8, $0x0000001c
+skip135:
+	CMPQ   R8, $0x0000001e
 	JGE    skip165
+	CMPQ   R8, $0x0000001c
+	JGE    skip166
 	VXORPS Z0, Z0, Z0
 	MOVQ   rows+32(FP), R8
 	SUBQ   $0x00000001, R8
-	JLT    skip166
+	JLT    skip167
 
-loop167:
+loop168:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip168
+	JLT  skip169
 
-loop169:
+loop170:
 	VMOVUPD (CX)(R10*8), Z1
 	VMOVUPD (DX)(R10*8), Z2
 	VMULPD  Z2, Z1, Z2
@@ -15280,11 +15630,11 @@ loop169:
 	VMOVUPD Z2, (AX)(R10*8)
 	ADDQ    $0x00000008, R10
 	SUBQ    $0x00000008, R9
-	JGE     loop169
+	JGE     loop170
 
-skip168:
+skip169:
 	ADDQ      $0x00000008, R9
-	JEQ       skip170
+	JEQ       skip171
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15296,35 +15646,35 @@ skip168:
 	VMOVUPD   Z1, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip170:
+skip171:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop167
+	JGE  loop168
 
-skip166:
+skip167:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip165:
+skip166:
 	CMPQ         R8, $0x0000001d
-	JGE          skip171
+	JGE          skip172
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip172
+	JLT          skip173
 
-loop173:
+loop174:
 	VBROADCASTSD (CX), Z2
 	VBROADCASTSD (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip174
+	JLT          skip175
 
-loop175:
+loop176:
 	VCMPPD    $0x04, Z0, Z3, K1
 	VMOVUPD.Z Z1, K1, Z4
 	VCMPPD    $0x04, Z0, Z2, K1
@@ -15332,11 +15682,11 @@ loop175:
 	VMOVUPD   Z4, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop175
+	JGE       loop176
 
-skip174:
+skip175:
 	ADDQ      $0x00000008, R9
-	JEQ       skip176
+	JEQ       skip177
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15346,32 +15696,32 @@ skip174:
 	VMOVUPD.Z Z3, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip176:
+skip177:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop173
+	JGE  loop174
 
-skip172:
+skip173:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip171:
+skip172:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip177
+	JLT          skip178
 
-loop178:
+loop179:
 	VBROADCASTSD (CX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip179
+	JLT          skip180
 
-loop180:
+loop181:
 	VMOVUPD   (DX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z3, K1
 	VMOVUPD.Z Z1, K1, Z3
@@ -15380,11 +15730,11 @@ loop180:
 	VMOVUPD   Z3, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop180
+	JGE       loop181
 
-skip179:
+skip180:
 	ADDQ      $0x00000008, R9
-	JEQ       skip181
+	JEQ       skip182
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15395,38 +15745,34 @@ skip179:
 	VMOVUPD.Z Z3, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip181:
+skip182:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop178
+	JGE  loop179
 
-skip177:
+skip178:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip122:
-	CMPQ         R8, $0x00000023
-	JGE          skip182
-	CMPQ         R8, $0x00000020
-	JGE          skip183
+skip165:
 	CMPQ         R8, $0x0000001f
-	JGE          skip184
+	JGE          skip183
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip185
+	JLT          skip184
 
-loop186:
+loop185:
 	VBROADCASTSD (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip187
+	JLT          skip186
 
-loop188:
+loop187:
 	VMOVUPD   (CX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z2, K1
 	VMOVUPD.Z Z1, K1, Z4
@@ -15435,11 +15781,11 @@ loop188:
 	VMOVUPD   Z3, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop188
+	JGE       loop187
 
-skip187:
+skip186:
 	ADDQ      $0x00000008, R9
-	JEQ       skip189
+	JEQ       skip188
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15450,18 +15796,20 @@ skip187:
 	VMOVUPD.Z Z2, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip189:
+skip188:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop186
+	JGE  loop185
 
-skip185:
+skip184:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip184:
+skip183:
+	CMPQ         R8, $0x00000020
+	JGE          skip189
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
@@ -15511,24 +15859,22 @@ skip190:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip183:
-	CMPQ         R8, $0x00000021
-	JGE          skip195
+skip189:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip196
+	JLT          skip195
 
-loop197:
+loop196:
 	VBROADCASTSD (CX), Z2
 	VBROADCASTSD (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip198
+	JLT          skip197
 
-loop199:
+loop198:
 	VCMPPD    $0x04, Z0, Z3, K1
 	VMOVUPD.Z Z1, K1, Z4
 	VCMPPD    $0x00, Z0, Z2, K1
@@ -15537,11 +15883,11 @@ loop199:
 	VMOVUPD   Z5, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop199
+	JGE       loop198
 
-skip198:
+skip197:
 	ADDQ      $0x00000008, R9
-	JEQ       skip200
+	JEQ       skip199
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15552,34 +15898,38 @@ skip198:
 	VMOVUPD   Z3, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip200:
+skip199:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop197
+	JGE  loop196
 
-skip196:
+skip195:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip195:
-	CMPQ         R8, $0x00000022
+skip134:
+	CMPQ         R8, $0x00000026
+	JGE          skip200
+	CMPQ         R8, $0x00000023
 	JGE          skip201
+	CMPQ         R8, $0x00000022
+	JGE          skip202
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip202
+	JLT          skip203
 
-loop203:
+loop204:
 	VBROADCASTSD (CX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip204
+	JLT          skip205
 
-loop205:
+loop206:
 	VMOVUPD   (DX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z3, K1
 	VMOVUPD.Z Z1, K1, Z3
@@ -15589,11 +15939,11 @@ loop205:
 	VMOVUPD   Z4, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop205
+	JGE       loop206
 
-skip204:
+skip205:
 	ADDQ      $0x00000008, R9
-	JEQ       skip206
+	JEQ       skip207
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15605,32 +15955,32 @@ skip204:
 	VMOVUPD   Z3, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip206:
+skip207:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop203
+	JGE  loop204
 
-skip202:
+skip203:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip201:
+skip202:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip207
+	JLT          skip208
 
-loop208:
+loop209:
 	VBROADCASTSD (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip209
+	JLT          skip210
 
-loop210:
+loop211:
 	VMOVUPD   (CX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z2, K1
 	VMOVUPD.Z Z1, K1, Z4
@@ -15640,11 +15990,11 @@ loop210:
 	VMOVUPD   Z3, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop210
+	JGE       loop211
 
-skip209:
+skip210:
 	ADDQ      $0x00000008, R9
-	JEQ       skip211
+	JEQ       skip212
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15656,20 +16006,18 @@ skip209:
 	VMOVUPD   Z2, K2, Z3
 	VMOVUPD   Z3, K1, (AX)(R10*8)
 
-skip211:
+skip212:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop208
+	JGE  loop209
 
-skip207:
+skip208:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip182:
-	CMPQ         R8, $0x00000025
-	JGE          skip212
+skip201:
 	CMPQ         R8, $0x00000024
 	JGE          skip213
 	VXORPS       Z0, Z0, Z0
@@ -15724,21 +16072,23 @@ skip214:
 	JMP  done1
 
 skip213:
+	CMPQ         R8, $0x00000025
+	JGE          skip219
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip219
+	JLT          skip220
 
-loop220:
+loop221:
 	VBROADCASTSD (CX), Z2
 	VBROADCASTSD (DX), Z3
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip221
+	JLT          skip222
 
-loop222:
+loop223:
 	VCMPPD    $0x04, Z0, Z3, K1
 	VMOVUPD.Z Z1, K1, Z4
 	VCMPPD    $0x00, Z0, Z3, K1
@@ -15749,11 +16099,11 @@ loop222:
 	VMOVUPD   Z5, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop222
+	JGE       loop223
 
-skip221:
+skip222:
 	ADDQ      $0x00000008, R9
-	JEQ       skip223
+	JEQ       skip224
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15766,20 +16116,18 @@ skip221:
 	VMOVUPD   Z4, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip223:
+skip224:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop220
+	JGE  loop221
 
-skip219:
+skip220:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip212:
-	CMPQ         R8, $0x00000026
-	JGE          skip224
+skip219:
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
@@ -15834,23 +16182,25 @@ skip225:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip224:
-	CMPQ         R8, $0x00000027
+skip200:
+	CMPQ         R8, $0x00000029
 	JGE          skip230
+	CMPQ         R8, $0x00000027
+	JGE          skip231
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip231
+	JLT          skip232
 
-loop232:
+loop233:
 	VBROADCASTSD (DX), Z2
 	MOVQ         width+40(FP), R9
 	XORQ         R10, R10
 	SUBQ         $0x00000008, R9
-	JLT          skip233
+	JLT          skip234
 
-loop234:
+loop235:
 	VMOVUPD   (CX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z2, K1
 	VMOVUPD.Z Z1, K1, Z4
@@ -15862,11 +16212,11 @@ loop234:
 	VMOVUPD   Z3, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop234
+	JGE       loop235
 
-skip233:
+skip234:
 	ADDQ      $0x00000008, R9
-	JEQ       skip235
+	JEQ       skip236
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15880,31 +16230,33 @@ skip233:
 	VMOVUPD   Z4, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip235:
+skip236:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop232
+	JGE  loop233
 
-skip231:
+skip232:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip230:
+skip231:
+	CMPQ         R8, $0x00000028
+	JGE          skip237
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSD table92<>+0(SB), Z1
 	MOVQ         rows+32(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip236
+	JLT          skip238
 
-loop237:
+loop239:
 	MOVQ width+40(FP), R9
 	XORQ R10, R10
 	SUBQ $0x00000008, R9
-	JLT  skip238
+	JLT  skip240
 
-loop239:
+loop241:
 	VMOVUPD   (CX)(R10*8), Z2
 	VMOVUPD   (DX)(R10*8), Z3
 	VCMPPD    $0x04, Z0, Z3, K1
@@ -15917,11 +16269,11 @@ loop239:
 	VMOVUPD   Z2, (AX)(R10*8)
 	ADDQ      $0x00000008, R10
 	SUBQ      $0x00000008, R9
-	JGE       loop239
+	JGE       loop241
 
-skip238:
+skip240:
 	ADDQ      $0x00000008, R9
-	JEQ       skip240
+	JEQ       skip242
 	MOVQ      $-1, R11
 	BZHIQ     R9, R11, R11
 	KMOVW     R11, K1
@@ -15936,14 +16288,398 @@ skip238:
 	VMOVUPD   Z4, K2, Z2
 	VMOVUPD   Z2, K1, (AX)(R10*8)
 
-skip240:
+skip242:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	ADDQ DI, DX
 	SUBQ $0x00000001, R8
-	JGE  loop237
+	JGE  loop239
 
-skip236:
+skip238:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip237:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip243
+
+loop244:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip245
+
+loop246:
+	VXORPD.BCST       table93<>+0(SB), Z1, Z2
+	VBROADCASTSD      table95<>+0(SB), Z3
+	VMINPD            Z2, Z3, Z2
+	VBROADCASTSD      table129<>+0(SB), Z3
+	VMAXPD            Z2, Z3, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
+	VPSLLQ            $0x34, Z3, Z3
+	VBROADCASTSD      table130<>+0(SB), Z4
+	VFMADD213PD.BCST  table131<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table132<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table133<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table134<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table135<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table136<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table137<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table138<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table139<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VMULPD            Z3, Z4, Z2
+	VADDPD.BCST       table92<>+0(SB), Z2, Z2
+	VBROADCASTSD      table92<>+0(SB), Z3
+	VDIVPD            Z2, Z3, Z2
+	VMULPD            Z2, Z0, Z2
+	VMOVUPD           Z2, (AX)(R10*8)
+	ADDQ              $0x00000008, R10
+	SUBQ              $0x00000008, R9
+	JGE               loop246
+
+skip245:
+	ADDQ              $0x00000008, R9
+	JEQ               skip247
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z1, Z2, Z1
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z1, Z2, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VMULPD            Z2, Z3, Z1
+	VADDPD.BCST       table92<>+0(SB), Z1, Z1
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z1, Z2, Z1
+	VMULPD            Z1, Z0, Z0
+	VMOVUPD           Z0, K1, (AX)(R10*8)
+
+skip247:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop244
+
+skip243:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip230:
+	CMPQ R8, $0x0000002a
+	JGE  skip248
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip249
+
+loop250:
+	VBROADCASTSD (CX), Z0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip251
+
+loop252:
+	VMOVUPD           (DX)(R10*8), Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z1, Z2, Z1
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z1, Z2, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VMULPD            Z2, Z3, Z1
+	VADDPD.BCST       table92<>+0(SB), Z1, Z1
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z1, Z2, Z1
+	VMULPD            Z1, Z0, Z1
+	VMOVUPD           Z1, (AX)(R10*8)
+	ADDQ              $0x00000008, R10
+	SUBQ              $0x00000008, R9
+	JGE               loop252
+
+skip251:
+	ADDQ              $0x00000008, R9
+	JEQ               skip253
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPD.Z         (DX)(R10*8), K1, Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z1, Z2, Z1
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z1, Z2, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VMULPD            Z2, Z3, Z1
+	VADDPD.BCST       table92<>+0(SB), Z1, Z1
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z1, Z2, Z1
+	VMULPD            Z1, Z0, Z0
+	VMOVUPD           Z0, K1, (AX)(R10*8)
+
+skip253:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop250
+
+skip249:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip248:
+	CMPQ R8, $0x0000002b
+	JGE  skip254
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip255
+
+loop256:
+	VBROADCASTSD (DX), Z0
+	MOVQ         width+40(FP), R9
+	XORQ         R10, R10
+	SUBQ         $0x00000008, R9
+	JLT          skip257
+
+loop258:
+	VMOVUPD           (CX)(R10*8), Z1
+	VXORPD.BCST       table93<>+0(SB), Z0, Z2
+	VBROADCASTSD      table95<>+0(SB), Z3
+	VMINPD            Z2, Z3, Z2
+	VBROADCASTSD      table129<>+0(SB), Z3
+	VMAXPD            Z2, Z3, Z2
+	VBROADCASTSD      table97<>+0(SB), Z3
+	VFMADD231PD.BCST  table98<>+0(SB), Z2, Z3
+	VSUBPD.BCST       table97<>+0(SB), Z3, Z4
+	VFNMADD231PD.BCST table99<>+0(SB), Z4, Z2
+	VFNMADD231PD.BCST table100<>+0(SB), Z4, Z2
+	VPSLLQ            $0x34, Z3, Z3
+	VBROADCASTSD      table130<>+0(SB), Z4
+	VFMADD213PD.BCST  table131<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table132<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table133<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table134<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table135<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table136<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table137<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table138<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table139<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VFMADD213PD.BCST  table113<>+0(SB), Z2, Z4
+	VMULPD            Z3, Z4, Z2
+	VADDPD.BCST       table92<>+0(SB), Z2, Z2
+	VBROADCASTSD      table92<>+0(SB), Z3
+	VDIVPD            Z2, Z3, Z2
+	VMULPD            Z2, Z1, Z1
+	VMOVUPD           Z1, (AX)(R10*8)
+	ADDQ              $0x00000008, R10
+	SUBQ              $0x00000008, R9
+	JGE               loop258
+
+skip257:
+	ADDQ              $0x00000008, R9
+	JEQ               skip259
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPD.Z         (CX)(R10*8), K1, Z1
+	VXORPD.BCST       table93<>+0(SB), Z0, Z0
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z0, Z2, Z0
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z0, Z2, Z0
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z0, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z0
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z0
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z0, Z3
+	VMULPD            Z2, Z3, Z0
+	VADDPD.BCST       table92<>+0(SB), Z0, Z0
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z0, Z2, Z0
+	VMULPD            Z0, Z1, Z0
+	VMOVUPD           Z0, K1, (AX)(R10*8)
+
+skip259:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop256
+
+skip255:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip254:
+	MOVQ rows+32(FP), R8
+	SUBQ $0x00000001, R8
+	JLT  skip260
+
+loop261:
+	MOVQ width+40(FP), R9
+	XORQ R10, R10
+	SUBQ $0x00000008, R9
+	JLT  skip262
+
+loop263:
+	VMOVUPD           (CX)(R10*8), Z0
+	VMOVUPD           (DX)(R10*8), Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z1, Z2, Z1
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z1, Z2, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VMULPD            Z2, Z3, Z1
+	VADDPD.BCST       table92<>+0(SB), Z1, Z1
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z1, Z2, Z1
+	VMULPD            Z1, Z0, Z0
+	VMOVUPD           Z0, (AX)(R10*8)
+	ADDQ              $0x00000008, R10
+	SUBQ              $0x00000008, R9
+	JGE               loop263
+
+skip262:
+	ADDQ              $0x00000008, R9
+	JEQ               skip264
+	MOVQ              $-1, R11
+	BZHIQ             R9, R11, R11
+	KMOVW             R11, K1
+	VMOVUPD.Z         (CX)(R10*8), K1, Z0
+	VMOVUPD.Z         (DX)(R10*8), K1, Z1
+	VXORPD.BCST       table93<>+0(SB), Z1, Z1
+	VBROADCASTSD      table95<>+0(SB), Z2
+	VMINPD            Z1, Z2, Z1
+	VBROADCASTSD      table129<>+0(SB), Z2
+	VMAXPD            Z1, Z2, Z1
+	VBROADCASTSD      table97<>+0(SB), Z2
+	VFMADD231PD.BCST  table98<>+0(SB), Z1, Z2
+	VSUBPD.BCST       table97<>+0(SB), Z2, Z3
+	VFNMADD231PD.BCST table99<>+0(SB), Z3, Z1
+	VFNMADD231PD.BCST table100<>+0(SB), Z3, Z1
+	VPSLLQ            $0x34, Z2, Z2
+	VBROADCASTSD      table130<>+0(SB), Z3
+	VFMADD213PD.BCST  table131<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table132<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table133<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table134<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table135<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table136<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table137<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table138<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table139<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VFMADD213PD.BCST  table113<>+0(SB), Z1, Z3
+	VMULPD            Z2, Z3, Z1
+	VADDPD.BCST       table92<>+0(SB), Z1, Z1
+	VBROADCASTSD      table92<>+0(SB), Z2
+	VDIVPD            Z1, Z2, Z1
+	VMULPD            Z1, Z0, Z0
+	VMOVUPD           Z0, K1, (AX)(R10*8)
+
+skip264:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	ADDQ DI, DX
+	SUBQ $0x00000001, R8
+	JGE  loop261
+
+skip260:
 	ADDQ $0x00000001, R8
 
 done1:

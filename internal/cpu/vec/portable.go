@@ -537,6 +537,11 @@ func binaryPortable[T Float](fn kernel.Operator, dst, left, right []T, leftStep,
 			a, b := T(left[i*leftStep]), T(right[i*rightStep])
 			dst[i] = T(choose[T]((a == 0), choose[T]((b != 0), 1, 0), choose[T]((b == 0), 1, 0)))
 		}
+	case kernel.GLU:
+		for i := range dst {
+			a, b := float64(left[i*leftStep]), float64(right[i*rightStep])
+			dst[i] = T((a * (1 / (math.Exp((-b)) + 1))))
+		}
 	}
 }
 
