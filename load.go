@@ -60,16 +60,12 @@ func SplitLengths(axis int, whole string, lengths []int, parts ...string) LoadOp
 	return editing(weightfile.Split(axis, whole, append([]int{}, lengths...), slices.Clone(parts)))
 }
 
-// Transpose swaps the axes of the file's matrices of these names.
+// Transpose swaps the axes of the file's matrices of these names, once even if several names fit.
 func Transpose(names ...string) LoadOption {
-	var edits []weightfile.Edit
-	for _, name := range names {
-		edits = append(edits, weightfile.Permute(name, []int{1, 0}))
-	}
-	return editing(edits...)
+	return editing(weightfile.Permute(slices.Clone(names), []int{1, 0}))
 }
 
 // Permute reorders the axes of the file's tensors of a name: axis i of the result is their axis axes[i].
 func Permute(name string, axes ...int) LoadOption {
-	return editing(weightfile.Permute(name, slices.Clone(axes)))
+	return editing(weightfile.Permute([]string{name}, slices.Clone(axes)))
 }

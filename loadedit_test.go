@@ -48,6 +48,8 @@ func TestLoadJoinsSplitsAndTransposes(t *testing.T) {
 	optest.NoError(t, loadInto(t, apart, tensors{"0.q": matrix(1, 3, 4, 1, 2), "1.q": matrix(1, 7, 8, 5, 6)},
 		nn.Join(-1, "*.q", "*.k", "*.q")))
 	optest.NoError(t, loadInto(t, packed, tensors{"0.qk": matrix(2, 1, 3, 2, 4), "1.qk": packed["1.qk"]}, nn.Transpose("0.*")))
+	optest.NoError(t, loadInto(t, packed, tensors{"0.qk": matrix(2, 1, 3, 2, 4), "1.qk": matrix(2, 5, 7, 6, 8)},
+		nn.Transpose("0.*", "*.qk"))) // which both fit the first
 
 	conv := tensors{"net/w": array.FromSlice([]float32{1, 2, 3, 4, 5, 6}, 1, 2, 3)}
 	trim := nn.Rename(func(name string) string { return strings.TrimPrefix(name, "net/") })

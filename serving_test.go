@@ -199,12 +199,18 @@ func BenchmarkNestedChain(b *testing.B) {
 
 // The difference between the two is the cost of a new shape.
 func BenchmarkTransformer(b *testing.B) {
-	model, x := newModel(transformer(12, 16, layers.ReLU())), optest.Random32(1, 8, 1, 16)
-	for _, name := range []string{"warm", "new shape"} {
+	model := newModel(transformer(12, 16, layers.ReLU()))
+	x, other := optest.Random32(1, 8, 1, 16), optest.Random32(1, 7, 1, 16)
+	for _, name := range []string{"warm", "first shape", "new shape"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				if name != "warm" {
 					model.Trim()
+				}
+				if name == "new shape" { // which also checks the plan before it
+					b.StopTimer()
+					optest.Must(model.Predict(other))
+					b.StartTimer()
 				}
 				optest.Must(model.Predict(x))
 			}

@@ -32,7 +32,7 @@ func (m *Model) Summary(inputs ...Value) (_ *Summary, err error) {
 	core, summary := m.core(), new(Summary)
 	for _, p := range core.Params() {
 		size := array.Product(p.Shape)
-		if summary.Params += size; p.Trainable() {
+		if summary.Params += size; core.Trains(p) {
 			summary.Trainable += size
 		}
 		summary.Rows = append(summary.Rows, LayerSummary{core.NameOf(p), "parameter", slices.Clone(p.Shape), size})

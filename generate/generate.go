@@ -14,6 +14,7 @@ import (
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
+	"github.com/nn/nn/internal/notebook"
 	"github.com/nn/nn/onehot"
 )
 
@@ -46,6 +47,8 @@ func Tokens(ctx context.Context, stream *nn.Stream, prompts [][]int, count int, 
 			tokens = append(tokens, r.tokens[len(prompts[i]):])
 		}
 	}()
+	ctx, release := notebook.Stoppable(ctx)
+	defer release()
 	g.run(ctx, count)
 	return nil, nil
 }
@@ -91,12 +94,12 @@ func (g *generation) run(ctx context.Context, count int) {
 
 // catchUp reads all but the last token of each row. If the window is too short for them, it keeps only so many.
 func (g *generation) catchUp(ctx context.Context, keep int) {
-	fail.Check(ctx.Err())
+	fail.Check(context.Cause(ctx))
 	if g.overflows() {
 		g.restart(keep)
 	}
 	for g.readPiece() {
-		fail.Check(ctx.Err())
+		fail.Check(context.Cause(ctx))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nn/nn"
+	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/ops"
 	"github.com/nn/nn/internal/option"
@@ -86,7 +87,7 @@ func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 		return nil, fmt.Errorf("momentum is %v, want 0 to 1", share)
 	case l.settings.statistics == noStatistics:
 		return op.BatchNorm(x, weight, bias, epsilon)
-	case l.settings.statistics == fixedStatistics || !s.Training() || l.RunningMean.Frozen && l.RunningVar.Frozen:
+	case l.settings.statistics == fixedStatistics || !s.Training() || stays(s, l.RunningMean) && stays(s, l.RunningVar):
 		return op.BatchNormWith(x, s.Param(l.RunningMean), s.Param(l.RunningVar), weight, bias, epsilon)
 	}
 	old := ops.Running{Mean: s.Param(l.RunningMean), Variance: s.Param(l.RunningVar), Count: s.Param(l.NumBatchesTracked)}
@@ -95,6 +96,10 @@ func (l *BatchNorm) Forward(s *nn.Scope, x *nn.Node) (_ *nn.Node, err error) {
 	s.Update(l.RunningVar, updated.Variance)
 	s.Update(l.NumBatchesTracked, updated.Count)
 	return y, nil
+}
+
+func stays(s *nn.Scope, statistic *nn.Param) bool {
+	return statistic.Frozen || (*engine.Scope)(s).Holds(statistic)
 }
 
 // String names the layer in errors and summaries: "BatchNorm 32".

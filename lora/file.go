@@ -39,7 +39,7 @@ func Open(model *nn.Model, path string) (_ *Adapters, err error) {
 	checkShapes(path, c.factors)
 	a := s.adapt(model, c)
 	fail.Check(a.trained.Load(path))
-	a.freeze(model)
+	a.core().FreezeBase()
 	return a, nil
 }
 

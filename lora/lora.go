@@ -18,11 +18,10 @@ import (
 
 // Adapters is the factors A and B of some matrices of a model. It serves one goroutine at a time.
 type Adapters struct {
-	settings  settings
-	adapted   *nn.Model
-	trained   *nn.Model // has only what training changes, for saving and loading
-	wasFrozen map[*nn.Param]bool
-	merged    bool
+	settings settings
+	adapted  *nn.Model
+	trained  *nn.Model // has only what training changes, for saving and loading
+	merged   bool
 }
 
 // New adds adapters of a rank to a model's matrices, and freezes its parameters. By default it adapts each weight
@@ -35,7 +34,7 @@ func New(model *nn.Model, rank int, options ...Option) (_ *Adapters, err error) 
 		set(&s)
 	}
 	a := s.adapt(model, s.choose(model))
-	a.freeze(model)
+	a.core().FreezeBase()
 	return a, nil
 }
 
@@ -66,7 +65,8 @@ func (s settings) adapt(model *nn.Model, c choice) *Adapters {
 		adapters[core.Named()[at].Param] = engine.Adapter{A: made[2*i].Param, B: made[2*i+1].Param,
 			Scale: s.Alpha / float64(s.Rank), Dropout: s.Dropout}
 	}
-	return &Adapters{settings: s, adapted: (*nn.Model)(core.Adapted(adapters, made)),
+	isWhole := func(face any) bool { return has(c.whole, face.(*nn.Param)) }
+	return &Adapters{settings: s, adapted: (*nn.Model)(core.Adapted(adapters, made, isWhole)),
 		trained: fail.Must(nn.NewNetworkModel(list(slices.Concat(c.factors, c.whole)), placed...))}
 }
 
@@ -93,16 +93,7 @@ func (s settings) factorsOf(m nn.NamedParam) []nn.NamedParam {
 	}
 }
 
-func (a *Adapters) freeze(model *nn.Model) {
-	a.wasFrozen = map[*nn.Param]bool{}
-	for _, p := range model.Params() {
-		a.wasFrozen[p.Param] = p.Param.Frozen
-	}
-	trained := a.Params()
-	for p := range a.wasFrozen {
-		p.Frozen = !has(trained, p)
-	}
-}
+func (a *Adapters) core() *engine.Model { return (*engine.Model)(a.adapted) }
 
 // Model returns the model with the adapters, to train and to run. It shares the layers and parameters
 // of the one that it was made from, which goes on running without them.
@@ -121,10 +112,7 @@ func (a *Adapters) Params() []nn.NamedParam {
 func (a *Adapters) Merge() (err error) {
 	defer fail.Guard("lora: merge", &err)
 	a.checkUsable()
-	(*engine.Model)(a.adapted).MergeAdapters()
-	for p, frozen := range a.wasFrozen {
-		p.Frozen = frozen
-	}
+	a.core().MergeAdapters()
 	a.merged = true
 	return nil
 }

@@ -187,6 +187,49 @@ func TestTrainedAdaptersAreSavedAlone(t *testing.T) {
 	}
 }
 
+func TestEachSetOfAdaptersTrainsOnlyWhatItSaves(t *testing.T) {
+	model := modelOf(nn.Chain(layers.NewDense(3, 4), layers.NewBatchNorm(4), layers.NewDense(4, 2)))
+	model.Params()[1].Param.Frozen = true
+	x, y := optest.Random(1, 5, 3), optest.Random(2, 5, 2)
+	step := func(m *nn.Model) (float64, error) { return train.New(m, loss.MSE(), solver.NewSGD(0.1)).Step(x, y) }
+	wantChanged := func(a *lora.Adapters, want ...string) {
+		t.Helper()
+		before, changed := map[string][]float64{}, []string(nil)
+		for _, p := range model.Params() {
+			before[p.Name] = valuesOf(p.Param)
+		}
+		training := a.Model().Program(nn.Training, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+			return s.Forward(in...)
+		})
+		optest.Close(t, "the output in training", optest.Must(training.Run(nil, x))[0], optest.Must(a.Model().Predict(x)), 1e-12)
+		optest.Must(step(a.Model()))
+		for _, p := range model.Params() {
+			if !slices.Equal(before[p.Name], valuesOf(p.Param)) {
+				changed = append(changed, p.Name)
+			}
+		}
+		if !slices.Equal(changed, want) {
+			t.Errorf("a step changed %q of the model, want %q", changed, want)
+		}
+	}
+	plain := optest.Must(lora.New(model, 2))
+	_, err := step(model)
+	optest.WantError(t, err, "train the one from Adapters.Model")
+
+	withHead, last := optest.Must(lora.New(model, 2, lora.AlsoTrain("2.*"))), optest.Must(lora.New(model, 2))
+	wantChanged(plain)
+	wantChanged(withHead, "2.weight", "2.bias")
+	optest.NoError(t, last.Merge())
+	wantChanged(plain)
+	wantChanged(withHead, "2.weight", "2.bias")
+	optest.NoError(t, withHead.Merge())
+	for _, p := range model.Params() {
+		if p.Param.Frozen != (p.Name == "0.bias") {
+			t.Errorf("after merging, Frozen of %s is %v", p.Name, p.Param.Frozen)
+		}
+	}
+}
+
 func TestDropoutSparesTheFrozenProduct(t *testing.T) {
 	model, x := modelOf(layers.NewDense(6, 3)), optest.Random(1, 4, 6)
 	a := optest.Must(lora.New(model, 2, lora.Dropout(0.5)))

@@ -149,6 +149,15 @@ func TestExportOfOneHotInputs(t *testing.T) {
 	}
 }
 
+func TestExportOfANumberHasItsPresentValue(t *testing.T) {
+	gain := nn.NewNumber("gain", 2)
+	model := optest.Must(nn.NewModel(layers.Func("amplify", func(x *nn.Node) (*nn.Node, error) {
+		return op.Mul(x, nn.Must(gain.Like(x)))
+	})))
+	gain.Set(3)
+	exporttest.Check(t, model, func(batch, _ int) []nn.Value { return []nn.Value{optest.Random32(1, batch, 4)} })
+}
+
 func TestExportOfAdapters(t *testing.T) {
 	adapters := optest.Must(lora.New(optest.Must(nn.NewModel(attention.NewBlock(8, 2, 12))), 2))
 	exporttest.Check(t, disturbed(adapters.Model(), nil), func(batch, steps int) []nn.Value {

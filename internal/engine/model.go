@@ -46,7 +46,11 @@ type Model struct {
 	derived     map[any]array.Array    // from those, by Scope.Derived; guarded by tracing
 	adapters    map[*Param]Adapter
 	attachments attachment.Set
-	lowering    Lowering // or nil
+
+	base      *Model          // that this one adapts, or nil
+	held      map[any]bool    // by face, the parameters of base that this one never changes
+	wasFrozen map[*Param]bool // before adapters froze this one; nil if none have
+	lowering  Lowering        // or nil
 
 	predict    *Program
 	plans      planCache

@@ -47,6 +47,9 @@ func (n *Number) Like(x *Node) *Node {
 	if !dtype.IsFloat(x.Dtype()) {
 		fail.Type.With("a number cannot be like %v, want floats; see op.Convert", graph.SpecOf(x))
 	}
+	if s.outline != nil { // a file has no later runs to follow
+		return graph.Scalar(x, n.Value())
+	}
 	read := numberRead{n, x.Dtype()}
 	if !slices.Contains(s.numbers, read) {
 		s.numbers = append(s.numbers, read)

@@ -29,7 +29,7 @@ func (m *Model) In(g *gorgonia.ExprGraph, mode Mode) *Placement {
 	}
 	pl := &Placement{model: m, mode: mode, graph: g}
 	for _, p := range m.params {
-		if p.Trainable() {
+		if m.Trains(p) {
 			leaf := graph.Leaf(g, m.names[p], p.value.Spec)
 			fail.Check(gorgonia.Let(leaf, graph.TapeValue(p.onHost())))
 			pl.params, pl.nodes = append(pl.params, p), append(pl.nodes, leaf)

@@ -122,13 +122,16 @@ func (s *Scope) Read(name string, spec array.Spec, fetch func() array.Array) *No
 	return leaf
 }
 
+// Holds is that of the scope's model.
+func (s *Scope) Holds(face any) bool { return s.model.Holds(face) }
+
 // Update gives a statistic new values, unless it is frozen. The graph has read it.
 func (s *Scope) Update(p *Param, value *Node) {
 	s.refuseIfFrozen("update a statistic")
 	if got := graph.SpecOf(value); !p.Statistic || !got.Equal(p.value.Spec) {
 		fail.With("cannot update %s with %v; it must be from nn.NewStatistic, and it is %v", s.model.names[p], got, p.value.Spec)
 	}
-	if !*p.Frozen {
+	if !*p.Frozen && !s.Holds(p.Face) {
 		s.params[p] = value
 		s.keep(value, commit{&p.value, p.Changed})
 	}

@@ -61,7 +61,7 @@ func (o *Objective) variant(mode engine.Mode) string {
 	}
 	kinds := make([]byte, len(o.params))
 	for i, p := range o.params {
-		if !p.Trainable() {
+		if !o.model.Trains(p) {
 			kinds[i] = 'f'
 		} else if o.lazy {
 			kinds[i] = 'l'
@@ -121,9 +121,12 @@ func (l *layout) figures(s *engine.Scope, f Func, batch []*Node) (figures, value
 func (o *Objective) gradients(s *engine.Scope, terms []*Node) (slots []*Node) {
 	wrt := make([]*Node, len(o.params))
 	for i, p := range o.params {
-		if p.Trainable() {
+		if o.model.Trains(p) {
 			wrt[i] = s.Used(p)
 		}
+	}
+	if o.model.FrozenByAdapters() && !slices.ContainsFunc(o.params, o.model.Trains) {
+		fail.With("lora.New has frozen this model, so nothing would be trained; train the one from Adapters.Model")
 	}
 	seeds := make([]*Node, len(terms))
 	for i, term := range terms {

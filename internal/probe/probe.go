@@ -54,7 +54,7 @@ func (p Pass) gradients(s *engine.Scope, cost *Node) []*Node {
 	}
 	var wrt []*Node
 	for _, param := range p.Params {
-		if param.Trainable() {
+		if p.Model.Trains(param) {
 			wrt = append(wrt, s.Used(param))
 		}
 	}

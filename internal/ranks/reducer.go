@@ -157,7 +157,7 @@ func outline(m *engine.Model, trained []*engine.Param, layers []string) (lines [
 	trains := map[*engine.Param]bool{}
 	var order []string
 	for _, p := range trained {
-		trains[p], order = p.Trainable(), append(order, m.NameOf(p))
+		trains[p], order = m.Trains(p), append(order, m.NameOf(p))
 	}
 	for _, p := range m.Named() {
 		line := fmt.Sprintf("%s %v of %v", p.Name, p.Param.Shape, p.Param.Stored().Dtype.Type)

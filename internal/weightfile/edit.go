@@ -85,12 +85,20 @@ func (e Entry) through(op graph.Op, name, origin string) Entry {
 	return Entry{name, origin, shape, func() array.Array { return graph.Eval(op, nil, e.read()) }}
 }
 
-// Permute reorders the axes of the tensors that a pattern matches.
-func Permute(pattern string, axes []int) Edit {
+// Permute reorders the axes of the tensors that any pattern matches, once.
+func Permute(patterns []string, axes []int) Edit {
 	return func(entries []Entry) []Entry {
-		return replaceEach(entries, "transpose", pattern, func(e Entry, _ []string) []Entry {
-			return []Entry{e.through(ops.NewPermuteOp(e.spec(), axes), e.Name, e.origin+" transposed")}
-		})
+		done := map[string]bool{}
+		for _, pattern := range patterns {
+			entries = replaceEach(entries, "transpose", pattern, func(e Entry, _ []string) []Entry {
+				if !done[e.origin] {
+					e = e.through(ops.NewPermuteOp(e.spec(), axes), e.Name, e.origin+" transposed")
+					done[e.origin] = true
+				}
+				return []Entry{e}
+			})
+		}
+		return entries
 	}
 }
 

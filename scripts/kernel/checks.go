@@ -54,7 +54,11 @@ func (k *Kernel) endedCaller() *cell {
 	if !anyEnded.Load() {
 		return nil
 	}
-	if c := k.goroutines.owner(); c != nil && c.endedBy() != nil {
+	c := k.goroutines.owner()
+	if latest := k.latest.Load(); c == nil && latest.abandoned.Load() && onWorker() {
+		c = latest
+	}
+	if c != nil && c.endedBy() != nil {
 		return c
 	}
 	return nil

@@ -53,7 +53,7 @@ func (k *Kernel) evaluate(c *cell) (result Output, err error) {
 		}
 		last, err = k.run(c, part)
 		if err == nil {
-			err = k.unreadError(c, part[0], last, slices.Concat(parts[i+1:]...))
+			err = k.unreadError(c, part, last, slices.Concat(parts[i+1:]...))
 		}
 		if err != nil {
 			return Output{}, fmt.Errorf("cell:%d: %w", k.ir.Comp.Fileset.Position(part[0].Pos()).Line, err)
@@ -114,21 +114,42 @@ func (k *Kernel) run(c *cell, part []ast.Node) (values, error) {
 	return got, nil
 }
 
-// unreadError returns an error that a statement gave and that the rest of its cell does not look at.
-func (k *Kernel) unreadError(c *cell, statement ast.Node, got values, rest []ast.Node) error {
-	if assignment, ok := statement.(*ast.AssignStmt); ok {
-		name, ok := assignment.Lhs[len(assignment.Lhs)-1].(*ast.Ident)
-		_, called := assignment.Rhs[len(assignment.Rhs)-1].(*ast.CallExpr)
-		if !ok || !called || name.Name != "err" || reads(rest, name.Name) {
-			return nil
+// unreadError returns an error that a part gave and that the rest of its cell does not look at.
+func (k *Kernel) unreadError(c *cell, part []ast.Node, got values, rest []ast.Node) error {
+	for i, statement := range part {
+		if name := errFromCall(statement); name != nil && !reads(slices.Concat(part[i+1:], rest), name.Name) {
+			got, _ = k.run(c, []ast.Node{name})
 		}
-		got, _ = k.run(c, []ast.Node{name})
 	}
 	if len(got.all) == 0 {
 		return nil
 	}
 	err, _ := got.all[len(got.all)-1].(error)
 	return err
+}
+
+// errFromCall returns the variable err if a statement gives it the last result of a call, or else nil.
+func errFromCall(statement ast.Node) *ast.Ident {
+	errOf := func(variable, value ast.Expr) *ast.Ident {
+		name, isName := variable.(*ast.Ident)
+		if _, called := value.(*ast.CallExpr); called && isName && name.Name == "err" {
+			return name
+		}
+		return nil
+	}
+	switch s := statement.(type) {
+	case *ast.AssignStmt:
+		return errOf(s.Lhs[len(s.Lhs)-1], s.Rhs[len(s.Rhs)-1])
+	case *ast.GenDecl:
+		for _, spec := range s.Specs {
+			if v, ok := spec.(*ast.ValueSpec); ok && len(v.Values) > 0 {
+				if name := errOf(v.Names[len(v.Names)-1], v.Values[len(v.Values)-1]); name != nil {
+					return name
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // reads reports whether statements use a variable before they assign to it.

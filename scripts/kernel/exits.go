@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -31,13 +32,23 @@ func (k *Kernel) catchExits() {
 // exit ends the calling goroutine and its cell.
 func (k *Kernel) exit(err error) {
 	c := k.goroutines.owner()
-	if c == nil { // so nothing may be there to recover
-		k.fail(k.latest.Load(), err)
-		runtime.Goexit()
+	if c != nil {
+		k.end(c, err)
+		panic(err)
 	}
-	k.end(c, err)
-	panic(err)
+	if onWorker() {
+		k.end(k.latest.Load(), err)
+		panic(err)
+	}
+	k.fail(k.latest.Load(), err)
+	runtime.Goexit() // as nothing may be there to recover
 }
+
+var startedByNN = regexp.MustCompile(`(?m)^created by github\.com/nn/nn/(data|internal/)`)
+
+// onWorker reports whether nn started the calling goroutine, as it does for transforms. It recovers from a panic
+// there, and needs the goroutine afterwards.
+func onWorker() bool { return startedByNN.Match(debug.Stack()) }
 
 // logWriter does not return to log.Fatal, which would exit next. That covers compiled packages too.
 type logWriter struct {

@@ -208,8 +208,86 @@ def an_error_that_nothing_reads_is_the_cells_error(s: Session) -> None:
     for code in ['err = figure.Save("a.txt")', 'figure.Save("a.txt"); kept = 0', 'err = figure.Save("a.txt"); err = nil; kept = 0']:
         s.fails(code, "must end in .png")
     s.fails("onehot.FromIndices(7, 3)", "7")
+    s.fails("var seven = 7; var encoded, err = onehot.FromIndices(seven, 3); kept = 0", "7")
     s.shows('err = figure.Save("a.txt"); err != nil', "true")
     s.shows('_ = figure.Save("a.txt"); kept', "42")
+
+
+@check
+def formulas_adapters_inspection_and_onnx_work_in_a_cell(s: Session) -> None:
+    packages = "; ".join(f'"github.com/nn/nn/{name}"' for name in ["generate", "inspect", "lora", "onnx", "op"])
+    s.run(f'import ("math/rand/v2"; {packages})')
+    s.run("""swish := layers.Func("<i>swish", func(x *nn.Node) (*nn.Node, error) { return op.Of(x).Mul(2).Sigmoid().Mul(x).Node() })
+        speller, err := nn.NewModel(nn.Chain(layers.NewEmbedding(4, 8), swish, layers.NewDense(8, 4)), nn.Seed(1))
+        letters, err := nn.Tensor([]int{0, 1, 2, 3}, 1, 4)
+        following, err := nn.Tensor([]int{1, 2, 3, 0}, 1, 4)
+        adapters, err := lora.New(speller, 4)
+        tuner := train.New(adapters.Model(), loss.CrossEntropy(), solver.NewAdam(0.05))
+        for i := 0; i < 100; i++ { tuner.Step(letters, following) }
+        pass, err := tuner.Inspect(letters, following)""")
+    for table in ["pass.Layers()", "pass.Profile()"]:
+        assert "&lt;i&gt;swish" in s.run(table).contents("execute_result")[0]["data"]["text/html"]
+    s.shows('pass, err := inspect.Prediction(speller, letters); seen, err := pass.Output("1"); fmt.Sprint(seen.Shape())', "(1, 4, 8)")
+    s.run("adapters.Merge()")
+    s.shows("tokens, err := generate.Tokens(context.Background(), speller.NewStream(), [][]int{{0}}, 5); tokens", "[[1 2 3 0 1]]")
+    s.run("""onnx.Save("speller.onnx", speller, letters)
+        network, err := onnx.Load("speller.onnx")
+        imported, err := nn.NewNetworkModel(network)""")
+    s.shows("logits, err := imported.Predict(letters); best, err := onehot.Cold(logits); nn.Ints(best)", "[1 2 3 0]")
+
+
+@check
+def a_loss_and_a_program_may_be_written_in_a_cell(s: Session) -> None:
+    s.run("""custom := train.NewCustom(speller, func(s *nn.Scope, batch []*nn.Node) (train.Observation, error) {
+            outputs, err := s.Forward(batch[0])
+            cost, err := op.Of(outputs[0]).Square().Mean().Node()
+            return train.Observation{Loss: cost, Log: map[string]*nn.Node{"size": cost}}, err
+        }, solver.NewSGD(0))
+        features := speller.Program(nn.Evaluation, func(s *nn.Scope, in []*nn.Node) ([]*nn.Node, error) {
+            _, err := s.Forward(in...)
+            return []*nn.Node{nn.Must(inspect.Node(s, "0"))}, err
+        })""")
+    s.shows("cost, err := custom.Step(letters); cost > 0", "true")
+    s.shows("var found, err = features.Run(nil, letters); fmt.Sprint(found[0].Shape())", "(1, 4, 8)")
+    s.shows("type List struct { Value int; Rest *List }; (&List{1, &List{2, nil}}).Rest.Value", "2")
+
+
+@check
+def an_option_suits_several_losses_in_a_cell(s: Session) -> None:
+    s.run("""costs := []loss.Loss{loss.BCEWithLogits(loss.Sum), loss.BinaryDice(1, loss.None, loss.ClassAxis(1)), loss.CTC(loss.Sum),
+        loss.BinaryFocal(2, loss.PositiveWeight(2), loss.ClassAxis(1)), loss.Focal(2, loss.Mean, loss.ClassAxis(1))}""")
+
+
+@check
+def stop_ends_generation_and_keeps_its_tokens(s: Session) -> None:
+    announce = 'generate.Each(func(_, token int) error { if token == 3 { fmt.Println("ready") }; return nil })'
+    s.stop(f"tokens, err = generate.Tokens(context.Background(), speller.NewStream(), [][]int{{{{1}}}}, 1000000000, {announce})")
+    s.shows('fmt.Sprint(tokens[0][:2], err)', "[2 3] generate: stopped")
+
+
+@check
+def a_transform_runs_and_fails_on_any_core(s: Session) -> None:
+    s.run("""spirals, err := data.Arrays(x, y)
+        func fitWith(change func([]data.Value, *rand.Rand) ([]data.Value, error), workers int) (train.History, error) {
+            changed, _ := data.Map(spirals, change)
+            loader, _ := data.FromDataset(changed, data.Workers(workers))
+            return trainer.Fit(context.Background(), loader)
+        }""")
+    begin, end = "fitWith(func(sample []data.Value, r *rand.Rand) ([]data.Value, error) {", "; return sample, nil }, "
+    for workers in (1, 3):
+        s.fails(f'{begin} log.Fatal("no such image") {end}{workers})', "log.Fatal: no such image")
+        cell = s.until_printed(s.start(f'{begin} fmt.Println("ready"); spin() {end}{workers})'), "ready")
+        s.manager.interrupt_kernel()
+        s.until_printed(cell, "Press Stop again")
+        s.manager.interrupt_kernel()
+        s.finish(cell)
+        s.shows(f"h, err := {begin} r.Float64() {end}{workers}); len(h)", "1")
+    s.shows(
+        """stacks := make([]byte, 1<<22)
+        working := string(stacks[:runtime.Stack(stacks, true)])
+        !strings.Contains(working, "nn/data.") && (runtime.GOMAXPROCS(0) == 1 || strings.Contains(working, "(*team).serve"))""",
+        "true",
+    )
 
 
 @check
