@@ -197,7 +197,7 @@ func checkOperator[T Float](t *testing.T, fn kernel.Operator, dst []T, width int
 		x, y := before.from(i/width, i%width)[0], b.from(i/width, i%width)[0]
 		want := operatorReferences[fn](float64(x), float64(y))
 		roundings := choose(fn == kernel.Atan2 || fn == kernel.Power || fn == kernel.GLU, 4.0, 0)
-		floor := choose(fn == kernel.GLU, 1e-30*max(math.Abs(float64(x)), 1), 0) // Sigmoid's own, times a
+		floor := choose(fn == kernel.GLU, 1e-30*max(math.Abs(float64(x)), 1), 0)
 		if fn == kernel.GLU && y < -87 && math.IsNaN(float64(got)) { // the gate has underflowed
 			want = float64(x) * 0
 		}

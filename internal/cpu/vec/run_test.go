@@ -26,15 +26,16 @@ func runMatchesBinaryRows[T Float](t *testing.T) {
 		stream := func(data []T) Stream { return Stream{unsafe.Pointer(&data[0]), width * int(unsafe.Sizeof(x[0]))} }
 		for variant := range 8 * (int(kernel.Div) + 1) {
 			fn, xStep, yStep, swapped := kernel.Operator(variant>>3), variant&1, variant>>1&1, variant&4 != 0
-			got, want := slices.Repeat([]T{untouched}, rows*width+1), slices.Repeat([]T{untouched}, rows*width+1)
-			code := []Move{Load(1, xStep == 0), Apply(fn, 2, yStep == 0, swapped), Square(), Store(0), {}}
-			Run[T](code, []Stream{stream(got), stream(x), stream(y)}, rows, width)
+			want := slices.Repeat([]T{untouched}, rows*width+1)
+			got := slices.Clone(want)
 			a, b := Operand[T]{x, width, xStep}, Operand[T]{y, width, yStep}
 			if swapped {
 				a, b = b, a
 			}
 			BinaryRows(fn, want, rows, width, a, b)
 			Mul(want[:rows*width], want, want)
+			code := []Move{Load(1, xStep == 0), Apply(fn, 2, yStep == 0, swapped), Square(), Store(0), {}}
+			Run[T](code, []Stream{stream(got), stream(x), stream(y)}, rows, width)
 			if !slices.Equal(got, want) {
 				t.Fatalf("%v on rows of %d, variant %d: got %v, want %v", fn, width, variant, got, want)
 			}
