@@ -11,10 +11,10 @@ type floatMode int
 
 // flushDenormals has this goroutine take denormals as zero, since many processors are a hundred
 // times slower on them. The routines are too short to do that each for itself. The thread is locked
-// meanwhile, so that no other goroutine or new thread gets the mode.
+// meanwhile, so that no other goroutine or new thread gets the mode. Arm cores take denormals at full speed.
 func flushDenormals() floatMode {
 	const flushToZero, denormalsAreZero = 1 << 15, 1 << 6
-	if !isa.Vector {
+	if !isa.AVX2 {
 		return 0
 	}
 	runtime.LockOSThread()
@@ -22,7 +22,7 @@ func flushDenormals() floatMode {
 }
 
 func (m floatMode) restore() {
-	if isa.Vector {
+	if isa.AVX2 {
 		swapModeVector[float32](0, int(m))
 		runtime.UnlockOSThread()
 	}

@@ -139,17 +139,3 @@ func slideBackVector[T float32 | float64](y, x, w []T, bias T, top, left, height
 		slideBackF64(*(*[]float64)(unsafe.Pointer(&y)), *(*[]float64)(unsafe.Pointer(&x)), *(*[]float64)(unsafe.Pointer(&w)), float64(bias), top, left, height, width, rows, columns, *(**float64)(unsafe.Pointer(&aheadY)), *(**float64)(unsafe.Pointer(&aheadX)))
 	}
 }
-
-//go:noescape
-func swapModeF32(keep, set int) int
-
-//go:noescape
-func swapModeF64(keep, set int) int
-
-func swapModeVector[T float32 | float64](keep, set int) int {
-	if unsafe.Sizeof(T(0)) == 4 {
-		return int(swapModeF32(keep, set))
-	} else {
-		return int(swapModeF64(keep, set))
-	}
-}

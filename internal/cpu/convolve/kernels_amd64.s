@@ -2713,31 +2713,3 @@ done2:
 	JLT  strip1
 	VZEROUPPER
 	RET
-
-// func swapModeF32(keep int, set int) int
-// Requires: AVX
-TEXT ·swapModeF32(SB), NOSPLIT, $8-24
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	MOVQ     keep+0(FP), CX
-	ANDQ     AX, CX
-	ORQ      set+8(FP), CX
-	MOVQ     CX, (SP)
-	VLDMXCSR (SP)
-	MOVQ     AX, ret+16(FP)
-	VZEROUPPER
-	RET
-
-// func swapModeF64(keep int, set int) int
-// Requires: AVX
-TEXT ·swapModeF64(SB), NOSPLIT, $8-24
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	MOVQ     keep+0(FP), CX
-	ANDQ     AX, CX
-	ORQ      set+8(FP), CX
-	MOVQ     CX, (SP)
-	VLDMXCSR (SP)
-	MOVQ     AX, ret+16(FP)
-	VZEROUPPER
-	RET

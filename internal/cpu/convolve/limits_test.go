@@ -136,8 +136,8 @@ func TestFixedWeightsArePackedOnce(t *testing.T) {
 }
 
 func TestDenormalsAreFlushedOnlyInside(t *testing.T) {
-	if !isa.Vector {
-		t.Skip("only the assembly flushes them")
+	if !isa.AVX2 {
+		t.Skip("only amd64 flushes them")
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -43,7 +43,7 @@ func (p *Product[T]) strips() {
 		if rows = stripRows; p.M-row < 3*stripRows {
 			rows = ints.CeilDiv(p.M-row, ints.CeilDiv(p.M-row, stripRows))
 		}
-		if isa.Basic {
+		if isa.Vector {
 			p.vectorStrip(row, rows, s)
 			continue
 		}
@@ -128,7 +128,7 @@ func (p *Product[T]) dots() {
 		for i := range p.M {
 			a, out := p.A.Data[i*p.A.Stride:][:p.K], p.row(i)[col:][:n]
 			var sums [dotColumns]T
-			if isa.Basic && n == dotColumns {
+			if isa.Vector && n == dotColumns {
 				dotsVector(&sums[0], a, &b[0], p.B.Stride)
 			} else {
 				for j := range n {

@@ -94,7 +94,7 @@ func PackOnce[T Float](weights kernel.Buffer, b Matrix[T], k, n int) Matrix[T] {
 func PackSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
 	w := PanelWidth[T]()
 	done := 0 // rows of the whole panels
-	if isa.Basic && b.Layout == RowMajor && k >= packedRows && n >= w {
+	if isa.Vector && b.Layout == RowMajor && k >= packedRows && n >= w {
 		_, _ = dst[PackedLen[T](k, n)-1], b.Data[b.offset(k-1, n-1)]
 		packRowsVector(&dst[0], k*w, &b.Data[0], b.Stride, k/packedRows, n/w)
 		done = k / packedRows * packedRows

@@ -16,6 +16,8 @@ func init() {
 			f.WideKernelIf("columns >= LANES", fmt.Sprint("slideGrad", stride), band, func(v *Vec) { newSlider(v, stride).grad() })
 		}
 		f.WideKernelIf("columns%LANES == 0", "slideBack", band, func(v *Vec) { newSlider(v, 1).back() })
+	})
+	family("convolve", "mode", func(f *File) {
 		f.Kernel("swapMode", "(keep, set int) int", func(v *Vec) {
 			slot, old := v.AllocLocal(8), v.GP64()
 			v.VSTMXCSR(slot)

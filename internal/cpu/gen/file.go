@@ -28,6 +28,9 @@ const (
 	vectorBytes = 32
 )
 
+// x86Families have no NEON form, and are called when isa.AVX2 is set.
+var x86Families = []string{"convolve/mode"}
+
 // File collects the kernels of a family.
 type File struct {
 	dir, name    string
@@ -176,7 +179,7 @@ func (f *File) write() error {
 		imports = fmt.Sprintf("import (\n\"unsafe\"\n\n%q\n)\n", isaPackage)
 		err = writeAssembly(base+"_wide_amd64.s", wide)
 	}
-	if slices.Contains(neonFamilies, f.dir+"/"+f.name) {
+	if !slices.Contains(x86Families, f.dir+"/"+f.name) {
 		others = "!(amd64 || arm64) || purego"
 		err = errors.Join(err, os.WriteFile(base+"_arm64.s", neonAssembly(code, used), 0o644), writeGo(base+"_arm64.go", "!purego", importUnsafe+f.neonStubs.String()))
 	}

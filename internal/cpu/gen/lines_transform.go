@@ -25,6 +25,7 @@ func init() {
 		}
 		table = strings.ReplaceAll(table, " []{", " [][]float64{") + "}\n}\n"
 		f.stubs.WriteString(table)
+		f.neonStubs.WriteString(table)
 		f.fallbacks.WriteString(table)
 	})
 }

@@ -16,7 +16,7 @@
 //
 // That gives package internal/cpu/vec the generic function axpyVector, to be called when
 // isa.Vector is set. It is declared on every platform, so callers need no build tags.
-// The families in neonFamilies are written for arm64 too, and go by isa.Basic instead.
+// Its NEON form is made from the AVX2 one, unless the family is in x86Families.
 // WideKernel in place of Kernel adds an AVX-512 form, which axpyVector takes when isa.Wide is set.
 // Kernels check no bounds, and cannot be preempted, so a call should last under a millisecond.
 //

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -8,19 +9,16 @@ import (
 
 	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// neonFamilies are also written for arm64, and are called when isa.Basic is set. Each AVX2
-// instruction is restated on a pair of NEON registers, so both platforms share every formula
-// and data layout. An instruction that has no rule yet stops the generator.
-var neonFamilies = []string{
-	"gemm/kernel", "vec/arithmetic", "vec/exp", "vec/extra", "vec/function", "vec/move", "vec/reduce", "vec/training",
-}
+// For arm64, each AVX2 instruction is restated on a pair of NEON registers, so both platforms
+// share every formula and data layout. An instruction that has no rule yet stops the generator.
 
 // keepsDenormals are the kernels that flush only for speed. Arm cores take denormals at full
 // speed, and stall when the mode changes.
-var keepsDenormals = []string{"stripF32", "stripF64", "mapF32", "mapF64", "mapGradF32", "mapGradF64"}
+var keepsDenormals = []string{"strip", "thinStrip", "map", "mapGrad"}
 
 // R0 to R15 stand for the general registers of amd64. These are the others in use.
 const (
@@ -29,7 +27,11 @@ const (
 	tableBase   = "R19"
 	tailLanes   = "R20" // the n of the latest TailMask
 	savedMode   = "R21"
+	resultTemp  = "R22"
 )
+
+// localsStart is the offset of the locals from RSP, where the return address lies.
+const localsStart = 8
 
 // neon restates one kernel.
 type neon struct {
@@ -40,19 +42,23 @@ type neon struct {
 	placed map[string]int // where each table starts in data, in bytes
 	data   []string
 	labels int
+	frame  int // the bytes of locals in use
 
-	at       *ir.Instruction
-	size     int             // of an element of at
-	taken    []pair          // as scratch by at
-	tail     *ir.Instruction // what set tailLanes
-	modeSlot *Mem            // where FlushingDenormals keeps the mode
-	skipping bool            // through its making of the new mode
+	flagsRead map[*ir.Instruction]bool // those whose flags decide something
+
+	at         *ir.Instruction
+	size       int    // of an element of at
+	halves     int    // how many registers of a pair at computes
+	oneElement bool   // whether at is a scalar instruction
+	taken      []pair // as scratch by at
+	modeSlot   *Mem   // where FlushingDenormals keeps the mode
+	skipping   bool   // through its making of the new mode
 }
 
 // usage is what shows only before registers are allocated.
 type usage struct {
 	maskFrom map[*ir.Instruction]*ir.Instruction // for a masked move or a blend, what made its mask
-	isMask   map[*ir.Instruction]bool
+	isTail   map[*ir.Instruction]bool            // the loads of a TailMask that masked moves go by
 	// A broadcast that only multiplies is left in one lane, which saves a turn on a vector pipe.
 	// This holds such broadcasts, and for their products which operand they are.
 	oneLane map[*ir.Instruction]int
@@ -73,15 +79,23 @@ func studyUsage(code *ir.File) usage {
 			switch {
 			case strings.HasPrefix(in.Opcode, "VMASKMOV"):
 				load := mentions[id(in.Operands[1])][0]
-				u.maskFrom[in], u.isMask[load] = load, true
+				u.maskFrom[in], u.isTail[load] = load, loadsTailMask(fn, load)
 			case strings.HasPrefix(in.Opcode, "VBLENDV"):
 				u.maskFrom[in] = mentions[id(in.Operands[0])][0]
-			case strings.HasPrefix(in.Opcode, "VBROADCASTS"):
+			case strings.HasPrefix(in.Opcode, "VBROADCASTS") && operand.IsMem(in.Operands[0]) && operand.IsYMM(in.Operands[1]):
 				u.studyBroadcast(in, mentions[id(in.Operands[1])][1:])
 			}
 		}
 	}
 	return u
+}
+
+// loadsTailMask reports whether in is the load with which TailMask ends.
+func loadsTailMask(fn *ir.Function, in *ir.Instruction) bool {
+	code := fn.Instructions()
+	before := code[slices.Index(code, in)-1]
+	table, ok := in.Operands[0].(Mem)
+	return ok && table.Disp == vectorBytes && before.Opcode == "NEGQ" && before.Operands[0] == Op(table.Index)
 }
 
 func (u usage) studyBroadcast(broadcast *ir.Instruction, uses []*ir.Instruction) {
@@ -114,7 +128,7 @@ func neonAssembly(code *ir.File, u usage) []byte {
 	for _, fn := range code.Functions() {
 		n := &neon{Builder: new(strings.Builder), usage: u, fn: fn, tables: tables, placed: map[string]int{}}
 		n.body()
-		out = fmt.Appendf(out, "\n// %s\nTEXT ·%s(SB), NOSPLIT, $0-%d\n", fn.Stub(), fn.Name, fn.ArgumentBytes())
+		out = fmt.Appendf(out, "\n// %s\nTEXT ·%s(SB), NOSPLIT, $%d-%d\n", fn.Stub(), fn.Name, n.frame, fn.ArgumentBytes())
 		if len(n.data) == 0 {
 			out = append(out, n.String()...)
 			continue
@@ -130,33 +144,51 @@ func neonAssembly(code *ir.File, u usage) []byte {
 }
 
 func (n *neon) body() {
-	readsFlags := func(i int) bool {
-		in, ok := n.fn.Nodes[i].(*ir.Instruction)
-		return ok && (in.IsConditional || strings.HasPrefix(in.Opcode, "CMOV"))
+	// Compiling ends by forgetting what follows what.
+	if err := errors.Join(pass.LabelTarget(n.fn), pass.CFG(n.fn)); err != nil {
+		panic(err)
 	}
-	flagsSet := false
-	for i, node := range n.fn.Nodes {
+	n.studyFlags()
+	for _, node := range n.fn.Nodes {
 		switch node := node.(type) {
 		case ir.Label:
 			n.mark(string(node))
-			flagsSet = false
 		case *ir.Instruction:
 			n.at, n.taken = node, nil
 			switch {
 			case strings.HasSuffix(node.Opcode, "MXCSR"):
 				n.switchMode()
 			case n.skipping:
-			case readsFlags(i):
-				n.require(flagsSet, "flags must come from the instruction before")
+			case readsFlags(node):
 				n.conditional()
 			case node.Opcode[0] == 'V':
 				n.vector()
-				flagsSet = false
 			default:
-				flagsSet = n.integer(i+1 < len(n.fn.Nodes) && readsFlags(i+1))
+				n.integer()
 			}
 		}
 	}
+}
+
+// latest returns the last instruction that matches on each path to in.
+func latest(in *ir.Instruction, matches func(*ir.Instruction) bool) (found []*ir.Instruction) {
+	seen := map[*ir.Instruction]bool{}
+	for queue := slices.Clone(in.Pred); len(queue) > 0; queue = queue[1:] {
+		switch before := queue[0]; {
+		case seen[before]:
+		case matches(before):
+			found = append(found, before)
+		default:
+			queue = append(queue, before.Pred...)
+		}
+		seen[queue[0]] = true
+	}
+	return found
+}
+
+func (n *neon) newLabel(hint string) string {
+	n.labels++
+	return fmt.Sprint(hint, n.labels)
 }
 
 func (n *neon) line(format string, args ...any) { fmt.Fprintf(n, "\t"+format+"\n", args...) }
@@ -169,7 +201,9 @@ func (n *neon) require(ok bool, reason string) {
 	}
 }
 
-func (n *neon) unknown() { n.require(false, "no rule for this form") }
+func (n *neon) unknown() {
+	n.require(false, "no rule for this form; add one, or list the family in x86Families")
+}
 
 // switchMode restates FlushingDenormals.
 func (n *neon) switchMode() {
@@ -179,7 +213,7 @@ func (n *neon) switchMode() {
 		n.modeSlot = &slot
 	}
 	switch {
-	case slices.Contains(keepsDenormals, n.fn.Name):
+	case slices.Contains(keepsDenormals, n.fn.Name[:len(n.fn.Name)-len("F32")]):
 	case n.skipping:
 		n.line("MRS FPCR, %s", savedMode)
 	case slot.Disp == n.modeSlot.Disp:
@@ -201,19 +235,33 @@ func scaledIndex(m Mem) string {
 	return fmt.Sprint(general(m.Index), "<<", bits.TrailingZeros8(m.Scale))
 }
 
+// place adds a table to the kernel's data, once, and returns its offset from tableBase.
+func (n *neon) place(words ...string) int {
+	key := strings.Join(words, " ")
+	if _, ok := n.placed[key]; !ok {
+		n.placed[key] = 8 * len(n.data)
+		n.data = append(n.data, words...)
+	}
+	return n.placed[key]
+}
+
 // locate returns m as a register and an offset.
 func (n *neon) locate(m Mem) (base string, offset int) {
-	if m.Base == reg.StaticBase {
-		name := m.Symbol.Name
-		if _, ok := n.placed[name]; !ok {
-			n.placed[name] = 8 * len(n.data)
-			for _, datum := range n.tables[name].Data {
-				n.data = append(n.data, datum.Value.Asm())
-			}
+	switch m.Base {
+	case reg.StaticBase:
+		var words []string
+		for _, datum := range n.tables[m.Symbol.Name].Data {
+			words = append(words, datum.Value.Asm())
 		}
-		return tableBase, n.placed[name] + m.Disp
+		return tableBase, n.place(words...) + m.Disp
+	case reg.FramePointer:
+		n.line("MOVD $%s, %s", m.Asm(), addressTemp)
+		return addressTemp, 0
+	case reg.StackPointer:
+		n.require(m.Index == nil, "locals take no index")
+		n.frame = (n.fn.LocalSize + 7) &^ 7
+		return "RSP", localsStart + m.Disp
 	}
-	n.require(m.Base.Kind() == reg.KindGP, "locals are not supported")
 	if m.Index == nil {
 		return general(m.Base), m.Disp
 	}
@@ -232,85 +280,4 @@ func (n *neon) memory(o Op, size int) string {
 	}
 	base, offset := n.locate(m)
 	return fmt.Sprintf("%d(%s)", offset, base)
-}
-
-// value returns an integer operand as an immediate or a register.
-func (n *neon) value(o Op) string {
-	switch {
-	case operand.IsMem(o):
-		n.line("MOVD %s, %s", n.memory(o, 8), valueTemp)
-		return valueTemp
-	case operand.IsRegister(o):
-		return general(o)
-	}
-	return o.Asm()
-}
-
-func (n *neon) conditional() {
-	ops := n.at.Operands
-	if condition, ok := strings.CutPrefix(n.at.Opcode, "CMOVQ"); ok {
-		n.line("CSEL %s, %s, %[3]s, %[3]s", condition, n.value(ops[0]), general(ops[1]))
-		return
-	}
-	n.require(slices.Contains([]string{"JEQ", "JNE", "JLT", "JLE", "JGT", "JGE"}, n.at.Opcode), "only signed conditions carry over")
-	n.line("B%s %s", n.at.Opcode[1:], ops[0].Asm())
-}
-
-// integer restates an instruction on general registers, and reports whether it has set the flags.
-func (n *neon) integer(wantFlags bool) bool {
-	ops := n.at.Operands
-	switch opcode := n.at.Opcode; opcode {
-	case "ADDQ", "SUBQ":
-		n.line("%s%s %s, %s", opcode[:3], map[bool]string{true: "S"}[wantFlags], n.value(ops[0]), general(ops[1]))
-		return wantFlags
-	case "ORQ", "XORQ", "SHLQ", "IMULQ":
-		mnemonic := map[string]string{"ORQ": "ORR", "XORQ": "EOR", "SHLQ": "LSL", "IMULQ": "MUL"}[opcode]
-		if n.line("%s %s, %s", mnemonic, n.value(ops[0]), general(ops[1])); wantFlags {
-			n.line("CMP $0, %s", general(ops[1]))
-		}
-		return wantFlags
-	case "CMPQ":
-		n.line("CMP %s, %s", n.value(ops[1]), n.value(ops[0]))
-		return true
-	case "TESTQ":
-		n.line("TST %s, %s", n.value(ops[0]), n.value(ops[1]))
-		return true
-	case "MOVQ":
-		operands := make([]any, 2)
-		for i, o := range ops {
-			if operand.IsMem(o) {
-				operands[i] = n.memory(o, 8)
-			} else {
-				operands[i] = n.value(o)
-			}
-		}
-		n.line("MOVD %s, %s", operands...)
-	case "LEAQ":
-		if m := ops[0].(Mem); m.Index != nil && m.Disp == 0 {
-			n.line("ADD %s, %s, %s", scaledIndex(m), general(m.Base), general(ops[1]))
-		} else {
-			base, offset := n.locate(m)
-			n.line("ADD $%d, %s, %s", offset, base, general(ops[1]))
-		}
-	case "DECQ":
-		n.line("SUB $1, %s", general(ops[0]))
-	case "NEGQ":
-		n.line("NEG %[1]s, %[1]s", general(ops[0]))
-	case "IMUL3Q":
-		n.line("MOVD %s, %s", ops[0].Asm(), valueTemp)
-		n.line("MUL %s, %s, %s", valueTemp, general(ops[1]), general(ops[2]))
-	case "BSFQ":
-		n.line("RBIT %s, %s", general(ops[0]), general(ops[1]))
-		n.line("CLZ %[1]s, %[1]s", general(ops[1]))
-	case "PREFETCHT0", "PREFETCHT1":
-		base, offset := n.locate(ops[0].(Mem))
-		n.line("PRFM %d(%s), PLDL%cKEEP", max(offset, 0)&^7, base, opcode[len(opcode)-1]+1)
-	case "JMP":
-		n.line("B %s", ops[0].Asm())
-	case "RET":
-		n.line("RET")
-	default:
-		n.unknown()
-	}
-	return false
 }

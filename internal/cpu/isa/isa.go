@@ -3,13 +3,12 @@ package isa
 
 import "unsafe"
 
-// Vector reports whether to call the generated kernels, which need AVX2 and FMA.
+// Vector reports whether to call the generated kernels, which need AVX2 and FMA, or NEON.
 // It is false under the purego tag. Only tests change it.
-var Vector = supported
+var Vector = supported || neon
 
-// Basic is Vector for the kernels that arm64 has too, in NEON: those of gemm, and all of vec
-// but its scatter.
-var Basic = supported || neon
+// AVX2 is Vector for the few kernels that only amd64 has.
+var AVX2 = supported
 
 // Wide reports whether the kernels that have an AVX-512 form take it. They see to that themselves.
 var Wide = avx512
@@ -30,7 +29,7 @@ func init() {
 	}
 }
 
-// Paths yields the name of each code path that can run here, with Vector, Basic and Wide set to match.
+// Paths yields the name of each code path that can run here, with Vector, AVX2 and Wide set to match.
 // It is for tests, which must not be parallel.
 func Paths(yield func(name string) bool) {
 	defer use(fastest())
@@ -47,7 +46,7 @@ func Paths(yield func(name string) bool) {
 
 // Portably runs f on the portable path, for a test to compare the others with.
 func Portably(f func()) {
-	defer func(vector, basic, wide bool) { Vector, Basic, Wide = vector, basic, wide }(Vector, Basic, Wide)
+	defer func(vector, avx2, wide bool) { Vector, AVX2, Wide = vector, avx2, wide }(Vector, AVX2, Wide)
 	use("portable")
 	f()
 }
@@ -71,6 +70,6 @@ func runnable() []string {
 
 func use(path string) {
 	Wide = path == "avx512"
-	Vector = Wide || path == "avx2"
-	Basic = Vector || path == "neon"
+	AVX2 = Wide || path == "avx2"
+	Vector = AVX2 || path == "neon"
 }

@@ -15,7 +15,7 @@ type Float = kernel.Float
 
 // Fill sets every element of dst to value, bit for bit.
 func Fill[T Float](dst []T, value T) {
-	if isa.Basic {
+	if isa.Vector {
 		fillVector(dst, value)
 		return
 	}
@@ -36,7 +36,7 @@ func Scale[T Float](dst []T, a T, x []T) { BinaryScalar(kernel.Mul, dst, x, a) }
 // Axpy adds a·x to y.
 func Axpy[T Float](y []T, a T, x []T) {
 	x = x[:len(y)]
-	if isa.Basic {
+	if isa.Vector {
 		axpyVector(y, a, x)
 		return
 	}
@@ -67,11 +67,11 @@ func BinaryRows[T Float](fn kernel.Operator, dst []T, rows, width int, a, b Oper
 		return
 	}
 	_, _, _ = dst[rows*width-1], a.Data[(rows-1)*a.Stride+(width-1)*a.Step], b.Data[(rows-1)*b.Stride+(width-1)*b.Step]
-	if isa.Basic && fn.Row().Extra {
+	if isa.Vector && fn.Row().Extra {
 		binaryExtra(fn, dst, rows, width, a, b)
 		return
 	}
-	if isa.Basic {
+	if isa.Vector {
 		binaryVector(int(fn)<<2|a.Step<<1|b.Step, &dst[0], &a.Data[0], &b.Data[0], rows, width, a.Stride, b.Stride)
 		return
 	}

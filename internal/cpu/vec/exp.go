@@ -15,7 +15,7 @@ func ScaledExp[T Float](y, x []T, shift, scale T) T {
 	if half, ok := halve(len(y)); ok {
 		return ScaledExp(y[:half], x, shift, scale) + ScaledExp(y[half:], x[half:], shift, scale)
 	}
-	if isa.Basic {
+	if isa.Vector {
 		return scaledExpVector(y, x, shift, scale)
 	}
 	for i, v := range x {
@@ -29,7 +29,7 @@ func ScaledExp[T Float](y, x []T, shift, scale T) T {
 // ScaledExpRows sets each row of y to scale·exp(x - shift).
 func ScaledExpRows[T Float](y, x, shifts, scales []T, width int) {
 	y, x, scales = y[:len(shifts)*width], x[:len(shifts)*width], scales[:len(shifts)]
-	if isa.Basic {
+	if isa.Vector {
 		scaledExpRowsVector(y, x, shifts, scales, width)
 		return
 	}
@@ -41,7 +41,7 @@ func ScaledExpRows[T Float](y, x, shifts, scales []T, width int) {
 // SumExpRows sets sums to the sum of exp(x - shift) over each row. It prefetches as many rows again.
 func SumExpRows[T Float](sums, x, shifts []T, width int) {
 	sums, x = sums[:len(shifts)], x[:len(shifts)*width]
-	if _, long := halve(width); !long && isa.Basic {
+	if _, long := halve(width); !long && isa.Vector {
 		sumExpRowsVector(sums, x, shifts, width, len(x))
 		return
 	}
@@ -54,7 +54,7 @@ func sumExp[T Float](x []T, shift T, ahead int) T {
 	if half, ok := halve(len(x)); ok {
 		return sumExp(x[:half], shift, ahead) + sumExp(x[half:], shift, ahead)
 	}
-	if isa.Basic {
+	if isa.Vector {
 		var sum [1]T
 		sumExpRowsVector(sum[:], x, []T{shift}, len(x), ahead)
 		return sum[0]

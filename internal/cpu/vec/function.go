@@ -18,9 +18,9 @@ func Map[T Float](f kernel.Formula, y, x []T) {
 	switch {
 	case f.Fn == kernel.Identity:
 		move(y, x)
-	case isa.Basic && f.Fn.Row().Extra:
+	case isa.Vector && f.Fn.Row().Extra:
 		mapExtra(f, y, x)
-	case isa.Basic:
+	case isa.Vector:
 		mapVector(int(f.Fn), y, x, T(f.P), T(f.Q))
 	default:
 		mapPortable(f.Fn, y, x, float64(T(f.P)), float64(T(f.Q)))
@@ -31,9 +31,9 @@ func Map[T Float](f kernel.Formula, y, x []T) {
 func MapGrad[T Float](f kernel.Formula, dx, dy, at []T) {
 	dy, at = dy[:len(dx)], at[:len(dx)]
 	switch {
-	case isa.Basic && f.Fn.Row().Extra:
+	case isa.Vector && f.Fn.Row().Extra:
 		mapGradExtraVector(int(f.Fn)-formula.CommonFunctions, dx, dy, at, T(f.P), T(f.Q))
-	case isa.Basic:
+	case isa.Vector:
 		mapGradVector(int(f.Fn), dx, dy, at, T(f.P), T(f.Q))
 	default:
 		mapGradPortable(f.Fn, dx, dy, at, float64(T(f.P)), float64(T(f.Q)))
@@ -43,7 +43,7 @@ func MapGrad[T Float](f kernel.Formula, dx, dy, at []T) {
 // Compare sets dst to 1 where the relation holds between a and b, and to 0 elsewhere.
 func Compare[T Float](relation kernel.Relation, dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	if isa.Basic {
+	if isa.Vector {
 		compareVector(int(relation), dst, a, b)
 		return
 	}
@@ -53,7 +53,7 @@ func Compare[T Float](relation kernel.Relation, dst, a, b []T) {
 // Where sets dst to no where condition is 0, and to yes elsewhere.
 func Where[T Float](dst, condition, yes, no []T) {
 	condition, yes, no = condition[:len(dst)], yes[:len(dst)], no[:len(dst)]
-	if isa.Basic {
+	if isa.Vector {
 		whereVector(dst, condition, yes, no)
 		return
 	}

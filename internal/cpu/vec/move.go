@@ -13,7 +13,7 @@ func Transpose[T Float](dst []T, dstStride int, src []T, srcStride, rows, cols i
 		return
 	}
 	_, _ = dst[(cols-1)*dstStride+rows-1], src[(rows-1)*srcStride+cols-1]
-	if isa.Basic && min(rows, cols) >= isa.Lanes[T]() {
+	if isa.Vector && min(rows, cols) >= isa.Lanes[T]() {
 		transposeVector(&dst[0], dstStride, &src[0], srcStride, rows, cols)
 		return
 	}
@@ -40,7 +40,7 @@ func CopyRows[T Float](dst []T, dstStride int, src []T, srcStride, rows, width i
 		return
 	}
 	_, _ = dst[(rows-1)*dstStride+width-1], src[(rows-1)*srcStride+width-1]
-	if isa.Basic {
+	if isa.Vector {
 		copyRowsVector(&dst[0], dstStride, &src[0], srcStride, rows, width)
 		return
 	}
@@ -61,7 +61,7 @@ const farTableBytes, farRowBytes = 8 << 20, 512
 func TakeRows[T Float](dst, src []T, starts []int, width int) {
 	rows, size := len(starts)-RowsAhead, int(unsafe.Sizeof(T(0)))
 	switch dst = dst[:rows*width]; {
-	case !isa.Basic || len(dst) == 0:
+	case !isa.Vector || len(dst) == 0:
 		for i, start := range starts[:rows] {
 			copy(dst[i*width:][:width], src[start:])
 		}

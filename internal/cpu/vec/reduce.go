@@ -14,7 +14,7 @@ func Sum[T Float](x []T) T {
 	if half, ok := halve(len(x)); ok {
 		return Sum(x[:half]) + Sum(x[half:])
 	}
-	if isa.Basic {
+	if isa.Vector {
 		return sumVector(x)
 	}
 	sum := 0.0
@@ -30,7 +30,7 @@ func Dot[T Float](x, y []T) T {
 	if half, ok := halve(len(x)); ok {
 		return Dot(x[:half], y) + Dot(x[half:], y[half:])
 	}
-	if isa.Basic {
+	if isa.Vector {
 		return dotVector(x, y)
 	}
 	sum := 0.0
@@ -54,7 +54,7 @@ func AddColumnSums[T Float](dst, x []T, rows, stride int) {
 }
 
 func addColumnSums[T Float](dst, x []T, rows, stride int) {
-	if isa.Basic {
+	if isa.Vector {
 		addColumnSumsVector(dst, x, rows, stride)
 		return
 	}
@@ -69,7 +69,7 @@ func addColumnSums[T Float](dst, x []T, rows, stride int) {
 
 // Max returns the largest element: NaN if there is one, and -Inf if x is empty.
 func Max[T Float](x []T) T {
-	if isa.Basic {
+	if isa.Vector {
 		return maxVector(x)
 	}
 	best := T(math.Inf(-1))
@@ -81,7 +81,7 @@ func Max[T Float](x []T) T {
 
 // MaxRows sets best to the Max of each row of x [len(best), width].
 func MaxRows[T Float](best, x []T, width int) {
-	if x = x[:len(best)*width]; isa.Basic {
+	if x = x[:len(best)*width]; isa.Vector {
 		maxRowsVector(best, x, width)
 		return
 	}
@@ -94,7 +94,7 @@ func MaxRows[T Float](best, x []T, width int) {
 // The first wins a tie, and NaN counts as largest.
 func ArgMax[T Float](x []T) int {
 	_ = x[0]
-	if isa.Basic {
+	if isa.Vector {
 		if largest := maxVector(x); !math.IsNaN(float64(largest)) {
 			return findVector(x, largest)
 		}

@@ -11,7 +11,7 @@ import (
 func Dropout[T Float](y, x []T, seed uint64, first int, rate float64) {
 	x = x[:len(y)]
 	scale := T(1 / (1 - rate))
-	if isa.Basic {
+	if isa.Vector {
 		for len(y) > 0 {
 			n := int(min(uint64(len(y)), 1<<32-uint64(uint32(first))))
 			stream := kernel.DropoutStream(seed, first)
@@ -40,7 +40,7 @@ func Step[T Float](rule kernel.Rule, c *kernel.Coefficients, w, g, m, v []T) {
 	}
 	rate, decay, shrink, correction, epsilon := T(c.Rate), T(c.Decay), T(c.Shrink), T(c.Correction), T(c.Epsilon)
 	beta1, rest1, beta2, rest2 := T(c.Beta1), T(1-c.Beta1), T(c.Beta2), T(1-c.Beta2)
-	if isa.Basic {
+	if isa.Vector {
 		stepVector(int(rule), w, g, m, v, rate, decay, shrink, beta1, rest1, beta2, rest2, correction, epsilon)
 		return
 	}
