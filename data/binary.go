@@ -57,10 +57,12 @@ func checkLength(spec array.Spec, length int64) error {
 }
 
 // allocate returns a host array for the contents of a file, within the memory that is left.
-func allocate(spec array.Spec) array.Array {
+func allocate(spec array.Spec) array.Array { return fail.Must(array.New(array.Host, withinRoom(spec))) }
+
+func withinRoom(spec array.Spec) array.Spec {
 	fail.Check(array.CheckShape(spec.Shape))
 	fail.Check(pool.CheckRoom(spec.Len(), spec.Dtype.Size()))
-	return fail.Must(array.New(array.Host, spec))
+	return spec
 }
 
 // readStream reads the rest of r, whose length is not known. It believes the header, and allocates
@@ -77,7 +79,7 @@ func readStream(r io.Reader, spec array.Spec) array.Array {
 	fail.Check(pool.CheckRoom(int(size+size/8), 1))
 	start, err := io.ReadAll(io.LimitReader(r, size/32))
 	want(size/32, int64(len(start)), err)
-	a := allocate(spec)
+	a := array.Unfilled(withinRoom(spec))
 	rest := a.Buffer.Bytes()[copy(a.Buffer.Bytes(), start):]
 	n, err := io.ReadFull(r, rest)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -99,7 +101,7 @@ func readElements(r io.Reader, spec array.Spec, order binary.ByteOrder) (a array
 		fail.Check(checkLength(spec, length))
 	}
 	if file, ok := r.(*os.File); ok && length >= 0 {
-		a = allocate(spec)
+		a = array.Unfilled(withinRoom(spec))
 		fail.Check(pool.ReadAt(a.Buffer.Bytes(), file, fail.Must(file.Seek(length, io.SeekCurrent))-length))
 	} else {
 		a = readStream(r, spec)

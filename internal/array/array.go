@@ -3,6 +3,7 @@ package array
 import (
 	"slices"
 
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
@@ -33,6 +34,15 @@ func New(b *kernel.Backend, s Spec) (Array, error) {
 	buffer, err := b.Alloc(s.Dtype, s.Len())
 	s.Shape = slices.Clone(s.Shape)
 	return Array{s, b, buffer}, err
+}
+
+// Unfilled is New on the host for plain elements, all of which the caller then reads from a file.
+// It does not clear the memory first.
+func Unfilled(s Spec) Array {
+	fail.Check(CheckShape(s.Shape))
+	fail.Check(pool.CheckMemory(s.Len(), s.Dtype.Size()))
+	s.Shape = slices.Clone(s.Shape)
+	return Array{s, Host, kernel.HostBuffer(pool.Uncleared(s.Len()*int(s.Dtype.Size()))).View(0, s.Dtype, s.Len())}
 }
 
 // Zeros allocates an array of zeros.

@@ -14,6 +14,8 @@ const (
 	costOfStore  = 10
 	// Smaller arrays stay in the cache, where reading one costs no more than an instruction.
 	minRecomputedLen = 1 << 15
+	// Below this an array stays in the shared cache, where storing it is cheaper than one costly function.
+	minUncachedLen = 1 << 22
 )
 
 // pass is the links that one step runs: the live ones of its group, and those of earlier groups that it repeats.
@@ -64,6 +66,9 @@ func (p *pass) repeat(from *group) {
 		if l.Costly() {
 			cost += costOfCostly - 1
 		}
+	}
+	if p.len < minUncachedLen {
+		cost += cost / 2
 	}
 	if cost+wider.traffic() < p.traffic() && wider.instructions() <= kernel.MaxInstructions {
 		p.live, p.width = wider.live, cmp.Or(p.width, from.width)

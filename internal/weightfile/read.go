@@ -85,7 +85,7 @@ func (f *File) Read(name string) (_ array.Array, err error) {
 }
 
 func (t *Tensor) read(dt tensor.Dtype) array.Array {
-	a := fail.Must(array.New(array.Host, array.Spec{Dtype: dt, Shape: t.Shape}))
+	a := array.Unfilled(array.Spec{Dtype: dt, Shape: t.Shape})
 	fail.Check(pool.ReadAt(a.Buffer.Bytes(), t.data, t.Offsets[0]))
 	return a
 }

@@ -62,6 +62,8 @@ func (k *Kernels[T]) Conv(c kernel.Conv) error {
 	switch g, elems, plane := &c.ConvGeometry, kernel.Elems[T], c.Out.Volume(); {
 	case suitsSliding[T](g):
 		slideForward[T](&c)
+	case suitsSubsampling(g):
+		return k.convSubsampled(c)
 	case suitsProducts[T](g):
 		multiplyImages(gemm.Product[T]{M: g.OutChannels, N: plane, K: g.InChannels, A: gemm.Rows(elems(c.W), g.InChannels),
 			B: gemm.Rows(elems(c.X), plane), C: elems(c.Y), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn}, g.Batch)

@@ -161,6 +161,9 @@ func shortcutsMatchDirect[T kernel.Float](t *testing.T) {
 		if rapid.IntRange(0, 3).Draw(t, "1x1") == 3 {
 			s.Kernel, s.Stride, s.PadBegin, s.PadEnd, g.OutChannels, g.Groups = []int{1, 1}, []int{1, 1}, []int{0, 0}, []int{0, 0}, channels[1], 1
 		}
+		if s.Kernel[0] == 1 && stride == 2 {
+			s.Stride, s.PadEnd, g.OutChannels = pair("strides", 1, 3), pair("after", 0, 1), 64
+		}
 		var err error
 		g.Window, err = s.Over([]int{rapid.SampledFrom([]int{3, 4, 9, 50, 77}).Draw(t, "height"), rapid.SampledFrom([]int{10, 17, 32, 33, 46, 131}).Draw(t, "width")})
 		check(t, "geometry", err)

@@ -52,9 +52,10 @@ type common[T kernel.Float] struct {
 	*lines.Routines[T]
 	cell kernel.Spatial
 	// A bundle is width channels of one group or, if acrossGroups, the same channel of width groups.
-	width        int
-	acrossGroups bool
-	ofWeights    bool // whether the pass is a weight gradient
+	width         int
+	acrossGroups  bool
+	ofWeights     bool // whether the pass is a weight gradient
+	streamsPanels bool // whether they come from beyond the core, so that each is fetched during the one before
 
 	window       *window
 	frame        *frame
@@ -180,6 +181,9 @@ const maxDepth = 256
 
 // multiply is product, for a right operand of any depth.
 func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep int, rows, depth []int, batch lines.Batch) {
+	if m.streamsPanels {
+		batch.Ahead = ints.CeilDiv(lines.Bytes, len(rows))
+	}
 	if len(depth) <= maxDepth {
 		product(c, a, b, add, addStep, rows, depth, batch)
 		return
@@ -188,7 +192,8 @@ func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep
 	for i := range batch.Count {
 		sums, add, addStep := c[i*batch.C:], add[i*batch.Add:], addStep
 		for k := 0; k < len(depth); k += part {
-			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))], once)
+			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))],
+				lines.Batch{Count: 1, Ahead: batch.Ahead})
 			add, addStep = sums, m.Lanes
 		}
 	}

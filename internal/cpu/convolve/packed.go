@@ -10,7 +10,7 @@ import (
 
 // maxExpanded is the most lines that transformed filters are kept in. More would come from main
 // memory no sooner than they are made from the weights, which are several times smaller.
-const maxExpanded = 8 << 20 / lines.Bytes
+const maxExpanded = 20 << 20 / lines.Bytes
 
 // packing is all that the layout of the panels depends on.
 type packing struct {

@@ -30,7 +30,7 @@ type plan[T kernel.Float] struct {
 
 // finish makes the tables.
 func (p *plan[T]) finish(which pass) {
-	p.base().ofWeights = which.ofWeights()
+	p.base().ofWeights, p.base().streamsPanels = which.ofWeights(), p.packedOnce
 	if p.prepare(p.size); which.pooled() {
 		p.squares = newSquares(p.base())
 	}

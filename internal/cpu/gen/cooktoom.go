@@ -11,7 +11,7 @@ type filtering struct{ points, taps int }
 
 // filterings are those in use, in rising order of taps. Eight points round worse than six, and are
 // kept to the filters for which six save little.
-var filterings = []filtering{{1, 1}, {6, 2}, {6, 3}, {8, 4}, {6, 5}, {8, 5}, {8, 7}}
+var filterings = []filtering{{1, 1}, {6, 2}, {4, 3}, {6, 3}, {8, 4}, {6, 5}, {8, 5}, {8, 7}}
 
 // finitePoints are the points in order. The last of each algorithm is infinity. Pairs of opposite sign
 // share most of their arithmetic.

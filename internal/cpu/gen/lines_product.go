@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/operand"
 )
 
 // lineBytes is the size of a line of package lines, whose types say what these kernels do.
@@ -11,9 +12,13 @@ const lineBytes = 64
 
 func init() {
 	family("lines", "product", func(f *File) {
-		const product = "(c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })"
+		const product = "(c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })"
 		f.WideKernel("broadcast", product, func(v *Vec) {
 			lineProducts(v, func(a Mem, b, sums []Reg) {
+				if v.Wide() {
+					v.instruction(pick(v, "VFMADD231PS_BCST", "VFMADD231PD_BCST"), a, b[0], sums[0])
+					return
+				}
 				x := v.Broadcast(a)
 				for i, sum := range sums {
 					v.AddProduct(sum, x, b[i])
@@ -73,16 +78,33 @@ func lineProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	v.JGT(next)
 }
 
-// lineProduct keeps the sums of six rows in registers. Of seven or eight it takes four
-// first, since fewer than four wait on their own results.
+// rowGroups takes the rows of a product some at a time, and keeps their sums in registers.
+type rowGroups struct {
+	*Vec
+	addTerm             func(a Mem, b, sums []Reg)
+	c, add, rows, ahead GP
+	left, addStep       Mem
+}
+
+// lineProduct takes six rows at a time. Of seven or eight it takes four first, since fewer
+// than four wait on their own results.
 func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	const most, enough = 6, 4
-	c, add, rows := v.Pointer("c"), v.Pointer("add"), v.Pointer("rows")
-	left, addStep, next := v.AllocLocal(8), v.AllocLocal(8), v.NewLabel("rows")
-	v.MOVQ(v.Len("rows"), left)
-	v.MOVQ(v.Stride("addStep"), addStep)
+	g := rowGroups{v, addTerm, v.Pointer("c"), v.Pointer("add"), v.Pointer("rows"), v.Len("depth"), v.AllocLocal(8), v.AllocLocal(8)}
+	v.IMUL3Q(Imm(lineBytes), g.ahead, g.ahead)
+	v.ADDQ(v.Pointer("b"), g.ahead)
+	v.MOVQ(v.Len("rows"), g.left)
+	v.MOVQ(v.Stride("addStep"), g.addStep)
+	next, done := v.NewLabel("rows"), v.NewLabel("group")
 	v.Mark(next)
-	count := v.Copy(left)
+	if v.Wide() {
+		for _, n := range []int{16, 8} {
+			for _, step := range []int{v.Lanes, 1, 2} {
+				g.ifEvenlySpaced(n, step, done)
+			}
+		}
+	}
+	count := v.Copy(g.left)
 	v.CMPQ(count, Imm(most))
 	v.Unless(v.JLE, func() {
 		v.CMPQ(count, Imm(2*enough))
@@ -90,33 +112,83 @@ func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 		v.CMOVQLE(v.Copy(Imm(enough)), count)
 	})
 	v.DECQ(count)
-	v.Switch(count, most, func(n int) {
-		n++
-		a, starts, sums := v.Pointer("a"), make([]GP, n), make([][]Reg, n)
+	v.SwitchThen(done, count, most, func(last int) {
+		starts := make([]GP, last+1)
 		for i := range starts {
-			starts[i], sums[i] = v.Address(v.element(a, v.Copy(Mem{Base: rows, Disp: 8 * i}))), Regs(v.lineVectors(), v.Zero)
+			starts[i] = g.start(i)
 		}
-		eachOffset(v, "depth", "b", lineBytes, func(offset, b GP) {
-			v.PREFETCHT0(Mem{Base: b, Disp: 2048})
-			line := make([]Reg, v.lineVectors())
-			for i := range line {
-				line[i] = v.Load(Mem{Base: b, Disp: i * v.Bytes})
-			}
-			for i, start := range starts {
-				addTerm(v.element(start, offset), line, sums[i])
-			}
+		g.multiply(len(starts), func(offset GP) func(int) Mem {
+			return func(i int) Mem { return v.element(starts[i], offset) }
 		})
-		for i := range sums {
-			for j, sum := range sums[i] {
-				v.Store(Mem{Base: c, Disp: i*lineBytes + j*v.Bytes}, v.Add(sum, Mem{Base: add, Disp: j * v.Bytes}))
-			}
-			v.ADDQ(addStep, add)
-		}
-		v.ADDQ(Imm(n*lineBytes), c)
-		v.ADDQ(Imm(n*8), rows)
-		v.SUBQ(U8(n), left)
 	})
+	v.Mark(done)
+	v.CMPQ(g.left, Imm(0))
 	v.JGT(next)
+}
+
+func (g rowGroups) start(row int) GP {
+	return g.Address(g.element(g.Pointer("a"), g.Copy(Mem{Base: g.rows, Disp: 8 * row})))
+}
+
+// ifEvenlySpaced takes the next n rows, and goes to done, if they are step elements apart and leave none or
+// enough. One register then reaches them all. With AVX-512 a row has a single sum, and six are too few to keep busy.
+func (g rowGroups) ifEvenlySpaced(n, step int, done operand.LabelRef) {
+	const perVector, enough = wideBytes / 8, 4
+	other := g.NewLabel("uneven")
+	g.CMPQ(g.left, Imm(n))
+	g.Unless(g.JEQ, func() {
+		g.CMPQ(g.left, Imm(n+enough))
+		g.JLT(other)
+	})
+	for first := 0; first < n; first += perVector {
+		var distances []operand.Constant
+		for i := range perVector {
+			distances = append(distances, operand.U64((first+i)*step))
+		}
+		want, differ := g.Reg(), g.K()
+		g.VPBROADCASTQ(Mem{Base: g.rows}, want)
+		g.VPADDQ(g.unit.table(distances), want, want)
+		g.VPCMPQ(U8(NotEqual), Mem{Base: g.rows, Disp: 8 * first}, want, differ)
+		g.KORTESTB(differ, differ)
+		g.JNE(other)
+	}
+	start := g.start(0)
+	g.multiply(n, func(offset GP) func(int) Mem {
+		term := g.Address(g.element(start, offset))
+		return func(i int) Mem { return Mem{Base: term, Disp: i * step * g.Size} }
+	})
+	g.JMP(done)
+	g.Mark(other)
+}
+
+// multiply finishes the next n rows. termsAt gives each row's term for an offset.
+func (g rowGroups) multiply(n int, termsAt func(offset GP) func(row int) Mem) {
+	sums, stride, pace := make([][]Reg, n), g.Copy(place(g.Param("batch").Field("Ahead"))), g.AllocLocal(8)
+	g.IMUL3Q(Imm(n), stride, stride)
+	g.MOVQ(stride, pace)
+	for i := range sums {
+		sums[i] = Regs(g.lineVectors(), g.Zero)
+	}
+	eachOffset(g.Vec, "depth", "b", lineBytes, func(offset, b GP) {
+		g.PREFETCHT1(Mem{Base: g.ahead})
+		g.ADDQ(pace, g.ahead)
+		line, term := make([]Reg, g.lineVectors()), termsAt(offset)
+		for i := range line {
+			line[i] = g.Load(Mem{Base: b, Disp: i * g.Bytes})
+		}
+		for i := range sums {
+			g.addTerm(term(i), line, sums[i])
+		}
+	})
+	for i := range sums {
+		for j, sum := range sums[i] {
+			g.Store(Mem{Base: g.c, Disp: i*lineBytes + j*g.Bytes}, g.Add(sum, Mem{Base: g.add, Disp: j * g.Bytes}))
+		}
+		g.ADDQ(g.addStep, g.add)
+	}
+	g.ADDQ(Imm(n*lineBytes), g.c)
+	g.ADDQ(Imm(n*8), g.rows)
+	g.SUBQ(U8(n), g.left)
 }
 
 // addLines adds a term for each line of src to the line dst.

@@ -17,7 +17,8 @@ const Bytes = 64
 type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch)
 
 // Batch repeats a Product Count times, which is at least one, advancing in each of its arrays.
-type Batch = struct{ Count, C, A, B, Add int }
+// For each term of each row, it brings Ahead more bytes of what follows b into the cache.
+type Batch = struct{ Count, C, A, B, Add, Ahead int }
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
 // its taps come in columns of some height. For column k and i below that, vector r of the block

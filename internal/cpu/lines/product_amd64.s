@@ -4,55 +4,63 @@
 
 #include "textflag.h"
 
-// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF32(SB), NOSPLIT, $16-192
+TEXT ·broadcastF32(SB), NOSPLIT, $64-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x02, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x02, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip4
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
+skip4:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
 	JGE    skip5
-	CMPQ   BX, $0x00000001
+	CMPQ   SI, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 16(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth7:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT0   2048(SI)
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX)(R9*4), Y4
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (BX)
+	ADDQ         16(SP), BX
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI)(R10*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         $0x00000040, SI
-	INCQ         R8
+	ADDQ         $0x00000040, DI
+	INCQ         R9
 	JNE          depth7
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -62,39 +70,44 @@ depth7:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done4
+	JMP          group3
 
 skip6:
-	CMPQ   BX, $0x00000002
+	CMPQ   SI, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 24(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth9:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT0   2048(DI)
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (SI)(R10*4), Y6
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (BX)
+	ADDQ         24(SP), BX
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (SI)(R11*4), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (DI)(R11*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         $0x00000040, DI
-	INCQ         R9
+	ADDQ         $0x00000040, R8
+	INCQ         R10
 	JNE          depth9
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -109,44 +122,50 @@ depth9:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done4
+	JMP          group3
 
 skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 32(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), BX
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth10:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT0   2048(R8)
-	VMOVUPS      (R8), Y6
-	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (SI)(R11*4), Y8
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (BX)
+	ADDQ         32(SP), BX
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VBROADCASTSS (SI)(R12*4), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS (DI)(R12*4), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS (R8)(R12*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         $0x00000040, R8
-	INCQ         R10
+	ADDQ         $0x00000040, R9
+	INCQ         R11
 	JNE          depth10
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -166,53 +185,60 @@ depth10:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done4
+	JMP          group3
 
 skip5:
-	CMPQ   BX, $0x00000004
+	CMPQ   SI, $0x00000004
 	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), BX
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
 depth12:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT0   2048(R9)
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (SI)(R12*4), Y10
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (BX)
+	ADDQ         40(SP), BX
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (SI)(R13*4), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS (DI)(R13*4), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS (R8)(R13*4), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS (R9)(R13*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $0x00000040, R9
-	INCQ         R11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
 	JNE          depth12
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -237,60 +263,68 @@ depth12:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done4
+	JMP          group3
 
 skip11:
-	CMPQ   BX, $0x00000005
+	CMPQ   SI, $0x00000005
 	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 48(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), BX
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
 depth14:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT0   2048(R10)
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (SI)(R13*4), Y12
+	MOVQ         (R12)(R13*8), R14
+	PREFETCHT1   (BX)
+	ADDQ         48(SP), BX
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSS (SI)(R14*4), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DI)(R13*4), Y12
+	VBROADCASTSS (DI)(R14*4), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R8)(R13*4), Y12
+	VBROADCASTSS (R8)(R14*4), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R9)(R13*4), Y12
+	VBROADCASTSS (R9)(R14*4), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (BX)(R13*4), Y12
+	VBROADCASTSS (R10)(R14*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         $0x00000040, R10
-	INCQ         R12
+	ADDQ         $0x00000040, R11
+	INCQ         R13
 	JNE          depth14
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -320,65 +354,74 @@ depth14:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done4
+	JMP          group3
 
 skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*4), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 56(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), R10
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*4), BX
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
 depth15:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT0   2048(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (SI)(R14*4), Y14
+	MOVQ         (R13)(R14*8), BP
+	PREFETCHT1   (BX)
+	ADDQ         56(SP), BX
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (SI)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DI)(R14*4), Y14
+	VBROADCASTSS (DI)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R8)(R14*4), Y14
+	VBROADCASTSS (R8)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R9)(R14*4), Y14
+	VBROADCASTSS (R9)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(R14*4), Y14
+	VBROADCASTSS (R10)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (BX)(R14*4), Y14
+	VBROADCASTSS (R11)(BP*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         $0x00000040, R11
-	INCQ         R13
+	ADDQ         $0x00000040, R12
+	INCQ         R14
 	JNE          depth15
 	VADDPS       (CX), Y0, Y0
 	VMOVUPS      Y0, (AX)
@@ -414,7 +457,8 @@ depth15:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -433,55 +477,63 @@ done4:
 	VZEROUPPER
 	RET
 
-// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF64(SB), NOSPLIT, $16-192
+TEXT ·broadcastF64(SB), NOSPLIT, $64-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x03, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x03, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip4
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
+skip4:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
 	JGE    skip5
-	CMPQ   BX, $0x00000001
+	CMPQ   SI, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 16(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth7:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT0   2048(SI)
-	VMOVUPD      (SI), Y2
-	VMOVUPD      32(SI), Y3
-	VBROADCASTSD (BX)(R9*8), Y4
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (BX)
+	ADDQ         16(SP), BX
+	VMOVUPD      (DI), Y2
+	VMOVUPD      32(DI), Y3
+	VBROADCASTSD (SI)(R10*8), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         $0x00000040, SI
-	INCQ         R8
+	ADDQ         $0x00000040, DI
+	INCQ         R9
 	JNE          depth7
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -491,39 +543,44 @@ depth7:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x01, (SP)
-	JMP          done4
+	JMP          group3
 
 skip6:
-	CMPQ   BX, $0x00000002
+	CMPQ   SI, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 24(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth9:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT0   2048(DI)
-	VMOVUPD      (DI), Y4
-	VMOVUPD      32(DI), Y5
-	VBROADCASTSD (SI)(R10*8), Y6
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (BX)
+	ADDQ         24(SP), BX
+	VMOVUPD      (R8), Y4
+	VMOVUPD      32(R8), Y5
+	VBROADCASTSD (SI)(R11*8), Y6
 	VFMADD231PD  Y4, Y6, Y0
 	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (BX)(R10*8), Y6
+	VBROADCASTSD (DI)(R11*8), Y6
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         $0x00000040, DI
-	INCQ         R9
+	ADDQ         $0x00000040, R8
+	INCQ         R10
 	JNE          depth9
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -538,44 +595,50 @@ depth9:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x02, (SP)
-	JMP          done4
+	JMP          group3
 
 skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 32(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), BX
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth10:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT0   2048(R8)
-	VMOVUPD      (R8), Y6
-	VMOVUPD      32(R8), Y7
-	VBROADCASTSD (SI)(R11*8), Y8
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (BX)
+	ADDQ         32(SP), BX
+	VMOVUPD      (R9), Y6
+	VMOVUPD      32(R9), Y7
+	VBROADCASTSD (SI)(R12*8), Y8
 	VFMADD231PD  Y6, Y8, Y0
 	VFMADD231PD  Y7, Y8, Y1
-	VBROADCASTSD (DI)(R11*8), Y8
+	VBROADCASTSD (DI)(R12*8), Y8
 	VFMADD231PD  Y6, Y8, Y2
 	VFMADD231PD  Y7, Y8, Y3
-	VBROADCASTSD (BX)(R11*8), Y8
+	VBROADCASTSD (R8)(R12*8), Y8
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         $0x00000040, R8
-	INCQ         R10
+	ADDQ         $0x00000040, R9
+	INCQ         R11
 	JNE          depth10
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -595,53 +658,60 @@ depth10:
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000018, DX
 	SUBQ         $0x03, (SP)
-	JMP          done4
+	JMP          group3
 
 skip5:
-	CMPQ   BX, $0x00000004
+	CMPQ   SI, $0x00000004
 	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), BX
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
 depth12:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT0   2048(R9)
-	VMOVUPD      (R9), Y8
-	VMOVUPD      32(R9), Y9
-	VBROADCASTSD (SI)(R12*8), Y10
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (BX)
+	ADDQ         40(SP), BX
+	VMOVUPD      (R10), Y8
+	VMOVUPD      32(R10), Y9
+	VBROADCASTSD (SI)(R13*8), Y10
 	VFMADD231PD  Y8, Y10, Y0
 	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (DI)(R12*8), Y10
+	VBROADCASTSD (DI)(R13*8), Y10
 	VFMADD231PD  Y8, Y10, Y2
 	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (R8)(R12*8), Y10
+	VBROADCASTSD (R8)(R13*8), Y10
 	VFMADD231PD  Y8, Y10, Y4
 	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (BX)(R12*8), Y10
+	VBROADCASTSD (R9)(R13*8), Y10
 	VFMADD231PD  Y8, Y10, Y6
 	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $0x00000040, R9
-	INCQ         R11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
 	JNE          depth12
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -666,60 +736,68 @@ depth12:
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x04, (SP)
-	JMP          done4
+	JMP          group3
 
 skip11:
-	CMPQ   BX, $0x00000005
+	CMPQ   SI, $0x00000005
 	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 48(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), BX
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
 depth14:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT0   2048(R10)
-	VMOVUPD      (R10), Y10
-	VMOVUPD      32(R10), Y11
-	VBROADCASTSD (SI)(R13*8), Y12
+	MOVQ         (R12)(R13*8), R14
+	PREFETCHT1   (BX)
+	ADDQ         48(SP), BX
+	VMOVUPD      (R11), Y10
+	VMOVUPD      32(R11), Y11
+	VBROADCASTSD (SI)(R14*8), Y12
 	VFMADD231PD  Y10, Y12, Y0
 	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (DI)(R13*8), Y12
+	VBROADCASTSD (DI)(R14*8), Y12
 	VFMADD231PD  Y10, Y12, Y2
 	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (R8)(R13*8), Y12
+	VBROADCASTSD (R8)(R14*8), Y12
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (R9)(R13*8), Y12
+	VBROADCASTSD (R9)(R14*8), Y12
 	VFMADD231PD  Y10, Y12, Y6
 	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (BX)(R13*8), Y12
+	VBROADCASTSD (R10)(R14*8), Y12
 	VFMADD231PD  Y10, Y12, Y8
 	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         $0x00000040, R10
-	INCQ         R12
+	ADDQ         $0x00000040, R11
+	INCQ         R13
 	JNE          depth14
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -749,65 +827,74 @@ depth14:
 	ADDQ         $0x00000140, AX
 	ADDQ         $0x00000028, DX
 	SUBQ         $0x05, (SP)
-	JMP          done4
+	JMP          group3
 
 skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*8), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 56(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), R10
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*8), BX
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
 depth15:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT0   2048(R11)
-	VMOVUPD      (R11), Y12
-	VMOVUPD      32(R11), Y13
-	VBROADCASTSD (SI)(R14*8), Y14
+	MOVQ         (R13)(R14*8), BP
+	PREFETCHT1   (BX)
+	ADDQ         56(SP), BX
+	VMOVUPD      (R12), Y12
+	VMOVUPD      32(R12), Y13
+	VBROADCASTSD (SI)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DI)(R14*8), Y14
+	VBROADCASTSD (DI)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (R8)(R14*8), Y14
+	VBROADCASTSD (R8)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (R9)(R14*8), Y14
+	VBROADCASTSD (R9)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R10)(R14*8), Y14
+	VBROADCASTSD (R10)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (BX)(R14*8), Y14
+	VBROADCASTSD (R11)(BP*8), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         $0x00000040, R11
-	INCQ         R13
+	ADDQ         $0x00000040, R12
+	INCQ         R14
 	JNE          depth15
 	VADDPD       (CX), Y0, Y0
 	VMOVUPD      Y0, (AX)
@@ -843,7 +930,8 @@ depth15:
 	ADDQ         $0x00000030, DX
 	SUBQ         $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
@@ -862,54 +950,62 @@ done4:
 	VZEROUPPER
 	RET
 
-// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF32(SB), NOSPLIT, $16-192
+TEXT ·lanewiseF32(SB), NOSPLIT, $64-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x02, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x02, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip4
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
+skip4:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
 	JGE    skip5
-	CMPQ   BX, $0x00000001
+	CMPQ   SI, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 16(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth7:
-	MOVQ        (DI)(R8*8), R9
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y2
-	VMOVUPS     32(SI), Y3
-	VFMADD231PS (BX)(R9*4), Y2, Y0
-	VFMADD231PS 32(BX)(R9*4), Y3, Y1
-	ADDQ        $0x00000040, SI
-	INCQ        R8
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        16(SP), BX
+	VMOVUPS     (DI), Y2
+	VMOVUPS     32(DI), Y3
+	VFMADD231PS (SI)(R10*4), Y2, Y0
+	VFMADD231PS 32(SI)(R10*4), Y3, Y1
+	ADDQ        $0x00000040, DI
+	INCQ        R9
 	JNE         depth7
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -919,37 +1015,42 @@ depth7:
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done4
+	JMP         group3
 
 skip6:
-	CMPQ   BX, $0x00000002
+	CMPQ   SI, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 24(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth9:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT0  2048(DI)
-	VMOVUPS     (DI), Y4
-	VMOVUPS     32(DI), Y5
-	VFMADD231PS (SI)(R10*4), Y4, Y0
-	VFMADD231PS 32(SI)(R10*4), Y5, Y1
-	VFMADD231PS (BX)(R10*4), Y4, Y2
-	VFMADD231PS 32(BX)(R10*4), Y5, Y3
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (R9)(R10*8), R11
+	PREFETCHT1  (BX)
+	ADDQ        24(SP), BX
+	VMOVUPS     (R8), Y4
+	VMOVUPS     32(R8), Y5
+	VFMADD231PS (SI)(R11*4), Y4, Y0
+	VFMADD231PS 32(SI)(R11*4), Y5, Y1
+	VFMADD231PS (DI)(R11*4), Y4, Y2
+	VFMADD231PS 32(DI)(R11*4), Y5, Y3
+	ADDQ        $0x00000040, R8
+	INCQ        R10
 	JNE         depth9
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -964,41 +1065,47 @@ depth9:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done4
+	JMP         group3
 
 skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 32(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), BX
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth10:
-	MOVQ        (R9)(R10*8), R11
-	PREFETCHT0  2048(R8)
-	VMOVUPS     (R8), Y6
-	VMOVUPS     32(R8), Y7
-	VFMADD231PS (SI)(R11*4), Y6, Y0
-	VFMADD231PS 32(SI)(R11*4), Y7, Y1
-	VFMADD231PS (DI)(R11*4), Y6, Y2
-	VFMADD231PS 32(DI)(R11*4), Y7, Y3
-	VFMADD231PS (BX)(R11*4), Y6, Y4
-	VFMADD231PS 32(BX)(R11*4), Y7, Y5
-	ADDQ        $0x00000040, R8
-	INCQ        R10
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (BX)
+	ADDQ        32(SP), BX
+	VMOVUPS     (R9), Y6
+	VMOVUPS     32(R9), Y7
+	VFMADD231PS (SI)(R12*4), Y6, Y0
+	VFMADD231PS 32(SI)(R12*4), Y7, Y1
+	VFMADD231PS (DI)(R12*4), Y6, Y2
+	VFMADD231PS 32(DI)(R12*4), Y7, Y3
+	VFMADD231PS (R8)(R12*4), Y6, Y4
+	VFMADD231PS 32(R8)(R12*4), Y7, Y5
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth10
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -1018,49 +1125,56 @@ depth10:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done4
+	JMP         group3
 
 skip5:
-	CMPQ   BX, $0x00000004
+	CMPQ   SI, $0x00000004
 	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), BX
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
 depth12:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT0  2048(R9)
-	VMOVUPS     (R9), Y8
-	VMOVUPS     32(R9), Y9
-	VFMADD231PS (SI)(R12*4), Y8, Y0
-	VFMADD231PS 32(SI)(R12*4), Y9, Y1
-	VFMADD231PS (DI)(R12*4), Y8, Y2
-	VFMADD231PS 32(DI)(R12*4), Y9, Y3
-	VFMADD231PS (R8)(R12*4), Y8, Y4
-	VFMADD231PS 32(R8)(R12*4), Y9, Y5
-	VFMADD231PS (BX)(R12*4), Y8, Y6
-	VFMADD231PS 32(BX)(R12*4), Y9, Y7
-	ADDQ        $0x00000040, R9
-	INCQ        R11
+	MOVQ        (R11)(R12*8), R13
+	PREFETCHT1  (BX)
+	ADDQ        40(SP), BX
+	VMOVUPS     (R10), Y8
+	VMOVUPS     32(R10), Y9
+	VFMADD231PS (SI)(R13*4), Y8, Y0
+	VFMADD231PS 32(SI)(R13*4), Y9, Y1
+	VFMADD231PS (DI)(R13*4), Y8, Y2
+	VFMADD231PS 32(DI)(R13*4), Y9, Y3
+	VFMADD231PS (R8)(R13*4), Y8, Y4
+	VFMADD231PS 32(R8)(R13*4), Y9, Y5
+	VFMADD231PS (R9)(R13*4), Y8, Y6
+	VFMADD231PS 32(R9)(R13*4), Y9, Y7
+	ADDQ        $0x00000040, R10
+	INCQ        R12
 	JNE         depth12
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -1085,55 +1199,63 @@ depth12:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done4
+	JMP         group3
 
 skip11:
-	CMPQ   BX, $0x00000005
+	CMPQ   SI, $0x00000005
 	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 48(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), BX
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
 depth14:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT0  2048(R10)
-	VMOVUPS     (R10), Y10
-	VMOVUPS     32(R10), Y11
-	VFMADD231PS (SI)(R13*4), Y10, Y0
-	VFMADD231PS 32(SI)(R13*4), Y11, Y1
-	VFMADD231PS (DI)(R13*4), Y10, Y2
-	VFMADD231PS 32(DI)(R13*4), Y11, Y3
-	VFMADD231PS (R8)(R13*4), Y10, Y4
-	VFMADD231PS 32(R8)(R13*4), Y11, Y5
-	VFMADD231PS (R9)(R13*4), Y10, Y6
-	VFMADD231PS 32(R9)(R13*4), Y11, Y7
-	VFMADD231PS (BX)(R13*4), Y10, Y8
-	VFMADD231PS 32(BX)(R13*4), Y11, Y9
-	ADDQ        $0x00000040, R10
-	INCQ        R12
+	MOVQ        (R12)(R13*8), R14
+	PREFETCHT1  (BX)
+	ADDQ        48(SP), BX
+	VMOVUPS     (R11), Y10
+	VMOVUPS     32(R11), Y11
+	VFMADD231PS (SI)(R14*4), Y10, Y0
+	VFMADD231PS 32(SI)(R14*4), Y11, Y1
+	VFMADD231PS (DI)(R14*4), Y10, Y2
+	VFMADD231PS 32(DI)(R14*4), Y11, Y3
+	VFMADD231PS (R8)(R14*4), Y10, Y4
+	VFMADD231PS 32(R8)(R14*4), Y11, Y5
+	VFMADD231PS (R9)(R14*4), Y10, Y6
+	VFMADD231PS 32(R9)(R14*4), Y11, Y7
+	VFMADD231PS (R10)(R14*4), Y10, Y8
+	VFMADD231PS 32(R10)(R14*4), Y11, Y9
+	ADDQ        $0x00000040, R11
+	INCQ        R13
 	JNE         depth14
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -1163,59 +1285,68 @@ depth14:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done4
+	JMP         group3
 
 skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*4), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 56(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), R10
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*4), BX
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
 depth15:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT0  2048(R11)
-	VMOVUPS     (R11), Y12
-	VMOVUPS     32(R11), Y13
-	VFMADD231PS (SI)(R14*4), Y12, Y0
-	VFMADD231PS 32(SI)(R14*4), Y13, Y1
-	VFMADD231PS (DI)(R14*4), Y12, Y2
-	VFMADD231PS 32(DI)(R14*4), Y13, Y3
-	VFMADD231PS (R8)(R14*4), Y12, Y4
-	VFMADD231PS 32(R8)(R14*4), Y13, Y5
-	VFMADD231PS (R9)(R14*4), Y12, Y6
-	VFMADD231PS 32(R9)(R14*4), Y13, Y7
-	VFMADD231PS (R10)(R14*4), Y12, Y8
-	VFMADD231PS 32(R10)(R14*4), Y13, Y9
-	VFMADD231PS (BX)(R14*4), Y12, Y10
-	VFMADD231PS 32(BX)(R14*4), Y13, Y11
-	ADDQ        $0x00000040, R11
-	INCQ        R13
+	MOVQ        (R13)(R14*8), BP
+	PREFETCHT1  (BX)
+	ADDQ        56(SP), BX
+	VMOVUPS     (R12), Y12
+	VMOVUPS     32(R12), Y13
+	VFMADD231PS (SI)(BP*4), Y12, Y0
+	VFMADD231PS 32(SI)(BP*4), Y13, Y1
+	VFMADD231PS (DI)(BP*4), Y12, Y2
+	VFMADD231PS 32(DI)(BP*4), Y13, Y3
+	VFMADD231PS (R8)(BP*4), Y12, Y4
+	VFMADD231PS 32(R8)(BP*4), Y13, Y5
+	VFMADD231PS (R9)(BP*4), Y12, Y6
+	VFMADD231PS 32(R9)(BP*4), Y13, Y7
+	VFMADD231PS (R10)(BP*4), Y12, Y8
+	VFMADD231PS 32(R10)(BP*4), Y13, Y9
+	VFMADD231PS (R11)(BP*4), Y12, Y10
+	VFMADD231PS 32(R11)(BP*4), Y13, Y11
+	ADDQ        $0x00000040, R12
+	INCQ        R14
 	JNE         depth15
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     Y0, (AX)
@@ -1251,7 +1382,8 @@ depth15:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -1270,54 +1402,62 @@ done4:
 	VZEROUPPER
 	RET
 
-// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF64(SB), NOSPLIT, $16-192
+TEXT ·lanewiseF64(SB), NOSPLIT, $64-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x03, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x03, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip4
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
+skip4:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
 	JGE    skip5
-	CMPQ   BX, $0x00000001
+	CMPQ   SI, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 16(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth7:
-	MOVQ        (DI)(R8*8), R9
-	PREFETCHT0  2048(SI)
-	VMOVUPD     (SI), Y2
-	VMOVUPD     32(SI), Y3
-	VFMADD231PD (BX)(R9*8), Y2, Y0
-	VFMADD231PD 32(BX)(R9*8), Y3, Y1
-	ADDQ        $0x00000040, SI
-	INCQ        R8
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        16(SP), BX
+	VMOVUPD     (DI), Y2
+	VMOVUPD     32(DI), Y3
+	VFMADD231PD (SI)(R10*8), Y2, Y0
+	VFMADD231PD 32(SI)(R10*8), Y3, Y1
+	ADDQ        $0x00000040, DI
+	INCQ        R9
 	JNE         depth7
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1327,37 +1467,42 @@ depth7:
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x01, (SP)
-	JMP         done4
+	JMP         group3
 
 skip6:
-	CMPQ   BX, $0x00000002
+	CMPQ   SI, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 24(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth9:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT0  2048(DI)
-	VMOVUPD     (DI), Y4
-	VMOVUPD     32(DI), Y5
-	VFMADD231PD (SI)(R10*8), Y4, Y0
-	VFMADD231PD 32(SI)(R10*8), Y5, Y1
-	VFMADD231PD (BX)(R10*8), Y4, Y2
-	VFMADD231PD 32(BX)(R10*8), Y5, Y3
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (R9)(R10*8), R11
+	PREFETCHT1  (BX)
+	ADDQ        24(SP), BX
+	VMOVUPD     (R8), Y4
+	VMOVUPD     32(R8), Y5
+	VFMADD231PD (SI)(R11*8), Y4, Y0
+	VFMADD231PD 32(SI)(R11*8), Y5, Y1
+	VFMADD231PD (DI)(R11*8), Y4, Y2
+	VFMADD231PD 32(DI)(R11*8), Y5, Y3
+	ADDQ        $0x00000040, R8
+	INCQ        R10
 	JNE         depth9
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1372,41 +1517,47 @@ depth9:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000010, DX
 	SUBQ        $0x02, (SP)
-	JMP         done4
+	JMP         group3
 
 skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 32(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), BX
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth10:
-	MOVQ        (R9)(R10*8), R11
-	PREFETCHT0  2048(R8)
-	VMOVUPD     (R8), Y6
-	VMOVUPD     32(R8), Y7
-	VFMADD231PD (SI)(R11*8), Y6, Y0
-	VFMADD231PD 32(SI)(R11*8), Y7, Y1
-	VFMADD231PD (DI)(R11*8), Y6, Y2
-	VFMADD231PD 32(DI)(R11*8), Y7, Y3
-	VFMADD231PD (BX)(R11*8), Y6, Y4
-	VFMADD231PD 32(BX)(R11*8), Y7, Y5
-	ADDQ        $0x00000040, R8
-	INCQ        R10
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (BX)
+	ADDQ        32(SP), BX
+	VMOVUPD     (R9), Y6
+	VMOVUPD     32(R9), Y7
+	VFMADD231PD (SI)(R12*8), Y6, Y0
+	VFMADD231PD 32(SI)(R12*8), Y7, Y1
+	VFMADD231PD (DI)(R12*8), Y6, Y2
+	VFMADD231PD 32(DI)(R12*8), Y7, Y3
+	VFMADD231PD (R8)(R12*8), Y6, Y4
+	VFMADD231PD 32(R8)(R12*8), Y7, Y5
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth10
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1426,49 +1577,56 @@ depth10:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done4
+	JMP         group3
 
 skip5:
-	CMPQ   BX, $0x00000004
+	CMPQ   SI, $0x00000004
 	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), BX
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
 depth12:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT0  2048(R9)
-	VMOVUPD     (R9), Y8
-	VMOVUPD     32(R9), Y9
-	VFMADD231PD (SI)(R12*8), Y8, Y0
-	VFMADD231PD 32(SI)(R12*8), Y9, Y1
-	VFMADD231PD (DI)(R12*8), Y8, Y2
-	VFMADD231PD 32(DI)(R12*8), Y9, Y3
-	VFMADD231PD (R8)(R12*8), Y8, Y4
-	VFMADD231PD 32(R8)(R12*8), Y9, Y5
-	VFMADD231PD (BX)(R12*8), Y8, Y6
-	VFMADD231PD 32(BX)(R12*8), Y9, Y7
-	ADDQ        $0x00000040, R9
-	INCQ        R11
+	MOVQ        (R11)(R12*8), R13
+	PREFETCHT1  (BX)
+	ADDQ        40(SP), BX
+	VMOVUPD     (R10), Y8
+	VMOVUPD     32(R10), Y9
+	VFMADD231PD (SI)(R13*8), Y8, Y0
+	VFMADD231PD 32(SI)(R13*8), Y9, Y1
+	VFMADD231PD (DI)(R13*8), Y8, Y2
+	VFMADD231PD 32(DI)(R13*8), Y9, Y3
+	VFMADD231PD (R8)(R13*8), Y8, Y4
+	VFMADD231PD 32(R8)(R13*8), Y9, Y5
+	VFMADD231PD (R9)(R13*8), Y8, Y6
+	VFMADD231PD 32(R9)(R13*8), Y9, Y7
+	ADDQ        $0x00000040, R10
+	INCQ        R12
 	JNE         depth12
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1493,55 +1651,63 @@ depth12:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done4
+	JMP         group3
 
 skip11:
-	CMPQ   BX, $0x00000005
+	CMPQ   SI, $0x00000005
 	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 48(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), BX
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
 depth14:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT0  2048(R10)
-	VMOVUPD     (R10), Y10
-	VMOVUPD     32(R10), Y11
-	VFMADD231PD (SI)(R13*8), Y10, Y0
-	VFMADD231PD 32(SI)(R13*8), Y11, Y1
-	VFMADD231PD (DI)(R13*8), Y10, Y2
-	VFMADD231PD 32(DI)(R13*8), Y11, Y3
-	VFMADD231PD (R8)(R13*8), Y10, Y4
-	VFMADD231PD 32(R8)(R13*8), Y11, Y5
-	VFMADD231PD (R9)(R13*8), Y10, Y6
-	VFMADD231PD 32(R9)(R13*8), Y11, Y7
-	VFMADD231PD (BX)(R13*8), Y10, Y8
-	VFMADD231PD 32(BX)(R13*8), Y11, Y9
-	ADDQ        $0x00000040, R10
-	INCQ        R12
+	MOVQ        (R12)(R13*8), R14
+	PREFETCHT1  (BX)
+	ADDQ        48(SP), BX
+	VMOVUPD     (R11), Y10
+	VMOVUPD     32(R11), Y11
+	VFMADD231PD (SI)(R14*8), Y10, Y0
+	VFMADD231PD 32(SI)(R14*8), Y11, Y1
+	VFMADD231PD (DI)(R14*8), Y10, Y2
+	VFMADD231PD 32(DI)(R14*8), Y11, Y3
+	VFMADD231PD (R8)(R14*8), Y10, Y4
+	VFMADD231PD 32(R8)(R14*8), Y11, Y5
+	VFMADD231PD (R9)(R14*8), Y10, Y6
+	VFMADD231PD 32(R9)(R14*8), Y11, Y7
+	VFMADD231PD (R10)(R14*8), Y10, Y8
+	VFMADD231PD 32(R10)(R14*8), Y11, Y9
+	ADDQ        $0x00000040, R11
+	INCQ        R13
 	JNE         depth14
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1571,59 +1737,68 @@ depth14:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done4
+	JMP         group3
 
 skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*8), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 56(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), R10
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*8), BX
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
 depth15:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT0  2048(R11)
-	VMOVUPD     (R11), Y12
-	VMOVUPD     32(R11), Y13
-	VFMADD231PD (SI)(R14*8), Y12, Y0
-	VFMADD231PD 32(SI)(R14*8), Y13, Y1
-	VFMADD231PD (DI)(R14*8), Y12, Y2
-	VFMADD231PD 32(DI)(R14*8), Y13, Y3
-	VFMADD231PD (R8)(R14*8), Y12, Y4
-	VFMADD231PD 32(R8)(R14*8), Y13, Y5
-	VFMADD231PD (R9)(R14*8), Y12, Y6
-	VFMADD231PD 32(R9)(R14*8), Y13, Y7
-	VFMADD231PD (R10)(R14*8), Y12, Y8
-	VFMADD231PD 32(R10)(R14*8), Y13, Y9
-	VFMADD231PD (BX)(R14*8), Y12, Y10
-	VFMADD231PD 32(BX)(R14*8), Y13, Y11
-	ADDQ        $0x00000040, R11
-	INCQ        R13
+	MOVQ        (R13)(R14*8), BP
+	PREFETCHT1  (BX)
+	ADDQ        56(SP), BX
+	VMOVUPD     (R12), Y12
+	VMOVUPD     32(R12), Y13
+	VFMADD231PD (SI)(BP*8), Y12, Y0
+	VFMADD231PD 32(SI)(BP*8), Y13, Y1
+	VFMADD231PD (DI)(BP*8), Y12, Y2
+	VFMADD231PD 32(DI)(BP*8), Y13, Y3
+	VFMADD231PD (R8)(BP*8), Y12, Y4
+	VFMADD231PD 32(R8)(BP*8), Y13, Y5
+	VFMADD231PD (R9)(BP*8), Y12, Y6
+	VFMADD231PD 32(R9)(BP*8), Y13, Y7
+	VFMADD231PD (R10)(BP*8), Y12, Y8
+	VFMADD231PD 32(R10)(BP*8), Y13, Y9
+	VFMADD231PD (R11)(BP*8), Y12, Y10
+	VFMADD231PD 32(R11)(BP*8), Y13, Y11
+	ADDQ        $0x00000040, R12
+	INCQ        R14
 	JNE         depth15
 	VADDPD      (CX), Y0, Y0
 	VMOVUPD     Y0, (AX)
@@ -1659,7 +1834,8 @@ depth15:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX

@@ -4,11 +4,11 @@
 
 package lines
 
-func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
+func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int }) {
 	panic("no vector kernels on this platform")
 }
 
-func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
+func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int }) {
 	panic("no vector kernels on this platform")
 }
 

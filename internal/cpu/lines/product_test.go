@@ -21,11 +21,17 @@ func below[T int | kernel.Float](r *rand.Rand, n, limit int) []T {
 func checkProducts[T kernel.Float](t *testing.T) {
 	r, routines := rand.New(rand.NewPCG(1, 2)), New[T]()
 	lanes := routines.Lanes
-	for n := 1; n <= 15; n++ {
+	for n := 1; n <= 4*31; n++ {
+		n, step := (n+3)/4, []int{0, 1, 2, lanes}[n%4]
 		for spread, product := range []Product[T]{routines.Broadcast, routines.Lanewise} {
 			rows, depth, addStep := below[int](r, n, 50), below[int](r, 1+r.IntN(9), 50), n%2*lanes
-			batch := Batch{Count: 1 + n%3, C: (n + 1) * lanes, A: 3, B: lanes, Add: 2 * lanes}
-			a, b, add := below[T](r, 110+lanes, 9), below[T](r, (len(depth)+2)*lanes, 9), below[T](r, (n+4)*lanes, 9)
+			for i := 1; i < n && step > 0; i++ { // evenly spaced, but for one gap in some
+				if rows[i] = rows[i-1] + step; n%3 == 0 && i == n/2 {
+					rows[i]++
+				}
+			}
+			batch := Batch{Count: 1 + n%3, C: (n + 1) * lanes, A: 3, B: lanes, Add: 2 * lanes, Ahead: n % 5}
+			a, b, add := below[T](r, 110+(n+1)*lanes, 9), below[T](r, (len(depth)+2)*lanes, 9), below[T](r, (n+4)*lanes, 9)
 			got, want := make([]T, batch.Count*batch.C), make([]T, batch.Count*batch.C)
 			for i := range want {
 				nth, row, lane := i/batch.C, i%batch.C/lanes, i%lanes

@@ -4,327 +4,953 @@
 
 #include "textflag.h"
 
-// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF32(SB), NOSPLIT, $16-192
+TEXT ·broadcastWideF32(SB), NOSPLIT, $112-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x02, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x02, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	CMPQ (SP), $0x00000010
+	JEQ  skip5
+	CMPQ (SP), $0x00000014
+	JLT  uneven4
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
-	JGE    skip5
-	CMPQ   BX, $0x00000001
-	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), BX
+skip5:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table1<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 16(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth6:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             16(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z16
+	VFMADD231PS.BCST (R10), Z16, Z0
+	VFMADD231PS.BCST 64(R10), Z16, Z1
+	VFMADD231PS.BCST 128(R10), Z16, Z2
+	VFMADD231PS.BCST 192(R10), Z16, Z3
+	VFMADD231PS.BCST 256(R10), Z16, Z4
+	VFMADD231PS.BCST 320(R10), Z16, Z5
+	VFMADD231PS.BCST 384(R10), Z16, Z6
+	VFMADD231PS.BCST 448(R10), Z16, Z7
+	VFMADD231PS.BCST 512(R10), Z16, Z8
+	VFMADD231PS.BCST 576(R10), Z16, Z9
+	VFMADD231PS.BCST 640(R10), Z16, Z10
+	VFMADD231PS.BCST 704(R10), Z16, Z11
+	VFMADD231PS.BCST 768(R10), Z16, Z12
+	VFMADD231PS.BCST 832(R10), Z16, Z13
+	VFMADD231PS.BCST 896(R10), Z16, Z14
+	VFMADD231PS.BCST 960(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth6
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z8, Z0
+	VMOVUPS          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z9, Z0
+	VMOVUPS          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z10, Z0
+	VMOVUPS          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z11, Z0
+	VMOVUPS          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z12, Z0
+	VMOVUPS          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z13, Z0
+	VMOVUPS          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z14, Z0
+	VMOVUPS          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z15, Z0
+	VMOVUPS          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven4:
+	CMPQ (SP), $0x00000010
+	JEQ  skip8
+	CMPQ (SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 24(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth9:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             24(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z16
+	VFMADD231PS.BCST (R10), Z16, Z0
+	VFMADD231PS.BCST 4(R10), Z16, Z1
+	VFMADD231PS.BCST 8(R10), Z16, Z2
+	VFMADD231PS.BCST 12(R10), Z16, Z3
+	VFMADD231PS.BCST 16(R10), Z16, Z4
+	VFMADD231PS.BCST 20(R10), Z16, Z5
+	VFMADD231PS.BCST 24(R10), Z16, Z6
+	VFMADD231PS.BCST 28(R10), Z16, Z7
+	VFMADD231PS.BCST 32(R10), Z16, Z8
+	VFMADD231PS.BCST 36(R10), Z16, Z9
+	VFMADD231PS.BCST 40(R10), Z16, Z10
+	VFMADD231PS.BCST 44(R10), Z16, Z11
+	VFMADD231PS.BCST 48(R10), Z16, Z12
+	VFMADD231PS.BCST 52(R10), Z16, Z13
+	VFMADD231PS.BCST 56(R10), Z16, Z14
+	VFMADD231PS.BCST 60(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth9
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z8, Z0
+	VMOVUPS          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z9, Z0
+	VMOVUPS          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z10, Z0
+	VMOVUPS          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z11, Z0
+	VMOVUPS          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z12, Z0
+	VMOVUPS          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z13, Z0
+	VMOVUPS          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z14, Z0
+	VMOVUPS          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z15, Z0
+	VMOVUPS          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven7:
+	CMPQ (SP), $0x00000010
+	JEQ  skip11
+	CMPQ (SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 32(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth12:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             32(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z16
+	VFMADD231PS.BCST (R10), Z16, Z0
+	VFMADD231PS.BCST 8(R10), Z16, Z1
+	VFMADD231PS.BCST 16(R10), Z16, Z2
+	VFMADD231PS.BCST 24(R10), Z16, Z3
+	VFMADD231PS.BCST 32(R10), Z16, Z4
+	VFMADD231PS.BCST 40(R10), Z16, Z5
+	VFMADD231PS.BCST 48(R10), Z16, Z6
+	VFMADD231PS.BCST 56(R10), Z16, Z7
+	VFMADD231PS.BCST 64(R10), Z16, Z8
+	VFMADD231PS.BCST 72(R10), Z16, Z9
+	VFMADD231PS.BCST 80(R10), Z16, Z10
+	VFMADD231PS.BCST 88(R10), Z16, Z11
+	VFMADD231PS.BCST 96(R10), Z16, Z12
+	VFMADD231PS.BCST 104(R10), Z16, Z13
+	VFMADD231PS.BCST 112(R10), Z16, Z14
+	VFMADD231PS.BCST 120(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth12
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z8, Z0
+	VMOVUPS          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z9, Z0
+	VMOVUPS          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z10, Z0
+	VMOVUPS          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z11, Z0
+	VMOVUPS          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z12, Z0
+	VMOVUPS          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z13, Z0
+	VMOVUPS          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z14, Z0
+	VMOVUPS          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z15, Z0
+	VMOVUPS          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven10:
+	CMPQ (SP), $0x00000008
+	JEQ  skip14
+	CMPQ (SP), $0x0000000c
+	JLT  uneven13
+
+skip14:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth15:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             40(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z8
+	VFMADD231PS.BCST (R10), Z8, Z0
+	VFMADD231PS.BCST 64(R10), Z8, Z1
+	VFMADD231PS.BCST 128(R10), Z8, Z2
+	VFMADD231PS.BCST 192(R10), Z8, Z3
+	VFMADD231PS.BCST 256(R10), Z8, Z4
+	VFMADD231PS.BCST 320(R10), Z8, Z5
+	VFMADD231PS.BCST 384(R10), Z8, Z6
+	VFMADD231PS.BCST 448(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth15
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven13:
+	CMPQ (SP), $0x00000008
+	JEQ  skip17
+	CMPQ (SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 48(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth18:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             48(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z8
+	VFMADD231PS.BCST (R10), Z8, Z0
+	VFMADD231PS.BCST 4(R10), Z8, Z1
+	VFMADD231PS.BCST 8(R10), Z8, Z2
+	VFMADD231PS.BCST 12(R10), Z8, Z3
+	VFMADD231PS.BCST 16(R10), Z8, Z4
+	VFMADD231PS.BCST 20(R10), Z8, Z5
+	VFMADD231PS.BCST 24(R10), Z8, Z6
+	VFMADD231PS.BCST 28(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth18
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven16:
+	CMPQ (SP), $0x00000008
+	JEQ  skip20
+	CMPQ (SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 56(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth21:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             56(SP), BX
+	LEAQ             (SI)(R10*4), R10
+	VMOVUPS          (DI), Z8
+	VFMADD231PS.BCST (R10), Z8, Z0
+	VFMADD231PS.BCST 8(R10), Z8, Z1
+	VFMADD231PS.BCST 16(R10), Z8, Z2
+	VFMADD231PS.BCST 24(R10), Z8, Z3
+	VFMADD231PS.BCST 32(R10), Z8, Z4
+	VFMADD231PS.BCST 40(R10), Z8, Z5
+	VFMADD231PS.BCST 48(R10), Z8, Z6
+	VFMADD231PS.BCST 56(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth21
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z6, Z0
+	VMOVUPS          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z7, Z0
+	VMOVUPS          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven19:
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip22
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
+
+skip22:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
+	JGE    skip23
+	CMPQ   SI, $0x00000001
+	JGE    skip24
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 64(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
-
-depth7:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT0   2048(SI)
-	VMOVUPS      (SI), Z1
-	VBROADCASTSS (BX)(R9*4), Z2
-	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         $0x00000040, SI
-	INCQ         R8
-	JNE          depth7
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000008, DX
-	SUBQ         $0x01, (SP)
-	JMP          done4
-
-skip6:
-	CMPQ   BX, $0x00000002
-	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
-	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), BX
-	VXORPS Z1, Z1, Z1
 	MOVQ   b_base+48(FP), DI
 	MOVQ   depth_base+128(FP), R8
 	MOVQ   depth_len+136(FP), R9
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth9:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT0   2048(DI)
-	VMOVUPS      (DI), Z2
-	VBROADCASTSS (SI)(R10*4), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (BX)(R10*4), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         $0x00000040, DI
-	INCQ         R9
-	JNE          depth9
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z1, Z0
-	VMOVUPS      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000010, DX
-	SUBQ         $0x02, (SP)
-	JMP          done4
+depth25:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             64(SP), BX
+	VMOVUPS          (DI), Z1
+	VFMADD231PS.BCST (SI)(R10*4), Z1, Z0
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth25
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000040, AX
+	ADDQ             $0x00000008, DX
+	SUBQ             $0x01, (SP)
+	JMP              group3
 
-skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip24:
+	CMPQ   SI, $0x00000002
+	JGE    skip26
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 72(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), BX
-	VXORPS Z2, Z2, Z2
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth10:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT0   2048(R8)
-	VMOVUPS      (R8), Z3
-	VBROADCASTSS (SI)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (DI)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (BX)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         $0x00000040, R8
-	INCQ         R10
-	JNE          depth10
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z1, Z0
-	VMOVUPS      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z2, Z0
-	VMOVUPS      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x000000c0, AX
-	ADDQ         $0x00000018, DX
-	SUBQ         $0x03, (SP)
-	JMP          done4
+depth27:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (BX)
+	ADDQ             72(SP), BX
+	VMOVUPS          (R8), Z2
+	VFMADD231PS.BCST (SI)(R11*4), Z2, Z0
+	VFMADD231PS.BCST (DI)(R11*4), Z2, Z1
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth27
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000080, AX
+	ADDQ             $0x00000010, DX
+	SUBQ             $0x02, (SP)
+	JMP              group3
 
-skip5:
-	CMPQ   BX, $0x00000004
-	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip26:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 80(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), BX
-	VXORPS Z3, Z3, Z3
 	MOVQ   b_base+48(FP), R9
 	MOVQ   depth_base+128(FP), R10
 	MOVQ   depth_len+136(FP), R11
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth12:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT0   2048(R9)
-	VMOVUPS      (R9), Z4
-	VBROADCASTSS (SI)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (DI)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R8)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (BX)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         $0x00000040, R9
-	INCQ         R11
-	JNE          depth12
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z1, Z0
-	VMOVUPS      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z2, Z0
-	VMOVUPS      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z3, Z0
-	VMOVUPS      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x04, (SP)
-	JMP          done4
+depth28:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (BX)
+	ADDQ             80(SP), BX
+	VMOVUPS          (R9), Z3
+	VFMADD231PS.BCST (SI)(R12*4), Z3, Z0
+	VFMADD231PS.BCST (DI)(R12*4), Z3, Z1
+	VFMADD231PS.BCST (R8)(R12*4), Z3, Z2
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth28
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x000000c0, AX
+	ADDQ             $0x00000018, DX
+	SUBQ             $0x03, (SP)
+	JMP              group3
 
-skip11:
-	CMPQ   BX, $0x00000005
-	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip23:
+	CMPQ   SI, $0x00000004
+	JGE    skip29
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 88(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), BX
-	VXORPS Z4, Z4, Z4
 	MOVQ   b_base+48(FP), R10
 	MOVQ   depth_base+128(FP), R11
 	MOVQ   depth_len+136(FP), R12
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth14:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT0   2048(R10)
-	VMOVUPS      (R10), Z5
-	VBROADCASTSS (SI)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (DI)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R8)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS (R9)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (BX)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         $0x00000040, R10
-	INCQ         R12
-	JNE          depth14
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z1, Z0
-	VMOVUPS      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z2, Z0
-	VMOVUPS      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z3, Z0
-	VMOVUPS      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z4, Z0
-	VMOVUPS      Z0, 256(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000140, AX
-	ADDQ         $0x00000028, DX
-	SUBQ         $0x05, (SP)
-	JMP          done4
+depth30:
+	MOVQ             (R11)(R12*8), R13
+	PREFETCHT1       (BX)
+	ADDQ             88(SP), BX
+	VMOVUPS          (R10), Z4
+	VFMADD231PS.BCST (SI)(R13*4), Z4, Z0
+	VFMADD231PS.BCST (DI)(R13*4), Z4, Z1
+	VFMADD231PS.BCST (R8)(R13*4), Z4, Z2
+	VFMADD231PS.BCST (R9)(R13*4), Z4, Z3
+	ADDQ             $0x00000040, R10
+	INCQ             R12
+	JNE              depth30
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000100, AX
+	ADDQ             $0x00000020, DX
+	SUBQ             $0x04, (SP)
+	JMP              group3
 
-skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip29:
+	CMPQ   SI, $0x00000005
+	JGE    skip31
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 96(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), R10
 	VXORPS Z4, Z4, Z4
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*4), BX
-	VXORPS Z5, Z5, Z5
 	MOVQ   b_base+48(FP), R11
 	MOVQ   depth_base+128(FP), R12
 	MOVQ   depth_len+136(FP), R13
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth15:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT0   2048(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS (SI)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (DI)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (R8)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (R9)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R10)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (BX)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         $0x00000040, R11
-	INCQ         R13
-	JNE          depth15
-	VADDPS       (CX), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z1, Z0
-	VMOVUPS      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z2, Z0
-	VMOVUPS      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z3, Z0
-	VMOVUPS      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z4, Z0
-	VMOVUPS      Z0, 256(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Z5, Z0
-	VMOVUPS      Z0, 320(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000180, AX
-	ADDQ         $0x00000030, DX
-	SUBQ         $0x06, (SP)
+depth32:
+	MOVQ             (R12)(R13*8), R14
+	PREFETCHT1       (BX)
+	ADDQ             96(SP), BX
+	VMOVUPS          (R11), Z5
+	VFMADD231PS.BCST (SI)(R14*4), Z5, Z0
+	VFMADD231PS.BCST (DI)(R14*4), Z5, Z1
+	VFMADD231PS.BCST (R8)(R14*4), Z5, Z2
+	VFMADD231PS.BCST (R9)(R14*4), Z5, Z3
+	VFMADD231PS.BCST (R10)(R14*4), Z5, Z4
+	ADDQ             $0x00000040, R11
+	INCQ             R13
+	JNE              depth32
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000140, AX
+	ADDQ             $0x00000028, DX
+	SUBQ             $0x05, (SP)
+	JMP              group3
 
-done4:
+skip31:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*4), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 104(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
+
+depth33:
+	MOVQ             (R13)(R14*8), BP
+	PREFETCHT1       (BX)
+	ADDQ             104(SP), BX
+	VMOVUPS          (R12), Z6
+	VFMADD231PS.BCST (SI)(BP*4), Z6, Z0
+	VFMADD231PS.BCST (DI)(BP*4), Z6, Z1
+	VFMADD231PS.BCST (R8)(BP*4), Z6, Z2
+	VFMADD231PS.BCST (R9)(BP*4), Z6, Z3
+	VFMADD231PS.BCST (R10)(BP*4), Z6, Z4
+	VFMADD231PS.BCST (R11)(BP*4), Z6, Z5
+	ADDQ             $0x00000040, R12
+	INCQ             R14
+	JNE              depth33
+	VADDPS           (CX), Z0, Z0
+	VMOVUPS          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z1, Z0
+	VMOVUPS          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z2, Z0
+	VMOVUPS          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z3, Z0
+	VMOVUPS          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z4, Z0
+	VMOVUPS          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPS           (CX), Z5, Z0
+	VMOVUPS          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000180, AX
+	ADDQ             $0x00000030, DX
+	SUBQ             $0x06, (SP)
+
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -343,327 +969,1013 @@ done4:
 	VZEROUPPER
 	RET
 
-// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+DATA table0<>+0(SB)/8, $0x0000000000000000
+DATA table0<>+8(SB)/8, $0x0000000000000010
+DATA table0<>+16(SB)/8, $0x0000000000000020
+DATA table0<>+24(SB)/8, $0x0000000000000030
+DATA table0<>+32(SB)/8, $0x0000000000000040
+DATA table0<>+40(SB)/8, $0x0000000000000050
+DATA table0<>+48(SB)/8, $0x0000000000000060
+DATA table0<>+56(SB)/8, $0x0000000000000070
+GLOBL table0<>(SB), RODATA|NOPTR, $64
+
+DATA table1<>+0(SB)/8, $0x0000000000000080
+DATA table1<>+8(SB)/8, $0x0000000000000090
+DATA table1<>+16(SB)/8, $0x00000000000000a0
+DATA table1<>+24(SB)/8, $0x00000000000000b0
+DATA table1<>+32(SB)/8, $0x00000000000000c0
+DATA table1<>+40(SB)/8, $0x00000000000000d0
+DATA table1<>+48(SB)/8, $0x00000000000000e0
+DATA table1<>+56(SB)/8, $0x00000000000000f0
+GLOBL table1<>(SB), RODATA|NOPTR, $64
+
+DATA table2<>+0(SB)/8, $0x0000000000000000
+DATA table2<>+8(SB)/8, $0x0000000000000001
+DATA table2<>+16(SB)/8, $0x0000000000000002
+DATA table2<>+24(SB)/8, $0x0000000000000003
+DATA table2<>+32(SB)/8, $0x0000000000000004
+DATA table2<>+40(SB)/8, $0x0000000000000005
+DATA table2<>+48(SB)/8, $0x0000000000000006
+DATA table2<>+56(SB)/8, $0x0000000000000007
+GLOBL table2<>(SB), RODATA|NOPTR, $64
+
+DATA table3<>+0(SB)/8, $0x0000000000000008
+DATA table3<>+8(SB)/8, $0x0000000000000009
+DATA table3<>+16(SB)/8, $0x000000000000000a
+DATA table3<>+24(SB)/8, $0x000000000000000b
+DATA table3<>+32(SB)/8, $0x000000000000000c
+DATA table3<>+40(SB)/8, $0x000000000000000d
+DATA table3<>+48(SB)/8, $0x000000000000000e
+DATA table3<>+56(SB)/8, $0x000000000000000f
+GLOBL table3<>(SB), RODATA|NOPTR, $64
+
+DATA table4<>+0(SB)/8, $0x0000000000000000
+DATA table4<>+8(SB)/8, $0x0000000000000002
+DATA table4<>+16(SB)/8, $0x0000000000000004
+DATA table4<>+24(SB)/8, $0x0000000000000006
+DATA table4<>+32(SB)/8, $0x0000000000000008
+DATA table4<>+40(SB)/8, $0x000000000000000a
+DATA table4<>+48(SB)/8, $0x000000000000000c
+DATA table4<>+56(SB)/8, $0x000000000000000e
+GLOBL table4<>(SB), RODATA|NOPTR, $64
+
+DATA table5<>+0(SB)/8, $0x0000000000000010
+DATA table5<>+8(SB)/8, $0x0000000000000012
+DATA table5<>+16(SB)/8, $0x0000000000000014
+DATA table5<>+24(SB)/8, $0x0000000000000016
+DATA table5<>+32(SB)/8, $0x0000000000000018
+DATA table5<>+40(SB)/8, $0x000000000000001a
+DATA table5<>+48(SB)/8, $0x000000000000001c
+DATA table5<>+56(SB)/8, $0x000000000000001e
+GLOBL table5<>(SB), RODATA|NOPTR, $64
+
+// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF64(SB), NOSPLIT, $16-192
+TEXT ·broadcastWideF64(SB), NOSPLIT, $112-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x03, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x03, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	CMPQ (SP), $0x00000010
+	JEQ  skip5
+	CMPQ (SP), $0x00000014
+	JLT  uneven4
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
-	JGE    skip5
-	CMPQ   BX, $0x00000001
-	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), BX
+skip5:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table7<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 16(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth6:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             16(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z16
+	VFMADD231PD.BCST (R10), Z16, Z0
+	VFMADD231PD.BCST 64(R10), Z16, Z1
+	VFMADD231PD.BCST 128(R10), Z16, Z2
+	VFMADD231PD.BCST 192(R10), Z16, Z3
+	VFMADD231PD.BCST 256(R10), Z16, Z4
+	VFMADD231PD.BCST 320(R10), Z16, Z5
+	VFMADD231PD.BCST 384(R10), Z16, Z6
+	VFMADD231PD.BCST 448(R10), Z16, Z7
+	VFMADD231PD.BCST 512(R10), Z16, Z8
+	VFMADD231PD.BCST 576(R10), Z16, Z9
+	VFMADD231PD.BCST 640(R10), Z16, Z10
+	VFMADD231PD.BCST 704(R10), Z16, Z11
+	VFMADD231PD.BCST 768(R10), Z16, Z12
+	VFMADD231PD.BCST 832(R10), Z16, Z13
+	VFMADD231PD.BCST 896(R10), Z16, Z14
+	VFMADD231PD.BCST 960(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth6
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z8, Z0
+	VMOVUPD          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z9, Z0
+	VMOVUPD          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z10, Z0
+	VMOVUPD          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z11, Z0
+	VMOVUPD          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z12, Z0
+	VMOVUPD          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z13, Z0
+	VMOVUPD          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z14, Z0
+	VMOVUPD          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z15, Z0
+	VMOVUPD          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven4:
+	CMPQ (SP), $0x00000010
+	JEQ  skip8
+	CMPQ (SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 24(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth9:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             24(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z16
+	VFMADD231PD.BCST (R10), Z16, Z0
+	VFMADD231PD.BCST 8(R10), Z16, Z1
+	VFMADD231PD.BCST 16(R10), Z16, Z2
+	VFMADD231PD.BCST 24(R10), Z16, Z3
+	VFMADD231PD.BCST 32(R10), Z16, Z4
+	VFMADD231PD.BCST 40(R10), Z16, Z5
+	VFMADD231PD.BCST 48(R10), Z16, Z6
+	VFMADD231PD.BCST 56(R10), Z16, Z7
+	VFMADD231PD.BCST 64(R10), Z16, Z8
+	VFMADD231PD.BCST 72(R10), Z16, Z9
+	VFMADD231PD.BCST 80(R10), Z16, Z10
+	VFMADD231PD.BCST 88(R10), Z16, Z11
+	VFMADD231PD.BCST 96(R10), Z16, Z12
+	VFMADD231PD.BCST 104(R10), Z16, Z13
+	VFMADD231PD.BCST 112(R10), Z16, Z14
+	VFMADD231PD.BCST 120(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth9
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z8, Z0
+	VMOVUPD          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z9, Z0
+	VMOVUPD          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z10, Z0
+	VMOVUPD          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z11, Z0
+	VMOVUPD          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z12, Z0
+	VMOVUPD          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z13, Z0
+	VMOVUPD          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z14, Z0
+	VMOVUPD          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z15, Z0
+	VMOVUPD          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven7:
+	CMPQ (SP), $0x00000010
+	JEQ  skip11
+	CMPQ (SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 32(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth12:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             32(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z16
+	VFMADD231PD.BCST (R10), Z16, Z0
+	VFMADD231PD.BCST 16(R10), Z16, Z1
+	VFMADD231PD.BCST 32(R10), Z16, Z2
+	VFMADD231PD.BCST 48(R10), Z16, Z3
+	VFMADD231PD.BCST 64(R10), Z16, Z4
+	VFMADD231PD.BCST 80(R10), Z16, Z5
+	VFMADD231PD.BCST 96(R10), Z16, Z6
+	VFMADD231PD.BCST 112(R10), Z16, Z7
+	VFMADD231PD.BCST 128(R10), Z16, Z8
+	VFMADD231PD.BCST 144(R10), Z16, Z9
+	VFMADD231PD.BCST 160(R10), Z16, Z10
+	VFMADD231PD.BCST 176(R10), Z16, Z11
+	VFMADD231PD.BCST 192(R10), Z16, Z12
+	VFMADD231PD.BCST 208(R10), Z16, Z13
+	VFMADD231PD.BCST 224(R10), Z16, Z14
+	VFMADD231PD.BCST 240(R10), Z16, Z15
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth12
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z8, Z0
+	VMOVUPD          Z0, 512(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z9, Z0
+	VMOVUPD          Z0, 576(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z10, Z0
+	VMOVUPD          Z0, 640(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z11, Z0
+	VMOVUPD          Z0, 704(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z12, Z0
+	VMOVUPD          Z0, 768(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z13, Z0
+	VMOVUPD          Z0, 832(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z14, Z0
+	VMOVUPD          Z0, 896(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z15, Z0
+	VMOVUPD          Z0, 960(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000400, AX
+	ADDQ             $0x00000080, DX
+	SUBQ             $0x10, (SP)
+	JMP              group3
+
+uneven10:
+	CMPQ (SP), $0x00000008
+	JEQ  skip14
+	CMPQ (SP), $0x0000000c
+	JLT  uneven13
+
+skip14:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth15:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             40(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z8
+	VFMADD231PD.BCST (R10), Z8, Z0
+	VFMADD231PD.BCST 64(R10), Z8, Z1
+	VFMADD231PD.BCST 128(R10), Z8, Z2
+	VFMADD231PD.BCST 192(R10), Z8, Z3
+	VFMADD231PD.BCST 256(R10), Z8, Z4
+	VFMADD231PD.BCST 320(R10), Z8, Z5
+	VFMADD231PD.BCST 384(R10), Z8, Z6
+	VFMADD231PD.BCST 448(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth15
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven13:
+	CMPQ (SP), $0x00000008
+	JEQ  skip17
+	CMPQ (SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 48(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth18:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             48(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z8
+	VFMADD231PD.BCST (R10), Z8, Z0
+	VFMADD231PD.BCST 8(R10), Z8, Z1
+	VFMADD231PD.BCST 16(R10), Z8, Z2
+	VFMADD231PD.BCST 24(R10), Z8, Z3
+	VFMADD231PD.BCST 32(R10), Z8, Z4
+	VFMADD231PD.BCST 40(R10), Z8, Z5
+	VFMADD231PD.BCST 48(R10), Z8, Z6
+	VFMADD231PD.BCST 56(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth18
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven16:
+	CMPQ (SP), $0x00000008
+	JEQ  skip20
+	CMPQ (SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 56(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth21:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             56(SP), BX
+	LEAQ             (SI)(R10*8), R10
+	VMOVUPD          (DI), Z8
+	VFMADD231PD.BCST (R10), Z8, Z0
+	VFMADD231PD.BCST 16(R10), Z8, Z1
+	VFMADD231PD.BCST 32(R10), Z8, Z2
+	VFMADD231PD.BCST 48(R10), Z8, Z3
+	VFMADD231PD.BCST 64(R10), Z8, Z4
+	VFMADD231PD.BCST 80(R10), Z8, Z5
+	VFMADD231PD.BCST 96(R10), Z8, Z6
+	VFMADD231PD.BCST 112(R10), Z8, Z7
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth21
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z6, Z0
+	VMOVUPD          Z0, 384(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z7, Z0
+	VMOVUPD          Z0, 448(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000200, AX
+	ADDQ             $0x00000040, DX
+	SUBQ             $0x08, (SP)
+	JMP              group3
+
+uneven19:
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip22
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
+
+skip22:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
+	JGE    skip23
+	CMPQ   SI, $0x00000001
+	JGE    skip24
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 64(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
-
-depth7:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT0   2048(SI)
-	VMOVUPD      (SI), Z1
-	VBROADCASTSD (BX)(R9*8), Z2
-	VFMADD231PD  Z1, Z2, Z0
-	ADDQ         $0x00000040, SI
-	INCQ         R8
-	JNE          depth7
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000008, DX
-	SUBQ         $0x01, (SP)
-	JMP          done4
-
-skip6:
-	CMPQ   BX, $0x00000002
-	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
-	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), BX
-	VXORPS Z1, Z1, Z1
 	MOVQ   b_base+48(FP), DI
 	MOVQ   depth_base+128(FP), R8
 	MOVQ   depth_len+136(FP), R9
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth9:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT0   2048(DI)
-	VMOVUPD      (DI), Z2
-	VBROADCASTSD (SI)(R10*8), Z3
-	VFMADD231PD  Z2, Z3, Z0
-	VBROADCASTSD (BX)(R10*8), Z3
-	VFMADD231PD  Z2, Z3, Z1
-	ADDQ         $0x00000040, DI
-	INCQ         R9
-	JNE          depth9
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z1, Z0
-	VMOVUPD      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000010, DX
-	SUBQ         $0x02, (SP)
-	JMP          done4
+depth25:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (BX)
+	ADDQ             64(SP), BX
+	VMOVUPD          (DI), Z1
+	VFMADD231PD.BCST (SI)(R10*8), Z1, Z0
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth25
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000040, AX
+	ADDQ             $0x00000008, DX
+	SUBQ             $0x01, (SP)
+	JMP              group3
 
-skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip24:
+	CMPQ   SI, $0x00000002
+	JGE    skip26
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 72(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), BX
-	VXORPS Z2, Z2, Z2
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth10:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT0   2048(R8)
-	VMOVUPD      (R8), Z3
-	VBROADCASTSD (SI)(R11*8), Z4
-	VFMADD231PD  Z3, Z4, Z0
-	VBROADCASTSD (DI)(R11*8), Z4
-	VFMADD231PD  Z3, Z4, Z1
-	VBROADCASTSD (BX)(R11*8), Z4
-	VFMADD231PD  Z3, Z4, Z2
-	ADDQ         $0x00000040, R8
-	INCQ         R10
-	JNE          depth10
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z1, Z0
-	VMOVUPD      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z2, Z0
-	VMOVUPD      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x000000c0, AX
-	ADDQ         $0x00000018, DX
-	SUBQ         $0x03, (SP)
-	JMP          done4
+depth27:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (BX)
+	ADDQ             72(SP), BX
+	VMOVUPD          (R8), Z2
+	VFMADD231PD.BCST (SI)(R11*8), Z2, Z0
+	VFMADD231PD.BCST (DI)(R11*8), Z2, Z1
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth27
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000080, AX
+	ADDQ             $0x00000010, DX
+	SUBQ             $0x02, (SP)
+	JMP              group3
 
-skip5:
-	CMPQ   BX, $0x00000004
-	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip26:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 80(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), BX
-	VXORPS Z3, Z3, Z3
 	MOVQ   b_base+48(FP), R9
 	MOVQ   depth_base+128(FP), R10
 	MOVQ   depth_len+136(FP), R11
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth12:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT0   2048(R9)
-	VMOVUPD      (R9), Z4
-	VBROADCASTSD (SI)(R12*8), Z5
-	VFMADD231PD  Z4, Z5, Z0
-	VBROADCASTSD (DI)(R12*8), Z5
-	VFMADD231PD  Z4, Z5, Z1
-	VBROADCASTSD (R8)(R12*8), Z5
-	VFMADD231PD  Z4, Z5, Z2
-	VBROADCASTSD (BX)(R12*8), Z5
-	VFMADD231PD  Z4, Z5, Z3
-	ADDQ         $0x00000040, R9
-	INCQ         R11
-	JNE          depth12
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z1, Z0
-	VMOVUPD      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z2, Z0
-	VMOVUPD      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z3, Z0
-	VMOVUPD      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x04, (SP)
-	JMP          done4
+depth28:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (BX)
+	ADDQ             80(SP), BX
+	VMOVUPD          (R9), Z3
+	VFMADD231PD.BCST (SI)(R12*8), Z3, Z0
+	VFMADD231PD.BCST (DI)(R12*8), Z3, Z1
+	VFMADD231PD.BCST (R8)(R12*8), Z3, Z2
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth28
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x000000c0, AX
+	ADDQ             $0x00000018, DX
+	SUBQ             $0x03, (SP)
+	JMP              group3
 
-skip11:
-	CMPQ   BX, $0x00000005
-	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip23:
+	CMPQ   SI, $0x00000004
+	JGE    skip29
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 88(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), BX
-	VXORPS Z4, Z4, Z4
 	MOVQ   b_base+48(FP), R10
 	MOVQ   depth_base+128(FP), R11
 	MOVQ   depth_len+136(FP), R12
 	LEAQ   (R11)(R12*8), R11
 	NEGQ   R12
 
-depth14:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT0   2048(R10)
-	VMOVUPD      (R10), Z5
-	VBROADCASTSD (SI)(R13*8), Z6
-	VFMADD231PD  Z5, Z6, Z0
-	VBROADCASTSD (DI)(R13*8), Z6
-	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (R8)(R13*8), Z6
-	VFMADD231PD  Z5, Z6, Z2
-	VBROADCASTSD (R9)(R13*8), Z6
-	VFMADD231PD  Z5, Z6, Z3
-	VBROADCASTSD (BX)(R13*8), Z6
-	VFMADD231PD  Z5, Z6, Z4
-	ADDQ         $0x00000040, R10
-	INCQ         R12
-	JNE          depth14
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z1, Z0
-	VMOVUPD      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z2, Z0
-	VMOVUPD      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z3, Z0
-	VMOVUPD      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z4, Z0
-	VMOVUPD      Z0, 256(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000140, AX
-	ADDQ         $0x00000028, DX
-	SUBQ         $0x05, (SP)
-	JMP          done4
+depth30:
+	MOVQ             (R11)(R12*8), R13
+	PREFETCHT1       (BX)
+	ADDQ             88(SP), BX
+	VMOVUPD          (R10), Z4
+	VFMADD231PD.BCST (SI)(R13*8), Z4, Z0
+	VFMADD231PD.BCST (DI)(R13*8), Z4, Z1
+	VFMADD231PD.BCST (R8)(R13*8), Z4, Z2
+	VFMADD231PD.BCST (R9)(R13*8), Z4, Z3
+	ADDQ             $0x00000040, R10
+	INCQ             R12
+	JNE              depth30
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000100, AX
+	ADDQ             $0x00000020, DX
+	SUBQ             $0x04, (SP)
+	JMP              group3
 
-skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip29:
+	CMPQ   SI, $0x00000005
+	JGE    skip31
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 96(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), R10
 	VXORPS Z4, Z4, Z4
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*8), BX
-	VXORPS Z5, Z5, Z5
 	MOVQ   b_base+48(FP), R11
 	MOVQ   depth_base+128(FP), R12
 	MOVQ   depth_len+136(FP), R13
 	LEAQ   (R12)(R13*8), R12
 	NEGQ   R13
 
-depth15:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT0   2048(R11)
-	VMOVUPD      (R11), Z6
-	VBROADCASTSD (SI)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (DI)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z1
-	VBROADCASTSD (R8)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (R9)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z3
-	VBROADCASTSD (R10)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (BX)(R14*8), Z7
-	VFMADD231PD  Z6, Z7, Z5
-	ADDQ         $0x00000040, R11
-	INCQ         R13
-	JNE          depth15
-	VADDPD       (CX), Z0, Z0
-	VMOVUPD      Z0, (AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z1, Z0
-	VMOVUPD      Z0, 64(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z2, Z0
-	VMOVUPD      Z0, 128(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z3, Z0
-	VMOVUPD      Z0, 192(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z4, Z0
-	VMOVUPD      Z0, 256(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Z5, Z0
-	VMOVUPD      Z0, 320(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000180, AX
-	ADDQ         $0x00000030, DX
-	SUBQ         $0x06, (SP)
+depth32:
+	MOVQ             (R12)(R13*8), R14
+	PREFETCHT1       (BX)
+	ADDQ             96(SP), BX
+	VMOVUPD          (R11), Z5
+	VFMADD231PD.BCST (SI)(R14*8), Z5, Z0
+	VFMADD231PD.BCST (DI)(R14*8), Z5, Z1
+	VFMADD231PD.BCST (R8)(R14*8), Z5, Z2
+	VFMADD231PD.BCST (R9)(R14*8), Z5, Z3
+	VFMADD231PD.BCST (R10)(R14*8), Z5, Z4
+	ADDQ             $0x00000040, R11
+	INCQ             R13
+	JNE              depth32
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000140, AX
+	ADDQ             $0x00000028, DX
+	SUBQ             $0x05, (SP)
+	JMP              group3
 
-done4:
+skip31:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*8), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 104(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
+
+depth33:
+	MOVQ             (R13)(R14*8), BP
+	PREFETCHT1       (BX)
+	ADDQ             104(SP), BX
+	VMOVUPD          (R12), Z6
+	VFMADD231PD.BCST (SI)(BP*8), Z6, Z0
+	VFMADD231PD.BCST (DI)(BP*8), Z6, Z1
+	VFMADD231PD.BCST (R8)(BP*8), Z6, Z2
+	VFMADD231PD.BCST (R9)(BP*8), Z6, Z3
+	VFMADD231PD.BCST (R10)(BP*8), Z6, Z4
+	VFMADD231PD.BCST (R11)(BP*8), Z6, Z5
+	ADDQ             $0x00000040, R12
+	INCQ             R14
+	JNE              depth33
+	VADDPD           (CX), Z0, Z0
+	VMOVUPD          Z0, (AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z1, Z0
+	VMOVUPD          Z0, 64(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z2, Z0
+	VMOVUPD          Z0, 128(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z3, Z0
+	VMOVUPD          Z0, 192(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z4, Z0
+	VMOVUPD          Z0, 256(AX)
+	ADDQ             8(SP), CX
+	VADDPD           (CX), Z5, Z0
+	VMOVUPD          Z0, 320(AX)
+	ADDQ             8(SP), CX
+	ADDQ             $0x00000180, AX
+	ADDQ             $0x00000030, DX
+	SUBQ             $0x06, (SP)
+
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
@@ -682,82 +1994,233 @@ done4:
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+DATA table6<>+0(SB)/8, $0x0000000000000000
+DATA table6<>+8(SB)/8, $0x0000000000000008
+DATA table6<>+16(SB)/8, $0x0000000000000010
+DATA table6<>+24(SB)/8, $0x0000000000000018
+DATA table6<>+32(SB)/8, $0x0000000000000020
+DATA table6<>+40(SB)/8, $0x0000000000000028
+DATA table6<>+48(SB)/8, $0x0000000000000030
+DATA table6<>+56(SB)/8, $0x0000000000000038
+GLOBL table6<>(SB), RODATA|NOPTR, $64
+
+DATA table7<>+0(SB)/8, $0x0000000000000040
+DATA table7<>+8(SB)/8, $0x0000000000000048
+DATA table7<>+16(SB)/8, $0x0000000000000050
+DATA table7<>+24(SB)/8, $0x0000000000000058
+DATA table7<>+32(SB)/8, $0x0000000000000060
+DATA table7<>+40(SB)/8, $0x0000000000000068
+DATA table7<>+48(SB)/8, $0x0000000000000070
+DATA table7<>+56(SB)/8, $0x0000000000000078
+GLOBL table7<>(SB), RODATA|NOPTR, $64
+
+// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF32(SB), NOSPLIT, $16-192
+TEXT ·lanewiseWideF32(SB), NOSPLIT, $112-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x02, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x02, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	CMPQ (SP), $0x00000010
+	JEQ  skip5
+	CMPQ (SP), $0x00000014
+	JLT  uneven4
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
-	JGE    skip5
-	CMPQ   BX, $0x00000001
-	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+skip5:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table1<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 16(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
 
-depth7:
-	MOVQ        (DI)(R8*8), R9
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z1
-	VFMADD231PS (BX)(R9*4), Z1, Z0
-	ADDQ        $0x00000040, SI
-	INCQ        R8
-	JNE         depth7
+depth6:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        16(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z16
+	VFMADD231PS (R10), Z16, Z0
+	VFMADD231PS 64(R10), Z16, Z1
+	VFMADD231PS 128(R10), Z16, Z2
+	VFMADD231PS 192(R10), Z16, Z3
+	VFMADD231PS 256(R10), Z16, Z4
+	VFMADD231PS 320(R10), Z16, Z5
+	VFMADD231PS 384(R10), Z16, Z6
+	VFMADD231PS 448(R10), Z16, Z7
+	VFMADD231PS 512(R10), Z16, Z8
+	VFMADD231PS 576(R10), Z16, Z9
+	VFMADD231PS 640(R10), Z16, Z10
+	VFMADD231PS 704(R10), Z16, Z11
+	VFMADD231PS 768(R10), Z16, Z12
+	VFMADD231PS 832(R10), Z16, Z13
+	VFMADD231PS 896(R10), Z16, Z14
+	VFMADD231PS 960(R10), Z16, Z15
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth6
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
-	JMP         done4
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z8, Z0
+	VMOVUPS     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z9, Z0
+	VMOVUPS     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z10, Z0
+	VMOVUPS     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z11, Z0
+	VMOVUPS     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z12, Z0
+	VMOVUPS     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z13, Z0
+	VMOVUPS     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z14, Z0
+	VMOVUPS     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z15, Z0
+	VMOVUPS     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
 
-skip6:
-	CMPQ   BX, $0x00000002
-	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
-	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), BX
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+uneven4:
+	CMPQ (SP), $0x00000010
+	JEQ  skip8
+	CMPQ (SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 24(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
-	PREFETCHT0  2048(DI)
-	VMOVUPS     (DI), Z2
-	VFMADD231PS (SI)(R10*4), Z2, Z0
-	VFMADD231PS (BX)(R10*4), Z2, Z1
+	PREFETCHT1  (BX)
+	ADDQ        24(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z16
+	VFMADD231PS (R10), Z16, Z0
+	VFMADD231PS 4(R10), Z16, Z1
+	VFMADD231PS 8(R10), Z16, Z2
+	VFMADD231PS 12(R10), Z16, Z3
+	VFMADD231PS 16(R10), Z16, Z4
+	VFMADD231PS 20(R10), Z16, Z5
+	VFMADD231PS 24(R10), Z16, Z6
+	VFMADD231PS 28(R10), Z16, Z7
+	VFMADD231PS 32(R10), Z16, Z8
+	VFMADD231PS 36(R10), Z16, Z9
+	VFMADD231PS 40(R10), Z16, Z10
+	VFMADD231PS 44(R10), Z16, Z11
+	VFMADD231PS 48(R10), Z16, Z12
+	VFMADD231PS 52(R10), Z16, Z13
+	VFMADD231PS 56(R10), Z16, Z14
+	VFMADD231PS 60(R10), Z16, Z15
 	ADDQ        $0x00000040, DI
 	INCQ        R9
 	JNE         depth9
@@ -767,38 +2230,529 @@ depth9:
 	VADDPS      (CX), Z1, Z0
 	VMOVUPS     Z0, 64(AX)
 	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
-	JMP         done4
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z8, Z0
+	VMOVUPS     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z9, Z0
+	VMOVUPS     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z10, Z0
+	VMOVUPS     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z11, Z0
+	VMOVUPS     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z12, Z0
+	VMOVUPS     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z13, Z0
+	VMOVUPS     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z14, Z0
+	VMOVUPS     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z15, Z0
+	VMOVUPS     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
 
-skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+uneven7:
+	CMPQ (SP), $0x00000010
+	JEQ  skip11
+	CMPQ (SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 32(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth12:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        32(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z16
+	VFMADD231PS (R10), Z16, Z0
+	VFMADD231PS 8(R10), Z16, Z1
+	VFMADD231PS 16(R10), Z16, Z2
+	VFMADD231PS 24(R10), Z16, Z3
+	VFMADD231PS 32(R10), Z16, Z4
+	VFMADD231PS 40(R10), Z16, Z5
+	VFMADD231PS 48(R10), Z16, Z6
+	VFMADD231PS 56(R10), Z16, Z7
+	VFMADD231PS 64(R10), Z16, Z8
+	VFMADD231PS 72(R10), Z16, Z9
+	VFMADD231PS 80(R10), Z16, Z10
+	VFMADD231PS 88(R10), Z16, Z11
+	VFMADD231PS 96(R10), Z16, Z12
+	VFMADD231PS 104(R10), Z16, Z13
+	VFMADD231PS 112(R10), Z16, Z14
+	VFMADD231PS 120(R10), Z16, Z15
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth12
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z8, Z0
+	VMOVUPS     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z9, Z0
+	VMOVUPS     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z10, Z0
+	VMOVUPS     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z11, Z0
+	VMOVUPS     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z12, Z0
+	VMOVUPS     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z13, Z0
+	VMOVUPS     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z14, Z0
+	VMOVUPS     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z15, Z0
+	VMOVUPS     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
+
+uneven10:
+	CMPQ (SP), $0x00000008
+	JEQ  skip14
+	CMPQ (SP), $0x0000000c
+	JLT  uneven13
+
+skip14:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth15:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        40(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z8
+	VFMADD231PS (R10), Z8, Z0
+	VFMADD231PS 64(R10), Z8, Z1
+	VFMADD231PS 128(R10), Z8, Z2
+	VFMADD231PS 192(R10), Z8, Z3
+	VFMADD231PS 256(R10), Z8, Z4
+	VFMADD231PS 320(R10), Z8, Z5
+	VFMADD231PS 384(R10), Z8, Z6
+	VFMADD231PS 448(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth15
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven13:
+	CMPQ (SP), $0x00000008
+	JEQ  skip17
+	CMPQ (SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 48(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth18:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        48(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z8
+	VFMADD231PS (R10), Z8, Z0
+	VFMADD231PS 4(R10), Z8, Z1
+	VFMADD231PS 8(R10), Z8, Z2
+	VFMADD231PS 12(R10), Z8, Z3
+	VFMADD231PS 16(R10), Z8, Z4
+	VFMADD231PS 20(R10), Z8, Z5
+	VFMADD231PS 24(R10), Z8, Z6
+	VFMADD231PS 28(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth18
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven16:
+	CMPQ (SP), $0x00000008
+	JEQ  skip20
+	CMPQ (SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 56(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth21:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        56(SP), BX
+	LEAQ        (SI)(R10*4), R10
+	VMOVUPS     (DI), Z8
+	VFMADD231PS (R10), Z8, Z0
+	VFMADD231PS 8(R10), Z8, Z1
+	VFMADD231PS 16(R10), Z8, Z2
+	VFMADD231PS 24(R10), Z8, Z3
+	VFMADD231PS 32(R10), Z8, Z4
+	VFMADD231PS 40(R10), Z8, Z5
+	VFMADD231PS 48(R10), Z8, Z6
+	VFMADD231PS 56(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth21
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z2, Z0
+	VMOVUPS     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z3, Z0
+	VMOVUPS     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z4, Z0
+	VMOVUPS     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z5, Z0
+	VMOVUPS     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z6, Z0
+	VMOVUPS     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z7, Z0
+	VMOVUPS     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven19:
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip22
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
+
+skip22:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
+	JGE    skip23
+	CMPQ   SI, $0x00000001
+	JGE    skip24
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 64(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth25:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        64(SP), BX
+	VMOVUPS     (DI), Z1
+	VFMADD231PS (SI)(R10*4), Z1, Z0
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth25
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000008, DX
+	SUBQ        $0x01, (SP)
+	JMP         group3
+
+skip24:
+	CMPQ   SI, $0x00000002
+	JGE    skip26
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 72(SP)
+	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), BX
-	VXORPS Z2, Z2, Z2
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth10:
+depth27:
 	MOVQ        (R9)(R10*8), R11
-	PREFETCHT0  2048(R8)
-	VMOVUPS     (R8), Z3
-	VFMADD231PS (SI)(R11*4), Z3, Z0
-	VFMADD231PS (DI)(R11*4), Z3, Z1
-	VFMADD231PS (BX)(R11*4), Z3, Z2
+	PREFETCHT1  (BX)
+	ADDQ        72(SP), BX
+	VMOVUPS     (R8), Z2
+	VFMADD231PS (SI)(R11*4), Z2, Z0
+	VFMADD231PS (DI)(R11*4), Z2, Z1
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth10
+	JNE         depth27
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPS      (CX), Z1, Z0
+	VMOVUPS     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000010, DX
+	SUBQ        $0x02, (SP)
+	JMP         group3
+
+skip26:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 80(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth28:
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (BX)
+	ADDQ        80(SP), BX
+	VMOVUPS     (R9), Z3
+	VFMADD231PS (SI)(R12*4), Z3, Z0
+	VFMADD231PS (DI)(R12*4), Z3, Z1
+	VFMADD231PS (R8)(R12*4), Z3, Z2
+	ADDQ        $0x00000040, R9
+	INCQ        R11
+	JNE         depth28
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -811,41 +2765,48 @@ depth10:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done4
+	JMP         group3
 
-skip5:
-	CMPQ   BX, $0x00000004
-	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip23:
+	CMPQ   SI, $0x00000004
+	JGE    skip29
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 88(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), BX
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
-depth12:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT0  2048(R9)
-	VMOVUPS     (R9), Z4
-	VFMADD231PS (SI)(R12*4), Z4, Z0
-	VFMADD231PS (DI)(R12*4), Z4, Z1
-	VFMADD231PS (R8)(R12*4), Z4, Z2
-	VFMADD231PS (BX)(R12*4), Z4, Z3
-	ADDQ        $0x00000040, R9
-	INCQ        R11
-	JNE         depth12
+depth30:
+	MOVQ        (R11)(R12*8), R13
+	PREFETCHT1  (BX)
+	ADDQ        88(SP), BX
+	VMOVUPS     (R10), Z4
+	VFMADD231PS (SI)(R13*4), Z4, Z0
+	VFMADD231PS (DI)(R13*4), Z4, Z1
+	VFMADD231PS (R8)(R13*4), Z4, Z2
+	VFMADD231PS (R9)(R13*4), Z4, Z3
+	ADDQ        $0x00000040, R10
+	INCQ        R12
+	JNE         depth30
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -861,45 +2822,53 @@ depth12:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done4
+	JMP         group3
 
-skip11:
-	CMPQ   BX, $0x00000005
-	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip29:
+	CMPQ   SI, $0x00000005
+	JGE    skip31
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 96(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), BX
 	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
-depth14:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT0  2048(R10)
-	VMOVUPS     (R10), Z5
-	VFMADD231PS (SI)(R13*4), Z5, Z0
-	VFMADD231PS (DI)(R13*4), Z5, Z1
-	VFMADD231PS (R8)(R13*4), Z5, Z2
-	VFMADD231PS (R9)(R13*4), Z5, Z3
-	VFMADD231PS (BX)(R13*4), Z5, Z4
-	ADDQ        $0x00000040, R10
-	INCQ        R12
-	JNE         depth14
+depth32:
+	MOVQ        (R12)(R13*8), R14
+	PREFETCHT1  (BX)
+	ADDQ        96(SP), BX
+	VMOVUPS     (R11), Z5
+	VFMADD231PS (SI)(R14*4), Z5, Z0
+	VFMADD231PS (DI)(R14*4), Z5, Z1
+	VFMADD231PS (R8)(R14*4), Z5, Z2
+	VFMADD231PS (R9)(R14*4), Z5, Z3
+	VFMADD231PS (R10)(R14*4), Z5, Z4
+	ADDQ        $0x00000040, R11
+	INCQ        R13
+	JNE         depth32
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -918,47 +2887,56 @@ depth14:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done4
+	JMP         group3
 
-skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*4), SI
+skip31:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*4), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*4), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 104(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*4), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*4), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*4), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*4), R10
 	VXORPS Z4, Z4, Z4
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*4), BX
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
-depth15:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT0  2048(R11)
-	VMOVUPS     (R11), Z6
-	VFMADD231PS (SI)(R14*4), Z6, Z0
-	VFMADD231PS (DI)(R14*4), Z6, Z1
-	VFMADD231PS (R8)(R14*4), Z6, Z2
-	VFMADD231PS (R9)(R14*4), Z6, Z3
-	VFMADD231PS (R10)(R14*4), Z6, Z4
-	VFMADD231PS (BX)(R14*4), Z6, Z5
-	ADDQ        $0x00000040, R11
-	INCQ        R13
-	JNE         depth15
+depth33:
+	MOVQ        (R13)(R14*8), BP
+	PREFETCHT1  (BX)
+	ADDQ        104(SP), BX
+	VMOVUPS     (R12), Z6
+	VFMADD231PS (SI)(BP*4), Z6, Z0
+	VFMADD231PS (DI)(BP*4), Z6, Z1
+	VFMADD231PS (R8)(BP*4), Z6, Z2
+	VFMADD231PS (R9)(BP*4), Z6, Z3
+	VFMADD231PS (R10)(BP*4), Z6, Z4
+	VFMADD231PS (R11)(BP*4), Z6, Z5
+	ADDQ        $0x00000040, R12
+	INCQ        R14
+	JNE         depth33
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -981,7 +2959,8 @@ depth15:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -1000,82 +2979,213 @@ done4:
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int})
+// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF64(SB), NOSPLIT, $16-192
+TEXT ·lanewiseWideF64(SB), NOSPLIT, $112-200
 batch1:
-	MOVQ c_base+0(FP), AX
-	MOVQ add_base+72(FP), CX
-	MOVQ rows_base+104(FP), DX
-	MOVQ rows_len+112(FP), BX
-	MOVQ BX, (SP)
-	MOVQ addStep+96(FP), BX
-	SHLQ $0x03, BX
-	MOVQ BX, 8(SP)
+	MOVQ   c_base+0(FP), AX
+	MOVQ   add_base+72(FP), CX
+	MOVQ   rows_base+104(FP), DX
+	MOVQ   depth_len+136(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   b_base+48(FP), SI
+	ADDQ   SI, BX
+	MOVQ   rows_len+112(FP), SI
+	MOVQ   SI, (SP)
+	MOVQ   addStep+96(FP), SI
+	SHLQ   $0x03, SI
+	MOVQ   SI, 8(SP)
 
 rows2:
-	MOVQ    (SP), BX
-	CMPQ    BX, $0x00000006
-	JLE     skip3
-	CMPQ    BX, $0x00000008
-	MOVQ    $0x00000006, BX
-	MOVQ    $0x00000004, SI
-	CMOVQLE SI, BX
+	CMPQ (SP), $0x00000010
+	JEQ  skip5
+	CMPQ (SP), $0x00000014
+	JLT  uneven4
 
-skip3:
-	DECQ   BX
-	CMPQ   BX, $0x00000003
-	JGE    skip5
-	CMPQ   BX, $0x00000001
-	JGE    skip6
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), BX
-	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+skip5:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table7<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven4
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 16(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
 
-depth7:
-	MOVQ        (DI)(R8*8), R9
-	PREFETCHT0  2048(SI)
-	VMOVUPD     (SI), Z1
-	VFMADD231PD (BX)(R9*8), Z1, Z0
-	ADDQ        $0x00000040, SI
-	INCQ        R8
-	JNE         depth7
+depth6:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        16(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z16
+	VFMADD231PD (R10), Z16, Z0
+	VFMADD231PD 64(R10), Z16, Z1
+	VFMADD231PD 128(R10), Z16, Z2
+	VFMADD231PD 192(R10), Z16, Z3
+	VFMADD231PD 256(R10), Z16, Z4
+	VFMADD231PD 320(R10), Z16, Z5
+	VFMADD231PD 384(R10), Z16, Z6
+	VFMADD231PD 448(R10), Z16, Z7
+	VFMADD231PD 512(R10), Z16, Z8
+	VFMADD231PD 576(R10), Z16, Z9
+	VFMADD231PD 640(R10), Z16, Z10
+	VFMADD231PD 704(R10), Z16, Z11
+	VFMADD231PD 768(R10), Z16, Z12
+	VFMADD231PD 832(R10), Z16, Z13
+	VFMADD231PD 896(R10), Z16, Z14
+	VFMADD231PD 960(R10), Z16, Z15
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth6
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
-	JMP         done4
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z8, Z0
+	VMOVUPD     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z9, Z0
+	VMOVUPD     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z10, Z0
+	VMOVUPD     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z11, Z0
+	VMOVUPD     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z12, Z0
+	VMOVUPD     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z13, Z0
+	VMOVUPD     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z14, Z0
+	VMOVUPD     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z15, Z0
+	VMOVUPD     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
 
-skip6:
-	CMPQ   BX, $0x00000002
-	JGE    skip8
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
-	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), BX
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+uneven4:
+	CMPQ (SP), $0x00000010
+	JEQ  skip8
+	CMPQ (SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 24(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
 
 depth9:
 	MOVQ        (R8)(R9*8), R10
-	PREFETCHT0  2048(DI)
-	VMOVUPD     (DI), Z2
-	VFMADD231PD (SI)(R10*8), Z2, Z0
-	VFMADD231PD (BX)(R10*8), Z2, Z1
+	PREFETCHT1  (BX)
+	ADDQ        24(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z16
+	VFMADD231PD (R10), Z16, Z0
+	VFMADD231PD 8(R10), Z16, Z1
+	VFMADD231PD 16(R10), Z16, Z2
+	VFMADD231PD 24(R10), Z16, Z3
+	VFMADD231PD 32(R10), Z16, Z4
+	VFMADD231PD 40(R10), Z16, Z5
+	VFMADD231PD 48(R10), Z16, Z6
+	VFMADD231PD 56(R10), Z16, Z7
+	VFMADD231PD 64(R10), Z16, Z8
+	VFMADD231PD 72(R10), Z16, Z9
+	VFMADD231PD 80(R10), Z16, Z10
+	VFMADD231PD 88(R10), Z16, Z11
+	VFMADD231PD 96(R10), Z16, Z12
+	VFMADD231PD 104(R10), Z16, Z13
+	VFMADD231PD 112(R10), Z16, Z14
+	VFMADD231PD 120(R10), Z16, Z15
 	ADDQ        $0x00000040, DI
 	INCQ        R9
 	JNE         depth9
@@ -1085,38 +3195,529 @@ depth9:
 	VADDPD      (CX), Z1, Z0
 	VMOVUPD     Z0, 64(AX)
 	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
-	JMP         done4
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z8, Z0
+	VMOVUPD     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z9, Z0
+	VMOVUPD     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z10, Z0
+	VMOVUPD     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z11, Z0
+	VMOVUPD     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z12, Z0
+	VMOVUPD     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z13, Z0
+	VMOVUPD     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z14, Z0
+	VMOVUPD     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z15, Z0
+	VMOVUPD     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
 
-skip8:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+uneven7:
+	CMPQ (SP), $0x00000010
+	JEQ  skip11
+	CMPQ (SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000010, DI, DI
+	MOVQ         DI, 32(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth12:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        32(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z16
+	VFMADD231PD (R10), Z16, Z0
+	VFMADD231PD 16(R10), Z16, Z1
+	VFMADD231PD 32(R10), Z16, Z2
+	VFMADD231PD 48(R10), Z16, Z3
+	VFMADD231PD 64(R10), Z16, Z4
+	VFMADD231PD 80(R10), Z16, Z5
+	VFMADD231PD 96(R10), Z16, Z6
+	VFMADD231PD 112(R10), Z16, Z7
+	VFMADD231PD 128(R10), Z16, Z8
+	VFMADD231PD 144(R10), Z16, Z9
+	VFMADD231PD 160(R10), Z16, Z10
+	VFMADD231PD 176(R10), Z16, Z11
+	VFMADD231PD 192(R10), Z16, Z12
+	VFMADD231PD 208(R10), Z16, Z13
+	VFMADD231PD 224(R10), Z16, Z14
+	VFMADD231PD 240(R10), Z16, Z15
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth12
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z8, Z0
+	VMOVUPD     Z0, 512(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z9, Z0
+	VMOVUPD     Z0, 576(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z10, Z0
+	VMOVUPD     Z0, 640(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z11, Z0
+	VMOVUPD     Z0, 704(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z12, Z0
+	VMOVUPD     Z0, 768(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z13, Z0
+	VMOVUPD     Z0, 832(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z14, Z0
+	VMOVUPD     Z0, 896(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z15, Z0
+	VMOVUPD     Z0, 960(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000400, AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x10, (SP)
+	JMP         group3
+
+uneven10:
+	CMPQ (SP), $0x00000008
+	JEQ  skip14
+	CMPQ (SP), $0x0000000c
+	JLT  uneven13
+
+skip14:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth15:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        40(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z8
+	VFMADD231PD (R10), Z8, Z0
+	VFMADD231PD 64(R10), Z8, Z1
+	VFMADD231PD 128(R10), Z8, Z2
+	VFMADD231PD 192(R10), Z8, Z3
+	VFMADD231PD 256(R10), Z8, Z4
+	VFMADD231PD 320(R10), Z8, Z5
+	VFMADD231PD 384(R10), Z8, Z6
+	VFMADD231PD 448(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth15
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven13:
+	CMPQ (SP), $0x00000008
+	JEQ  skip17
+	CMPQ (SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 48(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth18:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        48(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z8
+	VFMADD231PD (R10), Z8, Z0
+	VFMADD231PD 8(R10), Z8, Z1
+	VFMADD231PD 16(R10), Z8, Z2
+	VFMADD231PD 24(R10), Z8, Z3
+	VFMADD231PD 32(R10), Z8, Z4
+	VFMADD231PD 40(R10), Z8, Z5
+	VFMADD231PD 48(R10), Z8, Z6
+	VFMADD231PD 56(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth18
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven16:
+	CMPQ (SP), $0x00000008
+	JEQ  skip20
+	CMPQ (SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	VPBROADCASTQ (DX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (DX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), SI
+	MOVQ         (DX), DI
+	LEAQ         (SI)(DI*8), SI
+	MOVQ         batch_Ahead+192(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	MOVQ         DI, 56(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DI
+	MOVQ         depth_base+128(FP), R8
+	MOVQ         depth_len+136(FP), R9
+	LEAQ         (R8)(R9*8), R8
+	NEGQ         R9
+
+depth21:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        56(SP), BX
+	LEAQ        (SI)(R10*8), R10
+	VMOVUPD     (DI), Z8
+	VFMADD231PD (R10), Z8, Z0
+	VFMADD231PD 16(R10), Z8, Z1
+	VFMADD231PD 32(R10), Z8, Z2
+	VFMADD231PD 48(R10), Z8, Z3
+	VFMADD231PD 64(R10), Z8, Z4
+	VFMADD231PD 80(R10), Z8, Z5
+	VFMADD231PD 96(R10), Z8, Z6
+	VFMADD231PD 112(R10), Z8, Z7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth21
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z2, Z0
+	VMOVUPD     Z0, 128(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z3, Z0
+	VMOVUPD     Z0, 192(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z4, Z0
+	VMOVUPD     Z0, 256(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z5, Z0
+	VMOVUPD     Z0, 320(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z6, Z0
+	VMOVUPD     Z0, 384(AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z7, Z0
+	VMOVUPD     Z0, 448(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000200, AX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, (SP)
+	JMP         group3
+
+uneven19:
+	MOVQ    (SP), SI
+	CMPQ    SI, $0x00000006
+	JLE     skip22
+	CMPQ    SI, $0x00000008
+	MOVQ    $0x00000006, SI
+	MOVQ    $0x00000004, DI
+	CMOVQLE DI, SI
+
+skip22:
+	DECQ   SI
+	CMPQ   SI, $0x00000003
+	JGE    skip23
+	CMPQ   SI, $0x00000001
+	JGE    skip24
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000001, DI, DI
+	MOVQ   DI, 64(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth25:
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (BX)
+	ADDQ        64(SP), BX
+	VMOVUPD     (DI), Z1
+	VFMADD231PD (SI)(R10*8), Z1, Z0
+	ADDQ        $0x00000040, DI
+	INCQ        R9
+	JNE         depth25
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000008, DX
+	SUBQ        $0x01, (SP)
+	JMP         group3
+
+skip24:
+	CMPQ   SI, $0x00000002
+	JGE    skip26
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000002, R8, R8
+	MOVQ   R8, 72(SP)
+	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), BX
-	VXORPS Z2, Z2, Z2
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth10:
+depth27:
 	MOVQ        (R9)(R10*8), R11
-	PREFETCHT0  2048(R8)
-	VMOVUPD     (R8), Z3
-	VFMADD231PD (SI)(R11*8), Z3, Z0
-	VFMADD231PD (DI)(R11*8), Z3, Z1
-	VFMADD231PD (BX)(R11*8), Z3, Z2
+	PREFETCHT1  (BX)
+	ADDQ        72(SP), BX
+	VMOVUPD     (R8), Z2
+	VFMADD231PD (SI)(R11*8), Z2, Z0
+	VFMADD231PD (DI)(R11*8), Z2, Z1
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth10
+	JNE         depth27
+	VADDPD      (CX), Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        8(SP), CX
+	VADDPD      (CX), Z1, Z0
+	VMOVUPD     Z0, 64(AX)
+	ADDQ        8(SP), CX
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000010, DX
+	SUBQ        $0x02, (SP)
+	JMP         group3
+
+skip26:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000003, R9, R9
+	MOVQ   R9, 80(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth28:
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (BX)
+	ADDQ        80(SP), BX
+	VMOVUPD     (R9), Z3
+	VFMADD231PD (SI)(R12*8), Z3, Z0
+	VFMADD231PD (DI)(R12*8), Z3, Z1
+	VFMADD231PD (R8)(R12*8), Z3, Z2
+	ADDQ        $0x00000040, R9
+	INCQ        R11
+	JNE         depth28
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1129,41 +3730,48 @@ depth10:
 	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000018, DX
 	SUBQ        $0x03, (SP)
-	JMP         done4
+	JMP         group3
 
-skip5:
-	CMPQ   BX, $0x00000004
-	JGE    skip11
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip23:
+	CMPQ   SI, $0x00000004
+	JGE    skip29
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   batch_Ahead+192(FP), R10
+	IMUL3Q $0x00000004, R10, R10
+	MOVQ   R10, 88(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), BX
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
-depth12:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT0  2048(R9)
-	VMOVUPD     (R9), Z4
-	VFMADD231PD (SI)(R12*8), Z4, Z0
-	VFMADD231PD (DI)(R12*8), Z4, Z1
-	VFMADD231PD (R8)(R12*8), Z4, Z2
-	VFMADD231PD (BX)(R12*8), Z4, Z3
-	ADDQ        $0x00000040, R9
-	INCQ        R11
-	JNE         depth12
+depth30:
+	MOVQ        (R11)(R12*8), R13
+	PREFETCHT1  (BX)
+	ADDQ        88(SP), BX
+	VMOVUPD     (R10), Z4
+	VFMADD231PD (SI)(R13*8), Z4, Z0
+	VFMADD231PD (DI)(R13*8), Z4, Z1
+	VFMADD231PD (R8)(R13*8), Z4, Z2
+	VFMADD231PD (R9)(R13*8), Z4, Z3
+	ADDQ        $0x00000040, R10
+	INCQ        R12
+	JNE         depth30
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1179,45 +3787,53 @@ depth12:
 	ADDQ        $0x00000100, AX
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, (SP)
-	JMP         done4
+	JMP         group3
 
-skip11:
-	CMPQ   BX, $0x00000005
-	JGE    skip13
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip29:
+	CMPQ   SI, $0x00000005
+	JGE    skip31
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   batch_Ahead+192(FP), R11
+	IMUL3Q $0x00000005, R11, R11
+	MOVQ   R11, 96(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), BX
 	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
 
-depth14:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT0  2048(R10)
-	VMOVUPD     (R10), Z5
-	VFMADD231PD (SI)(R13*8), Z5, Z0
-	VFMADD231PD (DI)(R13*8), Z5, Z1
-	VFMADD231PD (R8)(R13*8), Z5, Z2
-	VFMADD231PD (R9)(R13*8), Z5, Z3
-	VFMADD231PD (BX)(R13*8), Z5, Z4
-	ADDQ        $0x00000040, R10
-	INCQ        R12
-	JNE         depth14
+depth32:
+	MOVQ        (R12)(R13*8), R14
+	PREFETCHT1  (BX)
+	ADDQ        96(SP), BX
+	VMOVUPD     (R11), Z5
+	VFMADD231PD (SI)(R14*8), Z5, Z0
+	VFMADD231PD (DI)(R14*8), Z5, Z1
+	VFMADD231PD (R8)(R14*8), Z5, Z2
+	VFMADD231PD (R9)(R14*8), Z5, Z3
+	VFMADD231PD (R10)(R14*8), Z5, Z4
+	ADDQ        $0x00000040, R11
+	INCQ        R13
+	JNE         depth32
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1236,47 +3852,56 @@ depth14:
 	ADDQ        $0x00000140, AX
 	ADDQ        $0x00000028, DX
 	SUBQ        $0x05, (SP)
-	JMP         done4
+	JMP         group3
 
-skip13:
-	MOVQ   a_base+24(FP), BX
-	MOVQ   (DX), SI
-	LEAQ   (BX)(SI*8), SI
+skip31:
+	MOVQ   a_base+24(FP), SI
+	MOVQ   (DX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   8(DX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   16(DX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   24(DX), R10
+	LEAQ   (R9)(R10*8), R9
+	MOVQ   a_base+24(FP), R10
+	MOVQ   32(DX), R11
+	LEAQ   (R10)(R11*8), R10
+	MOVQ   a_base+24(FP), R11
+	MOVQ   40(DX), R12
+	LEAQ   (R11)(R12*8), R11
+	MOVQ   batch_Ahead+192(FP), R12
+	IMUL3Q $0x00000006, R12, R12
+	MOVQ   R12, 104(SP)
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(DX), DI
-	LEAQ   (BX)(DI*8), DI
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(DX), R8
-	LEAQ   (BX)(R8*8), R8
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(DX), R9
-	LEAQ   (BX)(R9*8), R9
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(DX), R10
-	LEAQ   (BX)(R10*8), R10
 	VXORPS Z4, Z4, Z4
-	MOVQ   40(DX), R11
-	LEAQ   (BX)(R11*8), BX
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R12
+	MOVQ   depth_base+128(FP), R13
+	MOVQ   depth_len+136(FP), R14
+	LEAQ   (R13)(R14*8), R13
+	NEGQ   R14
 
-depth15:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT0  2048(R11)
-	VMOVUPD     (R11), Z6
-	VFMADD231PD (SI)(R14*8), Z6, Z0
-	VFMADD231PD (DI)(R14*8), Z6, Z1
-	VFMADD231PD (R8)(R14*8), Z6, Z2
-	VFMADD231PD (R9)(R14*8), Z6, Z3
-	VFMADD231PD (R10)(R14*8), Z6, Z4
-	VFMADD231PD (BX)(R14*8), Z6, Z5
-	ADDQ        $0x00000040, R11
-	INCQ        R13
-	JNE         depth15
+depth33:
+	MOVQ        (R13)(R14*8), BP
+	PREFETCHT1  (BX)
+	ADDQ        104(SP), BX
+	VMOVUPD     (R12), Z6
+	VFMADD231PD (SI)(BP*8), Z6, Z0
+	VFMADD231PD (DI)(BP*8), Z6, Z1
+	VFMADD231PD (R8)(BP*8), Z6, Z2
+	VFMADD231PD (R9)(BP*8), Z6, Z3
+	VFMADD231PD (R10)(BP*8), Z6, Z4
+	VFMADD231PD (R11)(BP*8), Z6, Z5
+	ADDQ        $0x00000040, R12
+	INCQ        R14
+	JNE         depth33
 	VADDPD      (CX), Z0, Z0
 	VMOVUPD     Z0, (AX)
 	ADDQ        8(SP), CX
@@ -1299,7 +3924,8 @@ depth15:
 	ADDQ        $0x00000030, DX
 	SUBQ        $0x06, (SP)
 
-done4:
+group3:
+	CMPQ   (SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX

@@ -1258,6 +1258,768 @@ inner3:
 	VZEROUPPER
 	RET
 
+// func data4x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·data4x4F32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x02, SI
+	LEAQ (SI)(SI*2), DI
+	MOVQ outer_Count+64(FP), R8
+	MOVQ R8, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), R8
+	MOVQ R8, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), R8
+
+inner3:
+	VMOVUPS (CX), Y0
+	VMOVUPS (CX)(SI*1), Y1
+	VMOVUPS (CX)(SI*2), Y2
+	VMOVUPS (CX)(DI*1), Y3
+	VSUBPS  Y0, Y2, Y0
+	VMOVUPS Y0, (AX)
+	VSUBPS  Y1, Y3, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	VADDPS  Y1, Y2, Y0
+	VMOVUPS Y0, (AX)(DX*1)
+	VSUBPS  Y1, Y2, Y0
+	VMOVUPS Y0, (AX)(DX*2)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(CX)(SI*1), Y1
+	VMOVUPS 32(CX)(SI*2), Y2
+	VMOVUPS 32(CX)(DI*1), Y3
+	VSUBPS  Y0, Y2, Y0
+	VMOVUPS Y0, 32(AX)
+	VSUBPS  Y1, Y3, Y0
+	VMOVUPS Y0, 32(AX)(BX*1)
+	VADDPS  Y1, Y2, Y0
+	VMOVUPS Y0, 32(AX)(DX*1)
+	VSUBPS  Y1, Y2, Y0
+	VMOVUPS Y0, 32(AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    inner_Src+128(FP), R9
+	LEAQ    (CX)(R9*4), CX
+	DECQ    R8
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func data4x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·data4x4F64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x03, SI
+	LEAQ (SI)(SI*2), DI
+	MOVQ outer_Count+64(FP), R8
+	MOVQ R8, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), R8
+	MOVQ R8, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), R8
+
+inner3:
+	VMOVUPD (CX), Y0
+	VMOVUPD (CX)(SI*1), Y1
+	VMOVUPD (CX)(SI*2), Y2
+	VMOVUPD (CX)(DI*1), Y3
+	VSUBPD  Y0, Y2, Y0
+	VMOVUPD Y0, (AX)
+	VSUBPD  Y1, Y3, Y0
+	VMOVUPD Y0, (AX)(BX*1)
+	VADDPD  Y1, Y2, Y0
+	VMOVUPD Y0, (AX)(DX*1)
+	VSUBPD  Y1, Y2, Y0
+	VMOVUPD Y0, (AX)(DX*2)
+	VMOVUPD 32(CX), Y0
+	VMOVUPD 32(CX)(SI*1), Y1
+	VMOVUPD 32(CX)(SI*2), Y2
+	VMOVUPD 32(CX)(DI*1), Y3
+	VSUBPD  Y0, Y2, Y0
+	VMOVUPD Y0, 32(AX)
+	VSUBPD  Y1, Y3, Y0
+	VMOVUPD Y0, 32(AX)(BX*1)
+	VADDPD  Y1, Y2, Y0
+	VMOVUPD Y0, 32(AX)(DX*1)
+	VSUBPD  Y1, Y2, Y0
+	VMOVUPD Y0, 32(AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R9
+	LEAQ    (AX)(R9*8), AX
+	MOVQ    inner_Src+128(FP), R9
+	LEAQ    (CX)(R9*8), CX
+	DECQ    R8
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func filter4x3F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, FMA3
+TEXT ·filter4x3F32(SB), NOSPLIT, $48-136
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    dstStep+48(FP), DX
+	SHLQ    $0x02, DX
+	LEAQ    (DX)(DX*2), BX
+	MOVQ    srcStep+56(FP), SI
+	SHLQ    $0x02, SI
+	VMOVUPS table20<>+0(SB), Y0
+	MOVQ    outer_Count+64(FP), DI
+	MOVQ    DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS      (CX), Y1
+	VMOVUPS      (CX)(SI*1), Y2
+	VMOVUPS      (CX)(SI*2), Y3
+	VMULPS       table21<>+0(SB), Y1, Y4
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y3, (AX)(BX*1)
+	VMULPS       Y0, Y1, Y1
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (AX)(DX*1)
+	VMOVUPS      Y1, Y1
+	VFNMADD231PS Y0, Y2, Y1
+	VMOVUPS      Y1, (AX)(DX*2)
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      32(CX)(SI*1), Y2
+	VMOVUPS      32(CX)(SI*2), Y3
+	VMULPS       table21<>+0(SB), Y1, Y4
+	VMOVUPS      Y4, 32(AX)
+	VMOVUPS      Y3, 32(AX)(BX*1)
+	VMULPS       Y0, Y1, Y1
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, 32(AX)(DX*1)
+	VMOVUPS      Y1, Y1
+	VFNMADD231PS Y0, Y2, Y1
+	VMOVUPS      Y1, 32(AX)(DX*2)
+	MOVQ         inner_Dst+120(FP), R8
+	LEAQ         (AX)(R8*4), AX
+	MOVQ         inner_Src+128(FP), R8
+	LEAQ         (CX)(R8*4), CX
+	DECQ         DI
+	JGT          inner3
+	MOVQ         24(SP), AX
+	MOVQ         middle_Dst+96(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         32(SP), CX
+	MOVQ         middle_Src+104(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	DECQ         40(SP)
+	JGT          middle2
+	MOVQ         (SP), AX
+	MOVQ         outer_Dst+72(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         8(SP), CX
+	MOVQ         outer_Src+80(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	DECQ         16(SP)
+	JGT          outer1
+	VZEROUPPER
+	RET
+
+DATA table20<>+0(SB)/8, $0x3f0000003f000000
+DATA table20<>+8(SB)/8, $0x3f0000003f000000
+DATA table20<>+16(SB)/8, $0x3f0000003f000000
+DATA table20<>+24(SB)/8, $0x3f0000003f000000
+GLOBL table20<>(SB), RODATA|NOPTR, $32
+
+DATA table21<>+0(SB)/8, $0xbf800000bf800000
+DATA table21<>+8(SB)/8, $0xbf800000bf800000
+DATA table21<>+16(SB)/8, $0xbf800000bf800000
+DATA table21<>+24(SB)/8, $0xbf800000bf800000
+GLOBL table21<>(SB), RODATA|NOPTR, $32
+
+// func filter4x3F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, FMA3
+TEXT ·filter4x3F64(SB), NOSPLIT, $48-136
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    dstStep+48(FP), DX
+	SHLQ    $0x03, DX
+	LEAQ    (DX)(DX*2), BX
+	MOVQ    srcStep+56(FP), SI
+	SHLQ    $0x03, SI
+	VMOVUPD table22<>+0(SB), Y0
+	MOVQ    outer_Count+64(FP), DI
+	MOVQ    DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD      (CX), Y1
+	VMOVUPD      (CX)(SI*1), Y2
+	VMOVUPD      (CX)(SI*2), Y3
+	VMULPD       table23<>+0(SB), Y1, Y4
+	VMOVUPD      Y4, (AX)
+	VMOVUPD      Y3, (AX)(BX*1)
+	VMULPD       Y0, Y1, Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VMOVUPD      Y3, (AX)(DX*1)
+	VMOVUPD      Y1, Y1
+	VFNMADD231PD Y0, Y2, Y1
+	VMOVUPD      Y1, (AX)(DX*2)
+	VMOVUPD      32(CX), Y1
+	VMOVUPD      32(CX)(SI*1), Y2
+	VMOVUPD      32(CX)(SI*2), Y3
+	VMULPD       table23<>+0(SB), Y1, Y4
+	VMOVUPD      Y4, 32(AX)
+	VMOVUPD      Y3, 32(AX)(BX*1)
+	VMULPD       Y0, Y1, Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VMOVUPD      Y3, 32(AX)(DX*1)
+	VMOVUPD      Y1, Y1
+	VFNMADD231PD Y0, Y2, Y1
+	VMOVUPD      Y1, 32(AX)(DX*2)
+	MOVQ         inner_Dst+120(FP), R8
+	LEAQ         (AX)(R8*8), AX
+	MOVQ         inner_Src+128(FP), R8
+	LEAQ         (CX)(R8*8), CX
+	DECQ         DI
+	JGT          inner3
+	MOVQ         24(SP), AX
+	MOVQ         middle_Dst+96(FP), CX
+	LEAQ         (AX)(CX*8), AX
+	MOVQ         32(SP), CX
+	MOVQ         middle_Src+104(FP), DI
+	LEAQ         (CX)(DI*8), CX
+	DECQ         40(SP)
+	JGT          middle2
+	MOVQ         (SP), AX
+	MOVQ         outer_Dst+72(FP), CX
+	LEAQ         (AX)(CX*8), AX
+	MOVQ         8(SP), CX
+	MOVQ         outer_Src+80(FP), DI
+	LEAQ         (CX)(DI*8), CX
+	DECQ         16(SP)
+	JGT          outer1
+	VZEROUPPER
+	RET
+
+DATA table22<>+0(SB)/8, $0x3fe0000000000000
+DATA table22<>+8(SB)/8, $0x3fe0000000000000
+DATA table22<>+16(SB)/8, $0x3fe0000000000000
+DATA table22<>+24(SB)/8, $0x3fe0000000000000
+GLOBL table22<>(SB), RODATA|NOPTR, $32
+
+DATA table23<>+0(SB)/8, $0xbff0000000000000
+DATA table23<>+8(SB)/8, $0xbff0000000000000
+DATA table23<>+16(SB)/8, $0xbff0000000000000
+DATA table23<>+24(SB)/8, $0xbff0000000000000
+GLOBL table23<>(SB), RODATA|NOPTR, $32
+
+// func output2x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·output2x4F32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ srcStep+56(FP), BX
+	SHLQ $0x02, BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS (CX), Y0
+	VMOVUPS (CX)(BX*1), Y1
+	VMOVUPS (CX)(BX*2), Y2
+	VMOVUPS (CX)(SI*1), Y3
+	VADDPS  Y2, Y1, Y4
+	VSUBPS  Y2, Y1, Y1
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VADDPS  Y3, Y1, Y0
+	VMOVUPS Y0, (AX)(DX*1)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(CX)(BX*1), Y1
+	VMOVUPS 32(CX)(BX*2), Y2
+	VMOVUPS 32(CX)(SI*1), Y3
+	VADDPS  Y2, Y1, Y4
+	VSUBPS  Y2, Y1, Y1
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	VADDPS  Y3, Y1, Y0
+	VMOVUPS Y0, 32(AX)(DX*1)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*4), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func output2x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·output2x4F64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	MOVQ srcStep+56(FP), BX
+	SHLQ $0x03, BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD (CX), Y0
+	VMOVUPD (CX)(BX*1), Y1
+	VMOVUPD (CX)(BX*2), Y2
+	VMOVUPD (CX)(SI*1), Y3
+	VADDPD  Y2, Y1, Y4
+	VSUBPD  Y2, Y1, Y1
+	VADDPD  Y4, Y0, Y0
+	VMOVUPD Y0, (AX)
+	VADDPD  Y3, Y1, Y0
+	VMOVUPD Y0, (AX)(DX*1)
+	VMOVUPD 32(CX), Y0
+	VMOVUPD 32(CX)(BX*1), Y1
+	VMOVUPD 32(CX)(BX*2), Y2
+	VMOVUPD 32(CX)(SI*1), Y3
+	VADDPD  Y2, Y1, Y4
+	VSUBPD  Y2, Y1, Y1
+	VADDPD  Y4, Y0, Y0
+	VMOVUPD Y0, 32(AX)
+	VADDPD  Y3, Y1, Y0
+	VMOVUPD Y0, 32(AX)(DX*1)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*8), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func filtert3x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, FMA3
+TEXT ·filtert3x4F32(SB), NOSPLIT, $48-136
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    dstStep+48(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    srcStep+56(FP), BX
+	SHLQ    $0x02, BX
+	LEAQ    (BX)(BX*2), SI
+	VMOVUPS table20<>+0(SB), Y0
+	MOVQ    outer_Count+64(FP), DI
+	MOVQ    DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS     (CX), Y1
+	VMOVUPS     (CX)(BX*1), Y2
+	VMOVUPS     (CX)(BX*2), Y3
+	VMOVUPS     (CX)(SI*1), Y4
+	VADDPS      Y3, Y2, Y5
+	VSUBPS      Y3, Y2, Y2
+	VMULPS      table21<>+0(SB), Y1, Y1
+	VFMADD231PS Y0, Y5, Y1
+	VMOVUPS     Y1, (AX)
+	VMULPS      Y0, Y2, Y1
+	VMOVUPS     Y1, (AX)(DX*1)
+	VMOVUPS     Y4, Y1
+	VFMADD231PS Y0, Y5, Y1
+	VMOVUPS     Y1, (AX)(DX*2)
+	VMOVUPS     32(CX), Y1
+	VMOVUPS     32(CX)(BX*1), Y2
+	VMOVUPS     32(CX)(BX*2), Y3
+	VMOVUPS     32(CX)(SI*1), Y4
+	VADDPS      Y3, Y2, Y5
+	VSUBPS      Y3, Y2, Y2
+	VMULPS      table21<>+0(SB), Y1, Y1
+	VFMADD231PS Y0, Y5, Y1
+	VMOVUPS     Y1, 32(AX)
+	VMULPS      Y0, Y2, Y1
+	VMOVUPS     Y1, 32(AX)(DX*1)
+	VMOVUPS     Y4, Y1
+	VFMADD231PS Y0, Y5, Y1
+	VMOVUPS     Y1, 32(AX)(DX*2)
+	MOVQ        inner_Dst+120(FP), R8
+	LEAQ        (AX)(R8*4), AX
+	MOVQ        inner_Src+128(FP), R8
+	LEAQ        (CX)(R8*4), CX
+	DECQ        DI
+	JGT         inner3
+	MOVQ        24(SP), AX
+	MOVQ        middle_Dst+96(FP), CX
+	LEAQ        (AX)(CX*4), AX
+	MOVQ        32(SP), CX
+	MOVQ        middle_Src+104(FP), DI
+	LEAQ        (CX)(DI*4), CX
+	DECQ        40(SP)
+	JGT         middle2
+	MOVQ        (SP), AX
+	MOVQ        outer_Dst+72(FP), CX
+	LEAQ        (AX)(CX*4), AX
+	MOVQ        8(SP), CX
+	MOVQ        outer_Src+80(FP), DI
+	LEAQ        (CX)(DI*4), CX
+	DECQ        16(SP)
+	JGT         outer1
+	VZEROUPPER
+	RET
+
+// func filtert3x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, FMA3
+TEXT ·filtert3x4F64(SB), NOSPLIT, $48-136
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    dstStep+48(FP), DX
+	SHLQ    $0x03, DX
+	MOVQ    srcStep+56(FP), BX
+	SHLQ    $0x03, BX
+	LEAQ    (BX)(BX*2), SI
+	VMOVUPD table22<>+0(SB), Y0
+	MOVQ    outer_Count+64(FP), DI
+	MOVQ    DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD     (CX), Y1
+	VMOVUPD     (CX)(BX*1), Y2
+	VMOVUPD     (CX)(BX*2), Y3
+	VMOVUPD     (CX)(SI*1), Y4
+	VADDPD      Y3, Y2, Y5
+	VSUBPD      Y3, Y2, Y2
+	VMULPD      table23<>+0(SB), Y1, Y1
+	VFMADD231PD Y0, Y5, Y1
+	VMOVUPD     Y1, (AX)
+	VMULPD      Y0, Y2, Y1
+	VMOVUPD     Y1, (AX)(DX*1)
+	VMOVUPD     Y4, Y1
+	VFMADD231PD Y0, Y5, Y1
+	VMOVUPD     Y1, (AX)(DX*2)
+	VMOVUPD     32(CX), Y1
+	VMOVUPD     32(CX)(BX*1), Y2
+	VMOVUPD     32(CX)(BX*2), Y3
+	VMOVUPD     32(CX)(SI*1), Y4
+	VADDPD      Y3, Y2, Y5
+	VSUBPD      Y3, Y2, Y2
+	VMULPD      table23<>+0(SB), Y1, Y1
+	VFMADD231PD Y0, Y5, Y1
+	VMOVUPD     Y1, 32(AX)
+	VMULPD      Y0, Y2, Y1
+	VMOVUPD     Y1, 32(AX)(DX*1)
+	VMOVUPD     Y4, Y1
+	VFMADD231PD Y0, Y5, Y1
+	VMOVUPD     Y1, 32(AX)(DX*2)
+	MOVQ        inner_Dst+120(FP), R8
+	LEAQ        (AX)(R8*8), AX
+	MOVQ        inner_Src+128(FP), R8
+	LEAQ        (CX)(R8*8), CX
+	DECQ        DI
+	JGT         inner3
+	MOVQ        24(SP), AX
+	MOVQ        middle_Dst+96(FP), CX
+	LEAQ        (AX)(CX*8), AX
+	MOVQ        32(SP), CX
+	MOVQ        middle_Src+104(FP), DI
+	LEAQ        (CX)(DI*8), CX
+	DECQ        40(SP)
+	JGT         middle2
+	MOVQ        (SP), AX
+	MOVQ        outer_Dst+72(FP), CX
+	LEAQ        (AX)(CX*8), AX
+	MOVQ        8(SP), CX
+	MOVQ        outer_Src+80(FP), DI
+	LEAQ        (CX)(DI*8), CX
+	DECQ        16(SP)
+	JGT         outer1
+	VZEROUPPER
+	RET
+
+// func outputt4x2F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·outputt4x2F32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x02, SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS (CX), Y0
+	VMOVUPS (CX)(SI*1), Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(BX*1)
+	VADDPS  Y1, Y0, Y2
+	VMOVUPS Y2, (AX)(DX*1)
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(DX*2)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 32(CX)(SI*1), Y1
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS Y1, 32(AX)(BX*1)
+	VADDPS  Y1, Y0, Y2
+	VMOVUPS Y2, 32(AX)(DX*1)
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*4), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func outputt4x2F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX
+TEXT ·outputt4x2F64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x03, SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD (CX), Y0
+	VMOVUPD (CX)(SI*1), Y1
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, (AX)(BX*1)
+	VADDPD  Y1, Y0, Y2
+	VMOVUPD Y2, (AX)(DX*1)
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPD Y0, (AX)(DX*2)
+	VMOVUPD 32(CX), Y0
+	VMOVUPD 32(CX)(SI*1), Y1
+	VMOVUPD Y0, 32(AX)
+	VMOVUPD Y1, 32(AX)(BX*1)
+	VADDPD  Y1, Y0, Y2
+	VMOVUPD Y2, 32(AX)(DX*1)
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPD Y0, 32(AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*8), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
 // func filter6x3F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, FMA3
 TEXT ·filter6x3F32(SB), NOSPLIT, $48-136
@@ -2065,9 +2827,9 @@ TEXT ·data8x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (R8)(R8*2), R9
 	LEAQ    (R9)(R8*2), R10
 	LEAQ    (R10)(R8*2), R11
-	VMOVUPS table20<>+0(SB), Y0
-	VMOVUPS table21<>+0(SB), Y1
-	VMOVUPS table22<>+0(SB), Y2
+	VMOVUPS table24<>+0(SB), Y0
+	VMOVUPS table25<>+0(SB), Y1
+	VMOVUPS table20<>+0(SB), Y2
 	VMOVUPS table6<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R12
 	MOVQ    R12, 16(SP)
@@ -2112,7 +2874,7 @@ inner3:
 	VMOVUPS      Y4, (AX)(DX*2)
 	VMOVUPS      Y10, Y4
 	VFMADD231PS  Y3, Y6, Y4
-	VFNMADD231PS table23<>+0(SB), Y8, Y4
+	VFNMADD231PS table26<>+0(SB), Y8, Y4
 	VMOVUPS      Y5, Y11
 	VFNMADD231PS table1<>+0(SB), Y7, Y11
 	VFMADD231PS  table0<>+0(SB), Y9, Y11
@@ -2126,7 +2888,7 @@ inner3:
 	VFMADD231PS  table0<>+0(SB), Y6, Y4
 	VFNMADD231PS table1<>+0(SB), Y8, Y4
 	VMOVUPS      Y5, Y5
-	VFNMADD231PS table23<>+0(SB), Y7, Y5
+	VFNMADD231PS table26<>+0(SB), Y7, Y5
 	VFMADD231PS  Y3, Y9, Y5
 	VMOVUPS      Y4, Y6
 	VFMADD231PS  table2<>+0(SB), Y5, Y6
@@ -2162,7 +2924,7 @@ inner3:
 	VMOVUPS      Y4, 32(AX)(DX*2)
 	VMOVUPS      Y10, Y4
 	VFMADD231PS  Y3, Y6, Y4
-	VFNMADD231PS table23<>+0(SB), Y8, Y4
+	VFNMADD231PS table26<>+0(SB), Y8, Y4
 	VMOVUPS      Y5, Y11
 	VFNMADD231PS table1<>+0(SB), Y7, Y11
 	VFMADD231PS  table0<>+0(SB), Y9, Y11
@@ -2176,7 +2938,7 @@ inner3:
 	VFMADD231PS  table0<>+0(SB), Y6, Y4
 	VFNMADD231PS table1<>+0(SB), Y8, Y4
 	VMOVUPS      Y5, Y5
-	VFNMADD231PS table23<>+0(SB), Y7, Y5
+	VFNMADD231PS table26<>+0(SB), Y7, Y5
 	VFMADD231PS  Y3, Y9, Y5
 	VMOVUPS      Y4, Y6
 	VFMADD231PS  table2<>+0(SB), Y5, Y6
@@ -2209,29 +2971,23 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table20<>+0(SB)/8, $0x40a8000040a80000
-DATA table20<>+8(SB)/8, $0x40a8000040a80000
-DATA table20<>+16(SB)/8, $0x40a8000040a80000
-DATA table20<>+24(SB)/8, $0x40a8000040a80000
-GLOBL table20<>(SB), RODATA|NOPTR, $32
+DATA table24<>+0(SB)/8, $0x40a8000040a80000
+DATA table24<>+8(SB)/8, $0x40a8000040a80000
+DATA table24<>+16(SB)/8, $0x40a8000040a80000
+DATA table24<>+24(SB)/8, $0x40a8000040a80000
+GLOBL table24<>(SB), RODATA|NOPTR, $32
 
-DATA table21<>+0(SB)/8, $0x4088000040880000
-DATA table21<>+8(SB)/8, $0x4088000040880000
-DATA table21<>+16(SB)/8, $0x4088000040880000
-DATA table21<>+24(SB)/8, $0x4088000040880000
-GLOBL table21<>(SB), RODATA|NOPTR, $32
+DATA table25<>+0(SB)/8, $0x4088000040880000
+DATA table25<>+8(SB)/8, $0x4088000040880000
+DATA table25<>+16(SB)/8, $0x4088000040880000
+DATA table25<>+24(SB)/8, $0x4088000040880000
+GLOBL table25<>(SB), RODATA|NOPTR, $32
 
-DATA table22<>+0(SB)/8, $0x3f0000003f000000
-DATA table22<>+8(SB)/8, $0x3f0000003f000000
-DATA table22<>+16(SB)/8, $0x3f0000003f000000
-DATA table22<>+24(SB)/8, $0x3f0000003f000000
-GLOBL table22<>(SB), RODATA|NOPTR, $32
-
-DATA table23<>+0(SB)/8, $0x3fa000003fa00000
-DATA table23<>+8(SB)/8, $0x3fa000003fa00000
-DATA table23<>+16(SB)/8, $0x3fa000003fa00000
-DATA table23<>+24(SB)/8, $0x3fa000003fa00000
-GLOBL table23<>(SB), RODATA|NOPTR, $32
+DATA table26<>+0(SB)/8, $0x3fa000003fa00000
+DATA table26<>+8(SB)/8, $0x3fa000003fa00000
+DATA table26<>+16(SB)/8, $0x3fa000003fa00000
+DATA table26<>+24(SB)/8, $0x3fa000003fa00000
+GLOBL table26<>(SB), RODATA|NOPTR, $32
 
 // func data8x8F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, FMA3
@@ -2248,9 +3004,9 @@ TEXT ·data8x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (R8)(R8*2), R9
 	LEAQ    (R9)(R8*2), R10
 	LEAQ    (R10)(R8*2), R11
-	VMOVUPD table24<>+0(SB), Y0
-	VMOVUPD table25<>+0(SB), Y1
-	VMOVUPD table26<>+0(SB), Y2
+	VMOVUPD table27<>+0(SB), Y0
+	VMOVUPD table28<>+0(SB), Y1
+	VMOVUPD table22<>+0(SB), Y2
 	VMOVUPD table11<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R12
 	MOVQ    R12, 16(SP)
@@ -2295,7 +3051,7 @@ inner3:
 	VMOVUPD      Y4, (AX)(DX*2)
 	VMOVUPD      Y10, Y4
 	VFMADD231PD  Y3, Y6, Y4
-	VFNMADD231PD table27<>+0(SB), Y8, Y4
+	VFNMADD231PD table29<>+0(SB), Y8, Y4
 	VMOVUPD      Y5, Y11
 	VFNMADD231PD table4<>+0(SB), Y7, Y11
 	VFMADD231PD  table3<>+0(SB), Y9, Y11
@@ -2309,7 +3065,7 @@ inner3:
 	VFMADD231PD  table3<>+0(SB), Y6, Y4
 	VFNMADD231PD table4<>+0(SB), Y8, Y4
 	VMOVUPD      Y5, Y5
-	VFNMADD231PD table27<>+0(SB), Y7, Y5
+	VFNMADD231PD table29<>+0(SB), Y7, Y5
 	VFMADD231PD  Y3, Y9, Y5
 	VMOVUPD      Y4, Y6
 	VFMADD231PD  table5<>+0(SB), Y5, Y6
@@ -2345,7 +3101,7 @@ inner3:
 	VMOVUPD      Y4, 32(AX)(DX*2)
 	VMOVUPD      Y10, Y4
 	VFMADD231PD  Y3, Y6, Y4
-	VFNMADD231PD table27<>+0(SB), Y8, Y4
+	VFNMADD231PD table29<>+0(SB), Y8, Y4
 	VMOVUPD      Y5, Y11
 	VFNMADD231PD table4<>+0(SB), Y7, Y11
 	VFMADD231PD  table3<>+0(SB), Y9, Y11
@@ -2359,7 +3115,7 @@ inner3:
 	VFMADD231PD  table3<>+0(SB), Y6, Y4
 	VFNMADD231PD table4<>+0(SB), Y8, Y4
 	VMOVUPD      Y5, Y5
-	VFNMADD231PD table27<>+0(SB), Y7, Y5
+	VFNMADD231PD table29<>+0(SB), Y7, Y5
 	VFMADD231PD  Y3, Y9, Y5
 	VMOVUPD      Y4, Y6
 	VFMADD231PD  table5<>+0(SB), Y5, Y6
@@ -2392,29 +3148,23 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table24<>+0(SB)/8, $0x4015000000000000
-DATA table24<>+8(SB)/8, $0x4015000000000000
-DATA table24<>+16(SB)/8, $0x4015000000000000
-DATA table24<>+24(SB)/8, $0x4015000000000000
-GLOBL table24<>(SB), RODATA|NOPTR, $32
-
-DATA table25<>+0(SB)/8, $0x4011000000000000
-DATA table25<>+8(SB)/8, $0x4011000000000000
-DATA table25<>+16(SB)/8, $0x4011000000000000
-DATA table25<>+24(SB)/8, $0x4011000000000000
-GLOBL table25<>(SB), RODATA|NOPTR, $32
-
-DATA table26<>+0(SB)/8, $0x3fe0000000000000
-DATA table26<>+8(SB)/8, $0x3fe0000000000000
-DATA table26<>+16(SB)/8, $0x3fe0000000000000
-DATA table26<>+24(SB)/8, $0x3fe0000000000000
-GLOBL table26<>(SB), RODATA|NOPTR, $32
-
-DATA table27<>+0(SB)/8, $0x3ff4000000000000
-DATA table27<>+8(SB)/8, $0x3ff4000000000000
-DATA table27<>+16(SB)/8, $0x3ff4000000000000
-DATA table27<>+24(SB)/8, $0x3ff4000000000000
+DATA table27<>+0(SB)/8, $0x4015000000000000
+DATA table27<>+8(SB)/8, $0x4015000000000000
+DATA table27<>+16(SB)/8, $0x4015000000000000
+DATA table27<>+24(SB)/8, $0x4015000000000000
 GLOBL table27<>(SB), RODATA|NOPTR, $32
+
+DATA table28<>+0(SB)/8, $0x4011000000000000
+DATA table28<>+8(SB)/8, $0x4011000000000000
+DATA table28<>+16(SB)/8, $0x4011000000000000
+DATA table28<>+24(SB)/8, $0x4011000000000000
+GLOBL table28<>(SB), RODATA|NOPTR, $32
+
+DATA table29<>+0(SB)/8, $0x3ff4000000000000
+DATA table29<>+8(SB)/8, $0x3ff4000000000000
+DATA table29<>+16(SB)/8, $0x3ff4000000000000
+DATA table29<>+24(SB)/8, $0x3ff4000000000000
+GLOBL table29<>(SB), RODATA|NOPTR, $32
 
 // func filter8x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, FMA3
@@ -2429,14 +3179,14 @@ TEXT ·filter8x4F32(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x02, R8
 	LEAQ    (R8)(R8*2), R9
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table30<>+0(SB), Y2
-	VMOVUPS table31<>+0(SB), Y3
-	VMOVUPS table32<>+0(SB), Y4
-	VMOVUPS table29<>+0(SB), Y4
-	VMOVUPS table30<>+0(SB), Y4
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table32<>+0(SB), Y2
+	VMOVUPS table33<>+0(SB), Y3
+	VMOVUPS table34<>+0(SB), Y4
 	VMOVUPS table31<>+0(SB), Y4
+	VMOVUPS table32<>+0(SB), Y4
+	VMOVUPS table33<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -2456,10 +3206,10 @@ inner3:
 	VMOVUPS      (CX)(R8*1), Y5
 	VMOVUPS      (CX)(R8*2), Y6
 	VMOVUPS      (CX)(R9*1), Y7
-	VMULPS       table33<>+0(SB), Y4, Y8
+	VMULPS       table21<>+0(SB), Y4, Y8
 	VMOVUPS      Y8, (AX)
 	VMOVUPS      Y7, (AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y4, Y8
+	VMULPS       table35<>+0(SB), Y4, Y8
 	VFNMADD231PS Y0, Y6, Y8
 	VADDPS       Y7, Y5, Y9
 	VMOVUPS      Y8, Y10
@@ -2478,24 +3228,24 @@ inner3:
 	VMOVUPS      Y8, Y8
 	VFNMADD231PS Y2, Y9, Y8
 	VMOVUPS      Y8, (AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y4, Y4
-	VFMADD231PS  table36<>+0(SB), Y6, Y4
+	VMULPS       table36<>+0(SB), Y4, Y4
+	VFMADD231PS  table37<>+0(SB), Y6, Y4
 	VMOVUPS      Y5, Y5
 	VFMADD231PS  table6<>+0(SB), Y7, Y5
 	VMOVUPS      Y4, Y6
-	VFMADD231PS  table37<>+0(SB), Y5, Y6
+	VFMADD231PS  table38<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, (AX)(SI*1)
 	VMOVUPS      Y4, Y4
-	VFNMADD231PS table37<>+0(SB), Y5, Y4
+	VFNMADD231PS table38<>+0(SB), Y5, Y4
 	VMOVUPS      Y4, (AX)(BX*2)
 	VMOVUPS      32(CX), Y4
 	VMOVUPS      32(CX)(R8*1), Y5
 	VMOVUPS      32(CX)(R8*2), Y6
 	VMOVUPS      32(CX)(R9*1), Y7
-	VMULPS       table33<>+0(SB), Y4, Y8
+	VMULPS       table21<>+0(SB), Y4, Y8
 	VMOVUPS      Y8, 32(AX)
 	VMOVUPS      Y7, 32(AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y4, Y8
+	VMULPS       table35<>+0(SB), Y4, Y8
 	VFNMADD231PS Y0, Y6, Y8
 	VADDPS       Y7, Y5, Y9
 	VMOVUPS      Y8, Y10
@@ -2514,15 +3264,15 @@ inner3:
 	VMOVUPS      Y8, Y8
 	VFNMADD231PS Y2, Y9, Y8
 	VMOVUPS      Y8, 32(AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y4, Y4
-	VFMADD231PS  table36<>+0(SB), Y6, Y4
+	VMULPS       table36<>+0(SB), Y4, Y4
+	VFMADD231PS  table37<>+0(SB), Y6, Y4
 	VMOVUPS      Y5, Y5
 	VFMADD231PS  table6<>+0(SB), Y7, Y5
 	VMOVUPS      Y4, Y6
-	VFMADD231PS  table37<>+0(SB), Y5, Y6
+	VFMADD231PS  table38<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, 32(AX)(SI*1)
 	VMOVUPS      Y4, Y4
-	VFNMADD231PS table37<>+0(SB), Y5, Y4
+	VFNMADD231PS table38<>+0(SB), Y5, Y4
 	VMOVUPS      Y4, 32(AX)(BX*2)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*4), AX
@@ -2549,65 +3299,59 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table28<>+0(SB)/8, $0x3e638e393e638e39
-DATA table28<>+8(SB)/8, $0x3e638e393e638e39
-DATA table28<>+16(SB)/8, $0x3e638e393e638e39
-DATA table28<>+24(SB)/8, $0x3e638e393e638e39
-GLOBL table28<>(SB), RODATA|NOPTR, $32
-
-DATA table29<>+0(SB)/8, $0x3c360b613c360b61
-DATA table29<>+8(SB)/8, $0x3c360b613c360b61
-DATA table29<>+16(SB)/8, $0x3c360b613c360b61
-DATA table29<>+24(SB)/8, $0x3c360b613c360b61
-GLOBL table29<>(SB), RODATA|NOPTR, $32
-
-DATA table30<>+0(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+8(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+16(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+24(SB)/8, $0x3cb60b613cb60b61
+DATA table30<>+0(SB)/8, $0x3e638e393e638e39
+DATA table30<>+8(SB)/8, $0x3e638e393e638e39
+DATA table30<>+16(SB)/8, $0x3e638e393e638e39
+DATA table30<>+24(SB)/8, $0x3e638e393e638e39
 GLOBL table30<>(SB), RODATA|NOPTR, $32
 
-DATA table31<>+0(SB)/8, $0x3d360b613d360b61
-DATA table31<>+8(SB)/8, $0x3d360b613d360b61
-DATA table31<>+16(SB)/8, $0x3d360b613d360b61
-DATA table31<>+24(SB)/8, $0x3d360b613d360b61
+DATA table31<>+0(SB)/8, $0x3c360b613c360b61
+DATA table31<>+8(SB)/8, $0x3c360b613c360b61
+DATA table31<>+16(SB)/8, $0x3c360b613c360b61
+DATA table31<>+24(SB)/8, $0x3c360b613c360b61
 GLOBL table31<>(SB), RODATA|NOPTR, $32
 
-DATA table32<>+0(SB)/8, $0x3db60b613db60b61
-DATA table32<>+8(SB)/8, $0x3db60b613db60b61
-DATA table32<>+16(SB)/8, $0x3db60b613db60b61
-DATA table32<>+24(SB)/8, $0x3db60b613db60b61
+DATA table32<>+0(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+8(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+16(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+24(SB)/8, $0x3cb60b613cb60b61
 GLOBL table32<>(SB), RODATA|NOPTR, $32
 
-DATA table33<>+0(SB)/8, $0xbf800000bf800000
-DATA table33<>+8(SB)/8, $0xbf800000bf800000
-DATA table33<>+16(SB)/8, $0xbf800000bf800000
-DATA table33<>+24(SB)/8, $0xbf800000bf800000
+DATA table33<>+0(SB)/8, $0x3d360b613d360b61
+DATA table33<>+8(SB)/8, $0x3d360b613d360b61
+DATA table33<>+16(SB)/8, $0x3d360b613d360b61
+DATA table33<>+24(SB)/8, $0x3d360b613d360b61
 GLOBL table33<>(SB), RODATA|NOPTR, $32
 
-DATA table34<>+0(SB)/8, $0xbe638e39be638e39
-DATA table34<>+8(SB)/8, $0xbe638e39be638e39
-DATA table34<>+16(SB)/8, $0xbe638e39be638e39
-DATA table34<>+24(SB)/8, $0xbe638e39be638e39
+DATA table34<>+0(SB)/8, $0x3db60b613db60b61
+DATA table34<>+8(SB)/8, $0x3db60b613db60b61
+DATA table34<>+16(SB)/8, $0x3db60b613db60b61
+DATA table34<>+24(SB)/8, $0x3db60b613db60b61
 GLOBL table34<>(SB), RODATA|NOPTR, $32
 
-DATA table35<>+0(SB)/8, $0x3f360b613f360b61
-DATA table35<>+8(SB)/8, $0x3f360b613f360b61
-DATA table35<>+16(SB)/8, $0x3f360b613f360b61
-DATA table35<>+24(SB)/8, $0x3f360b613f360b61
+DATA table35<>+0(SB)/8, $0xbe638e39be638e39
+DATA table35<>+8(SB)/8, $0xbe638e39be638e39
+DATA table35<>+16(SB)/8, $0xbe638e39be638e39
+DATA table35<>+24(SB)/8, $0xbe638e39be638e39
 GLOBL table35<>(SB), RODATA|NOPTR, $32
 
-DATA table36<>+0(SB)/8, $0x3e360b613e360b61
-DATA table36<>+8(SB)/8, $0x3e360b613e360b61
-DATA table36<>+16(SB)/8, $0x3e360b613e360b61
-DATA table36<>+24(SB)/8, $0x3e360b613e360b61
+DATA table36<>+0(SB)/8, $0x3f360b613f360b61
+DATA table36<>+8(SB)/8, $0x3f360b613f360b61
+DATA table36<>+16(SB)/8, $0x3f360b613f360b61
+DATA table36<>+24(SB)/8, $0x3f360b613f360b61
 GLOBL table36<>(SB), RODATA|NOPTR, $32
 
-DATA table37<>+0(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+8(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+16(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+24(SB)/8, $0x3eb60b613eb60b61
+DATA table37<>+0(SB)/8, $0x3e360b613e360b61
+DATA table37<>+8(SB)/8, $0x3e360b613e360b61
+DATA table37<>+16(SB)/8, $0x3e360b613e360b61
+DATA table37<>+24(SB)/8, $0x3e360b613e360b61
 GLOBL table37<>(SB), RODATA|NOPTR, $32
+
+DATA table38<>+0(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+8(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+16(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+24(SB)/8, $0x3eb60b613eb60b61
+GLOBL table38<>(SB), RODATA|NOPTR, $32
 
 // func filter8x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, FMA3
@@ -2622,14 +3366,14 @@ TEXT ·filter8x4F64(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x03, R8
 	LEAQ    (R8)(R8*2), R9
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table40<>+0(SB), Y2
-	VMOVUPD table41<>+0(SB), Y3
-	VMOVUPD table42<>+0(SB), Y4
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table41<>+0(SB), Y2
+	VMOVUPD table42<>+0(SB), Y3
 	VMOVUPD table43<>+0(SB), Y4
 	VMOVUPD table44<>+0(SB), Y4
 	VMOVUPD table45<>+0(SB), Y4
+	VMOVUPD table46<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -2649,7 +3393,7 @@ inner3:
 	VMOVUPD      (CX)(R8*1), Y5
 	VMOVUPD      (CX)(R8*2), Y6
 	VMOVUPD      (CX)(R9*1), Y7
-	VMULPD       table46<>+0(SB), Y4, Y8
+	VMULPD       table23<>+0(SB), Y4, Y8
 	VMOVUPD      Y8, (AX)
 	VMOVUPD      Y7, (AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y4, Y8
@@ -2685,7 +3429,7 @@ inner3:
 	VMOVUPD      32(CX)(R8*1), Y5
 	VMOVUPD      32(CX)(R8*2), Y6
 	VMOVUPD      32(CX)(R9*1), Y7
-	VMULPD       table46<>+0(SB), Y4, Y8
+	VMULPD       table23<>+0(SB), Y4, Y8
 	VMOVUPD      Y8, 32(AX)
 	VMOVUPD      Y7, 32(AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y4, Y8
@@ -2742,58 +3486,52 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table38<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+24(SB)/8, $0x3fcc71c71c71c71c
-GLOBL table38<>(SB), RODATA|NOPTR, $32
-
-DATA table39<>+0(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+8(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+16(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+24(SB)/8, $0x3f86c16c16c16c16
+DATA table39<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+24(SB)/8, $0x3fcc71c71c71c71c
 GLOBL table39<>(SB), RODATA|NOPTR, $32
 
-DATA table40<>+0(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+8(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+16(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+24(SB)/8, $0x3f96c16c16c16c16
+DATA table40<>+0(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+8(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+16(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+24(SB)/8, $0x3f86c16c16c16c16
 GLOBL table40<>(SB), RODATA|NOPTR, $32
 
-DATA table41<>+0(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+8(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+16(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+24(SB)/8, $0x3fa6c16c16c16c16
+DATA table41<>+0(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+8(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+16(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+24(SB)/8, $0x3f96c16c16c16c16
 GLOBL table41<>(SB), RODATA|NOPTR, $32
 
-DATA table42<>+0(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+8(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+16(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+24(SB)/8, $0x3fb6c16c16c16c16
+DATA table42<>+0(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+8(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+16(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+24(SB)/8, $0x3fa6c16c16c16c16
 GLOBL table42<>(SB), RODATA|NOPTR, $32
 
-DATA table43<>+0(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+8(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+16(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+24(SB)/8, $0x3f86c16c16c16c17
+DATA table43<>+0(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+8(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+16(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+24(SB)/8, $0x3fb6c16c16c16c16
 GLOBL table43<>(SB), RODATA|NOPTR, $32
 
-DATA table44<>+0(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+8(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+16(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+24(SB)/8, $0x3f96c16c16c16c17
+DATA table44<>+0(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+8(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+16(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+24(SB)/8, $0x3f86c16c16c16c17
 GLOBL table44<>(SB), RODATA|NOPTR, $32
 
-DATA table45<>+0(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+8(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+16(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+24(SB)/8, $0x3fa6c16c16c16c17
+DATA table45<>+0(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+8(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+16(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+24(SB)/8, $0x3f96c16c16c16c17
 GLOBL table45<>(SB), RODATA|NOPTR, $32
 
-DATA table46<>+0(SB)/8, $0xbff0000000000000
-DATA table46<>+8(SB)/8, $0xbff0000000000000
-DATA table46<>+16(SB)/8, $0xbff0000000000000
-DATA table46<>+24(SB)/8, $0xbff0000000000000
+DATA table46<>+0(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+8(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+16(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+24(SB)/8, $0x3fa6c16c16c16c17
 GLOBL table46<>(SB), RODATA|NOPTR, $32
 
 DATA table47<>+0(SB)/8, $0xbfcc71c71c71c71c
@@ -2834,7 +3572,7 @@ TEXT ·output5x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
 	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table22<>+0(SB), Y1
+	VMOVUPS table20<>+0(SB), Y1
 	VMOVUPS table0<>+0(SB), Y2
 	VMOVUPS table6<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R10
@@ -2973,7 +3711,7 @@ TEXT ·output5x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
 	VMOVUPD table5<>+0(SB), Y0
-	VMOVUPD table26<>+0(SB), Y1
+	VMOVUPD table22<>+0(SB), Y1
 	VMOVUPD table3<>+0(SB), Y2
 	VMOVUPD table11<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R10
@@ -3111,10 +3849,10 @@ TEXT ·filtert4x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table29<>+0(SB), Y2
-	VMOVUPS table35<>+0(SB), Y2
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table31<>+0(SB), Y2
+	VMOVUPS table36<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -3144,23 +3882,23 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, (AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table32<>+0(SB), Y6, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, (AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, (AX)(DX*2)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y4, Y3
-	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, (AX)(BX*1)
 	VMOVUPS      32(CX), Y3
 	VMOVUPS      32(CX)(SI*1), Y4
@@ -3176,23 +3914,23 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, 32(AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table32<>+0(SB), Y6, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, 32(AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, 32(AX)(DX*2)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y4, Y3
-	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, 32(AX)(BX*1)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*4), AX
@@ -3232,9 +3970,9 @@ TEXT ·filtert4x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table43<>+0(SB), Y2
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table44<>+0(SB), Y2
 	VMOVUPD table48<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
@@ -3265,23 +4003,23 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, (AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, (AX)(DX*2)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(BX*1)
 	VMOVUPD      32(CX), Y3
 	VMOVUPD      32(CX)(SI*1), Y4
@@ -3297,23 +4035,23 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, 32(AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, 32(AX)(DX*2)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(BX*1)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*8), AX
@@ -3357,7 +4095,7 @@ TEXT ·outputt8x5F32(SB), NOSPLIT, $48-136
 	VMOVUPS table0<>+0(SB), Y1
 	VMOVUPS table16<>+0(SB), Y2
 	VMOVUPS table17<>+0(SB), Y2
-	VMOVUPS table22<>+0(SB), Y3
+	VMOVUPS table20<>+0(SB), Y3
 	VMOVUPS table6<>+0(SB), Y4
 	VMOVUPS table51<>+0(SB), Y5
 	MOVQ    outer_Count+64(FP), R10
@@ -3489,7 +4227,7 @@ TEXT ·outputt8x5F64(SB), NOSPLIT, $48-136
 	VMOVUPD table3<>+0(SB), Y1
 	VMOVUPD table18<>+0(SB), Y2
 	VMOVUPD table19<>+0(SB), Y2
-	VMOVUPD table26<>+0(SB), Y3
+	VMOVUPD table22<>+0(SB), Y3
 	VMOVUPD table11<>+0(SB), Y4
 	VMOVUPD table53<>+0(SB), Y5
 	MOVQ    outer_Count+64(FP), R10
@@ -4429,13 +5167,13 @@ TEXT ·filter8x5F32(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x02, R8
 	LEAQ    (R8)(R8*2), R9
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table30<>+0(SB), Y2
-	VMOVUPS table31<>+0(SB), Y3
-	VMOVUPS table32<>+0(SB), Y4
-	VMOVUPS table36<>+0(SB), Y4
-	VMOVUPS table29<>+0(SB), Y5
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table32<>+0(SB), Y2
+	VMOVUPS table33<>+0(SB), Y3
+	VMOVUPS table34<>+0(SB), Y4
+	VMOVUPS table37<>+0(SB), Y4
+	VMOVUPS table31<>+0(SB), Y5
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -4456,10 +5194,10 @@ inner3:
 	VMOVUPS      (CX)(R8*2), Y7
 	VMOVUPS      (CX)(R9*1), Y8
 	VMOVUPS      (CX)(R8*4), Y9
-	VMULPS       table33<>+0(SB), Y5, Y10
+	VMULPS       table21<>+0(SB), Y5, Y10
 	VMOVUPS      Y10, (AX)
 	VMOVUPS      Y9, (AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y5, Y10
+	VMULPS       table35<>+0(SB), Y5, Y10
 	VFNMADD231PS Y0, Y7, Y10
 	VFNMADD231PS Y0, Y9, Y10
 	VADDPS       Y8, Y6, Y11
@@ -4480,26 +5218,26 @@ inner3:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y2, Y11, Y10
 	VMOVUPS      Y10, (AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y5, Y5
+	VMULPS       table36<>+0(SB), Y5, Y5
 	VFMADD231PS  Y4, Y7, Y5
 	VFMADD231PS  Y3, Y9, Y5
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  table6<>+0(SB), Y8, Y6
 	VMOVUPS      Y5, Y7
-	VFMADD231PS  table37<>+0(SB), Y6, Y7
+	VFMADD231PS  table38<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, (AX)(SI*1)
 	VMOVUPS      Y5, Y5
-	VFNMADD231PS table37<>+0(SB), Y6, Y5
+	VFNMADD231PS table38<>+0(SB), Y6, Y5
 	VMOVUPS      Y5, (AX)(BX*2)
 	VMOVUPS      32(CX), Y5
 	VMOVUPS      32(CX)(R8*1), Y6
 	VMOVUPS      32(CX)(R8*2), Y7
 	VMOVUPS      32(CX)(R9*1), Y8
 	VMOVUPS      32(CX)(R8*4), Y9
-	VMULPS       table33<>+0(SB), Y5, Y10
+	VMULPS       table21<>+0(SB), Y5, Y10
 	VMOVUPS      Y10, 32(AX)
 	VMOVUPS      Y9, 32(AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y5, Y10
+	VMULPS       table35<>+0(SB), Y5, Y10
 	VFNMADD231PS Y0, Y7, Y10
 	VFNMADD231PS Y0, Y9, Y10
 	VADDPS       Y8, Y6, Y11
@@ -4520,16 +5258,16 @@ inner3:
 	VMOVUPS      Y10, Y10
 	VFNMADD231PS Y2, Y11, Y10
 	VMOVUPS      Y10, 32(AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y5, Y5
+	VMULPS       table36<>+0(SB), Y5, Y5
 	VFMADD231PS  Y4, Y7, Y5
 	VFMADD231PS  Y3, Y9, Y5
 	VMOVUPS      Y6, Y6
 	VFMADD231PS  table6<>+0(SB), Y8, Y6
 	VMOVUPS      Y5, Y7
-	VFMADD231PS  table37<>+0(SB), Y6, Y7
+	VFMADD231PS  table38<>+0(SB), Y6, Y7
 	VMOVUPS      Y7, 32(AX)(SI*1)
 	VMOVUPS      Y5, Y5
-	VFNMADD231PS table37<>+0(SB), Y6, Y5
+	VFNMADD231PS table38<>+0(SB), Y6, Y5
 	VMOVUPS      Y5, 32(AX)(BX*2)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*4), AX
@@ -4569,13 +5307,13 @@ TEXT ·filter8x5F64(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x03, R8
 	LEAQ    (R8)(R8*2), R9
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table40<>+0(SB), Y2
-	VMOVUPD table41<>+0(SB), Y3
-	VMOVUPD table42<>+0(SB), Y4
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table41<>+0(SB), Y2
+	VMOVUPD table42<>+0(SB), Y3
+	VMOVUPD table43<>+0(SB), Y4
 	VMOVUPD table49<>+0(SB), Y4
-	VMOVUPD table43<>+0(SB), Y5
+	VMOVUPD table44<>+0(SB), Y5
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -4596,7 +5334,7 @@ inner3:
 	VMOVUPD      (CX)(R8*2), Y7
 	VMOVUPD      (CX)(R9*1), Y8
 	VMOVUPD      (CX)(R8*4), Y9
-	VMULPD       table46<>+0(SB), Y5, Y10
+	VMULPD       table23<>+0(SB), Y5, Y10
 	VMOVUPD      Y10, (AX)
 	VMOVUPD      Y9, (AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y5, Y10
@@ -4636,7 +5374,7 @@ inner3:
 	VMOVUPD      32(CX)(R8*2), Y7
 	VMOVUPD      32(CX)(R9*1), Y8
 	VMOVUPD      32(CX)(R8*4), Y9
-	VMULPD       table46<>+0(SB), Y5, Y10
+	VMULPD       table23<>+0(SB), Y5, Y10
 	VMOVUPD      Y10, 32(AX)
 	VMOVUPD      Y9, 32(AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y5, Y10
@@ -4710,7 +5448,7 @@ TEXT ·output4x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
 	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table22<>+0(SB), Y1
+	VMOVUPS table20<>+0(SB), Y1
 	VMOVUPS table0<>+0(SB), Y2
 	VMOVUPS table6<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R10
@@ -4829,7 +5567,7 @@ TEXT ·output4x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
 	VMOVUPD table5<>+0(SB), Y0
-	VMOVUPD table26<>+0(SB), Y1
+	VMOVUPD table22<>+0(SB), Y1
 	VMOVUPD table3<>+0(SB), Y2
 	VMOVUPD table11<>+0(SB), Y3
 	MOVQ    outer_Count+64(FP), R10
@@ -4947,10 +5685,10 @@ TEXT ·filtert5x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table29<>+0(SB), Y2
-	VMOVUPS table35<>+0(SB), Y2
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table31<>+0(SB), Y2
+	VMOVUPS table36<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
 
@@ -4980,27 +5718,27 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, (AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
-	VMOVUPS      Y3, (AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
-	VMOVUPS      Y3, (AX)(DX*2)
-	VMULPS       table34<>+0(SB), Y4, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
 	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
+	VMOVUPS      Y3, (AX)(DX*1)
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
+	VMOVUPS      Y3, (AX)(DX*2)
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, (AX)(BX*1)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y11, Y3
-	VFMADD231PS  table36<>+0(SB), Y5, Y3
-	VFMADD231PS  table31<>+0(SB), Y7, Y3
+	VFMADD231PS  table37<>+0(SB), Y5, Y3
+	VFMADD231PS  table33<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, (AX)(DX*4)
 	VMOVUPS      32(CX), Y3
 	VMOVUPS      32(CX)(SI*1), Y4
@@ -5016,27 +5754,27 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, 32(AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
-	VMOVUPS      Y3, 32(AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
-	VMOVUPS      Y3, 32(AX)(DX*2)
-	VMULPS       table34<>+0(SB), Y4, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
 	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
+	VMOVUPS      Y3, 32(AX)(DX*1)
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
+	VMOVUPS      Y3, 32(AX)(DX*2)
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, 32(AX)(BX*1)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y11, Y3
-	VFMADD231PS  table36<>+0(SB), Y5, Y3
-	VFMADD231PS  table31<>+0(SB), Y7, Y3
+	VFMADD231PS  table37<>+0(SB), Y5, Y3
+	VFMADD231PS  table33<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, 32(AX)(DX*4)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*4), AX
@@ -5076,9 +5814,9 @@ TEXT ·filtert5x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (DI)(SI*2), R8
 	LEAQ    (R8)(SI*2), R9
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table43<>+0(SB), Y2
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table44<>+0(SB), Y2
 	VMOVUPD table48<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R10
 	MOVQ    R10, 16(SP)
@@ -5109,27 +5847,27 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, (AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, (AX)(DX*2)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(BX*1)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  table49<>+0(SB), Y5, Y3
-	VFMADD231PD  table41<>+0(SB), Y7, Y3
+	VFMADD231PD  table42<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, (AX)(DX*4)
 	VMOVUPD      32(CX), Y3
 	VMOVUPD      32(CX)(SI*1), Y4
@@ -5145,27 +5883,27 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, 32(AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, 32(AX)(DX*2)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(BX*1)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  table49<>+0(SB), Y5, Y3
-	VFMADD231PD  table41<>+0(SB), Y7, Y3
+	VFMADD231PD  table42<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, 32(AX)(DX*4)
 	MOVQ         inner_Dst+120(FP), R11
 	LEAQ         (AX)(R11*8), AX
@@ -5208,7 +5946,7 @@ TEXT ·outputt8x4F32(SB), NOSPLIT, $48-136
 	VMOVUPS table2<>+0(SB), Y0
 	VMOVUPS table0<>+0(SB), Y1
 	VMOVUPS table16<>+0(SB), Y2
-	VMOVUPS table22<>+0(SB), Y2
+	VMOVUPS table20<>+0(SB), Y2
 	VMOVUPS table6<>+0(SB), Y3
 	VMOVUPS table51<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R10
@@ -5331,7 +6069,7 @@ TEXT ·outputt8x4F64(SB), NOSPLIT, $48-136
 	VMOVUPD table5<>+0(SB), Y0
 	VMOVUPD table3<>+0(SB), Y1
 	VMOVUPD table18<>+0(SB), Y2
-	VMOVUPD table26<>+0(SB), Y2
+	VMOVUPD table22<>+0(SB), Y2
 	VMOVUPD table11<>+0(SB), Y3
 	VMOVUPD table53<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R10
@@ -5452,11 +6190,11 @@ TEXT ·filter8x7F32(SB), NOSPLIT, $48-136
 	SHLQ    $0x02, R8
 	LEAQ    (R8)(R8*2), R9
 	LEAQ    (R9)(R8*2), R10
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table30<>+0(SB), Y2
-	VMOVUPS table31<>+0(SB), Y3
-	VMOVUPS table32<>+0(SB), Y4
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table32<>+0(SB), Y2
+	VMOVUPS table33<>+0(SB), Y3
+	VMOVUPS table34<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R11
 	MOVQ    R11, 16(SP)
 
@@ -5479,10 +6217,10 @@ inner3:
 	VMOVUPS      (CX)(R8*4), Y8
 	VMOVUPS      (CX)(R10*1), Y9
 	VMOVUPS      (CX)(R9*2), Y10
-	VMULPS       table33<>+0(SB), Y4, Y11
+	VMULPS       table21<>+0(SB), Y4, Y11
 	VMOVUPS      Y11, (AX)
 	VMOVUPS      Y10, (AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y4, Y11
+	VMULPS       table35<>+0(SB), Y4, Y11
 	VFNMADD231PS Y0, Y6, Y11
 	VFNMADD231PS Y0, Y8, Y11
 	VFNMADD231PS Y0, Y10, Y11
@@ -5496,8 +6234,8 @@ inner3:
 	VMOVUPS      Y11, (AX)(DX*2)
 	VMULPS       Y1, Y4, Y11
 	VFMADD231PS  Y3, Y6, Y11
-	VFMADD231PS  table36<>+0(SB), Y8, Y11
-	VFMADD231PS  table35<>+0(SB), Y10, Y11
+	VFMADD231PS  table37<>+0(SB), Y8, Y11
+	VFMADD231PS  table36<>+0(SB), Y10, Y11
 	VMOVUPS      Y5, Y12
 	VFMADD231PS  table0<>+0(SB), Y7, Y12
 	VFMADD231PS  table17<>+0(SB), Y9, Y12
@@ -5507,18 +6245,18 @@ inner3:
 	VMOVUPS      Y11, Y11
 	VFNMADD231PS Y2, Y12, Y11
 	VMOVUPS      Y11, (AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y4, Y4
-	VFMADD231PS  table36<>+0(SB), Y6, Y4
+	VMULPS       table36<>+0(SB), Y4, Y4
+	VFMADD231PS  table37<>+0(SB), Y6, Y4
 	VFMADD231PS  Y3, Y8, Y4
 	VFMADD231PS  Y1, Y10, Y4
 	VMOVUPS      Y5, Y5
 	VFMADD231PS  table6<>+0(SB), Y7, Y5
 	VFMADD231PS  table52<>+0(SB), Y9, Y5
 	VMOVUPS      Y4, Y6
-	VFMADD231PS  table37<>+0(SB), Y5, Y6
+	VFMADD231PS  table38<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, (AX)(SI*1)
 	VMOVUPS      Y4, Y4
-	VFNMADD231PS table37<>+0(SB), Y5, Y4
+	VFNMADD231PS table38<>+0(SB), Y5, Y4
 	VMOVUPS      Y4, (AX)(BX*2)
 	VMOVUPS      32(CX), Y4
 	VMOVUPS      32(CX)(R8*1), Y5
@@ -5527,10 +6265,10 @@ inner3:
 	VMOVUPS      32(CX)(R8*4), Y8
 	VMOVUPS      32(CX)(R10*1), Y9
 	VMOVUPS      32(CX)(R9*2), Y10
-	VMULPS       table33<>+0(SB), Y4, Y11
+	VMULPS       table21<>+0(SB), Y4, Y11
 	VMOVUPS      Y11, 32(AX)
 	VMOVUPS      Y10, 32(AX)(DI*1)
-	VMULPS       table34<>+0(SB), Y4, Y11
+	VMULPS       table35<>+0(SB), Y4, Y11
 	VFNMADD231PS Y0, Y6, Y11
 	VFNMADD231PS Y0, Y8, Y11
 	VFNMADD231PS Y0, Y10, Y11
@@ -5544,8 +6282,8 @@ inner3:
 	VMOVUPS      Y11, 32(AX)(DX*2)
 	VMULPS       Y1, Y4, Y11
 	VFMADD231PS  Y3, Y6, Y11
-	VFMADD231PS  table36<>+0(SB), Y8, Y11
-	VFMADD231PS  table35<>+0(SB), Y10, Y11
+	VFMADD231PS  table37<>+0(SB), Y8, Y11
+	VFMADD231PS  table36<>+0(SB), Y10, Y11
 	VMOVUPS      Y5, Y12
 	VFMADD231PS  table0<>+0(SB), Y7, Y12
 	VFMADD231PS  table17<>+0(SB), Y9, Y12
@@ -5555,18 +6293,18 @@ inner3:
 	VMOVUPS      Y11, Y11
 	VFNMADD231PS Y2, Y12, Y11
 	VMOVUPS      Y11, 32(AX)(DX*4)
-	VMULPS       table35<>+0(SB), Y4, Y4
-	VFMADD231PS  table36<>+0(SB), Y6, Y4
+	VMULPS       table36<>+0(SB), Y4, Y4
+	VFMADD231PS  table37<>+0(SB), Y6, Y4
 	VFMADD231PS  Y3, Y8, Y4
 	VFMADD231PS  Y1, Y10, Y4
 	VMOVUPS      Y5, Y5
 	VFMADD231PS  table6<>+0(SB), Y7, Y5
 	VFMADD231PS  table52<>+0(SB), Y9, Y5
 	VMOVUPS      Y4, Y6
-	VFMADD231PS  table37<>+0(SB), Y5, Y6
+	VFMADD231PS  table38<>+0(SB), Y5, Y6
 	VMOVUPS      Y6, 32(AX)(SI*1)
 	VMOVUPS      Y4, Y4
-	VFNMADD231PS table37<>+0(SB), Y5, Y4
+	VFNMADD231PS table38<>+0(SB), Y5, Y4
 	VMOVUPS      Y4, 32(AX)(BX*2)
 	MOVQ         inner_Dst+120(FP), R12
 	LEAQ         (AX)(R12*4), AX
@@ -5607,11 +6345,11 @@ TEXT ·filter8x7F64(SB), NOSPLIT, $48-136
 	SHLQ    $0x03, R8
 	LEAQ    (R8)(R8*2), R9
 	LEAQ    (R9)(R8*2), R10
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table40<>+0(SB), Y2
-	VMOVUPD table41<>+0(SB), Y3
-	VMOVUPD table42<>+0(SB), Y4
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table41<>+0(SB), Y2
+	VMOVUPD table42<>+0(SB), Y3
+	VMOVUPD table43<>+0(SB), Y4
 	MOVQ    outer_Count+64(FP), R11
 	MOVQ    R11, 16(SP)
 
@@ -5634,7 +6372,7 @@ inner3:
 	VMOVUPD      (CX)(R8*4), Y8
 	VMOVUPD      (CX)(R10*1), Y9
 	VMOVUPD      (CX)(R9*2), Y10
-	VMULPD       table46<>+0(SB), Y4, Y11
+	VMULPD       table23<>+0(SB), Y4, Y11
 	VMOVUPD      Y11, (AX)
 	VMOVUPD      Y10, (AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y4, Y11
@@ -5682,7 +6420,7 @@ inner3:
 	VMOVUPD      32(CX)(R8*4), Y8
 	VMOVUPD      32(CX)(R10*1), Y9
 	VMOVUPD      32(CX)(R9*2), Y10
-	VMULPD       table46<>+0(SB), Y4, Y11
+	VMULPD       table23<>+0(SB), Y4, Y11
 	VMOVUPD      Y11, 32(AX)
 	VMOVUPD      Y10, 32(AX)(DI*1)
 	VMULPD       table47<>+0(SB), Y4, Y11
@@ -5761,7 +6499,7 @@ TEXT ·output2x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(BX*2), DI
 	LEAQ    (DI)(BX*2), R8
 	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table22<>+0(SB), Y1
+	VMOVUPS table20<>+0(SB), Y1
 	MOVQ    outer_Count+64(FP), R9
 	MOVQ    R9, 16(SP)
 
@@ -5861,7 +6599,7 @@ TEXT ·output2x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (SI)(BX*2), DI
 	LEAQ    (DI)(BX*2), R8
 	VMOVUPD table5<>+0(SB), Y0
-	VMOVUPD table26<>+0(SB), Y1
+	VMOVUPD table22<>+0(SB), Y1
 	MOVQ    outer_Count+64(FP), R9
 	MOVQ    R9, 16(SP)
 
@@ -5962,10 +6700,10 @@ TEXT ·filtert7x8F32(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(DI*2), R8
 	LEAQ    (R8)(DI*2), R9
 	LEAQ    (R9)(DI*2), R10
-	VMOVUPS table28<>+0(SB), Y0
-	VMOVUPS table29<>+0(SB), Y1
-	VMOVUPS table29<>+0(SB), Y2
-	VMOVUPS table35<>+0(SB), Y2
+	VMOVUPS table30<>+0(SB), Y0
+	VMOVUPS table31<>+0(SB), Y1
+	VMOVUPS table31<>+0(SB), Y2
+	VMOVUPS table36<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R11
 	MOVQ    R11, 16(SP)
 
@@ -5995,30 +6733,30 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, (AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
-	VMOVUPS      Y3, (AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
-	VMOVUPS      Y3, (AX)(DX*2)
-	VMULPS       table34<>+0(SB), Y4, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
 	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
+	VMOVUPS      Y3, (AX)(DX*1)
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
+	VMOVUPS      Y3, (AX)(DX*2)
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, (AX)(BX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table36<>+0(SB), Y5, Y3
-	VFMADD231PS  table31<>+0(SB), Y7, Y3
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table37<>+0(SB), Y5, Y3
+	VFMADD231PS  table33<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, (AX)(DX*4)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table37<>+0(SB), Y6, Y3
-	VFMADD231PS  table30<>+0(SB), Y8, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table38<>+0(SB), Y6, Y3
+	VFMADD231PS  table32<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, (AX)(SI*1)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y11, Y3
@@ -6039,30 +6777,30 @@ inner3:
 	VSUBPS       Y7, Y6, Y6
 	VADDPS       Y9, Y8, Y7
 	VSUBPS       Y9, Y8, Y8
-	VMULPS       table33<>+0(SB), Y3, Y3
+	VMULPS       table21<>+0(SB), Y3, Y3
 	VFNMADD231PS Y0, Y11, Y3
 	VFMADD231PS  Y1, Y5, Y3
 	VFMADD231PS  Y2, Y7, Y3
 	VMOVUPS      Y3, 32(AX)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table30<>+0(SB), Y6, Y3
-	VFMADD231PS  table37<>+0(SB), Y8, Y3
-	VMOVUPS      Y3, 32(AX)(DX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table31<>+0(SB), Y5, Y3
-	VFMADD231PS  table36<>+0(SB), Y7, Y3
-	VMOVUPS      Y3, 32(AX)(DX*2)
-	VMULPS       table34<>+0(SB), Y4, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
 	VFMADD231PS  table32<>+0(SB), Y6, Y3
-	VFMADD231PS  table32<>+0(SB), Y8, Y3
+	VFMADD231PS  table38<>+0(SB), Y8, Y3
+	VMOVUPS      Y3, 32(AX)(DX*1)
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table33<>+0(SB), Y5, Y3
+	VFMADD231PS  table37<>+0(SB), Y7, Y3
+	VMOVUPS      Y3, 32(AX)(DX*2)
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table34<>+0(SB), Y6, Y3
+	VFMADD231PS  table34<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, 32(AX)(BX*1)
-	VMULPS       table34<>+0(SB), Y11, Y3
-	VFMADD231PS  table36<>+0(SB), Y5, Y3
-	VFMADD231PS  table31<>+0(SB), Y7, Y3
+	VMULPS       table35<>+0(SB), Y11, Y3
+	VFMADD231PS  table37<>+0(SB), Y5, Y3
+	VFMADD231PS  table33<>+0(SB), Y7, Y3
 	VMOVUPS      Y3, 32(AX)(DX*4)
-	VMULPS       table34<>+0(SB), Y4, Y3
-	VFMADD231PS  table37<>+0(SB), Y6, Y3
-	VFMADD231PS  table30<>+0(SB), Y8, Y3
+	VMULPS       table35<>+0(SB), Y4, Y3
+	VFMADD231PS  table38<>+0(SB), Y6, Y3
+	VFMADD231PS  table32<>+0(SB), Y8, Y3
 	VMOVUPS      Y3, 32(AX)(SI*1)
 	VMOVUPS      Y10, Y3
 	VFNMADD231PS Y0, Y11, Y3
@@ -6108,9 +6846,9 @@ TEXT ·filtert7x8F64(SB), NOSPLIT, $48-136
 	LEAQ    (DI)(DI*2), R8
 	LEAQ    (R8)(DI*2), R9
 	LEAQ    (R9)(DI*2), R10
-	VMOVUPD table38<>+0(SB), Y0
-	VMOVUPD table39<>+0(SB), Y1
-	VMOVUPD table43<>+0(SB), Y2
+	VMOVUPD table39<>+0(SB), Y0
+	VMOVUPD table40<>+0(SB), Y1
+	VMOVUPD table44<>+0(SB), Y2
 	VMOVUPD table48<>+0(SB), Y2
 	MOVQ    outer_Count+64(FP), R11
 	MOVQ    R11, 16(SP)
@@ -6141,30 +6879,30 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, (AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, (AX)(DX*2)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(BX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
 	VFMADD231PD  table49<>+0(SB), Y5, Y3
-	VFMADD231PD  table41<>+0(SB), Y7, Y3
+	VFMADD231PD  table42<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, (AX)(DX*4)
 	VMULPD       table47<>+0(SB), Y4, Y3
 	VFMADD231PD  table50<>+0(SB), Y6, Y3
-	VFMADD231PD  table40<>+0(SB), Y8, Y3
+	VFMADD231PD  table41<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, (AX)(SI*1)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y11, Y3
@@ -6185,30 +6923,30 @@ inner3:
 	VSUBPD       Y7, Y6, Y6
 	VADDPD       Y9, Y8, Y7
 	VSUBPD       Y9, Y8, Y8
-	VMULPD       table46<>+0(SB), Y3, Y3
+	VMULPD       table23<>+0(SB), Y3, Y3
 	VFNMADD231PD Y0, Y11, Y3
 	VFMADD231PD  Y1, Y5, Y3
 	VFMADD231PD  Y2, Y7, Y3
 	VMOVUPD      Y3, 32(AX)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table40<>+0(SB), Y6, Y3
+	VFMADD231PD  table41<>+0(SB), Y6, Y3
 	VFMADD231PD  table50<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(DX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
-	VFMADD231PD  table41<>+0(SB), Y5, Y3
+	VFMADD231PD  table42<>+0(SB), Y5, Y3
 	VFMADD231PD  table49<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, 32(AX)(DX*2)
 	VMULPD       table47<>+0(SB), Y4, Y3
-	VFMADD231PD  table42<>+0(SB), Y6, Y3
-	VFMADD231PD  table42<>+0(SB), Y8, Y3
+	VFMADD231PD  table43<>+0(SB), Y6, Y3
+	VFMADD231PD  table43<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(BX*1)
 	VMULPD       table47<>+0(SB), Y11, Y3
 	VFMADD231PD  table49<>+0(SB), Y5, Y3
-	VFMADD231PD  table41<>+0(SB), Y7, Y3
+	VFMADD231PD  table42<>+0(SB), Y7, Y3
 	VMOVUPD      Y3, 32(AX)(DX*4)
 	VMULPD       table47<>+0(SB), Y4, Y3
 	VFMADD231PD  table50<>+0(SB), Y6, Y3
-	VFMADD231PD  table40<>+0(SB), Y8, Y3
+	VFMADD231PD  table41<>+0(SB), Y8, Y3
 	VMOVUPD      Y3, 32(AX)(SI*1)
 	VMOVUPD      Y10, Y3
 	VFNMADD231PD Y0, Y11, Y3
@@ -6253,7 +6991,7 @@ TEXT ·outputt8x2F32(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x02, R8
 	VMOVUPS table2<>+0(SB), Y0
-	VMOVUPS table22<>+0(SB), Y1
+	VMOVUPS table20<>+0(SB), Y1
 	MOVQ    outer_Count+64(FP), R9
 	MOVQ    R9, 16(SP)
 
@@ -6347,7 +7085,7 @@ TEXT ·outputt8x2F64(SB), NOSPLIT, $48-136
 	MOVQ    srcStep+56(FP), R8
 	SHLQ    $0x03, R8
 	VMOVUPD table5<>+0(SB), Y0
-	VMOVUPD table26<>+0(SB), Y1
+	VMOVUPD table22<>+0(SB), Y1
 	MOVQ    outer_Count+64(FP), R9
 	MOVQ    R9, 16(SP)
 

@@ -28,6 +28,26 @@ func outputt6x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, o
 	panic("no vector kernels on this platform")
 }
 
+func data4x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	panic("no vector kernels on this platform")
+}
+
+func filter4x3Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	panic("no vector kernels on this platform")
+}
+
+func output2x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	panic("no vector kernels on this platform")
+}
+
+func filtert3x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	panic("no vector kernels on this platform")
+}
+
+func outputt4x2Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	panic("no vector kernels on this platform")
+}
+
 func filter6x3Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
 	panic("no vector kernels on this platform")
 }
@@ -129,6 +149,14 @@ func schemes[T float32 | float64]() []Scheme[T] {
 			Output:  newTransform(output5x6Vector[T], [][]float64{{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 0}, {0, 1, 1, 16, 16, 1}}),
 			FilterT: newTransform(filtert2x6Vector[T], [][]float64{{0.25, -0.16666666666666666, -0.16666666666666666, 0.041666666666666664, 0.041666666666666664, 0}, {0, -0.16666666666666666, 0.16666666666666666, 0.08333333333333333, -0.08333333333333333, 1}}),
 			OutputT: newTransform(outputt6x5Vector[T], [][]float64{{1, 0, 0, 0, 0}, {1, 1, 1, 1, 1}, {1, -1, 1, -1, 1}, {1, 2, 4, 8, 16}, {1, -2, 4, -8, 16}, {0, 0, 0, 0, 1}}),
+		},
+		{
+			One:     1,
+			Data:    newTransform(data4x4Vector[T], [][]float64{{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}}),
+			Filter:  newTransform(filter4x3Vector[T], [][]float64{{-1, -0, -0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}),
+			Output:  newTransform(output2x4Vector[T], [][]float64{{1, 1, 1, 0}, {0, 1, -1, 1}}),
+			FilterT: newTransform(filtert3x4Vector[T], [][]float64{{-1, 0.5, 0.5, 0}, {-0, 0.5, -0.5, 0}, {-0, 0.5, 0.5, 1}}),
+			OutputT: newTransform(outputt4x2Vector[T], [][]float64{{1, 0}, {1, 1}, {1, -1}, {0, 1}}),
 		},
 		{
 			One:     1,

@@ -1098,6 +1098,668 @@ inner3:
 	VZEROUPPER
 	RET
 
+// func data4x4WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·data4x4WideF32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x02, SI
+	LEAQ (SI)(SI*2), DI
+	MOVQ outer_Count+64(FP), R8
+	MOVQ R8, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), R8
+	MOVQ R8, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), R8
+
+inner3:
+	VMOVUPS (CX), Z0
+	VMOVUPS (CX)(SI*1), Z1
+	VMOVUPS (CX)(SI*2), Z2
+	VMOVUPS (CX)(DI*1), Z3
+	VSUBPS  Z0, Z2, Z0
+	VMOVUPS Z0, (AX)
+	VSUBPS  Z1, Z3, Z0
+	VMOVUPS Z0, (AX)(BX*1)
+	VADDPS  Z1, Z2, Z0
+	VMOVUPS Z0, (AX)(DX*1)
+	VSUBPS  Z1, Z2, Z0
+	VMOVUPS Z0, (AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    inner_Src+128(FP), R9
+	LEAQ    (CX)(R9*4), CX
+	DECQ    R8
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func data4x4WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·data4x4WideF64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x03, SI
+	LEAQ (SI)(SI*2), DI
+	MOVQ outer_Count+64(FP), R8
+	MOVQ R8, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), R8
+	MOVQ R8, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), R8
+
+inner3:
+	VMOVUPD (CX), Z0
+	VMOVUPD (CX)(SI*1), Z1
+	VMOVUPD (CX)(SI*2), Z2
+	VMOVUPD (CX)(DI*1), Z3
+	VSUBPD  Z0, Z2, Z0
+	VMOVUPD Z0, (AX)
+	VSUBPD  Z1, Z3, Z0
+	VMOVUPD Z0, (AX)(BX*1)
+	VADDPD  Z1, Z2, Z0
+	VMOVUPD Z0, (AX)(DX*1)
+	VSUBPD  Z1, Z2, Z0
+	VMOVUPD Z0, (AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R9
+	LEAQ    (AX)(R9*8), AX
+	MOVQ    inner_Src+128(FP), R9
+	LEAQ    (CX)(R9*8), CX
+	DECQ    R8
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func filter4x3WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·filter4x3WideF32(SB), NOSPLIT, $48-136
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         dstStep+48(FP), DX
+	SHLQ         $0x02, DX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         srcStep+56(FP), SI
+	SHLQ         $0x02, SI
+	VBROADCASTSS table20<>+0(SB), Z0
+	MOVQ         outer_Count+64(FP), DI
+	MOVQ         DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS      (CX), Z1
+	VMOVUPS      (CX)(SI*1), Z2
+	VMOVUPS      (CX)(SI*2), Z3
+	VMULPS.BCST  table21<>+0(SB), Z1, Z4
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z3, (AX)(BX*1)
+	VMULPS       Z0, Z1, Z1
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (AX)(DX*1)
+	VMOVUPS      Z1, Z1
+	VFNMADD231PS Z0, Z2, Z1
+	VMOVUPS      Z1, (AX)(DX*2)
+	MOVQ         inner_Dst+120(FP), R8
+	LEAQ         (AX)(R8*4), AX
+	MOVQ         inner_Src+128(FP), R8
+	LEAQ         (CX)(R8*4), CX
+	DECQ         DI
+	JGT          inner3
+	MOVQ         24(SP), AX
+	MOVQ         middle_Dst+96(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         32(SP), CX
+	MOVQ         middle_Src+104(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	DECQ         40(SP)
+	JGT          middle2
+	MOVQ         (SP), AX
+	MOVQ         outer_Dst+72(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         8(SP), CX
+	MOVQ         outer_Src+80(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	DECQ         16(SP)
+	JGT          outer1
+	VZEROUPPER
+	RET
+
+DATA table20<>+0(SB)/8, $0x3f0000003f000000
+DATA table20<>+8(SB)/8, $0x3f0000003f000000
+DATA table20<>+16(SB)/8, $0x3f0000003f000000
+DATA table20<>+24(SB)/8, $0x3f0000003f000000
+DATA table20<>+32(SB)/8, $0x3f0000003f000000
+DATA table20<>+40(SB)/8, $0x3f0000003f000000
+DATA table20<>+48(SB)/8, $0x3f0000003f000000
+DATA table20<>+56(SB)/8, $0x3f0000003f000000
+GLOBL table20<>(SB), RODATA|NOPTR, $64
+
+DATA table21<>+0(SB)/8, $0xbf800000bf800000
+DATA table21<>+8(SB)/8, $0xbf800000bf800000
+DATA table21<>+16(SB)/8, $0xbf800000bf800000
+DATA table21<>+24(SB)/8, $0xbf800000bf800000
+DATA table21<>+32(SB)/8, $0xbf800000bf800000
+DATA table21<>+40(SB)/8, $0xbf800000bf800000
+DATA table21<>+48(SB)/8, $0xbf800000bf800000
+DATA table21<>+56(SB)/8, $0xbf800000bf800000
+GLOBL table21<>(SB), RODATA|NOPTR, $64
+
+// func filter4x3WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·filter4x3WideF64(SB), NOSPLIT, $48-136
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         dstStep+48(FP), DX
+	SHLQ         $0x03, DX
+	LEAQ         (DX)(DX*2), BX
+	MOVQ         srcStep+56(FP), SI
+	SHLQ         $0x03, SI
+	VBROADCASTSD table22<>+0(SB), Z0
+	MOVQ         outer_Count+64(FP), DI
+	MOVQ         DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD      (CX), Z1
+	VMOVUPD      (CX)(SI*1), Z2
+	VMOVUPD      (CX)(SI*2), Z3
+	VMULPD.BCST  table23<>+0(SB), Z1, Z4
+	VMOVUPD      Z4, (AX)
+	VMOVUPD      Z3, (AX)(BX*1)
+	VMULPD       Z0, Z1, Z1
+	VFMADD231PD  Z0, Z3, Z1
+	VMOVUPD      Z1, Z3
+	VFMADD231PD  Z0, Z2, Z3
+	VMOVUPD      Z3, (AX)(DX*1)
+	VMOVUPD      Z1, Z1
+	VFNMADD231PD Z0, Z2, Z1
+	VMOVUPD      Z1, (AX)(DX*2)
+	MOVQ         inner_Dst+120(FP), R8
+	LEAQ         (AX)(R8*8), AX
+	MOVQ         inner_Src+128(FP), R8
+	LEAQ         (CX)(R8*8), CX
+	DECQ         DI
+	JGT          inner3
+	MOVQ         24(SP), AX
+	MOVQ         middle_Dst+96(FP), CX
+	LEAQ         (AX)(CX*8), AX
+	MOVQ         32(SP), CX
+	MOVQ         middle_Src+104(FP), DI
+	LEAQ         (CX)(DI*8), CX
+	DECQ         40(SP)
+	JGT          middle2
+	MOVQ         (SP), AX
+	MOVQ         outer_Dst+72(FP), CX
+	LEAQ         (AX)(CX*8), AX
+	MOVQ         8(SP), CX
+	MOVQ         outer_Src+80(FP), DI
+	LEAQ         (CX)(DI*8), CX
+	DECQ         16(SP)
+	JGT          outer1
+	VZEROUPPER
+	RET
+
+DATA table22<>+0(SB)/8, $0x3fe0000000000000
+DATA table22<>+8(SB)/8, $0x3fe0000000000000
+DATA table22<>+16(SB)/8, $0x3fe0000000000000
+DATA table22<>+24(SB)/8, $0x3fe0000000000000
+DATA table22<>+32(SB)/8, $0x3fe0000000000000
+DATA table22<>+40(SB)/8, $0x3fe0000000000000
+DATA table22<>+48(SB)/8, $0x3fe0000000000000
+DATA table22<>+56(SB)/8, $0x3fe0000000000000
+GLOBL table22<>(SB), RODATA|NOPTR, $64
+
+DATA table23<>+0(SB)/8, $0xbff0000000000000
+DATA table23<>+8(SB)/8, $0xbff0000000000000
+DATA table23<>+16(SB)/8, $0xbff0000000000000
+DATA table23<>+24(SB)/8, $0xbff0000000000000
+DATA table23<>+32(SB)/8, $0xbff0000000000000
+DATA table23<>+40(SB)/8, $0xbff0000000000000
+DATA table23<>+48(SB)/8, $0xbff0000000000000
+DATA table23<>+56(SB)/8, $0xbff0000000000000
+GLOBL table23<>(SB), RODATA|NOPTR, $64
+
+// func output2x4WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·output2x4WideF32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ srcStep+56(FP), BX
+	SHLQ $0x02, BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS (CX), Z0
+	VMOVUPS (CX)(BX*1), Z1
+	VMOVUPS (CX)(BX*2), Z2
+	VMOVUPS (CX)(SI*1), Z3
+	VADDPS  Z2, Z1, Z4
+	VSUBPS  Z2, Z1, Z1
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VADDPS  Z3, Z1, Z0
+	VMOVUPS Z0, (AX)(DX*1)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*4), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func output2x4WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·output2x4WideF64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	MOVQ srcStep+56(FP), BX
+	SHLQ $0x03, BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD (CX), Z0
+	VMOVUPD (CX)(BX*1), Z1
+	VMOVUPD (CX)(BX*2), Z2
+	VMOVUPD (CX)(SI*1), Z3
+	VADDPD  Z2, Z1, Z4
+	VSUBPD  Z2, Z1, Z1
+	VADDPD  Z4, Z0, Z0
+	VMOVUPD Z0, (AX)
+	VADDPD  Z3, Z1, Z0
+	VMOVUPD Z0, (AX)(DX*1)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*8), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func filtert3x4WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·filtert3x4WideF32(SB), NOSPLIT, $48-136
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         dstStep+48(FP), DX
+	SHLQ         $0x02, DX
+	MOVQ         srcStep+56(FP), BX
+	SHLQ         $0x02, BX
+	LEAQ         (BX)(BX*2), SI
+	VBROADCASTSS table20<>+0(SB), Z0
+	MOVQ         outer_Count+64(FP), DI
+	MOVQ         DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS     (CX), Z1
+	VMOVUPS     (CX)(BX*1), Z2
+	VMOVUPS     (CX)(BX*2), Z3
+	VMOVUPS     (CX)(SI*1), Z4
+	VADDPS      Z3, Z2, Z5
+	VSUBPS      Z3, Z2, Z2
+	VMULPS.BCST table21<>+0(SB), Z1, Z1
+	VFMADD231PS Z0, Z5, Z1
+	VMOVUPS     Z1, (AX)
+	VMULPS      Z0, Z2, Z1
+	VMOVUPS     Z1, (AX)(DX*1)
+	VMOVUPS     Z4, Z1
+	VFMADD231PS Z0, Z5, Z1
+	VMOVUPS     Z1, (AX)(DX*2)
+	MOVQ        inner_Dst+120(FP), R8
+	LEAQ        (AX)(R8*4), AX
+	MOVQ        inner_Src+128(FP), R8
+	LEAQ        (CX)(R8*4), CX
+	DECQ        DI
+	JGT         inner3
+	MOVQ        24(SP), AX
+	MOVQ        middle_Dst+96(FP), CX
+	LEAQ        (AX)(CX*4), AX
+	MOVQ        32(SP), CX
+	MOVQ        middle_Src+104(FP), DI
+	LEAQ        (CX)(DI*4), CX
+	DECQ        40(SP)
+	JGT         middle2
+	MOVQ        (SP), AX
+	MOVQ        outer_Dst+72(FP), CX
+	LEAQ        (AX)(CX*4), AX
+	MOVQ        8(SP), CX
+	MOVQ        outer_Src+80(FP), DI
+	LEAQ        (CX)(DI*4), CX
+	DECQ        16(SP)
+	JGT         outer1
+	VZEROUPPER
+	RET
+
+// func filtert3x4WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·filtert3x4WideF64(SB), NOSPLIT, $48-136
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         dstStep+48(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         srcStep+56(FP), BX
+	SHLQ         $0x03, BX
+	LEAQ         (BX)(BX*2), SI
+	VBROADCASTSD table22<>+0(SB), Z0
+	MOVQ         outer_Count+64(FP), DI
+	MOVQ         DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD     (CX), Z1
+	VMOVUPD     (CX)(BX*1), Z2
+	VMOVUPD     (CX)(BX*2), Z3
+	VMOVUPD     (CX)(SI*1), Z4
+	VADDPD      Z3, Z2, Z5
+	VSUBPD      Z3, Z2, Z2
+	VMULPD.BCST table23<>+0(SB), Z1, Z1
+	VFMADD231PD Z0, Z5, Z1
+	VMOVUPD     Z1, (AX)
+	VMULPD      Z0, Z2, Z1
+	VMOVUPD     Z1, (AX)(DX*1)
+	VMOVUPD     Z4, Z1
+	VFMADD231PD Z0, Z5, Z1
+	VMOVUPD     Z1, (AX)(DX*2)
+	MOVQ        inner_Dst+120(FP), R8
+	LEAQ        (AX)(R8*8), AX
+	MOVQ        inner_Src+128(FP), R8
+	LEAQ        (CX)(R8*8), CX
+	DECQ        DI
+	JGT         inner3
+	MOVQ        24(SP), AX
+	MOVQ        middle_Dst+96(FP), CX
+	LEAQ        (AX)(CX*8), AX
+	MOVQ        32(SP), CX
+	MOVQ        middle_Src+104(FP), DI
+	LEAQ        (CX)(DI*8), CX
+	DECQ        40(SP)
+	JGT         middle2
+	MOVQ        (SP), AX
+	MOVQ        outer_Dst+72(FP), CX
+	LEAQ        (AX)(CX*8), AX
+	MOVQ        8(SP), CX
+	MOVQ        outer_Src+80(FP), DI
+	LEAQ        (CX)(DI*8), CX
+	DECQ        16(SP)
+	JGT         outer1
+	VZEROUPPER
+	RET
+
+// func outputt4x2WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·outputt4x2WideF32(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x02, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x02, SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPS (CX), Z0
+	VMOVUPS (CX)(SI*1), Z1
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(BX*1)
+	VADDPS  Z1, Z0, Z2
+	VMOVUPS Z2, (AX)(DX*1)
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*4), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*4), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*4), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
+// func outputt4x2WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·outputt4x2WideF64(SB), NOSPLIT, $48-136
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStep+48(FP), DX
+	SHLQ $0x03, DX
+	LEAQ (DX)(DX*2), BX
+	MOVQ srcStep+56(FP), SI
+	SHLQ $0x03, SI
+	MOVQ outer_Count+64(FP), DI
+	MOVQ DI, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ middle_Count+88(FP), DI
+	MOVQ DI, 40(SP)
+
+middle2:
+	MOVQ AX, 24(SP)
+	MOVQ CX, 32(SP)
+	MOVQ inner_Count+112(FP), DI
+
+inner3:
+	VMOVUPD (CX), Z0
+	VMOVUPD (CX)(SI*1), Z1
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, (AX)(BX*1)
+	VADDPD  Z1, Z0, Z2
+	VMOVUPD Z2, (AX)(DX*1)
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPD Z0, (AX)(DX*2)
+	MOVQ    inner_Dst+120(FP), R8
+	LEAQ    (AX)(R8*8), AX
+	MOVQ    inner_Src+128(FP), R8
+	LEAQ    (CX)(R8*8), CX
+	DECQ    DI
+	JGT     inner3
+	MOVQ    24(SP), AX
+	MOVQ    middle_Dst+96(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    32(SP), CX
+	MOVQ    middle_Src+104(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    40(SP)
+	JGT     middle2
+	MOVQ    (SP), AX
+	MOVQ    outer_Dst+72(FP), CX
+	LEAQ    (AX)(CX*8), AX
+	MOVQ    8(SP), CX
+	MOVQ    outer_Src+80(FP), DI
+	LEAQ    (CX)(DI*8), CX
+	DECQ    16(SP)
+	JGT     outer1
+	VZEROUPPER
+	RET
+
 // func filter6x3WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, AVX512F
 TEXT ·filter6x3WideF32(SB), NOSPLIT, $48-136
@@ -1729,9 +2391,9 @@ TEXT ·data8x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R9)(R8*2), R10
 	LEAQ         (R10)(R8*2), R11
-	VBROADCASTSS table20<>+0(SB), Z0
-	VBROADCASTSS table21<>+0(SB), Z1
-	VBROADCASTSS table22<>+0(SB), Z2
+	VBROADCASTSS table24<>+0(SB), Z0
+	VBROADCASTSS table25<>+0(SB), Z1
+	VBROADCASTSS table20<>+0(SB), Z2
 	VBROADCASTSS table6<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R12
 	MOVQ         R12, 16(SP)
@@ -1776,7 +2438,7 @@ inner3:
 	VMOVUPS           Z4, (AX)(DX*2)
 	VMOVUPS           Z10, Z4
 	VFMADD231PS       Z3, Z6, Z4
-	VFNMADD231PS.BCST table23<>+0(SB), Z8, Z4
+	VFNMADD231PS.BCST table26<>+0(SB), Z8, Z4
 	VMOVUPS           Z5, Z11
 	VFNMADD231PS.BCST table1<>+0(SB), Z7, Z11
 	VFMADD231PS.BCST  table0<>+0(SB), Z9, Z11
@@ -1790,7 +2452,7 @@ inner3:
 	VFMADD231PS.BCST  table0<>+0(SB), Z6, Z4
 	VFNMADD231PS.BCST table1<>+0(SB), Z8, Z4
 	VMOVUPS           Z5, Z5
-	VFNMADD231PS.BCST table23<>+0(SB), Z7, Z5
+	VFNMADD231PS.BCST table26<>+0(SB), Z7, Z5
 	VFMADD231PS       Z3, Z9, Z5
 	VMOVUPS           Z4, Z6
 	VFMADD231PS.BCST  table2<>+0(SB), Z5, Z6
@@ -1823,45 +2485,35 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table20<>+0(SB)/8, $0x40a8000040a80000
-DATA table20<>+8(SB)/8, $0x40a8000040a80000
-DATA table20<>+16(SB)/8, $0x40a8000040a80000
-DATA table20<>+24(SB)/8, $0x40a8000040a80000
-DATA table20<>+32(SB)/8, $0x40a8000040a80000
-DATA table20<>+40(SB)/8, $0x40a8000040a80000
-DATA table20<>+48(SB)/8, $0x40a8000040a80000
-DATA table20<>+56(SB)/8, $0x40a8000040a80000
-GLOBL table20<>(SB), RODATA|NOPTR, $64
+DATA table24<>+0(SB)/8, $0x40a8000040a80000
+DATA table24<>+8(SB)/8, $0x40a8000040a80000
+DATA table24<>+16(SB)/8, $0x40a8000040a80000
+DATA table24<>+24(SB)/8, $0x40a8000040a80000
+DATA table24<>+32(SB)/8, $0x40a8000040a80000
+DATA table24<>+40(SB)/8, $0x40a8000040a80000
+DATA table24<>+48(SB)/8, $0x40a8000040a80000
+DATA table24<>+56(SB)/8, $0x40a8000040a80000
+GLOBL table24<>(SB), RODATA|NOPTR, $64
 
-DATA table21<>+0(SB)/8, $0x4088000040880000
-DATA table21<>+8(SB)/8, $0x4088000040880000
-DATA table21<>+16(SB)/8, $0x4088000040880000
-DATA table21<>+24(SB)/8, $0x4088000040880000
-DATA table21<>+32(SB)/8, $0x4088000040880000
-DATA table21<>+40(SB)/8, $0x4088000040880000
-DATA table21<>+48(SB)/8, $0x4088000040880000
-DATA table21<>+56(SB)/8, $0x4088000040880000
-GLOBL table21<>(SB), RODATA|NOPTR, $64
+DATA table25<>+0(SB)/8, $0x4088000040880000
+DATA table25<>+8(SB)/8, $0x4088000040880000
+DATA table25<>+16(SB)/8, $0x4088000040880000
+DATA table25<>+24(SB)/8, $0x4088000040880000
+DATA table25<>+32(SB)/8, $0x4088000040880000
+DATA table25<>+40(SB)/8, $0x4088000040880000
+DATA table25<>+48(SB)/8, $0x4088000040880000
+DATA table25<>+56(SB)/8, $0x4088000040880000
+GLOBL table25<>(SB), RODATA|NOPTR, $64
 
-DATA table22<>+0(SB)/8, $0x3f0000003f000000
-DATA table22<>+8(SB)/8, $0x3f0000003f000000
-DATA table22<>+16(SB)/8, $0x3f0000003f000000
-DATA table22<>+24(SB)/8, $0x3f0000003f000000
-DATA table22<>+32(SB)/8, $0x3f0000003f000000
-DATA table22<>+40(SB)/8, $0x3f0000003f000000
-DATA table22<>+48(SB)/8, $0x3f0000003f000000
-DATA table22<>+56(SB)/8, $0x3f0000003f000000
-GLOBL table22<>(SB), RODATA|NOPTR, $64
-
-DATA table23<>+0(SB)/8, $0x3fa000003fa00000
-DATA table23<>+8(SB)/8, $0x3fa000003fa00000
-DATA table23<>+16(SB)/8, $0x3fa000003fa00000
-DATA table23<>+24(SB)/8, $0x3fa000003fa00000
-DATA table23<>+32(SB)/8, $0x3fa000003fa00000
-DATA table23<>+40(SB)/8, $0x3fa000003fa00000
-DATA table23<>+48(SB)/8, $0x3fa000003fa00000
-DATA table23<>+56(SB)/8, $0x3fa000003fa00000
-GLOBL table23<>(SB), RODATA|NOPTR, $64
+DATA table26<>+0(SB)/8, $0x3fa000003fa00000
+DATA table26<>+8(SB)/8, $0x3fa000003fa00000
+DATA table26<>+16(SB)/8, $0x3fa000003fa00000
+DATA table26<>+24(SB)/8, $0x3fa000003fa00000
+DATA table26<>+32(SB)/8, $0x3fa000003fa00000
+DATA table26<>+40(SB)/8, $0x3fa000003fa00000
+DATA table26<>+48(SB)/8, $0x3fa000003fa00000
+DATA table26<>+56(SB)/8, $0x3fa000003fa00000
+GLOBL table26<>(SB), RODATA|NOPTR, $64
 
 // func data8x8WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, AVX512F
@@ -1878,9 +2530,9 @@ TEXT ·data8x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R9)(R8*2), R10
 	LEAQ         (R10)(R8*2), R11
-	VBROADCASTSD table24<>+0(SB), Z0
-	VBROADCASTSD table25<>+0(SB), Z1
-	VBROADCASTSD table26<>+0(SB), Z2
+	VBROADCASTSD table27<>+0(SB), Z0
+	VBROADCASTSD table28<>+0(SB), Z1
+	VBROADCASTSD table22<>+0(SB), Z2
 	VBROADCASTSD table11<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R12
 	MOVQ         R12, 16(SP)
@@ -1925,7 +2577,7 @@ inner3:
 	VMOVUPD           Z4, (AX)(DX*2)
 	VMOVUPD           Z10, Z4
 	VFMADD231PD       Z3, Z6, Z4
-	VFNMADD231PD.BCST table27<>+0(SB), Z8, Z4
+	VFNMADD231PD.BCST table29<>+0(SB), Z8, Z4
 	VMOVUPD           Z5, Z11
 	VFNMADD231PD.BCST table4<>+0(SB), Z7, Z11
 	VFMADD231PD.BCST  table3<>+0(SB), Z9, Z11
@@ -1939,7 +2591,7 @@ inner3:
 	VFMADD231PD.BCST  table3<>+0(SB), Z6, Z4
 	VFNMADD231PD.BCST table4<>+0(SB), Z8, Z4
 	VMOVUPD           Z5, Z5
-	VFNMADD231PD.BCST table27<>+0(SB), Z7, Z5
+	VFNMADD231PD.BCST table29<>+0(SB), Z7, Z5
 	VFMADD231PD       Z3, Z9, Z5
 	VMOVUPD           Z4, Z6
 	VFMADD231PD.BCST  table5<>+0(SB), Z5, Z6
@@ -1972,45 +2624,35 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table24<>+0(SB)/8, $0x4015000000000000
-DATA table24<>+8(SB)/8, $0x4015000000000000
-DATA table24<>+16(SB)/8, $0x4015000000000000
-DATA table24<>+24(SB)/8, $0x4015000000000000
-DATA table24<>+32(SB)/8, $0x4015000000000000
-DATA table24<>+40(SB)/8, $0x4015000000000000
-DATA table24<>+48(SB)/8, $0x4015000000000000
-DATA table24<>+56(SB)/8, $0x4015000000000000
-GLOBL table24<>(SB), RODATA|NOPTR, $64
-
-DATA table25<>+0(SB)/8, $0x4011000000000000
-DATA table25<>+8(SB)/8, $0x4011000000000000
-DATA table25<>+16(SB)/8, $0x4011000000000000
-DATA table25<>+24(SB)/8, $0x4011000000000000
-DATA table25<>+32(SB)/8, $0x4011000000000000
-DATA table25<>+40(SB)/8, $0x4011000000000000
-DATA table25<>+48(SB)/8, $0x4011000000000000
-DATA table25<>+56(SB)/8, $0x4011000000000000
-GLOBL table25<>(SB), RODATA|NOPTR, $64
-
-DATA table26<>+0(SB)/8, $0x3fe0000000000000
-DATA table26<>+8(SB)/8, $0x3fe0000000000000
-DATA table26<>+16(SB)/8, $0x3fe0000000000000
-DATA table26<>+24(SB)/8, $0x3fe0000000000000
-DATA table26<>+32(SB)/8, $0x3fe0000000000000
-DATA table26<>+40(SB)/8, $0x3fe0000000000000
-DATA table26<>+48(SB)/8, $0x3fe0000000000000
-DATA table26<>+56(SB)/8, $0x3fe0000000000000
-GLOBL table26<>(SB), RODATA|NOPTR, $64
-
-DATA table27<>+0(SB)/8, $0x3ff4000000000000
-DATA table27<>+8(SB)/8, $0x3ff4000000000000
-DATA table27<>+16(SB)/8, $0x3ff4000000000000
-DATA table27<>+24(SB)/8, $0x3ff4000000000000
-DATA table27<>+32(SB)/8, $0x3ff4000000000000
-DATA table27<>+40(SB)/8, $0x3ff4000000000000
-DATA table27<>+48(SB)/8, $0x3ff4000000000000
-DATA table27<>+56(SB)/8, $0x3ff4000000000000
+DATA table27<>+0(SB)/8, $0x4015000000000000
+DATA table27<>+8(SB)/8, $0x4015000000000000
+DATA table27<>+16(SB)/8, $0x4015000000000000
+DATA table27<>+24(SB)/8, $0x4015000000000000
+DATA table27<>+32(SB)/8, $0x4015000000000000
+DATA table27<>+40(SB)/8, $0x4015000000000000
+DATA table27<>+48(SB)/8, $0x4015000000000000
+DATA table27<>+56(SB)/8, $0x4015000000000000
 GLOBL table27<>(SB), RODATA|NOPTR, $64
+
+DATA table28<>+0(SB)/8, $0x4011000000000000
+DATA table28<>+8(SB)/8, $0x4011000000000000
+DATA table28<>+16(SB)/8, $0x4011000000000000
+DATA table28<>+24(SB)/8, $0x4011000000000000
+DATA table28<>+32(SB)/8, $0x4011000000000000
+DATA table28<>+40(SB)/8, $0x4011000000000000
+DATA table28<>+48(SB)/8, $0x4011000000000000
+DATA table28<>+56(SB)/8, $0x4011000000000000
+GLOBL table28<>(SB), RODATA|NOPTR, $64
+
+DATA table29<>+0(SB)/8, $0x3ff4000000000000
+DATA table29<>+8(SB)/8, $0x3ff4000000000000
+DATA table29<>+16(SB)/8, $0x3ff4000000000000
+DATA table29<>+24(SB)/8, $0x3ff4000000000000
+DATA table29<>+32(SB)/8, $0x3ff4000000000000
+DATA table29<>+40(SB)/8, $0x3ff4000000000000
+DATA table29<>+48(SB)/8, $0x3ff4000000000000
+DATA table29<>+56(SB)/8, $0x3ff4000000000000
+GLOBL table29<>(SB), RODATA|NOPTR, $64
 
 // func filter8x4WideF32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, AVX512F
@@ -2025,14 +2667,14 @@ TEXT ·filter8x4WideF32(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x02, R8
 	LEAQ         (R8)(R8*2), R9
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table30<>+0(SB), Z2
-	VBROADCASTSS table31<>+0(SB), Z3
-	VBROADCASTSS table32<>+0(SB), Z4
-	VBROADCASTSS table29<>+0(SB), Z4
-	VBROADCASTSS table30<>+0(SB), Z4
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table32<>+0(SB), Z2
+	VBROADCASTSS table33<>+0(SB), Z3
+	VBROADCASTSS table34<>+0(SB), Z4
 	VBROADCASTSS table31<>+0(SB), Z4
+	VBROADCASTSS table32<>+0(SB), Z4
+	VBROADCASTSS table33<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -2052,10 +2694,10 @@ inner3:
 	VMOVUPS           (CX)(R8*1), Z5
 	VMOVUPS           (CX)(R8*2), Z6
 	VMOVUPS           (CX)(R9*1), Z7
-	VMULPS.BCST       table33<>+0(SB), Z4, Z8
+	VMULPS.BCST       table21<>+0(SB), Z4, Z8
 	VMOVUPS           Z8, (AX)
 	VMOVUPS           Z7, (AX)(DI*1)
-	VMULPS.BCST       table34<>+0(SB), Z4, Z8
+	VMULPS.BCST       table35<>+0(SB), Z4, Z8
 	VFNMADD231PS      Z0, Z6, Z8
 	VADDPS            Z7, Z5, Z9
 	VMOVUPS           Z8, Z10
@@ -2074,15 +2716,15 @@ inner3:
 	VMOVUPS           Z8, Z8
 	VFNMADD231PS      Z2, Z9, Z8
 	VMOVUPS           Z8, (AX)(DX*4)
-	VMULPS.BCST       table35<>+0(SB), Z4, Z4
-	VFMADD231PS.BCST  table36<>+0(SB), Z6, Z4
+	VMULPS.BCST       table36<>+0(SB), Z4, Z4
+	VFMADD231PS.BCST  table37<>+0(SB), Z6, Z4
 	VMOVUPS           Z5, Z5
 	VFMADD231PS.BCST  table6<>+0(SB), Z7, Z5
 	VMOVUPS           Z4, Z6
-	VFMADD231PS.BCST  table37<>+0(SB), Z5, Z6
+	VFMADD231PS.BCST  table38<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, (AX)(SI*1)
 	VMOVUPS           Z4, Z4
-	VFNMADD231PS.BCST table37<>+0(SB), Z5, Z4
+	VFNMADD231PS.BCST table38<>+0(SB), Z5, Z4
 	VMOVUPS           Z4, (AX)(BX*2)
 	MOVQ              inner_Dst+120(FP), R11
 	LEAQ              (AX)(R11*4), AX
@@ -2109,105 +2751,95 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table28<>+0(SB)/8, $0x3e638e393e638e39
-DATA table28<>+8(SB)/8, $0x3e638e393e638e39
-DATA table28<>+16(SB)/8, $0x3e638e393e638e39
-DATA table28<>+24(SB)/8, $0x3e638e393e638e39
-DATA table28<>+32(SB)/8, $0x3e638e393e638e39
-DATA table28<>+40(SB)/8, $0x3e638e393e638e39
-DATA table28<>+48(SB)/8, $0x3e638e393e638e39
-DATA table28<>+56(SB)/8, $0x3e638e393e638e39
-GLOBL table28<>(SB), RODATA|NOPTR, $64
-
-DATA table29<>+0(SB)/8, $0x3c360b613c360b61
-DATA table29<>+8(SB)/8, $0x3c360b613c360b61
-DATA table29<>+16(SB)/8, $0x3c360b613c360b61
-DATA table29<>+24(SB)/8, $0x3c360b613c360b61
-DATA table29<>+32(SB)/8, $0x3c360b613c360b61
-DATA table29<>+40(SB)/8, $0x3c360b613c360b61
-DATA table29<>+48(SB)/8, $0x3c360b613c360b61
-DATA table29<>+56(SB)/8, $0x3c360b613c360b61
-GLOBL table29<>(SB), RODATA|NOPTR, $64
-
-DATA table30<>+0(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+8(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+16(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+24(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+32(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+40(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+48(SB)/8, $0x3cb60b613cb60b61
-DATA table30<>+56(SB)/8, $0x3cb60b613cb60b61
+DATA table30<>+0(SB)/8, $0x3e638e393e638e39
+DATA table30<>+8(SB)/8, $0x3e638e393e638e39
+DATA table30<>+16(SB)/8, $0x3e638e393e638e39
+DATA table30<>+24(SB)/8, $0x3e638e393e638e39
+DATA table30<>+32(SB)/8, $0x3e638e393e638e39
+DATA table30<>+40(SB)/8, $0x3e638e393e638e39
+DATA table30<>+48(SB)/8, $0x3e638e393e638e39
+DATA table30<>+56(SB)/8, $0x3e638e393e638e39
 GLOBL table30<>(SB), RODATA|NOPTR, $64
 
-DATA table31<>+0(SB)/8, $0x3d360b613d360b61
-DATA table31<>+8(SB)/8, $0x3d360b613d360b61
-DATA table31<>+16(SB)/8, $0x3d360b613d360b61
-DATA table31<>+24(SB)/8, $0x3d360b613d360b61
-DATA table31<>+32(SB)/8, $0x3d360b613d360b61
-DATA table31<>+40(SB)/8, $0x3d360b613d360b61
-DATA table31<>+48(SB)/8, $0x3d360b613d360b61
-DATA table31<>+56(SB)/8, $0x3d360b613d360b61
+DATA table31<>+0(SB)/8, $0x3c360b613c360b61
+DATA table31<>+8(SB)/8, $0x3c360b613c360b61
+DATA table31<>+16(SB)/8, $0x3c360b613c360b61
+DATA table31<>+24(SB)/8, $0x3c360b613c360b61
+DATA table31<>+32(SB)/8, $0x3c360b613c360b61
+DATA table31<>+40(SB)/8, $0x3c360b613c360b61
+DATA table31<>+48(SB)/8, $0x3c360b613c360b61
+DATA table31<>+56(SB)/8, $0x3c360b613c360b61
 GLOBL table31<>(SB), RODATA|NOPTR, $64
 
-DATA table32<>+0(SB)/8, $0x3db60b613db60b61
-DATA table32<>+8(SB)/8, $0x3db60b613db60b61
-DATA table32<>+16(SB)/8, $0x3db60b613db60b61
-DATA table32<>+24(SB)/8, $0x3db60b613db60b61
-DATA table32<>+32(SB)/8, $0x3db60b613db60b61
-DATA table32<>+40(SB)/8, $0x3db60b613db60b61
-DATA table32<>+48(SB)/8, $0x3db60b613db60b61
-DATA table32<>+56(SB)/8, $0x3db60b613db60b61
+DATA table32<>+0(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+8(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+16(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+24(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+32(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+40(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+48(SB)/8, $0x3cb60b613cb60b61
+DATA table32<>+56(SB)/8, $0x3cb60b613cb60b61
 GLOBL table32<>(SB), RODATA|NOPTR, $64
 
-DATA table33<>+0(SB)/8, $0xbf800000bf800000
-DATA table33<>+8(SB)/8, $0xbf800000bf800000
-DATA table33<>+16(SB)/8, $0xbf800000bf800000
-DATA table33<>+24(SB)/8, $0xbf800000bf800000
-DATA table33<>+32(SB)/8, $0xbf800000bf800000
-DATA table33<>+40(SB)/8, $0xbf800000bf800000
-DATA table33<>+48(SB)/8, $0xbf800000bf800000
-DATA table33<>+56(SB)/8, $0xbf800000bf800000
+DATA table33<>+0(SB)/8, $0x3d360b613d360b61
+DATA table33<>+8(SB)/8, $0x3d360b613d360b61
+DATA table33<>+16(SB)/8, $0x3d360b613d360b61
+DATA table33<>+24(SB)/8, $0x3d360b613d360b61
+DATA table33<>+32(SB)/8, $0x3d360b613d360b61
+DATA table33<>+40(SB)/8, $0x3d360b613d360b61
+DATA table33<>+48(SB)/8, $0x3d360b613d360b61
+DATA table33<>+56(SB)/8, $0x3d360b613d360b61
 GLOBL table33<>(SB), RODATA|NOPTR, $64
 
-DATA table34<>+0(SB)/8, $0xbe638e39be638e39
-DATA table34<>+8(SB)/8, $0xbe638e39be638e39
-DATA table34<>+16(SB)/8, $0xbe638e39be638e39
-DATA table34<>+24(SB)/8, $0xbe638e39be638e39
-DATA table34<>+32(SB)/8, $0xbe638e39be638e39
-DATA table34<>+40(SB)/8, $0xbe638e39be638e39
-DATA table34<>+48(SB)/8, $0xbe638e39be638e39
-DATA table34<>+56(SB)/8, $0xbe638e39be638e39
+DATA table34<>+0(SB)/8, $0x3db60b613db60b61
+DATA table34<>+8(SB)/8, $0x3db60b613db60b61
+DATA table34<>+16(SB)/8, $0x3db60b613db60b61
+DATA table34<>+24(SB)/8, $0x3db60b613db60b61
+DATA table34<>+32(SB)/8, $0x3db60b613db60b61
+DATA table34<>+40(SB)/8, $0x3db60b613db60b61
+DATA table34<>+48(SB)/8, $0x3db60b613db60b61
+DATA table34<>+56(SB)/8, $0x3db60b613db60b61
 GLOBL table34<>(SB), RODATA|NOPTR, $64
 
-DATA table35<>+0(SB)/8, $0x3f360b613f360b61
-DATA table35<>+8(SB)/8, $0x3f360b613f360b61
-DATA table35<>+16(SB)/8, $0x3f360b613f360b61
-DATA table35<>+24(SB)/8, $0x3f360b613f360b61
-DATA table35<>+32(SB)/8, $0x3f360b613f360b61
-DATA table35<>+40(SB)/8, $0x3f360b613f360b61
-DATA table35<>+48(SB)/8, $0x3f360b613f360b61
-DATA table35<>+56(SB)/8, $0x3f360b613f360b61
+DATA table35<>+0(SB)/8, $0xbe638e39be638e39
+DATA table35<>+8(SB)/8, $0xbe638e39be638e39
+DATA table35<>+16(SB)/8, $0xbe638e39be638e39
+DATA table35<>+24(SB)/8, $0xbe638e39be638e39
+DATA table35<>+32(SB)/8, $0xbe638e39be638e39
+DATA table35<>+40(SB)/8, $0xbe638e39be638e39
+DATA table35<>+48(SB)/8, $0xbe638e39be638e39
+DATA table35<>+56(SB)/8, $0xbe638e39be638e39
 GLOBL table35<>(SB), RODATA|NOPTR, $64
 
-DATA table36<>+0(SB)/8, $0x3e360b613e360b61
-DATA table36<>+8(SB)/8, $0x3e360b613e360b61
-DATA table36<>+16(SB)/8, $0x3e360b613e360b61
-DATA table36<>+24(SB)/8, $0x3e360b613e360b61
-DATA table36<>+32(SB)/8, $0x3e360b613e360b61
-DATA table36<>+40(SB)/8, $0x3e360b613e360b61
-DATA table36<>+48(SB)/8, $0x3e360b613e360b61
-DATA table36<>+56(SB)/8, $0x3e360b613e360b61
+DATA table36<>+0(SB)/8, $0x3f360b613f360b61
+DATA table36<>+8(SB)/8, $0x3f360b613f360b61
+DATA table36<>+16(SB)/8, $0x3f360b613f360b61
+DATA table36<>+24(SB)/8, $0x3f360b613f360b61
+DATA table36<>+32(SB)/8, $0x3f360b613f360b61
+DATA table36<>+40(SB)/8, $0x3f360b613f360b61
+DATA table36<>+48(SB)/8, $0x3f360b613f360b61
+DATA table36<>+56(SB)/8, $0x3f360b613f360b61
 GLOBL table36<>(SB), RODATA|NOPTR, $64
 
-DATA table37<>+0(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+8(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+16(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+24(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+32(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+40(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+48(SB)/8, $0x3eb60b613eb60b61
-DATA table37<>+56(SB)/8, $0x3eb60b613eb60b61
+DATA table37<>+0(SB)/8, $0x3e360b613e360b61
+DATA table37<>+8(SB)/8, $0x3e360b613e360b61
+DATA table37<>+16(SB)/8, $0x3e360b613e360b61
+DATA table37<>+24(SB)/8, $0x3e360b613e360b61
+DATA table37<>+32(SB)/8, $0x3e360b613e360b61
+DATA table37<>+40(SB)/8, $0x3e360b613e360b61
+DATA table37<>+48(SB)/8, $0x3e360b613e360b61
+DATA table37<>+56(SB)/8, $0x3e360b613e360b61
 GLOBL table37<>(SB), RODATA|NOPTR, $64
+
+DATA table38<>+0(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+8(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+16(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+24(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+32(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+40(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+48(SB)/8, $0x3eb60b613eb60b61
+DATA table38<>+56(SB)/8, $0x3eb60b613eb60b61
+GLOBL table38<>(SB), RODATA|NOPTR, $64
 
 // func filter8x4WideF64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 // Requires: AVX, AVX512F
@@ -2222,14 +2854,14 @@ TEXT ·filter8x4WideF64(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x03, R8
 	LEAQ         (R8)(R8*2), R9
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table40<>+0(SB), Z2
-	VBROADCASTSD table41<>+0(SB), Z3
-	VBROADCASTSD table42<>+0(SB), Z4
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table41<>+0(SB), Z2
+	VBROADCASTSD table42<>+0(SB), Z3
 	VBROADCASTSD table43<>+0(SB), Z4
 	VBROADCASTSD table44<>+0(SB), Z4
 	VBROADCASTSD table45<>+0(SB), Z4
+	VBROADCASTSD table46<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -2249,7 +2881,7 @@ inner3:
 	VMOVUPD           (CX)(R8*1), Z5
 	VMOVUPD           (CX)(R8*2), Z6
 	VMOVUPD           (CX)(R9*1), Z7
-	VMULPD.BCST       table46<>+0(SB), Z4, Z8
+	VMULPD.BCST       table23<>+0(SB), Z4, Z8
 	VMOVUPD           Z8, (AX)
 	VMOVUPD           Z7, (AX)(DI*1)
 	VMULPD.BCST       table47<>+0(SB), Z4, Z8
@@ -2306,94 +2938,84 @@ inner3:
 	VZEROUPPER
 	RET
 
-DATA table38<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+24(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+32(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+40(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+48(SB)/8, $0x3fcc71c71c71c71c
-DATA table38<>+56(SB)/8, $0x3fcc71c71c71c71c
-GLOBL table38<>(SB), RODATA|NOPTR, $64
-
-DATA table39<>+0(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+8(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+16(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+24(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+32(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+40(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+48(SB)/8, $0x3f86c16c16c16c16
-DATA table39<>+56(SB)/8, $0x3f86c16c16c16c16
+DATA table39<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+24(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+32(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+40(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+48(SB)/8, $0x3fcc71c71c71c71c
+DATA table39<>+56(SB)/8, $0x3fcc71c71c71c71c
 GLOBL table39<>(SB), RODATA|NOPTR, $64
 
-DATA table40<>+0(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+8(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+16(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+24(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+32(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+40(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+48(SB)/8, $0x3f96c16c16c16c16
-DATA table40<>+56(SB)/8, $0x3f96c16c16c16c16
+DATA table40<>+0(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+8(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+16(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+24(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+32(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+40(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+48(SB)/8, $0x3f86c16c16c16c16
+DATA table40<>+56(SB)/8, $0x3f86c16c16c16c16
 GLOBL table40<>(SB), RODATA|NOPTR, $64
 
-DATA table41<>+0(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+8(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+16(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+24(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+32(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+40(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+48(SB)/8, $0x3fa6c16c16c16c16
-DATA table41<>+56(SB)/8, $0x3fa6c16c16c16c16
+DATA table41<>+0(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+8(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+16(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+24(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+32(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+40(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+48(SB)/8, $0x3f96c16c16c16c16
+DATA table41<>+56(SB)/8, $0x3f96c16c16c16c16
 GLOBL table41<>(SB), RODATA|NOPTR, $64
 
-DATA table42<>+0(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+8(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+16(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+24(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+32(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+40(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+48(SB)/8, $0x3fb6c16c16c16c16
-DATA table42<>+56(SB)/8, $0x3fb6c16c16c16c16
+DATA table42<>+0(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+8(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+16(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+24(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+32(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+40(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+48(SB)/8, $0x3fa6c16c16c16c16
+DATA table42<>+56(SB)/8, $0x3fa6c16c16c16c16
 GLOBL table42<>(SB), RODATA|NOPTR, $64
 
-DATA table43<>+0(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+8(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+16(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+24(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+32(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+40(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+48(SB)/8, $0x3f86c16c16c16c17
-DATA table43<>+56(SB)/8, $0x3f86c16c16c16c17
+DATA table43<>+0(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+8(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+16(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+24(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+32(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+40(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+48(SB)/8, $0x3fb6c16c16c16c16
+DATA table43<>+56(SB)/8, $0x3fb6c16c16c16c16
 GLOBL table43<>(SB), RODATA|NOPTR, $64
 
-DATA table44<>+0(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+8(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+16(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+24(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+32(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+40(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+48(SB)/8, $0x3f96c16c16c16c17
-DATA table44<>+56(SB)/8, $0x3f96c16c16c16c17
+DATA table44<>+0(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+8(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+16(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+24(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+32(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+40(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+48(SB)/8, $0x3f86c16c16c16c17
+DATA table44<>+56(SB)/8, $0x3f86c16c16c16c17
 GLOBL table44<>(SB), RODATA|NOPTR, $64
 
-DATA table45<>+0(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+8(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+16(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+24(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+32(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+40(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+48(SB)/8, $0x3fa6c16c16c16c17
-DATA table45<>+56(SB)/8, $0x3fa6c16c16c16c17
+DATA table45<>+0(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+8(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+16(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+24(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+32(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+40(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+48(SB)/8, $0x3f96c16c16c16c17
+DATA table45<>+56(SB)/8, $0x3f96c16c16c16c17
 GLOBL table45<>(SB), RODATA|NOPTR, $64
 
-DATA table46<>+0(SB)/8, $0xbff0000000000000
-DATA table46<>+8(SB)/8, $0xbff0000000000000
-DATA table46<>+16(SB)/8, $0xbff0000000000000
-DATA table46<>+24(SB)/8, $0xbff0000000000000
-DATA table46<>+32(SB)/8, $0xbff0000000000000
-DATA table46<>+40(SB)/8, $0xbff0000000000000
-DATA table46<>+48(SB)/8, $0xbff0000000000000
-DATA table46<>+56(SB)/8, $0xbff0000000000000
+DATA table46<>+0(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+8(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+16(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+24(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+32(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+40(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+48(SB)/8, $0x3fa6c16c16c16c17
+DATA table46<>+56(SB)/8, $0x3fa6c16c16c16c17
 GLOBL table46<>(SB), RODATA|NOPTR, $64
 
 DATA table47<>+0(SB)/8, $0xbfcc71c71c71c71c
@@ -2450,7 +3072,7 @@ TEXT ·output5x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
 	VBROADCASTSS table2<>+0(SB), Z0
-	VBROADCASTSS table22<>+0(SB), Z1
+	VBROADCASTSS table20<>+0(SB), Z1
 	VBROADCASTSS table0<>+0(SB), Z2
 	VBROADCASTSS table6<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R10
@@ -2562,7 +3184,7 @@ TEXT ·output5x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
 	VBROADCASTSD table5<>+0(SB), Z0
-	VBROADCASTSD table26<>+0(SB), Z1
+	VBROADCASTSD table22<>+0(SB), Z1
 	VBROADCASTSD table3<>+0(SB), Z2
 	VBROADCASTSD table11<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R10
@@ -2673,10 +3295,10 @@ TEXT ·filtert4x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table29<>+0(SB), Z2
-	VBROADCASTSS table35<>+0(SB), Z2
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table31<>+0(SB), Z2
+	VBROADCASTSS table36<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -2706,23 +3328,23 @@ inner3:
 	VSUBPS           Z7, Z6, Z6
 	VADDPS           Z9, Z8, Z7
 	VSUBPS           Z9, Z8, Z8
-	VMULPS.BCST      table33<>+0(SB), Z3, Z3
+	VMULPS.BCST      table21<>+0(SB), Z3, Z3
 	VFNMADD231PS     Z0, Z11, Z3
 	VFMADD231PS      Z1, Z5, Z3
 	VFMADD231PS      Z2, Z7, Z3
 	VMOVUPS          Z3, (AX)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
-	VFMADD231PS.BCST table30<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table37<>+0(SB), Z8, Z3
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
+	VFMADD231PS.BCST table32<>+0(SB), Z6, Z3
+	VFMADD231PS.BCST table38<>+0(SB), Z8, Z3
 	VMOVUPS          Z3, (AX)(DX*1)
-	VMULPS.BCST      table34<>+0(SB), Z11, Z3
-	VFMADD231PS.BCST table31<>+0(SB), Z5, Z3
-	VFMADD231PS.BCST table36<>+0(SB), Z7, Z3
+	VMULPS.BCST      table35<>+0(SB), Z11, Z3
+	VFMADD231PS.BCST table33<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST table37<>+0(SB), Z7, Z3
 	VMOVUPS          Z3, (AX)(DX*2)
 	VMOVUPS          Z10, Z3
 	VFNMADD231PS     Z0, Z4, Z3
-	VFMADD231PS.BCST table32<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table32<>+0(SB), Z8, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z6, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z8, Z3
 	VMOVUPS          Z3, (AX)(BX*1)
 	MOVQ             inner_Dst+120(FP), R11
 	LEAQ             (AX)(R11*4), AX
@@ -2762,9 +3384,9 @@ TEXT ·filtert4x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table43<>+0(SB), Z2
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table44<>+0(SB), Z2
 	VBROADCASTSD table48<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
@@ -2795,23 +3417,23 @@ inner3:
 	VSUBPD           Z7, Z6, Z6
 	VADDPD           Z9, Z8, Z7
 	VSUBPD           Z9, Z8, Z8
-	VMULPD.BCST      table46<>+0(SB), Z3, Z3
+	VMULPD.BCST      table23<>+0(SB), Z3, Z3
 	VFNMADD231PD     Z0, Z11, Z3
 	VFMADD231PD      Z1, Z5, Z3
 	VFMADD231PD      Z2, Z7, Z3
 	VMOVUPD          Z3, (AX)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
-	VFMADD231PD.BCST table40<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table41<>+0(SB), Z6, Z3
 	VFMADD231PD.BCST table50<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(DX*1)
 	VMULPD.BCST      table47<>+0(SB), Z11, Z3
-	VFMADD231PD.BCST table41<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST table42<>+0(SB), Z5, Z3
 	VFMADD231PD.BCST table49<>+0(SB), Z7, Z3
 	VMOVUPD          Z3, (AX)(DX*2)
 	VMOVUPD          Z10, Z3
 	VFNMADD231PD     Z0, Z4, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z6, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z8, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(BX*1)
 	MOVQ             inner_Dst+120(FP), R11
 	LEAQ             (AX)(R11*8), AX
@@ -2855,7 +3477,7 @@ TEXT ·outputt8x5WideF32(SB), NOSPLIT, $48-136
 	VBROADCASTSS table0<>+0(SB), Z1
 	VBROADCASTSS table16<>+0(SB), Z2
 	VBROADCASTSS table17<>+0(SB), Z2
-	VBROADCASTSS table22<>+0(SB), Z3
+	VBROADCASTSS table20<>+0(SB), Z3
 	VBROADCASTSS table6<>+0(SB), Z4
 	VBROADCASTSS table51<>+0(SB), Z5
 	MOVQ         outer_Count+64(FP), R10
@@ -2951,7 +3573,7 @@ TEXT ·outputt8x5WideF64(SB), NOSPLIT, $48-136
 	VBROADCASTSD table3<>+0(SB), Z1
 	VBROADCASTSD table18<>+0(SB), Z2
 	VBROADCASTSD table19<>+0(SB), Z2
-	VBROADCASTSD table26<>+0(SB), Z3
+	VBROADCASTSD table22<>+0(SB), Z3
 	VBROADCASTSD table11<>+0(SB), Z4
 	VBROADCASTSD table53<>+0(SB), Z5
 	MOVQ         outer_Count+64(FP), R10
@@ -3697,13 +4319,13 @@ TEXT ·filter8x5WideF32(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x02, R8
 	LEAQ         (R8)(R8*2), R9
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table30<>+0(SB), Z2
-	VBROADCASTSS table31<>+0(SB), Z3
-	VBROADCASTSS table32<>+0(SB), Z4
-	VBROADCASTSS table36<>+0(SB), Z4
-	VBROADCASTSS table29<>+0(SB), Z5
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table32<>+0(SB), Z2
+	VBROADCASTSS table33<>+0(SB), Z3
+	VBROADCASTSS table34<>+0(SB), Z4
+	VBROADCASTSS table37<>+0(SB), Z4
+	VBROADCASTSS table31<>+0(SB), Z5
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -3724,10 +4346,10 @@ inner3:
 	VMOVUPS           (CX)(R8*2), Z7
 	VMOVUPS           (CX)(R9*1), Z8
 	VMOVUPS           (CX)(R8*4), Z9
-	VMULPS.BCST       table33<>+0(SB), Z5, Z10
+	VMULPS.BCST       table21<>+0(SB), Z5, Z10
 	VMOVUPS           Z10, (AX)
 	VMOVUPS           Z9, (AX)(DI*1)
-	VMULPS.BCST       table34<>+0(SB), Z5, Z10
+	VMULPS.BCST       table35<>+0(SB), Z5, Z10
 	VFNMADD231PS      Z0, Z7, Z10
 	VFNMADD231PS      Z0, Z9, Z10
 	VADDPS            Z8, Z6, Z11
@@ -3748,16 +4370,16 @@ inner3:
 	VMOVUPS           Z10, Z10
 	VFNMADD231PS      Z2, Z11, Z10
 	VMOVUPS           Z10, (AX)(DX*4)
-	VMULPS.BCST       table35<>+0(SB), Z5, Z5
+	VMULPS.BCST       table36<>+0(SB), Z5, Z5
 	VFMADD231PS       Z4, Z7, Z5
 	VFMADD231PS       Z3, Z9, Z5
 	VMOVUPS           Z6, Z6
 	VFMADD231PS.BCST  table6<>+0(SB), Z8, Z6
 	VMOVUPS           Z5, Z7
-	VFMADD231PS.BCST  table37<>+0(SB), Z6, Z7
+	VFMADD231PS.BCST  table38<>+0(SB), Z6, Z7
 	VMOVUPS           Z7, (AX)(SI*1)
 	VMOVUPS           Z5, Z5
-	VFNMADD231PS.BCST table37<>+0(SB), Z6, Z5
+	VFNMADD231PS.BCST table38<>+0(SB), Z6, Z5
 	VMOVUPS           Z5, (AX)(BX*2)
 	MOVQ              inner_Dst+120(FP), R11
 	LEAQ              (AX)(R11*4), AX
@@ -3797,13 +4419,13 @@ TEXT ·filter8x5WideF64(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x03, R8
 	LEAQ         (R8)(R8*2), R9
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table40<>+0(SB), Z2
-	VBROADCASTSD table41<>+0(SB), Z3
-	VBROADCASTSD table42<>+0(SB), Z4
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table41<>+0(SB), Z2
+	VBROADCASTSD table42<>+0(SB), Z3
+	VBROADCASTSD table43<>+0(SB), Z4
 	VBROADCASTSD table49<>+0(SB), Z4
-	VBROADCASTSD table43<>+0(SB), Z5
+	VBROADCASTSD table44<>+0(SB), Z5
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -3824,7 +4446,7 @@ inner3:
 	VMOVUPD           (CX)(R8*2), Z7
 	VMOVUPD           (CX)(R9*1), Z8
 	VMOVUPD           (CX)(R8*4), Z9
-	VMULPD.BCST       table46<>+0(SB), Z5, Z10
+	VMULPD.BCST       table23<>+0(SB), Z5, Z10
 	VMOVUPD           Z10, (AX)
 	VMOVUPD           Z9, (AX)(DI*1)
 	VMULPD.BCST       table47<>+0(SB), Z5, Z10
@@ -3898,7 +4520,7 @@ TEXT ·output4x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
 	VBROADCASTSS table2<>+0(SB), Z0
-	VBROADCASTSS table22<>+0(SB), Z1
+	VBROADCASTSS table20<>+0(SB), Z1
 	VBROADCASTSS table0<>+0(SB), Z2
 	VBROADCASTSS table6<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R10
@@ -3986,7 +4608,7 @@ TEXT ·output4x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
 	VBROADCASTSD table5<>+0(SB), Z0
-	VBROADCASTSD table26<>+0(SB), Z1
+	VBROADCASTSD table22<>+0(SB), Z1
 	VBROADCASTSD table3<>+0(SB), Z2
 	VBROADCASTSD table11<>+0(SB), Z3
 	MOVQ         outer_Count+64(FP), R10
@@ -4073,10 +4695,10 @@ TEXT ·filtert5x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table29<>+0(SB), Z2
-	VBROADCASTSS table35<>+0(SB), Z2
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table31<>+0(SB), Z2
+	VBROADCASTSS table36<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
 
@@ -4106,27 +4728,27 @@ inner3:
 	VSUBPS           Z7, Z6, Z6
 	VADDPS           Z9, Z8, Z7
 	VSUBPS           Z9, Z8, Z8
-	VMULPS.BCST      table33<>+0(SB), Z3, Z3
+	VMULPS.BCST      table21<>+0(SB), Z3, Z3
 	VFNMADD231PS     Z0, Z11, Z3
 	VFMADD231PS      Z1, Z5, Z3
 	VFMADD231PS      Z2, Z7, Z3
 	VMOVUPS          Z3, (AX)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
-	VFMADD231PS.BCST table30<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table37<>+0(SB), Z8, Z3
-	VMOVUPS          Z3, (AX)(DX*1)
-	VMULPS.BCST      table34<>+0(SB), Z11, Z3
-	VFMADD231PS.BCST table31<>+0(SB), Z5, Z3
-	VFMADD231PS.BCST table36<>+0(SB), Z7, Z3
-	VMOVUPS          Z3, (AX)(DX*2)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
 	VFMADD231PS.BCST table32<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table32<>+0(SB), Z8, Z3
+	VFMADD231PS.BCST table38<>+0(SB), Z8, Z3
+	VMOVUPS          Z3, (AX)(DX*1)
+	VMULPS.BCST      table35<>+0(SB), Z11, Z3
+	VFMADD231PS.BCST table33<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST table37<>+0(SB), Z7, Z3
+	VMOVUPS          Z3, (AX)(DX*2)
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z6, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z8, Z3
 	VMOVUPS          Z3, (AX)(BX*1)
 	VMOVUPS          Z10, Z3
 	VFNMADD231PS     Z0, Z11, Z3
-	VFMADD231PS.BCST table36<>+0(SB), Z5, Z3
-	VFMADD231PS.BCST table31<>+0(SB), Z7, Z3
+	VFMADD231PS.BCST table37<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST table33<>+0(SB), Z7, Z3
 	VMOVUPS          Z3, (AX)(DX*4)
 	MOVQ             inner_Dst+120(FP), R11
 	LEAQ             (AX)(R11*4), AX
@@ -4166,9 +4788,9 @@ TEXT ·filtert5x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (DI)(SI*2), R8
 	LEAQ         (R8)(SI*2), R9
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table43<>+0(SB), Z2
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table44<>+0(SB), Z2
 	VBROADCASTSD table48<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R10
 	MOVQ         R10, 16(SP)
@@ -4199,27 +4821,27 @@ inner3:
 	VSUBPD           Z7, Z6, Z6
 	VADDPD           Z9, Z8, Z7
 	VSUBPD           Z9, Z8, Z8
-	VMULPD.BCST      table46<>+0(SB), Z3, Z3
+	VMULPD.BCST      table23<>+0(SB), Z3, Z3
 	VFNMADD231PD     Z0, Z11, Z3
 	VFMADD231PD      Z1, Z5, Z3
 	VFMADD231PD      Z2, Z7, Z3
 	VMOVUPD          Z3, (AX)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
-	VFMADD231PD.BCST table40<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table41<>+0(SB), Z6, Z3
 	VFMADD231PD.BCST table50<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(DX*1)
 	VMULPD.BCST      table47<>+0(SB), Z11, Z3
-	VFMADD231PD.BCST table41<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST table42<>+0(SB), Z5, Z3
 	VFMADD231PD.BCST table49<>+0(SB), Z7, Z3
 	VMOVUPD          Z3, (AX)(DX*2)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z6, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z8, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(BX*1)
 	VMOVUPD          Z10, Z3
 	VFNMADD231PD     Z0, Z11, Z3
 	VFMADD231PD.BCST table49<>+0(SB), Z5, Z3
-	VFMADD231PD.BCST table41<>+0(SB), Z7, Z3
+	VFMADD231PD.BCST table42<>+0(SB), Z7, Z3
 	VMOVUPD          Z3, (AX)(DX*4)
 	MOVQ             inner_Dst+120(FP), R11
 	LEAQ             (AX)(R11*8), AX
@@ -4262,7 +4884,7 @@ TEXT ·outputt8x4WideF32(SB), NOSPLIT, $48-136
 	VBROADCASTSS table2<>+0(SB), Z0
 	VBROADCASTSS table0<>+0(SB), Z1
 	VBROADCASTSS table16<>+0(SB), Z2
-	VBROADCASTSS table22<>+0(SB), Z2
+	VBROADCASTSS table20<>+0(SB), Z2
 	VBROADCASTSS table6<>+0(SB), Z3
 	VBROADCASTSS table51<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R10
@@ -4353,7 +4975,7 @@ TEXT ·outputt8x4WideF64(SB), NOSPLIT, $48-136
 	VBROADCASTSD table5<>+0(SB), Z0
 	VBROADCASTSD table3<>+0(SB), Z1
 	VBROADCASTSD table18<>+0(SB), Z2
-	VBROADCASTSD table26<>+0(SB), Z2
+	VBROADCASTSD table22<>+0(SB), Z2
 	VBROADCASTSD table11<>+0(SB), Z3
 	VBROADCASTSD table53<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R10
@@ -4442,11 +5064,11 @@ TEXT ·filter8x7WideF32(SB), NOSPLIT, $48-136
 	SHLQ         $0x02, R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R9)(R8*2), R10
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table30<>+0(SB), Z2
-	VBROADCASTSS table31<>+0(SB), Z3
-	VBROADCASTSS table32<>+0(SB), Z4
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table32<>+0(SB), Z2
+	VBROADCASTSS table33<>+0(SB), Z3
+	VBROADCASTSS table34<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R11
 	MOVQ         R11, 16(SP)
 
@@ -4469,10 +5091,10 @@ inner3:
 	VMOVUPS           (CX)(R8*4), Z8
 	VMOVUPS           (CX)(R10*1), Z9
 	VMOVUPS           (CX)(R9*2), Z10
-	VMULPS.BCST       table33<>+0(SB), Z4, Z11
+	VMULPS.BCST       table21<>+0(SB), Z4, Z11
 	VMOVUPS           Z11, (AX)
 	VMOVUPS           Z10, (AX)(DI*1)
-	VMULPS.BCST       table34<>+0(SB), Z4, Z11
+	VMULPS.BCST       table35<>+0(SB), Z4, Z11
 	VFNMADD231PS      Z0, Z6, Z11
 	VFNMADD231PS      Z0, Z8, Z11
 	VFNMADD231PS      Z0, Z10, Z11
@@ -4486,8 +5108,8 @@ inner3:
 	VMOVUPS           Z11, (AX)(DX*2)
 	VMULPS            Z1, Z4, Z11
 	VFMADD231PS       Z3, Z6, Z11
-	VFMADD231PS.BCST  table36<>+0(SB), Z8, Z11
-	VFMADD231PS.BCST  table35<>+0(SB), Z10, Z11
+	VFMADD231PS.BCST  table37<>+0(SB), Z8, Z11
+	VFMADD231PS.BCST  table36<>+0(SB), Z10, Z11
 	VMOVUPS           Z5, Z12
 	VFMADD231PS.BCST  table0<>+0(SB), Z7, Z12
 	VFMADD231PS.BCST  table17<>+0(SB), Z9, Z12
@@ -4497,18 +5119,18 @@ inner3:
 	VMOVUPS           Z11, Z11
 	VFNMADD231PS      Z2, Z12, Z11
 	VMOVUPS           Z11, (AX)(DX*4)
-	VMULPS.BCST       table35<>+0(SB), Z4, Z4
-	VFMADD231PS.BCST  table36<>+0(SB), Z6, Z4
+	VMULPS.BCST       table36<>+0(SB), Z4, Z4
+	VFMADD231PS.BCST  table37<>+0(SB), Z6, Z4
 	VFMADD231PS       Z3, Z8, Z4
 	VFMADD231PS       Z1, Z10, Z4
 	VMOVUPS           Z5, Z5
 	VFMADD231PS.BCST  table6<>+0(SB), Z7, Z5
 	VFMADD231PS.BCST  table52<>+0(SB), Z9, Z5
 	VMOVUPS           Z4, Z6
-	VFMADD231PS.BCST  table37<>+0(SB), Z5, Z6
+	VFMADD231PS.BCST  table38<>+0(SB), Z5, Z6
 	VMOVUPS           Z6, (AX)(SI*1)
 	VMOVUPS           Z4, Z4
-	VFNMADD231PS.BCST table37<>+0(SB), Z5, Z4
+	VFNMADD231PS.BCST table38<>+0(SB), Z5, Z4
 	VMOVUPS           Z4, (AX)(BX*2)
 	MOVQ              inner_Dst+120(FP), R12
 	LEAQ              (AX)(R12*4), AX
@@ -4549,11 +5171,11 @@ TEXT ·filter8x7WideF64(SB), NOSPLIT, $48-136
 	SHLQ         $0x03, R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R9)(R8*2), R10
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table40<>+0(SB), Z2
-	VBROADCASTSD table41<>+0(SB), Z3
-	VBROADCASTSD table42<>+0(SB), Z4
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table41<>+0(SB), Z2
+	VBROADCASTSD table42<>+0(SB), Z3
+	VBROADCASTSD table43<>+0(SB), Z4
 	MOVQ         outer_Count+64(FP), R11
 	MOVQ         R11, 16(SP)
 
@@ -4576,7 +5198,7 @@ inner3:
 	VMOVUPD           (CX)(R8*4), Z8
 	VMOVUPD           (CX)(R10*1), Z9
 	VMOVUPD           (CX)(R9*2), Z10
-	VMULPD.BCST       table46<>+0(SB), Z4, Z11
+	VMULPD.BCST       table23<>+0(SB), Z4, Z11
 	VMOVUPD           Z11, (AX)
 	VMOVUPD           Z10, (AX)(DI*1)
 	VMULPD.BCST       table47<>+0(SB), Z4, Z11
@@ -4655,7 +5277,7 @@ TEXT ·output2x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(BX*2), DI
 	LEAQ         (DI)(BX*2), R8
 	VBROADCASTSS table2<>+0(SB), Z0
-	VBROADCASTSS table22<>+0(SB), Z1
+	VBROADCASTSS table20<>+0(SB), Z1
 	MOVQ         outer_Count+64(FP), R9
 	MOVQ         R9, 16(SP)
 
@@ -4732,7 +5354,7 @@ TEXT ·output2x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (SI)(BX*2), DI
 	LEAQ         (DI)(BX*2), R8
 	VBROADCASTSD table5<>+0(SB), Z0
-	VBROADCASTSD table26<>+0(SB), Z1
+	VBROADCASTSD table22<>+0(SB), Z1
 	MOVQ         outer_Count+64(FP), R9
 	MOVQ         R9, 16(SP)
 
@@ -4810,10 +5432,10 @@ TEXT ·filtert7x8WideF32(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(DI*2), R8
 	LEAQ         (R8)(DI*2), R9
 	LEAQ         (R9)(DI*2), R10
-	VBROADCASTSS table28<>+0(SB), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table29<>+0(SB), Z2
-	VBROADCASTSS table35<>+0(SB), Z2
+	VBROADCASTSS table30<>+0(SB), Z0
+	VBROADCASTSS table31<>+0(SB), Z1
+	VBROADCASTSS table31<>+0(SB), Z2
+	VBROADCASTSS table36<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R11
 	MOVQ         R11, 16(SP)
 
@@ -4843,30 +5465,30 @@ inner3:
 	VSUBPS           Z7, Z6, Z6
 	VADDPS           Z9, Z8, Z7
 	VSUBPS           Z9, Z8, Z8
-	VMULPS.BCST      table33<>+0(SB), Z3, Z3
+	VMULPS.BCST      table21<>+0(SB), Z3, Z3
 	VFNMADD231PS     Z0, Z11, Z3
 	VFMADD231PS      Z1, Z5, Z3
 	VFMADD231PS      Z2, Z7, Z3
 	VMOVUPS          Z3, (AX)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
-	VFMADD231PS.BCST table30<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table37<>+0(SB), Z8, Z3
-	VMOVUPS          Z3, (AX)(DX*1)
-	VMULPS.BCST      table34<>+0(SB), Z11, Z3
-	VFMADD231PS.BCST table31<>+0(SB), Z5, Z3
-	VFMADD231PS.BCST table36<>+0(SB), Z7, Z3
-	VMOVUPS          Z3, (AX)(DX*2)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
 	VFMADD231PS.BCST table32<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table32<>+0(SB), Z8, Z3
+	VFMADD231PS.BCST table38<>+0(SB), Z8, Z3
+	VMOVUPS          Z3, (AX)(DX*1)
+	VMULPS.BCST      table35<>+0(SB), Z11, Z3
+	VFMADD231PS.BCST table33<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST table37<>+0(SB), Z7, Z3
+	VMOVUPS          Z3, (AX)(DX*2)
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z6, Z3
+	VFMADD231PS.BCST table34<>+0(SB), Z8, Z3
 	VMOVUPS          Z3, (AX)(BX*1)
-	VMULPS.BCST      table34<>+0(SB), Z11, Z3
-	VFMADD231PS.BCST table36<>+0(SB), Z5, Z3
-	VFMADD231PS.BCST table31<>+0(SB), Z7, Z3
+	VMULPS.BCST      table35<>+0(SB), Z11, Z3
+	VFMADD231PS.BCST table37<>+0(SB), Z5, Z3
+	VFMADD231PS.BCST table33<>+0(SB), Z7, Z3
 	VMOVUPS          Z3, (AX)(DX*4)
-	VMULPS.BCST      table34<>+0(SB), Z4, Z3
-	VFMADD231PS.BCST table37<>+0(SB), Z6, Z3
-	VFMADD231PS.BCST table30<>+0(SB), Z8, Z3
+	VMULPS.BCST      table35<>+0(SB), Z4, Z3
+	VFMADD231PS.BCST table38<>+0(SB), Z6, Z3
+	VFMADD231PS.BCST table32<>+0(SB), Z8, Z3
 	VMOVUPS          Z3, (AX)(SI*1)
 	VMOVUPS          Z10, Z3
 	VFNMADD231PS     Z0, Z11, Z3
@@ -4912,9 +5534,9 @@ TEXT ·filtert7x8WideF64(SB), NOSPLIT, $48-136
 	LEAQ         (DI)(DI*2), R8
 	LEAQ         (R8)(DI*2), R9
 	LEAQ         (R9)(DI*2), R10
-	VBROADCASTSD table38<>+0(SB), Z0
-	VBROADCASTSD table39<>+0(SB), Z1
-	VBROADCASTSD table43<>+0(SB), Z2
+	VBROADCASTSD table39<>+0(SB), Z0
+	VBROADCASTSD table40<>+0(SB), Z1
+	VBROADCASTSD table44<>+0(SB), Z2
 	VBROADCASTSD table48<>+0(SB), Z2
 	MOVQ         outer_Count+64(FP), R11
 	MOVQ         R11, 16(SP)
@@ -4945,30 +5567,30 @@ inner3:
 	VSUBPD           Z7, Z6, Z6
 	VADDPD           Z9, Z8, Z7
 	VSUBPD           Z9, Z8, Z8
-	VMULPD.BCST      table46<>+0(SB), Z3, Z3
+	VMULPD.BCST      table23<>+0(SB), Z3, Z3
 	VFNMADD231PD     Z0, Z11, Z3
 	VFMADD231PD      Z1, Z5, Z3
 	VFMADD231PD      Z2, Z7, Z3
 	VMOVUPD          Z3, (AX)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
-	VFMADD231PD.BCST table40<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table41<>+0(SB), Z6, Z3
 	VFMADD231PD.BCST table50<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(DX*1)
 	VMULPD.BCST      table47<>+0(SB), Z11, Z3
-	VFMADD231PD.BCST table41<>+0(SB), Z5, Z3
+	VFMADD231PD.BCST table42<>+0(SB), Z5, Z3
 	VFMADD231PD.BCST table49<>+0(SB), Z7, Z3
 	VMOVUPD          Z3, (AX)(DX*2)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z6, Z3
-	VFMADD231PD.BCST table42<>+0(SB), Z8, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z6, Z3
+	VFMADD231PD.BCST table43<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(BX*1)
 	VMULPD.BCST      table47<>+0(SB), Z11, Z3
 	VFMADD231PD.BCST table49<>+0(SB), Z5, Z3
-	VFMADD231PD.BCST table41<>+0(SB), Z7, Z3
+	VFMADD231PD.BCST table42<>+0(SB), Z7, Z3
 	VMOVUPD          Z3, (AX)(DX*4)
 	VMULPD.BCST      table47<>+0(SB), Z4, Z3
 	VFMADD231PD.BCST table50<>+0(SB), Z6, Z3
-	VFMADD231PD.BCST table40<>+0(SB), Z8, Z3
+	VFMADD231PD.BCST table41<>+0(SB), Z8, Z3
 	VMOVUPD          Z3, (AX)(SI*1)
 	VMOVUPD          Z10, Z3
 	VFNMADD231PD     Z0, Z11, Z3
@@ -5013,7 +5635,7 @@ TEXT ·outputt8x2WideF32(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x02, R8
 	VBROADCASTSS table2<>+0(SB), Z0
-	VBROADCASTSS table22<>+0(SB), Z1
+	VBROADCASTSS table20<>+0(SB), Z1
 	MOVQ         outer_Count+64(FP), R9
 	MOVQ         R9, 16(SP)
 
@@ -5087,7 +5709,7 @@ TEXT ·outputt8x2WideF64(SB), NOSPLIT, $48-136
 	MOVQ         srcStep+56(FP), R8
 	SHLQ         $0x03, R8
 	VBROADCASTSD table5<>+0(SB), Z0
-	VBROADCASTSD table26<>+0(SB), Z1
+	VBROADCASTSD table22<>+0(SB), Z1
 	MOVQ         outer_Count+64(FP), R9
 	MOVQ         R9, 16(SP)
 

@@ -3,6 +3,7 @@ package pool
 import (
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unsafe"
@@ -44,8 +45,19 @@ func (l Loan[T]) Return() {
 const hugePage = 2 << 20
 
 // Aligned returns n new zero bytes that start on a cache line.
-func Aligned(n int) []byte {
-	raw := make([]byte, n+cacheLine)
+func Aligned(n int) []byte { return align(make([]byte, n+cacheLine)) }
+
+// Uncleared is Aligned with unspecified contents, for a caller that fills all of it. Clearing takes as
+// long as reading a cached file does, and a strings.Builder is Go's one public way to skip it.
+func Uncleared(n int) []byte {
+	var b strings.Builder
+	b.Grow(n + cacheLine)
+	b.WriteByte(0)
+	return align(unsafe.Slice(unsafe.StringData(b.String()), n+cacheLine))
+}
+
+func align(raw []byte) []byte {
+	n := len(raw) - cacheLine
 	if n >= 2*hugePage {
 		skip := -uintptr(unsafe.Pointer(&raw[0])) % hugePage
 		preferHugePages(raw[skip:][:(n-int(skip))&^(hugePage-1)])
