@@ -3,6 +3,8 @@ package ops
 import (
 	"slices"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -20,6 +22,7 @@ var rules = slices.Concat([]rule{
 	biasIntoConv(),
 	affineIntoConv(),
 	permuteTwice(),
+	comparisonAsNumbers(),
 	spelledAttention(),
 }, gatedActivations(), spelledNorms(), affineIntoRowNorm())
 
@@ -66,6 +69,18 @@ func activationIntoProducer() rule {
 		op, in := producer.in(m)
 		next, _ := activate.in(m)
 		return graph.Apply(op.withActivation(next.Fn), in...)
+	}}
+}
+
+// comparisonAsNumbers drops the bools between a comparison and its conversion to numbers, as in an exported one-hot encoding.
+func comparisonAsNumbers() rule {
+	compare := stepOf[CompareOp](nil)
+	bools := stepOf(func(op ConvertOp, _ *graph.Step) bool { return op.To == tensor.Bool }, compare.pattern)
+	numbers := stepOf[ConvertOp](nil, bools.pattern)
+	return rule{numbers.pattern, func(m *match) *Node {
+		op, in := compare.in(m)
+		last, _ := numbers.in(m)
+		return Convert(graph.Apply(op, in...), last.To)
 	}}
 }
 

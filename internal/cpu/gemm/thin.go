@@ -6,20 +6,19 @@ import (
 	"github.com/nn/nn/internal/ints"
 )
 
-// A few rows times packed weights, as in generation, take as long to fetch the weights as to multiply them.
+// Few rows times packed weights, as in serving, may take as long to fetch the weights as to multiply them.
 // The two overlap if the next panels are fetched evenly meanwhile, and several at once, since the processor
 // runs only so far ahead in each stream.
 const (
 	aheadStreams = 4 // as in the generator
 	panelBytes   = 64
 	// Fewer rows take several panels at once anyway, and more leave time enough to fetch.
-	fewestThinRows, mostThinRows = 4, 32
+	fewestThinRows, mostThinRows = 4, 384
 	thinDepth                    = 512 // two blocks fill half the second cache
 )
 
-// isThin leaves out AVX-512, whose strips take four panels at once.
 func (p *Product[T]) isThin() bool {
-	return p.Cold && isa.Vector && !isa.Wide && p.B.Layout == Panels && p.A.Layout == RowMajor &&
+	return p.Cold && isa.Vector && p.B.Layout == Panels && p.A.Layout == RowMajor &&
 		p.M >= fewestThinRows && p.M <= mostThinRows && p.K*p.N*sizeOf[T]() >= blockBytes
 }
 
