@@ -172,3 +172,17 @@ func TestSpelledOutFormulasFuseAndKeepTheirDerivatives(t *testing.T) {
 		})
 	}
 }
+
+func TestAComparisonBecomesNumbersWithoutBools(t *testing.T) {
+	spec := array.Spec{Dtype: tensor.Float32, Shape: []int{4}}
+	g := gorgonia.NewGraph()
+	a, b := graph.Leaf(g, "a", spec), graph.Leaf(g, "b", spec)
+	y := ops.Convert(ops.Convert(ops.Compare(kernel.Less, a, b), tensor.Bool), tensor.Float32)
+	p := plan.Compile([]*graph.Node{a, b}, plan.Rewrite{}.Fuse([]*graph.Node{y}, nil), plan.Options{Backend: array.Host})
+	got, in := make([]float32, 4), [][]float32{{1, 2, 3, float32(math.NaN())}, {2, 2, 7, 0}}
+	optest.NoError(t, p.Run(new(plan.Frame), []kernel.Buffer{kernel.HostBuffer(got)},
+		[]kernel.Buffer{kernel.HostBuffer(in[0]), kernel.HostBuffer(in[1])}, kernel.Buffer{}))
+	if steps := p.Ops(); len(steps) != 1 || !slices.Equal(got, []float32{1, 0, 1, 0}) {
+		t.Errorf("%q gave %v, want one step that gives [1 0 1 0]", steps, got)
+	}
+}

@@ -184,7 +184,7 @@ func checkThinProducts[T Float](t *testing.T) {
 	for _, size := range [][3]int{{4, 70, 1101}, {5, 256, 513}, {8, 531, 130}, {13, 15, 4400}, {mostThinRows, 300, 223}} {
 		p := randomProduct[T](r, size[0], size[1], size[2])
 		p.A, p.B, p.Cold = randomMatrix[T](r, p.M, p.K, RowMajor), randomMatrix[T](r, p.K, p.N, Panels), true
-		if p.isThin() != (isa.Vector && !isa.Wide) {
+		if p.isThin() != isa.Vector {
 			t.Fatalf("%v does not suit this test", size)
 		}
 		want := reference(p)

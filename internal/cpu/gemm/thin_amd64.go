@@ -4,7 +4,11 @@
 
 package gemm
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func thinStripF32(rows, panels, k int, a *float32, aRow int, b *float32, bPanel int, c *float32, cStride int, bias, rowBias *float32, flags int, ahead *float32, aheadStep int)
@@ -12,8 +16,20 @@ func thinStripF32(rows, panels, k int, a *float32, aRow int, b *float32, bPanel 
 //go:noescape
 func thinStripF64(rows, panels, k int, a *float64, aRow int, b *float64, bPanel int, c *float64, cStride int, bias, rowBias *float64, flags int, ahead *float64, aheadStep int)
 
+//go:noescape
+func thinStripWideF32(rows, panels, k int, a *float32, aRow int, b *float32, bPanel int, c *float32, cStride int, bias, rowBias *float32, flags int, ahead *float32, aheadStep int)
+
+//go:noescape
+func thinStripWideF64(rows, panels, k int, a *float64, aRow int, b *float64, bPanel int, c *float64, cStride int, bias, rowBias *float64, flags int, ahead *float64, aheadStep int)
+
 func thinStripVector[T float32 | float64](rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, flags int, ahead *T, aheadStep int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && panels == 4 {
+		if unsafe.Sizeof(T(0)) == 4 {
+			thinStripWideF32(rows, panels, k, *(**float32)(unsafe.Pointer(&a)), aRow, *(**float32)(unsafe.Pointer(&b)), bPanel, *(**float32)(unsafe.Pointer(&c)), cStride, *(**float32)(unsafe.Pointer(&bias)), *(**float32)(unsafe.Pointer(&rowBias)), flags, *(**float32)(unsafe.Pointer(&ahead)), aheadStep)
+		} else {
+			thinStripWideF64(rows, panels, k, *(**float64)(unsafe.Pointer(&a)), aRow, *(**float64)(unsafe.Pointer(&b)), bPanel, *(**float64)(unsafe.Pointer(&c)), cStride, *(**float64)(unsafe.Pointer(&bias)), *(**float64)(unsafe.Pointer(&rowBias)), flags, *(**float64)(unsafe.Pointer(&ahead)), aheadStep)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		thinStripF32(rows, panels, k, *(**float32)(unsafe.Pointer(&a)), aRow, *(**float32)(unsafe.Pointer(&b)), bPanel, *(**float32)(unsafe.Pointer(&c)), cStride, *(**float32)(unsafe.Pointer(&bias)), *(**float32)(unsafe.Pointer(&rowBias)), flags, *(**float32)(unsafe.Pointer(&ahead)), aheadStep)
 	} else {
 		thinStripF64(rows, panels, k, *(**float64)(unsafe.Pointer(&a)), aRow, *(**float64)(unsafe.Pointer(&b)), bPanel, *(**float64)(unsafe.Pointer(&c)), cStride, *(**float64)(unsafe.Pointer(&bias)), *(**float64)(unsafe.Pointer(&rowBias)), flags, *(**float64)(unsafe.Pointer(&ahead)), aheadStep)

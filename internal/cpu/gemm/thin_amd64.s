@@ -133,7 +133,7 @@ skip13:
 	ADDQ    DX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, DI
 	JGE     loop5
@@ -286,7 +286,7 @@ skip24:
 	LEAQ    (R9)(R10*4), R9
 	VMOVUPS Y2, (R9)
 	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R8
 	JGE     loop16
@@ -469,7 +469,7 @@ skip34:
 	LEAQ    (R9)(R10*4), R9
 	VMOVUPS Y4, (R9)
 	VMOVUPS Y5, 32(R9)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R8
 	JGE     loop26
@@ -687,7 +687,7 @@ skip45:
 	LEAQ    (R10)(R11*4), R10
 	VMOVUPS Y6, (R10)
 	VMOVUPS Y7, 32(R10)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R9
 	JGE     loop37
@@ -937,7 +937,7 @@ skip56:
 	LEAQ    (R10)(R11*4), R10
 	VMOVUPS Y8, (R10)
 	VMOVUPS Y9, 32(R10)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R9
 	JGE     loop48
@@ -1218,7 +1218,7 @@ skip66:
 	LEAQ    (R11)(R12*4), R11
 	VMOVUPS Y10, (R11)
 	VMOVUPS Y11, 32(R11)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R10
 	JGE     loop58
@@ -1360,7 +1360,7 @@ skip13:
 	ADDQ    DX, R8
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, DI
 	JGE     loop5
@@ -1513,7 +1513,7 @@ skip24:
 	LEAQ    (R9)(R10*8), R9
 	VMOVUPD Y2, (R9)
 	VMOVUPD Y3, 32(R9)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R8
 	JGE     loop16
@@ -1696,7 +1696,7 @@ skip34:
 	LEAQ    (R9)(R10*8), R9
 	VMOVUPD Y4, (R9)
 	VMOVUPD Y5, 32(R9)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R8
 	JGE     loop26
@@ -1914,7 +1914,7 @@ skip45:
 	LEAQ    (R10)(R11*8), R10
 	VMOVUPD Y6, (R10)
 	VMOVUPD Y7, 32(R10)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R9
 	JGE     loop37
@@ -2164,7 +2164,7 @@ skip56:
 	LEAQ    (R10)(R11*8), R10
 	VMOVUPD Y8, (R10)
 	VMOVUPD Y9, 32(R10)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R9
 	JGE     loop48
@@ -2445,7 +2445,7 @@ skip66:
 	LEAQ    (R11)(R12*8), R11
 	VMOVUPD Y10, (R11)
 	VMOVUPD Y11, 32(R11)
-	ADDQ    AX, CX
+	LEAQ    (CX)(AX*1), CX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, R10
 	JGE     loop58
