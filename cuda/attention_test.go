@@ -156,8 +156,9 @@ func TestAttentionOfFewQueries(t *testing.T) {
 			k := few(kernel.Attention{AttentionGeometry: sizes{Batch: 1, Heads: 1, Queries: 1, Keys: 70, Depth: 2,
 				BiasStrides: [4]int{0, 0, 0, 1}}, Starts: counts(3), Lengths: counts(66)})
 			check(t, kernel.Run(cpu.Backend, kernel.Fill{Dst: k.Bias.Slice(0, hidden), Value: -inf}))
-			for _, outside := range []kernel.Buffer{k.In.K.Slice(0, 6), k.In.V.Slice(0, 6), k.In.K.Slice(132, 140), k.In.V.Slice(132, 140)} {
-				check(t, kernel.Run(cpu.Backend, kernel.Fill{Dst: outside, Value: nan}))
+			for _, rows := range []kernel.Buffer{k.In.K, k.In.V} {
+				check(t, kernel.Run(cpu.Backend, kernel.Fill{Dst: rows.Slice(0, 3*2), Value: nan}))
+				check(t, kernel.Run(cpu.Backend, kernel.Fill{Dst: rows.Slice(66*2, rows.Len), Value: nan}))
 			}
 			matchesCPU(t, k)
 		}

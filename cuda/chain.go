@@ -3,9 +3,8 @@
 package cuda
 
 import (
-	"slices"
-
 	"math"
+	"slices"
 
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"

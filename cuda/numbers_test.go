@@ -95,7 +95,8 @@ func TestElementsOfEverySizeAreChosenAndMoved(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, dt := range []kernel.Dtype{tensor.Uint8, tensor.Int16, tensor.Int32, tensor.Complex64, tensor.Complex128} {
 		lines, x, src := linesOf(r, 2, 7, 5, 3), random(r, dt, 2*5*3), random(r, dt, 2*7*3)
-		matchesCPU(t, kernel.Where{Dst: blank(dt, x.Len), Condition: anyBits(r, tensor.Bool, x.Len), Yes: x, No: random(r, dt, x.Len)})
+		condition := anyBits(r, tensor.Bool, x.Len)
+		matchesCPU(t, kernel.Where{Dst: blank(dt, x.Len), Condition: condition, Yes: x, No: random(r, dt, x.Len)})
 		matchesCPU(t, kernel.Gather{Lines: lines, Dst: blank(dt, src.Len), X: x})
 		matchesCPU(t, kernel.Scatter{Scattering: kernel.Scattering{Lines: lines, X: x, Src: src}, Dst: blank(dt, x.Len)})
 	}

@@ -5,7 +5,8 @@
 // mma_tf32 has a warp add a·b to c, which are [16, 8], [8, 8] and [16, 8]. Lane 4g + t holds
 //   a[g][t], a[g+8][t], a[g][t+4], a[g+8][t+4]    b[t][g], b[t+4][g]    c[g][2t], c[g][2t+1], c[g+8][2t], c[g+8][2t+1]
 DEVICE void mma_tf32(float& c0, float& c1, float& c2, float& c3, const float (&a)[4], float b0, float b1) {
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
                : "r"(__float_as_int(a[0])), "r"(__float_as_int(a[1])), "r"(__float_as_int(a[2])), "r"(__float_as_int(a[3])),
                  "r"(__float_as_int(b0)), "r"(__float_as_int(b1)));
