@@ -6,6 +6,7 @@ import (
 
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/option"
+	"github.com/nn/nn/internal/quantise"
 	"github.com/nn/nn/internal/weightfile"
 )
 
@@ -21,6 +22,9 @@ func (m *Model) Load(path string, options ...LoadOption) (err error) {
 	}
 	f := fail.Must(weightfile.Open(path))
 	defer func() { err = errors.Join(err, f.Close()) }()
+	if f.Metadata[quantise.MetadataKey] != "" {
+		fail.With("it holds a quantised snapshot, which nn.LoadFrozen reads")
+	}
 	core.Change(core.Stage(f, weightfile.Matching(l)))
 	return nil
 }

@@ -55,7 +55,7 @@ func NewModel(l Layer, options ...Option) (_ *Model, err error) {
 	if array.IsNil(l) {
 		return nil, errors.New("the layer is nil")
 	}
-	return newModel(l, l.Params(), options, forwardOf(l)), nil
+	return (*Model)(engine.New(configOf(l, l.Params(), options, forwardOf(l)))), nil
 }
 
 func forwardOf(l Layer) Func {
@@ -79,13 +79,17 @@ func NewNetworkModel(n Network, options ...Option) (_ *Model, err error) {
 	if array.IsNil(n) {
 		return nil, errors.New("the network is nil")
 	}
-	return newModel(n, n.Params(), options, func(s *Scope, inputs []*Node) (_ []*Node, err error) {
-		defer fail.Guard(engine.Describe(n), &err)
-		return n.ForwardAll(s, inputs)
-	}), nil
+	return (*Model)(engine.New(configOf(n, n.Params(), options, forwardOfNetwork(n)))), nil
 }
 
-func newModel(root any, named []NamedParam, options []Option, forward Func) *Model {
+func forwardOfNetwork(n Network) Func {
+	return func(s *Scope, inputs []*Node) (_ []*Node, err error) {
+		defer fail.Guard(engine.Describe(n), &err)
+		return n.ForwardAll(s, inputs)
+	}
+}
+
+func configOf(root any, named []NamedParam, options []Option, forward Func) engine.Config {
 	s := settings{dtype: tensor.Float32, device: device.CPU()}
 	for set := range option.Given(options) {
 		set(&s)
@@ -96,8 +100,8 @@ func newModel(root any, named []NamedParam, options []Option, forward Func) *Mod
 	if s.dtype.Type == nil {
 		fail.With("the element type is the zero Dtype")
 	}
-	return (*Model)(engine.New(engine.Config{Root: root, Forward: forward.core(), Params: coresOf(named),
-		Dtype: s.dtype, Backend: kernel.Of(s.device), Seed: s.seed}))
+	return engine.Config{Root: root, Forward: forward.core(), Params: coresOf(named),
+		Dtype: s.dtype, Backend: kernel.Of(s.device), Seed: s.seed}
 }
 
 // Params lists the parameters under the names that they are saved with.

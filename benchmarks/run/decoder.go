@@ -44,7 +44,7 @@ func (w *workload) generation(net nn.Layer, vocab, batch, prompt, steps int) (st
 	if err != nil {
 		return nil, err
 	}
-	frozen, err := model.Freeze()
+	frozen, err := w.freeze(model)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,14 @@ func (w *workload) options() []nn.Option {
 	return options
 }
 
+// freeze returns a snapshot in the workload's precision. The timed inputs are its sample.
+func (w *workload) freeze(model *nn.Model, inputs ...nn.Value) (*nn.Frozen, error) {
+	if w.Precision == "int8" {
+		return model.Freeze(nn.Int8(inputs...))
+	}
+	return model.Freeze()
+}
+
 // classifier returns the step, in mode train or infer, of a layer that maps x to logits [lead..., classes].
 func (w *workload) classifier(l nn.Layer, x nn.Value, classes int, lead ...int) (step, error) {
 	model, err := nn.NewModel(l, w.options()...)
@@ -27,7 +35,7 @@ func (w *workload) classifier(l nn.Layer, x nn.Value, classes int, lead ...int) 
 		return nil, err
 	}
 	if w.Mode == "infer" {
-		frozen, err := model.Freeze()
+		frozen, err := w.freeze(model, x)
 		return reusing(frozen.Run, x), err
 	}
 	var targets [targetSets]nn.Value

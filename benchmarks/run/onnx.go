@@ -22,19 +22,19 @@ func imported(w *workload) (step, error) {
 	}
 	folder := filepath.Join(os.Getenv("NN_MODELS"), w.Name)
 	var frozen *nn.Frozen
-	load := func() error {
+	load := func(sample ...nn.Value) error {
 		net, err := onnx.Load(filepath.Join(folder, "model.onnx"))
 		if err != nil {
 			return err
 		}
 		model, err := nn.NewNetworkModel(net, w.options()...)
 		if err == nil {
-			frozen, err = model.Freeze()
+			frozen, err = w.freeze(model, sample...)
 		}
 		return err
 	}
-	if err := load(); err != nil || w.Mode == "load" {
-		return load, err
+	if w.Mode == "load" {
+		return func() error { return load() }, load()
 	}
 	sets := []string{filepath.Join(folder, "test_data_set_0")}
 	if s.All {
@@ -43,6 +43,9 @@ func imported(w *workload) (step, error) {
 	var calls []step
 	for _, set := range sets {
 		inputs, err := w.inputsIn(set)
+		if err == nil && frozen == nil {
+			err = load(inputs...)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ var ways = map[string]func(*trial) (step, error){
 	"values": (*trial).onValues,
 	"graph":  (*trial).inOwnGraph,
 	"infer": func(t *trial) (step, error) {
-		frozen, err := t.model.Freeze()
+		frozen, err := t.freeze(t.model, t.x)
 		return reusing(frozen.Run, t.x), err
 	},
 	"grad":  func(t *trial) (step, error) { return gradients(t.model, t.x, t.y, t.Classes == 0), nil },

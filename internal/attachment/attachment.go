@@ -36,6 +36,13 @@ func (s *Set) Attach(name string, v any) {
 	s.pointers[name] = v
 }
 
+// CopyFrom gives an empty set the attachments that other has now. Both then point to the same values.
+func (s *Set) CopyFrom(other *Set) {
+	other.mu.Lock()
+	defer other.mu.Unlock()
+	s.pointers, s.loaded = maps.Clone(other.pointers), maps.Clone(other.loaded)
+}
+
 // Metadata returns a new map of what a file should hold.
 func (s *Set) Metadata() map[string]string {
 	s.mu.Lock()

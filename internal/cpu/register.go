@@ -4,6 +4,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/cpu/convolve"
+	"github.com/nn/nn/internal/cpu/eightbit"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -30,6 +31,7 @@ func init() {
 	addInteger[uintptr]()
 	convolve.Register[float32](Backend, tensor.Complex64)
 	convolve.Register[float64](Backend, tensor.Complex128)
+	eightbit.Register(Backend)
 	addComplex[complex64]()
 	addComplex[complex128]()
 	addBool()

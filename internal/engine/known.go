@@ -107,19 +107,14 @@ func (s *Scope) Derived(key any, build func() *Node) *Node {
 	if m.snapshot == nil || s.outline != nil {
 		return build()
 	}
-	result, found := m.derived[key]
-	if !found {
-		n := build()
-		leaves := leavesOf(n)
-		in := make([]kernel.Buffer, len(leaves))
-		for i, leaf := range leaves {
-			in[i] = s.reads[slices.IndexFunc(s.reads, func(r read) bool { return r.leaf == leaf })].fetch().Buffer
+	if m.derived[key] == nil {
+		result, fixed := s.fixedValue(build())
+		if !fixed {
+			panic("engine: a derived array depends on the inputs")
 		}
-		result = runOnce(plan.Compile(leaves, []*Node{n}, plan.Options{Backend: m.backend}), m.backend, in)
-		result.Buffer.Memo = new(kernel.Memo)
-		m.derived[key] = result
+		m.derived[key] = newStored(nil, "", result)
 	}
-	return s.Read("derived", result.Spec, func() array.Array { return result })
+	return s.readStored("derived", m.derived[key])
 }
 
 // Within calls build, and names part, which is less than a layer, in its errors now and at run time.

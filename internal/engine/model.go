@@ -42,8 +42,9 @@ type Model struct {
 	params []*Param          // and here once
 	names  map[*Param]string // its first name
 
-	snapshot    map[*Param]array.Array // of a frozen model, in place of the parameters' values
-	derived     map[any]array.Array    // from those, by Scope.Derived; guarded by tracing
+	snapshot    map[*Param]*Stored // of a frozen model, in place of the parameters' values
+	derived     map[any]*Stored    // from those, by Scope.Derived; guarded by tracing
+	remembered  map[any]any        // by Scope.Remembered; guarded by tracing
 	adapters    map[*Param]Adapter
 	attachments attachment.Set
 

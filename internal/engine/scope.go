@@ -41,6 +41,7 @@ type Scope struct {
 	study        *plan.Study // nil unless the graph is for a Rehearsal
 
 	gradients int // how many results after the first are its derivatives
+	watched   int // how many results at the end are only there to be looked at
 
 	call     *Call    // the innermost layer being applied
 	calls    []*Call  // all, in the order that they began
@@ -50,8 +51,9 @@ type Scope struct {
 
 // read is a leaf that is fed from memory that the model owns.
 type read struct {
-	leaf  *Node
-	fetch func() array.Array
+	leaf   *Node
+	fetch  func() array.Array
+	stored *Stored // or nil
 }
 
 // write is a node whose value is kept once a run has succeeded.
@@ -94,12 +96,12 @@ func (s *Scope) Forward(inputs []*Node) ([]*Node, error) { return s.model.forwar
 
 // Param returns the node of one of the model's parameters.
 func (s *Scope) Param(p *Param) *Node {
-	if s.params[p] == nil {
-		fetch := p.Current
-		if a, frozen := s.model.snapshot[p]; frozen {
-			fetch = func() array.Array { return a }
-		}
-		s.params[p] = s.Read(s.model.names[p], p.value.Spec, fetch)
+	switch stored := s.model.snapshot[p]; {
+	case s.params[p] != nil:
+	case stored != nil:
+		s.params[p] = s.readStored(stored.Name, stored)
+	default:
+		s.params[p] = s.Read(s.model.names[p], p.value.Spec, p.Current)
 	}
 	return s.withAdapter(p, s.params[p])
 }
@@ -118,7 +120,7 @@ func (s *Scope) Updated(p *Param) *Node {
 // Read adds a leaf whose value each run fetches.
 func (s *Scope) Read(name string, spec array.Spec, fetch func() array.Array) *Node {
 	leaf := graph.Leaf(s.graph, name, spec)
-	s.reads = append(s.reads, read{leaf, fetch})
+	s.reads = append(s.reads, read{leaf: leaf, fetch: fetch})
 	return leaf
 }
 

@@ -31,10 +31,13 @@ func (s *Scope) SideBySide(nodes ...*Node) *Node {
 			}
 		}
 	}
-	if parameters < len(nodes) {
+	if _, later := s.model.lowering.(weightJoiner); later || parameters < len(nodes) {
 		return join()
 	}
 	return s.Derived(key, join)
 }
 
 type joinedKey string
+
+// weightJoiner is a Lowering that joins parameters itself, in a form of its own.
+type weightJoiner interface{ JoinsWeights() }

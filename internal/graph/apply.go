@@ -78,6 +78,17 @@ func ApplyAll(op Op, in ...*Node) []*Node {
 	return ApplyIn(in[i].Graph(), op, in...)
 }
 
+// Reapply adds the op of a step again, on other inputs of the same specs, and returns its outputs.
+func Reapply(s *Step, in []*Node) []*Node {
+	if s.Stock != nil {
+		defer SeparateRandom(s.Out[0].Graph())
+		return []*Node{fail.Must(gorgonia.ApplyOp(s.Stock, in...))}
+	}
+	out := ApplyAll(s.Op, in...)
+	StepOf(out[0]).Origin = s.Origin
+	return out
+}
+
 // ApplyIn is ApplyAll for an op that may have no inputs.
 func ApplyIn(g *gorgonia.ExprGraph, op Op, in ...*Node) []*Node {
 	if g == nil {

@@ -66,7 +66,12 @@ func slidingOver(c *call, x *node, window []int) kernel.Sliding {
 	return w
 }
 
-func convolution(c *call) *node { return convolve(c, c.in(0), c.in(1), c.optional(2)) }
+func convolution(c *call) *node {
+	if y := c.dequantisedProduct(c.convolver()); y != nil {
+		return plusChannels(y, c.optional(2))
+	}
+	return convolve(c, c.in(0), c.in(1), c.optional(2))
+}
 
 func convolve(c *call, x, weight, bias *node) *node {
 	w := slidingOver(c, x, spatialAxes(weight))

@@ -19,6 +19,9 @@ func multiply(f func(xs []*node) *node, operands ...*node) *node {
 }
 
 func matMul(c *call) *node {
+	if y := c.dequantisedProduct(matrixProduct); y != nil {
+		return y
+	}
 	return multiply(func(xs []*node) *node { return ops.MatMul(xs[0], xs[1]) }, c.in(0), c.in(1))
 }
 
@@ -29,21 +32,24 @@ func einsum(c *call) *node {
 }
 
 func gemm(c *call) *node {
-	a, _ := c.ranked(0, 2, 2)
-	b, _ := c.ranked(1, 2, 2)
-	if c.flag("transA") {
-		a = permute(a, 1, 0)
-	}
-	if c.flag("transB") { // a rewrite reads it in place
-		b = permute(b, 1, 0)
-	}
-	return multiply(func(xs []*node) *node {
-		y := ops.Scale(ops.Linear(xs[0], xs[1], nil), c.float("alpha", 1))
+	finish := func(product *node) *node {
+		y := ops.Scale(product, c.float("alpha", 1))
 		if beta := c.float("beta", 1); c.has(2) && beta != 0 {
 			return add(y, ops.Scale(ops.Convert(c.in(2), y.Dtype()), beta))
 		}
 		return y
-	}, a, b)
+	}
+	a, _ := c.ranked(0, 2, 2)
+	if c.flag("transA") {
+		a = permute(a, 1, 0)
+	} else if y := c.dequantisedProduct(gemmProduct(c.flag("transB"))); y != nil {
+		return finish(y)
+	}
+	b, _ := c.ranked(1, 2, 2)
+	if c.flag("transB") { // a rewrite reads it in place
+		b = permute(b, 1, 0)
+	}
+	return multiply(func(xs []*node) *node { return finish(ops.Linear(xs[0], xs[1], nil)) }, a, b)
 }
 
 // determinant eliminates one column at a time, from the row where that is largest.

@@ -16,7 +16,7 @@ import (
 	"github.com/nn/nn/internal/ops"
 )
 
-// Quantised ops compute in floats, in which their sums are exact.
+// Quantised ops compute in floats, in which their sums are exact, but for the products that integerSums takes.
 
 // spread lays a scale or a zero point over x: one for all, for each position of an axis, or for each block of it.
 func spread(c *call, operand int, x *node, dt tensor.Dtype) *node {
@@ -109,24 +109,32 @@ func centred(c *call, operand, zero, fromLast int, dt tensor.Dtype) *node {
 
 // accumulated returns the int32 result of a product. It stays float32, which is twice as fast as float64
 // but rounds sums past 2²⁴, if all its readers would round it so.
-func accumulated(c *call, product func(dt tensor.Dtype) *node) *node {
+func accumulated(c *call, m multiplier, inFloats func(dt tensor.Dtype) *node) *node {
 	keepsIntegers := func(reader *onnxfile.Node) bool {
 		return reader.Op != "Cast" || reader.Attribute("to").GetI() != int64(onnxpb.Element_FLOAT)
 	}
 	if !c.wants(0) || len(c.Out[0].Readers) == 0 || slices.ContainsFunc(c.Out[0].Readers, keepsIntegers) {
-		return ops.Convert(product(tensor.Float64), tensor.Int32)
+		if sums := c.integerSums(m, quantised{c, 0, 2}, quantised{c, 1, 3}, tensor.Int32); sums != nil {
+			return sums
+		}
+		return ops.Convert(inFloats(tensor.Float64), tensor.Int32)
 	}
 	c.yields = tensor.Int32
-	return product(c.working(tensor.Float32))
+	if sums := c.integerSums(m, quantised{c, 0, 2}, quantised{c, 1, 3}, tensor.Float32); sums != nil {
+		return sums
+	}
+	return inFloats(c.working(tensor.Float32))
 }
 
 func matMulInteger(c *call) *node {
-	return accumulated(c, func(dt tensor.Dtype) *node { return ops.MatMul(centred(c, 0, 2, 1, dt), centred(c, 1, 3, 0, dt)) })
+	return accumulated(c, matrixProduct, func(dt tensor.Dtype) *node {
+		return ops.MatMul(centred(c, 0, 2, 1, dt), centred(c, 1, 3, 0, dt))
+	})
 }
 
 func convInteger(c *call) *node {
 	filters := len(spatialAxes(c.in(1))) + 1
-	return accumulated(c, func(dt tensor.Dtype) *node {
+	return accumulated(c, c.convolver(), func(dt tensor.Dtype) *node {
 		return convolve(c, centred(c, 0, 2, 0, dt), centred(c, 1, 3, filters, dt), nil)
 	})
 }
@@ -140,11 +148,18 @@ func requantised(c *call, sums *node, first, second int) *node {
 
 func quantisedMatMul(c *call) *node {
 	dt := c.working(tensor.Float32)
-	return requantised(c, ops.MatMul(centred(c, 0, 2, 1, dt), centred(c, 3, 5, 0, dt)), 1, 0)
+	sums := c.integerSums(matrixProduct, quantised{c, 0, 2}, quantised{c, 3, 5}, dt)
+	if sums == nil {
+		sums = ops.MatMul(centred(c, 0, 2, 1, dt), centred(c, 3, 5, 0, dt))
+	}
+	return requantised(c, sums, 1, 0)
 }
 
 func quantisedConv(c *call) *node {
 	dt, rank, bias := c.working(tensor.Float32), len(spatialAxes(c.in(3))), c.optional(8)
+	if sums := c.integerSums(c.convolver(), quantised{c, 0, 2}, quantised{c, 3, 5}, tensor.Int32); sums != nil {
+		return requantised(c, ops.Convert(plusChannels(sums, bias), dt), 0, rank)
+	}
 	if bias != nil {
 		bias = ops.Convert(bias, dt)
 	}

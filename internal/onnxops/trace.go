@@ -93,11 +93,10 @@ func (t *tracer) valueOf(v *onnxfile.Value) *value {
 	case v.Producer.Op == "If":
 		t.branch(v.Producer)
 	default:
-		operands := make([]*value, len(v.Producer.In))
-		for i, in := range v.Producer.In {
-			operands[i] = t.valueOf(in)
+		for _, in := range v.Producer.In {
+			t.valueOf(in)
 		}
-		t.translate(v.Producer, operands)
+		t.translate(t.callOf(v.Producer))
 	}
 	return t.values[v]
 }
@@ -119,18 +118,23 @@ func (t *tracer) stored(v *onnxfile.Value) *value {
 	return &value{node: n, declared: w.declared, static: true}
 }
 
-func (t *tracer) translate(n *onnxfile.Node, operands []*value) {
-	if n.Op == "Identity" && len(n.Out) == 1 && len(operands) == 1 && operands[0] != nil {
-		t.values[n.Out[0]] = operands[0]
-		return
-	}
-	c := &call{tracer: t, Node: n, operands: operands, isConstant: true, isStatic: true}
-	for _, v := range operands {
-		if v != nil {
-			c.isConstant, c.isStatic = c.isConstant && v.constant, c.isStatic && v.static
+// callOf is for a node whose operands are in the graph.
+func (t *tracer) callOf(n *onnxfile.Node) *call {
+	c := &call{tracer: t, Node: n, operands: make([]*value, len(n.In)), isConstant: true, isStatic: true}
+	for i, in := range n.In {
+		if c.operands[i] = t.values[in]; c.has(i) {
+			c.isConstant, c.isStatic = c.isConstant && c.operands[i].constant, c.isStatic && c.operands[i].static
 		}
 	}
-	t.scope.Within(n, func() { c.record(translators[n.Op].translate(c)) })
+	return c
+}
+
+func (t *tracer) translate(c *call) {
+	if c.Op == "Identity" && len(c.Out) == 1 && len(c.operands) == 1 && c.has(0) {
+		t.values[c.Out[0]] = c.operands[0]
+		return
+	}
+	t.scope.Within(c.Node, func() { c.record(translators[c.Op].translate(c)) })
 }
 
 func (c *call) record(results []*node) {

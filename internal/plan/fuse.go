@@ -3,9 +3,6 @@ package plan
 import (
 	"slices"
 
-	"gorgonia.org/gorgonia"
-
-	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/ops"
 )
@@ -80,11 +77,5 @@ func (r Rewrite) replacement(s *graph.Step, readers map[*graph.Node]int) []*grap
 	if !stale {
 		return nil
 	}
-	if s.Stock != nil {
-		defer graph.SeparateRandom(s.Out[0].Graph())
-		return []*graph.Node{fail.Must(gorgonia.ApplyOp(s.Stock, s.In...))}
-	}
-	out := graph.ApplyAll(s.Op, s.In...)
-	graph.StepOf(out[0]).Origin = s.Origin
-	return out
+	return graph.Reapply(s, s.In)
 }

@@ -29,14 +29,17 @@ func Layers(s *engine.Scope) (all []Named) {
 		if results[c] == nil { // it is still being applied
 			continue
 		}
-		name := c.Path()
-		times[name]++
-		if times[name] > 1 {
-			name = fmt.Sprintf("%s#%d", name, times[name])
-		}
-		all = append(all, Named{name, c.Layer, results[c]})
+		all = append(all, Named{numbered(times, c.Path()), c.Layer, results[c]})
 	}
 	return all
+}
+
+// numbered counts a use of a name, and adds its number from the second on.
+func numbered(times map[string]int, name string) string {
+	if times[name]++; times[name] > 1 {
+		return fmt.Sprintf("%s#%d", name, times[name])
+	}
+	return name
 }
 
 // Find returns the layer of a name.

@@ -53,7 +53,7 @@ var functions = []any{
 	data.RandomVerticalFlip, data.ResizeTo, data.ToFloat, data.Normalize, data.MeanStd, data.Weighted, data.Balance, data.Seed,
 	data.Workers, data.SaveNPY, data.SaveNPZ, data.WriteNPY, layers.NewStandardizer,
 	nn.NewNumber, nn.CopyWeights, nn.BlendWeights, train.Anneal, train.Ramp, train.EMA, train.ScheduledEMA, train.ValidateAverage,
-	inspect.Prediction, inspect.Cost, inspect.Node,
+	inspect.Prediction, inspect.Cost, inspect.Node, inspect.Compare, nn.Int8, nn.LoadFrozen, nn.LoadFrozenNetwork,
 	device.FromSlice, device.CPU,
 	dist.Across, cuda.Libraries, cuda.TensorCores, cuda.CuBLAS12,
 	onnx.Load, onnx.LoadFS, onnx.Read, onnx.UpTo, onnx.LoadTensor, nn.NewParamFrom, nn.NewStatisticFrom,

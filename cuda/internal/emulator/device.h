@@ -77,6 +77,12 @@ inline void mma_tf32(float& c0, float& c1, float& c2, float& c3, const float (&a
   }
 }
 
+// dot_bytes is dp4a.u32.s32.
+inline int dot_bytes(unsigned x, unsigned w, int sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum = unsigned(sum) + uint8_t(x >> shift) * int8_t(w >> shift);
+  return sum;
+}
+
 // Threads give way only at barriers and shuffles, so everything is atomic.
 template <class T> T atomicExch(T* p, T value) {
   const T old = *p;

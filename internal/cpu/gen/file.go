@@ -95,26 +95,30 @@ func (u *unit) instances(name, signature string, body func(v *Vec)) (declaration
 	var calls []any
 	for _, size := range []int{4, 8} {
 		elem, symbol := fmt.Sprint("float", 8*size), fmt.Sprint(name, "F", 8*size)
-		u.Function(symbol)
-		u.Attributes(attr.NOSPLIT)
-		u.SignatureExpr("func" + instantiate(signature, elem))
-		v := &Vec{
-			Context: u.Context, Size: size, Bytes: u.bytes, Lanes: u.bytes / size,
-			unit: u, opmasks: map[Op]reg.OpmaskVirtual{}, uniform: map[Op]bool{},
-		}
-		body(v)
-		v.pruneMasks()
-		v.VZEROUPPER()
-		v.RET()
-		// Dynamic linking overwrites R15 at each use of a global. Being read at the end
-		// keeps it from the allocator.
-		ret := v.function().Nodes[len(v.function().Nodes)-1].(*ir.Instruction)
-		ret.Inputs = append(ret.Inputs, reg.R15)
-
+		u.define(symbol, instantiate(signature, elem), size, body)
 		declarations += fmt.Sprintf("\n//go:noescape\nfunc %s%s\n", symbol, instantiate(signature, elem))
 		calls = append(calls, call(symbol, signature, elem))
 	}
 	return declarations, fmt.Sprintf("if unsafe.Sizeof(T(0)) == 4 {\n%s\n} else {\n%s\n}", calls...)
+}
+
+// define emits one function, whose elements have size bytes.
+func (u *unit) define(symbol, signature string, size int, body func(v *Vec)) {
+	u.Function(symbol)
+	u.Attributes(attr.NOSPLIT)
+	u.SignatureExpr("func" + signature)
+	v := &Vec{
+		Context: u.Context, Size: size, Bytes: u.bytes, Lanes: u.bytes / size,
+		unit: u, opmasks: map[Op]reg.OpmaskVirtual{}, uniform: map[Op]bool{},
+	}
+	body(v)
+	v.pruneMasks()
+	v.VZEROUPPER()
+	v.RET()
+	// Dynamic linking overwrites R15 at each use of a global. Being read at the end
+	// keeps it from the allocator.
+	ret := v.function().Nodes[len(v.function().Nodes)-1].(*ir.Instruction)
+	ret.Inputs = append(ret.Inputs, reg.R15)
 }
 
 // call returns the statement by which the generic function calls one of its instances.

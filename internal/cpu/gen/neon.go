@@ -103,7 +103,8 @@ func (u usage) studyBroadcast(broadcast *ir.Instruction, uses []*ir.Instruction)
 	for i, use := range uses {
 		positions[i] = slices.Index(use.Operands, broadcast.Operands[1])
 		_, claimed := u.oneLane[use]
-		if claimed || !strings.HasPrefix(use.Opcode, "VFMADD231P") || positions[i] == 2 ||
+		multiplies := strings.HasPrefix(use.Opcode, "VFMADD231P") || use.Opcode == "VPDPBUSD"
+		if claimed || !multiplies || positions[i] == 2 ||
 			slices.Contains(use.Operands[positions[i]+1:], broadcast.Operands[1]) {
 			return
 		}

@@ -34,6 +34,7 @@ var encodings = map[string]uint32{
 	"FCMGT": 0x6ea0e400, "CMLT zero": 0x4ea0a800, "FRINTN": 0x4e218800, "FRINTM": 0x4e219800, "FADDP": 0x6e20d400,
 	"CMGT": 0x4ea03400, "CMEQ zero": 0x4ea09800, "USHL": 0x6ea04400, "SSHL": 0x4ea04400, "BIC": 0x4e601c00, "FCVTZS": 0x4ea1b800,
 	"UMULL": 0x2ea0c000, "UMULL2": 0x6ea0c000, "UXTL": 0x2f20a400, "UXTL2": 0x6f20a400, "SXTL": 0x0f20a400, "SXTL2": 0x4f20a400,
+	"SDOT lane 0": 0x4f80e000, "SCVTF": 0x4e21d800, "FCVTNS": 0x4e21a800,
 }
 
 // lanewise are the instructions with a direct counterpart. FMAX and FMIN differ in giving NaN
@@ -185,6 +186,7 @@ func (n *neon) vector() {
 		stem, n.size, n.oneElement = strings.TrimSuffix(stem, suffix), map[byte]int{'S': 4, 'D': 8}[suffix[1]], suffix[0] == 'S'
 	}
 	switch last := ops[len(ops)-1]; {
+	case n.bytes(n.at.Opcode, ops):
 	case stem == "VMOV" || stem == "VMOVU" || stem == "VMOVDQU":
 		n.plainMove()
 	case stem == "VMASKMOV":
