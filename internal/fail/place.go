@@ -6,8 +6,10 @@ import (
 	"path"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // module is the import path of this module.
@@ -106,8 +108,20 @@ var standardRoot = func() string {
 }()
 
 func isStandard(f runtime.Frame) bool {
-	return isRuntimes(f) || strings.HasPrefix(f.Function, "reflect.") || strings.HasPrefix(f.File, standardRoot+"/")
+	if standardRoot != "." {
+		return strings.HasPrefix(f.File, standardRoot+"/")
+	}
+	// Paths then start with a module's, which has a dot or a version unless it is the main one.
+	first, _, _ := strings.Cut(f.File, "/")
+	return !strings.Contains(first, ".") && !strings.Contains(f.File, "@") && !strings.HasPrefix(f.File, mainModule()+"/")
 }
+
+var mainModule = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Path
+	}
+	return ""
+})
 
 type placedError struct {
 	error
