@@ -7,12 +7,12 @@ package lines
 import "unsafe"
 
 //go:noescape
-func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
+func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })
 
 //go:noescape
-func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
+func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })
 
-func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
+func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int }) {
 	if unsafe.Sizeof(T(0)) == 4 {
 		broadcastF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	} else {
@@ -21,12 +21,12 @@ func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, d
 }
 
 //go:noescape
-func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
+func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })
 
 //go:noescape
-func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int })
+func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })
 
-func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add int }) {
+func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int }) {
 	if unsafe.Sizeof(T(0)) == 4 {
 		lanewiseF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
 	} else {

@@ -91,6 +91,76 @@ func outputt6x5Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, o
 }
 
 //go:noescape
+func data4x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func data4x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+func data4x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		data4x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	} else {
+		data4x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	}
+}
+
+//go:noescape
+func filter4x3F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filter4x3F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+func filter4x3Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		filter4x3F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	} else {
+		filter4x3F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	}
+}
+
+//go:noescape
+func output2x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func output2x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+func output2x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		output2x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	} else {
+		output2x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	}
+}
+
+//go:noescape
+func filtert3x4F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func filtert3x4F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+func filtert3x4Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		filtert3x4F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	} else {
+		filtert3x4F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	}
+}
+
+//go:noescape
+func outputt4x2F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func outputt4x2F64(dst, src []float64, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
+
+func outputt4x2Vector[T float32 | float64](dst, src []T, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int }) {
+	if unsafe.Sizeof(T(0)) == 4 {
+		outputt4x2F32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	} else {
+		outputt4x2F64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), dstStep, srcStep, outer, middle, inner)
+	}
+}
+
+//go:noescape
 func filter6x3F32(dst, src []float32, dstStep, srcStep int, outer, middle, inner struct{ Count, Dst, Src int })
 
 //go:noescape
@@ -401,6 +471,14 @@ func schemes[T float32 | float64]() []Scheme[T] {
 			Output:  newTransform(output5x6Vector[T], [][]float64{{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 0}, {0, 1, 1, 16, 16, 1}}),
 			FilterT: newTransform(filtert2x6Vector[T], [][]float64{{0.25, -0.16666666666666666, -0.16666666666666666, 0.041666666666666664, 0.041666666666666664, 0}, {0, -0.16666666666666666, 0.16666666666666666, 0.08333333333333333, -0.08333333333333333, 1}}),
 			OutputT: newTransform(outputt6x5Vector[T], [][]float64{{1, 0, 0, 0, 0}, {1, 1, 1, 1, 1}, {1, -1, 1, -1, 1}, {1, 2, 4, 8, 16}, {1, -2, 4, -8, 16}, {0, 0, 0, 0, 1}}),
+		},
+		{
+			One:     1,
+			Data:    newTransform(data4x4Vector[T], [][]float64{{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}}),
+			Filter:  newTransform(filter4x3Vector[T], [][]float64{{-1, -0, -0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}),
+			Output:  newTransform(output2x4Vector[T], [][]float64{{1, 1, 1, 0}, {0, 1, -1, 1}}),
+			FilterT: newTransform(filtert3x4Vector[T], [][]float64{{-1, 0.5, 0.5, 0}, {-0, 0.5, -0.5, 0}, {-0, 0.5, 0.5, 1}}),
+			OutputT: newTransform(outputt4x2Vector[T], [][]float64{{1, 0}, {1, 1}, {1, -1}, {0, 1}}),
 		},
 		{
 			One:     1,

@@ -1704,6 +1704,970 @@ DATA outputt6x5F64Tables<>+112(SB)/8, $0x4030000000000000
 DATA outputt6x5F64Tables<>+120(SB)/8, $0x4030000000000000
 GLOBL outputt6x5F64Tables<>(SB), RODATA|NOPTR, $128
 
+// func data4x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·data4x4F32(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x02, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x02, R6
+	ADD R6<<1, R6, R7
+	MOVD outer_Count+64(FP), R8
+	MOVD R8, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R8
+	MOVD R8, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R8
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	ADD R6<<1, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R7, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x4ea0d480 // FSUB V0.S4, V4.S4, V0.S4
+	WORD $0x4ea1d4a1 // FSUB V1.S4, V5.S4, V1.S4
+	FSTPQ (F0, F1), 0(R0)
+	WORD $0x4ea2d4c0 // FSUB V2.S4, V6.S4, V0.S4
+	WORD $0x4ea3d4e1 // FSUB V3.S4, V7.S4, V1.S4
+	ADD R3, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	WORD $0x4e22d480 // FADD V2.S4, V4.S4, V0.S4
+	WORD $0x4e23d4a1 // FADD V3.S4, V5.S4, V1.S4
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	WORD $0x4ea2d480 // FSUB V2.S4, V4.S4, V0.S4
+	WORD $0x4ea3d4a1 // FSUB V3.S4, V5.S4, V1.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	ADD R6<<1, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R7, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x4ea0d480 // FSUB V0.S4, V4.S4, V0.S4
+	WORD $0x4ea1d4a1 // FSUB V1.S4, V5.S4, V1.S4
+	FSTPQ (F0, F1), 32(R0)
+	WORD $0x4ea2d4c0 // FSUB V2.S4, V6.S4, V0.S4
+	WORD $0x4ea3d4e1 // FSUB V3.S4, V7.S4, V1.S4
+	ADD R3, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	WORD $0x4e22d480 // FADD V2.S4, V4.S4, V0.S4
+	WORD $0x4e23d4a1 // FADD V3.S4, V5.S4, V1.S4
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	WORD $0x4ea2d480 // FSUB V2.S4, V4.S4, V0.S4
+	WORD $0x4ea3d4a1 // FSUB V3.S4, V5.S4, V1.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R9
+	ADD R9<<2, R0, R0
+	MOVD inner_Src+128(FP), R9
+	ADD R9<<2, R1, R1
+	SUBS $0x00000001, R8
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R8
+	ADD R8<<2, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R8
+	ADD R8<<2, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+// func data4x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·data4x4F64(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x03, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x03, R6
+	ADD R6<<1, R6, R7
+	MOVD outer_Count+64(FP), R8
+	MOVD R8, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R8
+	MOVD R8, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R8
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	ADD R6<<1, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R7, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x4ee0d480 // FSUB V0.D2, V4.D2, V0.D2
+	WORD $0x4ee1d4a1 // FSUB V1.D2, V5.D2, V1.D2
+	FSTPQ (F0, F1), 0(R0)
+	WORD $0x4ee2d4c0 // FSUB V2.D2, V6.D2, V0.D2
+	WORD $0x4ee3d4e1 // FSUB V3.D2, V7.D2, V1.D2
+	ADD R3, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	WORD $0x4e62d480 // FADD V2.D2, V4.D2, V0.D2
+	WORD $0x4e63d4a1 // FADD V3.D2, V5.D2, V1.D2
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	WORD $0x4ee2d480 // FSUB V2.D2, V4.D2, V0.D2
+	WORD $0x4ee3d4a1 // FSUB V3.D2, V5.D2, V1.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	ADD R6<<1, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R7, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x4ee0d480 // FSUB V0.D2, V4.D2, V0.D2
+	WORD $0x4ee1d4a1 // FSUB V1.D2, V5.D2, V1.D2
+	FSTPQ (F0, F1), 32(R0)
+	WORD $0x4ee2d4c0 // FSUB V2.D2, V6.D2, V0.D2
+	WORD $0x4ee3d4e1 // FSUB V3.D2, V7.D2, V1.D2
+	ADD R3, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	WORD $0x4e62d480 // FADD V2.D2, V4.D2, V0.D2
+	WORD $0x4e63d4a1 // FADD V3.D2, V5.D2, V1.D2
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	WORD $0x4ee2d480 // FSUB V2.D2, V4.D2, V0.D2
+	WORD $0x4ee3d4a1 // FSUB V3.D2, V5.D2, V1.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R9
+	ADD R9<<3, R0, R0
+	MOVD inner_Src+128(FP), R9
+	ADD R9<<3, R1, R1
+	SUBS $0x00000001, R8
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R8
+	ADD R8<<3, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R8
+	ADD R8<<3, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+// func filter4x3F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·filter4x3F32(SB), NOSPLIT, $48-136
+	MOVD $filter4x3F32Tables<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x02, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x02, R6
+	FLDPQ 0(R19), (F0, F1)
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F2, F3)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R6<<1, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	FLDPQ 32(R19), (F8, F9)
+	WORD $0x6e28dc48 // FMUL V8.S4, V2.S4, V8.S4
+	WORD $0x6e29dc69 // FMUL V9.S4, V3.S4, V9.S4
+	FSTPQ (F8, F9), 0(R0)
+	ADD R3, R0, R16
+	FSTPQ (F6, F7), 0(R16)
+	WORD $0x6e20dc42 // FMUL V0.S4, V2.S4, V2.S4
+	WORD $0x6e21dc63 // FMUL V1.S4, V3.S4, V3.S4
+	VFMLA V0.S4, V6.S4, V2.S4
+	VFMLA V1.S4, V7.S4, V3.S4
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	ADD R2, R0, R16
+	FSTPQ (F6, F7), 0(R16)
+	VFMLS V0.S4, V4.S4, V2.S4
+	VFMLS V1.S4, V5.S4, V3.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	FLDPQ 32(R1), (F2, F3)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R6<<1, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	FLDPQ 32(R19), (F8, F9)
+	WORD $0x6e28dc48 // FMUL V8.S4, V2.S4, V8.S4
+	WORD $0x6e29dc69 // FMUL V9.S4, V3.S4, V9.S4
+	FSTPQ (F8, F9), 32(R0)
+	ADD R3, R0, R16
+	FSTPQ (F6, F7), 32(R16)
+	WORD $0x6e20dc42 // FMUL V0.S4, V2.S4, V2.S4
+	WORD $0x6e21dc63 // FMUL V1.S4, V3.S4, V3.S4
+	VFMLA V0.S4, V6.S4, V2.S4
+	VFMLA V1.S4, V7.S4, V3.S4
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	ADD R2, R0, R16
+	FSTPQ (F6, F7), 32(R16)
+	VFMLS V0.S4, V4.S4, V2.S4
+	VFMLS V1.S4, V5.S4, V3.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<2, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<2, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+DATA filter4x3F32Tables<>+0(SB)/8, $0x3f0000003f000000
+DATA filter4x3F32Tables<>+8(SB)/8, $0x3f0000003f000000
+DATA filter4x3F32Tables<>+16(SB)/8, $0x3f0000003f000000
+DATA filter4x3F32Tables<>+24(SB)/8, $0x3f0000003f000000
+DATA filter4x3F32Tables<>+32(SB)/8, $0xbf800000bf800000
+DATA filter4x3F32Tables<>+40(SB)/8, $0xbf800000bf800000
+DATA filter4x3F32Tables<>+48(SB)/8, $0xbf800000bf800000
+DATA filter4x3F32Tables<>+56(SB)/8, $0xbf800000bf800000
+GLOBL filter4x3F32Tables<>(SB), RODATA|NOPTR, $64
+
+// func filter4x3F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·filter4x3F64(SB), NOSPLIT, $48-136
+	MOVD $filter4x3F64Tables<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x03, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x03, R6
+	FLDPQ 0(R19), (F0, F1)
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F2, F3)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R6<<1, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	FLDPQ 32(R19), (F8, F9)
+	WORD $0x6e68dc48 // FMUL V8.D2, V2.D2, V8.D2
+	WORD $0x6e69dc69 // FMUL V9.D2, V3.D2, V9.D2
+	FSTPQ (F8, F9), 0(R0)
+	ADD R3, R0, R16
+	FSTPQ (F6, F7), 0(R16)
+	WORD $0x6e60dc42 // FMUL V0.D2, V2.D2, V2.D2
+	WORD $0x6e61dc63 // FMUL V1.D2, V3.D2, V3.D2
+	VFMLA V0.D2, V6.D2, V2.D2
+	VFMLA V1.D2, V7.D2, V3.D2
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VFMLA V0.D2, V4.D2, V6.D2
+	VFMLA V1.D2, V5.D2, V7.D2
+	ADD R2, R0, R16
+	FSTPQ (F6, F7), 0(R16)
+	VFMLS V0.D2, V4.D2, V2.D2
+	VFMLS V1.D2, V5.D2, V3.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	FLDPQ 32(R1), (F2, F3)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R6<<1, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	FLDPQ 32(R19), (F8, F9)
+	WORD $0x6e68dc48 // FMUL V8.D2, V2.D2, V8.D2
+	WORD $0x6e69dc69 // FMUL V9.D2, V3.D2, V9.D2
+	FSTPQ (F8, F9), 32(R0)
+	ADD R3, R0, R16
+	FSTPQ (F6, F7), 32(R16)
+	WORD $0x6e60dc42 // FMUL V0.D2, V2.D2, V2.D2
+	WORD $0x6e61dc63 // FMUL V1.D2, V3.D2, V3.D2
+	VFMLA V0.D2, V6.D2, V2.D2
+	VFMLA V1.D2, V7.D2, V3.D2
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VFMLA V0.D2, V4.D2, V6.D2
+	VFMLA V1.D2, V5.D2, V7.D2
+	ADD R2, R0, R16
+	FSTPQ (F6, F7), 32(R16)
+	VFMLS V0.D2, V4.D2, V2.D2
+	VFMLS V1.D2, V5.D2, V3.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<3, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<3, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+DATA filter4x3F64Tables<>+0(SB)/8, $0x3fe0000000000000
+DATA filter4x3F64Tables<>+8(SB)/8, $0x3fe0000000000000
+DATA filter4x3F64Tables<>+16(SB)/8, $0x3fe0000000000000
+DATA filter4x3F64Tables<>+24(SB)/8, $0x3fe0000000000000
+DATA filter4x3F64Tables<>+32(SB)/8, $0xbff0000000000000
+DATA filter4x3F64Tables<>+40(SB)/8, $0xbff0000000000000
+DATA filter4x3F64Tables<>+48(SB)/8, $0xbff0000000000000
+DATA filter4x3F64Tables<>+56(SB)/8, $0xbff0000000000000
+GLOBL filter4x3F64Tables<>(SB), RODATA|NOPTR, $64
+
+// func output2x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·output2x4F32(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x02, R2
+	MOVD srcStep+56(FP), R3
+	LSL $0x02, R3
+	ADD R3<<1, R3, R6
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R3, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	ADD R3<<1, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x4e24d448 // FADD V4.S4, V2.S4, V8.S4
+	WORD $0x4e25d469 // FADD V5.S4, V3.S4, V9.S4
+	WORD $0x4ea4d442 // FSUB V4.S4, V2.S4, V2.S4
+	WORD $0x4ea5d463 // FSUB V5.S4, V3.S4, V3.S4
+	WORD $0x4e28d400 // FADD V8.S4, V0.S4, V0.S4
+	WORD $0x4e29d421 // FADD V9.S4, V1.S4, V1.S4
+	FSTPQ (F0, F1), 0(R0)
+	WORD $0x4e26d440 // FADD V6.S4, V2.S4, V0.S4
+	WORD $0x4e27d461 // FADD V7.S4, V3.S4, V1.S4
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R3, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	ADD R3<<1, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x4e24d448 // FADD V4.S4, V2.S4, V8.S4
+	WORD $0x4e25d469 // FADD V5.S4, V3.S4, V9.S4
+	WORD $0x4ea4d442 // FSUB V4.S4, V2.S4, V2.S4
+	WORD $0x4ea5d463 // FSUB V5.S4, V3.S4, V3.S4
+	WORD $0x4e28d400 // FADD V8.S4, V0.S4, V0.S4
+	WORD $0x4e29d421 // FADD V9.S4, V1.S4, V1.S4
+	FSTPQ (F0, F1), 32(R0)
+	WORD $0x4e26d440 // FADD V6.S4, V2.S4, V0.S4
+	WORD $0x4e27d461 // FADD V7.S4, V3.S4, V1.S4
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<2, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<2, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+// func output2x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·output2x4F64(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x03, R2
+	MOVD srcStep+56(FP), R3
+	LSL $0x03, R3
+	ADD R3<<1, R3, R6
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R3, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	ADD R3<<1, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x4e64d448 // FADD V4.D2, V2.D2, V8.D2
+	WORD $0x4e65d469 // FADD V5.D2, V3.D2, V9.D2
+	WORD $0x4ee4d442 // FSUB V4.D2, V2.D2, V2.D2
+	WORD $0x4ee5d463 // FSUB V5.D2, V3.D2, V3.D2
+	WORD $0x4e68d400 // FADD V8.D2, V0.D2, V0.D2
+	WORD $0x4e69d421 // FADD V9.D2, V1.D2, V1.D2
+	FSTPQ (F0, F1), 0(R0)
+	WORD $0x4e66d440 // FADD V6.D2, V2.D2, V0.D2
+	WORD $0x4e67d461 // FADD V7.D2, V3.D2, V1.D2
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R3, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	ADD R3<<1, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x4e64d448 // FADD V4.D2, V2.D2, V8.D2
+	WORD $0x4e65d469 // FADD V5.D2, V3.D2, V9.D2
+	WORD $0x4ee4d442 // FSUB V4.D2, V2.D2, V2.D2
+	WORD $0x4ee5d463 // FSUB V5.D2, V3.D2, V3.D2
+	WORD $0x4e68d400 // FADD V8.D2, V0.D2, V0.D2
+	WORD $0x4e69d421 // FADD V9.D2, V1.D2, V1.D2
+	FSTPQ (F0, F1), 32(R0)
+	WORD $0x4e66d440 // FADD V6.D2, V2.D2, V0.D2
+	WORD $0x4e67d461 // FADD V7.D2, V3.D2, V1.D2
+	ADD R2, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<3, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<3, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+// func filtert3x4F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·filtert3x4F32(SB), NOSPLIT, $48-136
+	MOVD $filtert3x4F32Tables<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x02, R2
+	MOVD srcStep+56(FP), R3
+	LSL $0x02, R3
+	ADD R3<<1, R3, R6
+	FLDPQ 0(R19), (F0, F1)
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F2, F3)
+	ADD R3, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R3<<1, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F8, F9)
+	WORD $0x4e26d48a // FADD V6.S4, V4.S4, V10.S4
+	WORD $0x4e27d4ab // FADD V7.S4, V5.S4, V11.S4
+	WORD $0x4ea6d484 // FSUB V6.S4, V4.S4, V4.S4
+	WORD $0x4ea7d4a5 // FSUB V7.S4, V5.S4, V5.S4
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x6e26dc42 // FMUL V6.S4, V2.S4, V2.S4
+	WORD $0x6e27dc63 // FMUL V7.S4, V3.S4, V3.S4
+	VFMLA V0.S4, V10.S4, V2.S4
+	VFMLA V1.S4, V11.S4, V3.S4
+	FSTPQ (F2, F3), 0(R0)
+	WORD $0x6e20dc82 // FMUL V0.S4, V4.S4, V2.S4
+	WORD $0x6e21dca3 // FMUL V1.S4, V5.S4, V3.S4
+	ADD R2, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	VFMLA V0.S4, V10.S4, V2.S4
+	VFMLA V1.S4, V11.S4, V3.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	FLDPQ 32(R1), (F2, F3)
+	ADD R3, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R3<<1, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F8, F9)
+	WORD $0x4e26d48a // FADD V6.S4, V4.S4, V10.S4
+	WORD $0x4e27d4ab // FADD V7.S4, V5.S4, V11.S4
+	WORD $0x4ea6d484 // FSUB V6.S4, V4.S4, V4.S4
+	WORD $0x4ea7d4a5 // FSUB V7.S4, V5.S4, V5.S4
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x6e26dc42 // FMUL V6.S4, V2.S4, V2.S4
+	WORD $0x6e27dc63 // FMUL V7.S4, V3.S4, V3.S4
+	VFMLA V0.S4, V10.S4, V2.S4
+	VFMLA V1.S4, V11.S4, V3.S4
+	FSTPQ (F2, F3), 32(R0)
+	WORD $0x6e20dc82 // FMUL V0.S4, V4.S4, V2.S4
+	WORD $0x6e21dca3 // FMUL V1.S4, V5.S4, V3.S4
+	ADD R2, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	VFMLA V0.S4, V10.S4, V2.S4
+	VFMLA V1.S4, V11.S4, V3.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<2, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<2, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+DATA filtert3x4F32Tables<>+0(SB)/8, $0x3f0000003f000000
+DATA filtert3x4F32Tables<>+8(SB)/8, $0x3f0000003f000000
+DATA filtert3x4F32Tables<>+16(SB)/8, $0x3f0000003f000000
+DATA filtert3x4F32Tables<>+24(SB)/8, $0x3f0000003f000000
+DATA filtert3x4F32Tables<>+32(SB)/8, $0xbf800000bf800000
+DATA filtert3x4F32Tables<>+40(SB)/8, $0xbf800000bf800000
+DATA filtert3x4F32Tables<>+48(SB)/8, $0xbf800000bf800000
+DATA filtert3x4F32Tables<>+56(SB)/8, $0xbf800000bf800000
+GLOBL filtert3x4F32Tables<>(SB), RODATA|NOPTR, $64
+
+// func filtert3x4F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·filtert3x4F64(SB), NOSPLIT, $48-136
+	MOVD $filtert3x4F64Tables<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x03, R2
+	MOVD srcStep+56(FP), R3
+	LSL $0x03, R3
+	ADD R3<<1, R3, R6
+	FLDPQ 0(R19), (F0, F1)
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F2, F3)
+	ADD R3, R1, R16
+	FLDPQ 0(R16), (F4, F5)
+	ADD R3<<1, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F8, F9)
+	WORD $0x4e66d48a // FADD V6.D2, V4.D2, V10.D2
+	WORD $0x4e67d4ab // FADD V7.D2, V5.D2, V11.D2
+	WORD $0x4ee6d484 // FSUB V6.D2, V4.D2, V4.D2
+	WORD $0x4ee7d4a5 // FSUB V7.D2, V5.D2, V5.D2
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x6e66dc42 // FMUL V6.D2, V2.D2, V2.D2
+	WORD $0x6e67dc63 // FMUL V7.D2, V3.D2, V3.D2
+	VFMLA V0.D2, V10.D2, V2.D2
+	VFMLA V1.D2, V11.D2, V3.D2
+	FSTPQ (F2, F3), 0(R0)
+	WORD $0x6e60dc82 // FMUL V0.D2, V4.D2, V2.D2
+	WORD $0x6e61dca3 // FMUL V1.D2, V5.D2, V3.D2
+	ADD R2, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	VFMLA V0.D2, V10.D2, V2.D2
+	VFMLA V1.D2, V11.D2, V3.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	FLDPQ 32(R1), (F2, F3)
+	ADD R3, R1, R16
+	FLDPQ 32(R16), (F4, F5)
+	ADD R3<<1, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F8, F9)
+	WORD $0x4e66d48a // FADD V6.D2, V4.D2, V10.D2
+	WORD $0x4e67d4ab // FADD V7.D2, V5.D2, V11.D2
+	WORD $0x4ee6d484 // FSUB V6.D2, V4.D2, V4.D2
+	WORD $0x4ee7d4a5 // FSUB V7.D2, V5.D2, V5.D2
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x6e66dc42 // FMUL V6.D2, V2.D2, V2.D2
+	WORD $0x6e67dc63 // FMUL V7.D2, V3.D2, V3.D2
+	VFMLA V0.D2, V10.D2, V2.D2
+	VFMLA V1.D2, V11.D2, V3.D2
+	FSTPQ (F2, F3), 32(R0)
+	WORD $0x6e60dc82 // FMUL V0.D2, V4.D2, V2.D2
+	WORD $0x6e61dca3 // FMUL V1.D2, V5.D2, V3.D2
+	ADD R2, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	VFMLA V0.D2, V10.D2, V2.D2
+	VFMLA V1.D2, V11.D2, V3.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<3, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<3, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+DATA filtert3x4F64Tables<>+0(SB)/8, $0x3fe0000000000000
+DATA filtert3x4F64Tables<>+8(SB)/8, $0x3fe0000000000000
+DATA filtert3x4F64Tables<>+16(SB)/8, $0x3fe0000000000000
+DATA filtert3x4F64Tables<>+24(SB)/8, $0x3fe0000000000000
+DATA filtert3x4F64Tables<>+32(SB)/8, $0xbff0000000000000
+DATA filtert3x4F64Tables<>+40(SB)/8, $0xbff0000000000000
+DATA filtert3x4F64Tables<>+48(SB)/8, $0xbff0000000000000
+DATA filtert3x4F64Tables<>+56(SB)/8, $0xbff0000000000000
+GLOBL filtert3x4F64Tables<>(SB), RODATA|NOPTR, $64
+
+// func outputt4x2F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·outputt4x2F32(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x02, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x02, R6
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	WORD $0x4e22d404 // FADD V2.S4, V0.S4, V4.S4
+	WORD $0x4e23d425 // FADD V3.S4, V1.S4, V5.S4
+	ADD R2, R0, R16
+	FSTPQ (F4, F5), 0(R16)
+	WORD $0x4ea2d400 // FSUB V2.S4, V0.S4, V0.S4
+	WORD $0x4ea3d421 // FSUB V3.S4, V1.S4, V1.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	FSTPQ (F0, F1), 32(R0)
+	ADD R3, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	WORD $0x4e22d404 // FADD V2.S4, V0.S4, V4.S4
+	WORD $0x4e23d425 // FADD V3.S4, V1.S4, V5.S4
+	ADD R2, R0, R16
+	FSTPQ (F4, F5), 32(R16)
+	WORD $0x4ea2d400 // FSUB V2.S4, V0.S4, V0.S4
+	WORD $0x4ea3d421 // FSUB V3.S4, V1.S4, V1.S4
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<2, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<2, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<2, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<2, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
+// func outputt4x2F64(dst []float64, src []float64, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+TEXT ·outputt4x2F64(SB), NOSPLIT, $48-136
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD dstStep+48(FP), R2
+	LSL $0x03, R2
+	ADD R2<<1, R2, R3
+	MOVD srcStep+56(FP), R6
+	LSL $0x03, R6
+	MOVD outer_Count+64(FP), R7
+	MOVD R7, 24(RSP)
+outer1:
+	MOVD R0, 8(RSP)
+	MOVD R1, 16(RSP)
+	MOVD middle_Count+88(FP), R7
+	MOVD R7, 48(RSP)
+middle2:
+	MOVD R0, 32(RSP)
+	MOVD R1, 40(RSP)
+	MOVD inner_Count+112(FP), R7
+inner3:
+	FLDPQ 0(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 0(R16), (F2, F3)
+	FSTPQ (F0, F1), 0(R0)
+	ADD R3, R0, R16
+	FSTPQ (F2, F3), 0(R16)
+	WORD $0x4e62d404 // FADD V2.D2, V0.D2, V4.D2
+	WORD $0x4e63d425 // FADD V3.D2, V1.D2, V5.D2
+	ADD R2, R0, R16
+	FSTPQ (F4, F5), 0(R16)
+	WORD $0x4ee2d400 // FSUB V2.D2, V0.D2, V0.D2
+	WORD $0x4ee3d421 // FSUB V3.D2, V1.D2, V1.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 0(R16)
+	FLDPQ 32(R1), (F0, F1)
+	ADD R6, R1, R16
+	FLDPQ 32(R16), (F2, F3)
+	FSTPQ (F0, F1), 32(R0)
+	ADD R3, R0, R16
+	FSTPQ (F2, F3), 32(R16)
+	WORD $0x4e62d404 // FADD V2.D2, V0.D2, V4.D2
+	WORD $0x4e63d425 // FADD V3.D2, V1.D2, V5.D2
+	ADD R2, R0, R16
+	FSTPQ (F4, F5), 32(R16)
+	WORD $0x4ee2d400 // FSUB V2.D2, V0.D2, V0.D2
+	WORD $0x4ee3d421 // FSUB V3.D2, V1.D2, V1.D2
+	ADD R2<<1, R0, R16
+	FSTPQ (F0, F1), 32(R16)
+	MOVD inner_Dst+120(FP), R8
+	ADD R8<<3, R0, R0
+	MOVD inner_Src+128(FP), R8
+	ADD R8<<3, R1, R1
+	SUBS $0x00000001, R7
+	BGT inner3
+	MOVD 32(RSP), R0
+	MOVD middle_Dst+96(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 40(RSP), R1
+	MOVD middle_Src+104(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 48(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 48(RSP)
+	BGT middle2
+	MOVD 8(RSP), R0
+	MOVD outer_Dst+72(FP), R1
+	ADD R1<<3, R0, R0
+	MOVD 16(RSP), R1
+	MOVD outer_Src+80(FP), R7
+	ADD R7<<3, R1, R1
+	MOVD 24(RSP), R22
+	SUBS $0x00000001, R22
+	MOVD R22, 24(RSP)
+	BGT outer1
+	RET
+
 // func filter6x3F32(dst []float32, src []float32, dstStep int, srcStep int, outer struct{Count int; Dst int; Src int}, middle struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
 TEXT ·filter6x3F32(SB), NOSPLIT, $48-136
 	MOVD $filter6x3F32Tables<>(SB), R19
