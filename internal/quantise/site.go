@@ -222,10 +222,13 @@ func (f *finder) foldNorm(s *site, op ops.PlaneNormOp, in []*node) bool {
 // extend takes the only reader of a site's output into it, and reports whether it could.
 func (f *finder) extend(s *site) (took bool) {
 	readers := f.readers[s.out]
-	if len(readers) != 1 || readers[0] == nil || f.taken[readers[0]] || s.pool != nil {
+	if len(readers) != 1 || readers[0] == nil || f.taken[readers[0]] {
 		return false
 	}
 	step := readers[0]
+	if s.pool != nil && !keepsOrder(step) {
+		return false
+	}
 	switch op := step.Op.(type) {
 	case graph.ReshapeOp:
 		took = s.rank == 0
@@ -244,6 +247,13 @@ func (f *finder) extend(s *site) (took bool) {
 		s.out, f.taken[step] = step.Out[0], true
 	}
 	return took
+}
+
+// keepsOrder reports whether a step only limits values, so that it may come before max pooling as well as after.
+func keepsOrder(step *graph.Step) bool {
+	op, isMap := step.Op.(ops.MapOp)
+	_, _, limits := op.Bounds()
+	return isMap && limits
 }
 
 // poolsBytes reports whether a step is max pooling that kernel.ByteMaxPool can do.
