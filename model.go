@@ -31,6 +31,7 @@ type settings struct {
 	seed   *int64
 	dtype  tensor.Dtype
 	device *device.Device
+	mixed  bool
 }
 
 // Seed fixes the first weights and all dropout. Without it each model gets a random seed.
@@ -100,8 +101,11 @@ func configOf(root any, named []NamedParam, options []Option, forward Func) engi
 	if s.dtype.Type == nil {
 		fail.With("the element type is the zero Dtype")
 	}
+	if s.mixed && s.dtype != tensor.Float32 {
+		fail.Type.With("nn.Mixed is for float32 parameters, but these are %v", s.dtype.Type)
+	}
 	return engine.Config{Root: root, Forward: forward.core(), Params: coresOf(named),
-		Dtype: s.dtype, Backend: kernel.Of(s.device), Seed: s.seed}
+		Dtype: s.dtype, Backend: kernel.Of(s.device), Seed: s.seed, Mixed: s.mixed}
 }
 
 // Params lists the parameters under the names that they are saved with.

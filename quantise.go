@@ -26,6 +26,7 @@ func Int8(samples ...Value) FreezeOption {
 
 // Save writes the snapshot's weights and its model's attachments to a safetensors file, for [LoadFrozen].
 // With [Int8], that is the 8-bit weights and the ranges from the samples: about a quarter of the model's file.
+// With [BFloat16] it is about half, and [Model.Load] reads it too.
 func (f *Frozen) Save(path string) (err error) {
 	defer fail.Guard("save "+path, &err)
 	arrays, metadata := quantise.Export((*Model)(f).core())
@@ -33,7 +34,7 @@ func (f *Frozen) Save(path string) (err error) {
 }
 
 // LoadFrozen returns a snapshot of a layer with the weights in a file from [Frozen.Save] or [Model.Save].
-// It is quantised if the saved one was. The layer's own parameters get no values, so they take no memory.
+// It has the precision of the saved one. The layer's own parameters get no values, so they take no memory.
 func LoadFrozen(path string, l Layer, options ...Option) (_ *Frozen, err error) {
 	defer fail.Guard("load "+path, &err)
 	if array.IsNil(l) {

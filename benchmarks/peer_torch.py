@@ -162,7 +162,15 @@ def graphed(step: Step) -> Step:
     return replay
 
 
-def graphed_training_step(model: nn.Module, x: Tensor, classes: int) -> Step:
+def cross_entropy(model: nn.Module, x: Tensor, target: Tensor, mixed: bool) -> Tensor:
+    if not mixed:
+        return F.cross_entropy(model(x), target)
+    # A graph cannot record autocast's cache of weights.
+    with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=not x.is_cuda):
+        return F.cross_entropy(model(x), target)
+
+
+def graphed_training_step(model: nn.Module, x: Tensor, classes: int, mixed: bool) -> Step:
     """Forward, backward and Adam as one graph. Only the target is copied in, and the loss read back."""
     targets = torch.randint(classes, (16, x.numel() if x.dtype == torch.int64 else len(x)))
     target, turns = targets[0].clone(), itertools.cycle(targets.unbind())
@@ -170,7 +178,7 @@ def graphed_training_step(model: nn.Module, x: Tensor, classes: int) -> Step:
 
     def recorded() -> Tensor:
         adam.zero_grad()
-        loss = F.cross_entropy(model(x), target)
+        loss = cross_entropy(model, x, target, mixed)
         loss.backward()
         adam.step()
         return loss.detach()
@@ -182,7 +190,7 @@ def graphed_training_step(model: nn.Module, x: Tensor, classes: int) -> Step:
     return step
 
 
-def model_step(model: nn.Module, x: Tensor, classes: int, train: bool) -> Step:
+def model_step(model: nn.Module, x: Tensor, classes: int, train: bool, mixed: bool) -> Step:
     model.train(train)
     if not train:
         return torch.inference_mode()(lambda: model(x))
@@ -195,7 +203,7 @@ def model_step(model: nn.Module, x: Tensor, classes: int, train: bool) -> Step:
         nonlocal count
         count += 1
         adam.zero_grad()
-        loss = F.cross_entropy(model(x), targets[count % 16])
+        loss = cross_entropy(model, x, targets[count % 16], mixed)
         loss.backward()
         adam.step()
         return loss.item()
@@ -253,10 +261,11 @@ def variants(w: dict, compiled: bool) -> Variants:
                     data.index_select(0, rows), labels.index_select(0, rows)
             yield "index_select", epoch
         case _:
+            mixed = w.get("mixed", False)
             for name, model, x, classes, compilable in models(w):
-                yield name, model_step(model, x, classes, w["mode"] == "train")
+                yield name, model_step(model, x, classes, w["mode"] == "train", mixed)
                 if w["mode"] == "train" and x.is_cuda:
-                    yield name + GRAPH, graphed_training_step(model, x, classes)
+                    yield name + GRAPH, graphed_training_step(model, x, classes, mixed)
                 if w["mode"] == "infer" and w["kind"] == "mlp":
                     weights = [(m.weight.data, m.bias.data) for m in model.modules() if isinstance(m, nn.Linear)]
                     yield "functional", partial(plain_mlp, weights, x)
@@ -268,7 +277,7 @@ def variants(w: dict, compiled: bool) -> Variants:
                 if compiled and compilable:
                     torch.compiler.reset()
                     fast = torch.compile(model, mode="reduce-overhead" if x.is_cuda else None)
-                    yield name + "+compile", model_step(fast, x, classes, w["mode"] == "train")
+                    yield name + "+compile", model_step(fast, x, classes, w["mode"] == "train", mixed)
 
 
 def median_seconds(step: Step, budget: float, sync: Callable[[], None]) -> float:

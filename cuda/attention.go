@@ -80,7 +80,7 @@ func (q *queue) attentionKernelsFor(k *kernel.Attention) *attentionKernels {
 	choices := attentionIn32
 	if k.Elem() == tensor.Float64 {
 		choices = attentionIn64
-	} else if q.tensorCores {
+	} else if q.tensorCores || q.rounds(k.MayRound) && !q.noTF32 {
 		choices = attentionInTF32
 	}
 	for _, kernels := range choices {

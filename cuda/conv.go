@@ -47,18 +47,21 @@ type convolution struct {
 	convProblem
 	x, w, bias, y kernel.Buffer
 	fn            kernel.Activation
+	mayRound      bool
 }
 
 func forwardOf(k kernel.Conv) convolution {
-	return convolution{convProblem{k.ConvGeometry, forwardPass, k.Elem()}, k.X, k.W, k.Bias, k.Y, k.Fn}
+	return convolution{convProblem{k.ConvGeometry, forwardPass, k.Elem()}, k.X, k.W, k.Bias, k.Y, k.Fn, k.MayRound}
 }
 
 func inputGradOf(k kernel.ConvInputGrad) convolution {
-	return convolution{convProblem: convProblem{k.ConvGeometry, inputPass, k.Elem()}, x: k.DX, w: k.W, y: k.DY}
+	return convolution{convProblem: convProblem{k.ConvGeometry, inputPass, k.Elem()}, x: k.DX, w: k.W, y: k.DY,
+		mayRound: k.MayRound}
 }
 
 func weightGradOf(k kernel.ConvWeightGrad) convolution {
-	return convolution{convProblem: convProblem{k.ConvGeometry, weightPass, k.Elem()}, x: k.X, w: k.DW, bias: k.DBias, y: k.DY}
+	return convolution{convProblem: convProblem{k.ConvGeometry, weightPass, k.Elem()}, x: k.X, w: k.DW, bias: k.DBias, y: k.DY,
+		mayRound: k.MayRound}
 }
 
 // columns returns the width of the weight gradient as a product: a filter's weights, and its bias if wanted.
@@ -69,6 +72,11 @@ func (c *convolution) positions() int { return c.y.Len / c.OutChannels }
 
 // convolve runs a pass in the fastest way there is.
 func (q *queue) convolve(c *convolution) {
+	if c.suitsUnfolding() && q.rounds(c.mayRound) {
+		q.convolveUnfolded(c, maxUnfoldedElems)
+		return
+	}
+	c.w = q.inType(c.dt, c.w)
 	if way := q.cuDNNWayFor(c); way != nil {
 		q.convolveWithCuDNN(c, way)
 	} else {

@@ -28,7 +28,7 @@ var cuBLAS = &librarySpec{
 const (
 	cublasAllocFailed                                     = 3
 	cublasOpN, cublasOpT                                  = 0, 1
-	cudaFloat32, cudaFloat64                              = 0, 1
+	cudaFloat32, cudaFloat64, cudaBFloat16                = 0, 1, 14
 	cublasCompute32F, cublasCompute64F, cublasComputeTF32 = 68, 70, 77
 	cublasDefaultAlgorithm                                = math.MaxUint32 // -1 as an int
 	cublasWorkspaceBytes                                  = 32 << 20       // what NVIDIA advises for Hopper
@@ -53,9 +53,13 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 	}
 	dt := p.c.data.Dtype
 	elem, compute := uintptr(cudaFloat32), uintptr(cublasCompute32F)
-	if dt == tensor.Float64 {
-		elem, compute = cudaFloat64, cublasCompute64F
-	} else if p.tf32 && !q.noTF32 || q.tensorCores {
+	operand := elem
+	switch {
+	case dt == tensor.Float64:
+		elem, operand, compute = cudaFloat64, cudaFloat64, cublasCompute64F
+	case p.b.data.IsBFloat16(): // and so is a
+		operand = cudaBFloat16
+	case p.tf32 && !q.noTF32 || q.tensorCores:
 		compute = cublasComputeTF32
 	}
 	alpha, beta := patternOf(dt, 1), pattern{}
@@ -67,8 +71,8 @@ func (q *queue) multiplyWithCuBLAS(p *product) bool {
 	q.call(l, "cublasSetWorkspace_v2", l.handle, q.pointer(q.scratch(tensor.Uint8, cublasWorkspaceBytes)), cublasWorkspaceBytes)
 	q.call(l, "cublasGemmStridedBatchedEx", l.handle, opB, opA, uintptr(p.n), uintptr(p.m), uintptr(p.k),
 		uintptr(unsafe.Pointer(&alpha)),
-		q.pointer(p.b.data), elem, leadingB, uintptr(p.b.batch),
-		q.pointer(p.a.data), elem, leadingA, uintptr(p.a.batch),
+		q.pointer(p.b.data), operand, leadingB, uintptr(p.b.batch),
+		q.pointer(p.a.data), operand, leadingA, uintptr(p.a.batch),
 		uintptr(unsafe.Pointer(&beta)),
 		q.pointer(p.c.data), elem, leadingC, uintptr(p.c.batch),
 		uintptr(p.batches), compute, cublasDefaultAlgorithm)

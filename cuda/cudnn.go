@@ -169,7 +169,6 @@ func cInts(values []int) unsafe.Pointer {
 	return unsafe.Pointer(&converted[0])
 }
 
-// convolveWithCuDNN leaves the bias, its gradient and the activation to our own kernels.
 func (q *queue) convolveWithCuDNN(c *convolution, way *cudnnWay) {
 	l, data := q.library(cuDNN), inPassOrder(c.pass, c.x, c.w, c.y)
 	one, zero := patternOf(c.dt, 1), pattern{} // a beta of 0 means that the output is not read
@@ -179,6 +178,11 @@ func (q *queue) convolveWithCuDNN(c *convolution, way *cudnnWay) {
 		q.pointer(q.scratch(tensor.Uint8, way.workspaceBytes)), uintptr(way.workspaceBytes),
 		uintptr(unsafe.Pointer(&zero)), way.operands[2], q.pointer(data[2]))
 	q.countLaunch()
+	q.finishLibraryConv(c)
+}
+
+// finishLibraryConv does what the libraries leave undone: the bias, its gradient and the activation.
+func (q *queue) finishLibraryConv(c *convolution) {
 	switch {
 	case c.pass == forwardPass:
 		q.finishConv(c, c.bias, c.fn)

@@ -25,6 +25,7 @@ type gpu struct {
 	processors     int  // streaming multiprocessors
 	maxSharedBytes int  // of one block
 	cooperative    bool // whether it can launch blocks together
+	hasBFloat16    bool // in its tensor cores
 
 	mu        sync.Mutex // guards the rest, and keeps the launches of one backend kernel together
 	closed    bool
@@ -86,6 +87,7 @@ func (g *gpu) start(hardware cu.Device) error {
 	if major*10+minor < 75 {
 		return fmt.Errorf("it has compute capability %d.%d, and the kernels need 7.5 or more", major, minor)
 	}
+	g.hasBFloat16 = major >= 8
 	g.tensorCores = g.tensorCores && !g.noTF32 && major >= 8
 	g.onClose(g.releaseHeap)
 	if err := g.startStaging(); err != nil {

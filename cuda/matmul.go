@@ -34,6 +34,7 @@ type product struct {
 	fn               kernel.Activation
 	accumulate       bool // adds the old c to a·b
 	tf32             bool // lets cuBLAS round float32 operands to 10 bits, as PyTorch does in convolutions and recurrences
+	mayRound         bool // to bfloat16, which b may be already
 }
 
 // output is Output in matmul.cu.
@@ -59,7 +60,8 @@ func productOf(k kernel.MatMul) product {
 	if k.TransB {
 		b = dense(k.B, k.N, k.K).transposed()
 	}
-	return product{c: dense(k.C, k.M, k.N), a: a, b: b, batches: k.Batch, m: k.M, n: k.N, k: k.K, bias: k.Bias, fn: k.Fn}
+	return product{c: dense(k.C, k.M, k.N), a: a, b: b, batches: k.Batch, m: k.M, n: k.N, k: k.K, bias: k.Bias, fn: k.Fn,
+		mayRound: k.MayRound}
 }
 
 // Up to these, our kernel with its fused epilogue is ahead of cuBLAS.
@@ -71,7 +73,12 @@ const (
 // multiply runs a product in the fastest way there is.
 func (q *queue) multiply(p product) {
 	defer q.releaseScratch(q.scratchUsed)
-	if p.batches*p.m*p.n*p.k <= maxOwnProduct && p.k <= maxOwnDepth || !q.multiplyWithCuBLAS(&p) {
+	small := p.batches*p.m*p.n*p.k <= maxOwnProduct && p.k <= maxOwnDepth
+	if (!small || p.b.data.IsBFloat16()) && q.rounds(p.mayRound) && q.multiplyRounded(p) {
+		return
+	}
+	p.b.data = q.inType(p.c.data.Dtype, p.b.data)
+	if small || !q.multiplyWithCuBLAS(&p) {
 		q.multiplyTiled(&p, q.tileFor(&p))
 	}
 }

@@ -12,7 +12,10 @@ import (
 )
 
 func init() {
-	implement(floats, func(q *queue, k kernel.Recur) { q.recur(k, q.residenceFor(k.Recurrence)) })
+	implement(floats, func(q *queue, k kernel.Recur) {
+		k.X, k.Weight = q.inType(k.Elem(), k.X), q.inType(k.Elem(), k.Weight)
+		q.recur(k, q.residenceFor(k.Recurrence))
+	})
 	implement(floats, func(q *queue, k kernel.RecurGrad) { q.recurGrad(k, q.residenceFor(k.Recurrence)) })
 }
 
@@ -80,6 +83,9 @@ func (q *queue) runPass(k kernel.Recurrence, pass recurrentPass, plan residence,
 	products, published, state := q.scratch(dt, pass.products*units), q.scratch(dt, pass.published*units), q.scratch(dt, 2*units)
 	p := product{b: pass.weight, batches: 1, m: k.Batch, n: pass.products * k.Hidden, k: pass.published * k.Hidden, tf32: true}
 	p.c, p.a = dense(products, p.m, p.n), dense(published, p.m, p.k)
+	if q.rounds(k.MayRound) {
+		p.mayRound, p.b.data = true, q.inType(bfloat16, p.b.data)
+	}
 	for phase := range k.Steps + 1 {
 		if phase > 0 {
 			q.multiply(p)

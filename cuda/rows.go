@@ -25,6 +25,10 @@ type picks struct {
 const maxOrderedPicks = 8192
 
 func (q *queue) takeRows(k kernel.TakeRows) {
+	if k.Src.IsBFloat16() && !k.Dst.IsBFloat16() {
+		q.widenRows(k)
+		return
+	}
 	p := picks{q.indices(k.Index), k.Outer, k.Rows, k.Index.Len, k.Width}
 	if !k.Bias.IsZero() || k.Fn != kernel.Identity {
 		q.launch("rows.take_rows_activate", k.Elem(), q.flat(k.Dst.Len), k.Dst, k.Src, p, k.Bias, k.Fn)

@@ -15,6 +15,8 @@
 //	graph   a step in a plain Gorgonia graph, with the stock Adam
 //	first   making the model and the trainer, and their first step
 //
+// With "mixed": true, a model has the option nn.Mixed.
+//
 // The kind onnx runs the folder $NN_MODELS/NAME. Its mode load reads the file, and makes and freezes the model.
 //
 // -device cuda needs the build tag gpu, which scripts/with-cuda sets. Inputs are uploaded beforehand.

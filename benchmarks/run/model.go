@@ -17,13 +17,19 @@ func (w *workload) options() []nn.Option {
 	if w.Dtype == "float64" {
 		options = append(options, nn.Float64())
 	}
+	if w.Mixed {
+		options = append(options, nn.Mixed())
+	}
 	return options
 }
 
 // freeze returns a snapshot in the workload's precision. The timed inputs are its sample.
 func (w *workload) freeze(model *nn.Model, inputs ...nn.Value) (*nn.Frozen, error) {
-	if w.Precision == "int8" {
+	switch w.Precision {
+	case "int8":
 		return model.Freeze(nn.Int8(inputs...))
+	case "bfloat16":
+		return model.Freeze(nn.BFloat16())
 	}
 	return model.Freeze()
 }

@@ -23,7 +23,8 @@ var kinds = map[string]func(*workload) (step, error){}
 type workload struct {
 	Name, Kind, Mode, Dtype string
 
-	Precision string // "int8", or "" for that of Dtype
+	Precision string // "int8", "bfloat16", or "" for that of Dtype
+	Mixed     bool
 
 	sizes  map[string]json.RawMessage // the other fields
 	device *device.Device
@@ -56,8 +57,9 @@ func load(path, only string) ([]*workload, error) {
 		if kinds[w.Kind] == nil {
 			return nil, fmt.Errorf("workload %q: unknown kind %q; want one of %v", w.Name, w.Kind, slices.Sorted(maps.Keys(kinds)))
 		}
-		if w.Precision != "" && (w.Precision != "int8" || w.Mode != "infer" && w.Mode != "generate") {
-			return nil, fmt.Errorf("workload %q: precision %q in mode %s; want int8, in mode infer or generate", w.Name, w.Precision, w.Mode)
+		if w.Precision != "" && (w.Precision != "int8" && w.Precision != "bfloat16" || w.Mode != "infer" && w.Mode != "generate") {
+			return nil, fmt.Errorf("workload %q: precision %q in mode %s; want int8 or bfloat16, in mode infer or generate",
+				w.Name, w.Precision, w.Mode)
 		}
 		if w.Dtype != "float32" && w.Dtype != "float64" {
 			return nil, fmt.Errorf("workload %q: unknown dtype %q; want float32 or float64", w.Name, w.Dtype)
@@ -73,7 +75,7 @@ func (w *workload) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	err := json.Unmarshal(text, &w.sizes)
-	for _, field := range []string{"name", "kind", "mode", "precision", "dtype"} {
+	for _, field := range []string{"name", "kind", "mode", "precision", "dtype", "mixed"} {
 		delete(w.sizes, field)
 	}
 	return err

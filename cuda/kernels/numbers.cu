@@ -1,5 +1,6 @@
 // Conversions between all element types, and exact comparisons, choices, reductions and arithmetic of integers and bools.
 // Memory sets their pace, so one kernel serves all types, by a switch that every thread takes alike.
+#include "bfloat16.cuh"
 #include "index.cuh"
 
 // The kinds that no index has, from the host's `kindOf`. WIDE is a Wide in scratch memory.
@@ -25,18 +26,13 @@ DEVICE float from_float16(u32 half) {
   return __int_as_float(sign | ((rest << 13) + (112 << 23)));
 }
 
-// to_float16 and to_bfloat16 round to the nearest, and a tie to even.
+// to_float16 rounds to the nearest, and a tie to even.
 DEVICE u16 to_float16(float x) {
   const u32 bits = __float_as_int(x), sign = bits >> 31 << 15, rest = bits & 0x7fffffff;
   if (rest > 0x7f800000) return sign | 0x7e00 | (rest >> 13 & 0x3ff);
   if (rest >= 0x47800000) return sign | 0x7c00;
   if (rest < 0x38800000) return sign | (__float_as_int(__int_as_float(rest) + 0.5f) & 0x7ff);  // the last place of 0.5 is 2^-24
   return sign | (rest - (112 << 23) + 0xfff + (rest >> 13 & 1)) >> 13;
-}
-
-DEVICE u16 to_bfloat16(float x) {
-  const u32 bits = __float_as_int(x);
-  return x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 template <class T> DEVICE void store_number(void* data, i64 kind, i64 i, T value, T imaginary = 0) {

@@ -38,7 +38,7 @@ type settings struct {
 	hidden, epochs int
 	seed           int64
 	checkpoint     string
-	mpi            bool
+	mpi, mixed     bool
 }
 
 func main() {
@@ -49,6 +49,7 @@ func main() {
 	flag.IntVar(&s.epochs, "epochs", 3, "passes over the text")
 	flag.Int64Var(&s.seed, "seed", 1, "fixes the weights, the order of batches and the sample")
 	flag.StringVar(&s.checkpoint, "checkpoint", "", "a `file` to save to as it trains, and to resume from")
+	flag.BoolVar(&s.mixed, "mixed", false, devices.MixedUsage)
 	flag.BoolVar(&s.mpi, "mpi", false, "share each batch among the processes that mpirun has started")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -78,12 +79,16 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 	defer func() { _ = on.Close() }()
 	kinds := text.Alphabet.Len()
 	lstm := rnn.NewLSTM(kinds, s.hidden)
-	model, err := nn.NewModel(nn.Chain(lstm, layers.NewDense(s.hidden, kinds)), nn.Seed(s.seed), nn.On(on))
+	model, err := nn.NewModel(nn.Chain(lstm, layers.NewDense(s.hidden, kinds)), nn.Seed(s.seed), nn.On(on),
+		devices.MixedIf(s.mixed))
 	if err != nil {
 		return err
 	}
 	if group.Rank() == 0 {
 		_, _ = fmt.Fprintf(out, "%d characters of %d kinds; %v on %v\n", text.Len, kinds, lstm, on)
+		if s.mixed {
+			_, _ = fmt.Fprintln(out, model.Precision())
+		}
 	}
 	options := []train.FitOption{train.Epochs(s.epochs), train.Validate(text.Validation), train.Progress(out)}
 	if s.checkpoint != "" {

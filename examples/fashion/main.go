@@ -39,7 +39,7 @@ type config struct {
 	checkpoint, save     string
 	epochs, batch, every int
 	seed                 int64
-	augment              bool
+	augment, mixed       bool
 }
 
 func main() {
@@ -50,6 +50,7 @@ func main() {
 	flag.IntVar(&c.batch, "batch", 64, "images in a step")
 	flag.Int64Var(&c.seed, "seed", 1, "fixes the first weights, and the order and changes of the images")
 	flag.BoolVar(&c.augment, "augment", false, "shift and mirror the training images at random")
+	flag.BoolVar(&c.mixed, "mixed", false, devices.MixedUsage)
 	flag.StringVar(&c.checkpoint, "checkpoint", "", "a `file` to save the run to, and to resume it from")
 	flag.IntVar(&c.every, "every", 200, "`steps` between checkpoints")
 	flag.StringVar(&c.save, "save", "", "a `file` for the trained weights")
@@ -80,9 +81,12 @@ func (c config) run(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	model, err := nn.NewModel(network(), nn.Seed(c.seed), nn.On(d))
+	model, err := nn.NewModel(network(), nn.Seed(c.seed), nn.On(d), devices.MixedIf(c.mixed))
 	if err != nil {
 		return err
+	}
+	if c.mixed {
+		_, _ = fmt.Fprintln(out, model.Precision())
 	}
 	trainer := train.New(model, loss.CrossEntropy(), solver.NewAdam(1e-3), train.Metrics(train.Accuracy()))
 	options := []train.FitOption{train.Epochs(c.epochs), train.Progress(out)}

@@ -39,14 +39,20 @@ func (k matMulWork[T]) product(i int) gemm.Product[T] {
 		}
 		return gemm.Rows(data, cols)
 	}
-	b := operand(k.B, k.K, k.N, k.TransB)
-	if k.B.Memo != nil && k.Batch == 1 && k.N >= gemm.PanelWidth[T]() {
-		b = gemm.PackOnce(k.B, b, k.K, k.N)
+	var b gemm.Matrix[T]
+	if k.B.Memo != nil && k.Batch == 1 && (k.N >= gemm.PanelWidth[T]() || k.B.IsBFloat16()) {
+		part := gemm.Part{K: k.K, N: k.N, Stride: k.N}
+		if k.TransB {
+			part.Stride, part.Layout = k.K, gemm.Transposed
+		}
+		b = gemm.PackOnce[T](k.B, part, k.MayRound)
+	} else {
+		b = operand(k.B, k.K, k.N, k.TransB)
 	}
 	return gemm.Product[T]{
 		M: k.M, N: k.N, K: k.K,
 		A: operand(k.A, k.M, k.K, k.TransA), B: b,
 		C: kernel.Elems[T](k.C)[i*k.M*k.N:], CStride: k.N,
-		Bias: kernel.Elems[T](k.Bias), Fn: k.Fn, Cold: b.Layout == gemm.Panels,
+		Bias: kernel.Elems[T](k.Bias), Fn: k.Fn, Cold: b.Layout >= gemm.Panels, MayRound: k.MayRound,
 	}
 }

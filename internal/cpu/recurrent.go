@@ -3,7 +3,9 @@ package cpu
 import (
 	"fmt"
 
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/recurrent"
+	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -21,10 +23,19 @@ func addRecurrent[T kernel.Float]() {
 			return err
 		}
 		row, err := lookUp(k.Index, k.X.Len/k.Width(), func(i int) int { return i })
-		if err == nil {
-			recurrent.Forward[T](k, length, row)
+		if err != nil {
+			return err
 		}
-		return err
+		if k.X.IsBFloat16() {
+			rows := pool.Borrow[T](k.Steps * k.Batch * k.Width())
+			defer rows.Return()
+			for i := range k.Steps * k.Batch {
+				vec.Widen(rows.Data[i*k.Width():][:k.Width()], kernel.Elems[dtype.BFloat16](k.X)[row(i)*k.Width():])
+			}
+			k.X, row = kernel.HostBuffer(rows.Data), func(i int) int { return i }
+		}
+		recurrent.Forward[T](k, length, row)
+		return nil
 	})
 	kernel.Implement(Backend, dt, func(k kernel.RecurGrad) error {
 		length, err := sequenceLengths(k.Recurrence)

@@ -20,6 +20,10 @@ func (m *mover[T]) takeRows(k kernel.TakeRows) error {
 	if err != nil {
 		return err
 	}
+	if k.Src.IsBFloat16() && !k.Dst.IsBFloat16() {
+		split(k.Outer*index.len, grainOf(k.Fn.Row().Value)/(k.Width+8), widenRowsWork{k, index})
+		return nil
+	}
 	work := takeWork[T]{m, kernel.Elems[T](k.Dst), kernel.Elems[T](k.Src), kernel.Elems[T](k.Bias), index, k.Rows, k.Width, k.Fn}
 	split(k.Outer*index.len, grainOf(k.Fn.Row().Value)/(k.Width+8), work)
 	return nil

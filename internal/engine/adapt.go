@@ -21,7 +21,7 @@ func (m *Model) Adapted(adapters map[*Param]Adapter, more []Named, trains func(f
 		fail.With("the model has adapters already; adapt the one that it was made from")
 	}
 	a := New(Config{Root: m.root, Forward: m.forward, Params: slices.Concat(m.named, more),
-		Dtype: m.dtype, Backend: m.backend})
+		Dtype: m.dtype, Backend: m.backend, Mixed: m.mixed})
 	a.adapters, a.tracing, a.random.Seed = adapters, m.tracing, m.random.Seed
 	a.base, a.held = m, map[any]bool{}
 	for _, p := range m.params {

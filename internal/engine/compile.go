@@ -169,7 +169,7 @@ func (s *Scope) leaves() []*Node {
 
 func (s *Scope) plan(inputs, outputs []*Node) *plan.Plan {
 	options := plan.Options{Backend: s.model.backend, Training: s.mode == Training, Gradients: s.gradients,
-		Study: s.study}
+		Study: s.study, Rounds: s.model.rounds(), Halves: s.halves()}
 	if s.stream != nil {
 		options.Growing = len(s.stream.cacheLeaves)
 	}

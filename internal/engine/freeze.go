@@ -12,7 +12,7 @@ import (
 // root and forward are the model's, or copies of them.
 func (m *Model) Freeze(root any, forward Func) *Model {
 	f := &Model{root: root, forward: forward, dtype: m.dtype, backend: m.backend, tracing: m.tracing, adapters: m.adapters,
-		named: m.named, names: m.names}
+		named: m.named, names: m.names, mixed: m.mixed}
 	f.attachments.CopyFrom(&m.attachments)
 	f.makeFrozen()
 	m.Read(func() {
@@ -26,7 +26,8 @@ func (m *Model) Freeze(root any, forward Func) *Model {
 // NewFrozen returns a frozen model whose arrays all wait for Stored.Set or Replace. The parameters get no values.
 func NewFrozen(c Config) *Model {
 	fail.Check(c.Backend.Holds(c.Dtype))
-	f := &Model{root: c.Root, forward: c.Forward, dtype: c.Dtype, backend: c.Backend, named: c.Params, tracing: new(sync.Mutex)}
+	f := &Model{root: c.Root, forward: c.Forward, dtype: c.Dtype, backend: c.Backend, mixed: c.Mixed, named: c.Params,
+		tracing: new(sync.Mutex)}
 	f.list()
 	params := f.params
 	f.params = nil

@@ -113,6 +113,7 @@ func (s *Scope) Derived(key any, build func() *Node) *Node {
 			panic("engine: a derived array depends on the inputs")
 		}
 		m.derived[key] = newStored(nil, "", result)
+		m.derived[key].Set(m.smallest(result))
 	}
 	return s.readStored("derived", m.derived[key])
 }

@@ -37,6 +37,8 @@ type Model struct {
 	forward Func
 	dtype   kernel.Dtype
 	backend *kernel.Backend
+	mixed   bool // whether products may round to bfloat16
+	halved  bool // whether the snapshot keeps weights in bfloat16
 
 	named  []Named           // a tied parameter is here once for each name
 	params []*Param          // and here once
@@ -83,12 +85,14 @@ type Config struct {
 	Dtype   kernel.Dtype
 	Backend *kernel.Backend
 	Seed    *int64 // nil for a random one
+	Mixed   bool
 }
 
 // New gives values to the parameters that have none. After a failure they still have none.
 func New(c Config) *Model {
 	fail.Check(c.Backend.Holds(c.Dtype))
-	m := &Model{root: c.Root, forward: c.Forward, dtype: c.Dtype, backend: c.Backend, named: c.Params, tracing: new(sync.Mutex)}
+	m := &Model{root: c.Root, forward: c.Forward, dtype: c.Dtype, backend: c.Backend, mixed: c.Mixed, named: c.Params,
+		tracing: new(sync.Mutex)}
 	m.list()
 	if m.random.Seed = rand.Int64(); c.Seed != nil {
 		m.random.Seed = *c.Seed

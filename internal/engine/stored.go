@@ -32,7 +32,7 @@ func (st *Stored) Set(a array.Array) {
 	st.Replace(func() array.Array { return a })
 }
 
-// Values returns the array, on the model's backend.
+// Values returns the array, on the model's backend. It may be bfloat16 where Spec has float32.
 func (st *Stored) Values() array.Array { return (*st.values.Load())() }
 
 // Replace lets go of the array. Whatever still wants it calls values.
@@ -70,7 +70,7 @@ func (s *Scope) fixedValue(n *Node) (_ array.Array, ok bool) {
 	}
 	in := make([]kernel.Buffer, len(leaves))
 	for i, leaf := range leaves {
-		in[i] = s.StoredAt(leaf).Values().Buffer
+		in[i] = s.StoredAt(leaf).widened().Buffer
 		s.StoredAt(leaf).readAsIs.Store(true)
 	}
 	return runOnce(plan.Compile(leaves, []*Node{n}, plan.Options{Backend: s.model.backend}), s.model.backend, in), true
@@ -83,7 +83,7 @@ func (s *Scope) Unchanging(n *Node) (_ array.Array, ok bool) {
 		return fixed.Value, true
 	}
 	if st := s.StoredAt(n); st != nil {
-		return st.Values(), true
+		return st.widened(), true
 	}
 	return s.fixedValue(n)
 }

@@ -36,6 +36,7 @@ type Attention struct {
 	Lengths, Starts, Offsets Buffer // [Batch] indices, optional
 	Bias                     Buffer // optional
 	Key                      Buffer
+	MayRound                 bool // see Rounder
 
 	// These pass from forward to backward.
 	Y Buffer // [Batch, Queries, Heads·ValueDepth]

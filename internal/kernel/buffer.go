@@ -50,6 +50,10 @@ func Elems[T any](b Buffer) []T { return unsafe.Slice((*T)(b.Host), b.Len) }
 // IsZero reports whether b is the zero Buffer, which stands for an absent operand. An empty one has a type.
 func (b Buffer) IsZero() bool { return b.Dtype.Type == nil }
 
+// IsBFloat16 reports whether that is the type of the elements. The weights of a float32 kernel may have it where the
+// kernel says so, if they have a Memo.
+func (b Buffer) IsBFloat16() bool { return b.Dtype == dtype.Of[dtype.BFloat16]() }
+
 // Size returns the length in bytes.
 func (b Buffer) Size() int {
 	if b.IsZero() {

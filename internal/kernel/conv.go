@@ -9,7 +9,7 @@ package kernel
 //	Y    [Batch, OutChannels, Out...]
 //
 // Groups divides both channel counts, and group g of the outputs reads group g of the inputs.
-// Padding holds the element type's zero.
+// Padding holds the element type's zero. W may be bfloat16 in all but ConvPoolGrad.
 type ConvGeometry struct {
 	Window
 	Batch, InChannels, OutChannels, Groups int
@@ -26,6 +26,7 @@ type Conv struct {
 	ConvGeometry
 	Y, X, W, Bias Buffer
 	Fn            Activation
+	MayRound      bool // see Rounder
 }
 
 // ConvInputGrad sets DX, the gradient of X, from that of X ⋆ W. Positions that no window
@@ -35,12 +36,14 @@ type ConvInputGrad struct {
 	ConvGeometry
 	DX, DY, W, Bias Buffer
 	Fn              Activation
+	MayRound        bool // see Rounder
 }
 
 // ConvWeightGrad sets DW and, if it is there, DBias from the gradient of X ⋆ W + Bias.
 type ConvWeightGrad struct {
 	ConvGeometry
 	DW, DBias, X, DY Buffer
+	MayRound         bool // see Rounder
 }
 
 func (k Conv) Elem() Dtype           { return k.Y.Dtype }

@@ -11,6 +11,7 @@ type ConvPool struct {
 	ConvGeometry
 	Y, Choice, Whole, X, W, Bias Buffer
 	Fn                           Activation
+	MayRound                     bool // see Rounder
 }
 
 // ConvPoolGrad sets the gradients of ConvPool's inputs from DY, that of Y before Fn. Each is
@@ -18,6 +19,7 @@ type ConvPool struct {
 type ConvPoolGrad struct {
 	ConvGeometry
 	DX, DW, DBias, Whole, X, W, DY, Choice Buffer
+	MayRound                               bool // see Rounder
 }
 
 func (k ConvPool) Elem() Dtype     { return k.Y.Dtype }
@@ -34,7 +36,8 @@ func (g *ConvGeometry) Squares() PoolGeometry {
 func ComposeConvPool(b *Backend, dt Dtype) {
 	winners := func(choice Buffer) Buffer { return choice.View(0, dtype.Of[int32](), choice.Len) }
 	Implement(b, dt, func(k ConvPool) error {
-		err := Run(b, Conv{ConvGeometry: k.ConvGeometry, Y: k.Whole, X: k.X, W: k.W, Bias: k.Bias, Fn: k.Fn})
+		err := Run(b, Conv{ConvGeometry: k.ConvGeometry, Y: k.Whole, X: k.X, W: k.W, Bias: k.Bias, Fn: k.Fn,
+			MayRound: k.MayRound})
 		if err != nil {
 			return err
 		}
@@ -43,10 +46,11 @@ func ComposeConvPool(b *Backend, dt Dtype) {
 	Implement(b, dt, func(k ConvPoolGrad) error {
 		err := Run(b, MaxPoolGrad{PoolGeometry: k.Squares(), DX: k.Whole, DY: k.DY, Winner: winners(k.Choice)})
 		if err == nil && !k.DW.IsZero() {
-			err = Run(b, ConvWeightGrad{ConvGeometry: k.ConvGeometry, DW: k.DW, DBias: k.DBias, X: k.X, DY: k.Whole})
+			err = Run(b, ConvWeightGrad{ConvGeometry: k.ConvGeometry, DW: k.DW, DBias: k.DBias, X: k.X, DY: k.Whole,
+				MayRound: k.MayRound})
 		}
 		if err == nil && !k.DX.IsZero() {
-			err = Run(b, ConvInputGrad{ConvGeometry: k.ConvGeometry, DX: k.DX, DY: k.Whole, W: k.W})
+			err = Run(b, ConvInputGrad{ConvGeometry: k.ConvGeometry, DX: k.DX, DY: k.Whole, W: k.W, MayRound: k.MayRound})
 		}
 		return err
 	})

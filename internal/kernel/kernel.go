@@ -46,6 +46,10 @@ type Backend struct {
 	OnHost  bool   // whether buffers are Go memory
 	Device  any    // its *device.Device
 	kernels sync.Map
+
+	inner        *Backend // runs the kernels that this one lacks
+	rounding     *Backend
+	makeRounding sync.Once
 }
 
 // Host is the backend of Go's own memory. Package cpu gives it that memory and its kernels, and

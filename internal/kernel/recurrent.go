@@ -32,6 +32,7 @@ type Recurrence struct {
 	Cell                 Cell
 	Steps, Batch, Hidden int
 	Reverse              bool
+	MayRound             bool   // see Rounder
 	Weight               Buffer // [Hidden, Width]
 	Lengths              Buffer // [Batch] indices, optional
 
@@ -43,6 +44,7 @@ type Recurrence struct {
 
 // Recur runs the sequences. The input product of step t of sequence b is InputBias plus
 // row t·Batch+b of X [Steps·Batch, Width] or, given Index, row Index[t, b] of X [any, Width].
+// X and Weight may be bfloat16.
 type Recur struct {
 	Recurrence
 	X, Index              Buffer
@@ -67,3 +69,6 @@ func (k Recurrence) Width() int { return k.Cell.Gates() * k.Hidden }
 
 // Elem implements Kernel.
 func (k Recurrence) Elem() Dtype { return k.Weight.Dtype }
+
+// Elem implements Kernel.
+func (k Recur) Elem() Dtype { return k.Y.Dtype }

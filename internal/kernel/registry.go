@@ -83,6 +83,9 @@ func (b *Backend) Delegate(dt Dtype, inner *Backend, adapt func(k Kernel, run fu
 func Run[K Kernel](b *Backend, k K) error {
 	s := Signature{reflect.TypeFor[K](), k.Elem()}
 	run, ok := b.kernels.Load(s)
+	if !ok && b.inner != nil {
+		return Run(b.inner, k)
+	}
 	if !ok {
 		return b.unsupported(s)
 	}

@@ -2,7 +2,7 @@ package kernel
 
 // TakeRows sets Dst[o, i, :] = Src[o, Index[i], :], where Src is [Outer, Rows, Width]
 // and Dst is [Outer, Index.Len, Width]. All element types. Types with an arithmetic may also add the
-// optional Bias [Width] and then apply Fn.
+// optional Bias [Width] and then apply Fn. For a float32 Dst, Src may be bfloat16.
 type TakeRows struct {
 	Dst, Src, Index, Bias Buffer
 	Outer, Rows, Width    int

@@ -80,8 +80,12 @@ func (op ConvNormOp) foldOnce(b *kernel.Backend, in []kernel.Buffer, others [5]k
 		key.others[i] = others[i].Host
 	}
 	return kernel.Derived(in[1], key, func() filters {
-		weight, bias := fail.Must(b.Alloc(in[1].Dtype, in[1].Len)), fail.Must(b.Alloc(in[1].Dtype, op.OutChannels))
+		weight, bias := fail.Must(b.Alloc(in[0].Dtype, in[1].Len)), fail.Must(b.Alloc(in[0].Dtype, op.OutChannels))
 		w := op.fold(b, weight, bias, in)
+		if in[1].IsBFloat16() {
+			w.weight = fail.Must(b.Alloc(in[1].Dtype, in[1].Len))
+			w.err = errors.Join(w.err, kernel.Run(b, kernel.Convert{Dst: w.weight, Src: weight}))
+		}
 		w.weight.Memo = new(kernel.Memo)
 		return w
 	})
@@ -101,9 +105,13 @@ func (op ConvNormOp) fold(b *kernel.Backend, weight, bias kernel.Buffer, in []ke
 	if plain.IsZero() {
 		plain, err = bias, kernel.Run(b, kernel.Fill{Dst: bias})
 	}
+	unscaled := in[1]
+	if unscaled.IsBFloat16() {
+		unscaled, err = weight, errors.Join(err, kernel.Run(b, kernel.Convert{Dst: weight, Src: in[1]}))
+	}
 	return filters{weight, bias, errors.Join(err,
 		op.over(bias.Len).normalise(b, bias, plain, in[3:]...),
-		op.over(weight.Len).normalise(b, weight, in[1], none, in[4], in[5], none))}
+		op.over(weight.Len).normalise(b, weight, unscaled, none, in[4], in[5], none))}
 }
 
 // Grad spells the folding out in ops and differentiates those, which does not convolve x again.

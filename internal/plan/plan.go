@@ -28,6 +28,7 @@ type Plan struct {
 	arena    int     // bytes
 	bytes    int     // an estimate of what the plan itself holds
 	stock    bool
+	rounds   bool
 
 	written []int    // for each output, the steps up to the one that writes it
 	stages  sync.Map // the ID of the job for each range of steps
@@ -52,6 +53,10 @@ type Options struct {
 	Study *Study
 	// Growing is how many of the last inputs may have any size. Ops get their whole buffers.
 	Growing int
+	// Rounds lets products round their operands to bfloat16.
+	Rounds bool
+	// Halves has the arrays of those float32 inputs that never change, and that runs get as bfloat16.
+	Halves map[*graph.Node]array.Array
 }
 
 var lastID atomic.Uint64
@@ -62,9 +67,13 @@ const bytesPerStep = 1 << 10
 // Compile plans the computation of outputs from inputs, which may be any nodes. Any other
 // leaf must be bound to a value. It panics as fail.Must does.
 func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
-	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1)}, options: o, places: make(map[*graph.Node]place, 3*len(inputs))}
+	c := compiler{Plan: &Plan{backend: o.Backend, id: lastID.Add(1), rounds: o.Rounds}, options: o,
+		places: make(map[*graph.Node]place, 3*len(inputs)), halves: map[*storage]array.Array{}}
 	for i, n := range inputs {
 		c.places[n] = whole(&storage{kind: input, index: i, growing: i >= len(inputs)-o.Growing}, graph.SpecOf(n))
+		if a, narrow := o.Halves[n]; narrow {
+			c.halves[c.places[n].storage] = a
+		}
 	}
 	awaited := outputs
 	if o.Gradients > 0 {
@@ -116,6 +125,7 @@ type compiler struct {
 	options  Options
 	places   map[*graph.Node]place
 	storages []*storage
+	halves   map[*storage]array.Array
 }
 
 // schedule adds the steps, of which the first `awaited` are the head.
@@ -247,6 +257,7 @@ func reusable(s *graph.Step, in []place, at int) *storage {
 }
 
 func (c *compiler) add(op graph.Op, origin graph.Origin, in, out []place) {
+	c.widenFor(op, in)
 	c.steps = append(c.steps, step{op, origin, len(c.operands), len(in), len(in) + len(out)})
 	c.operands = append(append(c.operands, in...), out...)
 }

@@ -36,13 +36,21 @@ func (p *Plan) Run(f *Frame, outputs, inputs []kernel.Buffer, first kernel.Buffe
 	}
 	defer clear(f.buffers) // or the frame would keep the caller's arrays alive
 	if device, ok := p.backend.Memory.(kernel.Replayer); ok {
-		job := kernel.Job{ID: p.id, Buffers: f.buffers, Head: func(b *kernel.Backend) error { return f.run(b, p.steps) }}
+		job := kernel.Job{ID: p.id, Buffers: f.buffers, Head: func(b *kernel.Backend) error { return f.run(p.on(b), p.steps) }}
 		if !first.IsZero() {
 			job.Report, job.Host, job.Gate = outputs[0], first, f.Gate
 		}
 		return f.runJob(device, job)
 	}
-	return f.run(p.backend, p.steps)
+	return f.run(p.on(p.backend), p.steps)
+}
+
+// on returns the form of a backend that the steps run on.
+func (p *Plan) on(b *kernel.Backend) *kernel.Backend {
+	if p.rounds {
+		return b.Rounding()
+	}
+	return b
 }
 
 func (f *Frame) runJob(device kernel.Replayer, job kernel.Job) (err error) {

@@ -40,13 +40,13 @@ func (p *Plan) RunInStages(f *Frame, outputs, inputs []kernel.Buffer, first kern
 func (p *Plan) runStage(f *Frame, from, to int, outputs []kernel.Buffer, first kernel.Buffer) (err error) {
 	device, replays := p.backend.Memory.(kernel.Replayer)
 	if !replays || from == to {
-		return f.run(p.backend, p.steps[from:to])
+		return f.run(p.on(p.backend), p.steps[from:to])
 	}
 	id, _ := p.stages.LoadOrStore([2]int{from, to}, lastID.Add(1))
 	last := p.steps[to-1]
 	job := kernel.Job{ID: id.(uint64), Buffers: f.buffers[p.steps[from].first : last.first+last.count],
 		Head: func(*kernel.Backend) error { return nil },
-		Tail: func(b *kernel.Backend) error { return f.run(b, p.steps[from:to]) }}
+		Tail: func(b *kernel.Backend) error { return f.run(p.on(b), p.steps[from:to]) }}
 	if from == 0 {
 		job.Head, job.Tail, job.Report, job.Host = job.Tail, nil, outputs[0], first
 	}

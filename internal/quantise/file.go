@@ -22,6 +22,8 @@ const (
 	scaleSuffix  = ".scale"
 	// MetadataKey marks the file of a quantised model. Its value is a header.
 	MetadataKey = weightfile.OwnPrefix + "int8"
+	// bfloat16Key marks the file of a snapshot in bfloat16, whose tensors are plain ones of that type.
+	bfloat16Key = weightfile.OwnPrefix + "bfloat16"
 )
 
 type header struct {
@@ -58,13 +60,16 @@ func Export(m *engine.Model) (arrays map[string]array.Array, metadata map[string
 			s, w = q.toSave(stored, &h)
 		}
 		if w == nil {
-			arrays[named.Name] = named.Param.Export(fail.Must(stored.Values().Convert(stored.Spec.Dtype)))
+			arrays[named.Name] = named.Param.Export(stored.Values())
 			continue
 		}
 		shape := slices.Repeat([]int{1}, stored.Spec.Rank())
 		shape[s.axisInFile()] = len(w.scales)
 		arrays[named.Name+scaleSuffix] = array.FromSlice(w.scales, shape...)
 		arrays[named.Name+valuesSuffix] = flipped(named.Param, s.laidOut(array.FromSlice(w.values, len(w.values))))
+	}
+	if delete(metadata, bfloat16Key); m.KeepsBFloat16() {
+		metadata[bfloat16Key] = "true"
 	}
 	if delete(metadata, MetadataKey); quantised {
 		h.Ranges = q.ranges
@@ -153,6 +158,9 @@ func Load(m *engine.Model, f *weightfile.File) {
 			a = fail.Must(array.Zeros(array.Host, stored.Spec))
 		}
 		stored.Set(fail.Must(flipped(named.Param, a).On(m.Backend())))
+	}
+	if q == nil && f.Metadata[bfloat16Key] != "" {
+		m.KeepBFloat16()
 	}
 }
 

@@ -32,7 +32,7 @@ var functions = []any{
 	nn.TruncatedNormal, nn.Uniform, nn.Partial, nn.Rename, nn.NewModel, nn.NewNetworkModel, nn.ParamsOf, nn.Prefixed, nn.Must,
 	nn.Tensor, nn.Float32s, nn.Float64s, nn.Ints, op.Of, op.From, op.Square,
 	op.Rand, op.RandLike, op.Randn, op.RandnLike, op.Bernoulli, op.Categorical,
-	nn.Elements, nn.Float64, nn.On, nn.Seed, nn.NewCounter, nn.NewParam, nn.NewStatistic, nn.NewWeight, nn.Chain,
+	nn.Elements, nn.Float64, nn.Mixed, nn.BFloat16, nn.On, nn.Seed, nn.NewCounter, nn.NewParam, nn.NewStatistic, nn.NewWeight, nn.Chain,
 	attention.Attend, attention.NewBlock, attention.GELU, attention.PreNorm, attention.NewDecoderBlock, attention.NewMultiHead,
 	attention.Causal, attention.Dropout, attention.NoBias, attention.NewPositions, attention.Weights, attention.AttendCached,
 	attention.Window, attention.Rotate, attention.Groups, attention.HeadWidth, attention.Scale, attention.Separate, attention.Gate,

@@ -256,6 +256,15 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
                        stream, parameters[0], kernel->argument_bytes);
 }
 
+// submit_for_library lets the mock libraries queue work on some device memory.
+CUresult submit_for_library(CUstream stream, std::vector<CUdeviceptr> addresses, Work work) {
+  ENTER;
+  return submit(stream, [=] {
+    for (CUdeviceptr address : addresses) open(address);
+    work();
+  });
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(stream); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
 

@@ -146,13 +146,14 @@ func (h *head[T]) packQueries(scratch *[]T, x gemm.Matrix[T], depth int, t tile)
 }
 
 // dots sets a tile to the products of its keys' rows of x with packed queries.
-func dots[T kernel.Float](dst []T, x, packed gemm.Matrix[T], depth int, t tile) {
-	gemm.Product[T]{M: t.keys, N: t.queries, K: depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries}.RunSerial()
+func (h *head[T]) dots(dst []T, x, packed gemm.Matrix[T], depth int, t tile) {
+	gemm.Product[T]{M: t.keys, N: t.queries, K: depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries,
+		MayRound: h.MayRound}.RunSerial()
 }
 
 // score sets a tile to its scores, with -Inf for the keys that the bias hides or the window has left behind.
 func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
-	dots(dst, h.k, queries, h.Depth, t)
+	h.dots(dst, h.k, queries, h.Depth, t)
 	if !h.Bias.IsZero() {
 		addBias(dst[:t.keys*t.queries], h.biasTile(spare, t), T(h.Scale))
 	}
@@ -163,10 +164,10 @@ func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
 }
 
 // mix adds the keys' rows of x, weighted by a tile, to mixed [depth, queries], which the first tile sets.
-func mix[T kernel.Float](mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile) {
+func (h *head[T]) mix(mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile) {
 	gemm.Product[T]{M: depth, N: t.queries, K: t.keys,
 		A: gemm.Columns(x.From(t.key, 0).Data, x.Stride), B: gemm.Rows(weights, t.queries),
-		C: mixed, CStride: t.queries, Accumulate: t.key > t.from}.RunSerial()
+		C: mixed, CStride: t.queries, Accumulate: t.key > t.from, MayRound: h.MayRound}.RunSerial()
 }
 
 // storeQueries transposes mixed into the tile's rows of dst.

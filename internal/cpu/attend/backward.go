@@ -65,7 +65,7 @@ func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], 
 	mixed := carve(&scratch, h.block*h.Depth)
 	spread := func(dst gemm.Matrix[T], by []T, rows gemm.Matrix[T], depth int) {
 		gemm.Product[T]{M: t.keys, N: depth, K: t.queries, A: gemm.Rows(by, t.queries), B: rows,
-			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: true}.RunSerial()
+			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: true, MayRound: h.MayRound}.RunSerial()
 	}
 	for r := h.recomputing(t, dy, scratch); t.keys > 0; t = h.next(t) {
 		h.recompute(&r, t)
@@ -73,7 +73,7 @@ func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], 
 			vec.Scale(r.grads[:t.keys*t.queries], T(h.Scale), r.grads[:t.keys*t.queries])
 		}
 		h.drop(r.weights, t)
-		mix(mixed, h.k, r.grads, h.Depth, t)
+		h.mix(mixed, h.k, r.grads, h.Depth, t)
 		spread(dv, r.weights, dyRows, h.ValueDepth)
 		spread(dk, r.grads, queryRows, h.Depth)
 	}
@@ -112,7 +112,7 @@ func (h *head[T]) recomputing(t tile, outputGrads kernel.Buffer, scratch []T) (r
 
 func (h *head[T]) recompute(r *recomputed[T], t tile) {
 	h.score(r.weights, r.queries, t, r.grads)
-	dots(r.grads, h.v, r.dy, h.ValueDepth, t)
+	h.dots(r.grads, h.v, r.dy, h.ValueDepth, t)
 	h.drop(r.grads, t)
 	weighGrad(r.weights, r.grads, r.top, r.inverse, r.mean, t, h.sharpness)
 }

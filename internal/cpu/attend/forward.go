@@ -32,7 +32,7 @@ func (h *head[T]) forward(t tile, scratch []T) {
 		h.score(scores, queries, t, scratch)
 		weigh(scores, top, total, mixed, min(t.key-t.from, 1)*h.ValueDepth, t, h.sharpness)
 		h.drop(scores, t)
-		mix(mixed, h.v, scores, h.ValueDepth, t)
+		h.mix(mixed, h.v, scores, h.ValueDepth, t)
 	}
 	for i, sum := range total {
 		if sum == 0 {

@@ -3,7 +3,8 @@
 // A pass is read as a problem: weighted sums over src that make dst. It is computed a box of dst at
 // a time, in memory that fits the cache, where a line holds one element of several channels. A model
 // of the costs picks among the methods (implicit, planar and winograd) and cuts the work into tasks.
-// Most 1x1 and depthwise 3x3 filters need no such copies, and go their own ways. Denormals may count as zero.
+// Most 1x1 and depthwise 3x3 filters need no such copies, and go their own ways, as do passes
+// that gain by rounding to bfloat16. Denormals may count as zero.
 //
 // Winograd's method mixes the elements of a tile, so each result has rounding errors from beyond its
 // window. It is therefore not used for sequences, and two kinds of result are mended afterwards: those
@@ -50,7 +51,8 @@ func keyOf(g *kernel.ConvGeometry, which pass) planKey {
 func (k *Kernels[T]) newJob(key planKey, dst, src, w, bias kernel.Buffer) *job[T] {
 	elems := kernel.Elems[T]
 	key.fixed = w.Memo != nil && !key.pass.ofWeights()
-	j := &job[T]{plan: k.cache.get(k.routines, key), dst: elems(dst), src: elems(src), w: elems(w), bias: elems(bias)}
+	j := &job[T]{plan: k.cache.get(k.routines, key), dst: elems(dst), src: elems(src), bias: elems(bias)}
+	j.takeWeights(w)
 	if j.packedOnce {
 		j.panels = k.packOnce(j, key.ConvGeometry, w)
 	}
@@ -61,12 +63,17 @@ func (k *Kernels[T]) newJob(key planKey, dst, src, w, bias kernel.Buffer) *job[T
 func (k *Kernels[T]) Conv(c kernel.Conv) error {
 	switch g, elems, plane := &c.ConvGeometry, kernel.Elems[T], c.Out.Volume(); {
 	case suitsSliding[T](g):
+		defer widen[T](&c.W).Return()
 		slideForward[T](&c)
 	case suitsSubsampling(g):
 		return k.convSubsampled(c)
 	case suitsProducts[T](g):
+		defer widen[T](&c.W).Return()
 		multiplyImages(gemm.Product[T]{M: g.OutChannels, N: plane, K: g.InChannels, A: gemm.Rows(elems(c.W), g.InChannels),
-			B: gemm.Rows(elems(c.X), plane), C: elems(c.Y), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn}, g.Batch)
+			B: gemm.Rows(elems(c.X), plane), C: elems(c.Y), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn,
+			MayRound: c.MayRound}, g.Batch)
+	case k.unfolds(keyOf(g, forward), c.W, c.MayRound):
+		produceUnfolded[T](g, false, c.Y, c.X, c.W, c.Bias, c.Fn)
 	default:
 		k.produce(k.newJob(keyOf(g, forward), c.Y, c.X, c.W, c.Bias), c.Fn)
 	}
@@ -77,10 +84,15 @@ func (k *Kernels[T]) Conv(c kernel.Conv) error {
 func (k *Kernels[T]) ConvInputGrad(c kernel.ConvInputGrad) error {
 	switch g, elems, plane := &c.ConvGeometry, kernel.Elems[T], c.In.Volume(); {
 	case suitsSliding[T](g):
+		defer widen[T](&c.W).Return()
 		slideInputGrad[T](&c)
 	case suitsProducts[T](g):
+		defer widen[T](&c.W).Return()
 		multiplyImages(gemm.Product[T]{M: g.InChannels, N: plane, K: g.OutChannels, A: gemm.Columns(elems(c.W), g.InChannels),
-			B: gemm.Rows(elems(c.DY), plane), C: elems(c.DX), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn}, g.Batch)
+			B: gemm.Rows(elems(c.DY), plane), C: elems(c.DX), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn,
+			MayRound: c.MayRound}, g.Batch)
+	case k.unfolds(keyOf(g, inputGrad), c.W, c.MayRound):
+		produceUnfolded[T](g, true, c.DX, c.DY, c.W, c.Bias, c.Fn)
 	default:
 		k.produce(k.newJob(keyOf(g, inputGrad), c.DX, c.DY, c.W, c.Bias), c.Fn)
 	}
@@ -88,6 +100,7 @@ func (k *Kernels[T]) ConvInputGrad(c kernel.ConvInputGrad) error {
 }
 
 func (k *Kernels[T]) produce(j *job[T], fn kernel.Activation) {
+	defer j.loan.Return()
 	j.fn = fn
 	k.run(j, (*job[T]).produceTask)
 }
@@ -95,6 +108,10 @@ func (k *Kernels[T]) produce(j *job[T], fn kernel.Activation) {
 // ConvWeightGrad implements kernel.ConvWeightGrad.
 func (k *Kernels[T]) ConvWeightGrad(c kernel.ConvWeightGrad) error {
 	key := keyOf(&c.ConvGeometry, weightGrad)
+	if k.unfolds(key, c.DW, c.MayRound) {
+		weightGradUnfolded[T](&c)
+		return nil
+	}
 	if suitsSliding[T](&c.ConvGeometry) {
 		slideWeightGrad[T](&c)
 		if allFinite(kernel.Elems[T](c.DW)) {
@@ -149,7 +166,8 @@ func (k *Kernels[T]) ConvPoolGrad(c kernel.ConvPoolGrad) error {
 	if c.DX.IsZero() {
 		return nil
 	}
-	return k.ConvInputGrad(kernel.ConvInputGrad{ConvGeometry: c.ConvGeometry, DX: c.DX, DY: c.Whole, W: c.W})
+	return k.ConvInputGrad(kernel.ConvInputGrad{ConvGeometry: c.ConvGeometry, DX: c.DX, DY: c.Whole, W: c.W,
+		MayRound: c.MayRound})
 }
 
 // sumShards runs a weight gradient. Shards are summed in order, so the result does not

@@ -50,7 +50,7 @@ func (m *winograd[T]) sumAgain(j *job[T], s *scratch[T], band int, bias []T, c b
 				line, cell := s.out[at+x*m.Lanes:][:c.count], kernel.Spatial{b.first[1] + z, top + y, left + x}
 				for l, result := range line {
 					if !isFinite(result) {
-						line[l] = bias[l] + m.sumTerms(src, j.w[c.weight+l*c.weightStep:], cell, taps)
+						line[l] = bias[l] + m.sumTerms(src, j.filters()[c.weight+l*c.weightStep:], cell, taps)
 					}
 				}
 			}

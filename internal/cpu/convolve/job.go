@@ -19,6 +19,10 @@ type job[T kernel.Float] struct {
 	panels        []T         // of all bundles, if they were packed beforehand
 	shares        []T         // the gradients of w and bias from each shard but the first
 	unmended      atomic.Bool // whether a task gave up on the zeros of a weight gradient
+
+	// For weights in bfloat16: the memory of w, or else what stands for it.
+	loan    pool.Loan[T]
+	widened func() []T
 }
 
 // produceTask runs one task of the forward pass or of the input gradient.

@@ -1,8 +1,6 @@
 package convolve
 
 import (
-	"unsafe"
-
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/kernel"
@@ -30,10 +28,10 @@ func (k *Kernels[T]) packOnce(j *job[T], g kernel.ConvGeometry, w kernel.Buffer)
 	}
 	return kernel.Derived(w, key, func() []T {
 		n := j.bands * j.bundles * m.needs.panel
-		panels := unsafe.Slice((*T)(unsafe.Pointer(&pool.Aligned(n * int(w.Dtype.Size()))[0])), n)
+		panels, filters := pool.New[T](n), j.filters()
 		k.run(j, func(j *job[T], s *scratch[T], t task) {
 			for i := t.firstBundle; t.shard == 0 && i < t.firstBundle+t.bundles; i++ {
-				j.pack(s, panels[(t.band*j.bundles+i)*m.needs.panel:], j.w, m.bundle(t.band, i))
+				j.pack(s, panels[(t.band*j.bundles+i)*m.needs.panel:], filters, m.bundle(t.band, i))
 			}
 		})
 		return panels

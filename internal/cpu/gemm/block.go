@@ -24,11 +24,15 @@ type blocking struct {
 	depth, width int // of a block of B
 	packB, turnA bool
 	dots         bool
+	spare        int // scratch for a product of Pairs
 }
 
 func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
 
 func (p *Product[T]) blocking() blocking {
+	if p.isPaired() {
+		return p.pairedBlocking()
+	}
 	if p.suitsDots() {
 		return blocking{dots: true}
 	}
@@ -80,7 +84,7 @@ func (b blocking) packedLen() int {
 
 // turnsAOften reports whether each of many blocks of B would turn the same A, which is small enough to keep turned.
 func (p *Product[T]) turnsAOften() bool {
-	return p.turnsA() && p.M*p.K*sizeOf[T]() <= keptBytes && p.N > 3*p.blocking().width
+	return !p.isPaired() && p.turnsA() && p.M*p.K*sizeOf[T]() <= keptBytes && p.N > 3*p.blocking().width
 }
 
 // turn copies a transposed a [m, k] into the row-major dst, in parallel.
@@ -101,7 +105,7 @@ func (b blocking) turnedStride() int { return oddLines(b.depth) }
 
 func (b blocking) scratch() int {
 	if !b.turnA {
-		return b.packedLen()
+		return b.packedLen() + b.spare
 	}
 	return b.packedLen() + turnedRows*b.turnedStride()
 }
@@ -114,7 +118,7 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 	case p.isThin():
 		p.thin()
 		return
-	case p.N <= b.width && p.K <= b.depth && !b.packB && !b.turnA:
+	case p.N <= b.width && p.K <= b.depth && !b.packB && !b.turnA && !p.isPaired():
 		p.strips()
 		return
 	}
@@ -123,6 +127,13 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 		for first := 0; first < p.K; first += b.depth {
 			block := columns
 			block.narrow(first, min(b.depth, p.K-first))
+			if p.isPaired() {
+				if b.packB {
+					block.B = pairSerial(scratch, block.B, block.K, block.N)
+				}
+				block.pairedStrips(scratch[b.packedLen():])
+				continue
+			}
 			if b.packB {
 				block.B = PackSerial(scratch, block.B, block.K, block.N)
 			}

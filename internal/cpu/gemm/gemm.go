@@ -24,6 +24,7 @@ type Product[T Float] struct {
 	RowBias    []T // [M], optional
 	Fn         kernel.Activation
 	Cold       bool // B is unlikely to be in the core's caches, as one of a model's many weights is
+	MayRound   bool // as kernel.Rounder has it
 }
 
 // RunSerial computes the product on the calling goroutine, and does not allocate.
@@ -69,11 +70,11 @@ func (p *Product[T]) prepare() bool {
 		}
 		return false
 	}
-	if p.A.Layout == Panels {
+	if p.A.Layout >= Panels {
 		panic("gemm: only B may be packed")
 	}
 	_, _ = p.A.Data[p.A.offset(p.M-1, p.K-1)], p.B.Data[p.B.offset(p.K-1, p.N-1)]
-	if p.N == 1 && p.M > 1 && p.CStride == 1 && p.B.Layout != Panels {
+	if p.N == 1 && p.M > 1 && p.CStride == 1 && p.B.Layout < Panels {
 		// A single column would fill one lane; as a row it fills them all.
 		p.M, p.N, p.CStride = 1, p.M, p.M
 		p.A, p.B = p.B.transposed(), p.A.transposed()
@@ -82,6 +83,7 @@ func (p *Product[T]) prepare() bool {
 	if p.M == 1 && p.A.Layout == Transposed && p.A.Stride == 1 {
 		p.A = Rows(p.A.Data, p.K)
 	}
+	p.MayRound = p.mixes() // so that all parts do alike
 	return true
 }
 

@@ -39,10 +39,7 @@ func (p *Product[T]) strips() {
 		s.bTerm, s.bPanel = w, p.B.Stride
 	}
 	for row, rows := 0, 0; row < p.M; row += rows {
-		// Strips of under 4 rows run below peak, so the last three share their rows evenly.
-		if rows = stripRows; p.M-row < 3*stripRows {
-			rows = ints.CeilDiv(p.M-row, ints.CeilDiv(p.M-row, stripRows))
-		}
+		rows = p.stripAt(row)
 		if isa.Vector {
 			p.vectorStrip(row, rows, s)
 			continue
@@ -51,6 +48,14 @@ func (p *Product[T]) strips() {
 			p.portableRow(i, s)
 		}
 	}
+}
+
+// stripAt returns the rows of a strip. Those of under 4 run below peak, so the last three share their rows evenly.
+func (p *Product[T]) stripAt(row int) int {
+	if left := p.M - row; left < 3*stripRows {
+		return ints.CeilDiv(left, ints.CeilDiv(left, stripRows))
+	}
+	return stripRows
 }
 
 // epilogue returns the arguments by which a micro-kernel finishes the strip from a row on.

@@ -1,11 +1,10 @@
 package gemm
 
 import (
-	"unsafe"
-
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -25,6 +24,9 @@ const (
 	// It is what the micro-kernel reads fastest, and is for the right operand only.
 	// A caller may write it itself; the last panel's spare columns are never read.
 	Panels
+	// Pairs is Panels of float32 whose elements each hold two bfloat16: that of an even row in the low half,
+	// and that of the next row, or zero, in the high half. Its parts start at even rows.
+	Pairs
 )
 
 // Matrix is an operand. Its size comes from the Product.
@@ -52,10 +54,11 @@ func (m *Matrix[T]) offset(row, col int) int {
 		return row*m.Stride + col
 	case Transposed:
 		return col*m.Stride + row
-	default:
-		w := PanelWidth[T]()
-		return col/w*m.Stride + row*w + col%w
+	case Pairs:
+		row /= 2
 	}
+	w := PanelWidth[T]()
+	return col/w*m.Stride + row*w + col%w
 }
 
 // PanelWidth returns the number of columns in a panel.
@@ -78,15 +81,33 @@ func Pack[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
 	return Matrix[T]{dst, k * w, Panels}
 }
 
-// PackOnce returns the panels of b [k, n], which lies in weights that never change.
-func PackOnce[T Float](weights kernel.Buffer, b Matrix[T], k, n int) Matrix[T] {
+// Part is a [K, N] matrix that starts at element First of an array of weights, RowMajor or Transposed.
+type Part struct {
+	K, N, First, Stride int
+	Layout              Layout
+}
+
+// Within returns the part of weights of type T.
+func Within[T Float](weights kernel.Buffer, part Part) Matrix[T] {
+	return Matrix[T]{kernel.Elems[T](weights)[part.First:], part.Stride, part.Layout}
+}
+
+// PackOnce returns the Panels of a part of weights that never change. It returns Pairs if they are bfloat16, or
+// if they are for products that may round, and gain by that.
+func PackOnce[T Float](weights kernel.Buffer, part Part, mayRound bool) Matrix[T] {
 	type packing struct {
-		first        *T
-		k, n, stride int
-		from         Layout
+		Part
+		rounds bool
 	}
-	return kernel.Derived(weights, packing{unsafe.SliceData(b.Data), k, n, b.Stride, b.Layout}, func() Matrix[T] {
-		return Pack(pool.New[T](PackedLen[T](k, n)), b, k, n)
+	key, k, n := packing{part, mayRound && RepaysPairing[T](part.K, part.N)}, part.K, part.N
+	return kernel.Derived(weights, key, func() Matrix[T] {
+		switch {
+		case weights.IsBFloat16():
+			return pairHalves[T](kernel.Elems[dtype.BFloat16](weights), part)
+		case key.rounds:
+			return Pair(pool.New[T](PairedLen(k, n)), Within[T](weights, part), k, n)
+		}
+		return Pack(pool.New[T](PackedLen[T](k, n)), Within[T](weights, part), k, n)
 	})
 }
 
@@ -120,7 +141,7 @@ func PackSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
 	return Matrix[T]{dst, k * w, Panels}
 }
 
-// transposed is for the layouts other than Panels.
+// transposed is for the layouts that are not packed.
 func (m Matrix[T]) transposed() Matrix[T] {
 	m.Layout = RowMajor + Transposed - m.Layout
 	return m

@@ -26,7 +26,7 @@ func (g grid) tasks() int { return g.rows * g.cols * g.terms }
 // foreign returns the share of a task's operand that other cores wrote. Kernels share out
 // the rows of an array, and the operand's rows and columns are cut into so many parts.
 func (g grid) foreign(layout Layout, rows, cols int) float64 {
-	return 1 - float64([...]int{rows, cols, g.tasks()}[layout])/float64(g.tasks())
+	return 1 - float64([...]int{rows, cols, g.tasks(), g.tasks()}[layout])/float64(g.tasks())
 }
 
 // grid returns the cut whose largest part costs least.
@@ -39,7 +39,7 @@ func (p *Product[T]) grid() grid {
 	}
 	workers, tiles := int(min(worth, int64(pool.Workers()))), ints.CeilDiv(p.N, tileWidth[T]())
 	least := p.cost(best)
-	for terms := 1; terms <= min(workers, p.K); terms *= 2 {
+	for terms := 1; terms <= min(workers, pairs(p.K)); terms *= 2 {
 		for rows := 1; rows <= min(workers/terms, p.M); rows++ {
 			g := grid{rows, min(workers/terms/rows, tiles), terms}
 			if cost := p.cost(g); cost < least {
@@ -123,8 +123,8 @@ func (s *shared[T]) task(task int) Product[T] {
 		return part
 	}
 	layer := task / g.cols / g.rows
-	first, end := pool.Span(s.K, g.terms, layer)
-	part.narrow(first, end-first)
+	first, end := pool.Span(pairs(s.K), g.terms, layer) // in Pairs, two terms cannot part
+	part.narrow(2*first, min(2*end, s.K)-2*first)
 	part.Bias, part.RowBias, part.Fn = nil, nil, kernel.Identity
 	if layer > 0 {
 		part.C, part.CStride, part.Accumulate = s.partial[((layer-1)*s.M+row)*s.N+tile*w:], s.N, false

@@ -18,7 +18,8 @@ const (
 )
 
 func (p *Product[T]) isThin() bool {
-	return p.Cold && isa.Vector && p.B.Layout == Panels && p.A.Layout == RowMajor &&
+	packed := p.B.Layout == Panels || p.B.Layout == Pairs && p.K%2 == 0
+	return p.Cold && isa.Vector && packed && !p.MayRound && p.A.Layout == RowMajor &&
 		p.M >= fewestThinRows && p.M <= mostThinRows && p.K*p.N*sizeOf[T]() >= blockBytes
 }
 
@@ -38,8 +39,11 @@ func (p *Product[T]) thin() {
 		}
 	}
 	if whole < p.N {
-		rest := p.part(0, whole, p.M, p.N-whole)
-		rest.strips()
+		if rest := p.part(0, whole, p.M, p.N-whole); p.B.Layout == Pairs {
+			rest.pairedStrips(nil)
+		} else {
+			rest.strips()
+		}
 	}
 }
 
@@ -49,9 +53,13 @@ func (p *Product[T]) thinStrips(weights []T, next int) {
 	for strip := range strips {
 		row, end := pool.Span(p.M, strips, strip)
 		bias, rowBias, flags := p.epilogue(row)
-		ahead := &weights[min(next+strip*p.K/strips*w, len(weights)-1)]
-		thinStripVector(end-row, p.N/w, p.K, &p.A.Data[row*p.A.Stride], p.A.Stride, &p.B.Data[0], p.B.Stride,
-			&p.C[row*p.CStride], p.CStride, bias, rowBias, flags, ahead, ints.CeilDiv(panelBytes, strips))
+		ahead, step := &weights[min(next+p.B.offset(strip*p.K/strips, 0), len(weights)-1)], ints.CeilDiv(panelBytes, strips)
+		a, b, c := &p.A.Data[row*p.A.Stride], &p.B.Data[0], &p.C[row*p.CStride]
+		if p.B.Layout == Pairs {
+			thinWideningStripVector(end-row, p.N/w, p.K/2, a, p.A.Stride, b, p.B.Stride, c, p.CStride, bias, rowBias, flags, ahead, step)
+		} else {
+			thinStripVector(end-row, p.N/w, p.K, a, p.A.Stride, b, p.B.Stride, c, p.CStride, bias, rowBias, flags, ahead, step)
+		}
 		p.activate(row, end-row)
 	}
 }

@@ -35,3 +35,17 @@ func thinStripVector[T float32 | float64](rows, panels, k int, a *T, aRow int, b
 		thinStripF64(rows, panels, k, *(**float64)(unsafe.Pointer(&a)), aRow, *(**float64)(unsafe.Pointer(&b)), bPanel, *(**float64)(unsafe.Pointer(&c)), cStride, *(**float64)(unsafe.Pointer(&bias)), *(**float64)(unsafe.Pointer(&rowBias)), flags, *(**float64)(unsafe.Pointer(&ahead)), aheadStep)
 	}
 }
+
+//go:noescape
+func thinWideningStripF32(rows, panels, k int, a *float32, aRow int, b *float32, bPanel int, c *float32, cStride int, bias, rowBias *float32, flags int, ahead *float32, aheadStep int)
+
+//go:noescape
+func thinWideningStripWideF32(rows, panels, k int, a *float32, aRow int, b *float32, bPanel int, c *float32, cStride int, bias, rowBias *float32, flags int, ahead *float32, aheadStep int)
+
+func thinWideningStripVector[T float32 | float64](rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, flags int, ahead *T, aheadStep int) {
+	if isa.Wide && panels == 4 {
+		thinWideningStripWideF32(rows, panels, k, *(**float32)(unsafe.Pointer(&a)), aRow, *(**float32)(unsafe.Pointer(&b)), bPanel, *(**float32)(unsafe.Pointer(&c)), cStride, *(**float32)(unsafe.Pointer(&bias)), *(**float32)(unsafe.Pointer(&rowBias)), flags, *(**float32)(unsafe.Pointer(&ahead)), aheadStep)
+	} else {
+		thinWideningStripF32(rows, panels, k, *(**float32)(unsafe.Pointer(&a)), aRow, *(**float32)(unsafe.Pointer(&b)), bPanel, *(**float32)(unsafe.Pointer(&c)), cStride, *(**float32)(unsafe.Pointer(&bias)), *(**float32)(unsafe.Pointer(&rowBias)), flags, *(**float32)(unsafe.Pointer(&ahead)), aheadStep)
+	}
+}

@@ -7,3 +7,7 @@ package gemm
 func thinStripVector[T float32 | float64](rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, flags int, ahead *T, aheadStep int) {
 	panic("no vector kernels on this platform")
 }
+
+func thinWideningStripVector[T float32 | float64](rows, panels, k int, a *T, aRow int, b *T, bPanel int, c *T, cStride int, bias, rowBias *T, flags int, ahead *T, aheadStep int) {
+	panic("no vector kernels on this platform")
+}

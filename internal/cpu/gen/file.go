@@ -29,7 +29,7 @@ const (
 )
 
 // x86Families have no NEON form, and are called when isa.AVX2 is set.
-var x86Families = []string{"convolve/mode"}
+var x86Families = []string{"convolve/mode", "gemm/mixed", "vec/widen"}
 
 // File collects the kernels of a family.
 type File struct {
@@ -94,12 +94,17 @@ func (f *File) kernel(name, signature string, body func(v *Vec), wideIf string) 
 func (u *unit) instances(name, signature string, body func(v *Vec)) (declarations, choice string) {
 	var calls []any
 	for _, size := range []int{4, 8} {
-		elem, symbol := fmt.Sprint("float", 8*size), fmt.Sprint(name, "F", 8*size)
-		u.define(symbol, instantiate(signature, elem), size, body)
-		declarations += fmt.Sprintf("\n//go:noescape\nfunc %s%s\n", symbol, instantiate(signature, elem))
-		calls = append(calls, call(symbol, signature, elem))
+		declaration, call := u.instance(name, signature, size, body)
+		declarations, calls = declarations+declaration, append(calls, call)
 	}
 	return declarations, fmt.Sprintf("if unsafe.Sizeof(T(0)) == 4 {\n%s\n} else {\n%s\n}", calls...)
+}
+
+// instance emits body for elements of one size. It returns its declaration, and the statement that calls it.
+func (u *unit) instance(name, signature string, size int, body func(v *Vec)) (declaration, statement string) {
+	elem, symbol := fmt.Sprint("float", 8*size), fmt.Sprint(name, "F", 8*size)
+	u.define(symbol, instantiate(signature, elem), size, body)
+	return fmt.Sprintf("\n//go:noescape\nfunc %s%s\n", symbol, instantiate(signature, elem)), call(symbol, signature, elem)
 }
 
 // define emits one function, whose elements have size bytes.
@@ -176,6 +181,7 @@ func (f *File) write() error {
 	if err := checkNarrow(code); err != nil {
 		return err
 	}
+	encodeBFloat16(wide)
 	base := filepath.Join("..", f.dir, f.name)
 	const importUnsafe = "import \"unsafe\"\n"
 	imports, others := importUnsafe, "!amd64 || purego"

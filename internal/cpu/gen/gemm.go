@@ -14,9 +14,12 @@ const (
 // prefetchDistance is in bytes: down a panel of a packed B, and along a row of an unpacked one.
 const prefetchDistance = 512
 
+const stripSignature = "(rows, n, k int, a *T, aRow, aStep int, b *T, bStep, bPanel int, c *T, cStride int, " +
+	"bias, rowBias *T, flags int)"
+
 func init() {
 	family("gemm", "kernel", func(f *File) {
-		f.WideKernel("strip", "(rows, n, k int, a *T, aRow, aStep int, b *T, bStep, bPanel int, c *T, cStride int, bias, rowBias *T, flags int)", strip)
+		f.WideKernel("strip", stripSignature, func(v *Vec) { strip(v, tile.multiply) })
 		f.Kernel("packRows", "(dst *T, dstPanel int, src *T, srcStride, groups, panels int)", packRows)
 		f.WideKernel("dots", "(out *T, a []T, b *T, bStride int)", dots)
 	})
@@ -30,13 +33,17 @@ type stripper struct {
 	aStep, bStep, bPanel   GP
 	b, column, columnsLeft GP // column is in bytes
 	nextA                  GP // the distance to a row of the next strip: each tile prefetches one
+	step                   stripStep
 }
 
-func strip(v *Vec) {
+// stripStep adds to a tile what one of the k steps brings: the elements of A at a, times a row of B.
+type stripStep func(t tile, a GP, loadB func(j int) Reg)
+
+func strip(v *Vec, step stripStep) {
 	v.FlushingDenormals(func() {
 		s := stripper{
 			Vec: v, aStep: v.Stride("aStep"), bStep: v.Stride("bStep"), bPanel: v.Stride("bPanel"),
-			b: v.Pointer("b"), column: v.Copy(Imm(0)), columnsLeft: v.Int("n"),
+			b: v.Pointer("b"), column: v.Copy(Imm(0)), columnsLeft: v.Int("n"), step: step,
 		}
 		variant := v.Int("rows")
 		v.DECQ(variant)
@@ -131,7 +138,7 @@ func (s stripper) tile(width int, mask Reg) {
 				for panel := range (width + per - 1) / per {
 					s.PREFETCHT0(panels.Row(b, panel).Offset(prefetchDistance))
 				}
-				t.multiply(a, func(j int) Reg { return s.LoadMasked(panels.Row(b, j/per).Offset(j%per*s.Bytes), t.masks[j]) })
+				s.step(t, a, func(j int) Reg { return s.LoadMasked(panels.Row(b, j/per).Offset(j%per*s.Bytes), t.masks[j]) })
 				s.ADDQ(s.aStep, a)
 				s.ADDQ(s.bStep, b)
 			}
@@ -140,17 +147,22 @@ func (s stripper) tile(width int, mask Reg) {
 	t.finish()
 }
 
-// multiply adds the outer product of a column of A and a row of B, holding the shorter in registers.
+// multiply is the stripStep of one term.
 func (t tile) multiply(a GP, loadB func(j int) Reg) {
+	t.outer(func(i int) Reg { return t.Broadcast(t.aRows.Row(a, i)) }, loadB, t.AddProduct)
+}
+
+// outer adds the outer product of a column of A and a row of B, holding the shorter in registers.
+func (t tile) outer(loadA, loadB func(int) Reg, addProduct func(sum Reg, a, b Op)) {
 	as, bs := make([]Reg, t.rows), make([]Reg, len(t.masks))
 	add := func(i, j int) {
 		if bs[j] == nil {
 			bs[j] = loadB(j)
 		}
 		if as[i] == nil {
-			as[i] = t.Broadcast(t.aRows.Row(a, i))
+			as[i] = loadA(i)
 		}
-		t.AddProduct(t.sums[i][j], as[i], bs[j])
+		addProduct(t.sums[i][j], as[i], bs[j])
 	}
 	for n := range len(as) * len(bs) {
 		if len(as) < len(bs) {

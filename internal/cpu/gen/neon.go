@@ -18,7 +18,7 @@ import (
 
 // keepsDenormals are the kernels that flush only for speed. Arm cores take denormals at full
 // speed, and stall when the mode changes.
-var keepsDenormals = []string{"strip", "thinStrip", "map", "mapGrad"}
+var keepsDenormals = []string{"strip", "thinStrip", "wideningStrip", "thinWideningStrip", "map", "mapGrad"}
 
 // R0 to R15 stand for the general registers of amd64. These are the others in use.
 const (

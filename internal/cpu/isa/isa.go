@@ -46,7 +46,7 @@ func Paths(yield func(name string) bool) {
 
 // Portably runs f on the portable path, for a test to compare the others with.
 func Portably(f func()) {
-	defer func(vector, avx2, wide bool) { Vector, AVX2, Wide = vector, avx2, wide }(Vector, AVX2, Wide)
+	defer func(v, a, w, m bool) { Vector, AVX2, Wide, Mixed = v, a, w, m }(Vector, AVX2, Wide, Mixed)
 	use("portable")
 	f()
 }
@@ -72,4 +72,5 @@ func use(path string) {
 	Wide = path == "avx512"
 	AVX2 = Wide || path == "avx2"
 	Vector = AVX2 || path == "neon"
+	Mixed = WhyNotMixed() == ""
 }

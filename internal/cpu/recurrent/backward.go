@@ -23,7 +23,7 @@ func Backward[T kernel.Float](k kernel.RecurGrad, length func(int) int) {
 	defer work.release()
 	hidden, width := k.Hidden, k.Width()
 	g := &backward[T]{schedule: newSchedule[T](k.Recurrence, length),
-		weight: work.weights(k.Weight, gemm.Columns(kernel.Elems[T](k.Weight), width), width, hidden, k.Steps),
+		weight: work.weights(&k.Recurrence, gemm.Part{K: width, N: hidden, Stride: width, Layout: gemm.Transposed}),
 		gates:  matrixOf[T](k.Gates, width), extra: matrixOf[T](k.Extra, hidden), previous: matrixOf[T](k.Previous, hidden),
 		dy: matrixOf[T](k.DY, hidden), dhLast: matrixOf[T](k.DH, hidden), dcLast: matrixOf[T](k.DC, hidden),
 		dx: matrixOf[T](k.DX, width), dProduct: matrixOf[T](k.DProduct, width),
@@ -50,7 +50,7 @@ func (g *backward[T]) phase(phase int, b *block) {
 		dp := g.dp[(n+1)%2]
 		gemm.Product[T]{M: b.active(g.time(n + 1)), N: b.units, K: g.Width(),
 			A: gemm.Rows(dp.data[b.first*dp.stride:], dp.stride), B: g.weight.From(0, b.unit),
-			C: g.dh.from(b.own, b), CStride: g.dh.stride, Accumulate: true}.RunSerial()
+			C: g.dh.from(b.own, b), CStride: g.dh.stride, Accumulate: true, MayRound: g.MayRound}.RunSerial()
 	}
 	if n >= 0 {
 		g.step(n, b)

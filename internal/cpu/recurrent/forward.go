@@ -41,7 +41,7 @@ func Forward[T kernel.Float](k kernel.Recur, length, inputRow func(int) int) {
 		columns = hidden
 	}
 	for from := 0; from < width; from += columns {
-		f.weights = append(f.weights, work.weights(k.Weight, gemm.Rows(kernel.Elems[T](k.Weight)[from:], width), hidden, columns, k.Steps))
+		f.weights = append(f.weights, work.weights(&k.Recurrence, gemm.Part{K: hidden, N: columns, First: from, Stride: width}))
 	}
 	f.run(1+k.Steps, func(phase int, b *block) {
 		if phase == 0 {
@@ -104,7 +104,7 @@ func (f *forward[T]) step(n int, b *block) {
 func (f *forward[T]) multiply(n, rows int, b *block) {
 	h := f.hidden[n%2]
 	p := gemm.Product[T]{M: rows, N: b.units * f.Cell.Gates() / len(f.weights), K: f.Hidden,
-		A: gemm.Rows(h.data[b.first*h.stride:], h.stride), CStride: f.product.stride}
+		A: gemm.Rows(h.data[b.first*h.stride:], h.stride), CStride: f.product.stride, MayRound: f.MayRound}
 	for gate := range f.weights {
 		if n%2 == 1 { // start with the weights that are still in the cache
 			gate = len(f.weights) - 1 - gate

@@ -71,15 +71,19 @@ func (w *workspace[T]) matrix(rows, width int) matrix[T] {
 	return matrix[T]{w.take(rows * stride), stride}
 }
 
-// weights returns m [k, n], a part of source, in the layout that is fastest for the given number of products.
-func (w *workspace[T]) weights(source kernel.Buffer, m gemm.Matrix[T], k, n, products int) gemm.Matrix[T] {
-	switch {
-	case source.Memo != nil:
-		return gemm.PackOnce(source, m, k, n)
-	case products < packedSteps:
-		return m
+// weights returns a part of r.Weight, in the layout that is fastest for a product at each step.
+func (w *workspace[T]) weights(r *kernel.Recurrence, part gemm.Part) gemm.Matrix[T] {
+	if r.Weight.Memo != nil {
+		return gemm.PackOnce[T](r.Weight, part, r.MayRound)
 	}
-	return gemm.Pack(w.take(gemm.PackedLen[T](k, n)), m, k, n)
+	switch m, k, n := gemm.Within[T](r.Weight, part), part.K, part.N; {
+	case r.Steps < packedSteps:
+		return m
+	case r.MayRound && gemm.RepaysPairing[T](k, n):
+		return gemm.Pair(w.take(gemm.PairedLen(k, n)), m, k, n)
+	default:
+		return gemm.Pack(w.take(gemm.PackedLen[T](k, n)), m, k, n)
+	}
 }
 
 func (w *workspace[T]) release() {

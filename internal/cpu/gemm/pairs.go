@@ -1,0 +1,99 @@
+package gemm
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/cpu/pool"
+	"github.com/nn/nn/internal/cpu/vec"
+	"github.com/nn/nn/internal/dtype"
+	"github.com/nn/nn/internal/ints"
+)
+
+// pairs returns how many hold k terms.
+func pairs(k int) int { return (k + 1) / 2 }
+
+// PairedLen returns the number of elements that a [k, n] matrix takes as Pairs.
+func PairedLen(k, n int) int { return PackedLen[float32](pairs(k), n) }
+
+// RepaysPairing reports whether products that may round are faster with a [k, n] matrix that is already Pairs.
+func RepaysPairing[T Float](k, n int) bool {
+	return isa.Mixed && sizeOf[T]() == 4 && k >= fewestMixedTerms && n >= fewestMixedColumns
+}
+
+// Pair is Pack to Pairs, for a dst of PairedLen elements. It needs isa.Mixed.
+func Pair[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
+	return eachPanel(dst, k, n, func(dst []T, col, n int) { pairSerial(dst, b.From(0, col), k, n) })
+}
+
+// eachPanel returns dst as the Pairs of a [k, n] matrix, whose columns fill writes, some panels at a time.
+func eachPanel[T Float](dst []T, k, n int, fill func(dst []T, col, n int)) Matrix[T] {
+	const grain = 1 << 15
+	w := PanelWidth[T]()
+	pool.For(ints.CeilDiv(n, w), grain/max(k*w, 1), func(from, to int) {
+		fill(dst[from*w*pairs(k):], from*w, min(to*w, n)-from*w)
+	})
+	return Matrix[T]{dst, pairs(k) * w, Pairs}
+}
+
+// pairHalves returns the Pairs of a part of bfloat16 weights, in new memory.
+func pairHalves[T Float](weights []dtype.BFloat16, b Part) Matrix[T] {
+	w, down, across := PanelWidth[T](), b.Stride, 1
+	if b.Layout == Transposed {
+		down, across = across, down
+	}
+	return eachPanel(pool.New[T](PairedLen(b.K, b.N)), b.K, b.N, func(dst []T, col, n int) {
+		for panel := 0; panel < n; panel += w {
+			for r := range b.K {
+				row := wordsOf(dst)[panel*pairs(b.K)+r/2*w:][:min(w, n-panel)]
+				src := weights[b.First+r*down+(col+panel)*across:]
+				for c := range row {
+					row[c] |= uint32(src[c*across]) << (r % 2 * 16)
+				}
+			}
+		}
+	})
+}
+
+func wordsOf[T Float](paired []T) []uint32 {
+	return unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(paired))), len(paired))
+}
+
+// pairSerial is Pair on the calling goroutine.
+func pairSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
+	w := PanelWidth[T]()
+	paired := Matrix[T]{dst, pairs(k) * w, Pairs}
+	_, _ = dst[PairedLen(k, n)-1], b.Data[b.offset(k-1, n-1)]
+	switch b.Layout {
+	case RowMajor:
+		pairAcrossVector(&dst[0], w, paired.Stride, &b.Data[0], b.Stride, w, k, n)
+	case Panels:
+		pairAcrossVector(&dst[0], w, paired.Stride, &b.Data[0], w, b.Stride, k, n)
+	default:
+		pairColumns(paired, b, k, n)
+	}
+	return paired
+}
+
+// pairColumns pairs a transposed b first, which leaves half as much to transpose.
+func pairColumns[T Float](paired, b Matrix[T], k, n int) {
+	const terms = 256
+	var columns [16 * terms / 2]T
+	for col, w := 0, PanelWidth[T](); col < n; col += w {
+		for first := 0; first < k; first += terms {
+			width, depth := min(w, n-col), min(terms, k-first)
+			pairAlongVector(&columns[0], terms/2, &b.Data[b.offset(first, col)], b.Stride, width, depth)
+			vec.Transpose(paired.From(first, col).Data, w, columns[:], terms/2, width, pairs(depth))
+		}
+	}
+}
+
+// unpair widens a panel of pairs into a panel of twice the length.
+func unpair[T Float](dst, panel []T) {
+	w := PanelWidth[T]()
+	for i, pair := range wordsOf(panel) {
+		at := 2*i - i%w
+		dst[at], dst[at+w] = T(math.Float32frombits(pair<<16)), T(math.Float32frombits(pair&0xffff0000))
+	}
+}
