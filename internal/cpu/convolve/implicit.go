@@ -23,7 +23,7 @@ type implicit[T kernel.Float] struct {
 func newImplicit[T kernel.Float](p *problem, r *lines.Routines[T], acrossGroups bool) *implicit[T] {
 	m := &implicit[T]{common: newCommon(p, r), product: r.Broadcast, element: 1}
 	if acrossGroups {
-		m.acrossGroups, m.product, m.element = true, r.Lanewise, r.Lanes
+		m.acrossGroups, m.product, m.element, m.teamSize = true, r.Lanewise, r.Lanes, 1
 	}
 	return m
 }
@@ -96,18 +96,21 @@ func (m *implicit[T]) unpack(_ *scratch[T], dw, panel []T, c bundle) {
 	m.moveFilters(panel, dw, c, m.Scatter)
 }
 
-func (m *implicit[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) {
+func (m *implicit[T]) produce(s *scratch[T], u team) {
+	panels, biases := s.panelsOf(u), s.biasesOf(u)
+	batch := lines.Batch{Count: 1, Next: len(panels), Twin: u.twin(len(s.out), s.panelSize, m.Lanes)}
 	for phase, tapAt := range m.tapAt {
-		m.multiply(m.product, s.out[phase*len(m.cellAt)*m.Lanes:], s.source.elems, panel, bias, 0,
-			m.cellAt[:b.size.volume()], tapAt, once)
-		panel = panel[len(tapAt)*m.Lanes:]
+		m.multiply(m.product, s.outs[phase*len(m.cellAt)*m.Lanes:], s.source.elems, panels, biases, 0,
+			m.cellAt[:s.box.size.volume()], tapAt, batch)
+		panels = panels[len(tapAt)*m.Lanes:]
 	}
 }
 
-func (m *implicit[T]) accumulate(s *scratch[T], panel []T, b *box) {
+func (m *implicit[T]) accumulate(s *scratch[T], u team) {
+	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Twin: u.twin(s.panelSize, len(s.out), s.panelSize)}
 	for phase, tapAt := range m.tapAt {
-		m.multiply(m.product, panel, s.source.elems, s.out[phase*len(m.cellAt)*m.Lanes:], panel, m.Lanes,
-			tapAt, m.cellAt[:b.size.volume()], once)
-		panel = panel[len(tapAt)*m.Lanes:]
+		m.multiply(m.product, panels, s.source.elems, s.outs[phase*len(m.cellAt)*m.Lanes:], panels, m.Lanes,
+			tapAt, m.cellAt[:s.box.size.volume()], batch)
+		panels = panels[len(tapAt)*m.Lanes:]
 	}
 }

@@ -31,8 +31,9 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 	if j.panels != nil {
 		s.panels = j.panels[(t.band*j.bundles+t.firstBundle)*s.panelSize:]
 	}
-	gaps := s.out[len(s.out)-m.gaps:]
-	clear(gaps)
+	for member := range m.teamSize {
+		clear(s.outOf(member)[len(s.out)-m.gaps:])
+	}
 	for i := range t.bundles {
 		c := m.bundle(t.band, t.firstBundle+i)
 		if j.panels == nil {
@@ -49,34 +50,35 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 		s.box = next
 		j.advance(&next)
 		j.load(s, j.src, t.band, &s.box)
-		for i := range t.bundles {
-			c := m.bundle(t.band, t.firstBundle+i)
-			j.lookAhead(s, t.band, c, &next)
-			if m.inPlace {
-				s.out = j.inDst(&s.box, c)
+		for first := 0; first < t.bundles; first += m.teamSize {
+			u := team{first, min(m.teamSize, t.bundles-first)}
+			j.aim(s, t, u, &next)
+			j.produce(s, u)
+			for i := first; i < first+u.size; i++ {
+				c := m.bundle(t.band, t.firstBundle+i)
+				if s.out = s.outOf(i - first); m.gaps > 0 && (j.bias != nil || j.fn != kernel.Identity) {
+					vec.CopyRows(s.out[len(s.out)-m.gaps:], m.width, s.bias(i), 0, m.gaps/m.width, m.width)
+				}
+				j.mend(j, s, t.band, s.panel(i), s.bias(i), c)
+				j.storeBox(s, c)
 			}
-			if m.gaps > 0 && (j.bias != nil || j.fn != kernel.Identity) {
-				vec.CopyRows(gaps, m.width, s.bias(i), 0, m.gaps/m.width, m.width)
-			}
-			j.produce(s, s.panel(i), s.bias(i), c, &s.box)
-			j.mend(j, s, t.band, s.panel(i), s.bias(i), c)
-			j.storeBox(s, c)
 		}
 	}
 }
 
-// lookAhead notes where the next box starts, for the planar method.
-func (j *job[T]) lookAhead(s *scratch[T], band int, c bundle, next *box) {
+// aim is for the planar method. It notes where the next box starts, and finds this one in dst if it is computed in place.
+func (j *job[T]) aim(s *scratch[T], t task, u team, next *box) {
 	m := j.base()
 	if m.width > 1 {
 		return
 	}
-	s.ahead[0] = &m.planes(j.src, next, 0, band, 0)[m.window.start(next)]
+	c := m.bundle(t.band, t.firstBundle+u.first)
+	s.ahead[0] = &m.planes(j.src, next, 0, t.band, 0)[m.window.start(next)]
 	s.ahead[1] = &j.dst[m.frame.start(next, c.first)]
-}
-
-func (j *job[T]) inDst(b *box, c bundle) []T {
-	return j.dst[j.base().frame.start(b, c.first):][:b.size.volume()]
+	if m.inPlace {
+		s.out = j.dst[m.frame.start(&s.box, c.first):][:s.box.size.volume()]
+		s.outs = s.out
+	}
 }
 
 // storeBox finishes what produce left in s.out.
@@ -100,7 +102,6 @@ func (j *job[T]) storeBox(s *scratch[T], c bundle) {
 func (j *job[T]) fetchBox(s *scratch[T], c bundle) {
 	m, q := j.base(), j.squares
 	if m.inPlace {
-		s.out = j.inDst(&s.box, c)
 		return
 	}
 	if q == nil {
@@ -125,18 +126,20 @@ func (j *job[T]) gradTask(s *scratch[T], t task) {
 		j.advance(&next)
 		if size := (extent{s.box.size[0], m.frame.clip(&s.box, 0), m.frame.clip(&s.box, 1), m.frame.clip(&s.box, 2)}); size != filled && !m.inPlace {
 			filled = size
-			clear(s.out)
+			clear(s.outs)
 			clear(s.best)
 		}
 		j.load(s, j.src, t.band, &s.box)
-		for i := range t.bundles {
-			c := m.bundle(t.band, t.firstBundle+i)
-			j.fetchBox(s, c)
-			j.lookAhead(s, t.band, c, &next)
-			j.accumulate(s, s.panel(i), &s.box)
-			if j.bias != nil {
-				m.Sum(s.bias(i), s.out)
+		for first := 0; first < t.bundles; first += m.teamSize {
+			u := team{first, min(m.teamSize, t.bundles-first)}
+			j.aim(s, t, u, &next)
+			for i := first; i < first+u.size; i++ {
+				s.out = s.outOf(i - first)
+				if j.fetchBox(s, m.bundle(t.band, t.firstBundle+i)); j.bias != nil {
+					m.Sum(s.bias(i), s.out)
+				}
 			}
+			j.accumulate(s, u)
 		}
 	}
 	dw, dbias := j.share(t.shard)

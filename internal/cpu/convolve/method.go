@@ -18,18 +18,29 @@ type method[T kernel.Float] interface {
 
 	// load copies what a box of a band reads into the worker's memory.
 	load(s *scratch[T], src []T, band int, b *box)
-	// pack lays out a bundle's weights, and produce computes its box into s.out.
+	// pack lays out a bundle's weights. produce computes the box of a team of the task's bundles into s.outs.
 	pack(s *scratch[T], panel, w []T, c bundle)
-	produce(s *scratch[T], panel, bias []T, c bundle, b *box)
-	// accumulate adds to the gradient of a panel, given that of the box in s.out,
-	// and unpack turns it into the gradient of the weights.
-	accumulate(s *scratch[T], panel []T, b *box)
+	produce(s *scratch[T], u team)
+	// accumulate adds to the gradients of a team's panels, given those of the box in s.outs,
+	// and unpack turns one into the gradient of the weights.
+	accumulate(s *scratch[T], u team)
 	unpack(s *scratch[T], dw, panel []T, c bundle)
 
 	// begin comes before a task's first box. mend follows produce, and mendGrad unpack.
 	begin(s *scratch[T], t task)
 	mend(j *job[T], s *scratch[T], band int, panel, bias []T, c bundle)
 	mendGrad(j *job[T], s *scratch[T], t task, dw, panel []T, c bundle)
+}
+
+// team is one bundle of a task, or two whose products run as twins.
+type team struct{ first, size int }
+
+// twin returns the distances to the arrays of the team's second bundle, if it has one.
+func (u team) twin(c, b, add int) lines.Twin {
+	if u.size == 1 {
+		return lines.Twin{}
+	}
+	return lines.Twin{C: c, B: b, Add: add}
 }
 
 // costs is rough counts of cycles, in which a line takes one to multiply and add.
@@ -54,6 +65,7 @@ type common[T kernel.Float] struct {
 	// A bundle is width channels of one group or, if acrossGroups, the same channel of width groups.
 	width         int
 	acrossGroups  bool
+	teamSize      int  // at most
 	ofWeights     bool // whether the pass is a weight gradient
 	streamsPanels bool // whether they come from beyond the core, so that each is fetched during the one before
 
@@ -67,7 +79,11 @@ type common[T kernel.Float] struct {
 }
 
 func newCommon[T kernel.Float](p *problem, r *lines.Routines[T]) common[T] {
-	return common[T]{problem: p, Routines: r, cell: p.cellSize(), width: r.Lanes, store: r.Scatter, fetch: r.Gather}
+	m := common[T]{problem: p, Routines: r, cell: p.cellSize(), width: r.Lanes, teamSize: 1, store: r.Scatter, fetch: r.Gather}
+	if r.Twins && p.out > r.Lanes {
+		m.teamSize = 2
+	}
+	return m
 }
 
 func (m *common[T]) base() *common[T] { return m }
@@ -191,15 +207,16 @@ func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep
 	part := ints.CeilDiv(len(depth), ints.CeilDiv(len(depth), maxDepth))
 	for i := range batch.Count {
 		sums, add, addStep := c[i*batch.C:], add[i*batch.Add:], addStep
+		one := lines.Batch{Count: 1, Ahead: batch.Ahead, Next: part * m.Lanes, Twin: batch.Twin}
 		for k := 0; k < len(depth); k += part {
-			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))],
-				lines.Batch{Count: 1, Ahead: batch.Ahead})
-			add, addStep = sums, m.Lanes
+			if k+part >= len(depth) {
+				one.Next = batch.Next - k*m.Lanes
+			}
+			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))], one)
+			add, addStep, one.Twin.Add = sums, m.Lanes, one.Twin.C
 		}
 	}
 }
-
-var once = lines.Batch{Count: 1}
 
 // productCycles is the cost of a product, which four rows or more keep busy.
 func productCycles(rows, depth int) int { return callCycles + max(rows, 4)*(depth+2) }

@@ -31,7 +31,8 @@ type plan[T kernel.Float] struct {
 // finish makes the tables.
 func (p *plan[T]) finish(which pass) {
 	p.base().ofWeights, p.base().streamsPanels = which.ofWeights(), p.packedOnce
-	if p.prepare(p.size); which.pooled() {
+	p.prepare(p.size)
+	if p.base().needs.outs = p.base().teamSize; which.pooled() {
 		p.squares = newSquares(p.base())
 	}
 }

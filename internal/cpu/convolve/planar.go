@@ -38,7 +38,7 @@ func newPlanar[T kernel.Float](p *problem, r *lines.Routines[T]) method[T] {
 	if p.axes[2].step != 1 {
 		return nil
 	}
-	m := &planar[T]{common: common[T]{problem: p, Routines: r, width: 1, cell: p.cellSize()}, vector: r.Lanes / lines.Vectors}
+	m := &planar[T]{common: common[T]{problem: p, Routines: r, width: 1, teamSize: 1, cell: p.cellSize()}, vector: r.Lanes / lines.Vectors}
 	m.store, m.fetch = m.mover(true), m.mover(false)
 	return m
 }
@@ -168,12 +168,12 @@ func (m *planar[T]) unpack(_ *scratch[T], dw, panel []T, c bundle) {
 	})
 }
 
-func (m *planar[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) {
-	m.sweep(s, &m.Stencil, panel, 1, bias, b)
+func (m *planar[T]) produce(s *scratch[T], u team) {
+	m.sweep(s, &m.Stencil, s.panel(u.first), 1, s.bias(u.first), &s.box)
 }
 
-func (m *planar[T]) accumulate(s *scratch[T], panel []T, b *box) {
-	m.sweep(s, &m.StencilGrad, panel, m.vector, nil, b)
+func (m *planar[T]) accumulate(s *scratch[T], u team) {
+	m.sweep(s, &m.StencilGrad, s.panel(u.first), m.vector, nil, &s.box)
 }
 
 // sweep runs over the blocks of a box, with a panel in which a weight takes width places.

@@ -141,7 +141,7 @@ func (m *winograd[T]) prepare(size extent) {
 	m.readsBlank = m.axes[0].readsBlank() || m.axes[1].readsBlank() || m.axes[2].readsBlank()
 	phases := m.phaseCounts().Volume()
 	m.needs = needs{source: m.window.size.Volume() * m.Lanes, operand: m.points * m.operandPitch, strip: stripLines * m.Lanes,
-		products: max(m.points*m.productPitch, phases*m.rawSize), panel: phases*m.points*m.panelPitch + m.notesSize()}
+		products: max(m.teamSize*m.points*m.productPitch, phases*m.rawSize), panel: phases*m.points*m.panelPitch + m.notesSize()}
 	image := kernel.Spatial{size[1], size[2] * m.down.Output.Out, size[3] * m.across.Output.Out}
 	m.outSlice, m.outPhase = image[1]*image[2]*m.Lanes, size[0]*image.Volume()*m.Lanes
 	m.prepareFrame(size, m.outPhase, image, m.Lanes)
@@ -254,20 +254,24 @@ func (m *winograd[T]) unpack(s *scratch[T], dw, panel []T, c bundle) {
 	m.moveFilters(s.products, dw, c, m.Scatter)
 }
 
-func (m *winograd[T]) produce(s *scratch[T], panel, bias []T, _ bundle, b *box) {
+func (m *winograd[T]) produce(s *scratch[T], u team) {
 	one := m.down.One*m.across.Data.In + m.across.One // what is added there reaches each output once
+	b, products := &s.box, m.points*m.productPitch
 	for phase := range m.phaseCounts().Volume() {
-		filters := m.pointsOf(panel, phase)
-		multiply := func(from, to int, add []T) {
-			batch := lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch}
+		filters := m.pointsOf(s.panelsOf(u), phase)
+		multiply := func(from, to int, add []T, twinAdd int) {
+			batch := lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch, Next: m.panelPitch,
+				Twin: u.twin(products, s.panelSize, twinAdd)}
 			m.multiply(m.Broadcast, s.products[from*m.productPitch:], s.operand[from*m.operandPitch:], filters[from*m.panelPitch:],
 				add, 0, m.tileAt[:b.size.volume()], m.depthAt, batch)
 		}
-		multiply(0, one, s.zeros)
-		multiply(one, one+1, bias)
-		multiply(one+1, m.points, s.zeros)
-		for i := range b.size[0] * b.size[1] {
-			m.output.run(s.out[phase*m.outPhase+i*m.outSlice:], s.products[i*m.slice:], s.strip, b.size[2], b.size[3])
+		multiply(0, one, s.zeros, 0)
+		multiply(one, one+1, s.biasesOf(u), m.Lanes)
+		multiply(one+1, m.points, s.zeros, 0)
+		for member := range u.size {
+			for i := range b.size[0] * b.size[1] {
+				m.output.run(s.outOf(member)[phase*m.outPhase+i*m.outSlice:], s.products[member*products+i*m.slice:], s.strip, b.size[2], b.size[3])
+			}
 		}
 	}
 }
@@ -293,16 +297,22 @@ func (m *winograd[T]) eachRow(b *box, phase int, visit func(image, z, y, at, len
 	}
 }
 
-func (m *winograd[T]) accumulate(s *scratch[T], panel []T, b *box) {
-	m.AddSquares(m.notes(panel), s.out)
+func (m *winograd[T]) accumulate(s *scratch[T], u team) {
+	b, products := &s.box, m.points*m.productPitch
+	for member := range u.size {
+		m.AddSquares(m.notes(s.panel(u.first+member)), s.outOf(member))
+	}
 	for phase := range m.phaseCounts().Volume() {
-		for i := range b.size[0] * b.size[1] {
-			m.outputT.run(s.products[i*m.slice:], s.out[phase*m.outPhase+i*m.outSlice:], s.strip, b.size[2], b.size[3])
+		for member := range u.size {
+			for i := range b.size[0] * b.size[1] {
+				m.outputT.run(s.products[member*products+i*m.slice:], s.outOf(member)[phase*m.outPhase+i*m.outSlice:], s.strip, b.size[2], b.size[3])
+			}
 		}
-		sums := m.pointsOf(panel, phase)
-		add, addStep, batch := s.zeros, 0, lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch}
+		sums := m.pointsOf(s.panelsOf(u), phase)
+		add, addStep := s.zeros, 0
+		batch := lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch, Twin: u.twin(s.panelSize, products, 0)}
 		if b.first != s.overlap.first { // the first box sets the sums, which saves clearing them
-			add, addStep, batch.Add = sums, m.Lanes, m.panelPitch
+			add, addStep, batch.Add, batch.Twin.Add = sums, m.Lanes, m.panelPitch, s.panelSize
 		}
 		m.multiply(m.Broadcast, sums, s.operand, s.products, add, addStep, m.depthAt, m.tileAt[:b.size.volume()], batch)
 	}

@@ -8,8 +8,9 @@ const loopType = "struct{ Count, Dst, Src int }"
 func init() {
 	family("lines", "move", func(f *File) {
 		const mover = "(lines, planes []T, step, lanes int, at []int)"
-		f.Kernel("gather", mover, gatherLines)
-		f.Kernel("scatter", mover, scatterLines)
+		const square = "lanes == LANES && len(at) >= LANES"
+		f.WideKernelIf(square, "gather", mover, gatherLines)
+		f.WideKernelIf(square, "scatter", mover, scatterLines)
 		f.Kernel("copyRows", "(dst, src []T, n int, outer, inner "+loopType+")", func(v *Vec) {
 			dst, src, bytes := v.Pointer("dst"), v.Pointer("src"), v.Stride("n")
 			nest(v, dst, src, []string{"outer", "inner"}, func() { copyBytes(v, dst, src, bytes, func(GP) {}) })
@@ -98,7 +99,35 @@ func (v *Vec) loadHalves(low, high Mem) Reg {
 	return r
 }
 
+// eachWideBlock is eachPlaneBlock for AVX-512, where a block is all the planes and as many whole lines. plane returns
+// the address of the next.
+func eachWideBlock(v *Vec, body func(plane func() Mem, line func(i int) Mem)) {
+	lines, at, planes, step := v.Pointer("lines"), v.Pointer("at"), v.Pointer("planes"), v.Stride("step")
+	stop, i, loop := v.Len("at"), v.Copy(Imm(-v.Lanes)), v.NewLabel("run")
+	v.SUBQ(Imm(v.Lanes), stop)
+	v.SUBQ(step, planes)
+	v.Mark(loop)
+	v.ADDQ(Imm(v.Lanes), i)
+	v.CMPQ(i, stop)
+	v.CMOVQGT(stop, i)
+	next := v.Address(v.element(planes, i))
+	body(func() Mem {
+		v.ADDQ(step, next)
+		return Mem{Base: next}
+	}, func(j int) Mem { return v.element(lines, v.Copy(Mem{Base: at, Index: i, Scale: 8, Disp: 8 * j})) })
+	v.CMPQ(i, stop)
+	v.JLT(loop)
+}
+
 func gatherLines(v *Vec) {
+	if v.Wide() {
+		eachWideBlock(v, func(plane func() Mem, line func(int) Mem) {
+			for i, x := range v.transposeWide(Regs(v.Lanes, func() Reg { return v.Load(plane()) })) {
+				v.Store(line(i), x)
+			}
+		})
+		return
+	}
 	half := v.Lanes / 2
 	eachPlaneBlock(v, v.Lanes, half, func(planes []Mem, line func(int) Mem) {
 		rows := make([]Reg, half)
@@ -112,6 +141,18 @@ func gatherLines(v *Vec) {
 }
 
 func scatterLines(v *Vec) {
+	if v.Wide() {
+		eachWideBlock(v, func(plane func() Mem, line func(int) Mem) {
+			rows := make([]Reg, v.Lanes)
+			for i := range rows {
+				rows[i] = v.Load(line(i))
+			}
+			for _, x := range v.transposeWide(rows) {
+				v.Store(plane(), x)
+			}
+		})
+		return
+	}
 	half := v.Lanes / 2
 	eachPlaneBlock(v, half, v.Lanes, func(planes []Mem, line func(int) Mem) {
 		rows := make([]Reg, half)

@@ -12,10 +12,11 @@ const lineBytes = 64
 
 func init() {
 	family("lines", "product", func(f *File) {
-		const product = "(c, a, b, add []T, addStep int, rows, depth []int, batch struct{ Count, C, A, B, Add, Ahead int })"
+		const product = "(c, a, b, add []T, addStep int, rows, depth []int, " +
+			"batch struct{ Count, C, A, B, Add, Ahead, Next int; Twin struct{ C, B, Add int } })"
 		f.WideKernel("broadcast", product, func(v *Vec) {
-			lineProducts(v, func(a Mem, b, sums []Reg) {
-				if v.Wide() {
+			addTerm := func(a Mem, b, sums []Reg) {
+				if len(sums) == 1 {
 					v.instruction(pick(v, "VFMADD231PS_BCST", "VFMADD231PD_BCST"), a, b[0], sums[0])
 					return
 				}
@@ -23,10 +24,22 @@ func init() {
 				for i, sum := range sums {
 					v.AddProduct(sum, x, b[i])
 				}
+			}
+			if !v.Wide() {
+				lineProducts(v, false, addTerm)
+				return
+			}
+			done := v.NewLabel("twins")
+			v.CMPQ(place(v.Param("batch").Field("Twin").Field("C")), Imm(0))
+			v.Unless(v.JEQ, func() {
+				lineProducts(v, true, addTerm)
+				v.JMP(done)
 			})
+			lineProducts(v, false, addTerm)
+			v.Mark(done)
 		})
 		f.WideKernel("lanewise", product, func(v *Vec) {
-			lineProducts(v, func(a Mem, b, sums []Reg) {
+			lineProducts(v, false, func(a Mem, b, sums []Reg) {
 				for i, sum := range sums {
 					v.AddProduct(sum, b[i], a.Offset(i*v.Bytes))
 				}
@@ -65,10 +78,10 @@ func place(part gotypes.Component) Mem {
 }
 
 // lineProducts runs a batch, and keeps its place in the arguments themselves.
-func lineProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
+func lineProducts(v *Vec, twins bool, addTerm func(a Mem, b, sums []Reg)) {
 	batch, next := v.Param("batch"), v.NewLabel("batch")
 	v.Mark(next)
-	lineProduct(v, addTerm)
+	lineProduct(v, twins, addTerm)
 	for _, field := range []string{"C", "A", "B", "Add"} {
 		step := v.Copy(place(batch.Field(field)))
 		v.IMUL3Q(Imm(v.Size), step, step)
@@ -81,23 +94,29 @@ func lineProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 // rowGroups takes the rows of a product some at a time, and keeps their sums in registers.
 type rowGroups struct {
 	*Vec
+	twins               bool
 	addTerm             func(a Mem, b, sums []Reg)
-	c, add, rows, ahead GP
-	left, addStep       Mem
+	ahead               GP
+	c, add, rows        Mem
+	left, addStep, pace Mem
 }
 
 // lineProduct takes six rows at a time. Of seven or eight it takes four first, since fewer
 // than four wait on their own results.
-func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
+func lineProduct(v *Vec, twins bool, addTerm func(a Mem, b, sums []Reg)) {
 	const most, enough = 6, 4
-	g := rowGroups{v, addTerm, v.Pointer("c"), v.Pointer("add"), v.Pointer("rows"), v.Len("depth"), v.AllocLocal(8), v.AllocLocal(8)}
-	v.IMUL3Q(Imm(lineBytes), g.ahead, g.ahead)
-	v.ADDQ(v.Pointer("b"), g.ahead)
-	v.MOVQ(v.Len("rows"), g.left)
-	v.MOVQ(v.Stride("addStep"), g.addStep)
+	local := func(x GP) Mem {
+		slot := v.AllocLocal(8)
+		v.MOVQ(x, slot)
+		return slot
+	}
+	g := rowGroups{Vec: v, twins: twins, addTerm: addTerm,
+		c: local(v.Pointer("c")), add: local(v.Pointer("add")), rows: local(v.Pointer("rows")),
+		left: local(v.Len("rows")), addStep: local(v.Stride("addStep")), pace: v.AllocLocal(8)}
+	g.ahead = v.Address(v.element(v.Pointer("b"), v.Copy(place(v.Param("batch").Field("Next")))))
 	next, done := v.NewLabel("rows"), v.NewLabel("group")
 	v.Mark(next)
-	if v.Wide() {
+	if v.Wide() && !twins {
 		for _, n := range []int{16, 8} {
 			for _, step := range []int{v.Lanes, 1, 2} {
 				g.ifEvenlySpaced(n, step, done)
@@ -113,9 +132,9 @@ func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	})
 	v.DECQ(count)
 	v.SwitchThen(done, count, most, func(last int) {
-		starts := make([]GP, last+1)
+		starts, rows := make([]GP, last+1), v.Copy(g.rows)
 		for i := range starts {
-			starts[i] = g.start(i)
+			starts[i] = g.start(rows, i)
 		}
 		g.multiply(len(starts), func(offset GP) func(int) Mem {
 			return func(i int) Mem { return v.element(starts[i], offset) }
@@ -126,8 +145,8 @@ func lineProduct(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	v.JGT(next)
 }
 
-func (g rowGroups) start(row int) GP {
-	return g.Address(g.element(g.Pointer("a"), g.Copy(Mem{Base: g.rows, Disp: 8 * row})))
+func (g rowGroups) start(rows GP, row int) GP {
+	return g.Address(g.element(g.Pointer("a"), g.Copy(Mem{Base: rows, Disp: 8 * row})))
 }
 
 // ifEvenlySpaced takes the next n rows, and goes to done, if they are step elements apart and leave none or
@@ -140,19 +159,20 @@ func (g rowGroups) ifEvenlySpaced(n, step int, done operand.LabelRef) {
 		g.CMPQ(g.left, Imm(n+enough))
 		g.JLT(other)
 	})
+	rows := g.Copy(g.rows)
 	for first := 0; first < n; first += perVector {
 		var distances []operand.Constant
 		for i := range perVector {
 			distances = append(distances, operand.U64((first+i)*step))
 		}
 		want, differ := g.Reg(), g.K()
-		g.VPBROADCASTQ(Mem{Base: g.rows}, want)
+		g.VPBROADCASTQ(Mem{Base: rows}, want)
 		g.VPADDQ(g.unit.table(distances), want, want)
-		g.VPCMPQ(U8(NotEqual), Mem{Base: g.rows, Disp: 8 * first}, want, differ)
+		g.VPCMPQ(U8(NotEqual), Mem{Base: rows, Disp: 8 * first}, want, differ)
 		g.KORTESTB(differ, differ)
 		g.JNE(other)
 	}
-	start := g.start(0)
+	start := g.start(rows, 0)
 	g.multiply(n, func(offset GP) func(int) Mem {
 		term := g.Address(g.element(start, offset))
 		return func(i int) Mem { return Mem{Base: term, Disp: i * step * g.Size} }
@@ -163,32 +183,58 @@ func (g rowGroups) ifEvenlySpaced(n, step int, done operand.LabelRef) {
 
 // multiply finishes the next n rows. termsAt gives each row's term for an offset.
 func (g rowGroups) multiply(n int, termsAt func(offset GP) func(row int) Mem) {
-	sums, stride, pace := make([][]Reg, n), g.Copy(place(g.Param("batch").Field("Ahead"))), g.AllocLocal(8)
+	stride := g.Copy(place(g.Param("batch").Field("Ahead")))
 	g.IMUL3Q(Imm(n), stride, stride)
-	g.MOVQ(stride, pace)
+	g.MOVQ(stride, g.pace)
+	twinB, sums := g.twin("B"), make([][]Reg, n)
 	for i := range sums {
-		sums[i] = Regs(g.lineVectors(), g.Zero)
+		sums[i] = Regs(len(g.vectors(g.ahead, twinB, 0)), g.Zero)
 	}
 	eachOffset(g.Vec, "depth", "b", lineBytes, func(offset, b GP) {
 		g.PREFETCHT1(Mem{Base: g.ahead})
-		g.ADDQ(pace, g.ahead)
-		line, term := make([]Reg, g.lineVectors()), termsAt(offset)
-		for i := range line {
-			line[i] = g.Load(Mem{Base: b, Disp: i * g.Bytes})
+		if g.twins {
+			g.PREFETCHT1(g.element(g.ahead, twinB))
 		}
+		g.ADDQ(g.pace, g.ahead)
+		var line []Reg
+		for _, at := range g.vectors(b, twinB, 0) {
+			line = append(line, g.Load(at))
+		}
+		term := termsAt(offset)
 		for i := range sums {
 			g.addTerm(term(i), line, sums[i])
 		}
 	})
+	c, add, addStep, twinC, twinAdd := g.Copy(g.c), g.Copy(g.add), g.Copy(g.addStep), g.twin("C"), g.twin("Add")
 	for i := range sums {
 		for j, sum := range sums[i] {
-			g.Store(Mem{Base: g.c, Disp: i*lineBytes + j*g.Bytes}, g.Add(sum, Mem{Base: g.add, Disp: j * g.Bytes}))
+			g.Store(g.vectors(c, twinC, i)[j], g.Add(sum, g.vectors(add, twinAdd, 0)[j]))
 		}
-		g.ADDQ(g.addStep, g.add)
+		g.ADDQ(addStep, add)
 	}
+	g.MOVQ(add, g.add)
 	g.ADDQ(Imm(n*lineBytes), g.c)
 	g.ADDQ(Imm(n*8), g.rows)
 	g.SUBQ(U8(n), g.left)
+}
+
+// twin returns how far on the second product has an array, or nil if there is only one.
+func (g rowGroups) twin(array string) GP {
+	if !g.twins {
+		return nil
+	}
+	return g.Copy(place(g.Param("batch").Field("Twin").Field(array)))
+}
+
+// vectors returns where those of a line of an array lie, and then that of its twin.
+func (g rowGroups) vectors(array, twin GP, line int) (all []Mem) {
+	for i := range g.lineVectors() {
+		all = append(all, Mem{Base: array, Disp: line*lineBytes + i*g.Bytes})
+	}
+	if g.twins {
+		all = append(all, g.element(array, twin).Offset(line*lineBytes))
+	}
+	return all
 }
 
 // addLines adds a term for each line of src to the line dst.

@@ -2,7 +2,7 @@ package main
 
 func init() {
 	family("vec", "move", func(f *File) {
-		f.Kernel("transpose", "(dst *T, dstStride int, src *T, srcStride, rows, cols int)", transpose)
+		f.WideKernelIf("min(rows, cols) >= LANES", "transpose", "(dst *T, dstStride int, src *T, srcStride, rows, cols int)", transpose)
 		f.Kernel("copyRows", "(dst *T, dstStride int, src *T, srcStride, rows, width int)", func(v *Vec) {
 			dst, dstStride, src, srcStride := v.Pointer("dst"), v.Stride("dstStride"), v.Pointer("src"), v.Stride("srcStride")
 			bytes := v.Stride("width")
@@ -93,7 +93,10 @@ func copyBytes(v *Vec, dst, src, bytes GP, eachLine func(offset GP)) {
 func transpose(v *Vec) {
 	srcStride, dstStride := v.Stride("srcStride"), v.Stride("dstStride")
 	half := v.Lanes / 2
-	srcRows, dstRows := v.Strided(srcStride, half), v.Strided(dstStride, half)
+	var srcRows, dstRows Strided
+	if !v.Wide() {
+		srcRows, dstRows = v.Strided(srcStride, half), v.Strided(dstStride, half)
+	}
 	blocks := func(size string, body func(first GP)) {
 		first, loop := v.Copy(Imm(0)), v.NewLabel("block")
 		v.Mark(loop)
@@ -116,13 +119,24 @@ func transpose(v *Vec) {
 	blocks("rows", func(row GP) {
 		blocks("cols", func(col GP) {
 			top, out := corner("src", row, srcStride, col), corner("dst", col, dstStride, row)
-			bottom := v.Address(Mem{Base: top, Index: srcStride, Scale: uint8(half)})
 			ahead := v.Address(Mem{Base: top, Index: srcStride, Scale: 8})
 			v.LEAQ(Mem{Base: ahead, Index: srcStride, Scale: 8}, ahead)
 			for range v.Lanes {
 				v.PREFETCHT1(Mem{Base: ahead})
 				v.ADDQ(srcStride, ahead)
 			}
+			if v.Wide() {
+				rows := Regs(v.Lanes, func() Reg {
+					defer v.ADDQ(srcStride, top)
+					return v.Load(Mem{Base: top})
+				})
+				for _, r := range v.transposeWide(rows) {
+					v.Store(Mem{Base: out}, r)
+					v.ADDQ(dstStride, out)
+				}
+				return
+			}
+			bottom := v.Address(Mem{Base: top, Index: srcStride, Scale: uint8(half)})
 			for _, disp := range []int{0, v.Bytes / 2} {
 				halves := Regs(half, v.Reg)
 				for i, r := range halves {
@@ -138,7 +152,27 @@ func transpose(v *Vec) {
 	})
 }
 
-// transposeHalves transposes the square that Lanes/2 registers hold in each of their halves.
+// transposeWide transposes the square that Lanes AVX-512 registers hold: first its 16-byte pieces, then within them.
+func (v *Vec) transposeWide(r []Reg) (out []Reg) {
+	shuffle := func(order U8, a, b Reg) Reg {
+		x := v.Reg()
+		v.VSHUFF64X2(order, b, a, x)
+		return x
+	}
+	n, pieces := v.Lanes/4, [4][]Reg{}
+	for i := range n {
+		for half, order := range []U8{0x44, 0xee} {
+			a, b := shuffle(order, r[i], r[n+i]), shuffle(order, r[2*n+i], r[3*n+i])
+			pieces[2*half], pieces[2*half+1] = append(pieces[2*half], shuffle(0x88, a, b)), append(pieces[2*half+1], shuffle(0xdd, a, b))
+		}
+	}
+	for _, piece := range pieces {
+		out = append(out, v.transposeHalves(piece)...)
+	}
+	return out
+}
+
+// transposeHalves transposes the square that some registers hold in each 16 bytes.
 func (v *Vec) transposeHalves(r []Reg) []Reg {
 	if v.Size == 8 {
 		return []Reg{v.apply("VUNPCKL", r[1], r[0]), v.apply("VUNPCKH", r[1], r[0])}

@@ -17,8 +17,14 @@ const Bytes = 64
 type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch)
 
 // Batch repeats a Product Count times, which is at least one, advancing in each of its arrays.
-// For each term of each row, it brings Ahead more bytes of what follows b into the cache.
-type Batch = struct{ Count, C, A, B, Add, Ahead int }
+// For each term of each row, it brings Ahead more bytes into the cache, from b[Next] on.
+type Batch = struct {
+	Count, C, A, B, Add, Ahead, Next int
+	Twin                             Twin
+}
+
+// Twin, unless its C is 0, is how far on the arrays of a second Broadcast with the same a lie.
+type Twin = struct{ C, B, Add int }
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
 // its taps come in columns of some height. For column k and i below that, vector r of the block
@@ -41,6 +47,8 @@ type Loop = struct{ Count, Dst, Src int }
 // Routines is the routines for one element type and processor.
 type Routines[T kernel.Float] struct {
 	Lanes int
+	// Twins reports whether they are faster than two products. With AVX-512, one alone loads an operand for each multiplication.
+	Twins bool
 
 	// Broadcast takes one element of a for all lanes, and Lanewise the line that starts there.
 	Broadcast, Lanewise Product[T]
@@ -71,7 +79,8 @@ type Routines[T kernel.Float] struct {
 func New[T kernel.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Lanes:        lanesOf[T](),
-		Broadcast:    choose(broadcastVector[T], batched(broadcast[T])),
+		Twins:        isa.Wide,
+		Broadcast:    choose(broadcastAny[T], twinsInTurn(batched(broadcast[T]))),
 		Lanewise:     choose(lanewiseVector[T], batched(lanewise[T])),
 		Gather:       choose(gatherAny[T], gather[T]),
 		Scatter:      choose(scatterAny[T], scatter[T]),
@@ -100,6 +109,14 @@ func choose[F any](vector, portable F) F {
 }
 
 func lanesOf[T kernel.Float]() int { return isa.Lanes[T]() * Vectors }
+
+func broadcastAny[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int, batch Batch) {
+	if isa.Wide || batch.Twin.C == 0 {
+		broadcastVector(c, a, b, add, addStep, rows, depth, batch)
+		return
+	}
+	twinsInTurn(broadcastVector[T])(c, a, b, add, addStep, rows, depth, batch)
+}
 
 // nextStretch returns how many of the lines that are left to transpose at once. The vector routines
 // pass over them for each few lanes, so they must stay in the level-1 cache.

@@ -4,7 +4,11 @@
 
 package lines
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func gatherF32(lines, planes []float32, step, lanes int, at []int)
@@ -12,8 +16,20 @@ func gatherF32(lines, planes []float32, step, lanes int, at []int)
 //go:noescape
 func gatherF64(lines, planes []float64, step, lanes int, at []int)
 
+//go:noescape
+func gatherWideF32(lines, planes []float32, step, lanes int, at []int)
+
+//go:noescape
+func gatherWideF64(lines, planes []float64, step, lanes int, at []int)
+
 func gatherVector[T float32 | float64](lines, planes []T, step, lanes int, at []int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && lanes == (2*isa.Lanes[T]()) && len(at) >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			gatherWideF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&planes)), step, lanes, at)
+		} else {
+			gatherWideF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&planes)), step, lanes, at)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		gatherF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&planes)), step, lanes, at)
 	} else {
 		gatherF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&planes)), step, lanes, at)
@@ -26,8 +42,20 @@ func scatterF32(lines, planes []float32, step, lanes int, at []int)
 //go:noescape
 func scatterF64(lines, planes []float64, step, lanes int, at []int)
 
+//go:noescape
+func scatterWideF32(lines, planes []float32, step, lanes int, at []int)
+
+//go:noescape
+func scatterWideF64(lines, planes []float64, step, lanes int, at []int)
+
 func scatterVector[T float32 | float64](lines, planes []T, step, lanes int, at []int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && lanes == (2*isa.Lanes[T]()) && len(at) >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			scatterWideF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&planes)), step, lanes, at)
+		} else {
+			scatterWideF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&planes)), step, lanes, at)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		scatterF32(*(*[]float32)(unsafe.Pointer(&lines)), *(*[]float32)(unsafe.Pointer(&planes)), step, lanes, at)
 	} else {
 		scatterF64(*(*[]float64)(unsafe.Pointer(&lines)), *(*[]float64)(unsafe.Pointer(&planes)), step, lanes, at)

@@ -15,6 +15,15 @@ func batched[T kernel.Float](one func(c, a, b, add []T, addStep int, rows, depth
 	}
 }
 
+func twinsInTurn[T kernel.Float](one Product[T]) Product[T] {
+	return func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch) {
+		one(c, a, b, add, addStep, rows, depth, batch)
+		if twin := batch.Twin; twin.C != 0 {
+			one(c[twin.C:], a, b[twin.B:], add[twin.Add:], addStep, rows, depth, batch)
+		}
+	}
+}
+
 // The products keep eight sums in variables, which the compiler gives registers, unlike an array.
 
 func broadcast[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int) {

@@ -4,207 +4,225 @@
 
 #include "textflag.h"
 
-// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF32(SB), NOSPLIT, $64-200
+TEXT ·broadcastF32(SB), NOSPLIT, $48-232
 batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x02, SI
-	MOVQ   SI, 8(SP)
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
 
 rows2:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
 	JLE     skip4
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
 skip4:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
+	DECQ   CX
+	CMPQ   CX, $0x00000003
 	JGE    skip5
-	CMPQ   SI, $0x00000001
+	CMPQ   CX, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 16(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
 
 depth7:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT1   (BX)
-	ADDQ         16(SP), BX
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (SI)(R10*4), Y4
+	MOVQ         (BX)(SI*8), DI
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VBROADCASTSS (CX)(DI*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         $0x00000040, DI
-	INCQ         R9
+	ADDQ         $0x00000040, DX
+	INCQ         SI
 	JNE          depth7
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000008, DX
-	SUBQ         $0x01, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000040, (SP)
+	ADDQ         $0x00000008, 16(SP)
+	SUBQ         $0x01, 24(SP)
 	JMP          group3
 
 skip6:
-	CMPQ   SI, $0x00000002
+	CMPQ   CX, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 24(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
 depth9:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT1   (BX)
-	ADDQ         24(SP), BX
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VBROADCASTSS (SI)(R11*4), Y6
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS (DX)(R8*4), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DI)(R11*4), Y6
+	VBROADCASTSS (CX)(R8*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         $0x00000040, R8
-	INCQ         R10
+	ADDQ         $0x00000040, BX
+	INCQ         DI
 	JNE          depth9
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VADDPS       32(CX), Y3, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000010, DX
-	SUBQ         $0x02, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y2, Y0
+	VMOVUPS      Y0, 64(CX)
+	VADDPS       32(DX), Y3, Y0
+	VMOVUPS      Y0, 96(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000080, (SP)
+	ADDQ         $0x00000010, 16(SP)
+	SUBQ         $0x02, 24(SP)
 	JMP          group3
 
 skip8:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 32(SP)
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
 depth10:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT1   (BX)
-	ADDQ         32(SP), BX
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VBROADCASTSS (SI)(R12*4), Y8
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (SI), Y6
+	VMOVUPS      32(SI), Y7
+	VBROADCASTSS (DX)(R9*4), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DI)(R12*4), Y8
+	VBROADCASTSS (BX)(R9*4), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (R8)(R12*4), Y8
+	VBROADCASTSS (CX)(R9*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         $0x00000040, R9
-	INCQ         R11
+	ADDQ         $0x00000040, SI
+	INCQ         R8
 	JNE          depth10
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VADDPS       32(CX), Y3, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y4, Y0
-	VMOVUPS      Y0, 128(AX)
-	VADDPS       32(CX), Y5, Y0
-	VMOVUPS      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x000000c0, AX
-	ADDQ         $0x00000018, DX
-	SUBQ         $0x03, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y2, Y0
+	VMOVUPS      Y0, 64(CX)
+	VADDPS       32(DX), Y3, Y0
+	VMOVUPS      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y4, Y0
+	VMOVUPS      Y0, 128(CX)
+	VADDPS       32(DX), Y5, Y0
+	VMOVUPS      Y0, 160(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x000000c0, (SP)
+	ADDQ         $0x00000018, 16(SP)
+	SUBQ         $0x03, 24(SP)
 	JMP          group3
 
 skip5:
-	CMPQ   SI, $0x00000004
+	CMPQ   CX, $0x00000004
 	JGE    skip11
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 40(SP)
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -213,471 +231,503 @@ skip5:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth12:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT1   (BX)
-	ADDQ         40(SP), BX
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (SI)(R13*4), Y10
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VBROADCASTSS (DX)(R10*4), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(R13*4), Y10
+	VBROADCASTSS (BX)(R10*4), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R8)(R13*4), Y10
+	VBROADCASTSS (SI)(R10*4), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R9)(R13*4), Y10
+	VBROADCASTSS (CX)(R10*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $0x00000040, R10
-	INCQ         R12
-	JNE          depth12
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VADDPS       32(CX), Y3, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y4, Y0
-	VMOVUPS      Y0, 128(AX)
-	VADDPS       32(CX), Y5, Y0
-	VMOVUPS      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y6, Y0
-	VMOVUPS      Y0, 192(AX)
-	VADDPS       32(CX), Y7, Y0
-	VMOVUPS      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x04, (SP)
-	JMP          group3
-
-skip11:
-	CMPQ   SI, $0x00000005
-	JGE    skip13
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 48(SP)
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
-
-depth14:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT1   (BX)
-	ADDQ         48(SP), BX
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (SI)(R14*4), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DI)(R14*4), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R8)(R14*4), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R9)(R14*4), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R10)(R14*4), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         $0x00000040, R11
-	INCQ         R13
-	JNE          depth14
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VADDPS       32(CX), Y3, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y4, Y0
-	VMOVUPS      Y0, 128(AX)
-	VADDPS       32(CX), Y5, Y0
-	VMOVUPS      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y6, Y0
-	VMOVUPS      Y0, 192(AX)
-	VADDPS       32(CX), Y7, Y0
-	VMOVUPS      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y8, Y0
-	VMOVUPS      Y0, 256(AX)
-	VADDPS       32(CX), Y9, Y0
-	VMOVUPS      Y0, 288(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000140, AX
-	ADDQ         $0x00000028, DX
-	SUBQ         $0x05, (SP)
-	JMP          group3
-
-skip13:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*4), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 56(SP)
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
-
-depth15:
-	MOVQ         (R13)(R14*8), BP
-	PREFETCHT1   (BX)
-	ADDQ         56(SP), BX
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (SI)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DI)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R8)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R9)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R11)(BP*4), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         $0x00000040, R12
-	INCQ         R14
-	JNE          depth15
-	VADDPS       (CX), Y0, Y0
-	VMOVUPS      Y0, (AX)
-	VADDPS       32(CX), Y1, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VADDPS       32(CX), Y3, Y0
-	VMOVUPS      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y4, Y0
-	VMOVUPS      Y0, 128(AX)
-	VADDPS       32(CX), Y5, Y0
-	VMOVUPS      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y6, Y0
-	VMOVUPS      Y0, 192(AX)
-	VADDPS       32(CX), Y7, Y0
-	VMOVUPS      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y8, Y0
-	VMOVUPS      Y0, 256(AX)
-	VADDPS       32(CX), Y9, Y0
-	VMOVUPS      Y0, 288(AX)
-	ADDQ         8(SP), CX
-	VADDPS       (CX), Y10, Y0
-	VMOVUPS      Y0, 320(AX)
-	VADDPS       32(CX), Y11, Y0
-	VMOVUPS      Y0, 352(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000180, AX
-	ADDQ         $0x00000030, DX
-	SUBQ         $0x06, (SP)
-
-group3:
-	CMPQ   (SP), $0x00000000
-	JGT    rows2
-	MOVQ   batch_C+160(FP), AX
-	IMUL3Q $0x00000004, AX, AX
-	ADDQ   AX, c_base+0(FP)
-	MOVQ   batch_A+168(FP), AX
-	IMUL3Q $0x00000004, AX, AX
-	ADDQ   AX, a_base+24(FP)
-	MOVQ   batch_B+176(FP), AX
-	IMUL3Q $0x00000004, AX, AX
-	ADDQ   AX, b_base+48(FP)
-	MOVQ   batch_Add+184(FP), AX
-	IMUL3Q $0x00000004, AX, AX
-	ADDQ   AX, add_base+72(FP)
-	DECQ   batch_Count+152(FP)
-	JGT    batch1
-	VZEROUPPER
-	RET
-
-// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
-// Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF64(SB), NOSPLIT, $64-200
-batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x03, SI
-	MOVQ   SI, 8(SP)
-
-rows2:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
-	JLE     skip4
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
-
-skip4:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
-	JGE    skip5
-	CMPQ   SI, $0x00000001
-	JGE    skip6
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 16(SP)
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
-
-depth7:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT1   (BX)
-	ADDQ         16(SP), BX
-	VMOVUPD      (DI), Y2
-	VMOVUPD      32(DI), Y3
-	VBROADCASTSD (SI)(R10*8), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
 	ADDQ         $0x00000040, DI
 	INCQ         R9
-	JNE          depth7
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000008, DX
-	SUBQ         $0x01, (SP)
+	JNE          depth12
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y2, Y0
+	VMOVUPS      Y0, 64(CX)
+	VADDPS       32(DX), Y3, Y0
+	VMOVUPS      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y4, Y0
+	VMOVUPS      Y0, 128(CX)
+	VADDPS       32(DX), Y5, Y0
+	VMOVUPS      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y6, Y0
+	VMOVUPS      Y0, 192(CX)
+	VADDPS       32(DX), Y7, Y0
+	VMOVUPS      Y0, 224(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000100, (SP)
+	ADDQ         $0x00000020, 16(SP)
+	SUBQ         $0x04, 24(SP)
 	JMP          group3
 
-skip6:
-	CMPQ   SI, $0x00000002
-	JGE    skip8
+skip11:
+	CMPQ   CX, $0x00000005
+	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
 	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 24(SP)
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth9:
+depth14:
 	MOVQ         (R9)(R10*8), R11
-	PREFETCHT1   (BX)
-	ADDQ         24(SP), BX
-	VMOVUPD      (R8), Y4
-	VMOVUPD      32(R8), Y5
-	VBROADCASTSD (SI)(R11*8), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (DI)(R11*8), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VBROADCASTSS (DX)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (BX)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (SI)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (DI)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (CX)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         $0x00000040, R8
 	INCQ         R10
-	JNE          depth9
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y2, Y0
-	VMOVUPD      Y0, 64(AX)
-	VADDPD       32(CX), Y3, Y0
-	VMOVUPD      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000010, DX
-	SUBQ         $0x02, (SP)
+	JNE          depth14
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y2, Y0
+	VMOVUPS      Y0, 64(CX)
+	VADDPS       32(DX), Y3, Y0
+	VMOVUPS      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y4, Y0
+	VMOVUPS      Y0, 128(CX)
+	VADDPS       32(DX), Y5, Y0
+	VMOVUPS      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y6, Y0
+	VMOVUPS      Y0, 192(CX)
+	VADDPS       32(DX), Y7, Y0
+	VMOVUPS      Y0, 224(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y8, Y0
+	VMOVUPS      Y0, 256(CX)
+	VADDPS       32(DX), Y9, Y0
+	VMOVUPS      Y0, 288(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000140, (SP)
+	ADDQ         $0x00000028, 16(SP)
+	SUBQ         $0x05, 24(SP)
 	JMP          group3
 
-skip8:
+skip13:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
 	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 32(SP)
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
 	MOVQ   b_base+48(FP), R9
 	MOVQ   depth_base+128(FP), R10
 	MOVQ   depth_len+136(FP), R11
 	LEAQ   (R10)(R11*8), R10
 	NEGQ   R11
 
-depth10:
+depth15:
 	MOVQ         (R10)(R11*8), R12
-	PREFETCHT1   (BX)
-	ADDQ         32(SP), BX
-	VMOVUPD      (R9), Y6
-	VMOVUPD      32(R9), Y7
-	VBROADCASTSD (SI)(R12*8), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VBROADCASTSD (DI)(R12*8), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VBROADCASTSD (R8)(R12*8), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VBROADCASTSS (DX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (BX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (SI)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R8)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (CX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         $0x00000040, R9
 	INCQ         R11
+	JNE          depth15
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPS       (DX), Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VADDPS       32(DX), Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y2, Y0
+	VMOVUPS      Y0, 64(CX)
+	VADDPS       32(DX), Y3, Y0
+	VMOVUPS      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y4, Y0
+	VMOVUPS      Y0, 128(CX)
+	VADDPS       32(DX), Y5, Y0
+	VMOVUPS      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y6, Y0
+	VMOVUPS      Y0, 192(CX)
+	VADDPS       32(DX), Y7, Y0
+	VMOVUPS      Y0, 224(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y8, Y0
+	VMOVUPS      Y0, 256(CX)
+	VADDPS       32(DX), Y9, Y0
+	VMOVUPS      Y0, 288(CX)
+	ADDQ         BX, DX
+	VADDPS       (DX), Y10, Y0
+	VMOVUPS      Y0, 320(CX)
+	VADDPS       32(DX), Y11, Y0
+	VMOVUPS      Y0, 352(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000180, (SP)
+	ADDQ         $0x00000030, 16(SP)
+	SUBQ         $0x06, 24(SP)
+
+group3:
+	CMPQ   24(SP), $0x00000000
+	JGT    rows2
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch1
+	VZEROUPPER
+	RET
+
+// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·broadcastF64(SB), NOSPLIT, $48-232
+batch1:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
+
+rows2:
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip4
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip4:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip5
+	CMPQ   CX, $0x00000001
+	JGE    skip6
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
+
+depth7:
+	MOVQ         (BX)(SI*8), DI
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (DX), Y2
+	VMOVUPD      32(DX), Y3
+	VBROADCASTSD (CX)(DI*8), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         $0x00000040, DX
+	INCQ         SI
+	JNE          depth7
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000040, (SP)
+	ADDQ         $0x00000008, 16(SP)
+	SUBQ         $0x01, 24(SP)
+	JMP          group3
+
+skip6:
+	CMPQ   CX, $0x00000002
+	JGE    skip8
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth9:
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (BX), Y4
+	VMOVUPD      32(BX), Y5
+	VBROADCASTSD (DX)(R8*8), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VBROADCASTSD (CX)(R8*8), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth9
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y2, Y0
+	VMOVUPD      Y0, 64(CX)
+	VADDPD       32(DX), Y3, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000080, (SP)
+	ADDQ         $0x00000010, 16(SP)
+	SUBQ         $0x02, 24(SP)
+	JMP          group3
+
+skip8:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth10:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (SI), Y6
+	VMOVUPD      32(SI), Y7
+	VBROADCASTSD (DX)(R9*8), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VBROADCASTSD (BX)(R9*8), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VBROADCASTSD (CX)(R9*8), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         $0x00000040, SI
+	INCQ         R8
 	JNE          depth10
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y2, Y0
-	VMOVUPD      Y0, 64(AX)
-	VADDPD       32(CX), Y3, Y0
-	VMOVUPD      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y4, Y0
-	VMOVUPD      Y0, 128(AX)
-	VADDPD       32(CX), Y5, Y0
-	VMOVUPD      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x000000c0, AX
-	ADDQ         $0x00000018, DX
-	SUBQ         $0x03, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y2, Y0
+	VMOVUPD      Y0, 64(CX)
+	VADDPD       32(DX), Y3, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y4, Y0
+	VMOVUPD      Y0, 128(CX)
+	VADDPD       32(DX), Y5, Y0
+	VMOVUPD      Y0, 160(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x000000c0, (SP)
+	ADDQ         $0x00000018, 16(SP)
+	SUBQ         $0x03, 24(SP)
 	JMP          group3
 
 skip5:
-	CMPQ   SI, $0x00000004
+	CMPQ   CX, $0x00000004
 	JGE    skip11
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 40(SP)
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -686,79 +736,84 @@ skip5:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth12:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT1   (BX)
-	ADDQ         40(SP), BX
-	VMOVUPD      (R10), Y8
-	VMOVUPD      32(R10), Y9
-	VBROADCASTSD (SI)(R13*8), Y10
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (DI), Y8
+	VMOVUPD      32(DI), Y9
+	VBROADCASTSD (DX)(R10*8), Y10
 	VFMADD231PD  Y8, Y10, Y0
 	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (DI)(R13*8), Y10
+	VBROADCASTSD (BX)(R10*8), Y10
 	VFMADD231PD  Y8, Y10, Y2
 	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (R8)(R13*8), Y10
+	VBROADCASTSD (SI)(R10*8), Y10
 	VFMADD231PD  Y8, Y10, Y4
 	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (R9)(R13*8), Y10
+	VBROADCASTSD (CX)(R10*8), Y10
 	VFMADD231PD  Y8, Y10, Y6
 	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $0x00000040, R10
-	INCQ         R12
+	ADDQ         $0x00000040, DI
+	INCQ         R9
 	JNE          depth12
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y2, Y0
-	VMOVUPD      Y0, 64(AX)
-	VADDPD       32(CX), Y3, Y0
-	VMOVUPD      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y4, Y0
-	VMOVUPD      Y0, 128(AX)
-	VADDPD       32(CX), Y5, Y0
-	VMOVUPD      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y6, Y0
-	VMOVUPD      Y0, 192(AX)
-	VADDPD       32(CX), Y7, Y0
-	VMOVUPD      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x04, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y2, Y0
+	VMOVUPD      Y0, 64(CX)
+	VADDPD       32(DX), Y3, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y4, Y0
+	VMOVUPD      Y0, 128(CX)
+	VADDPD       32(DX), Y5, Y0
+	VMOVUPD      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y6, Y0
+	VMOVUPD      Y0, 192(CX)
+	VADDPD       32(DX), Y7, Y0
+	VMOVUPD      Y0, 224(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000100, (SP)
+	ADDQ         $0x00000020, 16(SP)
+	SUBQ         $0x04, 24(SP)
 	JMP          group3
 
 skip11:
-	CMPQ   SI, $0x00000005
+	CMPQ   CX, $0x00000005
 	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 48(SP)
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -769,88 +824,93 @@ skip11:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth14:
-	MOVQ         (R12)(R13*8), R14
-	PREFETCHT1   (BX)
-	ADDQ         48(SP), BX
-	VMOVUPD      (R11), Y10
-	VMOVUPD      32(R11), Y11
-	VBROADCASTSD (SI)(R14*8), Y12
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (R8), Y10
+	VMOVUPD      32(R8), Y11
+	VBROADCASTSD (DX)(R11*8), Y12
 	VFMADD231PD  Y10, Y12, Y0
 	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (DI)(R14*8), Y12
+	VBROADCASTSD (BX)(R11*8), Y12
 	VFMADD231PD  Y10, Y12, Y2
 	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (R8)(R14*8), Y12
+	VBROADCASTSD (SI)(R11*8), Y12
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (R9)(R14*8), Y12
+	VBROADCASTSD (DI)(R11*8), Y12
 	VFMADD231PD  Y10, Y12, Y6
 	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (R10)(R14*8), Y12
+	VBROADCASTSD (CX)(R11*8), Y12
 	VFMADD231PD  Y10, Y12, Y8
 	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         $0x00000040, R11
-	INCQ         R13
+	ADDQ         $0x00000040, R8
+	INCQ         R10
 	JNE          depth14
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y2, Y0
-	VMOVUPD      Y0, 64(AX)
-	VADDPD       32(CX), Y3, Y0
-	VMOVUPD      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y4, Y0
-	VMOVUPD      Y0, 128(AX)
-	VADDPD       32(CX), Y5, Y0
-	VMOVUPD      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y6, Y0
-	VMOVUPD      Y0, 192(AX)
-	VADDPD       32(CX), Y7, Y0
-	VMOVUPD      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y8, Y0
-	VMOVUPD      Y0, 256(AX)
-	VADDPD       32(CX), Y9, Y0
-	VMOVUPD      Y0, 288(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000140, AX
-	ADDQ         $0x00000028, DX
-	SUBQ         $0x05, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y2, Y0
+	VMOVUPD      Y0, 64(CX)
+	VADDPD       32(DX), Y3, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y4, Y0
+	VMOVUPD      Y0, 128(CX)
+	VADDPD       32(DX), Y5, Y0
+	VMOVUPD      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y6, Y0
+	VMOVUPD      Y0, 192(CX)
+	VADDPD       32(DX), Y7, Y0
+	VMOVUPD      Y0, 224(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y8, Y0
+	VMOVUPD      Y0, 256(CX)
+	VADDPD       32(DX), Y9, Y0
+	VMOVUPD      Y0, 288(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000140, (SP)
+	ADDQ         $0x00000028, 16(SP)
+	SUBQ         $0x05, 24(SP)
 	JMP          group3
 
 skip13:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
+	MOVQ   32(CX), R9
 	LEAQ   (R8)(R9*8), R8
 	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*8), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 56(SP)
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -863,75 +923,79 @@ skip13:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth15:
-	MOVQ         (R13)(R14*8), BP
-	PREFETCHT1   (BX)
-	ADDQ         56(SP), BX
-	VMOVUPD      (R12), Y12
-	VMOVUPD      32(R12), Y13
-	VBROADCASTSD (SI)(BP*8), Y14
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	ADDQ         40(SP), AX
+	VMOVUPD      (R9), Y12
+	VMOVUPD      32(R9), Y13
+	VBROADCASTSD (DX)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DI)(BP*8), Y14
+	VBROADCASTSD (BX)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (R8)(BP*8), Y14
+	VBROADCASTSD (SI)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (R9)(BP*8), Y14
+	VBROADCASTSD (DI)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R10)(BP*8), Y14
+	VBROADCASTSD (R8)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R11)(BP*8), Y14
+	VBROADCASTSD (CX)(R12*8), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         $0x00000040, R12
-	INCQ         R14
+	ADDQ         $0x00000040, R9
+	INCQ         R11
 	JNE          depth15
-	VADDPD       (CX), Y0, Y0
-	VMOVUPD      Y0, (AX)
-	VADDPD       32(CX), Y1, Y0
-	VMOVUPD      Y0, 32(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y2, Y0
-	VMOVUPD      Y0, 64(AX)
-	VADDPD       32(CX), Y3, Y0
-	VMOVUPD      Y0, 96(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y4, Y0
-	VMOVUPD      Y0, 128(AX)
-	VADDPD       32(CX), Y5, Y0
-	VMOVUPD      Y0, 160(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y6, Y0
-	VMOVUPD      Y0, 192(AX)
-	VADDPD       32(CX), Y7, Y0
-	VMOVUPD      Y0, 224(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y8, Y0
-	VMOVUPD      Y0, 256(AX)
-	VADDPD       32(CX), Y9, Y0
-	VMOVUPD      Y0, 288(AX)
-	ADDQ         8(SP), CX
-	VADDPD       (CX), Y10, Y0
-	VMOVUPD      Y0, 320(AX)
-	VADDPD       32(CX), Y11, Y0
-	VMOVUPD      Y0, 352(AX)
-	ADDQ         8(SP), CX
-	ADDQ         $0x00000180, AX
-	ADDQ         $0x00000030, DX
-	SUBQ         $0x06, (SP)
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	VADDPD       (DX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VADDPD       32(DX), Y1, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y2, Y0
+	VMOVUPD      Y0, 64(CX)
+	VADDPD       32(DX), Y3, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y4, Y0
+	VMOVUPD      Y0, 128(CX)
+	VADDPD       32(DX), Y5, Y0
+	VMOVUPD      Y0, 160(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y6, Y0
+	VMOVUPD      Y0, 192(CX)
+	VADDPD       32(DX), Y7, Y0
+	VMOVUPD      Y0, 224(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y8, Y0
+	VMOVUPD      Y0, 256(CX)
+	VADDPD       32(DX), Y9, Y0
+	VMOVUPD      Y0, 288(CX)
+	ADDQ         BX, DX
+	VADDPD       (DX), Y10, Y0
+	VMOVUPD      Y0, 320(CX)
+	VADDPD       32(DX), Y11, Y0
+	VMOVUPD      Y0, 352(CX)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000180, (SP)
+	ADDQ         $0x00000030, 16(SP)
+	SUBQ         $0x06, 24(SP)
 
 group3:
-	CMPQ   (SP), $0x00000000
+	CMPQ   24(SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
@@ -950,201 +1014,219 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF32(SB), NOSPLIT, $64-200
+TEXT ·lanewiseF32(SB), NOSPLIT, $48-232
 batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x02, SI
-	MOVQ   SI, 8(SP)
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
 
 rows2:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
 	JLE     skip4
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
 skip4:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
+	DECQ   CX
+	CMPQ   CX, $0x00000003
 	JGE    skip5
-	CMPQ   SI, $0x00000001
+	CMPQ   CX, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 16(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
 
 depth7:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        16(SP), BX
-	VMOVUPS     (DI), Y2
-	VMOVUPS     32(DI), Y3
-	VFMADD231PS (SI)(R10*4), Y2, Y0
-	VFMADD231PS 32(SI)(R10*4), Y3, Y1
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VFMADD231PS (CX)(DI*4), Y2, Y0
+	VFMADD231PS 32(CX)(DI*4), Y3, Y1
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth7
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000040, (SP)
+	ADDQ        $0x00000008, 16(SP)
+	SUBQ        $0x01, 24(SP)
 	JMP         group3
 
 skip6:
-	CMPQ   SI, $0x00000002
+	CMPQ   CX, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 24(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
 depth9:
-	MOVQ        (R9)(R10*8), R11
-	PREFETCHT1  (BX)
-	ADDQ        24(SP), BX
-	VMOVUPS     (R8), Y4
-	VMOVUPS     32(R8), Y5
-	VFMADD231PS (SI)(R11*4), Y4, Y0
-	VFMADD231PS 32(SI)(R11*4), Y5, Y1
-	VFMADD231PS (DI)(R11*4), Y4, Y2
-	VFMADD231PS 32(DI)(R11*4), Y5, Y3
-	ADDQ        $0x00000040, R8
-	INCQ        R10
+	MOVQ        (SI)(DI*8), R8
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (BX), Y4
+	VMOVUPS     32(BX), Y5
+	VFMADD231PS (DX)(R8*4), Y4, Y0
+	VFMADD231PS 32(DX)(R8*4), Y5, Y1
+	VFMADD231PS (CX)(R8*4), Y4, Y2
+	VFMADD231PS 32(CX)(R8*4), Y5, Y3
+	ADDQ        $0x00000040, BX
+	INCQ        DI
 	JNE         depth9
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y2, Y0
-	VMOVUPS     Y0, 64(AX)
-	VADDPS      32(CX), Y3, Y0
-	VMOVUPS     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y2, Y0
+	VMOVUPS     Y0, 64(CX)
+	VADDPS      32(DX), Y3, Y0
+	VMOVUPS     Y0, 96(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000080, (SP)
+	ADDQ        $0x00000010, 16(SP)
+	SUBQ        $0x02, 24(SP)
 	JMP         group3
 
 skip8:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 32(SP)
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
 depth10:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT1  (BX)
-	ADDQ        32(SP), BX
-	VMOVUPS     (R9), Y6
-	VMOVUPS     32(R9), Y7
-	VFMADD231PS (SI)(R12*4), Y6, Y0
-	VFMADD231PS 32(SI)(R12*4), Y7, Y1
-	VFMADD231PS (DI)(R12*4), Y6, Y2
-	VFMADD231PS 32(DI)(R12*4), Y7, Y3
-	VFMADD231PS (R8)(R12*4), Y6, Y4
-	VFMADD231PS 32(R8)(R12*4), Y7, Y5
-	ADDQ        $0x00000040, R9
-	INCQ        R11
+	MOVQ        (DI)(R8*8), R9
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (SI), Y6
+	VMOVUPS     32(SI), Y7
+	VFMADD231PS (DX)(R9*4), Y6, Y0
+	VFMADD231PS 32(DX)(R9*4), Y7, Y1
+	VFMADD231PS (BX)(R9*4), Y6, Y2
+	VFMADD231PS 32(BX)(R9*4), Y7, Y3
+	VFMADD231PS (CX)(R9*4), Y6, Y4
+	VFMADD231PS 32(CX)(R9*4), Y7, Y5
+	ADDQ        $0x00000040, SI
+	INCQ        R8
 	JNE         depth10
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y2, Y0
-	VMOVUPS     Y0, 64(AX)
-	VADDPS      32(CX), Y3, Y0
-	VMOVUPS     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y4, Y0
-	VMOVUPS     Y0, 128(AX)
-	VADDPS      32(CX), Y5, Y0
-	VMOVUPS     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x000000c0, AX
-	ADDQ        $0x00000018, DX
-	SUBQ        $0x03, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y2, Y0
+	VMOVUPS     Y0, 64(CX)
+	VADDPS      32(DX), Y3, Y0
+	VMOVUPS     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y4, Y0
+	VMOVUPS     Y0, 128(CX)
+	VADDPS      32(DX), Y5, Y0
+	VMOVUPS     Y0, 160(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x000000c0, (SP)
+	ADDQ        $0x00000018, 16(SP)
+	SUBQ        $0x03, 24(SP)
 	JMP         group3
 
 skip5:
-	CMPQ   SI, $0x00000004
+	CMPQ   CX, $0x00000004
 	JGE    skip11
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 40(SP)
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1153,75 +1235,80 @@ skip5:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth12:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT1  (BX)
-	ADDQ        40(SP), BX
-	VMOVUPS     (R10), Y8
-	VMOVUPS     32(R10), Y9
-	VFMADD231PS (SI)(R13*4), Y8, Y0
-	VFMADD231PS 32(SI)(R13*4), Y9, Y1
-	VFMADD231PS (DI)(R13*4), Y8, Y2
-	VFMADD231PS 32(DI)(R13*4), Y9, Y3
-	VFMADD231PS (R8)(R13*4), Y8, Y4
-	VFMADD231PS 32(R8)(R13*4), Y9, Y5
-	VFMADD231PS (R9)(R13*4), Y8, Y6
-	VFMADD231PS 32(R9)(R13*4), Y9, Y7
-	ADDQ        $0x00000040, R10
-	INCQ        R12
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DI), Y8
+	VMOVUPS     32(DI), Y9
+	VFMADD231PS (DX)(R10*4), Y8, Y0
+	VFMADD231PS 32(DX)(R10*4), Y9, Y1
+	VFMADD231PS (BX)(R10*4), Y8, Y2
+	VFMADD231PS 32(BX)(R10*4), Y9, Y3
+	VFMADD231PS (SI)(R10*4), Y8, Y4
+	VFMADD231PS 32(SI)(R10*4), Y9, Y5
+	VFMADD231PS (CX)(R10*4), Y8, Y6
+	VFMADD231PS 32(CX)(R10*4), Y9, Y7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
 	JNE         depth12
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y2, Y0
-	VMOVUPS     Y0, 64(AX)
-	VADDPS      32(CX), Y3, Y0
-	VMOVUPS     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y4, Y0
-	VMOVUPS     Y0, 128(AX)
-	VADDPS      32(CX), Y5, Y0
-	VMOVUPS     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y6, Y0
-	VMOVUPS     Y0, 192(AX)
-	VADDPS      32(CX), Y7, Y0
-	VMOVUPS     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000100, AX
-	ADDQ        $0x00000020, DX
-	SUBQ        $0x04, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y2, Y0
+	VMOVUPS     Y0, 64(CX)
+	VADDPS      32(DX), Y3, Y0
+	VMOVUPS     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y4, Y0
+	VMOVUPS     Y0, 128(CX)
+	VADDPS      32(DX), Y5, Y0
+	VMOVUPS     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y6, Y0
+	VMOVUPS     Y0, 192(CX)
+	VADDPS      32(DX), Y7, Y0
+	VMOVUPS     Y0, 224(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000100, (SP)
+	ADDQ        $0x00000020, 16(SP)
+	SUBQ        $0x04, 24(SP)
 	JMP         group3
 
 skip11:
-	CMPQ   SI, $0x00000005
+	CMPQ   CX, $0x00000005
 	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*4), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 48(SP)
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1232,83 +1319,88 @@ skip11:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth14:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT1  (BX)
-	ADDQ        48(SP), BX
-	VMOVUPS     (R11), Y10
-	VMOVUPS     32(R11), Y11
-	VFMADD231PS (SI)(R14*4), Y10, Y0
-	VFMADD231PS 32(SI)(R14*4), Y11, Y1
-	VFMADD231PS (DI)(R14*4), Y10, Y2
-	VFMADD231PS 32(DI)(R14*4), Y11, Y3
-	VFMADD231PS (R8)(R14*4), Y10, Y4
-	VFMADD231PS 32(R8)(R14*4), Y11, Y5
-	VFMADD231PS (R9)(R14*4), Y10, Y6
-	VFMADD231PS 32(R9)(R14*4), Y11, Y7
-	VFMADD231PS (R10)(R14*4), Y10, Y8
-	VFMADD231PS 32(R10)(R14*4), Y11, Y9
-	ADDQ        $0x00000040, R11
-	INCQ        R13
+	MOVQ        (R9)(R10*8), R11
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (R8), Y10
+	VMOVUPS     32(R8), Y11
+	VFMADD231PS (DX)(R11*4), Y10, Y0
+	VFMADD231PS 32(DX)(R11*4), Y11, Y1
+	VFMADD231PS (BX)(R11*4), Y10, Y2
+	VFMADD231PS 32(BX)(R11*4), Y11, Y3
+	VFMADD231PS (SI)(R11*4), Y10, Y4
+	VFMADD231PS 32(SI)(R11*4), Y11, Y5
+	VFMADD231PS (DI)(R11*4), Y10, Y6
+	VFMADD231PS 32(DI)(R11*4), Y11, Y7
+	VFMADD231PS (CX)(R11*4), Y10, Y8
+	VFMADD231PS 32(CX)(R11*4), Y11, Y9
+	ADDQ        $0x00000040, R8
+	INCQ        R10
 	JNE         depth14
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y2, Y0
-	VMOVUPS     Y0, 64(AX)
-	VADDPS      32(CX), Y3, Y0
-	VMOVUPS     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y4, Y0
-	VMOVUPS     Y0, 128(AX)
-	VADDPS      32(CX), Y5, Y0
-	VMOVUPS     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y6, Y0
-	VMOVUPS     Y0, 192(AX)
-	VADDPS      32(CX), Y7, Y0
-	VMOVUPS     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y8, Y0
-	VMOVUPS     Y0, 256(AX)
-	VADDPS      32(CX), Y9, Y0
-	VMOVUPS     Y0, 288(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000140, AX
-	ADDQ        $0x00000028, DX
-	SUBQ        $0x05, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y2, Y0
+	VMOVUPS     Y0, 64(CX)
+	VADDPS      32(DX), Y3, Y0
+	VMOVUPS     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y4, Y0
+	VMOVUPS     Y0, 128(CX)
+	VADDPS      32(DX), Y5, Y0
+	VMOVUPS     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y6, Y0
+	VMOVUPS     Y0, 192(CX)
+	VADDPS      32(DX), Y7, Y0
+	VMOVUPS     Y0, 224(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y8, Y0
+	VMOVUPS     Y0, 256(CX)
+	VADDPS      32(DX), Y9, Y0
+	VMOVUPS     Y0, 288(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000140, (SP)
+	ADDQ        $0x00000028, 16(SP)
+	SUBQ        $0x05, 24(SP)
 	JMP         group3
 
 skip13:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*4), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
+	MOVQ   32(CX), R9
 	LEAQ   (R8)(R9*4), R8
 	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*4), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 56(SP)
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1321,69 +1413,73 @@ skip13:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth15:
-	MOVQ        (R13)(R14*8), BP
-	PREFETCHT1  (BX)
-	ADDQ        56(SP), BX
-	VMOVUPS     (R12), Y12
-	VMOVUPS     32(R12), Y13
-	VFMADD231PS (SI)(BP*4), Y12, Y0
-	VFMADD231PS 32(SI)(BP*4), Y13, Y1
-	VFMADD231PS (DI)(BP*4), Y12, Y2
-	VFMADD231PS 32(DI)(BP*4), Y13, Y3
-	VFMADD231PS (R8)(BP*4), Y12, Y4
-	VFMADD231PS 32(R8)(BP*4), Y13, Y5
-	VFMADD231PS (R9)(BP*4), Y12, Y6
-	VFMADD231PS 32(R9)(BP*4), Y13, Y7
-	VFMADD231PS (R10)(BP*4), Y12, Y8
-	VFMADD231PS 32(R10)(BP*4), Y13, Y9
-	VFMADD231PS (R11)(BP*4), Y12, Y10
-	VFMADD231PS 32(R11)(BP*4), Y13, Y11
-	ADDQ        $0x00000040, R12
-	INCQ        R14
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (R9), Y12
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS (DX)(R12*4), Y12, Y0
+	VFMADD231PS 32(DX)(R12*4), Y13, Y1
+	VFMADD231PS (BX)(R12*4), Y12, Y2
+	VFMADD231PS 32(BX)(R12*4), Y13, Y3
+	VFMADD231PS (SI)(R12*4), Y12, Y4
+	VFMADD231PS 32(SI)(R12*4), Y13, Y5
+	VFMADD231PS (DI)(R12*4), Y12, Y6
+	VFMADD231PS 32(DI)(R12*4), Y13, Y7
+	VFMADD231PS (R8)(R12*4), Y12, Y8
+	VFMADD231PS 32(R8)(R12*4), Y13, Y9
+	VFMADD231PS (CX)(R12*4), Y12, Y10
+	VFMADD231PS 32(CX)(R12*4), Y13, Y11
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth15
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	VADDPS      32(CX), Y1, Y0
-	VMOVUPS     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y2, Y0
-	VMOVUPS     Y0, 64(AX)
-	VADDPS      32(CX), Y3, Y0
-	VMOVUPS     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y4, Y0
-	VMOVUPS     Y0, 128(AX)
-	VADDPS      32(CX), Y5, Y0
-	VMOVUPS     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y6, Y0
-	VMOVUPS     Y0, 192(AX)
-	VADDPS      32(CX), Y7, Y0
-	VMOVUPS     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y8, Y0
-	VMOVUPS     Y0, 256(AX)
-	VADDPS      32(CX), Y9, Y0
-	VMOVUPS     Y0, 288(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Y10, Y0
-	VMOVUPS     Y0, 320(AX)
-	VADDPS      32(CX), Y11, Y0
-	VMOVUPS     Y0, 352(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000180, AX
-	ADDQ        $0x00000030, DX
-	SUBQ        $0x06, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Y0, Y0
+	VMOVUPS     Y0, (CX)
+	VADDPS      32(DX), Y1, Y0
+	VMOVUPS     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y2, Y0
+	VMOVUPS     Y0, 64(CX)
+	VADDPS      32(DX), Y3, Y0
+	VMOVUPS     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y4, Y0
+	VMOVUPS     Y0, 128(CX)
+	VADDPS      32(DX), Y5, Y0
+	VMOVUPS     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y6, Y0
+	VMOVUPS     Y0, 192(CX)
+	VADDPS      32(DX), Y7, Y0
+	VMOVUPS     Y0, 224(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y8, Y0
+	VMOVUPS     Y0, 256(CX)
+	VADDPS      32(DX), Y9, Y0
+	VMOVUPS     Y0, 288(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Y10, Y0
+	VMOVUPS     Y0, 320(CX)
+	VADDPS      32(DX), Y11, Y0
+	VMOVUPS     Y0, 352(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000180, (SP)
+	ADDQ        $0x00000030, 16(SP)
+	SUBQ        $0x06, 24(SP)
 
 group3:
-	CMPQ   (SP), $0x00000000
+	CMPQ   24(SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -1402,201 +1498,219 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF64(SB), NOSPLIT, $64-200
+TEXT ·lanewiseF64(SB), NOSPLIT, $48-232
 batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x03, SI
-	MOVQ   SI, 8(SP)
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
 
 rows2:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
 	JLE     skip4
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
 skip4:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
+	DECQ   CX
+	CMPQ   CX, $0x00000003
 	JGE    skip5
-	CMPQ   SI, $0x00000001
+	CMPQ   CX, $0x00000001
 	JGE    skip6
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 16(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
 
 depth7:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        16(SP), BX
-	VMOVUPD     (DI), Y2
-	VMOVUPD     32(DI), Y3
-	VFMADD231PD (SI)(R10*8), Y2, Y0
-	VFMADD231PD 32(SI)(R10*8), Y3, Y1
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Y2
+	VMOVUPD     32(DX), Y3
+	VFMADD231PD (CX)(DI*8), Y2, Y0
+	VFMADD231PD 32(CX)(DI*8), Y3, Y1
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth7
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000040, (SP)
+	ADDQ        $0x00000008, 16(SP)
+	SUBQ        $0x01, 24(SP)
 	JMP         group3
 
 skip6:
-	CMPQ   SI, $0x00000002
+	CMPQ   CX, $0x00000002
 	JGE    skip8
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 24(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
 depth9:
-	MOVQ        (R9)(R10*8), R11
-	PREFETCHT1  (BX)
-	ADDQ        24(SP), BX
-	VMOVUPD     (R8), Y4
-	VMOVUPD     32(R8), Y5
-	VFMADD231PD (SI)(R11*8), Y4, Y0
-	VFMADD231PD 32(SI)(R11*8), Y5, Y1
-	VFMADD231PD (DI)(R11*8), Y4, Y2
-	VFMADD231PD 32(DI)(R11*8), Y5, Y3
-	ADDQ        $0x00000040, R8
-	INCQ        R10
+	MOVQ        (SI)(DI*8), R8
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (BX), Y4
+	VMOVUPD     32(BX), Y5
+	VFMADD231PD (DX)(R8*8), Y4, Y0
+	VFMADD231PD 32(DX)(R8*8), Y5, Y1
+	VFMADD231PD (CX)(R8*8), Y4, Y2
+	VFMADD231PD 32(CX)(R8*8), Y5, Y3
+	ADDQ        $0x00000040, BX
+	INCQ        DI
 	JNE         depth9
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y2, Y0
-	VMOVUPD     Y0, 64(AX)
-	VADDPD      32(CX), Y3, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y2, Y0
+	VMOVUPD     Y0, 64(CX)
+	VADDPD      32(DX), Y3, Y0
+	VMOVUPD     Y0, 96(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000080, (SP)
+	ADDQ        $0x00000010, 16(SP)
+	SUBQ        $0x02, 24(SP)
 	JMP         group3
 
 skip8:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 32(SP)
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
 depth10:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT1  (BX)
-	ADDQ        32(SP), BX
-	VMOVUPD     (R9), Y6
-	VMOVUPD     32(R9), Y7
-	VFMADD231PD (SI)(R12*8), Y6, Y0
-	VFMADD231PD 32(SI)(R12*8), Y7, Y1
-	VFMADD231PD (DI)(R12*8), Y6, Y2
-	VFMADD231PD 32(DI)(R12*8), Y7, Y3
-	VFMADD231PD (R8)(R12*8), Y6, Y4
-	VFMADD231PD 32(R8)(R12*8), Y7, Y5
-	ADDQ        $0x00000040, R9
-	INCQ        R11
+	MOVQ        (DI)(R8*8), R9
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (SI), Y6
+	VMOVUPD     32(SI), Y7
+	VFMADD231PD (DX)(R9*8), Y6, Y0
+	VFMADD231PD 32(DX)(R9*8), Y7, Y1
+	VFMADD231PD (BX)(R9*8), Y6, Y2
+	VFMADD231PD 32(BX)(R9*8), Y7, Y3
+	VFMADD231PD (CX)(R9*8), Y6, Y4
+	VFMADD231PD 32(CX)(R9*8), Y7, Y5
+	ADDQ        $0x00000040, SI
+	INCQ        R8
 	JNE         depth10
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y2, Y0
-	VMOVUPD     Y0, 64(AX)
-	VADDPD      32(CX), Y3, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y4, Y0
-	VMOVUPD     Y0, 128(AX)
-	VADDPD      32(CX), Y5, Y0
-	VMOVUPD     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x000000c0, AX
-	ADDQ        $0x00000018, DX
-	SUBQ        $0x03, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y2, Y0
+	VMOVUPD     Y0, 64(CX)
+	VADDPD      32(DX), Y3, Y0
+	VMOVUPD     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y4, Y0
+	VMOVUPD     Y0, 128(CX)
+	VADDPD      32(DX), Y5, Y0
+	VMOVUPD     Y0, 160(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x000000c0, (SP)
+	ADDQ        $0x00000018, 16(SP)
+	SUBQ        $0x03, 24(SP)
 	JMP         group3
 
 skip5:
-	CMPQ   SI, $0x00000004
+	CMPQ   CX, $0x00000004
 	JGE    skip11
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 40(SP)
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1605,75 +1719,80 @@ skip5:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
 depth12:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT1  (BX)
-	ADDQ        40(SP), BX
-	VMOVUPD     (R10), Y8
-	VMOVUPD     32(R10), Y9
-	VFMADD231PD (SI)(R13*8), Y8, Y0
-	VFMADD231PD 32(SI)(R13*8), Y9, Y1
-	VFMADD231PD (DI)(R13*8), Y8, Y2
-	VFMADD231PD 32(DI)(R13*8), Y9, Y3
-	VFMADD231PD (R8)(R13*8), Y8, Y4
-	VFMADD231PD 32(R8)(R13*8), Y9, Y5
-	VFMADD231PD (R9)(R13*8), Y8, Y6
-	VFMADD231PD 32(R9)(R13*8), Y9, Y7
-	ADDQ        $0x00000040, R10
-	INCQ        R12
+	MOVQ        (R8)(R9*8), R10
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DI), Y8
+	VMOVUPD     32(DI), Y9
+	VFMADD231PD (DX)(R10*8), Y8, Y0
+	VFMADD231PD 32(DX)(R10*8), Y9, Y1
+	VFMADD231PD (BX)(R10*8), Y8, Y2
+	VFMADD231PD 32(BX)(R10*8), Y9, Y3
+	VFMADD231PD (SI)(R10*8), Y8, Y4
+	VFMADD231PD 32(SI)(R10*8), Y9, Y5
+	VFMADD231PD (CX)(R10*8), Y8, Y6
+	VFMADD231PD 32(CX)(R10*8), Y9, Y7
+	ADDQ        $0x00000040, DI
+	INCQ        R9
 	JNE         depth12
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y2, Y0
-	VMOVUPD     Y0, 64(AX)
-	VADDPD      32(CX), Y3, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y4, Y0
-	VMOVUPD     Y0, 128(AX)
-	VADDPD      32(CX), Y5, Y0
-	VMOVUPD     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y6, Y0
-	VMOVUPD     Y0, 192(AX)
-	VADDPD      32(CX), Y7, Y0
-	VMOVUPD     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000100, AX
-	ADDQ        $0x00000020, DX
-	SUBQ        $0x04, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y2, Y0
+	VMOVUPD     Y0, 64(CX)
+	VADDPD      32(DX), Y3, Y0
+	VMOVUPD     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y4, Y0
+	VMOVUPD     Y0, 128(CX)
+	VADDPD      32(DX), Y5, Y0
+	VMOVUPD     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y6, Y0
+	VMOVUPD     Y0, 192(CX)
+	VADDPD      32(DX), Y7, Y0
+	VMOVUPD     Y0, 224(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000100, (SP)
+	ADDQ        $0x00000020, 16(SP)
+	SUBQ        $0x04, 24(SP)
 	JMP         group3
 
 skip11:
-	CMPQ   SI, $0x00000005
+	CMPQ   CX, $0x00000005
 	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 48(SP)
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1684,83 +1803,88 @@ skip11:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
 depth14:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT1  (BX)
-	ADDQ        48(SP), BX
-	VMOVUPD     (R11), Y10
-	VMOVUPD     32(R11), Y11
-	VFMADD231PD (SI)(R14*8), Y10, Y0
-	VFMADD231PD 32(SI)(R14*8), Y11, Y1
-	VFMADD231PD (DI)(R14*8), Y10, Y2
-	VFMADD231PD 32(DI)(R14*8), Y11, Y3
-	VFMADD231PD (R8)(R14*8), Y10, Y4
-	VFMADD231PD 32(R8)(R14*8), Y11, Y5
-	VFMADD231PD (R9)(R14*8), Y10, Y6
-	VFMADD231PD 32(R9)(R14*8), Y11, Y7
-	VFMADD231PD (R10)(R14*8), Y10, Y8
-	VFMADD231PD 32(R10)(R14*8), Y11, Y9
-	ADDQ        $0x00000040, R11
-	INCQ        R13
+	MOVQ        (R9)(R10*8), R11
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (R8), Y10
+	VMOVUPD     32(R8), Y11
+	VFMADD231PD (DX)(R11*8), Y10, Y0
+	VFMADD231PD 32(DX)(R11*8), Y11, Y1
+	VFMADD231PD (BX)(R11*8), Y10, Y2
+	VFMADD231PD 32(BX)(R11*8), Y11, Y3
+	VFMADD231PD (SI)(R11*8), Y10, Y4
+	VFMADD231PD 32(SI)(R11*8), Y11, Y5
+	VFMADD231PD (DI)(R11*8), Y10, Y6
+	VFMADD231PD 32(DI)(R11*8), Y11, Y7
+	VFMADD231PD (CX)(R11*8), Y10, Y8
+	VFMADD231PD 32(CX)(R11*8), Y11, Y9
+	ADDQ        $0x00000040, R8
+	INCQ        R10
 	JNE         depth14
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y2, Y0
-	VMOVUPD     Y0, 64(AX)
-	VADDPD      32(CX), Y3, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y4, Y0
-	VMOVUPD     Y0, 128(AX)
-	VADDPD      32(CX), Y5, Y0
-	VMOVUPD     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y6, Y0
-	VMOVUPD     Y0, 192(AX)
-	VADDPD      32(CX), Y7, Y0
-	VMOVUPD     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y8, Y0
-	VMOVUPD     Y0, 256(AX)
-	VADDPD      32(CX), Y9, Y0
-	VMOVUPD     Y0, 288(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000140, AX
-	ADDQ        $0x00000028, DX
-	SUBQ        $0x05, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y2, Y0
+	VMOVUPD     Y0, 64(CX)
+	VADDPD      32(DX), Y3, Y0
+	VMOVUPD     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y4, Y0
+	VMOVUPD     Y0, 128(CX)
+	VADDPD      32(DX), Y5, Y0
+	VMOVUPD     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y6, Y0
+	VMOVUPD     Y0, 192(CX)
+	VADDPD      32(DX), Y7, Y0
+	VMOVUPD     Y0, 224(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y8, Y0
+	VMOVUPD     Y0, 256(CX)
+	VADDPD      32(DX), Y9, Y0
+	VMOVUPD     Y0, 288(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000140, (SP)
+	ADDQ        $0x00000028, 16(SP)
+	SUBQ        $0x05, 24(SP)
 	JMP         group3
 
 skip13:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
+	MOVQ   32(CX), R9
 	LEAQ   (R8)(R9*8), R8
 	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*8), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 56(SP)
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1773,69 +1897,73 @@ skip13:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth15:
-	MOVQ        (R13)(R14*8), BP
-	PREFETCHT1  (BX)
-	ADDQ        56(SP), BX
-	VMOVUPD     (R12), Y12
-	VMOVUPD     32(R12), Y13
-	VFMADD231PD (SI)(BP*8), Y12, Y0
-	VFMADD231PD 32(SI)(BP*8), Y13, Y1
-	VFMADD231PD (DI)(BP*8), Y12, Y2
-	VFMADD231PD 32(DI)(BP*8), Y13, Y3
-	VFMADD231PD (R8)(BP*8), Y12, Y4
-	VFMADD231PD 32(R8)(BP*8), Y13, Y5
-	VFMADD231PD (R9)(BP*8), Y12, Y6
-	VFMADD231PD 32(R9)(BP*8), Y13, Y7
-	VFMADD231PD (R10)(BP*8), Y12, Y8
-	VFMADD231PD 32(R10)(BP*8), Y13, Y9
-	VFMADD231PD (R11)(BP*8), Y12, Y10
-	VFMADD231PD 32(R11)(BP*8), Y13, Y11
-	ADDQ        $0x00000040, R12
-	INCQ        R14
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (R9), Y12
+	VMOVUPD     32(R9), Y13
+	VFMADD231PD (DX)(R12*8), Y12, Y0
+	VFMADD231PD 32(DX)(R12*8), Y13, Y1
+	VFMADD231PD (BX)(R12*8), Y12, Y2
+	VFMADD231PD 32(BX)(R12*8), Y13, Y3
+	VFMADD231PD (SI)(R12*8), Y12, Y4
+	VFMADD231PD 32(SI)(R12*8), Y13, Y5
+	VFMADD231PD (DI)(R12*8), Y12, Y6
+	VFMADD231PD 32(DI)(R12*8), Y13, Y7
+	VFMADD231PD (R8)(R12*8), Y12, Y8
+	VFMADD231PD 32(R8)(R12*8), Y13, Y9
+	VFMADD231PD (CX)(R12*8), Y12, Y10
+	VFMADD231PD 32(CX)(R12*8), Y13, Y11
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth15
-	VADDPD      (CX), Y0, Y0
-	VMOVUPD     Y0, (AX)
-	VADDPD      32(CX), Y1, Y0
-	VMOVUPD     Y0, 32(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y2, Y0
-	VMOVUPD     Y0, 64(AX)
-	VADDPD      32(CX), Y3, Y0
-	VMOVUPD     Y0, 96(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y4, Y0
-	VMOVUPD     Y0, 128(AX)
-	VADDPD      32(CX), Y5, Y0
-	VMOVUPD     Y0, 160(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y6, Y0
-	VMOVUPD     Y0, 192(AX)
-	VADDPD      32(CX), Y7, Y0
-	VMOVUPD     Y0, 224(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y8, Y0
-	VMOVUPD     Y0, 256(AX)
-	VADDPD      32(CX), Y9, Y0
-	VMOVUPD     Y0, 288(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Y10, Y0
-	VMOVUPD     Y0, 320(AX)
-	VADDPD      32(CX), Y11, Y0
-	VMOVUPD     Y0, 352(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000180, AX
-	ADDQ        $0x00000030, DX
-	SUBQ        $0x06, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Y0, Y0
+	VMOVUPD     Y0, (CX)
+	VADDPD      32(DX), Y1, Y0
+	VMOVUPD     Y0, 32(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y2, Y0
+	VMOVUPD     Y0, 64(CX)
+	VADDPD      32(DX), Y3, Y0
+	VMOVUPD     Y0, 96(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y4, Y0
+	VMOVUPD     Y0, 128(CX)
+	VADDPD      32(DX), Y5, Y0
+	VMOVUPD     Y0, 160(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y6, Y0
+	VMOVUPD     Y0, 192(CX)
+	VADDPD      32(DX), Y7, Y0
+	VMOVUPD     Y0, 224(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y8, Y0
+	VMOVUPD     Y0, 256(CX)
+	VADDPD      32(DX), Y9, Y0
+	VMOVUPD     Y0, 288(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Y10, Y0
+	VMOVUPD     Y0, 320(CX)
+	VADDPD      32(DX), Y11, Y0
+	VMOVUPD     Y0, 352(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000180, (SP)
+	ADDQ        $0x00000030, 16(SP)
+	SUBQ        $0x06, 24(SP)
 
 group3:
-	CMPQ   (SP), $0x00000000
+	CMPQ   24(SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX

@@ -47,6 +47,17 @@ func checkProducts[T kernel.Float](t *testing.T) {
 			if !slices.Equal(got, want) {
 				t.Fatalf("%d rows, lanewise %v: got %v, want %v", n, spread == 1, got, want)
 			}
+			if spread == 1 {
+				continue
+			}
+			otherB, otherAdd, other := below[T](r, len(b), 9), below[T](r, len(add), 9), make([]T, len(want))
+			product(other, a, otherB, otherAdd, addStep, rows, depth, batch)
+			both := make([]T, 2*len(want))
+			batch.Twin = Twin{C: len(want), B: len(b), Add: len(add)}
+			product(both, a, slices.Concat(b, otherB), slices.Concat(add, otherAdd), addStep, rows, depth, batch)
+			if !slices.Equal(both, slices.Concat(want, other)) {
+				t.Fatalf("twins of %d rows: got %v, want %v and %v", n, both, want, other)
+			}
 		}
 	}
 }

@@ -4,954 +4,521 @@
 
 #include "textflag.h"
 
-// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF32(SB), NOSPLIT, $112-200
-batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x02, SI
-	MOVQ   SI, 8(SP)
+TEXT ·broadcastWideF32(SB), NOSPLIT, $96-232
+	CMPQ batch_Twin_C+208(FP), $0x00000000
+	JEQ  skip2
 
-rows2:
-	CMPQ (SP), $0x00000010
-	JEQ  skip5
-	CMPQ (SP), $0x00000014
-	JLT  uneven4
+batch3:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
 
-skip5:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven4
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table1<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven4
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 16(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+rows4:
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip6
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
-depth6:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             16(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z16
-	VFMADD231PS.BCST (R10), Z16, Z0
-	VFMADD231PS.BCST 64(R10), Z16, Z1
-	VFMADD231PS.BCST 128(R10), Z16, Z2
-	VFMADD231PS.BCST 192(R10), Z16, Z3
-	VFMADD231PS.BCST 256(R10), Z16, Z4
-	VFMADD231PS.BCST 320(R10), Z16, Z5
-	VFMADD231PS.BCST 384(R10), Z16, Z6
-	VFMADD231PS.BCST 448(R10), Z16, Z7
-	VFMADD231PS.BCST 512(R10), Z16, Z8
-	VFMADD231PS.BCST 576(R10), Z16, Z9
-	VFMADD231PS.BCST 640(R10), Z16, Z10
-	VFMADD231PS.BCST 704(R10), Z16, Z11
-	VFMADD231PS.BCST 768(R10), Z16, Z12
-	VFMADD231PS.BCST 832(R10), Z16, Z13
-	VFMADD231PS.BCST 896(R10), Z16, Z14
-	VFMADD231PS.BCST 960(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth6
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z8, Z0
-	VMOVUPS          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z9, Z0
-	VMOVUPS          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z10, Z0
-	VMOVUPS          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z11, Z0
-	VMOVUPS          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z12, Z0
-	VMOVUPS          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z13, Z0
-	VMOVUPS          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z14, Z0
-	VMOVUPS          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z15, Z0
-	VMOVUPS          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
-
-uneven4:
-	CMPQ (SP), $0x00000010
-	JEQ  skip8
-	CMPQ (SP), $0x00000014
-	JLT  uneven7
-
-skip8:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven7
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven7
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 24(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+skip6:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip7
+	CMPQ   CX, $0x00000001
+	JGE    skip8
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
 depth9:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             24(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z16
-	VFMADD231PS.BCST (R10), Z16, Z0
-	VFMADD231PS.BCST 4(R10), Z16, Z1
-	VFMADD231PS.BCST 8(R10), Z16, Z2
-	VFMADD231PS.BCST 12(R10), Z16, Z3
-	VFMADD231PS.BCST 16(R10), Z16, Z4
-	VFMADD231PS.BCST 20(R10), Z16, Z5
-	VFMADD231PS.BCST 24(R10), Z16, Z6
-	VFMADD231PS.BCST 28(R10), Z16, Z7
-	VFMADD231PS.BCST 32(R10), Z16, Z8
-	VFMADD231PS.BCST 36(R10), Z16, Z9
-	VFMADD231PS.BCST 40(R10), Z16, Z10
-	VFMADD231PS.BCST 44(R10), Z16, Z11
-	VFMADD231PS.BCST 48(R10), Z16, Z12
-	VFMADD231PS.BCST 52(R10), Z16, Z13
-	VFMADD231PS.BCST 56(R10), Z16, Z14
-	VFMADD231PS.BCST 60(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth9
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z8, Z0
-	VMOVUPS          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z9, Z0
-	VMOVUPS          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z10, Z0
-	VMOVUPS          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z11, Z0
-	VMOVUPS          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z12, Z0
-	VMOVUPS          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z13, Z0
-	VMOVUPS          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z14, Z0
-	VMOVUPS          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z15, Z0
-	VMOVUPS          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      (BX)(DX*4), Z3
+	VBROADCASTSS (CX)(R8*4), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth9
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000040, (SP)
+	ADDQ         $0x00000008, 16(SP)
+	SUBQ         $0x01, 24(SP)
+	JMP          group5
 
-uneven7:
-	CMPQ (SP), $0x00000010
-	JEQ  skip11
-	CMPQ (SP), $0x00000014
-	JLT  uneven10
-
-skip11:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven10
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven10
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 32(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth12:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             32(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z16
-	VFMADD231PS.BCST (R10), Z16, Z0
-	VFMADD231PS.BCST 8(R10), Z16, Z1
-	VFMADD231PS.BCST 16(R10), Z16, Z2
-	VFMADD231PS.BCST 24(R10), Z16, Z3
-	VFMADD231PS.BCST 32(R10), Z16, Z4
-	VFMADD231PS.BCST 40(R10), Z16, Z5
-	VFMADD231PS.BCST 48(R10), Z16, Z6
-	VFMADD231PS.BCST 56(R10), Z16, Z7
-	VFMADD231PS.BCST 64(R10), Z16, Z8
-	VFMADD231PS.BCST 72(R10), Z16, Z9
-	VFMADD231PS.BCST 80(R10), Z16, Z10
-	VFMADD231PS.BCST 88(R10), Z16, Z11
-	VFMADD231PS.BCST 96(R10), Z16, Z12
-	VFMADD231PS.BCST 104(R10), Z16, Z13
-	VFMADD231PS.BCST 112(R10), Z16, Z14
-	VFMADD231PS.BCST 120(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth12
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z8, Z0
-	VMOVUPS          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z9, Z0
-	VMOVUPS          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z10, Z0
-	VMOVUPS          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z11, Z0
-	VMOVUPS          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z12, Z0
-	VMOVUPS          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z13, Z0
-	VMOVUPS          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z14, Z0
-	VMOVUPS          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z15, Z0
-	VMOVUPS          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
-
-uneven10:
-	CMPQ (SP), $0x00000008
-	JEQ  skip14
-	CMPQ (SP), $0x0000000c
-	JLT  uneven13
-
-skip14:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven13
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 40(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth15:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             40(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z8
-	VFMADD231PS.BCST (R10), Z8, Z0
-	VFMADD231PS.BCST 64(R10), Z8, Z1
-	VFMADD231PS.BCST 128(R10), Z8, Z2
-	VFMADD231PS.BCST 192(R10), Z8, Z3
-	VFMADD231PS.BCST 256(R10), Z8, Z4
-	VFMADD231PS.BCST 320(R10), Z8, Z5
-	VFMADD231PS.BCST 384(R10), Z8, Z6
-	VFMADD231PS.BCST 448(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth15
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven13:
-	CMPQ (SP), $0x00000008
-	JEQ  skip17
-	CMPQ (SP), $0x0000000c
-	JLT  uneven16
-
-skip17:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven16
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 48(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth18:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             48(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z8
-	VFMADD231PS.BCST (R10), Z8, Z0
-	VFMADD231PS.BCST 4(R10), Z8, Z1
-	VFMADD231PS.BCST 8(R10), Z8, Z2
-	VFMADD231PS.BCST 12(R10), Z8, Z3
-	VFMADD231PS.BCST 16(R10), Z8, Z4
-	VFMADD231PS.BCST 20(R10), Z8, Z5
-	VFMADD231PS.BCST 24(R10), Z8, Z6
-	VFMADD231PS.BCST 28(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth18
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven16:
-	CMPQ (SP), $0x00000008
-	JEQ  skip20
-	CMPQ (SP), $0x0000000c
-	JLT  uneven19
-
-skip20:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven19
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 56(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth21:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             56(SP), BX
-	LEAQ             (SI)(R10*4), R10
-	VMOVUPS          (DI), Z8
-	VFMADD231PS.BCST (R10), Z8, Z0
-	VFMADD231PS.BCST 8(R10), Z8, Z1
-	VFMADD231PS.BCST 16(R10), Z8, Z2
-	VFMADD231PS.BCST 24(R10), Z8, Z3
-	VFMADD231PS.BCST 32(R10), Z8, Z4
-	VFMADD231PS.BCST 40(R10), Z8, Z5
-	VFMADD231PS.BCST 48(R10), Z8, Z6
-	VFMADD231PS.BCST 56(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth21
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z6, Z0
-	VMOVUPS          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z7, Z0
-	VMOVUPS          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven19:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
-	JLE     skip22
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
-
-skip22:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
-	JGE    skip23
-	CMPQ   SI, $0x00000001
-	JGE    skip24
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 64(SP)
-	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
-
-depth25:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             64(SP), BX
-	VMOVUPS          (DI), Z1
-	VFMADD231PS.BCST (SI)(R10*4), Z1, Z0
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth25
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000040, AX
-	ADDQ             $0x00000008, DX
-	SUBQ             $0x01, (SP)
-	JMP              group3
-
-skip24:
-	CMPQ   SI, $0x00000002
-	JGE    skip26
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 72(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
-
-depth27:
-	MOVQ             (R9)(R10*8), R11
-	PREFETCHT1       (BX)
-	ADDQ             72(SP), BX
-	VMOVUPS          (R8), Z2
-	VFMADD231PS.BCST (SI)(R11*4), Z2, Z0
-	VFMADD231PS.BCST (DI)(R11*4), Z2, Z1
-	ADDQ             $0x00000040, R8
-	INCQ             R10
-	JNE              depth27
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000080, AX
-	ADDQ             $0x00000010, DX
-	SUBQ             $0x02, (SP)
-	JMP              group3
-
-skip26:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 80(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
-
-depth28:
-	MOVQ             (R10)(R11*8), R12
-	PREFETCHT1       (BX)
-	ADDQ             80(SP), BX
-	VMOVUPS          (R9), Z3
-	VFMADD231PS.BCST (SI)(R12*4), Z3, Z0
-	VFMADD231PS.BCST (DI)(R12*4), Z3, Z1
-	VFMADD231PS.BCST (R8)(R12*4), Z3, Z2
-	ADDQ             $0x00000040, R9
-	INCQ             R11
-	JNE              depth28
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x000000c0, AX
-	ADDQ             $0x00000018, DX
-	SUBQ             $0x03, (SP)
-	JMP              group3
-
-skip23:
-	CMPQ   SI, $0x00000004
-	JGE    skip29
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 88(SP)
+skip8:
+	CMPQ   CX, $0x00000002
+	JGE    skip10
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
-depth30:
-	MOVQ             (R11)(R12*8), R13
-	PREFETCHT1       (BX)
-	ADDQ             88(SP), BX
-	VMOVUPS          (R10), Z4
-	VFMADD231PS.BCST (SI)(R13*4), Z4, Z0
-	VFMADD231PS.BCST (DI)(R13*4), Z4, Z1
-	VFMADD231PS.BCST (R8)(R13*4), Z4, Z2
-	VFMADD231PS.BCST (R9)(R13*4), Z4, Z3
-	ADDQ             $0x00000040, R10
-	INCQ             R12
-	JNE              depth30
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000100, AX
-	ADDQ             $0x00000020, DX
-	SUBQ             $0x04, (SP)
-	JMP              group3
+depth11:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (SI), Z4
+	VMOVUPS      (SI)(BX*4), Z5
+	VBROADCASTSS (DX)(R9*4), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (CX)(R9*4), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth11
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*4), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000080, (SP)
+	ADDQ         $0x00000010, 16(SP)
+	SUBQ         $0x02, 24(SP)
+	JMP          group5
 
-skip29:
-	CMPQ   SI, $0x00000005
-	JGE    skip31
+skip10:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 96(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
-
-depth32:
-	MOVQ             (R12)(R13*8), R14
-	PREFETCHT1       (BX)
-	ADDQ             96(SP), BX
-	VMOVUPS          (R11), Z5
-	VFMADD231PS.BCST (SI)(R14*4), Z5, Z0
-	VFMADD231PS.BCST (DI)(R14*4), Z5, Z1
-	VFMADD231PS.BCST (R8)(R14*4), Z5, Z2
-	VFMADD231PS.BCST (R9)(R14*4), Z5, Z3
-	VFMADD231PS.BCST (R10)(R14*4), Z5, Z4
-	ADDQ             $0x00000040, R11
-	INCQ             R13
-	JNE              depth32
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000140, AX
-	ADDQ             $0x00000028, DX
-	SUBQ             $0x05, (SP)
-	JMP              group3
-
-skip31:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*4), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 104(SP)
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth33:
-	MOVQ             (R13)(R14*8), BP
-	PREFETCHT1       (BX)
-	ADDQ             104(SP), BX
-	VMOVUPS          (R12), Z6
-	VFMADD231PS.BCST (SI)(BP*4), Z6, Z0
-	VFMADD231PS.BCST (DI)(BP*4), Z6, Z1
-	VFMADD231PS.BCST (R8)(BP*4), Z6, Z2
-	VFMADD231PS.BCST (R9)(BP*4), Z6, Z3
-	VFMADD231PS.BCST (R10)(BP*4), Z6, Z4
-	VFMADD231PS.BCST (R11)(BP*4), Z6, Z5
-	ADDQ             $0x00000040, R12
-	INCQ             R14
-	JNE              depth33
-	VADDPS           (CX), Z0, Z0
-	VMOVUPS          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z1, Z0
-	VMOVUPS          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z2, Z0
-	VMOVUPS          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z3, Z0
-	VMOVUPS          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z4, Z0
-	VMOVUPS          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPS           (CX), Z5, Z0
-	VMOVUPS          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000180, AX
-	ADDQ             $0x00000030, DX
-	SUBQ             $0x06, (SP)
+depth12:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (DI), Z6
+	VMOVUPS      (DI)(SI*4), Z7
+	VBROADCASTSS (DX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (BX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (CX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth12
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*4), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*4), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x000000c0, (SP)
+	ADDQ         $0x00000018, 16(SP)
+	SUBQ         $0x03, 24(SP)
+	JMP          group5
 
-group3:
-	CMPQ   (SP), $0x00000000
-	JGT    rows2
+skip7:
+	CMPQ   CX, $0x00000004
+	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth14:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(DI*4), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (BX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (SI)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (CX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth14
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*4), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*4), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*4), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000100, (SP)
+	ADDQ         $0x00000020, 16(SP)
+	SUBQ         $0x04, 24(SP)
+	JMP          group5
+
+skip13:
+	CMPQ   CX, $0x00000005
+	JGE    skip15
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth16:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (R9), Z10
+	VMOVUPS      (R9)(R8*4), Z11
+	VBROADCASTSS (DX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (BX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (DI)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (CX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth16
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*4), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*4), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*4), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*4), Z9, Z0
+	VMOVUPS      Z0, 256(CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000140, (SP)
+	ADDQ         $0x00000028, 16(SP)
+	SUBQ         $0x05, 24(SP)
+	JMP          group5
+
+skip15:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth17:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*4)
+	ADDQ         40(SP), AX
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R9*4), Z13
+	VBROADCASTSS (DX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (BX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (SI)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (DI)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R8)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (CX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth17
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*4), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*4), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*4), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*4), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*4), Z9, Z0
+	VMOVUPS      Z0, 256(CX)(SI*4)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z10, Z0
+	VMOVUPS      Z0, 320(CX)
+	VADDPS       (DX)(DI*4), Z11, Z0
+	VMOVUPS      Z0, 320(CX)(SI*4)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000180, (SP)
+	ADDQ         $0x00000030, 16(SP)
+	SUBQ         $0x06, 24(SP)
+
+group5:
+	CMPQ   24(SP), $0x00000000
+	JGT    rows4
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -965,7 +532,1033 @@ group3:
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch1
+	JGT    batch3
+	JMP    twins1
+
+skip2:
+batch18:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 56(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 64(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 80(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
+
+rows19:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip22
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven21
+
+skip22:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven21
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table1<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven21
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth23:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 64(DI), Z16, Z1
+	VFMADD231PS.BCST 128(DI), Z16, Z2
+	VFMADD231PS.BCST 192(DI), Z16, Z3
+	VFMADD231PS.BCST 256(DI), Z16, Z4
+	VFMADD231PS.BCST 320(DI), Z16, Z5
+	VFMADD231PS.BCST 384(DI), Z16, Z6
+	VFMADD231PS.BCST 448(DI), Z16, Z7
+	VFMADD231PS.BCST 512(DI), Z16, Z8
+	VFMADD231PS.BCST 576(DI), Z16, Z9
+	VFMADD231PS.BCST 640(DI), Z16, Z10
+	VFMADD231PS.BCST 704(DI), Z16, Z11
+	VFMADD231PS.BCST 768(DI), Z16, Z12
+	VFMADD231PS.BCST 832(DI), Z16, Z13
+	VFMADD231PS.BCST 896(DI), Z16, Z14
+	VFMADD231PS.BCST 960(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth23
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven21:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip25
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven24
+
+skip25:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven24
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven24
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth26:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 4(DI), Z16, Z1
+	VFMADD231PS.BCST 8(DI), Z16, Z2
+	VFMADD231PS.BCST 12(DI), Z16, Z3
+	VFMADD231PS.BCST 16(DI), Z16, Z4
+	VFMADD231PS.BCST 20(DI), Z16, Z5
+	VFMADD231PS.BCST 24(DI), Z16, Z6
+	VFMADD231PS.BCST 28(DI), Z16, Z7
+	VFMADD231PS.BCST 32(DI), Z16, Z8
+	VFMADD231PS.BCST 36(DI), Z16, Z9
+	VFMADD231PS.BCST 40(DI), Z16, Z10
+	VFMADD231PS.BCST 44(DI), Z16, Z11
+	VFMADD231PS.BCST 48(DI), Z16, Z12
+	VFMADD231PS.BCST 52(DI), Z16, Z13
+	VFMADD231PS.BCST 56(DI), Z16, Z14
+	VFMADD231PS.BCST 60(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth26
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven24:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip28
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven27
+
+skip28:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven27
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven27
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth29:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 8(DI), Z16, Z1
+	VFMADD231PS.BCST 16(DI), Z16, Z2
+	VFMADD231PS.BCST 24(DI), Z16, Z3
+	VFMADD231PS.BCST 32(DI), Z16, Z4
+	VFMADD231PS.BCST 40(DI), Z16, Z5
+	VFMADD231PS.BCST 48(DI), Z16, Z6
+	VFMADD231PS.BCST 56(DI), Z16, Z7
+	VFMADD231PS.BCST 64(DI), Z16, Z8
+	VFMADD231PS.BCST 72(DI), Z16, Z9
+	VFMADD231PS.BCST 80(DI), Z16, Z10
+	VFMADD231PS.BCST 88(DI), Z16, Z11
+	VFMADD231PS.BCST 96(DI), Z16, Z12
+	VFMADD231PS.BCST 104(DI), Z16, Z13
+	VFMADD231PS.BCST 112(DI), Z16, Z14
+	VFMADD231PS.BCST 120(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth29
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven27:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip31
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven30
+
+skip31:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven30
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth32:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 64(DI), Z8, Z1
+	VFMADD231PS.BCST 128(DI), Z8, Z2
+	VFMADD231PS.BCST 192(DI), Z8, Z3
+	VFMADD231PS.BCST 256(DI), Z8, Z4
+	VFMADD231PS.BCST 320(DI), Z8, Z5
+	VFMADD231PS.BCST 384(DI), Z8, Z6
+	VFMADD231PS.BCST 448(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth32
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven30:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip34
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven33
+
+skip34:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven33
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth35:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 4(DI), Z8, Z1
+	VFMADD231PS.BCST 8(DI), Z8, Z2
+	VFMADD231PS.BCST 12(DI), Z8, Z3
+	VFMADD231PS.BCST 16(DI), Z8, Z4
+	VFMADD231PS.BCST 20(DI), Z8, Z5
+	VFMADD231PS.BCST 24(DI), Z8, Z6
+	VFMADD231PS.BCST 28(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth35
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven33:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip37
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven36
+
+skip37:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven36
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth38:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 8(DI), Z8, Z1
+	VFMADD231PS.BCST 16(DI), Z8, Z2
+	VFMADD231PS.BCST 24(DI), Z8, Z3
+	VFMADD231PS.BCST 32(DI), Z8, Z4
+	VFMADD231PS.BCST 40(DI), Z8, Z5
+	VFMADD231PS.BCST 48(DI), Z8, Z6
+	VFMADD231PS.BCST 56(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth38
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven36:
+	MOVQ    72(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip39
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip39:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip40
+	CMPQ   CX, $0x00000001
+	JGE    skip41
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 88(SP)
+	VXORPS Z0, Z0, Z0
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
+
+depth42:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DX), Z1
+	VFMADD231PS.BCST (CX)(DI*4), Z1, Z0
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth42
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000040, 48(SP)
+	ADDQ             $0x00000008, 64(SP)
+	SUBQ             $0x01, 72(SP)
+	JMP              group20
+
+skip41:
+	CMPQ   CX, $0x00000002
+	JGE    skip43
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth44:
+	MOVQ             (SI)(DI*8), R8
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (BX), Z2
+	VFMADD231PS.BCST (DX)(R8*4), Z2, Z0
+	VFMADD231PS.BCST (CX)(R8*4), Z2, Z1
+	ADDQ             $0x00000040, BX
+	INCQ             DI
+	JNE              depth44
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000080, 48(SP)
+	ADDQ             $0x00000010, 64(SP)
+	SUBQ             $0x02, 72(SP)
+	JMP              group20
+
+skip43:
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth45:
+	MOVQ             (DI)(R8*8), R9
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (SI), Z3
+	VFMADD231PS.BCST (DX)(R9*4), Z3, Z0
+	VFMADD231PS.BCST (BX)(R9*4), Z3, Z1
+	VFMADD231PS.BCST (CX)(R9*4), Z3, Z2
+	ADDQ             $0x00000040, SI
+	INCQ             R8
+	JNE              depth45
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x000000c0, 48(SP)
+	ADDQ             $0x00000018, 64(SP)
+	SUBQ             $0x03, 72(SP)
+	JMP              group20
+
+skip40:
+	CMPQ   CX, $0x00000004
+	JGE    skip46
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth47:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (DI), Z4
+	VFMADD231PS.BCST (DX)(R10*4), Z4, Z0
+	VFMADD231PS.BCST (BX)(R10*4), Z4, Z1
+	VFMADD231PS.BCST (SI)(R10*4), Z4, Z2
+	VFMADD231PS.BCST (CX)(R10*4), Z4, Z3
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth47
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000100, 48(SP)
+	ADDQ             $0x00000020, 64(SP)
+	SUBQ             $0x04, 72(SP)
+	JMP              group20
+
+skip46:
+	CMPQ   CX, $0x00000005
+	JGE    skip48
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth49:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (R8), Z5
+	VFMADD231PS.BCST (DX)(R11*4), Z5, Z0
+	VFMADD231PS.BCST (BX)(R11*4), Z5, Z1
+	VFMADD231PS.BCST (SI)(R11*4), Z5, Z2
+	VFMADD231PS.BCST (DI)(R11*4), Z5, Z3
+	VFMADD231PS.BCST (CX)(R11*4), Z5, Z4
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth49
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000140, 48(SP)
+	ADDQ             $0x00000028, 64(SP)
+	SUBQ             $0x05, 72(SP)
+	JMP              group20
+
+skip48:
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth50:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPS          (R9), Z6
+	VFMADD231PS.BCST (DX)(R12*4), Z6, Z0
+	VFMADD231PS.BCST (BX)(R12*4), Z6, Z1
+	VFMADD231PS.BCST (SI)(R12*4), Z6, Z2
+	VFMADD231PS.BCST (DI)(R12*4), Z6, Z3
+	VFMADD231PS.BCST (R8)(R12*4), Z6, Z4
+	VFMADD231PS.BCST (CX)(R12*4), Z6, Z5
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth50
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000180, 48(SP)
+	ADDQ             $0x00000030, 64(SP)
+	SUBQ             $0x06, 72(SP)
+
+group20:
+	CMPQ   72(SP), $0x00000000
+	JGT    rows19
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch18
+
+twins1:
 	VZEROUPPER
 	RET
 
@@ -1029,954 +1622,521 @@ DATA table5<>+48(SB)/8, $0x000000000000001c
 DATA table5<>+56(SB)/8, $0x000000000000001e
 GLOBL table5<>(SB), RODATA|NOPTR, $64
 
-// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF64(SB), NOSPLIT, $112-200
-batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x03, SI
-	MOVQ   SI, 8(SP)
+TEXT ·broadcastWideF64(SB), NOSPLIT, $96-232
+	CMPQ batch_Twin_C+208(FP), $0x00000000
+	JEQ  skip2
 
-rows2:
-	CMPQ (SP), $0x00000010
-	JEQ  skip5
-	CMPQ (SP), $0x00000014
-	JLT  uneven4
+batch3:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
 
-skip5:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven4
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table7<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven4
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 16(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+rows4:
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip6
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
-depth6:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             16(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z16
-	VFMADD231PD.BCST (R10), Z16, Z0
-	VFMADD231PD.BCST 64(R10), Z16, Z1
-	VFMADD231PD.BCST 128(R10), Z16, Z2
-	VFMADD231PD.BCST 192(R10), Z16, Z3
-	VFMADD231PD.BCST 256(R10), Z16, Z4
-	VFMADD231PD.BCST 320(R10), Z16, Z5
-	VFMADD231PD.BCST 384(R10), Z16, Z6
-	VFMADD231PD.BCST 448(R10), Z16, Z7
-	VFMADD231PD.BCST 512(R10), Z16, Z8
-	VFMADD231PD.BCST 576(R10), Z16, Z9
-	VFMADD231PD.BCST 640(R10), Z16, Z10
-	VFMADD231PD.BCST 704(R10), Z16, Z11
-	VFMADD231PD.BCST 768(R10), Z16, Z12
-	VFMADD231PD.BCST 832(R10), Z16, Z13
-	VFMADD231PD.BCST 896(R10), Z16, Z14
-	VFMADD231PD.BCST 960(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth6
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z8, Z0
-	VMOVUPD          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z9, Z0
-	VMOVUPD          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z10, Z0
-	VMOVUPD          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z11, Z0
-	VMOVUPD          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z12, Z0
-	VMOVUPD          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z13, Z0
-	VMOVUPD          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z14, Z0
-	VMOVUPD          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z15, Z0
-	VMOVUPD          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
-
-uneven4:
-	CMPQ (SP), $0x00000010
-	JEQ  skip8
-	CMPQ (SP), $0x00000014
-	JLT  uneven7
-
-skip8:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven7
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven7
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 24(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+skip6:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip7
+	CMPQ   CX, $0x00000001
+	JGE    skip8
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
 depth9:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             24(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z16
-	VFMADD231PD.BCST (R10), Z16, Z0
-	VFMADD231PD.BCST 8(R10), Z16, Z1
-	VFMADD231PD.BCST 16(R10), Z16, Z2
-	VFMADD231PD.BCST 24(R10), Z16, Z3
-	VFMADD231PD.BCST 32(R10), Z16, Z4
-	VFMADD231PD.BCST 40(R10), Z16, Z5
-	VFMADD231PD.BCST 48(R10), Z16, Z6
-	VFMADD231PD.BCST 56(R10), Z16, Z7
-	VFMADD231PD.BCST 64(R10), Z16, Z8
-	VFMADD231PD.BCST 72(R10), Z16, Z9
-	VFMADD231PD.BCST 80(R10), Z16, Z10
-	VFMADD231PD.BCST 88(R10), Z16, Z11
-	VFMADD231PD.BCST 96(R10), Z16, Z12
-	VFMADD231PD.BCST 104(R10), Z16, Z13
-	VFMADD231PD.BCST 112(R10), Z16, Z14
-	VFMADD231PD.BCST 120(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth9
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z8, Z0
-	VMOVUPD          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z9, Z0
-	VMOVUPD          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z10, Z0
-	VMOVUPD          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z11, Z0
-	VMOVUPD          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z12, Z0
-	VMOVUPD          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z13, Z0
-	VMOVUPD          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z14, Z0
-	VMOVUPD          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z15, Z0
-	VMOVUPD          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (BX), Z2
+	VMOVUPD      (BX)(DX*8), Z3
+	VBROADCASTSD (CX)(R8*8), Z4
+	VFMADD231PD  Z2, Z4, Z0
+	VFMADD231PD  Z3, Z4, Z1
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth9
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000040, (SP)
+	ADDQ         $0x00000008, 16(SP)
+	SUBQ         $0x01, 24(SP)
+	JMP          group5
 
-uneven7:
-	CMPQ (SP), $0x00000010
-	JEQ  skip11
-	CMPQ (SP), $0x00000014
-	JLT  uneven10
-
-skip11:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven10
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven10
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 32(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth12:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             32(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z16
-	VFMADD231PD.BCST (R10), Z16, Z0
-	VFMADD231PD.BCST 16(R10), Z16, Z1
-	VFMADD231PD.BCST 32(R10), Z16, Z2
-	VFMADD231PD.BCST 48(R10), Z16, Z3
-	VFMADD231PD.BCST 64(R10), Z16, Z4
-	VFMADD231PD.BCST 80(R10), Z16, Z5
-	VFMADD231PD.BCST 96(R10), Z16, Z6
-	VFMADD231PD.BCST 112(R10), Z16, Z7
-	VFMADD231PD.BCST 128(R10), Z16, Z8
-	VFMADD231PD.BCST 144(R10), Z16, Z9
-	VFMADD231PD.BCST 160(R10), Z16, Z10
-	VFMADD231PD.BCST 176(R10), Z16, Z11
-	VFMADD231PD.BCST 192(R10), Z16, Z12
-	VFMADD231PD.BCST 208(R10), Z16, Z13
-	VFMADD231PD.BCST 224(R10), Z16, Z14
-	VFMADD231PD.BCST 240(R10), Z16, Z15
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth12
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z8, Z0
-	VMOVUPD          Z0, 512(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z9, Z0
-	VMOVUPD          Z0, 576(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z10, Z0
-	VMOVUPD          Z0, 640(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z11, Z0
-	VMOVUPD          Z0, 704(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z12, Z0
-	VMOVUPD          Z0, 768(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z13, Z0
-	VMOVUPD          Z0, 832(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z14, Z0
-	VMOVUPD          Z0, 896(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z15, Z0
-	VMOVUPD          Z0, 960(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000400, AX
-	ADDQ             $0x00000080, DX
-	SUBQ             $0x10, (SP)
-	JMP              group3
-
-uneven10:
-	CMPQ (SP), $0x00000008
-	JEQ  skip14
-	CMPQ (SP), $0x0000000c
-	JLT  uneven13
-
-skip14:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven13
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 40(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth15:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             40(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z8
-	VFMADD231PD.BCST (R10), Z8, Z0
-	VFMADD231PD.BCST 64(R10), Z8, Z1
-	VFMADD231PD.BCST 128(R10), Z8, Z2
-	VFMADD231PD.BCST 192(R10), Z8, Z3
-	VFMADD231PD.BCST 256(R10), Z8, Z4
-	VFMADD231PD.BCST 320(R10), Z8, Z5
-	VFMADD231PD.BCST 384(R10), Z8, Z6
-	VFMADD231PD.BCST 448(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth15
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven13:
-	CMPQ (SP), $0x00000008
-	JEQ  skip17
-	CMPQ (SP), $0x0000000c
-	JLT  uneven16
-
-skip17:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven16
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 48(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth18:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             48(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z8
-	VFMADD231PD.BCST (R10), Z8, Z0
-	VFMADD231PD.BCST 8(R10), Z8, Z1
-	VFMADD231PD.BCST 16(R10), Z8, Z2
-	VFMADD231PD.BCST 24(R10), Z8, Z3
-	VFMADD231PD.BCST 32(R10), Z8, Z4
-	VFMADD231PD.BCST 40(R10), Z8, Z5
-	VFMADD231PD.BCST 48(R10), Z8, Z6
-	VFMADD231PD.BCST 56(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth18
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven16:
-	CMPQ (SP), $0x00000008
-	JEQ  skip20
-	CMPQ (SP), $0x0000000c
-	JLT  uneven19
-
-skip20:
-	VPBROADCASTQ (DX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven19
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 56(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
-
-depth21:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             56(SP), BX
-	LEAQ             (SI)(R10*8), R10
-	VMOVUPD          (DI), Z8
-	VFMADD231PD.BCST (R10), Z8, Z0
-	VFMADD231PD.BCST 16(R10), Z8, Z1
-	VFMADD231PD.BCST 32(R10), Z8, Z2
-	VFMADD231PD.BCST 48(R10), Z8, Z3
-	VFMADD231PD.BCST 64(R10), Z8, Z4
-	VFMADD231PD.BCST 80(R10), Z8, Z5
-	VFMADD231PD.BCST 96(R10), Z8, Z6
-	VFMADD231PD.BCST 112(R10), Z8, Z7
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth21
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z6, Z0
-	VMOVUPD          Z0, 384(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z7, Z0
-	VMOVUPD          Z0, 448(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000200, AX
-	ADDQ             $0x00000040, DX
-	SUBQ             $0x08, (SP)
-	JMP              group3
-
-uneven19:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
-	JLE     skip22
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
-
-skip22:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
-	JGE    skip23
-	CMPQ   SI, $0x00000001
-	JGE    skip24
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 64(SP)
-	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
-
-depth25:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (BX)
-	ADDQ             64(SP), BX
-	VMOVUPD          (DI), Z1
-	VFMADD231PD.BCST (SI)(R10*8), Z1, Z0
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth25
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000040, AX
-	ADDQ             $0x00000008, DX
-	SUBQ             $0x01, (SP)
-	JMP              group3
-
-skip24:
-	CMPQ   SI, $0x00000002
-	JGE    skip26
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 72(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
-
-depth27:
-	MOVQ             (R9)(R10*8), R11
-	PREFETCHT1       (BX)
-	ADDQ             72(SP), BX
-	VMOVUPD          (R8), Z2
-	VFMADD231PD.BCST (SI)(R11*8), Z2, Z0
-	VFMADD231PD.BCST (DI)(R11*8), Z2, Z1
-	ADDQ             $0x00000040, R8
-	INCQ             R10
-	JNE              depth27
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000080, AX
-	ADDQ             $0x00000010, DX
-	SUBQ             $0x02, (SP)
-	JMP              group3
-
-skip26:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 80(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
-
-depth28:
-	MOVQ             (R10)(R11*8), R12
-	PREFETCHT1       (BX)
-	ADDQ             80(SP), BX
-	VMOVUPD          (R9), Z3
-	VFMADD231PD.BCST (SI)(R12*8), Z3, Z0
-	VFMADD231PD.BCST (DI)(R12*8), Z3, Z1
-	VFMADD231PD.BCST (R8)(R12*8), Z3, Z2
-	ADDQ             $0x00000040, R9
-	INCQ             R11
-	JNE              depth28
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x000000c0, AX
-	ADDQ             $0x00000018, DX
-	SUBQ             $0x03, (SP)
-	JMP              group3
-
-skip23:
-	CMPQ   SI, $0x00000004
-	JGE    skip29
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 88(SP)
+skip8:
+	CMPQ   CX, $0x00000002
+	JGE    skip10
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
-
-depth30:
-	MOVQ             (R11)(R12*8), R13
-	PREFETCHT1       (BX)
-	ADDQ             88(SP), BX
-	VMOVUPD          (R10), Z4
-	VFMADD231PD.BCST (SI)(R13*8), Z4, Z0
-	VFMADD231PD.BCST (DI)(R13*8), Z4, Z1
-	VFMADD231PD.BCST (R8)(R13*8), Z4, Z2
-	VFMADD231PD.BCST (R9)(R13*8), Z4, Z3
-	ADDQ             $0x00000040, R10
-	INCQ             R12
-	JNE              depth30
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000100, AX
-	ADDQ             $0x00000020, DX
-	SUBQ             $0x04, (SP)
-	JMP              group3
-
-skip29:
-	CMPQ   SI, $0x00000005
-	JGE    skip31
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
 	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 96(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
+	NEGQ   R8
 
-depth32:
-	MOVQ             (R12)(R13*8), R14
-	PREFETCHT1       (BX)
-	ADDQ             96(SP), BX
-	VMOVUPD          (R11), Z5
-	VFMADD231PD.BCST (SI)(R14*8), Z5, Z0
-	VFMADD231PD.BCST (DI)(R14*8), Z5, Z1
-	VFMADD231PD.BCST (R8)(R14*8), Z5, Z2
-	VFMADD231PD.BCST (R9)(R14*8), Z5, Z3
-	VFMADD231PD.BCST (R10)(R14*8), Z5, Z4
-	ADDQ             $0x00000040, R11
-	INCQ             R13
-	JNE              depth32
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000140, AX
-	ADDQ             $0x00000028, DX
-	SUBQ             $0x05, (SP)
-	JMP              group3
+depth11:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (SI), Z4
+	VMOVUPD      (SI)(BX*8), Z5
+	VBROADCASTSD (DX)(R9*8), Z6
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VBROADCASTSD (CX)(R9*8), Z6
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth11
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*8), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000080, (SP)
+	ADDQ         $0x00000010, 16(SP)
+	SUBQ         $0x02, 24(SP)
+	JMP          group5
 
-skip31:
+skip10:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*8), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 104(SP)
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth33:
-	MOVQ             (R13)(R14*8), BP
-	PREFETCHT1       (BX)
-	ADDQ             104(SP), BX
-	VMOVUPD          (R12), Z6
-	VFMADD231PD.BCST (SI)(BP*8), Z6, Z0
-	VFMADD231PD.BCST (DI)(BP*8), Z6, Z1
-	VFMADD231PD.BCST (R8)(BP*8), Z6, Z2
-	VFMADD231PD.BCST (R9)(BP*8), Z6, Z3
-	VFMADD231PD.BCST (R10)(BP*8), Z6, Z4
-	VFMADD231PD.BCST (R11)(BP*8), Z6, Z5
-	ADDQ             $0x00000040, R12
-	INCQ             R14
-	JNE              depth33
-	VADDPD           (CX), Z0, Z0
-	VMOVUPD          Z0, (AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z1, Z0
-	VMOVUPD          Z0, 64(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z2, Z0
-	VMOVUPD          Z0, 128(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z3, Z0
-	VMOVUPD          Z0, 192(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z4, Z0
-	VMOVUPD          Z0, 256(AX)
-	ADDQ             8(SP), CX
-	VADDPD           (CX), Z5, Z0
-	VMOVUPD          Z0, 320(AX)
-	ADDQ             8(SP), CX
-	ADDQ             $0x00000180, AX
-	ADDQ             $0x00000030, DX
-	SUBQ             $0x06, (SP)
+depth12:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (DI), Z6
+	VMOVUPD      (DI)(SI*8), Z7
+	VBROADCASTSD (DX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z0
+	VFMADD231PD  Z7, Z8, Z1
+	VBROADCASTSD (BX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	VBROADCASTSD (CX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z4
+	VFMADD231PD  Z7, Z8, Z5
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth12
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*8), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*8), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x000000c0, (SP)
+	ADDQ         $0x00000018, 16(SP)
+	SUBQ         $0x03, 24(SP)
+	JMP          group5
 
-group3:
-	CMPQ   (SP), $0x00000000
-	JGT    rows2
+skip7:
+	CMPQ   CX, $0x00000004
+	JGE    skip13
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth14:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (R8), Z8
+	VMOVUPD      (R8)(DI*8), Z9
+	VBROADCASTSD (DX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z0
+	VFMADD231PD  Z9, Z10, Z1
+	VBROADCASTSD (BX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z2
+	VFMADD231PD  Z9, Z10, Z3
+	VBROADCASTSD (SI)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z4
+	VFMADD231PD  Z9, Z10, Z5
+	VBROADCASTSD (CX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z6
+	VFMADD231PD  Z9, Z10, Z7
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth14
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*8), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*8), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*8), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000100, (SP)
+	ADDQ         $0x00000020, 16(SP)
+	SUBQ         $0x04, 24(SP)
+	JMP          group5
+
+skip13:
+	CMPQ   CX, $0x00000005
+	JGE    skip15
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth16:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (R9), Z10
+	VMOVUPD      (R9)(R8*8), Z11
+	VBROADCASTSD (DX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z0
+	VFMADD231PD  Z11, Z12, Z1
+	VBROADCASTSD (BX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VBROADCASTSD (SI)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (DI)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	VBROADCASTSD (CX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z8
+	VFMADD231PD  Z11, Z12, Z9
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth16
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*8), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*8), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*8), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*8), Z9, Z0
+	VMOVUPD      Z0, 256(CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000140, (SP)
+	ADDQ         $0x00000028, 16(SP)
+	SUBQ         $0x05, 24(SP)
+	JMP          group5
+
+skip15:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
+	MOVQ   batch_Twin_B+216(FP), R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth17:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*8)
+	ADDQ         40(SP), AX
+	VMOVUPD      (R10), Z12
+	VMOVUPD      (R10)(R9*8), Z13
+	VBROADCASTSD (DX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z0
+	VFMADD231PD  Z13, Z14, Z1
+	VBROADCASTSD (BX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z2
+	VFMADD231PD  Z13, Z14, Z3
+	VBROADCASTSD (SI)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z4
+	VFMADD231PD  Z13, Z14, Z5
+	VBROADCASTSD (DI)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z6
+	VFMADD231PD  Z13, Z14, Z7
+	VBROADCASTSD (R8)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z8
+	VFMADD231PD  Z13, Z14, Z9
+	VBROADCASTSD (CX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z10
+	VFMADD231PD  Z13, Z14, Z11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth17
+	MOVQ         (SP), CX
+	MOVQ         8(SP), DX
+	MOVQ         32(SP), BX
+	MOVQ         batch_Twin_C+208(FP), SI
+	MOVQ         batch_Twin_Add+224(FP), DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*8), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*8), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*8), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*8), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*8), Z9, Z0
+	VMOVUPD      Z0, 256(CX)(SI*8)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z10, Z0
+	VMOVUPD      Z0, 320(CX)
+	VADDPD       (DX)(DI*8), Z11, Z0
+	VMOVUPD      Z0, 320(CX)(SI*8)
+	ADDQ         BX, DX
+	MOVQ         DX, 8(SP)
+	ADDQ         $0x00000180, (SP)
+	ADDQ         $0x00000030, 16(SP)
+	SUBQ         $0x06, 24(SP)
+
+group5:
+	CMPQ   24(SP), $0x00000000
+	JGT    rows4
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -1990,7 +2150,1033 @@ group3:
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch1
+	JGT    batch3
+	JMP    twins1
+
+skip2:
+batch18:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 56(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 64(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 80(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
+
+rows19:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip22
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven21
+
+skip22:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven21
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table7<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven21
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth23:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 64(DI), Z16, Z1
+	VFMADD231PD.BCST 128(DI), Z16, Z2
+	VFMADD231PD.BCST 192(DI), Z16, Z3
+	VFMADD231PD.BCST 256(DI), Z16, Z4
+	VFMADD231PD.BCST 320(DI), Z16, Z5
+	VFMADD231PD.BCST 384(DI), Z16, Z6
+	VFMADD231PD.BCST 448(DI), Z16, Z7
+	VFMADD231PD.BCST 512(DI), Z16, Z8
+	VFMADD231PD.BCST 576(DI), Z16, Z9
+	VFMADD231PD.BCST 640(DI), Z16, Z10
+	VFMADD231PD.BCST 704(DI), Z16, Z11
+	VFMADD231PD.BCST 768(DI), Z16, Z12
+	VFMADD231PD.BCST 832(DI), Z16, Z13
+	VFMADD231PD.BCST 896(DI), Z16, Z14
+	VFMADD231PD.BCST 960(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth23
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven21:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip25
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven24
+
+skip25:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven24
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven24
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth26:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 8(DI), Z16, Z1
+	VFMADD231PD.BCST 16(DI), Z16, Z2
+	VFMADD231PD.BCST 24(DI), Z16, Z3
+	VFMADD231PD.BCST 32(DI), Z16, Z4
+	VFMADD231PD.BCST 40(DI), Z16, Z5
+	VFMADD231PD.BCST 48(DI), Z16, Z6
+	VFMADD231PD.BCST 56(DI), Z16, Z7
+	VFMADD231PD.BCST 64(DI), Z16, Z8
+	VFMADD231PD.BCST 72(DI), Z16, Z9
+	VFMADD231PD.BCST 80(DI), Z16, Z10
+	VFMADD231PD.BCST 88(DI), Z16, Z11
+	VFMADD231PD.BCST 96(DI), Z16, Z12
+	VFMADD231PD.BCST 104(DI), Z16, Z13
+	VFMADD231PD.BCST 112(DI), Z16, Z14
+	VFMADD231PD.BCST 120(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth26
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven24:
+	CMPQ 72(SP), $0x00000010
+	JEQ  skip28
+	CMPQ 72(SP), $0x00000014
+	JLT  uneven27
+
+skip28:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven27
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven27
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth29:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 16(DI), Z16, Z1
+	VFMADD231PD.BCST 32(DI), Z16, Z2
+	VFMADD231PD.BCST 48(DI), Z16, Z3
+	VFMADD231PD.BCST 64(DI), Z16, Z4
+	VFMADD231PD.BCST 80(DI), Z16, Z5
+	VFMADD231PD.BCST 96(DI), Z16, Z6
+	VFMADD231PD.BCST 112(DI), Z16, Z7
+	VFMADD231PD.BCST 128(DI), Z16, Z8
+	VFMADD231PD.BCST 144(DI), Z16, Z9
+	VFMADD231PD.BCST 160(DI), Z16, Z10
+	VFMADD231PD.BCST 176(DI), Z16, Z11
+	VFMADD231PD.BCST 192(DI), Z16, Z12
+	VFMADD231PD.BCST 208(DI), Z16, Z13
+	VFMADD231PD.BCST 224(DI), Z16, Z14
+	VFMADD231PD.BCST 240(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth29
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000400, 48(SP)
+	ADDQ             $0x00000080, 64(SP)
+	SUBQ             $0x10, 72(SP)
+	JMP              group20
+
+uneven27:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip31
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven30
+
+skip31:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven30
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth32:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 64(DI), Z8, Z1
+	VFMADD231PD.BCST 128(DI), Z8, Z2
+	VFMADD231PD.BCST 192(DI), Z8, Z3
+	VFMADD231PD.BCST 256(DI), Z8, Z4
+	VFMADD231PD.BCST 320(DI), Z8, Z5
+	VFMADD231PD.BCST 384(DI), Z8, Z6
+	VFMADD231PD.BCST 448(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth32
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven30:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip34
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven33
+
+skip34:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven33
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth35:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 8(DI), Z8, Z1
+	VFMADD231PD.BCST 16(DI), Z8, Z2
+	VFMADD231PD.BCST 24(DI), Z8, Z3
+	VFMADD231PD.BCST 32(DI), Z8, Z4
+	VFMADD231PD.BCST 40(DI), Z8, Z5
+	VFMADD231PD.BCST 48(DI), Z8, Z6
+	VFMADD231PD.BCST 56(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth35
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven33:
+	CMPQ 72(SP), $0x00000008
+	JEQ  skip37
+	CMPQ 72(SP), $0x0000000c
+	JLT  uneven36
+
+skip37:
+	MOVQ         64(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven36
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 88(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth38:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 16(DI), Z8, Z1
+	VFMADD231PD.BCST 32(DI), Z8, Z2
+	VFMADD231PD.BCST 48(DI), Z8, Z3
+	VFMADD231PD.BCST 64(DI), Z8, Z4
+	VFMADD231PD.BCST 80(DI), Z8, Z5
+	VFMADD231PD.BCST 96(DI), Z8, Z6
+	VFMADD231PD.BCST 112(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth38
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000200, 48(SP)
+	ADDQ             $0x00000040, 64(SP)
+	SUBQ             $0x08, 72(SP)
+	JMP              group20
+
+uneven36:
+	MOVQ    72(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip39
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip39:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip40
+	CMPQ   CX, $0x00000001
+	JGE    skip41
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 88(SP)
+	VXORPS Z0, Z0, Z0
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
+
+depth42:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DX), Z1
+	VFMADD231PD.BCST (CX)(DI*8), Z1, Z0
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth42
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000040, 48(SP)
+	ADDQ             $0x00000008, 64(SP)
+	SUBQ             $0x01, 72(SP)
+	JMP              group20
+
+skip41:
+	CMPQ   CX, $0x00000002
+	JGE    skip43
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth44:
+	MOVQ             (SI)(DI*8), R8
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (BX), Z2
+	VFMADD231PD.BCST (DX)(R8*8), Z2, Z0
+	VFMADD231PD.BCST (CX)(R8*8), Z2, Z1
+	ADDQ             $0x00000040, BX
+	INCQ             DI
+	JNE              depth44
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000080, 48(SP)
+	ADDQ             $0x00000010, 64(SP)
+	SUBQ             $0x02, 72(SP)
+	JMP              group20
+
+skip43:
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth45:
+	MOVQ             (DI)(R8*8), R9
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (SI), Z3
+	VFMADD231PD.BCST (DX)(R9*8), Z3, Z0
+	VFMADD231PD.BCST (BX)(R9*8), Z3, Z1
+	VFMADD231PD.BCST (CX)(R9*8), Z3, Z2
+	ADDQ             $0x00000040, SI
+	INCQ             R8
+	JNE              depth45
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x000000c0, 48(SP)
+	ADDQ             $0x00000018, 64(SP)
+	SUBQ             $0x03, 72(SP)
+	JMP              group20
+
+skip40:
+	CMPQ   CX, $0x00000004
+	JGE    skip46
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth47:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (DI), Z4
+	VFMADD231PD.BCST (DX)(R10*8), Z4, Z0
+	VFMADD231PD.BCST (BX)(R10*8), Z4, Z1
+	VFMADD231PD.BCST (SI)(R10*8), Z4, Z2
+	VFMADD231PD.BCST (CX)(R10*8), Z4, Z3
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth47
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000100, 48(SP)
+	ADDQ             $0x00000020, 64(SP)
+	SUBQ             $0x04, 72(SP)
+	JMP              group20
+
+skip46:
+	CMPQ   CX, $0x00000005
+	JGE    skip48
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth49:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (R8), Z5
+	VFMADD231PD.BCST (DX)(R11*8), Z5, Z0
+	VFMADD231PD.BCST (BX)(R11*8), Z5, Z1
+	VFMADD231PD.BCST (SI)(R11*8), Z5, Z2
+	VFMADD231PD.BCST (DI)(R11*8), Z5, Z3
+	VFMADD231PD.BCST (CX)(R11*8), Z5, Z4
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth49
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000140, 48(SP)
+	ADDQ             $0x00000028, 64(SP)
+	SUBQ             $0x05, 72(SP)
+	JMP              group20
+
+skip48:
+	MOVQ   64(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 88(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth50:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (AX)
+	ADDQ             88(SP), AX
+	VMOVUPD          (R9), Z6
+	VFMADD231PD.BCST (DX)(R12*8), Z6, Z0
+	VFMADD231PD.BCST (BX)(R12*8), Z6, Z1
+	VFMADD231PD.BCST (SI)(R12*8), Z6, Z2
+	VFMADD231PD.BCST (DI)(R12*8), Z6, Z3
+	VFMADD231PD.BCST (R8)(R12*8), Z6, Z4
+	VFMADD231PD.BCST (CX)(R12*8), Z6, Z5
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth50
+	MOVQ             48(SP), CX
+	MOVQ             56(SP), DX
+	MOVQ             80(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 56(SP)
+	ADDQ             $0x00000180, 48(SP)
+	ADDQ             $0x00000030, 64(SP)
+	SUBQ             $0x06, 72(SP)
+
+group20:
+	CMPQ   72(SP), $0x00000000
+	JGT    rows19
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch18
+
+twins1:
 	VZEROUPPER
 	RET
 
@@ -2014,46 +3200,49 @@ DATA table7<>+48(SB)/8, $0x0000000000000070
 DATA table7<>+56(SB)/8, $0x0000000000000078
 GLOBL table7<>(SB), RODATA|NOPTR, $64
 
-// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF32(SB), NOSPLIT, $112-200
+TEXT ·lanewiseWideF32(SB), NOSPLIT, $48-232
 batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x02, SI
-	MOVQ   SI, 8(SP)
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
 
 rows2:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip5
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven4
 
 skip5:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven4
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table1<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven4
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 16(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2070,113 +3259,118 @@ skip5:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth6:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        16(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z16
-	VFMADD231PS (R10), Z16, Z0
-	VFMADD231PS 64(R10), Z16, Z1
-	VFMADD231PS 128(R10), Z16, Z2
-	VFMADD231PS 192(R10), Z16, Z3
-	VFMADD231PS 256(R10), Z16, Z4
-	VFMADD231PS 320(R10), Z16, Z5
-	VFMADD231PS 384(R10), Z16, Z6
-	VFMADD231PS 448(R10), Z16, Z7
-	VFMADD231PS 512(R10), Z16, Z8
-	VFMADD231PS 576(R10), Z16, Z9
-	VFMADD231PS 640(R10), Z16, Z10
-	VFMADD231PS 704(R10), Z16, Z11
-	VFMADD231PS 768(R10), Z16, Z12
-	VFMADD231PS 832(R10), Z16, Z13
-	VFMADD231PS 896(R10), Z16, Z14
-	VFMADD231PS 960(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z16
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z16, Z0
+	VFMADD231PS 64(DI), Z16, Z1
+	VFMADD231PS 128(DI), Z16, Z2
+	VFMADD231PS 192(DI), Z16, Z3
+	VFMADD231PS 256(DI), Z16, Z4
+	VFMADD231PS 320(DI), Z16, Z5
+	VFMADD231PS 384(DI), Z16, Z6
+	VFMADD231PS 448(DI), Z16, Z7
+	VFMADD231PS 512(DI), Z16, Z8
+	VFMADD231PS 576(DI), Z16, Z9
+	VFMADD231PS 640(DI), Z16, Z10
+	VFMADD231PS 704(DI), Z16, Z11
+	VFMADD231PS 768(DI), Z16, Z12
+	VFMADD231PS 832(DI), Z16, Z13
+	VFMADD231PS 896(DI), Z16, Z14
+	VFMADD231PS 960(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth6
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z8, Z0
-	VMOVUPS     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z9, Z0
-	VMOVUPS     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z10, Z0
-	VMOVUPS     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z11, Z0
-	VMOVUPS     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z12, Z0
-	VMOVUPS     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z13, Z0
-	VMOVUPS     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z14, Z0
-	VMOVUPS     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z15, Z0
-	VMOVUPS     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z8, Z0
+	VMOVUPS     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z9, Z0
+	VMOVUPS     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z10, Z0
+	VMOVUPS     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z11, Z0
+	VMOVUPS     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z12, Z0
+	VMOVUPS     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z13, Z0
+	VMOVUPS     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z14, Z0
+	VMOVUPS     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z15, Z0
+	VMOVUPS     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven4:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip8
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven7
 
 skip8:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven7
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven7
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 24(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2193,113 +3387,118 @@ skip8:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth9:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        24(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z16
-	VFMADD231PS (R10), Z16, Z0
-	VFMADD231PS 4(R10), Z16, Z1
-	VFMADD231PS 8(R10), Z16, Z2
-	VFMADD231PS 12(R10), Z16, Z3
-	VFMADD231PS 16(R10), Z16, Z4
-	VFMADD231PS 20(R10), Z16, Z5
-	VFMADD231PS 24(R10), Z16, Z6
-	VFMADD231PS 28(R10), Z16, Z7
-	VFMADD231PS 32(R10), Z16, Z8
-	VFMADD231PS 36(R10), Z16, Z9
-	VFMADD231PS 40(R10), Z16, Z10
-	VFMADD231PS 44(R10), Z16, Z11
-	VFMADD231PS 48(R10), Z16, Z12
-	VFMADD231PS 52(R10), Z16, Z13
-	VFMADD231PS 56(R10), Z16, Z14
-	VFMADD231PS 60(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z16
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z16, Z0
+	VFMADD231PS 4(DI), Z16, Z1
+	VFMADD231PS 8(DI), Z16, Z2
+	VFMADD231PS 12(DI), Z16, Z3
+	VFMADD231PS 16(DI), Z16, Z4
+	VFMADD231PS 20(DI), Z16, Z5
+	VFMADD231PS 24(DI), Z16, Z6
+	VFMADD231PS 28(DI), Z16, Z7
+	VFMADD231PS 32(DI), Z16, Z8
+	VFMADD231PS 36(DI), Z16, Z9
+	VFMADD231PS 40(DI), Z16, Z10
+	VFMADD231PS 44(DI), Z16, Z11
+	VFMADD231PS 48(DI), Z16, Z12
+	VFMADD231PS 52(DI), Z16, Z13
+	VFMADD231PS 56(DI), Z16, Z14
+	VFMADD231PS 60(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth9
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z8, Z0
-	VMOVUPS     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z9, Z0
-	VMOVUPS     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z10, Z0
-	VMOVUPS     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z11, Z0
-	VMOVUPS     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z12, Z0
-	VMOVUPS     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z13, Z0
-	VMOVUPS     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z14, Z0
-	VMOVUPS     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z15, Z0
-	VMOVUPS     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z8, Z0
+	VMOVUPS     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z9, Z0
+	VMOVUPS     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z10, Z0
+	VMOVUPS     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z11, Z0
+	VMOVUPS     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z12, Z0
+	VMOVUPS     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z13, Z0
+	VMOVUPS     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z14, Z0
+	VMOVUPS     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z15, Z0
+	VMOVUPS     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven7:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip11
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven10
 
 skip11:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven10
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven10
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 32(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2316,108 +3515,113 @@ skip11:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth12:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        32(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z16
-	VFMADD231PS (R10), Z16, Z0
-	VFMADD231PS 8(R10), Z16, Z1
-	VFMADD231PS 16(R10), Z16, Z2
-	VFMADD231PS 24(R10), Z16, Z3
-	VFMADD231PS 32(R10), Z16, Z4
-	VFMADD231PS 40(R10), Z16, Z5
-	VFMADD231PS 48(R10), Z16, Z6
-	VFMADD231PS 56(R10), Z16, Z7
-	VFMADD231PS 64(R10), Z16, Z8
-	VFMADD231PS 72(R10), Z16, Z9
-	VFMADD231PS 80(R10), Z16, Z10
-	VFMADD231PS 88(R10), Z16, Z11
-	VFMADD231PS 96(R10), Z16, Z12
-	VFMADD231PS 104(R10), Z16, Z13
-	VFMADD231PS 112(R10), Z16, Z14
-	VFMADD231PS 120(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z16
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z16, Z0
+	VFMADD231PS 8(DI), Z16, Z1
+	VFMADD231PS 16(DI), Z16, Z2
+	VFMADD231PS 24(DI), Z16, Z3
+	VFMADD231PS 32(DI), Z16, Z4
+	VFMADD231PS 40(DI), Z16, Z5
+	VFMADD231PS 48(DI), Z16, Z6
+	VFMADD231PS 56(DI), Z16, Z7
+	VFMADD231PS 64(DI), Z16, Z8
+	VFMADD231PS 72(DI), Z16, Z9
+	VFMADD231PS 80(DI), Z16, Z10
+	VFMADD231PS 88(DI), Z16, Z11
+	VFMADD231PS 96(DI), Z16, Z12
+	VFMADD231PS 104(DI), Z16, Z13
+	VFMADD231PS 112(DI), Z16, Z14
+	VFMADD231PS 120(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth12
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z8, Z0
-	VMOVUPS     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z9, Z0
-	VMOVUPS     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z10, Z0
-	VMOVUPS     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z11, Z0
-	VMOVUPS     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z12, Z0
-	VMOVUPS     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z13, Z0
-	VMOVUPS     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z14, Z0
-	VMOVUPS     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z15, Z0
-	VMOVUPS     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z8, Z0
+	VMOVUPS     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z9, Z0
+	VMOVUPS     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z10, Z0
+	VMOVUPS     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z11, Z0
+	VMOVUPS     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z12, Z0
+	VMOVUPS     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z13, Z0
+	VMOVUPS     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z14, Z0
+	VMOVUPS     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z15, Z0
+	VMOVUPS     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven10:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip14
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven13
 
 skip14:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven13
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 40(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2426,76 +3630,81 @@ skip14:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth15:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        40(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z8
-	VFMADD231PS (R10), Z8, Z0
-	VFMADD231PS 64(R10), Z8, Z1
-	VFMADD231PS 128(R10), Z8, Z2
-	VFMADD231PS 192(R10), Z8, Z3
-	VFMADD231PS 256(R10), Z8, Z4
-	VFMADD231PS 320(R10), Z8, Z5
-	VFMADD231PS 384(R10), Z8, Z6
-	VFMADD231PS 448(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth15
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z8
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z8, Z0
+	VFMADD231PS 64(DI), Z8, Z1
+	VFMADD231PS 128(DI), Z8, Z2
+	VFMADD231PS 192(DI), Z8, Z3
+	VFMADD231PS 256(DI), Z8, Z4
+	VFMADD231PS 320(DI), Z8, Z5
+	VFMADD231PS 384(DI), Z8, Z6
+	VFMADD231PS 448(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth15
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven13:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip17
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven16
 
 skip17:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven16
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 48(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2504,76 +3713,81 @@ skip17:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth18:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        48(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z8
-	VFMADD231PS (R10), Z8, Z0
-	VFMADD231PS 4(R10), Z8, Z1
-	VFMADD231PS 8(R10), Z8, Z2
-	VFMADD231PS 12(R10), Z8, Z3
-	VFMADD231PS 16(R10), Z8, Z4
-	VFMADD231PS 20(R10), Z8, Z5
-	VFMADD231PS 24(R10), Z8, Z6
-	VFMADD231PS 28(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth18
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z8
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z8, Z0
+	VFMADD231PS 4(DI), Z8, Z1
+	VFMADD231PS 8(DI), Z8, Z2
+	VFMADD231PS 12(DI), Z8, Z3
+	VFMADD231PS 16(DI), Z8, Z4
+	VFMADD231PS 20(DI), Z8, Z5
+	VFMADD231PS 24(DI), Z8, Z6
+	VFMADD231PS 28(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth18
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven16:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip20
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven19
 
 skip20:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven19
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 56(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -2582,385 +3796,419 @@ skip20:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth21:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        56(SP), BX
-	LEAQ        (SI)(R10*4), R10
-	VMOVUPS     (DI), Z8
-	VFMADD231PS (R10), Z8, Z0
-	VFMADD231PS 8(R10), Z8, Z1
-	VFMADD231PS 16(R10), Z8, Z2
-	VFMADD231PS 24(R10), Z8, Z3
-	VFMADD231PS 32(R10), Z8, Z4
-	VFMADD231PS 40(R10), Z8, Z5
-	VFMADD231PS 48(R10), Z8, Z6
-	VFMADD231PS 56(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth21
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z6, Z0
-	VMOVUPS     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z7, Z0
-	VMOVUPS     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z8
+	LEAQ        (CX)(DI*4), DI
+	VFMADD231PS (DI), Z8, Z0
+	VFMADD231PS 8(DI), Z8, Z1
+	VFMADD231PS 16(DI), Z8, Z2
+	VFMADD231PS 24(DI), Z8, Z3
+	VFMADD231PS 32(DI), Z8, Z4
+	VFMADD231PS 40(DI), Z8, Z5
+	VFMADD231PS 48(DI), Z8, Z6
+	VFMADD231PS 56(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth21
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z6, Z0
+	VMOVUPS     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z7, Z0
+	VMOVUPS     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven19:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
 	JLE     skip22
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
 skip22:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
+	DECQ   CX
+	CMPQ   CX, $0x00000003
 	JGE    skip23
-	CMPQ   SI, $0x00000001
+	CMPQ   CX, $0x00000001
 	JGE    skip24
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 64(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
 	VXORPS Z0, Z0, Z0
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
+
+depth25:
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DX), Z1
+	VFMADD231PS (CX)(DI*4), Z1, Z0
+	ADDQ        $0x00000040, DX
+	INCQ        SI
+	JNE         depth25
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000040, (SP)
+	ADDQ        $0x00000008, 16(SP)
+	SUBQ        $0x01, 24(SP)
+	JMP         group3
+
+skip24:
+	CMPQ   CX, $0x00000002
+	JGE    skip26
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth27:
+	MOVQ        (SI)(DI*8), R8
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (BX), Z2
+	VFMADD231PS (DX)(R8*4), Z2, Z0
+	VFMADD231PS (CX)(R8*4), Z2, Z1
+	ADDQ        $0x00000040, BX
+	INCQ        DI
+	JNE         depth27
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000080, (SP)
+	ADDQ        $0x00000010, 16(SP)
+	SUBQ        $0x02, 24(SP)
+	JMP         group3
+
+skip26:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth28:
+	MOVQ        (DI)(R8*8), R9
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (SI), Z3
+	VFMADD231PS (DX)(R9*4), Z3, Z0
+	VFMADD231PS (BX)(R9*4), Z3, Z1
+	VFMADD231PS (CX)(R9*4), Z3, Z2
+	ADDQ        $0x00000040, SI
+	INCQ        R8
+	JNE         depth28
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x000000c0, (SP)
+	ADDQ        $0x00000018, 16(SP)
+	SUBQ        $0x03, 24(SP)
+	JMP         group3
+
+skip23:
+	CMPQ   CX, $0x00000004
+	JGE    skip29
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
 	MOVQ   b_base+48(FP), DI
 	MOVQ   depth_base+128(FP), R8
 	MOVQ   depth_len+136(FP), R9
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth25:
+depth30:
 	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        64(SP), BX
-	VMOVUPS     (DI), Z1
-	VFMADD231PS (SI)(R10*4), Z1, Z0
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (DI), Z4
+	VFMADD231PS (DX)(R10*4), Z4, Z0
+	VFMADD231PS (BX)(R10*4), Z4, Z1
+	VFMADD231PS (SI)(R10*4), Z4, Z2
+	VFMADD231PS (CX)(R10*4), Z4, Z3
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth25
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
+	JNE         depth30
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000100, (SP)
+	ADDQ        $0x00000020, 16(SP)
+	SUBQ        $0x04, 24(SP)
 	JMP         group3
 
-skip24:
-	CMPQ   SI, $0x00000002
-	JGE    skip26
+skip29:
+	CMPQ   CX, $0x00000005
+	JGE    skip31
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
 	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 72(SP)
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth27:
+depth32:
 	MOVQ        (R9)(R10*8), R11
-	PREFETCHT1  (BX)
-	ADDQ        72(SP), BX
-	VMOVUPS     (R8), Z2
-	VFMADD231PS (SI)(R11*4), Z2, Z0
-	VFMADD231PS (DI)(R11*4), Z2, Z1
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (R8), Z5
+	VFMADD231PS (DX)(R11*4), Z5, Z0
+	VFMADD231PS (BX)(R11*4), Z5, Z1
+	VFMADD231PS (SI)(R11*4), Z5, Z2
+	VFMADD231PS (DI)(R11*4), Z5, Z3
+	VFMADD231PS (CX)(R11*4), Z5, Z4
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth27
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
-	JMP         group3
-
-skip26:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 80(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
-
-depth28:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT1  (BX)
-	ADDQ        80(SP), BX
-	VMOVUPS     (R9), Z3
-	VFMADD231PS (SI)(R12*4), Z3, Z0
-	VFMADD231PS (DI)(R12*4), Z3, Z1
-	VFMADD231PS (R8)(R12*4), Z3, Z2
-	ADDQ        $0x00000040, R9
-	INCQ        R11
-	JNE         depth28
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x000000c0, AX
-	ADDQ        $0x00000018, DX
-	SUBQ        $0x03, (SP)
-	JMP         group3
-
-skip23:
-	CMPQ   SI, $0x00000004
-	JGE    skip29
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 88(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
-
-depth30:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT1  (BX)
-	ADDQ        88(SP), BX
-	VMOVUPS     (R10), Z4
-	VFMADD231PS (SI)(R13*4), Z4, Z0
-	VFMADD231PS (DI)(R13*4), Z4, Z1
-	VFMADD231PS (R8)(R13*4), Z4, Z2
-	VFMADD231PS (R9)(R13*4), Z4, Z3
-	ADDQ        $0x00000040, R10
-	INCQ        R12
-	JNE         depth30
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000100, AX
-	ADDQ        $0x00000020, DX
-	SUBQ        $0x04, (SP)
-	JMP         group3
-
-skip29:
-	CMPQ   SI, $0x00000005
-	JGE    skip31
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*4), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*4), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*4), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 96(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
-
-depth32:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT1  (BX)
-	ADDQ        96(SP), BX
-	VMOVUPS     (R11), Z5
-	VFMADD231PS (SI)(R14*4), Z5, Z0
-	VFMADD231PS (DI)(R14*4), Z5, Z1
-	VFMADD231PS (R8)(R14*4), Z5, Z2
-	VFMADD231PS (R9)(R14*4), Z5, Z3
-	VFMADD231PS (R10)(R14*4), Z5, Z4
-	ADDQ        $0x00000040, R11
-	INCQ        R13
 	JNE         depth32
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000140, AX
-	ADDQ        $0x00000028, DX
-	SUBQ        $0x05, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000140, (SP)
+	ADDQ        $0x00000028, 16(SP)
+	SUBQ        $0x05, 24(SP)
 	JMP         group3
 
 skip31:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*4), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*4), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
+	MOVQ   32(CX), R9
 	LEAQ   (R8)(R9*4), R8
 	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*4), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*4), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 104(SP)
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth33:
-	MOVQ        (R13)(R14*8), BP
-	PREFETCHT1  (BX)
-	ADDQ        104(SP), BX
-	VMOVUPS     (R12), Z6
-	VFMADD231PS (SI)(BP*4), Z6, Z0
-	VFMADD231PS (DI)(BP*4), Z6, Z1
-	VFMADD231PS (R8)(BP*4), Z6, Z2
-	VFMADD231PS (R9)(BP*4), Z6, Z3
-	VFMADD231PS (R10)(BP*4), Z6, Z4
-	VFMADD231PS (R11)(BP*4), Z6, Z5
-	ADDQ        $0x00000040, R12
-	INCQ        R14
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPS     (R9), Z6
+	VFMADD231PS (DX)(R12*4), Z6, Z0
+	VFMADD231PS (BX)(R12*4), Z6, Z1
+	VFMADD231PS (SI)(R12*4), Z6, Z2
+	VFMADD231PS (DI)(R12*4), Z6, Z3
+	VFMADD231PS (R8)(R12*4), Z6, Z4
+	VFMADD231PS (CX)(R12*4), Z6, Z5
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth33
-	VADDPS      (CX), Z0, Z0
-	VMOVUPS     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z1, Z0
-	VMOVUPS     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z2, Z0
-	VMOVUPS     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z3, Z0
-	VMOVUPS     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z4, Z0
-	VMOVUPS     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPS      (CX), Z5, Z0
-	VMOVUPS     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000180, AX
-	ADDQ        $0x00000030, DX
-	SUBQ        $0x06, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPS      (DX), Z0, Z0
+	VMOVUPS     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z1, Z0
+	VMOVUPS     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z2, Z0
+	VMOVUPS     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z3, Z0
+	VMOVUPS     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z4, Z0
+	VMOVUPS     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPS      (DX), Z5, Z0
+	VMOVUPS     Z0, 320(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000180, (SP)
+	ADDQ        $0x00000030, 16(SP)
+	SUBQ        $0x06, 24(SP)
 
 group3:
-	CMPQ   (SP), $0x00000000
+	CMPQ   24(SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
@@ -2979,46 +4227,49 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int})
+// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF64(SB), NOSPLIT, $112-200
+TEXT ·lanewiseWideF64(SB), NOSPLIT, $48-232
 batch1:
-	MOVQ   c_base+0(FP), AX
-	MOVQ   add_base+72(FP), CX
-	MOVQ   rows_base+104(FP), DX
-	MOVQ   depth_len+136(FP), BX
-	IMUL3Q $0x00000040, BX, BX
-	MOVQ   b_base+48(FP), SI
-	ADDQ   SI, BX
-	MOVQ   rows_len+112(FP), SI
-	MOVQ   SI, (SP)
-	MOVQ   addStep+96(FP), SI
-	SHLQ   $0x03, SI
-	MOVQ   SI, 8(SP)
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, (SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 24(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 32(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
 
 rows2:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip5
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven4
 
 skip5:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven4
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table7<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven4
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 16(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3035,113 +4286,118 @@ skip5:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth6:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        16(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z16
-	VFMADD231PD (R10), Z16, Z0
-	VFMADD231PD 64(R10), Z16, Z1
-	VFMADD231PD 128(R10), Z16, Z2
-	VFMADD231PD 192(R10), Z16, Z3
-	VFMADD231PD 256(R10), Z16, Z4
-	VFMADD231PD 320(R10), Z16, Z5
-	VFMADD231PD 384(R10), Z16, Z6
-	VFMADD231PD 448(R10), Z16, Z7
-	VFMADD231PD 512(R10), Z16, Z8
-	VFMADD231PD 576(R10), Z16, Z9
-	VFMADD231PD 640(R10), Z16, Z10
-	VFMADD231PD 704(R10), Z16, Z11
-	VFMADD231PD 768(R10), Z16, Z12
-	VFMADD231PD 832(R10), Z16, Z13
-	VFMADD231PD 896(R10), Z16, Z14
-	VFMADD231PD 960(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z16
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z16, Z0
+	VFMADD231PD 64(DI), Z16, Z1
+	VFMADD231PD 128(DI), Z16, Z2
+	VFMADD231PD 192(DI), Z16, Z3
+	VFMADD231PD 256(DI), Z16, Z4
+	VFMADD231PD 320(DI), Z16, Z5
+	VFMADD231PD 384(DI), Z16, Z6
+	VFMADD231PD 448(DI), Z16, Z7
+	VFMADD231PD 512(DI), Z16, Z8
+	VFMADD231PD 576(DI), Z16, Z9
+	VFMADD231PD 640(DI), Z16, Z10
+	VFMADD231PD 704(DI), Z16, Z11
+	VFMADD231PD 768(DI), Z16, Z12
+	VFMADD231PD 832(DI), Z16, Z13
+	VFMADD231PD 896(DI), Z16, Z14
+	VFMADD231PD 960(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth6
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z8, Z0
-	VMOVUPD     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z9, Z0
-	VMOVUPD     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z10, Z0
-	VMOVUPD     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z11, Z0
-	VMOVUPD     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z12, Z0
-	VMOVUPD     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z13, Z0
-	VMOVUPD     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z14, Z0
-	VMOVUPD     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z15, Z0
-	VMOVUPD     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z8, Z0
+	VMOVUPD     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z9, Z0
+	VMOVUPD     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z10, Z0
+	VMOVUPD     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z11, Z0
+	VMOVUPD     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z12, Z0
+	VMOVUPD     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z13, Z0
+	VMOVUPD     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z14, Z0
+	VMOVUPD     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z15, Z0
+	VMOVUPD     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven4:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip8
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven7
 
 skip8:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven7
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven7
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 24(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3158,113 +4414,118 @@ skip8:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth9:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        24(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z16
-	VFMADD231PD (R10), Z16, Z0
-	VFMADD231PD 8(R10), Z16, Z1
-	VFMADD231PD 16(R10), Z16, Z2
-	VFMADD231PD 24(R10), Z16, Z3
-	VFMADD231PD 32(R10), Z16, Z4
-	VFMADD231PD 40(R10), Z16, Z5
-	VFMADD231PD 48(R10), Z16, Z6
-	VFMADD231PD 56(R10), Z16, Z7
-	VFMADD231PD 64(R10), Z16, Z8
-	VFMADD231PD 72(R10), Z16, Z9
-	VFMADD231PD 80(R10), Z16, Z10
-	VFMADD231PD 88(R10), Z16, Z11
-	VFMADD231PD 96(R10), Z16, Z12
-	VFMADD231PD 104(R10), Z16, Z13
-	VFMADD231PD 112(R10), Z16, Z14
-	VFMADD231PD 120(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z16
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z16, Z0
+	VFMADD231PD 8(DI), Z16, Z1
+	VFMADD231PD 16(DI), Z16, Z2
+	VFMADD231PD 24(DI), Z16, Z3
+	VFMADD231PD 32(DI), Z16, Z4
+	VFMADD231PD 40(DI), Z16, Z5
+	VFMADD231PD 48(DI), Z16, Z6
+	VFMADD231PD 56(DI), Z16, Z7
+	VFMADD231PD 64(DI), Z16, Z8
+	VFMADD231PD 72(DI), Z16, Z9
+	VFMADD231PD 80(DI), Z16, Z10
+	VFMADD231PD 88(DI), Z16, Z11
+	VFMADD231PD 96(DI), Z16, Z12
+	VFMADD231PD 104(DI), Z16, Z13
+	VFMADD231PD 112(DI), Z16, Z14
+	VFMADD231PD 120(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth9
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z8, Z0
-	VMOVUPD     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z9, Z0
-	VMOVUPD     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z10, Z0
-	VMOVUPD     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z11, Z0
-	VMOVUPD     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z12, Z0
-	VMOVUPD     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z13, Z0
-	VMOVUPD     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z14, Z0
-	VMOVUPD     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z15, Z0
-	VMOVUPD     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z8, Z0
+	VMOVUPD     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z9, Z0
+	VMOVUPD     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z10, Z0
+	VMOVUPD     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z11, Z0
+	VMOVUPD     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z12, Z0
+	VMOVUPD     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z13, Z0
+	VMOVUPD     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z14, Z0
+	VMOVUPD     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z15, Z0
+	VMOVUPD     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven7:
-	CMPQ (SP), $0x00000010
+	CMPQ 24(SP), $0x00000010
 	JEQ  skip11
-	CMPQ (SP), $0x00000014
+	CMPQ 24(SP), $0x00000014
 	JLT  uneven10
 
 skip11:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven10
-	VPBROADCASTQ (DX), Z0
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(DX), Z0, K1
+	VPCMPQ       $0x04, 64(CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven10
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000010, DI, DI
-	MOVQ         DI, 32(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3281,108 +4542,113 @@ skip11:
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth12:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        32(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z16
-	VFMADD231PD (R10), Z16, Z0
-	VFMADD231PD 16(R10), Z16, Z1
-	VFMADD231PD 32(R10), Z16, Z2
-	VFMADD231PD 48(R10), Z16, Z3
-	VFMADD231PD 64(R10), Z16, Z4
-	VFMADD231PD 80(R10), Z16, Z5
-	VFMADD231PD 96(R10), Z16, Z6
-	VFMADD231PD 112(R10), Z16, Z7
-	VFMADD231PD 128(R10), Z16, Z8
-	VFMADD231PD 144(R10), Z16, Z9
-	VFMADD231PD 160(R10), Z16, Z10
-	VFMADD231PD 176(R10), Z16, Z11
-	VFMADD231PD 192(R10), Z16, Z12
-	VFMADD231PD 208(R10), Z16, Z13
-	VFMADD231PD 224(R10), Z16, Z14
-	VFMADD231PD 240(R10), Z16, Z15
-	ADDQ        $0x00000040, DI
-	INCQ        R9
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z16
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z16, Z0
+	VFMADD231PD 16(DI), Z16, Z1
+	VFMADD231PD 32(DI), Z16, Z2
+	VFMADD231PD 48(DI), Z16, Z3
+	VFMADD231PD 64(DI), Z16, Z4
+	VFMADD231PD 80(DI), Z16, Z5
+	VFMADD231PD 96(DI), Z16, Z6
+	VFMADD231PD 112(DI), Z16, Z7
+	VFMADD231PD 128(DI), Z16, Z8
+	VFMADD231PD 144(DI), Z16, Z9
+	VFMADD231PD 160(DI), Z16, Z10
+	VFMADD231PD 176(DI), Z16, Z11
+	VFMADD231PD 192(DI), Z16, Z12
+	VFMADD231PD 208(DI), Z16, Z13
+	VFMADD231PD 224(DI), Z16, Z14
+	VFMADD231PD 240(DI), Z16, Z15
+	ADDQ        $0x00000040, DX
+	INCQ        SI
 	JNE         depth12
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z8, Z0
-	VMOVUPD     Z0, 512(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z9, Z0
-	VMOVUPD     Z0, 576(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z10, Z0
-	VMOVUPD     Z0, 640(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z11, Z0
-	VMOVUPD     Z0, 704(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z12, Z0
-	VMOVUPD     Z0, 768(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z13, Z0
-	VMOVUPD     Z0, 832(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z14, Z0
-	VMOVUPD     Z0, 896(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z15, Z0
-	VMOVUPD     Z0, 960(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000400, AX
-	ADDQ        $0x00000080, DX
-	SUBQ        $0x10, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z8, Z0
+	VMOVUPD     Z0, 512(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z9, Z0
+	VMOVUPD     Z0, 576(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z10, Z0
+	VMOVUPD     Z0, 640(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z11, Z0
+	VMOVUPD     Z0, 704(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z12, Z0
+	VMOVUPD     Z0, 768(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z13, Z0
+	VMOVUPD     Z0, 832(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z14, Z0
+	VMOVUPD     Z0, 896(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z15, Z0
+	VMOVUPD     Z0, 960(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000400, (SP)
+	ADDQ        $0x00000080, 16(SP)
+	SUBQ        $0x10, 24(SP)
 	JMP         group3
 
 uneven10:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip14
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven13
 
 skip14:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven13
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 40(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3391,76 +4657,81 @@ skip14:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth15:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        40(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z8
-	VFMADD231PD (R10), Z8, Z0
-	VFMADD231PD 64(R10), Z8, Z1
-	VFMADD231PD 128(R10), Z8, Z2
-	VFMADD231PD 192(R10), Z8, Z3
-	VFMADD231PD 256(R10), Z8, Z4
-	VFMADD231PD 320(R10), Z8, Z5
-	VFMADD231PD 384(R10), Z8, Z6
-	VFMADD231PD 448(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth15
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z8
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z8, Z0
+	VFMADD231PD 64(DI), Z8, Z1
+	VFMADD231PD 128(DI), Z8, Z2
+	VFMADD231PD 192(DI), Z8, Z3
+	VFMADD231PD 256(DI), Z8, Z4
+	VFMADD231PD 320(DI), Z8, Z5
+	VFMADD231PD 384(DI), Z8, Z6
+	VFMADD231PD 448(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth15
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven13:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip17
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven16
 
 skip17:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven16
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 48(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3469,76 +4740,81 @@ skip17:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth18:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        48(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z8
-	VFMADD231PD (R10), Z8, Z0
-	VFMADD231PD 8(R10), Z8, Z1
-	VFMADD231PD 16(R10), Z8, Z2
-	VFMADD231PD 24(R10), Z8, Z3
-	VFMADD231PD 32(R10), Z8, Z4
-	VFMADD231PD 40(R10), Z8, Z5
-	VFMADD231PD 48(R10), Z8, Z6
-	VFMADD231PD 56(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth18
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z8
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z8, Z0
+	VFMADD231PD 8(DI), Z8, Z1
+	VFMADD231PD 16(DI), Z8, Z2
+	VFMADD231PD 24(DI), Z8, Z3
+	VFMADD231PD 32(DI), Z8, Z4
+	VFMADD231PD 40(DI), Z8, Z5
+	VFMADD231PD 48(DI), Z8, Z6
+	VFMADD231PD 56(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth18
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven16:
-	CMPQ (SP), $0x00000008
+	CMPQ 24(SP), $0x00000008
 	JEQ  skip20
-	CMPQ (SP), $0x0000000c
+	CMPQ 24(SP), $0x0000000c
 	JLT  uneven19
 
 skip20:
-	VPBROADCASTQ (DX), Z0
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
 	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (DX), Z0, K1
+	VPCMPQ       $0x04, (CX), Z0, K1
 	KORTESTB     K1, K1
 	JNE          uneven19
-	MOVQ         a_base+24(FP), SI
-	MOVQ         (DX), DI
-	LEAQ         (SI)(DI*8), SI
-	MOVQ         batch_Ahead+192(FP), DI
-	IMUL3Q       $0x00000008, DI, DI
-	MOVQ         DI, 56(SP)
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -3547,385 +4823,419 @@ skip20:
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DI
-	MOVQ         depth_base+128(FP), R8
-	MOVQ         depth_len+136(FP), R9
-	LEAQ         (R8)(R9*8), R8
-	NEGQ         R9
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
 
 depth21:
-	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        56(SP), BX
-	LEAQ        (SI)(R10*8), R10
-	VMOVUPD     (DI), Z8
-	VFMADD231PD (R10), Z8, Z0
-	VFMADD231PD 16(R10), Z8, Z1
-	VFMADD231PD 32(R10), Z8, Z2
-	VFMADD231PD 48(R10), Z8, Z3
-	VFMADD231PD 64(R10), Z8, Z4
-	VFMADD231PD 80(R10), Z8, Z5
-	VFMADD231PD 96(R10), Z8, Z6
-	VFMADD231PD 112(R10), Z8, Z7
-	ADDQ        $0x00000040, DI
-	INCQ        R9
-	JNE         depth21
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z6, Z0
-	VMOVUPD     Z0, 384(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z7, Z0
-	VMOVUPD     Z0, 448(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000200, AX
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z8
+	LEAQ        (CX)(DI*8), DI
+	VFMADD231PD (DI), Z8, Z0
+	VFMADD231PD 16(DI), Z8, Z1
+	VFMADD231PD 32(DI), Z8, Z2
+	VFMADD231PD 48(DI), Z8, Z3
+	VFMADD231PD 64(DI), Z8, Z4
+	VFMADD231PD 80(DI), Z8, Z5
+	VFMADD231PD 96(DI), Z8, Z6
+	VFMADD231PD 112(DI), Z8, Z7
 	ADDQ        $0x00000040, DX
-	SUBQ        $0x08, (SP)
+	INCQ        SI
+	JNE         depth21
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z6, Z0
+	VMOVUPD     Z0, 384(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z7, Z0
+	VMOVUPD     Z0, 448(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000200, (SP)
+	ADDQ        $0x00000040, 16(SP)
+	SUBQ        $0x08, 24(SP)
 	JMP         group3
 
 uneven19:
-	MOVQ    (SP), SI
-	CMPQ    SI, $0x00000006
+	MOVQ    24(SP), CX
+	CMPQ    CX, $0x00000006
 	JLE     skip22
-	CMPQ    SI, $0x00000008
-	MOVQ    $0x00000006, SI
-	MOVQ    $0x00000004, DI
-	CMOVQLE DI, SI
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
 
 skip22:
-	DECQ   SI
-	CMPQ   SI, $0x00000003
+	DECQ   CX
+	CMPQ   CX, $0x00000003
 	JGE    skip23
-	CMPQ   SI, $0x00000001
+	CMPQ   CX, $0x00000001
 	JGE    skip24
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   batch_Ahead+192(FP), DI
-	IMUL3Q $0x00000001, DI, DI
-	MOVQ   DI, 64(SP)
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 40(SP)
 	VXORPS Z0, Z0, Z0
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
+
+depth25:
+	MOVQ        (BX)(SI*8), DI
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DX), Z1
+	VFMADD231PD (CX)(DI*8), Z1, Z0
+	ADDQ        $0x00000040, DX
+	INCQ        SI
+	JNE         depth25
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000040, (SP)
+	ADDQ        $0x00000008, 16(SP)
+	SUBQ        $0x01, 24(SP)
+	JMP         group3
+
+skip24:
+	CMPQ   CX, $0x00000002
+	JGE    skip26
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth27:
+	MOVQ        (SI)(DI*8), R8
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (BX), Z2
+	VFMADD231PD (DX)(R8*8), Z2, Z0
+	VFMADD231PD (CX)(R8*8), Z2, Z1
+	ADDQ        $0x00000040, BX
+	INCQ        DI
+	JNE         depth27
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000080, (SP)
+	ADDQ        $0x00000010, 16(SP)
+	SUBQ        $0x02, 24(SP)
+	JMP         group3
+
+skip26:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth28:
+	MOVQ        (DI)(R8*8), R9
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (SI), Z3
+	VFMADD231PD (DX)(R9*8), Z3, Z0
+	VFMADD231PD (BX)(R9*8), Z3, Z1
+	VFMADD231PD (CX)(R9*8), Z3, Z2
+	ADDQ        $0x00000040, SI
+	INCQ        R8
+	JNE         depth28
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x000000c0, (SP)
+	ADDQ        $0x00000018, 16(SP)
+	SUBQ        $0x03, 24(SP)
+	JMP         group3
+
+skip23:
+	CMPQ   CX, $0x00000004
+	JGE    skip29
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 40(SP)
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
 	MOVQ   b_base+48(FP), DI
 	MOVQ   depth_base+128(FP), R8
 	MOVQ   depth_len+136(FP), R9
 	LEAQ   (R8)(R9*8), R8
 	NEGQ   R9
 
-depth25:
+depth30:
 	MOVQ        (R8)(R9*8), R10
-	PREFETCHT1  (BX)
-	ADDQ        64(SP), BX
-	VMOVUPD     (DI), Z1
-	VFMADD231PD (SI)(R10*8), Z1, Z0
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (DI), Z4
+	VFMADD231PD (DX)(R10*8), Z4, Z0
+	VFMADD231PD (BX)(R10*8), Z4, Z1
+	VFMADD231PD (SI)(R10*8), Z4, Z2
+	VFMADD231PD (CX)(R10*8), Z4, Z3
 	ADDQ        $0x00000040, DI
 	INCQ        R9
-	JNE         depth25
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000040, AX
-	ADDQ        $0x00000008, DX
-	SUBQ        $0x01, (SP)
+	JNE         depth30
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000100, (SP)
+	ADDQ        $0x00000020, 16(SP)
+	SUBQ        $0x04, 24(SP)
 	JMP         group3
 
-skip24:
-	CMPQ   SI, $0x00000002
-	JGE    skip26
+skip29:
+	CMPQ   CX, $0x00000005
+	JGE    skip31
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
 	MOVQ   batch_Ahead+192(FP), R8
-	IMUL3Q $0x00000002, R8, R8
-	MOVQ   R8, 72(SP)
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 40(SP)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
 	MOVQ   b_base+48(FP), R8
 	MOVQ   depth_base+128(FP), R9
 	MOVQ   depth_len+136(FP), R10
 	LEAQ   (R9)(R10*8), R9
 	NEGQ   R10
 
-depth27:
+depth32:
 	MOVQ        (R9)(R10*8), R11
-	PREFETCHT1  (BX)
-	ADDQ        72(SP), BX
-	VMOVUPD     (R8), Z2
-	VFMADD231PD (SI)(R11*8), Z2, Z0
-	VFMADD231PD (DI)(R11*8), Z2, Z1
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (R8), Z5
+	VFMADD231PD (DX)(R11*8), Z5, Z0
+	VFMADD231PD (BX)(R11*8), Z5, Z1
+	VFMADD231PD (SI)(R11*8), Z5, Z2
+	VFMADD231PD (DI)(R11*8), Z5, Z3
+	VFMADD231PD (CX)(R11*8), Z5, Z4
 	ADDQ        $0x00000040, R8
 	INCQ        R10
-	JNE         depth27
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000080, AX
-	ADDQ        $0x00000010, DX
-	SUBQ        $0x02, (SP)
-	JMP         group3
-
-skip26:
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   batch_Ahead+192(FP), R9
-	IMUL3Q $0x00000003, R9, R9
-	MOVQ   R9, 80(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
-
-depth28:
-	MOVQ        (R10)(R11*8), R12
-	PREFETCHT1  (BX)
-	ADDQ        80(SP), BX
-	VMOVUPD     (R9), Z3
-	VFMADD231PD (SI)(R12*8), Z3, Z0
-	VFMADD231PD (DI)(R12*8), Z3, Z1
-	VFMADD231PD (R8)(R12*8), Z3, Z2
-	ADDQ        $0x00000040, R9
-	INCQ        R11
-	JNE         depth28
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x000000c0, AX
-	ADDQ        $0x00000018, DX
-	SUBQ        $0x03, (SP)
-	JMP         group3
-
-skip23:
-	CMPQ   SI, $0x00000004
-	JGE    skip29
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   batch_Ahead+192(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   R10, 88(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
-
-depth30:
-	MOVQ        (R11)(R12*8), R13
-	PREFETCHT1  (BX)
-	ADDQ        88(SP), BX
-	VMOVUPD     (R10), Z4
-	VFMADD231PD (SI)(R13*8), Z4, Z0
-	VFMADD231PD (DI)(R13*8), Z4, Z1
-	VFMADD231PD (R8)(R13*8), Z4, Z2
-	VFMADD231PD (R9)(R13*8), Z4, Z3
-	ADDQ        $0x00000040, R10
-	INCQ        R12
-	JNE         depth30
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000100, AX
-	ADDQ        $0x00000020, DX
-	SUBQ        $0x04, (SP)
-	JMP         group3
-
-skip29:
-	CMPQ   SI, $0x00000005
-	JGE    skip31
-	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
-	LEAQ   (SI)(DI*8), SI
-	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
-	LEAQ   (DI)(R8*8), DI
-	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
-	LEAQ   (R8)(R9*8), R8
-	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   batch_Ahead+192(FP), R11
-	IMUL3Q $0x00000005, R11, R11
-	MOVQ   R11, 96(SP)
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R11
-	MOVQ   depth_base+128(FP), R12
-	MOVQ   depth_len+136(FP), R13
-	LEAQ   (R12)(R13*8), R12
-	NEGQ   R13
-
-depth32:
-	MOVQ        (R12)(R13*8), R14
-	PREFETCHT1  (BX)
-	ADDQ        96(SP), BX
-	VMOVUPD     (R11), Z5
-	VFMADD231PD (SI)(R14*8), Z5, Z0
-	VFMADD231PD (DI)(R14*8), Z5, Z1
-	VFMADD231PD (R8)(R14*8), Z5, Z2
-	VFMADD231PD (R9)(R14*8), Z5, Z3
-	VFMADD231PD (R10)(R14*8), Z5, Z4
-	ADDQ        $0x00000040, R11
-	INCQ        R13
 	JNE         depth32
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000140, AX
-	ADDQ        $0x00000028, DX
-	SUBQ        $0x05, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000140, (SP)
+	ADDQ        $0x00000028, 16(SP)
+	SUBQ        $0x05, 24(SP)
 	JMP         group3
 
 skip31:
+	MOVQ   16(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
 	MOVQ   a_base+24(FP), SI
-	MOVQ   (DX), DI
+	MOVQ   16(CX), DI
 	LEAQ   (SI)(DI*8), SI
 	MOVQ   a_base+24(FP), DI
-	MOVQ   8(DX), R8
+	MOVQ   24(CX), R8
 	LEAQ   (DI)(R8*8), DI
 	MOVQ   a_base+24(FP), R8
-	MOVQ   16(DX), R9
+	MOVQ   32(CX), R9
 	LEAQ   (R8)(R9*8), R8
 	MOVQ   a_base+24(FP), R9
-	MOVQ   24(DX), R10
-	LEAQ   (R9)(R10*8), R9
-	MOVQ   a_base+24(FP), R10
-	MOVQ   32(DX), R11
-	LEAQ   (R10)(R11*8), R10
-	MOVQ   a_base+24(FP), R11
-	MOVQ   40(DX), R12
-	LEAQ   (R11)(R12*8), R11
-	MOVQ   batch_Ahead+192(FP), R12
-	IMUL3Q $0x00000006, R12, R12
-	MOVQ   R12, 104(SP)
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 40(SP)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R12
-	MOVQ   depth_base+128(FP), R13
-	MOVQ   depth_len+136(FP), R14
-	LEAQ   (R13)(R14*8), R13
-	NEGQ   R14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
 depth33:
-	MOVQ        (R13)(R14*8), BP
-	PREFETCHT1  (BX)
-	ADDQ        104(SP), BX
-	VMOVUPD     (R12), Z6
-	VFMADD231PD (SI)(BP*8), Z6, Z0
-	VFMADD231PD (DI)(BP*8), Z6, Z1
-	VFMADD231PD (R8)(BP*8), Z6, Z2
-	VFMADD231PD (R9)(BP*8), Z6, Z3
-	VFMADD231PD (R10)(BP*8), Z6, Z4
-	VFMADD231PD (R11)(BP*8), Z6, Z5
-	ADDQ        $0x00000040, R12
-	INCQ        R14
+	MOVQ        (R10)(R11*8), R12
+	PREFETCHT1  (AX)
+	ADDQ        40(SP), AX
+	VMOVUPD     (R9), Z6
+	VFMADD231PD (DX)(R12*8), Z6, Z0
+	VFMADD231PD (BX)(R12*8), Z6, Z1
+	VFMADD231PD (SI)(R12*8), Z6, Z2
+	VFMADD231PD (DI)(R12*8), Z6, Z3
+	VFMADD231PD (R8)(R12*8), Z6, Z4
+	VFMADD231PD (CX)(R12*8), Z6, Z5
+	ADDQ        $0x00000040, R9
+	INCQ        R11
 	JNE         depth33
-	VADDPD      (CX), Z0, Z0
-	VMOVUPD     Z0, (AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z1, Z0
-	VMOVUPD     Z0, 64(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z2, Z0
-	VMOVUPD     Z0, 128(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z3, Z0
-	VMOVUPD     Z0, 192(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z4, Z0
-	VMOVUPD     Z0, 256(AX)
-	ADDQ        8(SP), CX
-	VADDPD      (CX), Z5, Z0
-	VMOVUPD     Z0, 320(AX)
-	ADDQ        8(SP), CX
-	ADDQ        $0x00000180, AX
-	ADDQ        $0x00000030, DX
-	SUBQ        $0x06, (SP)
+	MOVQ        (SP), CX
+	MOVQ        8(SP), DX
+	MOVQ        32(SP), BX
+	VADDPD      (DX), Z0, Z0
+	VMOVUPD     Z0, (CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z1, Z0
+	VMOVUPD     Z0, 64(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z2, Z0
+	VMOVUPD     Z0, 128(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z3, Z0
+	VMOVUPD     Z0, 192(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z4, Z0
+	VMOVUPD     Z0, 256(CX)
+	ADDQ        BX, DX
+	VADDPD      (DX), Z5, Z0
+	VMOVUPD     Z0, 320(CX)
+	ADDQ        BX, DX
+	MOVQ        DX, 8(SP)
+	ADDQ        $0x00000180, (SP)
+	ADDQ        $0x00000030, 16(SP)
+	SUBQ        $0x06, 24(SP)
 
 group3:
-	CMPQ   (SP), $0x00000000
+	CMPQ   24(SP), $0x00000000
 	JGT    rows2
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX

@@ -4,7 +4,11 @@
 
 package vec
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nn/nn/internal/cpu/isa"
+)
 
 //go:noescape
 func transposeF32(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
@@ -12,8 +16,20 @@ func transposeF32(dst *float32, dstStride int, src *float32, srcStride, rows, co
 //go:noescape
 func transposeF64(dst *float64, dstStride int, src *float64, srcStride, rows, cols int)
 
+//go:noescape
+func transposeWideF32(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
+
+//go:noescape
+func transposeWideF64(dst *float64, dstStride int, src *float64, srcStride, rows, cols int)
+
 func transposeVector[T float32 | float64](dst *T, dstStride int, src *T, srcStride, rows, cols int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && min(rows, cols) >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			transposeWideF32(*(**float32)(unsafe.Pointer(&dst)), dstStride, *(**float32)(unsafe.Pointer(&src)), srcStride, rows, cols)
+		} else {
+			transposeWideF64(*(**float64)(unsafe.Pointer(&dst)), dstStride, *(**float64)(unsafe.Pointer(&src)), srcStride, rows, cols)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		transposeF32(*(**float32)(unsafe.Pointer(&dst)), dstStride, *(**float32)(unsafe.Pointer(&src)), srcStride, rows, cols)
 	} else {
 		transposeF64(*(**float64)(unsafe.Pointer(&dst)), dstStride, *(**float64)(unsafe.Pointer(&src)), srcStride, rows, cols)

@@ -35,25 +35,25 @@ block2:
 	IMULQ          CX, R9
 	ADDQ           dst+0(FP), R9
 	LEAQ           (R9)(SI*4), R9
+	LEAQ           (R8)(AX*8), R10
+	LEAQ           (R10)(AX*8), R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
+	PREFETCHT1     (R10)
+	ADDQ           AX, R10
 	LEAQ           (R8)(AX*4), R10
-	LEAQ           (R8)(AX*8), R11
-	LEAQ           (R11)(AX*8), R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
-	PREFETCHT1     (R11)
-	ADDQ           AX, R11
 	VBROADCASTF128 (R8), Y0
 	VINSERTF128    $0x01, (R10), Y0, Y0
 	VBROADCASTF128 (R8)(AX*1), Y1
@@ -134,17 +134,17 @@ block2:
 	IMULQ          CX, DI
 	ADDQ           dst+0(FP), DI
 	LEAQ           (DI)(DX*8), DI
+	LEAQ           (SI)(AX*8), R8
+	LEAQ           (R8)(AX*8), R8
+	PREFETCHT1     (R8)
+	ADDQ           AX, R8
+	PREFETCHT1     (R8)
+	ADDQ           AX, R8
+	PREFETCHT1     (R8)
+	ADDQ           AX, R8
+	PREFETCHT1     (R8)
+	ADDQ           AX, R8
 	LEAQ           (SI)(AX*2), R8
-	LEAQ           (SI)(AX*8), R9
-	LEAQ           (R9)(AX*8), R9
-	PREFETCHT1     (R9)
-	ADDQ           AX, R9
-	PREFETCHT1     (R9)
-	ADDQ           AX, R9
-	PREFETCHT1     (R9)
-	ADDQ           AX, R9
-	PREFETCHT1     (R9)
-	ADDQ           AX, R9
 	VBROADCASTF128 (SI), Y0
 	VINSERTF128    $0x01, (R8), Y0, Y0
 	VBROADCASTF128 (SI)(AX*1), Y1
