@@ -56,6 +56,7 @@ var quantisables = map[string]quantisable{
 		return nn.Chain(layers.NewDense(50, 70), layers.GELU(), layers.NewResidual(layers.NewDense(70, 70)), layers.Tanh(), layers.NewDense(70, 3))
 	}, optest.Random32(1, 2, 9, 50), map[string]int{"int8 product": 2, "linear": 1, "gelu": 0, "add": 0, "tanh": 0}},
 	"decoder": {smallDecoder, optest.RandomOneHot(1, 90, 2, 7), map[string]int{"linear": 0, "matmul": 0, "concat": 0}},
+	"one step": {smallDecoder, optest.RandomOneHot(1, 90, 1, 1), map[string]int{"linear": 0, "matmul": 0}},
 	"residual": {func() nn.Layer {
 		body := nn.Chain(conv.New2D(24, 16, 1), layers.SiLU(), conv.New2D(16, 24, 3, conv.Same()), shiftedNorm(24))
 		return nn.Chain(conv.New2D(3, 24, 3, conv.Same()), shiftedNorm(24), layers.ReLU(), conv.MaxPool2D(3, conv.Stride(2), conv.Padding(1)),

@@ -39,7 +39,7 @@ type config struct {
 	checkpoint, save     string
 	epochs, batch, every int
 	seed                 int64
-	augment, mixed       bool
+	augment, mixed, int8 bool
 }
 
 func main() {
@@ -54,6 +54,7 @@ func main() {
 	flag.StringVar(&c.checkpoint, "checkpoint", "", "a `file` to save the run to, and to resume it from")
 	flag.IntVar(&c.every, "every", 200, "`steps` between checkpoints")
 	flag.StringVar(&c.save, "save", "", "a `file` for the trained weights")
+	flag.BoolVar(&c.int8, "int8", false, "also test the model in 8 bits")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := c.run(ctx, os.Stdout)
@@ -106,5 +107,13 @@ func (c config) run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	_, err = fmt.Fprintf(out, "test accuracy: %.4f\n", scores.Metrics["accuracy"])
+	if err != nil || !c.int8 {
+		return err
+	}
+	accuracy, err := accuracyInInt8(model, training, test)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "in 8 bits: %.4f\n", accuracy)
 	return err
 }

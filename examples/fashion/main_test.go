@@ -43,10 +43,10 @@ func stripes(t *testing.T, n int) (dir string) {
 
 func TestLearnsStripes(t *testing.T) {
 	var out strings.Builder
-	if err := (config{dir: stripes(t, 23), device: "cpu", epochs: 4, batch: 5, seed: 1}).run(t.Context(), &out); err != nil {
+	if err := (config{dir: stripes(t, 23), device: "cpu", epochs: 4, batch: 5, seed: 1, int8: true}).run(t.Context(), &out); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.HasSuffix(out.String(), "\ntest accuracy: 1.0000\n") {
+	if !strings.HasSuffix(out.String(), "\ntest accuracy: 1.0000\nin 8 bits: 1.0000\n") {
 		t.Errorf("printed\n%s", &out)
 	}
 }

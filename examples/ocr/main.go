@@ -34,6 +34,7 @@ const height = 48
 
 type config struct {
 	model, letters, device string
+	int8                   bool
 	images                 []string
 }
 
@@ -42,6 +43,7 @@ func main() {
 	flag.StringVar(&c.model, "model", "", "the ONNX `file`")
 	flag.StringVar(&c.letters, "letters", "", "the `file` of the model's letters, one on each line")
 	flag.StringVar(&c.device, "device", "cpu", "cpu or cuda")
+	flag.BoolVar(&c.int8, "int8", false, "compute in 8 bits")
 	flag.Parse()
 	c.images = flag.Args()
 	if err := c.run(os.Stdout); err != nil {
@@ -71,8 +73,16 @@ func (c config) run(out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	var precision nn.FreezeOption
+	if c.int8 {
+		precision = nn.Int8()
+	}
+	frozen, err := model.Freeze(precision)
+	if err != nil {
+		return err
+	}
 	for _, path := range c.images {
-		line, err := read(model, letters, path)
+		line, err := read(frozen, letters, path)
 		if err != nil {
 			return err
 		}
@@ -119,7 +129,7 @@ func widthFor(path string) (int, error) {
 	return min(height*max(size.Width, size.Height)/max(min(size.Width, size.Height), 1), widest), nil
 }
 
-func read(model *nn.Model, letters []string, path string) (string, error) {
+func read(model *nn.Frozen, letters []string, path string) (string, error) {
 	width, err := widthFor(path)
 	if err != nil {
 		return "", err

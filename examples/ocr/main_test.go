@@ -40,9 +40,11 @@ func bands(t *testing.T, letters string) config {
 }
 
 func TestReadsALine(t *testing.T) {
-	for _, letters := range []string{"b\ng\n红", "\ufeffb \r\ng\r\n红\r\n\r\n"} {
+	for i, letters := range []string{"b\ng\n红", "\ufeffb \r\ng\r\n红\r\n\r\n"} {
 		var out strings.Builder
-		if err := bands(t, letters).run(&out); err != nil || out.String() != "红红 b\n" {
+		c := bands(t, letters)
+		c.int8 = i == 1
+		if err := c.run(&out); err != nil || out.String() != "红红 b\n" {
 			t.Errorf("got %q, %v", &out, err)
 		}
 	}

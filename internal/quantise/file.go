@@ -94,7 +94,7 @@ func (q *Int8) toSave(stored *engine.Stored, h *header) (source, *weights) {
 		return source{}, nil
 	}
 	s := source{stored, stored.Param.Transposed}
-	w := fit(channelRows(s), s.channels(), nil)
+	w := fit(channelRows(s), s.channels(), nil, false)
 	if w != nil {
 		h.Unused = append(h.Unused, stored.Name)
 	}

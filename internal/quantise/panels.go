@@ -39,7 +39,9 @@ func pack(on *kernel.Backend, g kernel.ConvGeometry, filters [][]int8) *panels {
 				}
 				continue
 			}
-			spans[c] = spanOf(terms)
+			if usesSpans(on) {
+				spans[c] = spanOf(terms)
+			}
 			column := kernel.Elems[int8](values.Buffer)[layout.Index(c, 0):]
 			for term := 0; term < len(terms); term += kernel.QuadTerms {
 				*(*[kernel.QuadTerms]int8)(column[term*kernel.PanelColumns:]) = [kernel.QuadTerms]int8(terms[term:])

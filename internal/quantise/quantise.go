@@ -97,7 +97,7 @@ func channelRows(s source) []float32 {
 func (q *Int8) weightsOf(s source, places []int) *weights {
 	w, found := q.forms[s]
 	if !found {
-		w = fit(channelRows(s), s.channels(), places)
+		w = fit(channelRows(s), s.channels(), places, usesSpans(q.backend))
 		q.adopt(s, w)
 	}
 	return w

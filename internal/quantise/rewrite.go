@@ -171,8 +171,15 @@ func (r *rewrite) emit(s *site) *value {
 	}
 	x, bias := r.operand(s), slices.Clone(s.bias)
 	op := convOp{kernel.ByteConv{ConvGeometry: g, Span: packed.span, Fn: s.fn, ResidualGain: 1, Gain: s.gain, Shift: s.shift}, graph.SpecOf(s.out)}
+	if s.rank > 0 {
+		op.y.Shape = imageShape(g.Batch, g.Out, s.rank, g.OutChannels)
+	}
 	var residual *node
 	switch {
+	case s.biasVaries && graph.SpecOf(s.residual).Len() < op.y.Len():
+		residual = ops.Expand(ops.Reshape(r.plain(s.residual), -1), []int{op.y.Len() / g.OutChannels, g.OutChannels})
+	case s.biasVaries:
+		residual = r.plain(s.residual)
 	case s.residual == nil || s.rank == 0:
 		residual = r.plain(s.residual)
 	case r.valueOf(s.residual).inBytes && r.valueOf(s.residual).image.fixed:
@@ -188,9 +195,6 @@ func (r *rewrite) emit(s *site) *value {
 		scale[c] *= s.scale[c]
 	}
 	given, toBytes := r.ranges[s.rangeName("output")]
-	if s.rank > 0 {
-		op.y.Shape = imageShape(g.Batch, g.Out, s.rank, g.OutChannels)
-	}
 	if toBytes = toBytes && s.rank > 0 && (s.pool != nil || r.onlyConvolved(s.out)); toBytes {
 		op.y.Dtype, op.settings.Gain, op.settings.Shift = tensor.Uint8, s.gain/given.Scale, s.shift/given.Scale+given.Zero
 	}

@@ -31,6 +31,7 @@ type site struct {
 
 	scale, bias []float32 // of each channel
 	residual    *node
+	biasVaries  bool // residual is a bias that a run may change, as fusion makes of a residual with one row
 	fn          kernel.Formula
 	gain, shift float32
 	pool        *kernel.Window
@@ -160,8 +161,10 @@ func (f *finder) siteAt(step *graph.Step) *site {
 	s := &site{origin: step.Origin, product: g, x: step.In[0], out: step.Out[0], pieces: pieces, gain: 1,
 		scale: slices.Repeat([]float32{1}, g.OutChannels), bias: make([]float32, g.OutChannels)}
 	if len(step.In) > 2 {
-		if s.bias = f.vector(step.In[2], g.OutChannels); s.bias == nil {
-			return nil
+		if bias := f.vector(step.In[2], g.OutChannels); bias != nil {
+			s.bias = bias
+		} else {
+			s.residual, s.biasVaries = step.In[2], true
 		}
 	}
 	switch op := step.Op.(type) {
@@ -172,7 +175,7 @@ func (f *finder) siteAt(step *graph.Step) *site {
 	case ops.ConvPoolOp:
 		s.fn.Fn, s.pool = op.Fn, new(op.Squares().Window)
 	case ops.ConvNormOp:
-		if !f.foldNorm(s, op.Norm, step.In[3:]) {
+		if s.biasVaries || !f.foldNorm(s, op.Norm, step.In[3:]) {
 			return nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -93,12 +94,15 @@ func spanOf(terms []int8) int {
 	return 0
 }
 
+// usesSpans reports whether a backend multiplies faster for a span, as AVX2 does without VNNI.
+func usesSpans(b *kernel.Backend) bool { return b.OnHost && isa.AVX2 && !isa.Dots() }
+
 // fit rounds some channels of weights to 8 bits, or returns nil unless all are finite. places says which term of a
-// product each weight of a channel is, and then sums are bounded for the longest span that noiseLimit allows.
+// product each weight of a channel is. If bounded, sums then fit the longest span that noiseLimit allows.
 // Without places each weight is only rounded.
-func fit(floats []float32, channels int, places []int) *weights {
-	n, bounded := len(floats)/channels, places != nil
-	if !bounded {
+func fit(floats []float32, channels int, places []int, bounded bool) *weights {
+	n, summed := len(floats)/channels, places != nil
+	if !summed {
 		places = make([]int, n)
 		for i := range places {
 			places[i] = i
@@ -122,7 +126,7 @@ func fit(floats []float32, channels int, places []int) *weights {
 		return nil
 	}
 	chosen, sets := -1, [][]int(nil)
-	if bounded {
+	if summed && bounded {
 		chosen = longestSpan(surveys, n)
 		sets = kernel.SpanSets(spans[chosen])
 	}
@@ -131,7 +135,7 @@ func fit(floats []float32, channels int, places []int) *weights {
 		if w.scales[c] = surveys[c].scale(chosen); w.scales[c] < 0x1p-126 {
 			return
 		}
-		roundTerms(rounded, terms, 1/w.scales[c], bounded)
+		roundTerms(rounded, terms, 1/w.scales[c], summed)
 		for block := 0; block < len(terms); block += kernel.BlockTerms {
 			for _, set := range sets {
 				bound(rounded[block:], terms[block:], set)

@@ -3,9 +3,9 @@ package quantise
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
-	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/kernel"
 )
 
@@ -67,16 +67,16 @@ func TestFitTakesTheLongestSpanThatTheNoiseAllows(t *testing.T) {
 		for i := range floats[n:] { // the first channel is zeros
 			floats[n+i] = float32(c.weight(i))
 		}
-		w := fit(floats, channels, g.Panels().Places(n))
+		w := fit(floats, channels, g.Panels().Places(n), true)
 		var errors, squares float64
 		for i, v := range w.floats() {
 			errors, squares = errors+math.Pow(float64(v)-float64(floats[i]), 2), squares+math.Pow(float64(floats[i]), 2)
 		}
-		filters := make([][]int8, channels)
-		for i := range filters {
-			filters[i] = w.channel(i)
+		span := kernel.MaxSpan
+		for i := range channels {
+			span = min(span, spanOf(slices.Concat(w.channel(i), make([]int8, g.Panels().Terms()-n))))
 		}
-		if span, noise := pack(array.Host, g, filters).span, math.Sqrt(errors/squares); span != c.span || !(noise < 1.1*noiseLimit) {
+		if noise := math.Sqrt(errors / squares); span != c.span || !(noise < 1.1*noiseLimit) {
 			t.Errorf("%s: span %d with noise %.4f, want %d and at most %v", name, span, noise, c.span, noiseLimit)
 		}
 	}
@@ -84,7 +84,7 @@ func TestFitTakesTheLongestSpanThatTheNoiseAllows(t *testing.T) {
 
 func TestFitRefusesWeightsThatAreNotFinite(t *testing.T) {
 	for _, bad := range []float64{math.NaN(), math.Inf(-1)} {
-		if fit([]float32{1, 2, float32(bad), 3}, 2, nil) != nil {
+		if fit([]float32{1, 2, float32(bad), 3}, 2, nil, true) != nil {
 			t.Errorf("%v was quantised", bad)
 		}
 	}

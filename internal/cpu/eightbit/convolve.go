@@ -1,6 +1,8 @@
 package eightbit
 
 import (
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/ints"
@@ -16,6 +18,9 @@ type job struct {
 	ranges []kernel.Range
 	method method
 	ending ending
+
+	y, residual grid
+	toIntegers  bool
 
 	rows                  int
 	strips, bands, shares int  // rows are cut into strips, and the columns of all groups into bands
@@ -41,7 +46,8 @@ type rowRange struct {
 
 func convolve(k kernel.ByteConv) error {
 	j := &job{ByteConv: k, layout: k.Panels(), rows: k.Batch * k.Out.Volume(), ranges: rangesIn(k.Ranges), ending: endingOf(&k)}
-	j.method = methodFor(j.layout)
+	j.method, j.toIntegers = methodFor(j.layout), k.Y.Dtype == tensor.Int32
+	j.y, j.residual = gridOf(k.Y, k.OutChannels), gridOf(k.Residual, k.OutChannels)
 	j.x = newImage(k.Window, k.Batch, k.InChannels, kernel.Elems[uint8](k.X))
 	overruns := j.layout.RunLen%kernel.BlockTerms != 0
 	if j.layout.Depthwise {
@@ -71,7 +77,11 @@ func (j *job) divide() {
 	}
 	const leastRows, epilogueTerms = tileRows, 16 // fewer rows wait for memory
 	cost := max(j.rows/j.strips, leastRows) * patchColumns * (terms + epilogueTerms)
-	j.shares = pool.Parts(j.strips*j.bands, ints.CeilDiv(productGrain, cost))
+	grain := productGrain
+	if j.method == byDots && isa.Wide {
+		grain *= 4
+	}
+	j.shares = pool.Parts(j.strips*j.bands, ints.CeilDiv(grain, cost))
 }
 
 func (j *job) run(share int, scratch []patch) {

@@ -45,6 +45,19 @@ type grid struct {
 	stride, size int // in bytes
 }
 
+func gridOf(b kernel.Buffer, columns int) grid {
+	if b.IsZero() {
+		return grid{}
+	}
+	size := int(b.Dtype.Size())
+	return grid{b.Bytes(), columns * size, size}
+}
+
+func (g grid) from(row, column int) grid {
+	g.data = g.data[row*g.stride+column*g.size:]
+	return g
+}
+
 func scratchGrid(room *[patchRows * patchColumns]int32, columns, size int) grid {
 	return grid{unsafe.Slice((*byte)(unsafe.Pointer(room)), unsafe.Sizeof(*room)), columns * size, size}
 }
@@ -62,19 +75,10 @@ func (g grid) copyFrom(src grid, rows, columns int) {
 // channel returns the output channel of the patch's first column.
 func (j *job) channel(p *patch) int { return p.group*j.layout.Columns + p.first }
 
-// part returns the patch's place in an array like Y.
-func (j *job) part(b kernel.Buffer, p *patch) grid {
-	if b.IsZero() {
-		return grid{}
-	}
-	size := int(b.Dtype.Size())
-	return grid{b.Bytes()[(p.row*j.OutChannels+j.channel(p))*size:], j.OutChannels * size, size}
-}
-
 // finish writes the outputs of a patch. One that ends within a panel goes by way of scratch memory.
 func (j *job) finish(p *patch) {
-	y, residual := j.part(j.Y, p), j.part(j.Residual, p)
-	if j.Y.Dtype == tensor.Int32 {
+	y, residual := j.y.from(p.row, j.channel(p)), j.residual.from(p.row, j.channel(p))
+	if j.toIntegers {
 		j.finishIntegers(p, y)
 		return
 	}
