@@ -80,7 +80,7 @@ type common[T kernel.Float] struct {
 
 func newCommon[T kernel.Float](p *problem, r *lines.Routines[T]) common[T] {
 	m := common[T]{problem: p, Routines: r, cell: p.cellSize(), width: r.Lanes, teamSize: 1, store: r.Scatter, fetch: r.Gather}
-	if r.Twins && p.out > r.Lanes {
+	if r.Wide && p.out > r.Lanes {
 		m.teamSize = 2
 	}
 	return m

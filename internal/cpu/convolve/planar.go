@@ -23,6 +23,7 @@ type planar[T kernel.Float] struct {
 	grid, block   kernel.Spatial // cells in a box, in whole blocks; and in a block
 	outRow, inRow int            // from one vector of a block to the next
 	images, pitch int
+	columns       int       // of cells in a full box
 	together      int       // channels of src whose rows under a block stay in the level-1 cache
 	stencils      []stencil // for each phase
 }
@@ -43,9 +44,15 @@ func newPlanar[T kernel.Float](p *problem, r *lines.Routines[T]) method[T] {
 	return m
 }
 
+// With AVX-512 a row of blocks runs twice as fast if their count is even. This many channels of src repay a spare one.
+const fewestPairedChannels = 4
+
 func (m *planar[T]) blocksOf(size extent) (grid, block kernel.Spatial) {
 	for _, b := range []kernel.Spatial{{1, lines.BlockRows, m.vector}, {1, 1, lines.BlockRows * m.vector}} {
-		g := kernel.Spatial{size[1], ints.CeilDiv(size[2], b[1]) * b[1], ints.CeilDiv(size[3], b[2]) * b[2]}
+		g := kernel.Spatial{size[1], ints.RoundUp(size[2], b[1]), ints.RoundUp(size[3], b[2])}
+		if m.Wide && b[1] > 1 && g[2] > b[2] && m.in >= fewestPairedChannels {
+			g[2] = ints.RoundUp(g[2], m.Lanes)
+		}
 		if grid[0] == 0 || 3*g.Volume() < 2*grid.Volume() {
 			grid, block = g, b
 		}
@@ -67,9 +74,9 @@ func (m *planar[T]) columnHeight(taps []tap, block kernel.Spatial) int {
 }
 
 // fits reports whether each box is whole blocks that lie in dst as they would in s.out.
-func (m *planar[T]) fits(size extent, block kernel.Spatial) bool {
+func (m *planar[T]) fits(size extent, grid, block kernel.Spatial) bool {
 	for a, x := range m.axes {
-		if x.cell > 1 || x.dst%block[a] != 0 || size[a+1]%block[a] != 0 {
+		if x.cell > 1 || x.dst%block[a] != 0 || size[a+1] != grid[a] {
 			return false
 		}
 	}
@@ -94,7 +101,7 @@ func (m *planar[T]) estimate(size extent) costs {
 	if m.in > 1 && windowLines > level1 {
 		c.produce += windowLines * phases / 2
 	}
-	if m.fits(size, block) {
+	if m.fits(size, grid, block) {
 		c.produce -= 3 * outLines
 	}
 	if m.cell[2] > 1 {
@@ -105,14 +112,14 @@ func (m *planar[T]) estimate(size extent) costs {
 
 func (m *planar[T]) prepare(size extent) {
 	m.grid, m.block = m.blocksOf(size)
-	m.window, m.images = m.plainWindow(m.grid), size[0]
+	m.window, m.images, m.columns = m.plainWindow(m.grid), size[0], size[3]
 	m.pitch = m.staggered(m.images * m.window.size.Volume())
 	if m.outRow, m.inRow = m.vector, m.vector; m.block[1] > 1 {
 		m.outRow, m.inRow = m.grid[2], m.window.cellSteps(1)[2]
 	}
 	rows := m.window.size[1] - (m.grid[1]-m.block[1])*m.window.slotStep[1]
 	m.together = max(level1*m.Lanes/2/(m.kernel[0]*rows*min(m.window.size[2], 4*m.Lanes)), 1)
-	m.inPlace = m.fits(size, m.block)
+	m.inPlace = m.fits(size, m.grid, m.block)
 	m.prepareStencils()
 	m.needs = needs{source: m.in * m.pitch, panel: ints.CeilDiv(len(m.filterAt), lines.Vectors) * m.Lanes}
 	m.prepareFrame(size, m.images*m.grid.Volume(), m.grid, 1)
@@ -181,6 +188,9 @@ func (m *planar[T]) sweep(s *scratch[T], routines *[lines.MaxHeight]lines.Stenci
 	steps, slice := m.window.cellSteps(1), m.grid[1]*m.grid[2]
 	down := lines.Loop{Count: ints.CeilDiv(b.size[2], m.block[1]), Dst: m.block[1] * m.grid[2], Src: m.block[1] * steps[2]}
 	across := lines.Loop{Count: ints.CeilDiv(b.size[3], m.block[2]), Dst: m.block[2], Src: m.block[2]}
+	if b.size[3] == m.columns {
+		across.Count = m.grid[2] / m.block[2]
+	}
 	for i := range b.size[0] * b.size[1] {
 		image, z := i/b.size[1], i%b.size[1]
 		for first, bias := 0, bias; first < m.in; first, bias = first+m.together, nil {

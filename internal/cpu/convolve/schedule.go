@@ -39,8 +39,8 @@ const (
 	level1 = 32 << 10 / lines.Bytes
 	level2 = 512 << 10 / lines.Bytes
 
-	maxWork  = 4 * level2 // unless a box would have less than minCells
-	maxSlab  = 8 * level2 // unless one bundle needs more
+	maxWork  = 5 * level2  // unless a box would have less than minCells
+	maxSlab  = 20 * level2 // unless one bundle needs more
 	minCells = 24
 	maxCells = 4096
 )
@@ -72,6 +72,9 @@ func bestSchedule[T kernel.Float](m method[T], key *planKey) schedule {
 			c.pack = 2 * c.panelLines
 		}
 		for s.slab = min(bundles, max(maxSlab/c.panelLines, 1)); ; s.slab = ints.CeilDiv(s.slab, 2) {
+			if s.slab > 2 {
+				s.slab = min(ints.RoundUp(s.slab, m.base().teamSize), bundles)
+			}
 			for _, split := range [][2]int{{1, 1}, {workers, 1}, {workers, workers / s.slabs()}, {workers, workers / gcd(workers, s.slabs())}} {
 				s.workers, s.shards = split[0], min(max(split[1], 1), t.count())
 				if s.predict(c, which.ofWeights()); best.cycles == 0 || s.cycles < best.cycles {

@@ -11,7 +11,7 @@ func init() {
 		const square = "lanes == LANES && len(at) >= LANES"
 		f.WideKernelIf(square, "gather", mover, gatherLines)
 		f.WideKernelIf(square, "scatter", mover, scatterLines)
-		f.Kernel("copyRows", "(dst, src []T, n int, outer, inner "+loopType+")", func(v *Vec) {
+		f.WideKernelIf("n >= LANES", "copyRows", "(dst, src []T, n int, outer, inner "+loopType+")", func(v *Vec) {
 			dst, src, bytes := v.Pointer("dst"), v.Pointer("src"), v.Stride("n")
 			nest(v, dst, src, []string{"outer", "inner"}, func() { copyBytes(v, dst, src, bytes, func(GP) {}) })
 		})

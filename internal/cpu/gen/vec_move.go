@@ -3,7 +3,7 @@ package main
 func init() {
 	family("vec", "move", func(f *File) {
 		f.WideKernelIf("min(rows, cols) >= LANES", "transpose", "(dst *T, dstStride int, src *T, srcStride, rows, cols int)", transpose)
-		f.Kernel("copyRows", "(dst *T, dstStride int, src *T, srcStride, rows, width int)", func(v *Vec) {
+		f.WideKernelIf("width >= LANES", "copyRows", "(dst *T, dstStride int, src *T, srcStride, rows, width int)", func(v *Vec) {
 			dst, dstStride, src, srcStride := v.Pointer("dst"), v.Stride("dstStride"), v.Pointer("src"), v.Stride("srcStride")
 			bytes := v.Stride("width")
 			v.Repeat(v.Arg("rows"), func() {
@@ -12,7 +12,7 @@ func init() {
 				v.ADDQ(srcStride, src)
 			})
 		})
-		f.Kernel("takeRows", "(dst, src *T, starts, next *int, rows, width int)", func(v *Vec) {
+		f.WideKernelIf("width >= LANES", "takeRows", "(dst, src *T, starts, next *int, rows, width int)", func(v *Vec) {
 			dst, src, starts, next, bytes := v.Pointer("dst"), v.Pointer("src"), v.Pointer("starts"), v.Pointer("next"), v.Stride("width")
 			rowAt := func(start GP) GP {
 				row := v.Address(Mem{Base: src, Index: v.Copy(Mem{Base: start}), Scale: uint8(v.Size)})
@@ -26,14 +26,14 @@ func init() {
 				v.ADDQ(bytes, dst)
 			})
 		})
-		f.Kernel("takeFarRows", "(dst, src *T, starts, next *int, rows, width int)", takeFarRows)
+		f.WideKernel("takeFarRows", "(dst, src *T, starts, next *int, rows, width int)", takeFarRows)
 	})
 }
 
 // takeFarRows copies a cache line of each row in turn. Rows are at least that long.
 func takeFarRows(v *Vec) {
 	starts, next, bytes := v.Pointer("starts"), v.Pointer("next"), v.Stride("width")
-	offset, last, loop := v.Copy(Imm(0)), v.Address(Mem{Base: bytes, Disp: -2 * v.Bytes}), v.NewLabel("line")
+	offset, last, loop := v.Copy(Imm(0)), v.Address(Mem{Base: bytes, Disp: -lineBytes}), v.NewLabel("line")
 	v.Mark(loop)
 	v.CMPQ(offset, last)
 	v.CMOVQGT(last, offset)
@@ -46,13 +46,13 @@ func takeFarRows(v *Vec) {
 	v.Repeat(v.Arg("rows"), func() {
 		v.PREFETCHT1(line(next))
 		from := line(starts)
-		for _, disp := range []int{0, v.Bytes} {
+		for disp := 0; disp < lineBytes; disp += v.Bytes {
 			v.Store(Mem{Base: dst, Disp: disp}, v.Load(from.Offset(disp)))
 		}
 		v.ADDQ(bytes, dst)
 		v.ADDQ(Imm(1), row)
 	})
-	v.ADDQ(Imm(2*v.Bytes), offset)
+	v.ADDQ(Imm(lineBytes), offset)
 	v.CMPQ(offset, bytes)
 	v.JLT(loop)
 }
@@ -62,22 +62,25 @@ func takeFarRows(v *Vec) {
 func copyBytes(v *Vec, dst, src, bytes GP, eachLine func(offset GP)) {
 	move := func(size int, offset GP, disp int) {
 		from, to := Mem{Base: src, Index: offset, Scale: 1, Disp: disp}, Mem{Base: dst, Index: offset, Scale: 1, Disp: disp}
-		mnemonic, r := map[int]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS", 32: "VMOVUPS"}[size], Op(v.XMM())
+		mnemonic, r := map[int]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS", 32: "VMOVUPS", 64: "VMOVUPS"}[size], Op(v.XMM())
 		if size == v.Bytes {
 			r = v.Reg()
+		} else if size == vectorBytes {
+			r = v.YMM()
 		}
 		v.emit(mnemonic, from, r)
 		v.emit(mnemonic, r, to)
 	}
 	done, offset, left := v.NewLabel("copied"), v.Copy(Imm(0)), v.Copy(bytes)
-	v.Consume(left, 2*v.Bytes, func() {
+	v.Consume(left, lineBytes, func() {
 		eachLine(offset)
-		move(v.Bytes, offset, 0)
-		move(v.Bytes, offset, v.Bytes)
-		v.ADDQ(Imm(2*v.Bytes), offset)
+		for disp := 0; disp < lineBytes; disp += v.Bytes {
+			move(v.Bytes, offset, disp)
+		}
+		v.ADDQ(Imm(lineBytes), offset)
 	})
 	v.JEQ(done)
-	for size := v.Bytes; size >= v.Size; size /= 2 {
+	for size := vectorBytes; size >= v.Size; size /= 2 {
 		v.CMPQ(left, Imm(size))
 		v.Unless(v.JLT, func() {
 			move(size, offset, 0)

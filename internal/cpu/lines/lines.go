@@ -47,8 +47,8 @@ type Loop = struct{ Count, Dst, Src int }
 // Routines is the routines for one element type and processor.
 type Routines[T kernel.Float] struct {
 	Lanes int
-	// Twins reports whether they are faster than two products. With AVX-512, one alone loads an operand for each multiplication.
-	Twins bool
+	// Wide reports whether a vector is a line. Twins are then faster than two products, which load an operand for each multiplication.
+	Wide bool
 
 	// Broadcast takes one element of a for all lanes, and Lanewise the line that starts there.
 	Broadcast, Lanewise Product[T]
@@ -79,7 +79,7 @@ type Routines[T kernel.Float] struct {
 func New[T kernel.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Lanes:        lanesOf[T](),
-		Twins:        isa.Wide,
+		Wide:         isa.Wide,
 		Broadcast:    choose(broadcastAny[T], twinsInTurn(batched(broadcast[T]))),
 		Lanewise:     choose(lanewiseVector[T], batched(lanewise[T])),
 		Gather:       choose(gatherAny[T], gather[T]),

@@ -68,8 +68,20 @@ func copyRowsF32(dst, src []float32, n int, outer, inner struct{ Count, Dst, Src
 //go:noescape
 func copyRowsF64(dst, src []float64, n int, outer, inner struct{ Count, Dst, Src int })
 
+//go:noescape
+func copyRowsWideF32(dst, src []float32, n int, outer, inner struct{ Count, Dst, Src int })
+
+//go:noescape
+func copyRowsWideF64(dst, src []float64, n int, outer, inner struct{ Count, Dst, Src int })
+
 func copyRowsVector[T float32 | float64](dst, src []T, n int, outer, inner struct{ Count, Dst, Src int }) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && n >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			copyRowsWideF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), n, outer, inner)
+		} else {
+			copyRowsWideF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), n, outer, inner)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		copyRowsF32(*(*[]float32)(unsafe.Pointer(&dst)), *(*[]float32)(unsafe.Pointer(&src)), n, outer, inner)
 	} else {
 		copyRowsF64(*(*[]float64)(unsafe.Pointer(&dst)), *(*[]float64)(unsafe.Pointer(&src)), n, outer, inner)

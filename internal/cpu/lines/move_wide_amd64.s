@@ -463,3 +463,164 @@ run1:
 	JLT        run1
 	VZEROUPPER
 	RET
+
+// func copyRowsWideF32(dst []float32, src []float32, n int, outer struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·copyRowsWideF32(SB), NOSPLIT, $24-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ n+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ outer_Count+56(FP), BX
+	MOVQ BX, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ inner_Count+80(FP), BX
+
+inner2:
+	MOVQ $0x00000000, SI
+	MOVQ DX, DI
+	SUBQ $0x00000040, DI
+	JLT  skip4
+
+loop5:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000040, DI
+	JGE     loop5
+
+skip4:
+	ADDQ    $0x00000040, DI
+	JEQ     copied3
+	CMPQ    DI, $0x00000020
+	JLT     skip6
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS -32(CX)(DX*1), Y0
+	VMOVUPS Y0, -32(AX)(DX*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    DI, $0x00000010
+	JLT     skip7
+	VMOVUPS (CX)(SI*1), X0
+	VMOVUPS X0, (AX)(SI*1)
+	VMOVUPS -16(CX)(DX*1), X0
+	VMOVUPS X0, -16(AX)(DX*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   DI, $0x00000008
+	JLT    skip8
+	VMOVSD (CX)(SI*1), X0
+	VMOVSD X0, (AX)(SI*1)
+	VMOVSD -8(CX)(DX*1), X0
+	VMOVSD X0, -8(AX)(DX*1)
+	JMP    copied3
+
+skip8:
+	CMPQ   DI, $0x00000004
+	JLT    skip9
+	VMOVSS (CX)(SI*1), X0
+	VMOVSS X0, (AX)(SI*1)
+	VMOVSS -4(CX)(DX*1), X0
+	VMOVSS X0, -4(AX)(DX*1)
+	JMP    copied3
+
+skip9:
+copied3:
+	MOVQ inner_Dst+88(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ inner_Src+96(FP), SI
+	LEAQ (CX)(SI*4), CX
+	DECQ BX
+	JGT  inner2
+	MOVQ (SP), AX
+	MOVQ outer_Dst+64(FP), CX
+	LEAQ (AX)(CX*4), AX
+	MOVQ 8(SP), CX
+	MOVQ outer_Src+72(FP), BX
+	LEAQ (CX)(BX*4), CX
+	DECQ 16(SP)
+	JGT  outer1
+	VZEROUPPER
+	RET
+
+// func copyRowsWideF64(dst []float64, src []float64, n int, outer struct{Count int; Dst int; Src int}, inner struct{Count int; Dst int; Src int})
+// Requires: AVX, AVX512F
+TEXT ·copyRowsWideF64(SB), NOSPLIT, $24-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ n+48(FP), DX
+	SHLQ $0x03, DX
+	MOVQ outer_Count+56(FP), BX
+	MOVQ BX, 16(SP)
+
+outer1:
+	MOVQ AX, (SP)
+	MOVQ CX, 8(SP)
+	MOVQ inner_Count+80(FP), BX
+
+inner2:
+	MOVQ $0x00000000, SI
+	MOVQ DX, DI
+	SUBQ $0x00000040, DI
+	JLT  skip4
+
+loop5:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000040, DI
+	JGE     loop5
+
+skip4:
+	ADDQ    $0x00000040, DI
+	JEQ     copied3
+	CMPQ    DI, $0x00000020
+	JLT     skip6
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS -32(CX)(DX*1), Y0
+	VMOVUPS Y0, -32(AX)(DX*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    DI, $0x00000010
+	JLT     skip7
+	VMOVUPS (CX)(SI*1), X0
+	VMOVUPS X0, (AX)(SI*1)
+	VMOVUPS -16(CX)(DX*1), X0
+	VMOVUPS X0, -16(AX)(DX*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   DI, $0x00000008
+	JLT    skip8
+	VMOVSD (CX)(SI*1), X0
+	VMOVSD X0, (AX)(SI*1)
+	VMOVSD -8(CX)(DX*1), X0
+	VMOVSD X0, -8(AX)(DX*1)
+	JMP    copied3
+
+skip8:
+copied3:
+	MOVQ inner_Dst+88(FP), SI
+	LEAQ (AX)(SI*8), AX
+	MOVQ inner_Src+96(FP), SI
+	LEAQ (CX)(SI*8), CX
+	DECQ BX
+	JGT  inner2
+	MOVQ (SP), AX
+	MOVQ outer_Dst+64(FP), CX
+	LEAQ (AX)(CX*8), AX
+	MOVQ 8(SP), CX
+	MOVQ outer_Src+72(FP), BX
+	LEAQ (CX)(BX*8), CX
+	DECQ 16(SP)
+	JGT  outer1
+	VZEROUPPER
+	RET

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 const (
@@ -19,36 +20,39 @@ const (
 	pollsPerLook = 64
 )
 
-// job is the work of one call. Exactly one func is set.
+// job is the work of one call.
 type job struct {
-	task     func(task int)
-	onWorker func(worker, task int)
-	span     func(from, to int)
-	n, parts int
+	work           interface{ do(worker, task int, j job) }
+	tasks, size, n int // n is of items or of scratch
 }
 
 // worker is one member of the crew. Worker 0 is whichever goroutine made the call.
+//
+// Moving a cache line between distant cores takes over 100 ns, and a small call does little else. So all that
+// a worker needs to start is on one line, and what seldom changes is on another.
 type worker struct {
-	share  atomic.Uint64 // its unclaimed tasks: first<<32 | end
+	share atomic.Uint64 // its unclaimed tasks: first<<32 | end
+	job   job           // is read only by one who holds a task of the share, which keeps the call from returning
+	_     [2*cacheLine - 8 - unsafe.Sizeof(job{})]byte
+
 	asleep atomic.Bool
 	wakeUp chan struct{}
-	_      [2*cacheLine - 24]byte
+	_      [2*cacheLine - 16]byte
 }
 
 type team struct {
 	workers [maxWorkers]worker
 	taken   atomic.Bool
 	started int
-	_       [cacheLine]byte
-	// A worker reads job only while it holds a task, which keeps the call from returning.
-	job     job
-	size    atomic.Int32
-	_       [cacheLine]byte
-	pending atomic.Int64
+	owed    int64 // what done will be when the call may return
 	failure atomic.Pointer[any]
+	_       [2 * cacheLine]byte
+	done    atomic.Int64 // the tasks that workers other than 0 have ever finished
+	_       [2 * cacheLine]byte
 }
 
-var crew team
+// crew is on the heap, which aligns anything so large to a page.
+var crew = &make([]team, 1)[0]
 
 // enlist returns how many workers the caller gets. If more than one, it must call crew.run.
 func enlist(tasks int) int {
@@ -62,84 +66,89 @@ func enlist(tasks int) int {
 	return 1
 }
 
-func (t *team) run(size, tasks int, j job) {
-	for ; t.started < size; t.started++ {
+func (t *team) run(j job) {
+	for ; t.started < j.size; t.started++ {
 		t.workers[t.started].wakeUp = make(chan struct{}, 1)
 		if t.started > 0 {
 			go t.serve(t.started)
 		}
 	}
-	t.job = j
-	t.size.Store(int32(size))
-	t.pending.Store(int64(tasks))
-	for id := size - 1; id >= 0; id-- {
-		from, to := Span(tasks, size, id)
-		t.workers[id].share.Store(uint64(from)<<32 | uint64(to))
-		t.workers[id].wake()
+	t.owed += int64(j.tasks)
+	for id := j.size - 1; id >= 0; id-- {
+		from, to := Span(j.tasks, j.size, id)
+		w := &t.workers[id]
+		w.job = j
+		w.share.Store(uint64(from)<<32 | uint64(to))
+		w.wake()
 	}
-	defer t.finish()
-	t.drain(0)
+	defer t.finish(j)
+	t.drain(0, j)
 }
 
-func (t *team) finish() {
-	t.workers[0].await(func() bool { return t.pending.Load() == 0 })
-	failure := t.failure.Swap(nil)
-	t.job = job{}
+func (t *team) finish(j job) {
+	t.workers[0].await(func() bool { return t.done.Load() == t.owed })
+	for id := 0; id < j.size && !j.hasOneEach(); id++ {
+		t.workers[id].job = job{}
+	}
+	failure := t.failure.Load()
+	if failure != nil {
+		t.failure.Store(nil)
+	}
 	t.taken.Store(false)
 	if failure != nil {
 		panic(*failure)
 	}
 }
 
+func (j job) hasOneEach() bool { return j.tasks == j.size }
+
 func (t *team) serve(id int) {
 	w := &t.workers[id]
 	for {
 		w.await(func() bool { share := w.share.Load(); return uint32(share>>32) < uint32(share) })
-		t.drain(id)
+		t.drain(id, job{})
 	}
 }
 
 // drain runs a worker's own share, then what the others have not yet claimed of theirs.
-func (t *team) drain(id int) {
+// Only the caller knows the job beforehand. The first claim of any other proves that it belongs
+// to a job, which cannot end before its tasks are counted as done.
+func (t *team) drain(id int, j job) {
 	done := int64(0)
 	defer func() {
-		if done > 0 && t.pending.Add(-done) == 0 && id != 0 {
+		if id == 0 {
+			t.owed -= done
+		} else if done > 0 {
+			t.done.Add(done)
 			t.workers[0].wake()
 		}
 	}()
-	// The worker's first claim, being of its own share, proves that it belongs to this
-	// job, which cannot end before its tasks are counted as done.
-	for i := 0; i == 0 || (done > 0 || id == 0) && i < int(t.size.Load()); i++ {
+	for i := 0; i == 0 || i < j.size; i++ {
 		owner := id
 		if i > 0 {
-			owner = (id + i) % int(t.size.Load())
+			if owner = (id + i) % j.size; owner == 0 && j.hasOneEach() {
+				continue // the caller is at work on it
+			}
 		}
-		for {
-			task, ok := t.workers[owner].claim(i > 0)
-			if !ok {
-				break
+		w := &t.workers[owner]
+		for task, ok := w.claim(i > 0); ok; task, ok = w.claim(i > 0) {
+			if j = w.job; j.hasOneEach() {
+				w.job = job{} // while its line is here
 			}
 			done++
-			t.do(id, task)
+			t.do(id, task, j)
 		}
 	}
 }
 
-func (t *team) do(id, task int) {
+func (t *team) do(id, task int, j job) {
 	defer func() {
 		if r := recover(); r != nil {
 			failure := r
 			t.failure.CompareAndSwap(nil, &failure)
 		}
 	}()
-	switch j := &t.job; {
-	case j.task != nil:
-		j.task(task)
-	case j.span != nil:
-		j.span(Span(j.n, j.parts, task))
-	default:
-		j.onWorker(id, task)
-	}
+	j.work.do(id, task, j)
 }
 
 // claim takes the first task of the share, or the last for a thief.

@@ -16,7 +16,7 @@ func Workers() int { return min(runtime.GOMAXPROCS(0), maxWorkers) }
 // same way find it in the same core's cache.
 func Run(tasks int, do func(task int)) {
 	if size := enlist(tasks); size > 1 {
-		crew.run(size, tasks, job{task: do})
+		crew.run(job{work: plainWork(do), tasks: tasks, size: size})
 		return
 	}
 	for task := range tasks {
@@ -28,11 +28,7 @@ func Run(tasks int, do func(task int)) {
 // T must hold no pointers.
 func RunWith[T any](tasks, n int, do func(task int, scratch []T)) {
 	if size := enlist(tasks); size > 1 {
-		crew.run(size, tasks, job{onWorker: func(worker, task int) {
-			loan := borrowFrom[T](&workerShelves[worker].store, n)
-			defer loan.Return()
-			do(task, loan.Data)
-		}})
+		crew.run(job{scratchWork[T](do), tasks, size, n})
 		return
 	}
 	loan := Borrow[T](n)
@@ -49,12 +45,28 @@ func RunWith[T any](tasks, n int, do func(task int, scratch []T)) {
 func For(n, grain int, do func(from, to int)) {
 	parts := Parts(n, grain)
 	if size := enlist(parts); size > 1 {
-		crew.run(size, parts, job{span: do, n: n, parts: parts})
+		crew.run(job{spanWork(do), parts, size, n})
 		return
 	}
 	for part := range parts {
 		do(Span(n, parts, part))
 	}
+}
+
+// These are the work of Run, RunWith and For.
+type (
+	plainWork          func(task int)
+	scratchWork[T any] func(task int, scratch []T)
+	spanWork           func(from, to int)
+)
+
+func (w plainWork) do(_, task int, _ job) { w(task) }
+func (w spanWork) do(_, task int, j job)  { w(Span(j.n, j.tasks, task)) }
+
+func (w scratchWork[T]) do(worker, task int, j job) {
+	loan := borrowFrom[T](&workerShelves[worker].store, j.n)
+	defer loan.Return()
+	w(task, loan.Data)
 }
 
 // partsPerWorker lets the others make up for a worker that starts late.

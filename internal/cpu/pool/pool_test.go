@@ -82,10 +82,25 @@ func TestWorkersSleepAndWake(t *testing.T) {
 }
 
 func TestCallerTakesOverFromAbsentWorker(t *testing.T) {
-	absent, done := &team{started: 3}, 0
-	absent.run(3, 10, job{task: func(int) { done++ }})
-	if done != 10 {
-		t.Errorf("%d of 10 tasks ran", done)
+	absent := &team{started: 3}
+	for _, tasks := range []int{10, 3} {
+		done := 0
+		absent.run(job{work: plainWork(func(int) { done++ }), tasks: tasks, size: 3})
+		if done != tasks {
+			t.Errorf("%d of %d tasks ran", done, tasks)
+		}
+		for id := range 3 {
+			if absent.workers[id].job.work != nil {
+				t.Errorf("after %d tasks, worker %d keeps their memory alive", tasks, id)
+			}
+		}
+	}
+}
+
+func TestAWorkerStartsFromOneCacheLine(t *testing.T) {
+	w := &crew.workers[1]
+	if first := uintptr(unsafe.Pointer(w)) % cacheLine; first+unsafe.Offsetof(w.job)+unsafe.Sizeof(w.job) > cacheLine {
+		t.Errorf("its share and job start %d bytes into a line, and do not end in it", first)
 	}
 }
 

@@ -42,8 +42,20 @@ func copyRowsF32(dst *float32, dstStride int, src *float32, srcStride, rows, wid
 //go:noescape
 func copyRowsF64(dst *float64, dstStride int, src *float64, srcStride, rows, width int)
 
+//go:noescape
+func copyRowsWideF32(dst *float32, dstStride int, src *float32, srcStride, rows, width int)
+
+//go:noescape
+func copyRowsWideF64(dst *float64, dstStride int, src *float64, srcStride, rows, width int)
+
 func copyRowsVector[T float32 | float64](dst *T, dstStride int, src *T, srcStride, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && width >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			copyRowsWideF32(*(**float32)(unsafe.Pointer(&dst)), dstStride, *(**float32)(unsafe.Pointer(&src)), srcStride, rows, width)
+		} else {
+			copyRowsWideF64(*(**float64)(unsafe.Pointer(&dst)), dstStride, *(**float64)(unsafe.Pointer(&src)), srcStride, rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		copyRowsF32(*(**float32)(unsafe.Pointer(&dst)), dstStride, *(**float32)(unsafe.Pointer(&src)), srcStride, rows, width)
 	} else {
 		copyRowsF64(*(**float64)(unsafe.Pointer(&dst)), dstStride, *(**float64)(unsafe.Pointer(&src)), srcStride, rows, width)
@@ -56,8 +68,20 @@ func takeRowsF32(dst, src *float32, starts, next *int, rows, width int)
 //go:noescape
 func takeRowsF64(dst, src *float64, starts, next *int, rows, width int)
 
+//go:noescape
+func takeRowsWideF32(dst, src *float32, starts, next *int, rows, width int)
+
+//go:noescape
+func takeRowsWideF64(dst, src *float64, starts, next *int, rows, width int)
+
 func takeRowsVector[T float32 | float64](dst, src *T, starts, next *int, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide && width >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			takeRowsWideF32(*(**float32)(unsafe.Pointer(&dst)), *(**float32)(unsafe.Pointer(&src)), starts, next, rows, width)
+		} else {
+			takeRowsWideF64(*(**float64)(unsafe.Pointer(&dst)), *(**float64)(unsafe.Pointer(&src)), starts, next, rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		takeRowsF32(*(**float32)(unsafe.Pointer(&dst)), *(**float32)(unsafe.Pointer(&src)), starts, next, rows, width)
 	} else {
 		takeRowsF64(*(**float64)(unsafe.Pointer(&dst)), *(**float64)(unsafe.Pointer(&src)), starts, next, rows, width)
@@ -70,8 +94,20 @@ func takeFarRowsF32(dst, src *float32, starts, next *int, rows, width int)
 //go:noescape
 func takeFarRowsF64(dst, src *float64, starts, next *int, rows, width int)
 
+//go:noescape
+func takeFarRowsWideF32(dst, src *float32, starts, next *int, rows, width int)
+
+//go:noescape
+func takeFarRowsWideF64(dst, src *float64, starts, next *int, rows, width int)
+
 func takeFarRowsVector[T float32 | float64](dst, src *T, starts, next *int, rows, width int) {
-	if unsafe.Sizeof(T(0)) == 4 {
+	if isa.Wide {
+		if unsafe.Sizeof(T(0)) == 4 {
+			takeFarRowsWideF32(*(**float32)(unsafe.Pointer(&dst)), *(**float32)(unsafe.Pointer(&src)), starts, next, rows, width)
+		} else {
+			takeFarRowsWideF64(*(**float64)(unsafe.Pointer(&dst)), *(**float64)(unsafe.Pointer(&src)), starts, next, rows, width)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
 		takeFarRowsF32(*(**float32)(unsafe.Pointer(&dst)), *(**float32)(unsafe.Pointer(&src)), starts, next, rows, width)
 	} else {
 		takeFarRowsF64(*(**float64)(unsafe.Pointer(&dst)), *(**float64)(unsafe.Pointer(&src)), starts, next, rows, width)

@@ -315,3 +315,389 @@ block2:
 	JLT        block1
 	VZEROUPPER
 	RET
+
+// func copyRowsWideF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, width int)
+// Requires: AVX, AVX512F
+TEXT ·copyRowsWideF32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ width+40(FP), SI
+	SHLQ $0x02, SI
+	MOVQ rows+32(FP), DI
+	SUBQ $0x00000001, DI
+	JLT  skip1
+
+loop2:
+	MOVQ $0x00000000, R8
+	MOVQ SI, R9
+	SUBQ $0x00000040, R9
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS Z0, (AX)(R8*1)
+	ADDQ    $0x00000040, R8
+	SUBQ    $0x00000040, R9
+	JGE     loop5
+
+skip4:
+	ADDQ    $0x00000040, R9
+	JEQ     copied3
+	CMPQ    R9, $0x00000020
+	JLT     skip6
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS Y0, (AX)(R8*1)
+	VMOVUPS -32(DX)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    R9, $0x00000010
+	JLT     skip7
+	VMOVUPS (DX)(R8*1), X0
+	VMOVUPS X0, (AX)(R8*1)
+	VMOVUPS -16(DX)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   R9, $0x00000008
+	JLT    skip8
+	VMOVSD (DX)(R8*1), X0
+	VMOVSD X0, (AX)(R8*1)
+	VMOVSD -8(DX)(SI*1), X0
+	VMOVSD X0, -8(AX)(SI*1)
+	JMP    copied3
+
+skip8:
+	CMPQ   R9, $0x00000004
+	JLT    skip9
+	VMOVSS (DX)(R8*1), X0
+	VMOVSS X0, (AX)(R8*1)
+	VMOVSS -4(DX)(SI*1), X0
+	VMOVSS X0, -4(AX)(SI*1)
+	JMP    copied3
+
+skip9:
+copied3:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x00000001, DI
+	JGE  loop2
+
+skip1:
+	ADDQ $0x00000001, DI
+	VZEROUPPER
+	RET
+
+// func copyRowsWideF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, width int)
+// Requires: AVX, AVX512F
+TEXT ·copyRowsWideF64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ width+40(FP), SI
+	SHLQ $0x03, SI
+	MOVQ rows+32(FP), DI
+	SUBQ $0x00000001, DI
+	JLT  skip1
+
+loop2:
+	MOVQ $0x00000000, R8
+	MOVQ SI, R9
+	SUBQ $0x00000040, R9
+	JLT  skip4
+
+loop5:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS Z0, (AX)(R8*1)
+	ADDQ    $0x00000040, R8
+	SUBQ    $0x00000040, R9
+	JGE     loop5
+
+skip4:
+	ADDQ    $0x00000040, R9
+	JEQ     copied3
+	CMPQ    R9, $0x00000020
+	JLT     skip6
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS Y0, (AX)(R8*1)
+	VMOVUPS -32(DX)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    R9, $0x00000010
+	JLT     skip7
+	VMOVUPS (DX)(R8*1), X0
+	VMOVUPS X0, (AX)(R8*1)
+	VMOVUPS -16(DX)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   R9, $0x00000008
+	JLT    skip8
+	VMOVSD (DX)(R8*1), X0
+	VMOVSD X0, (AX)(R8*1)
+	VMOVSD -8(DX)(SI*1), X0
+	VMOVSD X0, -8(AX)(SI*1)
+	JMP    copied3
+
+skip8:
+copied3:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x00000001, DI
+	JGE  loop2
+
+skip1:
+	ADDQ $0x00000001, DI
+	VZEROUPPER
+	RET
+
+// func takeRowsWideF32(dst *float32, src *float32, starts *int, next *int, rows int, width int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·takeRowsWideF32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ starts+16(FP), DX
+	MOVQ next+24(FP), BX
+	MOVQ width+40(FP), SI
+	SHLQ $0x02, SI
+	MOVQ rows+32(FP), DI
+	SUBQ $0x00000001, DI
+	JLT  skip1
+
+loop2:
+	MOVQ       (DX), R8
+	LEAQ       (CX)(R8*4), R8
+	ADDQ       $0x00000008, DX
+	MOVQ       (BX), R9
+	LEAQ       (CX)(R9*4), R9
+	ADDQ       $0x00000008, BX
+	PREFETCHT0 -1(R9)(SI*1)
+	MOVQ       $0x00000000, R10
+	MOVQ       SI, R11
+	SUBQ       $0x00000040, R11
+	JLT        skip4
+
+loop5:
+	PREFETCHT0 (R9)(R10*1)
+	VMOVUPS    (R8)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	ADDQ       $0x00000040, R10
+	SUBQ       $0x00000040, R11
+	JGE        loop5
+
+skip4:
+	ADDQ    $0x00000040, R11
+	JEQ     copied3
+	CMPQ    R11, $0x00000020
+	JLT     skip6
+	VMOVUPS (R8)(R10*1), Y0
+	VMOVUPS Y0, (AX)(R10*1)
+	VMOVUPS -32(R8)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    R11, $0x00000010
+	JLT     skip7
+	VMOVUPS (R8)(R10*1), X0
+	VMOVUPS X0, (AX)(R10*1)
+	VMOVUPS -16(R8)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   R11, $0x00000008
+	JLT    skip8
+	VMOVSD (R8)(R10*1), X0
+	VMOVSD X0, (AX)(R10*1)
+	VMOVSD -8(R8)(SI*1), X0
+	VMOVSD X0, -8(AX)(SI*1)
+	JMP    copied3
+
+skip8:
+	CMPQ   R11, $0x00000004
+	JLT    skip9
+	VMOVSS (R8)(R10*1), X0
+	VMOVSS X0, (AX)(R10*1)
+	VMOVSS -4(R8)(SI*1), X0
+	VMOVSS X0, -4(AX)(SI*1)
+	JMP    copied3
+
+skip9:
+copied3:
+	ADDQ SI, AX
+	SUBQ $0x00000001, DI
+	JGE  loop2
+
+skip1:
+	ADDQ $0x00000001, DI
+	VZEROUPPER
+	RET
+
+// func takeRowsWideF64(dst *float64, src *float64, starts *int, next *int, rows int, width int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·takeRowsWideF64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ starts+16(FP), DX
+	MOVQ next+24(FP), BX
+	MOVQ width+40(FP), SI
+	SHLQ $0x03, SI
+	MOVQ rows+32(FP), DI
+	SUBQ $0x00000001, DI
+	JLT  skip1
+
+loop2:
+	MOVQ       (DX), R8
+	LEAQ       (CX)(R8*8), R8
+	ADDQ       $0x00000008, DX
+	MOVQ       (BX), R9
+	LEAQ       (CX)(R9*8), R9
+	ADDQ       $0x00000008, BX
+	PREFETCHT0 -1(R9)(SI*1)
+	MOVQ       $0x00000000, R10
+	MOVQ       SI, R11
+	SUBQ       $0x00000040, R11
+	JLT        skip4
+
+loop5:
+	PREFETCHT0 (R9)(R10*1)
+	VMOVUPS    (R8)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	ADDQ       $0x00000040, R10
+	SUBQ       $0x00000040, R11
+	JGE        loop5
+
+skip4:
+	ADDQ    $0x00000040, R11
+	JEQ     copied3
+	CMPQ    R11, $0x00000020
+	JLT     skip6
+	VMOVUPS (R8)(R10*1), Y0
+	VMOVUPS Y0, (AX)(R10*1)
+	VMOVUPS -32(R8)(SI*1), Y0
+	VMOVUPS Y0, -32(AX)(SI*1)
+	JMP     copied3
+
+skip6:
+	CMPQ    R11, $0x00000010
+	JLT     skip7
+	VMOVUPS (R8)(R10*1), X0
+	VMOVUPS X0, (AX)(R10*1)
+	VMOVUPS -16(R8)(SI*1), X0
+	VMOVUPS X0, -16(AX)(SI*1)
+	JMP     copied3
+
+skip7:
+	CMPQ   R11, $0x00000008
+	JLT    skip8
+	VMOVSD (R8)(R10*1), X0
+	VMOVSD X0, (AX)(R10*1)
+	VMOVSD -8(R8)(SI*1), X0
+	VMOVSD X0, -8(AX)(SI*1)
+	JMP    copied3
+
+skip8:
+copied3:
+	ADDQ SI, AX
+	SUBQ $0x00000001, DI
+	JGE  loop2
+
+skip1:
+	ADDQ $0x00000001, DI
+	VZEROUPPER
+	RET
+
+// func takeFarRowsWideF32(dst *float32, src *float32, starts *int, next *int, rows int, width int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·takeFarRowsWideF32(SB), NOSPLIT, $0-48
+	MOVQ starts+16(FP), AX
+	MOVQ next+24(FP), CX
+	MOVQ width+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ $0x00000000, BX
+	LEAQ -64(DX), SI
+
+line1:
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	MOVQ    dst+0(FP), DI
+	MOVQ    src+8(FP), R8
+	MOVQ    $0x00000000, R9
+	ADDQ    BX, DI
+	ADDQ    BX, R8
+	MOVQ    rows+32(FP), R10
+	SUBQ    $0x00000001, R10
+	JLT     skip2
+
+loop3:
+	MOVQ       (CX)(R9*8), R11
+	PREFETCHT1 (R8)(R11*4)
+	MOVQ       (AX)(R9*8), R11
+	VMOVUPS    (R8)(R11*4), Z0
+	VMOVUPS    Z0, (DI)
+	ADDQ       DX, DI
+	ADDQ       $0x00000001, R9
+	SUBQ       $0x00000001, R10
+	JGE        loop3
+
+skip2:
+	ADDQ $0x00000001, R10
+	ADDQ $0x00000040, BX
+	CMPQ BX, DX
+	JLT  line1
+	VZEROUPPER
+	RET
+
+// func takeFarRowsWideF64(dst *float64, src *float64, starts *int, next *int, rows int, width int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·takeFarRowsWideF64(SB), NOSPLIT, $0-48
+	MOVQ starts+16(FP), AX
+	MOVQ next+24(FP), CX
+	MOVQ width+40(FP), DX
+	SHLQ $0x03, DX
+	MOVQ $0x00000000, BX
+	LEAQ -64(DX), SI
+
+line1:
+	CMPQ    BX, SI
+	CMOVQGT SI, BX
+	MOVQ    dst+0(FP), DI
+	MOVQ    src+8(FP), R8
+	MOVQ    $0x00000000, R9
+	ADDQ    BX, DI
+	ADDQ    BX, R8
+	MOVQ    rows+32(FP), R10
+	SUBQ    $0x00000001, R10
+	JLT     skip2
+
+loop3:
+	MOVQ       (CX)(R9*8), R11
+	PREFETCHT1 (R8)(R11*8)
+	MOVQ       (AX)(R9*8), R11
+	VMOVUPD    (R8)(R11*8), Z0
+	VMOVUPD    Z0, (DI)
+	ADDQ       DX, DI
+	ADDQ       $0x00000001, R9
+	SUBQ       $0x00000001, R10
+	JGE        loop3
+
+skip2:
+	ADDQ $0x00000001, R10
+	ADDQ $0x00000040, BX
+	CMPQ BX, DX
+	JLT  line1
+	VZEROUPPER
+	RET
