@@ -3,8 +3,7 @@
 // A pass is read as a problem: weighted sums over src that make dst. It is computed a box of dst at
 // a time, in memory that fits the cache, where a line holds one element of several channels. A model
 // of the costs picks among the methods (implicit, planar and winograd) and cuts the work into tasks.
-// Most 1x1 and depthwise 3x3 filters need no such copies, and go their own ways, as do passes
-// that gain by rounding to bfloat16. Denormals may count as zero.
+// Most 1x1 and depthwise 3x3 filters need no such copies, and go their own ways. Denormals may count as zero.
 //
 // Winograd's method mixes the elements of a tile, so each result has rounding errors from beyond its
 // window. It is therefore not used for sequences, and two kinds of result are mended afterwards: those
@@ -72,10 +71,8 @@ func (k *Kernels[T]) Conv(c kernel.Conv) error {
 		multiplyImages(gemm.Product[T]{M: g.OutChannels, N: plane, K: g.InChannels, A: gemm.Rows(elems(c.W), g.InChannels),
 			B: gemm.Rows(elems(c.X), plane), C: elems(c.Y), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn,
 			MayRound: c.MayRound}, g.Batch)
-	case k.unfolds(keyOf(g, forward), c.W, c.MayRound):
-		produceUnfolded[T](g, false, c.Y, c.X, c.W, c.Bias, c.Fn)
 	default:
-		k.produce(k.newJob(keyOf(g, forward), c.Y, c.X, c.W, c.Bias), c.Fn)
+		k.produce(k.newJob(keyOf(g, forward).rounding(c.MayRound), c.Y, c.X, c.W, c.Bias), c.Fn)
 	}
 	return nil
 }
@@ -91,10 +88,8 @@ func (k *Kernels[T]) ConvInputGrad(c kernel.ConvInputGrad) error {
 		multiplyImages(gemm.Product[T]{M: g.InChannels, N: plane, K: g.OutChannels, A: gemm.Columns(elems(c.W), g.InChannels),
 			B: gemm.Rows(elems(c.DY), plane), C: elems(c.DX), CStride: plane, RowBias: elems(c.Bias), Fn: c.Fn,
 			MayRound: c.MayRound}, g.Batch)
-	case k.unfolds(keyOf(g, inputGrad), c.W, c.MayRound):
-		produceUnfolded[T](g, true, c.DX, c.DY, c.W, c.Bias, c.Fn)
 	default:
-		k.produce(k.newJob(keyOf(g, inputGrad), c.DX, c.DY, c.W, c.Bias), c.Fn)
+		k.produce(k.newJob(keyOf(g, inputGrad).rounding(c.MayRound), c.DX, c.DY, c.W, c.Bias), c.Fn)
 	}
 	return nil
 }
@@ -107,11 +102,7 @@ func (k *Kernels[T]) produce(j *job[T], fn kernel.Activation) {
 
 // ConvWeightGrad implements kernel.ConvWeightGrad.
 func (k *Kernels[T]) ConvWeightGrad(c kernel.ConvWeightGrad) error {
-	key := keyOf(&c.ConvGeometry, weightGrad)
-	if k.unfolds(key, c.DW, c.MayRound) {
-		weightGradUnfolded[T](&c)
-		return nil
-	}
+	key := keyOf(&c.ConvGeometry, weightGrad).rounding(c.MayRound)
 	if suitsSliding[T](&c.ConvGeometry) {
 		slideWeightGrad[T](&c)
 		if allFinite(kernel.Elems[T](c.DW)) {
@@ -142,7 +133,7 @@ func (k *Kernels[T]) weightGrad(key planKey, c *kernel.ConvWeightGrad, choice, w
 // ConvPool implements kernel.ConvPool, and does not touch Whole.
 func (k *Kernels[T]) ConvPool(c kernel.ConvPool) error {
 	trimToSquares(&c.Window)
-	j := k.newJob(keyOf(&c.ConvGeometry, pooledForward), c.Y, c.X, c.W, c.Bias)
+	j := k.newJob(keyOf(&c.ConvGeometry, pooledForward).rounding(c.MayRound), c.Y, c.X, c.W, c.Bias)
 	j.choice = kernel.Elems[T](c.Choice)
 	k.produce(j, c.Fn)
 	return nil
@@ -151,7 +142,7 @@ func (k *Kernels[T]) ConvPool(c kernel.ConvPool) error {
 // ConvPoolGrad implements kernel.ConvPoolGrad, and touches Whole only for DX.
 func (k *Kernels[T]) ConvPoolGrad(c kernel.ConvPoolGrad) error {
 	trimToSquares(&c.Window)
-	key, choice := keyOf(&c.ConvGeometry, pooledWeightGrad), kernel.Elems[T](c.Choice)
+	key, choice := keyOf(&c.ConvGeometry, pooledWeightGrad).rounding(c.MayRound), kernel.Elems[T](c.Choice)
 	var whole []T
 	if !c.DX.IsZero() {
 		whole = kernel.Elems[T](c.Whole)

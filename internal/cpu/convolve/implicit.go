@@ -11,13 +11,14 @@ import (
 // depthwise convolution, they hold groups, and an element of the window is a line.
 type implicit[T kernel.Float] struct {
 	common[T]
-	product  lines.Product[T]
-	element  int   // the places that an element of the window takes
-	pitch    int   // from one channel's windows to the next
-	images   int   // in a full box
-	cellAt   []int // in the window
-	tapAt    [][]int
-	rowTable []int
+	product    lines.Product[T]
+	element    int   // the places that an element of the window takes
+	pitch      int   // from one channel's windows to the next
+	images     int   // in a full box
+	cellAt     []int // in the window
+	tapAt      [][]int
+	cellPairAt []int // for a weight gradient that rounds
+	rowTable   []int
 }
 
 func newImplicit[T kernel.Float](p *problem, r *lines.Routines[T], acrossGroups bool) *implicit[T] {
@@ -42,6 +43,9 @@ func (m *implicit[T]) estimate(size extent) costs {
 		c.load = windows * (callCycles + w.size.Volume()*moveCycles)
 		c.produce += c.produce / 5
 	}
+	if m.rounds {
+		return m.roundedCosts(c, size)
+	}
 	return c
 }
 
@@ -50,6 +54,9 @@ func (m *implicit[T]) prepare(size extent) {
 	m.cellAt = offsets(size, m.window.cellSteps(m.element))
 	perPhase := len(m.cellAt) * m.Lanes
 	m.prepareFrame(size, perPhase, size.spatial(), m.Lanes)
+	if m.rounds {
+		m.prepareRounding(size)
+	}
 }
 
 // prepareTaps lays out the window, and the panel: by phase, then input channel, then tap.
@@ -76,6 +83,9 @@ func (m *implicit[T]) prepareTaps(size extent) {
 func (m *implicit[T]) load(s *scratch[T], src []T, band int, b *box) {
 	if !m.acrossGroups {
 		m.loadPlanes(s, src, band, b, m.images, m.pitch)
+		if m.rounds {
+			m.pairSource(s)
+		}
 		return
 	}
 	w, group := m.window, band*m.width
@@ -88,7 +98,11 @@ func (m *implicit[T]) load(s *scratch[T], src []T, band int, b *box) {
 	}
 }
 
-func (m *implicit[T]) pack(_ *scratch[T], panel, w []T, c bundle) {
+func (m *implicit[T]) pack(s *scratch[T], panel, w []T, c bundle) {
+	if m.rounds {
+		m.packPairs(s, panel, w, c)
+		return
+	}
 	m.moveFilters(panel, w, c, m.Gather)
 }
 
@@ -97,16 +111,23 @@ func (m *implicit[T]) unpack(_ *scratch[T], dw, panel []T, c bundle) {
 }
 
 func (m *implicit[T]) produce(s *scratch[T], u team) {
-	panels, biases := s.panelsOf(u), s.biasesOf(u)
+	windows, panels, biases := s.source.elems, s.panelsOf(u), s.biasesOf(u)
+	if m.rounds {
+		windows = s.operand
+	}
 	batch := lines.Batch{Count: 1, Next: len(panels), Twin: u.twin(len(s.out), s.panelSize, m.Lanes)}
 	for phase, tapAt := range m.tapAt {
-		m.multiply(m.product, s.outs[phase*len(m.cellAt)*m.Lanes:], s.source.elems, panels, biases, 0,
+		m.multiply(m.product, s.outs[phase*len(m.cellAt)*m.Lanes:], windows, panels, biases, 0,
 			m.cellAt[:s.box.size.volume()], tapAt, batch)
 		panels = panels[len(tapAt)*m.Lanes:]
 	}
 }
 
 func (m *implicit[T]) accumulate(s *scratch[T], u team) {
+	if m.rounds {
+		m.accumulatePairs(s, u)
+		return
+	}
 	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Twin: u.twin(s.panelSize, len(s.out), s.panelSize)}
 	for phase, tapAt := range m.tapAt {
 		m.multiply(m.product, panels, s.source.elems, s.outs[phase*len(m.cellAt)*m.Lanes:], panels, m.Lanes,

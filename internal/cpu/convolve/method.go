@@ -67,6 +67,7 @@ type common[T kernel.Float] struct {
 	acrossGroups  bool
 	teamSize      int  // at most
 	ofWeights     bool // whether the pass is a weight gradient
+	rounds        bool // whether products take pairs of bfloat16
 	streamsPanels bool // whether they come from beyond the core, so that each is fetched during the one before
 
 	window       *window
@@ -197,6 +198,9 @@ const maxDepth = 256
 
 // multiply is product, for a right operand of any depth.
 func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep int, rows, depth []int, batch lines.Batch) {
+	if m.rounds {
+		product = lines.BroadcastPairs[T]
+	}
 	if m.streamsPanels {
 		batch.Ahead = ints.CeilDiv(lines.Bytes, len(rows))
 	}

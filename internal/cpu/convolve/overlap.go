@@ -63,6 +63,9 @@ func roundingBound[T kernel.Float]() (bound T, least float64) {
 
 // mendGrad clears the gradients that unpack has just written, and left in s.products, if their terms are all zero.
 func (m *winograd[T]) mendGrad(j *job[T], s *scratch[T], t task, dw, panel []T, c bundle) {
+	if m.rounds { // nearly all would be small enough
+		return
+	}
 	o, limits, all := &s.overlap, m.notes(panel)[:m.Lanes], laneMask(c.count)
 	bound, least := roundingBound[T]()
 	norm := func(squares T) T { return T(math.Sqrt(float64(squares) + least)) }

@@ -12,17 +12,17 @@ const maxExpanded = 20 << 20 / lines.Bytes
 
 // packing is all that the layout of the panels depends on.
 type packing struct {
-	kernel.ConvGeometry // without the batch and the sizes of the planes
-	backward            bool
-	width, down, across int
-	acrossGroups        bool
+	kernel.ConvGeometry  // without the batch and the sizes of the planes
+	backward             bool
+	width, down, across  int
+	acrossGroups, rounds bool
 }
 
 // packOnce returns the panel of each bundle in turn, for weights that never change.
 func (k *Kernels[T]) packOnce(j *job[T], g kernel.ConvGeometry, w kernel.Buffer) []T {
 	m := j.base()
 	g.Batch, g.In, g.Out, g.PadEnd = 0, kernel.Spatial{}, kernel.Spatial{}, kernel.Spatial{}
-	key := packing{ConvGeometry: g, backward: j.backward, width: m.width, acrossGroups: m.acrossGroups}
+	key := packing{ConvGeometry: g, backward: j.backward, width: m.width, acrossGroups: m.acrossGroups, rounds: m.rounds}
 	if method, ok := j.method.(*winograd[T]); ok {
 		key.down, key.across = method.down.Data.In, method.across.Data.In
 	}

@@ -40,7 +40,7 @@ func (p *plan[T]) finish(which pass) {
 // isPlain reports whether each weight's gradient is the sum of its own terms and no others.
 func (p *plan[T]) isPlain() bool {
 	_, isImplicit := p.method.(*implicit[T])
-	return isImplicit && !p.backward
+	return isImplicit && !p.backward && !p.base().rounds
 }
 
 // candidates returns a plan, not yet prepared, for each method that can compute a pass.
@@ -62,6 +62,9 @@ func candidates[T kernel.Float](r *lines.Routines[T], key planKey) (all []*plan[
 		}
 		if m := newPlanar(p, r); m != nil && !which.pooled() {
 			methods = append(methods, m)
+		}
+		if key.mayRound {
+			methods = append(methods, roundingMethods(p, r, &key)...)
 		}
 		for _, m := range methods {
 			candidate := &plan[T]{method: m, backward: backward}
@@ -89,10 +92,11 @@ func (p *plan[T]) handicapped(which pass) int {
 
 type planKey struct {
 	kernel.ConvGeometry
-	pass    pass
-	workers int
-	fixed   bool // whether the weights never change
-	plain   bool // whether the plan must be plain
+	pass     pass
+	workers  int
+	fixed    bool // whether the weights never change
+	mayRound bool
+	plain    bool // whether the plan must be plain
 }
 
 // maxPlans bounds the cache, for programs whose shapes never repeat.
@@ -114,10 +118,18 @@ func (c *planCache[T]) get(r *lines.Routines[T], key planKey) *plan[T] {
 }
 
 func (c *planCache[T]) add(r *lines.Routines[T], key planKey) (best *plan[T]) {
+	var rounded *plan[T]
 	for _, p := range candidates(r, key) {
-		if best == nil || p.handicapped(key.pass) < best.handicapped(key.pass) {
-			best = p
+		leader := &best
+		if p.base().rounds {
+			leader = &rounded
 		}
+		if *leader == nil || p.handicapped(key.pass) < (*leader).handicapped(key.pass) {
+			*leader = p
+		}
+	}
+	if rounded != nil && rounded.repays(best.cycles) {
+		best = rounded
 	}
 	best.finish(key.pass)
 	c.mu.Lock()

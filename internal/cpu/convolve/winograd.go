@@ -108,7 +108,7 @@ func (m *winograd[T]) windowOf(size extent) *window {
 func (m *winograd[T]) estimate(size extent) costs {
 	w, tiles, phases := m.windowOf(size), size.volume(), m.phaseCounts().Volume()
 	slices := size[0] * w.size[0] * m.srcPhases.Volume() * m.inLines
-	return costs{
+	c := costs{
 		load: size[0]*m.inLines*(callCycles+w.size.Volume()*moveCycles) +
 			slices*(2*callCycles+size[2]*size[3]*stageCycles(&m.down.Data, &m.across.Data)),
 		produce: phases*(m.points*productCycles(tiles, m.depth)+tiles*stageCycles(&m.down.Output, &m.across.Output)+size[0]*size[1]*3*callCycles) +
@@ -117,6 +117,10 @@ func (m *winograd[T]) estimate(size extent) costs {
 		workLines:  w.size.Volume() + m.points*(slices*size[2]*size[3]+tiles) + tiles*m.cell.Volume(),
 		panelLines: phases * m.points * m.depth,
 	}
+	if m.rounds {
+		return m.roundedCosts(c, size)
+	}
+	return c
 }
 
 func (m *winograd[T]) prepare(size extent) {
@@ -124,6 +128,9 @@ func (m *winograd[T]) prepare(size extent) {
 	m.rowTable = m.window.rowTable(m.Lanes)
 	m.slice = size[2] * size[3] * m.Lanes
 	m.sheet = size[0] * m.window.size[0] * m.slice
+	if m.pairsChannels() {
+		m.sheet = ints.RoundUp(m.sheet+m.Lanes, 2*m.Lanes) // pairing may write half a line too many
+	}
 	m.operandPitch = m.staggered(m.srcPhases.Volume() * m.inLines * m.sheet)
 	m.productPitch, m.panelPitch = m.staggered(size.volume()*m.Lanes), m.staggered(m.depth*m.Lanes)
 	m.tileAt = offsets(size, extent{m.window.size[0] * m.slice, m.window.slotStep[0] * m.slice, size[3] * m.Lanes, m.Lanes})
@@ -133,6 +140,9 @@ func (m *winograd[T]) prepare(size extent) {
 				m.depthAt = append(m.depthAt, (phase*m.inLines+c/m.Lanes)*m.sheet+m.window.slot(0, offset)*m.slice+c%m.Lanes)
 			}
 		}
+	}
+	if m.pairsChannels() {
+		m.halve()
 	}
 	m.prepareFilters()
 	for weight := range m.kernel.Volume() {
@@ -181,8 +191,13 @@ func (m *winograd[T]) prepareStages(outRow int) {
 	raw := grid{row: across.Filter.In * line, column: line, tile: down.Filter.In * across.Filter.In * line}
 	out := grid{outRow, line, down.Output.Out * outRow, across.Output.Out * line}
 
-	m.data = newStage(&down.Data, &across.Data, atPoints(m.operandPitch), src, line)
-	m.filter = newStage(&down.Filter, &across.Filter, atPoints(m.panelPitch), raw, line)
+	dataPitch, filterPitch := m.operandPitch, m.panelPitch
+	if m.pairsChannels() {
+		dataPitch, filterPitch = m.productPitch, m.staggered(filtersAtOnce*line)
+		m.needs.operand = max(m.needs.operand, m.points*filterPitch)
+	}
+	m.data = newStage(&down.Data, &across.Data, atPoints(dataPitch), src, line)
+	m.filter = newStage(&down.Filter, &across.Filter, atPoints(filterPitch), raw, line)
 	m.filterT = newStage(&down.FilterT, &across.FilterT, raw, atPoints(m.panelPitch), line)
 	m.output = newStage(&down.Output, &across.Output, out, atPoints(m.productPitch), line)
 	m.outputT = newStage(&down.OutputT, &across.OutputT, atPoints(m.productPitch), out, line)
@@ -204,9 +219,14 @@ func (m *winograd[T]) load(s *scratch[T], src []T, band int, b *box) {
 			}
 			for phase, start := range points(m.srcPhases) {
 				for start[0] = range w.size[0] {
-					m.data.run(s.operand[(phase*m.inLines+line)*m.sheet+(image*w.size[0]+start[0])*m.slice:],
-						s.source.elems[index(w.size, start)*m.Lanes:], s.strip, b.size[2], b.size[3])
+					m.transformData(s, (phase*m.inLines+line)*m.sheet+(image*w.size[0]+start[0])*m.slice,
+						s.source.elems[index(w.size, start)*m.Lanes:])
 				}
+			}
+		}
+		if m.rounds && m.ofWeights {
+			for phase := range m.srcPhases.Volume() {
+				m.pairTiles(s, s.operand[(phase*m.inLines+line)*m.sheet:], m.operandPitch)
 			}
 		}
 	}
@@ -243,7 +263,7 @@ func (m *winograd[T]) pack(s *scratch[T], panel, w []T, c bundle) {
 	m.moveFilters(s.products, w, c, m.Gather)
 	m.surveyFilters(s, panel, c)
 	for phase := range phases {
-		m.filter.run(m.pointsOf(panel, phase), s.products[phase*m.rawSize:], s.strip, 1, m.depth)
+		m.transformFilters(s, m.pointsOf(panel, phase), s.products[phase*m.rawSize:])
 	}
 }
 
@@ -308,12 +328,18 @@ func (m *winograd[T]) accumulate(s *scratch[T], u team) {
 				m.outputT.run(s.products[member*products+i*m.slice:], s.outOf(member)[phase*m.outPhase+i*m.outSlice:], s.strip, b.size[2], b.size[3])
 			}
 		}
-		sums := m.pointsOf(s.panelsOf(u), phase)
+		sums, tileAt := m.pointsOf(s.panelsOf(u), phase), m.tileAt[:b.size.volume()]
+		if m.rounds {
+			for member := range u.size {
+				m.pairTiles(s, s.products[member*products:], m.productPitch)
+			}
+			tileAt = tileAt[:pairs(len(tileAt))]
+		}
 		add, addStep := s.zeros, 0
 		batch := lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch, Twin: u.twin(s.panelSize, products, 0)}
 		if b.first != s.overlap.first { // the first box sets the sums, which saves clearing them
 			add, addStep, batch.Add, batch.Twin.Add = sums, m.Lanes, m.panelPitch, s.panelSize
 		}
-		m.multiply(m.Broadcast, sums, s.operand, s.products, add, addStep, m.depthAt, m.tileAt[:b.size.volume()], batch)
+		m.multiply(m.Broadcast, sums, s.operand, s.products, add, addStep, m.depthAt, tileAt, batch)
 	}
 }

@@ -76,13 +76,11 @@ func (p *Product[T]) layOutA(dst []T) (aRow, aStep int) {
 	switch {
 	case p.MayRound && a.Layout == RowMajor:
 		aRow = oddLines(pairs(p.K))
-		_ = dst[p.M*aRow-1]
-		pairAlongVector(&dst[0], aRow, &a.Data[0], a.Stride, p.M, p.K)
+		PairAlong(Rows(dst, aRow), a, p.M, p.K)
 		return aRow, 1
 	case p.MayRound:
 		aStep = oddLines(p.M)
-		_ = dst[pairs(p.K)*aStep-1]
-		pairAcrossVector(&dst[0], aStep, PanelWidth[T](), &a.Data[0], a.Stride, PanelWidth[T](), p.K, p.M)
+		PairAcross(Rows(dst, aStep), Rows(a.Data, a.Stride), p.K, p.M)
 		return 1, aStep
 	}
 	aRow = oddLines(p.K + 1)

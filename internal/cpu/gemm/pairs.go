@@ -62,18 +62,37 @@ func wordsOf[T Float](paired []T) []uint32 {
 
 // pairSerial is Pair on the calling goroutine.
 func pairSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
-	w := PanelWidth[T]()
-	paired := Matrix[T]{dst, pairs(k) * w, Pairs}
-	_, _ = dst[PairedLen(k, n)-1], b.Data[b.offset(k-1, n-1)]
-	switch b.Layout {
-	case RowMajor:
-		pairAcrossVector(&dst[0], w, paired.Stride, &b.Data[0], b.Stride, w, k, n)
-	case Panels:
-		pairAcrossVector(&dst[0], w, paired.Stride, &b.Data[0], w, b.Stride, k, n)
-	default:
+	paired := Matrix[T]{dst, pairs(k) * PanelWidth[T](), Pairs}
+	if b.Layout == Transposed {
+		_ = dst[PairedLen(k, n)-1]
 		pairColumns(paired, b, k, n)
+	} else {
+		PairAcross(Matrix[T]{dst, paired.Stride, Panels}, b, k, n)
 	}
 	return paired
+}
+
+// PairAlong rounds each two neighbours in a row of src [rows, n] into one element of dst. Both are RowMajor.
+// It may write zeros to the end of a row's last panel, and needs isa.Mixed.
+func PairAlong[T Float](dst, src Matrix[T], rows, n int) {
+	_, _ = dst.Data[dst.offset(rows-1, ints.RoundUp(pairs(n), PanelWidth[T]())-1)], src.Data[src.offset(rows-1, n-1)]
+	pairAlongVector(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, n)
+}
+
+// PairAcross is PairAlong for neighbours in a column, between matrices that are RowMajor or Panels. dst may be src.
+func PairAcross[T Float](dst, src Matrix[T], rows, n int) {
+	_, _ = dst.Data[dst.offset(pairs(rows)-1, ints.RoundUp(n, PanelWidth[T]())-1)], src.Data[src.offset(rows-1, n-1)]
+	dstStep, dstPanel := dst.steps()
+	srcStep, srcPanel := src.steps()
+	pairAcrossVector(&dst.Data[0], dstStep, dstPanel, &src.Data[0], srcStep, srcPanel, rows, n)
+}
+
+// steps returns the distances to the next row and to the next panel of a matrix that is RowMajor or Panels.
+func (m Matrix[T]) steps() (row, panel int) {
+	if m.Layout == Panels {
+		return PanelWidth[T](), m.Stride
+	}
+	return m.Stride, PanelWidth[T]()
 }
 
 // pairColumns pairs a transposed b first, which leaves half as much to transpose.
@@ -83,7 +102,7 @@ func pairColumns[T Float](paired, b Matrix[T], k, n int) {
 	for col, w := 0, PanelWidth[T](); col < n; col += w {
 		for first := 0; first < k; first += terms {
 			width, depth := min(w, n-col), min(terms, k-first)
-			pairAlongVector(&columns[0], terms/2, &b.Data[b.offset(first, col)], b.Stride, width, depth)
+			PairAlong(Rows(columns[:], terms/2), b.From(first, col).transposed(), width, depth)
 			vec.Transpose(paired.From(first, col).Data, w, columns[:], terms/2, width, pairs(depth))
 		}
 	}

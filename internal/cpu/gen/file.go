@@ -29,7 +29,7 @@ const (
 )
 
 // x86Families have no NEON form, and are called when isa.AVX2 is set.
-var x86Families = []string{"convolve/mode", "gemm/mixed", "vec/widen"}
+var x86Families = []string{"convolve/mode", "gemm/mixed", "lines/pairs", "vec/widen"}
 
 // File collects the kernels of a family.
 type File struct {

@@ -10,11 +10,12 @@ import (
 // lineBytes is the size of a line of package lines, whose types say what these kernels do.
 const lineBytes = 64
 
+const productSignature = "(c, a, b, add []T, addStep int, rows, depth []int, " +
+	"batch struct{ Count, C, A, B, Add, Ahead, Next int; Twin struct{ C, B, Add int } })"
+
 func init() {
 	family("lines", "product", func(f *File) {
-		const product = "(c, a, b, add []T, addStep int, rows, depth []int, " +
-			"batch struct{ Count, C, A, B, Add, Ahead, Next int; Twin struct{ C, B, Add int } })"
-		f.WideKernel("broadcast", product, func(v *Vec) {
+		f.WideKernel("broadcast", productSignature, func(v *Vec) {
 			addTerm := func(a Mem, b, sums []Reg) {
 				if len(sums) == 1 {
 					v.instruction(pick(v, "VFMADD231PS_BCST", "VFMADD231PD_BCST"), a, b[0], sums[0])
@@ -25,20 +26,9 @@ func init() {
 					v.AddProduct(sum, x, b[i])
 				}
 			}
-			if !v.Wide() {
-				lineProducts(v, false, addTerm)
-				return
-			}
-			done := v.NewLabel("twins")
-			v.CMPQ(place(v.Param("batch").Field("Twin").Field("C")), Imm(0))
-			v.Unless(v.JEQ, func() {
-				lineProducts(v, true, addTerm)
-				v.JMP(done)
-			})
-			lineProducts(v, false, addTerm)
-			v.Mark(done)
+			broadcastProducts(v, addTerm)
 		})
-		f.WideKernel("lanewise", product, func(v *Vec) {
+		f.WideKernel("lanewise", productSignature, func(v *Vec) {
 			lineProducts(v, false, func(a Mem, b, sums []Reg) {
 				for i, sum := range sums {
 					v.AddProduct(sum, b[i], a.Offset(i*v.Bytes))
@@ -47,6 +37,22 @@ func init() {
 		})
 		f.WideKernel("sum", "(dst, src []T)", func(v *Vec) { addLines(v, func(sum Reg, x Mem) { v.AddTo(sum, x) }) })
 	})
+}
+
+// broadcastProducts is lineProducts that takes twins with AVX-512.
+func broadcastProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
+	if !v.Wide() {
+		lineProducts(v, false, addTerm)
+		return
+	}
+	done := v.NewLabel("twins")
+	v.CMPQ(place(v.Param("batch").Field("Twin").Field("C")), Imm(0))
+	v.Unless(v.JEQ, func() {
+		lineProducts(v, true, addTerm)
+		v.JMP(done)
+	})
+	lineProducts(v, false, addTerm)
+	v.Mark(done)
 }
 
 // lineVectors returns the number of vectors in a line.
