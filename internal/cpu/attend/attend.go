@@ -33,6 +33,7 @@ type problem[T kernel.Float] struct {
 	share         int // heads in a group
 	block         int // queries in a tile
 	worthSharing  bool
+	pairingRoom   int
 }
 
 func newProblem[T kernel.Float](k kernel.Attention, extent func(int) Extent) *problem[T] {
@@ -40,6 +41,12 @@ func newProblem[T kernel.Float](k kernel.Attention, extent func(int) Extent) *pr
 		block: 2 * gemm.PanelWidth[T]()}
 	p.in[0], p.in[1], p.in[2] = k.Apart(k.In)
 	p.behind, p.ahead = k.Reach()
+	if k.MayRound && gemm.RepaysPairing[T](k.Depth, k.Queries) {
+		p.pairingRoom = gemm.PairingRoom
+		if k.Queries >= tileKeys { // so that more queries share the pairing of keys and values
+			p.block *= 2
+		}
+	}
 	if k.Rate > 0 {
 		p.seed = kernel.DropoutSeed(kernel.Elems[int64](k.Key), k.Salt)
 	}
@@ -70,7 +77,7 @@ func (p *problem[T]) each(pieces, parts, n int, do func(piece, part int, scratch
 	if !p.worthSharing {
 		tasks, together = 1, tasks
 	}
-	pool.RunWith(tasks, n, func(first int, scratch []T) {
+	pool.RunWith(tasks, p.pairingRoom+n, func(first int, scratch []T) {
 		for task := first; task < first+together; task++ {
 			do(task/parts, task%parts, scratch)
 		}
@@ -83,6 +90,7 @@ type head[T kernel.Float] struct {
 	Extent
 	index   int // among Batch·Heads
 	q, k, v gemm.Matrix[T]
+	spare   []T // for products that round
 }
 
 func (p *problem[T]) head(index int) head[T] {
@@ -142,13 +150,23 @@ func (h *head[T]) next(t tile) tile {
 
 // packQueries returns the tile's rows of x, transposed and packed into scratch.
 func (h *head[T]) packQueries(scratch *[]T, x gemm.Matrix[T], depth int, t tile) gemm.Matrix[T] {
-	return gemm.PackSerial(carve(scratch, h.block*depth), gemm.Columns(x.From(t.query, 0).Data, x.Stride), depth, t.queries)
+	return h.pack(carve(scratch, h.block*depth), gemm.Columns(x.From(t.query, 0).Data, x.Stride), depth, t.queries)
 }
+
+// pack lays out b [k, n] for the products of several tiles.
+func (h *head[T]) pack(dst []T, b gemm.Matrix[T], k, n int) gemm.Matrix[T] {
+	if h.rounds() && gemm.RepaysPairing[T](k, n) {
+		return gemm.PairSerial(dst, b, k, n)
+	}
+	return gemm.PackSerial(dst, b, k, n)
+}
+
+func (p *problem[T]) rounds() bool { return p.pairingRoom > 0 }
 
 // dots sets a tile to the products of its keys' rows of x with packed queries.
 func (h *head[T]) dots(dst []T, x, packed gemm.Matrix[T], depth int, t tile) {
 	gemm.Product[T]{M: t.keys, N: t.queries, K: depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries,
-		MayRound: h.MayRound}.RunSerial()
+		MayRound: h.rounds()}.RunSerialIn(h.spare)
 }
 
 // score sets a tile to its scores, with -Inf for the keys that the bias hides or the window has left behind.
@@ -167,7 +185,7 @@ func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
 func (h *head[T]) mix(mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile) {
 	gemm.Product[T]{M: depth, N: t.queries, K: t.keys,
 		A: gemm.Columns(x.From(t.key, 0).Data, x.Stride), B: gemm.Rows(weights, t.queries),
-		C: mixed, CStride: t.queries, Accumulate: t.key > t.from, MayRound: h.MayRound}.RunSerial()
+		C: mixed, CStride: t.queries, Accumulate: t.key > t.from, MayRound: h.rounds()}.RunSerialIn(h.spare)
 }
 
 // storeQueries transposes mixed into the tile's rows of dst.

@@ -58,14 +58,15 @@ func Backward[T kernel.Float](k kernel.AttendGrad, extent func(sequence int) Ext
 }
 
 func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], scratch []T) {
+	h.spare = carve(&scratch, h.pairingRoom)
 	packRows := func(x gemm.Matrix[T], depth int) gemm.Matrix[T] {
-		return gemm.PackSerial(carve(&scratch, gemm.PackedLen[T](h.block, depth)), x.From(t.query, 0), t.queries, depth)
+		return h.pack(carve(&scratch, gemm.PackedLen[T](h.block, depth)), x.From(t.query, 0), t.queries, depth)
 	}
 	queryRows, dyRows := packRows(h.q, h.Depth), packRows(h.own(h.Output(dy)), h.ValueDepth)
 	mixed := carve(&scratch, h.block*h.Depth)
 	spread := func(dst gemm.Matrix[T], by []T, rows gemm.Matrix[T], depth int) {
 		gemm.Product[T]{M: t.keys, N: depth, K: t.queries, A: gemm.Rows(by, t.queries), B: rows,
-			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: true, MayRound: h.MayRound}.RunSerial()
+			C: dst.From(t.key, 0).Data, CStride: dst.Stride, Accumulate: true, MayRound: h.rounds()}.RunSerialIn(h.spare)
 	}
 	for r := h.recomputing(t, dy, scratch); t.keys > 0; t = h.next(t) {
 		h.recompute(&r, t)

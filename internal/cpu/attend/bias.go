@@ -62,6 +62,7 @@ func BiasGrad[T kernel.Float](k kernel.AttendBiasGrad, extent func(sequence int)
 }
 
 func (h *head[T]) addBiasGrad(k kernel.AttendBiasGrad, t tile, scratch []T) {
+	h.spare = carve(&scratch, h.pairingRoom)
 	for r := h.recomputing(t, k.DY, scratch); t.keys > 0; t = h.next(t) {
 		h.recompute(&r, t)
 		byQuery := r.weights

@@ -23,6 +23,7 @@ func Forward[T kernel.Float](k kernel.Attend, extent func(sequence int) Extent) 
 }
 
 func (h *head[T]) forward(t tile, scratch []T) {
+	h.spare = carve(&scratch, h.pairingRoom)
 	queries := h.packQueries(&scratch, h.q, h.Depth, t)
 	mixed, scores := carve(&scratch, h.block*h.ValueDepth), carve(&scratch, h.block*tileKeys)
 	top, total := carve(&scratch, h.block)[:t.queries], carve(&scratch, h.block)[:t.queries]

@@ -118,8 +118,12 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 	case p.isThin():
 		p.thin()
 		return
-	case p.N <= b.width && p.K <= b.depth && !b.packB && !b.turnA && !p.isPaired():
-		p.strips()
+	case p.N <= b.width && p.K <= b.depth && !b.packB && !b.turnA:
+		if p.isPaired() {
+			p.pairedStrips(scratch)
+		} else {
+			p.strips()
+		}
 		return
 	}
 	for col := 0; col < p.N; col += b.width {
@@ -129,7 +133,7 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 			block.narrow(first, min(b.depth, p.K-first))
 			if p.isPaired() {
 				if b.packB {
-					block.B = pairSerial(scratch, block.B, block.K, block.N)
+					block.B = PairSerial(scratch, block.B, block.K, block.N)
 				}
 				block.pairedStrips(scratch[b.packedLen():])
 				continue

@@ -30,10 +30,17 @@ type Product[T Float] struct {
 // RunSerial computes the product on the calling goroutine, and does not allocate.
 // With B as Panels and A as RowMajor it goes straight to the micro-kernel.
 func (p Product[T]) RunSerial() {
-	if !p.prepare() {
-		return
+	if p.prepare() {
+		p.runAlone(nil)
 	}
-	p.runAlone()
+}
+
+// RunSerialIn is RunSerial that borrows no memory if spare is enough. Small products on several cores would
+// spend their time queueing for it. PairingRoom is enough for those that round.
+func (p Product[T]) RunSerialIn(spare []T) {
+	if p.prepare() {
+		p.runAlone(spare)
+	}
 }
 
 // Run computes the product, on several cores where that pays.
@@ -51,7 +58,7 @@ func (p Product[T]) Run() {
 		runShared(p, g)
 		return
 	}
-	p.runAlone()
+	p.runAlone(nil)
 }
 
 // prepare checks the bounds that the assembly does not, and reports whether there is
@@ -87,8 +94,12 @@ func (p *Product[T]) prepare() bool {
 	return true
 }
 
-func (p *Product[T]) runAlone() {
+func (p *Product[T]) runAlone(spare []T) {
 	plan := p.blocking()
+	if len(spare) >= plan.scratch() {
+		p.run(plan, spare)
+		return
+	}
 	scratch := pool.Borrow[T](plan.scratch())
 	p.run(plan, scratch.Data)
 	scratch.Return()

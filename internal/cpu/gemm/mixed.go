@@ -21,6 +21,9 @@ const (
 	leastMixedWork     = 1 << 17
 )
 
+// PairingRoom is the elements in which a product of Pairs lays out A, and a small one B too.
+const PairingRoom = 36 << 10
+
 // mixes reports whether the product rounds its operands.
 func (p *Product[T]) mixes() bool {
 	if !p.MayRound || !RepaysPairing[T](p.K, p.N) {
@@ -45,7 +48,7 @@ func (p *Product[T]) pairedBlocking() blocking {
 	b.width = evenly(p.N, max(bytes/2/b.depth, widePanels*PanelWidth[T]()), tileWidth[T]())
 	switch {
 	case p.MayRound:
-		b.spare = oddLines(pairedRowsAtOnce) * oddLines(pairs(b.depth))
+		b.spare = oddLines(min(p.M, pairedRowsAtOnce)) * oddLines(pairs(b.depth))
 	case !isa.Vector:
 		b.spare = 2 * pairs(b.depth) * PanelWidth[T]()
 	default: // any part of the product may be odd in depth
@@ -61,11 +64,13 @@ func (p *Product[T]) pairedStrips(spare []T) {
 		p.unpairedStrips(spare)
 	case !p.MayRound && p.K%2 == 0 && p.A.Layout == RowMajor:
 		p.stripsOfPairs(p.A.Data, p.A.Stride, 2)
+	case p.M <= pairedRowsAtOnce:
+		aRow, aStep := p.layOutA(spare)
+		p.stripsOfPairs(spare, aRow, aStep)
 	default:
 		for row := 0; row < p.M; row += pairedRowsAtOnce {
 			q := p.part(row, 0, min(pairedRowsAtOnce, p.M-row), p.N)
-			aRow, aStep := q.layOutA(spare)
-			q.stripsOfPairs(spare, aRow, aStep)
+			q.pairedStrips(spare)
 		}
 	}
 }

@@ -24,7 +24,7 @@ func RepaysPairing[T Float](k, n int) bool {
 
 // Pair is Pack to Pairs, for a dst of PairedLen elements. It needs isa.Mixed.
 func Pair[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
-	return eachPanel(dst, k, n, func(dst []T, col, n int) { pairSerial(dst, b.From(0, col), k, n) })
+	return eachPanel(dst, k, n, func(dst []T, col, n int) { PairSerial(dst, b.From(0, col), k, n) })
 }
 
 // eachPanel returns dst as the Pairs of a [k, n] matrix, whose columns fill writes, some panels at a time.
@@ -60,8 +60,8 @@ func wordsOf[T Float](paired []T) []uint32 {
 	return unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(paired))), len(paired))
 }
 
-// pairSerial is Pair on the calling goroutine.
-func pairSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
+// PairSerial is Pair on the calling goroutine.
+func PairSerial[T Float](dst []T, b Matrix[T], k, n int) Matrix[T] {
 	paired := Matrix[T]{dst, pairs(k) * PanelWidth[T](), Pairs}
 	if b.Layout == Transposed {
 		_ = dst[PairedLen(k, n)-1]

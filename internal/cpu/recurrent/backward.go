@@ -13,6 +13,7 @@ type backward[T kernel.Float] struct {
 	gates, extra, previous, dy, dhLast, dcLast matrix[T]
 	dx, dProduct, dh0, dc0                     matrix[T]
 
+	spares matrix[T]
 	dh, dc matrix[T]    // each part's own
 	dp     [2]matrix[T] // shared: a step writes one, and the step before it reads that
 }
@@ -38,6 +39,7 @@ func Backward[T kernel.Float](k kernel.RecurGrad, length func(int) int) {
 		g.dy = matrix[T]{work.take(hidden), 0}
 		clear(g.dy.data)
 	}
+	g.spares = work.spares(&g.schedule, g.weight)
 	g.run(k.Steps+1, g.phase)
 }
 
@@ -50,7 +52,7 @@ func (g *backward[T]) phase(phase int, b *block) {
 		dp := g.dp[(n+1)%2]
 		gemm.Product[T]{M: b.active(g.time(n + 1)), N: b.units, K: g.Width(),
 			A: gemm.Rows(dp.data[b.first*dp.stride:], dp.stride), B: g.weight.From(0, b.unit),
-			C: g.dh.from(b.own, b), CStride: g.dh.stride, Accumulate: true, MayRound: g.MayRound}.RunSerial()
+			C: g.dh.from(b.own, b), CStride: g.dh.stride, Accumulate: true, MayRound: g.MayRound}.RunSerialIn(g.spares.of(b))
 	}
 	if n >= 0 {
 		g.step(n, b)

@@ -16,6 +16,7 @@ type forward[T kernel.Float] struct {
 
 	hidden        [2]matrix[T] // shared: a step reads one and writes the other
 	product, cell matrix[T]    // each part's own
+	spares        matrix[T]
 }
 
 // Forward runs k, given the length of each sequence and the row of k.X for each position
@@ -43,6 +44,7 @@ func Forward[T kernel.Float](k kernel.Recur, length, inputRow func(int) int) {
 	for from := 0; from < width; from += columns {
 		f.weights = append(f.weights, work.weights(&k.Recurrence, gemm.Part{K: hidden, N: columns, First: from, Stride: width}))
 	}
+	f.spares = work.spares(&f.schedule, f.weights[0])
 	f.run(1+k.Steps, func(phase int, b *block) {
 		if phase == 0 {
 			f.start(b)
@@ -113,6 +115,6 @@ func (f *forward[T]) multiply(n, rows int, b *block) {
 		if bias := f.hiddenBias.from(0, b); bias != nil {
 			p.Bias = bias[gate*f.Hidden:][:p.N]
 		}
-		p.RunSerial()
+		p.RunSerialIn(f.spares.of(b))
 	}
 }

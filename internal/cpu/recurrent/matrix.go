@@ -71,6 +71,16 @@ func (w *workspace[T]) matrix(rows, width int) matrix[T] {
 	return matrix[T]{w.take(rows * stride), stride}
 }
 
+// spares returns a row of memory for each block's products, if they take pairs.
+func (w *workspace[T]) spares(s *schedule, weight gemm.Matrix[T]) matrix[T] {
+	if weight.Layout != gemm.Pairs {
+		return matrix[T]{}
+	}
+	return matrix[T]{w.take(s.groups * s.parts * gemm.PairingRoom), gemm.PairingRoom}
+}
+
+func (m matrix[T]) of(b *block) []T { return m.data[b.index*m.stride:][:m.stride] }
+
 // weights returns a part of r.Weight, in the layout that is fastest for a product at each step.
 func (w *workspace[T]) weights(r *kernel.Recurrence, part gemm.Part) gemm.Matrix[T] {
 	if r.Weight.Memo != nil {

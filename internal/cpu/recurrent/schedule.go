@@ -46,6 +46,7 @@ type block struct {
 	first       int // the row of slots[0] in arrays that the parts share
 	own         int // and in those where each part has its own rows, so that no cache line is contested
 	unit, units int
+	index       int
 }
 
 func newSchedule[T kernel.Float](k kernel.Recurrence, length func(sequence int) int) schedule {
@@ -99,7 +100,7 @@ func (s *schedule) run(phases int, do func(phase int, b *block)) {
 func (s *schedule) block(i int) block {
 	first, end := pool.Span(s.Batch, s.groups, i/s.parts)
 	from, to := pool.Span((s.Hidden+s.panel-1)/s.panel, s.parts, i%s.parts)
-	return block{s.slots[first:end], first, i%s.parts*s.Batch + first, from * s.panel, min(to*s.panel, s.Hidden) - from*s.panel}
+	return block{s.slots[first:end], first, i%s.parts*s.Batch + first, from * s.panel, min(to*s.panel, s.Hidden) - from*s.panel, i}
 }
 
 // ownRows returns the size of an array that is indexed by block.own.
