@@ -1,10 +1,12 @@
 package nn_test
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -55,7 +57,7 @@ var quantisables = map[string]quantisable{
 	"dense": {func() nn.Layer {
 		return nn.Chain(layers.NewDense(50, 70), layers.GELU(), layers.NewResidual(layers.NewDense(70, 70)), layers.Tanh(), layers.NewDense(70, 3))
 	}, optest.Random32(1, 2, 9, 50), map[string]int{"int8 product": 2, "linear": 1, "gelu": 0, "add": 0, "tanh": 0}},
-	"decoder": {smallDecoder, optest.RandomOneHot(1, 90, 2, 7), map[string]int{"linear": 0, "matmul": 0, "concat": 0}},
+	"decoder":  {smallDecoder, optest.RandomOneHot(1, 90, 2, 7), map[string]int{"linear": 0, "matmul": 0, "concat": 0}},
 	"one step": {smallDecoder, optest.RandomOneHot(1, 90, 1, 1), map[string]int{"linear": 0, "matmul": 0}},
 	"residual": {func() nn.Layer {
 		body := nn.Chain(conv.New2D(24, 16, 1), layers.SiLU(), conv.New2D(16, 24, 3, conv.Same()), shiftedNorm(24))
@@ -209,6 +211,108 @@ func TestCompareShowsWhereErrorsArise(t *testing.T) {
 	}
 }
 
+// quietChannels has a depthwise convolution that makes a quiet channel loud again.
+func quietChannels() nn.Layer {
+	widen, narrow := conv.New1D(1, 2, 1, conv.NoBias()), conv.New1D(2, 2, 1, conv.Depthwise(), conv.NoBias())
+	widen.Weight.Init = func(w []float64, _ []int, _ *rand.Rand) { copy(w, []float64{1, 0.02}) }
+	narrow.Weight.Init = func(w []float64, _ []int, _ *rand.Rand) { copy(w, []float64{1, 50}) }
+	return nn.Chain(widen, layers.HardSwish(), narrow)
+}
+
+func TestSamplesKeepQuietChannelsPrecise(t *testing.T) {
+	model, x, path := newModel(quietChannels()), optest.Random32(1, 3, 1, 200), filepath.Join(t.TempDir(), "int8")
+	frozen := optest.Must(model.Freeze(nn.Int8(x)))
+	got := optest.Must(frozen.Predict(x))
+	want, unbalanced := optest.Must(model.Predict(x)), optest.Must(optest.Must(model.Freeze(nn.Int8())).Predict(x))
+	if off, without := relativeError(got, want), relativeError(unbalanced, want); !(off < without/4) {
+		t.Errorf("it is off by %v, and without samples by %v", off, without)
+	}
+	if rows := optest.Must(inspect.Compare(model, frozen, x)); !(rows[1].Relative < 0.03) {
+		t.Errorf("the balanced values are off:\n%v", rows)
+	}
+	optest.NoError(t, frozen.Save(path))
+	optest.Close(t, "loaded", optest.Must(optest.Must(nn.LoadFrozen(path, quietChannels())).Predict(x)), got, 0)
+}
+
+// savedInt8 returns a file of quietChannels, and a function that loads and runs such a file.
+func savedInt8(t testing.TB) (content []byte, run func(content []byte) error) {
+	x, path := optest.Random32(1, 1, 1, 9), filepath.Join(t.TempDir(), "int8")
+	optest.NoError(t, optest.Must(newModel(quietChannels()).Freeze(nn.Int8(x))).Save(path))
+	return optest.Must(os.ReadFile(path)), func(content []byte) error {
+		optest.NoError(t, os.WriteFile(path, content, 0o600))
+		frozen, err := nn.LoadFrozen(path, quietChannels())
+		if err == nil {
+			_, err = frozen.Predict(x)
+		}
+		return err
+	}
+}
+
+func TestDamagedInt8FilesAreExplained(t *testing.T) {
+	content, run := savedInt8(t)
+	optest.NoError(t, run(content))
+	replaced := func(pattern, with string) []byte {
+		end := 8 + binary.LittleEndian.Uint64(content)
+		return safetensors(regexp.MustCompile(pattern).ReplaceAllString(string(content[8:end]), with), content[end:]...)
+	}
+	for want, damaged := range map[string][]byte{
+		"cut short":                     content[:len(content)-1],
+		"cannot be read":                replaced(`ranges\\":`, ""),
+		"want a positive scale":         replaced(`Scale\\":`, "$0-"),
+		"a zero from 0 to 255":          replaced(`(Zero\\":)\d+`, "${1}256"),
+		"is 0, want 1 to 255":           replaced(`(Factors\\":\\")...`, "${1}AAA"),
+		"1 factors for 0.weight:output": replaced(`(Factors\\":\\")....`, "${1}/w=="),
+		"missing: 0.weight.scale":       replaced(`0.weight.scale`, "other"),
+		"want finite numbers":           slices.Concat(content[:len(content)-20], slices.Repeat([]byte{0xff}, 20)),
+	} {
+		optest.WantError(t, run(damaged), want)
+	}
+}
+
+func FuzzLoadFrozen(f *testing.F) {
+	content, _ := savedInt8(f)
+	f.Add(content)
+	f.Fuzz(func(t *testing.T, content []byte) {
+		frozen, err := nn.LoadFrozen(tempFile(t, content), quietChannels())
+		if err == nil {
+			_, err = frozen.Predict(optest.Random32(1, 1, 1, 9))
+		}
+		if err != nil && strings.Contains(err.Error(), "panic: ") {
+			t.Fatal(err)
+		}
+	})
+}
+
+// Fusion takes what is added to each channel for a bias, even if it follows from the input.
+func TestInt8TakesABiasThatVaries(t *testing.T) {
+	for _, c := range []struct {
+		layer nn.Layer
+		x     nn.Value
+		axes  []int
+		shape []int
+	}{
+		{layers.NewDense(40, 40, layers.NoBias()), optest.Random32(1, 5, 40), []int{0}, []int{40}},
+		{conv.New1D(8, 8, 3, conv.NoBias()), optest.Random32(1, 2, 8, 6), []int{0, 2}, []int{8, 1}},
+	} {
+		means := layers.Func("means", func(x *nn.Node) (*nn.Node, error) { return op.Reshape(nn.Must(op.Mean(x, c.axes...)), c.shape...) })
+		model := newModel(sumOf{c.layer, means})
+		got := optest.Must(optest.Must(model.Freeze(nn.Int8())).Predict(c.x))
+		if off := relativeError(got, optest.Must(model.Predict(c.x))); !(off > 1e-5 && off < 0.02) {
+			t.Errorf("%v is off by %v, want a little", c.layer, off)
+		}
+	}
+}
+
+// sumOf adds the outputs of two layers, of which the second has no parameters.
+type sumOf struct {
+	nn.Layer
+	second nn.Layer
+}
+
+func (l sumOf) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
+	return op.Add(nn.Must(l.Layer.Forward(s, x)), nn.Must(l.second.Forward(s, x)))
+}
+
 func TestInt8PassesOnNaN(t *testing.T) {
 	dense := layers.NewDense(32, 32)
 	model, x := newModel(dense), optest.Random32(1, 2, 32)
@@ -241,4 +345,34 @@ func TestInt8Refuses(t *testing.T) {
 	optest.WantError(t, err, "2 options")
 	_, err = newModel(conv.New1D(2, 4, 3), nn.Float64()).Freeze(nn.Int8())
 	optest.WantError(t, err, "float64", "only one of float32")
+}
+
+// BenchmarkToken is a step of a decoder with 100 million parameters, after 33 to 132 others.
+func BenchmarkToken(b *testing.B) {
+	const tokens, width = 16_000, 768
+	parts := []nn.Layer{layers.NewEmbedding(tokens, width)}
+	for range 12 {
+		parts = append(parts, attention.NewBlock(width, 12, 2048, attention.Causal(), attention.PreNorm(), attention.Groups(4),
+			attention.Gate(), attention.NoBias()))
+	}
+	model := newModel(nn.Chain(append(parts, layers.NewLayerNorm(width), layers.NewDense(width, tokens, layers.NoBias()))...))
+	prompt, token := optest.Of(make([]int, 32), 1, 32), optest.Of([]int{7}, 1, 1)
+	for i, precision := range []nn.FreezeOption{nil, nn.Int8()} {
+		b.Run([]string{"float32", "int8"}[i], func(b *testing.B) {
+			stream := optest.Must(model.Freeze(precision)).NewStream()
+			restart := func() {
+				stream.Reset()
+				optest.NoError(b, stream.Read(nil, prompt))
+				optest.Must(stream.Predict(token))
+			}
+			for step := 0; b.Loop(); step++ {
+				if step%100 == 0 {
+					b.StopTimer()
+					restart()
+					b.StartTimer()
+				}
+				optest.Must(stream.Predict(token))
+			}
+		})
+	}
 }

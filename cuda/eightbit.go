@@ -29,22 +29,30 @@ func (q *queue) quantise(k kernel.Quantise) {
 	c.count = ints.CeilDiv(c.n, c.size)
 	extents, size := q.scratch(tensor.Float32, 2*c.parts*c.count), q.rows(c.parts*c.count, c.size)
 	q.launch("eightbit.chunk_extents", tensor.Uint8, size, extents, k.X, c)
-	q.launch("eightbit.quantise_chunks", tensor.Uint8, size, k.Y, k.Ranges, k.X, extents, c)
+	q.launch("eightbit.quantise_chunks", tensor.Uint8, size, k.Y, k.Ranges, k.X, extents, c, k.Exact)
 }
 
 // byteConv is ByteConv in eightbit.cu.
 type byteConv struct {
 	g                                                  kernel.ConvGeometry
 	rows, rowsPerRange, runLen, blocks, columns, width int
-	x, ranges, w, totals, scale, bias                  kernel.Buffer
+	x, ranges, w, totals, scale, bias, gain, shift     kernel.Buffer
 	floatResidual, byteResidual, intY, floatY, byteY   kernel.Buffer
-	residualGain, low, high, gain, shift               float32
+	residualGain, low, high                            float32
 }
 
 const (
 	byteTileSide = 64 // SIDE in eightbit.cu
 	mostThinRows = 8
 )
+
+// ifOf returns b if it has a type, and else no buffer.
+func ifOf(dt kernel.Dtype, b kernel.Buffer) kernel.Buffer {
+	if b.Dtype != dt {
+		return kernel.Buffer{}
+	}
+	return b
+}
 
 func (q *queue) byteConv(k kernel.ByteConv) {
 	low, high, limits := k.Fn.Bounds()
@@ -53,17 +61,11 @@ func (q *queue) byteConv(k kernel.ByteConv) {
 		return
 	}
 	layout, rows := k.Panels(), k.Batch*k.Out.Volume()
-	ifOf := func(dt kernel.Dtype, b kernel.Buffer) kernel.Buffer {
-		if b.Dtype != dt {
-			return kernel.Buffer{}
-		}
-		return b
-	}
 	c := byteConv{
 		k.ConvGeometry, rows, rows / (k.Ranges.Len / 2), layout.RunLen, layout.Terms() / kernel.BlockTerms, layout.Columns, layout.Width(),
-		k.X, k.Ranges, k.W, k.Totals, k.Scale, k.Bias, ifOf(tensor.Float32, k.Residual), ifOf(tensor.Uint8, k.Residual),
+		k.X, k.Ranges, k.W, k.Totals, k.Scale, k.Bias, k.Gain, k.Shift, ifOf(tensor.Float32, k.Residual), ifOf(tensor.Uint8, k.Residual),
 		ifOf(tensor.Int32, k.Y), ifOf(tensor.Float32, k.Y), ifOf(tensor.Uint8, k.Y),
-		k.ResidualGain, float32(low), float32(high), k.Gain, k.Shift,
+		k.ResidualGain, float32(low), float32(high),
 	}
 	switch {
 	case layout.Depthwise:
@@ -78,15 +80,16 @@ func (q *queue) byteConv(k kernel.ByteConv) {
 
 // byteConvThenMap is for a function that does more than limit its argument.
 func (q *queue) byteConvThenMap(k kernel.ByteConv) {
-	linear, last := k, "eightbit.rescale_floats"
-	linear.Fn, linear.Gain, linear.Shift = kernel.Formula{}, 1, 0
+	linear := k
+	linear.Fn, linear.Gain, linear.Shift = kernel.Formula{}, kernel.Buffer{}, kernel.Buffer{}
 	if k.Y.Dtype == tensor.Uint8 {
-		linear.Y, last = q.scratch(tensor.Float32, k.Y.Len), "eightbit.to_bytes"
+		linear.Y = q.scratch(tensor.Float32, k.Y.Len)
 	}
 	q.byteConv(linear)
 	q.mapFunction(kernel.Map{Formula: k.Fn, Y: linear.Y, X: linear.Y})
-	if linear.Y != k.Y || k.Gain != 1 || k.Shift != 0 {
-		q.launch(last, tensor.Uint8, q.flat(k.Y.Len), k.Y, linear.Y, k.Y.Len, k.Gain, k.Shift)
+	if linear.Y != k.Y || !k.Gain.IsZero() {
+		q.launch("eightbit.rescale_channels", tensor.Uint8, q.flat(k.Y.Len),
+			ifOf(tensor.Float32, k.Y), ifOf(tensor.Uint8, k.Y), linear.Y, k.Gain, k.Shift, k.Y.Len, k.OutChannels)
 	}
 }
 

@@ -37,7 +37,9 @@ func TestQuantise(t *testing.T) {
 	for _, n := range []int{1, 77, 20_001} {
 		x := random(r, tensor.Float32, 4*n)
 		kernel.Elems[float32](x)[0], kernel.Elems[float32](x)[2*n-1] = float32(nan), float32(-inf)
-		matchesCPU(t, kernel.Quantise{Y: blank(tensor.Uint8, x.Len), Ranges: blank(tensor.Float32, 8), X: x})
+		for _, exact := range []bool{false, true} {
+			matchesCPU(t, kernel.Quantise{Y: blank(tensor.Uint8, x.Len), Ranges: blank(tensor.Float32, 8), X: x, Exact: exact})
+		}
 		matchesCPU(t, kernel.Quantise{Y: blank(tensor.Uint8, x.Len), X: x, Range: kernel.Range{Scale: 0.003, Zero: 70}})
 	}
 }

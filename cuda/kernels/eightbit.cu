@@ -18,10 +18,15 @@ DEVICE void to_bytes(u8* y, const float* x, i64 n, double gain, double shift) {
 }
 KERNEL(to_bytes_uint8, BLOCK, to_bytes)
 
-DEVICE void rescale_floats(float* y, const float* x, i64 n, double gain, double shift) {
-  generate(y, n, [=](i64 i) { return fmaf(x[i], (float)gain, (float)shift); });
+// rescale_channels writes floats or bytes. gain and shift may be null.
+DEVICE void rescale_channels(float* float_y, u8* byte_y, const float* x, const float* gain, const float* shift, i64 n, i64 channels) {
+  FOR_EACH(i, n) {
+    const float v = gain ? fmaf(x[i], gain[i % channels], shift[i % channels]) : x[i];
+    if (byte_y) byte_y[i] = to_byte(v);
+    else float_y[i] = v;
+  }
 }
-KERNEL(rescale_floats_uint8, BLOCK, rescale_floats)
+KERNEL(rescale_channels_uint8, BLOCK, rescale_channels)
 
 // Chunks cuts each of some parts, of n elements, into `count` chunks of up to `size`.
 struct Chunks {
@@ -44,18 +49,21 @@ DEVICE void chunk_extents(float* extents, const float* x, Chunks c) {
 }
 KERNEL(chunk_extents_uint8, BLOCK, chunk_extents)
 
-// quantise_chunks follows kernel.RangeOf.
-DEVICE void quantise_chunks(u8* y, float* ranges, const float* x, const float* extents, Chunks c) {
+// quantise_chunks follows kernel.RangeOf, or ExactRangeOf.
+DEVICE void quantise_chunks(u8* y, float* ranges, const float* x, const float* extents, Chunks c, i64 exact) {
   FOR_EACH_ROW(chunk, c.parts * c.count) {
     const i64 part = chunk / c.count, start = c.start(chunk), n = c.length(chunk);
     float below = 0, above = 0;
     for (i64 i = part * c.count; i < (part + 1) * c.count; i++)
       below = larger(below, extents[2 * i]), above = larger(above, extents[2 * i + 1]);
-    float scale = at_least(above / 255 + below / 255, 0x1p-120f), zero = rintf(below / scale);
+    float scale = at_least(above / 255 + below / 255, 0x1p-120f);
+    if (exact) scale = (above + below) / 255;
+    if (scale == 0) scale = 1;
+    float zero = at_most(rintf(below / scale), 255.0f);
     if (!(scale < -minus_infinity<float>())) scale = __int_as_float(0x7fc00000), zero = 0;
     if (threadIdx.x == 0 && chunk % c.count == 0) ranges[2 * part] = scale, ranges[2 * part + 1] = zero;
     const float gain = 1 / scale;
-    FOR_EACH_COLUMN(i, n) y[start + i] = to_byte(fmaf(x[start + i], gain, zero));
+    FOR_EACH_COLUMN(i, n) y[start + i] = to_byte(exact ? rintf(x[start + i] / scale) + zero : fmaf(x[start + i], gain, zero));
   }
 }
 KERNEL(quantise_chunks_uint8, BLOCK, quantise_chunks)
@@ -91,12 +99,12 @@ struct ByteConv {
   const float* ranges;
   const u32* w;
   const int* totals;
-  const float *scale, *bias, *float_residual;
+  const float *scale, *bias, *gain, *shift, *float_residual;
   const u8* byte_residual;
   int* int_y;
   float* float_y;
   u8* byte_y;
-  double residual_gain, low, high, gain, shift;
+  double residual_gain, low, high;
 
   DEVICE u32 zero(i64 row) const { return (u32)ranges[row / rows_per_range * 2 + 1]; }
 
@@ -134,7 +142,8 @@ struct ByteConv {
     if (int_y) return void(int_y[i] = sum);
     float v = fmaf(sum * scale[channel], ranges[row / rows_per_range * 2], bias[channel]);
     if (float_residual || byte_residual) v = fmaf(float_residual ? float_residual[i] : byte_residual[i], (float)residual_gain, v);
-    v = fmaf(at_most(at_least(v, (float)low), (float)high), (float)gain, (float)shift);
+    v = at_most(at_least(v, (float)low), (float)high);
+    if (gain) v = fmaf(v, gain[channel], shift[channel]);
     if (byte_y) byte_y[i] = to_byte(v);
     else float_y[i] = v;
   }

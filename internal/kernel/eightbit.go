@@ -22,12 +22,26 @@ func RangeOf(low, high float32) Range {
 	return Range{scale, float32(math.RoundToEven(float64(-low / scale)))}
 }
 
+// ExactRangeOf is RangeOf with the roundings of ONNX's DynamicQuantizeLinear.
+func ExactRangeOf(low, high float32) Range {
+	scale := (high - low) / math.MaxUint8
+	switch {
+	case !(scale <= math.MaxFloat32):
+		return Range{Scale: float32(math.NaN())}
+	case scale == 0:
+		return Range{Scale: 1}
+	}
+	return Range{scale, min(float32(math.RoundToEven(float64(-low/scale))), math.MaxUint8)}
+}
+
 // Quantise sets each byte of Y to x·(1/Scale) + Zero for the float32 of X, rounded to even and saturated.
 // NaN gives 0. If Ranges [rows, 2] is there, it is set to the RangeOf each of so many equal parts
 // of X, which that part then uses. Otherwise all use Range.
+// Exact needs Ranges. It takes ExactRangeOf, and rounds x/Scale before it adds Zero, as ONNX does.
 type Quantise struct {
 	Y, Ranges, X Buffer
 	Range        Range
+	Exact        bool
 }
 
 // The layout of 8-bit weights.
@@ -84,22 +98,22 @@ const (
 // one element with no stride or padding. Padding stands for 0. With
 //
 //	sum = Σ (x - Zero)·w, exactly, as an int32
-//	v   = Fn(sum·Scale[channel]·Range.Scale + Bias[channel] + Residual·ResidualGain)·Gain + Shift
+//	v   = Fn(sum·Scale[channel]·Range.Scale + Bias[channel] + Residual·ResidualGain)·Gain[channel] + Shift[channel]
 //
 // a Y of int32 gets sum, one of float32 gets v, and one of uint8 gets v rounded to even and saturated.
-// The optional Residual is float32 or uint8. Gain is not 0.
+// The optional Residual is float32 or uint8. Gain and Shift may both be left out.
 type ByteConv struct {
 	ConvGeometry
 	Y, X, Ranges, Residual Buffer
 	W                      Buffer // as Panels has it
-	// Totals is the int32 sum of each channel's weights. These three have PanelColumns more elements than there are channels.
-	Totals, Scale, Bias Buffer
+	// Totals is the int32 sum of each channel's weights. These five have PanelColumns more elements than there are channels.
+	Totals, Scale, Bias, Gain, Shift Buffer
 	// Span is 0, or else 1, 2 or 4, and then promises that sums fit 16 bits. Cut each block into sets of Span quads, and
 	// each set into the first and the second pairs of its quads. In each of those, the positive weights of a channel add
 	// up to SpanLimit at most, and so do the negative ones.
-	Span                      int
-	Fn                        Formula
-	ResidualGain, Gain, Shift float32
+	Span         int
+	Fn           Formula
+	ResidualGain float32
 }
 
 // ByteMaxPool sets Y [Batch, Out..., Channels] to the largest byte of each window of X [Batch, In..., Channels].

@@ -45,10 +45,14 @@ func (m multiplier) fitsChannels(v, w *node) bool {
 	return sizeOf(v) == 1 || v.Dims() == 1 && w.Dims() >= 2 && sizeOf(v) == shapeOf(w)[m.channelAxis]
 }
 
+// takesBytes reports whether the call may use the kernels on bytes, which have no gradients.
+func (c *call) takesBytes() bool {
+	return c.scope.Frozen() && c.working(tensor.Float32) == tensor.Float32 && !c.isStatic
+}
+
 // integerSums returns the exact sums for x and w less their zero points, as int32 or float32, or else nil.
 func (c *call) integerSums(m multiplier, x, w quantised, dt tensor.Dtype) *node {
-	if !c.scope.Frozen() || c.working(tensor.Float32) != tensor.Float32 || c.isStatic ||
-		!x.isBytes() || !w.isBytes() || !w.operand(w.values).static {
+	if !c.takesBytes() || !x.isBytes() || !w.isBytes() || !w.operand(w.values).static {
 		return nil
 	}
 	in := eightbit.Integers{Key: c.Node, Weights: w.operand(w.values).node, Signed: x.operand(x.values).node.Dtype() == tensor.Int8}
@@ -61,7 +65,7 @@ func (c *call) integerSums(m multiplier, x, w quantised, dt tensor.Dtype) *node 
 		in.Zero = x.asFloats(x.zero, tensor.Float32)
 	}
 	in.Floats = m.apply(x.asFloats(x.values, tensor.Float32), ops.Convert(in.Weights, tensor.Float32))
-	return in.Sums(c.scope, dt)
+	return c.bytes.Sums(in, dt)
 }
 
 // dequantiser returns the DequantizeLinear that gives an operand in float32 and without blocks, or nil.

@@ -14,6 +14,7 @@ import (
 	"github.com/nn/nn/internal/onnxfile"
 	"github.com/nn/nn/internal/onnxpb"
 	"github.com/nn/nn/internal/ops"
+	eightbit "github.com/nn/nn/internal/quantise"
 )
 
 // Quantised ops compute in floats, in which their sums are exact, but for the products that integerSums takes.
@@ -37,7 +38,13 @@ func (c *call) saturated(x, zero *node, dt tensor.Dtype) *node {
 		fail.Type.With("it quantises to %v, want integers of 8 or 16 bits", dt)
 	}
 	low, high := fail.Must(endOf(dt, -1).Floats())[0], fail.Must(endOf(dt, 1).Floats())[0]
-	floats := apply(kernel.Clamp, plusAny(apply(kernel.Round, x), zero), low, high)
+	var floats *node
+	if c.takesBytes() && dt.Size() == 1 && x.Dtype() == tensor.Float32 {
+		floats = c.bytes.Saturated(x, zero, low)
+	}
+	if floats == nil {
+		floats = apply(kernel.Clamp, plusAny(apply(kernel.Round, x), zero), low, high)
+	}
 	integers := ops.Convert(floats, dt)
 	c.saturatedFrom[integers] = floats
 	return integers
@@ -70,6 +77,10 @@ func dequantise(c *call) *node {
 
 func quantiseByRange(c *call) []*node {
 	x := c.in(0)
+	if c.takesBytes() && x.Dtype() == tensor.Float32 && sizeOf(x) > 0 {
+		y, scale, zero := eightbit.ByRange(x)
+		return []*node{y, scale, c.saturated(zero, nil, tensor.Uint8)}
+	}
 	low, high := minimum(ops.Min(x, nil), number(x, 0)), maximum(ops.Max(x, nil), number(x, 0))
 	width := sub(high, low)
 	scale := ops.Where(width, div(width, number(x, math.MaxUint8)), number(x, 1))

@@ -13,6 +13,7 @@ import (
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/onnxfile"
 	"github.com/nn/nn/internal/ops"
+	eightbit "github.com/nn/nn/internal/quantise"
 )
 
 type node = graph.Node
@@ -47,6 +48,7 @@ type tracer struct {
 	values  map[*onnxfile.Value]*value
 	// saturatedFrom has the floats that each quantised node equals.
 	saturatedFrom map[*node]*node
+	bytes         *eightbit.Import
 
 	foldedBytes, constantBytes int64
 	unrolled                   int // steps
@@ -56,6 +58,7 @@ type tracer struct {
 func (p *Program) Trace(s *nn.Scope, inputs []*node) []*node {
 	t := &tracer{scope: (*engine.Scope)(s).Made(), weights: p.Weights, values: map[*onnxfile.Value]*value{},
 		saturatedFrom: map[*node]*node{}}
+	t.bytes = eightbit.NewImport(t.scope)
 	t.scope.Stateless("an imported network")
 	t.bind(p.Inputs, inputs)
 	outputs := make([]*node, len(p.Outputs))

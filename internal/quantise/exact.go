@@ -7,7 +7,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
-	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
@@ -36,7 +35,8 @@ type givenWeights struct {
 }
 
 // Sums returns the exact sums of products, as int32 or rounded to float32. It returns nil if kernel.ByteConv cannot find them.
-func (in Integers) Sums(s *engine.Scope, dt kernel.Dtype) *node {
+func (im *Import) Sums(in Integers, dt kernel.Dtype) *node {
+	s := im.scope
 	_, step := graph.MadeBy[graph.Op](in.Floats)
 	if step == nil || !s.Frozen() || graph.SpecOf(in.Floats).IsEmpty() || in.Zero != nil && graph.SpecOf(in.Zero).Len() != 1 {
 		return nil
@@ -46,18 +46,22 @@ func (in Integers) Sums(s *engine.Scope, dt kernel.Dtype) *node {
 		return nil
 	}
 	type key struct{ of any }
-	w := s.Remembered(key{in.Key}, func() any { return in.pack(s, p) }).(*givenWeights)
+	w := s.Remembered(key{in.Key}, func() any { return im.pack(in, p) }).(*givenWeights)
 	if w == nil {
 		return nil
 	}
-	x, y := in.bytes(s, step.In[0], p.rank), graph.SpecOf(in.Floats)
+	x, y := im.operand(in, step.In[0], p.rank), graph.SpecOf(in.Floats)
 	if p.rank > 0 {
 		y.Shape = imageShape(p.Batch, p.Out, p.rank, p.OutChannels)
 	}
-	multiply := func(w *panels, channels int, dt kernel.Dtype) *node {
-		op := convOp{kernel.ByteConv{ConvGeometry: p.ConvGeometry, Span: w.span, Gain: 1}, array.Spec{Dtype: dt, Shape: slices.Clone(y.Shape)}}
-		op.settings.OutChannels, op.y.Shape[y.Rank()-1] = channels, channels
-		return apply(s, op, x, w, slices.Repeat([]float32{1}, channels), make([]float32, channels), nil)
+	multiply := func(w *panels, n int, dt kernel.Dtype) *node {
+		op := convOp{kernel.ByteConv{ConvGeometry: p.ConvGeometry}, array.Spec{Dtype: dt, Shape: slices.Clone(y.Shape)}}
+		op.settings.OutChannels, op.y.Shape[y.Rank()-1] = n, n
+		return op.apply(s, x, w, channels{scale: repeated(1, n), bias: repeated(0, n)}, nil)
+	}
+	if x.Scale < 0 && (w.rests != nil || dt == tensor.Int32) { // int32 sums leave the scale out
+		unscaled := multiply
+		multiply = func(w *panels, n int, _ kernel.Dtype) *node { return ops.Scale(unscaled(w, n, tensor.Int32), -1) }
 	}
 	var sums *node
 	if w.rests == nil {
@@ -68,13 +72,23 @@ func (in Integers) Sums(s *engine.Scope, dt kernel.Dtype) *node {
 		sums = ops.Convert(ops.Binary(kernel.Add, multiply(w.packed, p.OutChannels, tensor.Int32), rest), dt)
 	}
 	if p.rank > 0 {
-		return channelsFirst(sums)
+		if sums = channelsFirst(sums); w.rests == nil {
+			im.forms[sums] = &form{x: x, weights: w.packed, geometry: p.ConvGeometry,
+				scale: slices.Repeat([]float64{1}, p.OutChannels), bias: make([]float64, p.OutChannels)}
+		}
 	}
 	return sums
 }
 
-// bytes returns the first operand. Its products share the conversion.
-func (in Integers) bytes(s *engine.Scope, x *node, rank int) *bytes {
+// operand returns the first one. Its products share the conversion.
+func (im *Import) operand(in Integers, x *node, rank int) *bytes {
+	if f := im.formOf(x); rank > 0 && f.isBytes() {
+		if zero := im.exactVector(in.Zero, 1); zero != nil {
+			if r, ok := f.unitRange(zero[0]); ok {
+				return bytesIn(f.x.data, r)
+			}
+		}
+	}
 	type key struct {
 		x    *node
 		rank int
@@ -83,10 +97,16 @@ func (in Integers) bytes(s *engine.Scope, x *node, rank int) *bytes {
 	if in.Signed {
 		r.Zero = -math.MinInt8
 	}
-	b := bytesIn(s.Shared(key{x, rank}, func() *node {
-		y := graph.Apply(quantiseOp{given: r}, x)
+	b := bytesIn(im.scope.Shared(key{x, rank}, func() *node {
+		y := x
+		if _, step := graph.MadeBy[ops.ConvertOp](x); step != nil && step.In[0].Dtype() == tensor.Uint8 {
+			y = step.In[0]
+		}
 		if rank > 0 {
 			y = channelsLast(y)
+		}
+		if y.Dtype() != tensor.Uint8 {
+			y = graph.Apply(quantiseOp{given: r}, y)
 		}
 		return y
 	}), r)
@@ -97,9 +117,10 @@ func (in Integers) bytes(s *engine.Scope, x *node, rank int) *bytes {
 }
 
 // pack returns nil for weights that the kernel cannot take.
-func (in Integers) pack(s *engine.Scope, p product) *givenWeights {
+func (im *Import) pack(in Integers, p product) *givenWeights {
+	s := im.scope
 	a, ok := s.Unchanging(in.Weights)
-	zeros := (&finder{scope: s}).vector(in.WeightZero, p.OutChannels)
+	zeros := im.vector(in.WeightZero, p.OutChannels)
 	if !ok || zeros == nil {
 		return nil
 	}

@@ -27,9 +27,26 @@ const (
 )
 
 type header struct {
-	Ranges map[string]kernel.Range `json:"ranges"`
+	Ranges   map[string]kernel.Range `json:"ranges"`
+	Balances map[string]balance      `json:"balances,omitempty"`
 	// Unused lists the parameters that no plan had read, and so are not yet rounded as a product wants them.
 	Unused []string `json:"unused,omitempty"`
+}
+
+func (h header) check() {
+	check := func(name string, r kernel.Range) {
+		if !(r.Scale >= kernel.RangeOf(0, 0).Scale) || r.Zero != float32(uint8(r.Zero)) {
+			fail.With("the range of %q has scale %v and zero %v, want a positive scale and a zero from 0 to 255", name, r.Scale, r.Zero)
+		}
+	}
+	for name, r := range h.Ranges {
+		check(name, r)
+	}
+	for name, b := range h.Balances {
+		if check(name, b.Range); slices.Contains(b.Factors, 0) {
+			fail.With("a factor of %q is 0, want 1 to 255", name)
+		}
+	}
 }
 
 // flipped converts between the layout of a parameter in memory and PyTorch's.
@@ -72,7 +89,7 @@ func Export(m *engine.Model) (arrays map[string]array.Array, metadata map[string
 		metadata[bfloat16Key] = "true"
 	}
 	if delete(metadata, MetadataKey); quantised {
-		h.Ranges = q.ranges
+		h.Ranges, h.Balances = q.ranges, q.balances
 		metadata[MetadataKey] = string(fail.Must(json.Marshal(h)))
 	}
 	return arrays, metadata
@@ -117,12 +134,9 @@ func Load(m *engine.Model, f *weightfile.File) {
 		}
 		q = lower(m)
 		maps.Copy(q.ranges, h.Ranges)
+		maps.Copy(q.balances, h.Balances)
 	}
-	for name, r := range h.Ranges {
-		if !(r.Scale >= kernel.RangeOf(0, 0).Scale) || r.Zero != float32(uint8(r.Zero)) {
-			fail.With("the range of %s has scale %v and zero %v, want a positive scale and a zero from 0 to 255", name, r.Scale, r.Zero)
-		}
-	}
+	h.check()
 	var slots []weightfile.Slot[part]
 	sources := map[*engine.Stored]source{}
 	for _, named := range m.Named() {

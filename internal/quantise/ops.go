@@ -1,9 +1,12 @@
 package quantise
 
 import (
+	"slices"
+
 	"gorgonia.org/tensor"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/graph"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/ops"
@@ -17,6 +20,7 @@ type node = graph.Node
 type quantiseOp struct {
 	parts int
 	given kernel.Range
+	exact bool
 }
 
 func (quantiseOp) Name() string { return "quantise" }
@@ -30,14 +34,14 @@ func (op quantiseOp) Outputs(in []array.Spec) []array.Spec {
 }
 
 func (op quantiseOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
-	k := kernel.Quantise{Y: out[0], X: in[0], Range: op.given}
+	k := kernel.Quantise{Y: out[0], X: in[0], Range: op.given, Exact: op.exact}
 	if op.parts > 0 {
 		k.Ranges = out[1]
 	}
 	return kernel.Run(b, k)
 }
 
-// convOp maps bytes, their ranges, the weights, their totals, a scale, a bias and an optional residual to y.
+// convOp maps bytes, their ranges, the weights, their totals, the arrays of a channels end to end, and an optional residual to y.
 type convOp struct {
 	settings kernel.ByteConv // without buffers
 	y        array.Spec
@@ -54,8 +58,28 @@ func (op convOp) Outputs([]array.Spec) []array.Spec { return graph.Specs(op.y) }
 
 func (op convOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error {
 	k := op.settings
-	k.Y, k.X, k.Ranges, k.W, k.Totals, k.Scale, k.Bias, k.Residual = out[0], in[0], in[1], in[2], in[3], in[4], in[5], in[6]
+	k.Y, k.X, k.Ranges, k.W, k.Totals, k.Residual = out[0], in[0], in[1], in[2], in[3], in[5]
+	numbers, n := in[4], k.Totals.Len
+	if k.Scale, k.Bias = numbers.Slice(0, n), numbers.Slice(n, 2*n); numbers.Len > 2*n {
+		k.Gain, k.Shift = numbers.Slice(2*n, 3*n), numbers.Slice(3*n, 4*n)
+	}
 	return kernel.Run(b, k)
+}
+
+// channels is the numbers of kernel.ByteConv's epilogue. gain and shift may both be nil.
+type channels struct{ scale, bias, gain, shift []float32 }
+
+func repeated(value float32, n int) []float32 { return slices.Repeat([]float32{value}, n) }
+
+func (op convOp) apply(s *engine.Scope, x *bytes, w *panels, c channels, residual *node) *node {
+	var numbers []float32
+	for _, values := range [][]float32{c.scale, c.bias, c.gain, c.shift} {
+		if values != nil {
+			numbers = slices.Concat(numbers, values, make([]float32, kernel.PanelColumns))
+		}
+	}
+	op.settings.Span = w.span
+	return graph.Apply(op, x.data, x.ranges, leafOf(s, w.values), leafOf(s, w.totals), constant(x.data, numbers, len(numbers)), residual)
 }
 
 // maxPoolOp pools bytes whose channels are last.
@@ -101,6 +125,7 @@ type bytes struct {
 	data, ranges *node
 	fixed        bool // whether there is one range that no run changes
 	kernel.Range
+	factors []float32 // if not nil, the value of each channel is that many times what its bytes stand for
 }
 
 func constant(like *node, values []float32, shape ...int) *node {
@@ -109,7 +134,7 @@ func constant(like *node, values []float32, shape ...int) *node {
 
 // bytesIn returns data with its one range.
 func bytesIn(data *node, r kernel.Range) *bytes {
-	return &bytes{data, constant(data, []float32{r.Scale, r.Zero}, 1, 2), true, r}
+	return &bytes{data, constant(data, []float32{r.Scale, r.Zero}, 1, 2), true, r, nil}
 }
 
 // measured quantises each of so many parts of x by the range that it has in the run.
@@ -122,7 +147,10 @@ func (b *bytes) floats() *node {
 	parts, shape := b.ranges.Shape()[0], b.data.Shape()
 	x := ops.Reshape(ops.Convert(b.data, tensor.Float32), parts, -1)
 	x = ops.Binary(kernel.Mul, ops.Binary(kernel.Sub, x, ops.Slice(b.ranges, 1, 1, 2)), ops.Slice(b.ranges, 1, 0, 1))
-	return ops.Reshape(x, shape...)
+	if x = ops.Reshape(x, shape...); b.factors != nil {
+		x = ops.Binary(kernel.Mul, x, constant(x, b.factors, len(b.factors)))
+	}
+	return x
 }
 
 func (b *bytes) pooled(w kernel.Window) *bytes {

@@ -19,8 +19,9 @@ import (
 
 // Int8 is the engine.Lowering of one frozen model.
 type Int8 struct {
-	backend *kernel.Backend
-	ranges  map[string]kernel.Range // from the samples, by rangeName
+	backend  *kernel.Backend
+	ranges   map[string]kernel.Range // from the samples, by rangeName
+	balances map[string]balance      // of the outputs that only depthwise convolutions read
 	// observing says that the samples are running, in floats.
 	observing bool
 
@@ -60,8 +61,9 @@ func lower(m *engine.Model) *Int8 {
 	if m.Dtype() != tensor.Float32 {
 		fail.Type.With("the model has elements of type %v, but only one of float32 can be quantised", m.Dtype().Type)
 	}
-	q := &Int8{backend: m.Backend(), ranges: map[string]kernel.Range{}, forms: map[source]*weights{},
-		own: map[*engine.Stored]source{}, panels: map[panelsKey]*panels{}, tables: map[*engine.Stored][2]array.Array{}}
+	q := &Int8{backend: m.Backend(), ranges: map[string]kernel.Range{}, balances: map[string]balance{},
+		forms: map[source]*weights{}, own: map[*engine.Stored]source{},
+		panels: map[panelsKey]*panels{}, tables: map[*engine.Stored][2]array.Array{}}
 	m.SetLowering(q)
 	return q
 }

@@ -3,8 +3,6 @@ package quantise
 import (
 	"slices"
 
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn/internal/array"
 	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/graph"
@@ -160,82 +158,6 @@ func (r *rewrite) operand(s *site) *bytes {
 		return r.rowsOf(r.last(s.x))
 	}
 	return r.image(s.x, s.rangeName("input"))
-}
-
-// emit returns the value of a site, or nil if its weights are not finite.
-func (r *rewrite) emit(s *site) *value {
-	g := s.ConvGeometry
-	packed, scale := r.panelsOf(s.pieces, g)
-	if packed == nil {
-		return nil
-	}
-	x, bias := r.operand(s), slices.Clone(s.bias)
-	op := convOp{kernel.ByteConv{ConvGeometry: g, Span: packed.span, Fn: s.fn, ResidualGain: 1, Gain: s.gain, Shift: s.shift}, graph.SpecOf(s.out)}
-	if s.rank > 0 {
-		op.y.Shape = imageShape(g.Batch, g.Out, s.rank, g.OutChannels)
-	}
-	var residual *node
-	switch {
-	case s.biasVaries && graph.SpecOf(s.residual).Len() < op.y.Len():
-		residual = ops.Expand(ops.Reshape(r.plain(s.residual), -1), []int{op.y.Len() / g.OutChannels, g.OutChannels})
-	case s.biasVaries:
-		residual = r.plain(s.residual)
-	case s.residual == nil || s.rank == 0:
-		residual = r.plain(s.residual)
-	case r.valueOf(s.residual).inBytes && r.valueOf(s.residual).image.fixed:
-		b := r.valueOf(s.residual).image
-		residual, op.settings.ResidualGain = b.data, b.Scale
-		for c := range bias {
-			bias[c] -= b.Zero * b.Scale
-		}
-	default:
-		residual = r.last(s.residual)
-	}
-	for c := range scale {
-		scale[c] *= s.scale[c]
-	}
-	given, toBytes := r.ranges[s.rangeName("output")]
-	if toBytes = toBytes && s.rank > 0 && (s.pool != nil || r.onlyConvolved(s.out)); toBytes {
-		op.y.Dtype, op.settings.Gain, op.settings.Shift = tensor.Uint8, s.gain/given.Scale, s.shift/given.Scale+given.Zero
-	}
-	y := apply(r.scope, op, x, packed, scale, bias, residual)
-	var image *bytes
-	switch {
-	case s.rank == 0:
-		return &value{plain: y}
-	case toBytes:
-		image = bytesIn(y, given)
-	case s.pool == nil:
-		return &value{last: y, isImage: true}
-	default:
-		image = measured(y, g.Batch)
-	}
-	if s.pool != nil {
-		image = image.pooled(*s.pool)
-	}
-	return &value{image: image, isImage: true, inBytes: true}
-}
-
-func apply(s *engine.Scope, op convOp, x *bytes, w *panels, scale, bias []float32, residual *node) *node {
-	padded := func(values []float32) *node {
-		values = slices.Concat(values, make([]float32, kernel.PanelColumns))
-		return constant(x.data, values, len(values))
-	}
-	return graph.Apply(op, x.data, x.ranges, leafOf(s, w.values), leafOf(s, w.totals), padded(scale), padded(bias), residual)
-}
-
-// onlyConvolved reports whether all readers of n take bytes.
-func (r *rewrite) onlyConvolved(n *node) bool {
-	uses := 0
-	for _, s := range r.sites {
-		if s.rank > 0 && s.x == n {
-			uses++
-		}
-		if s.rank > 0 && s.residual == n {
-			uses++
-		}
-	}
-	return uses == len(r.readers[n]) && uses > 0
 }
 
 // withChannelsLast returns the first output of a step that can leave channels where convolutions put them, or nil.

@@ -183,10 +183,18 @@ func (f *finder) siteAt(step *graph.Step) *site {
 }
 
 // vector returns n finite numbers for a node of 1 or n elements, and zeros for nil. It returns nil if a run may change them.
-func (f *finder) vector(x *node, n int) []float32 {
-	values := make([]float32, n)
+func (f *finder) vector(x *node, n int) []float32 { return rounded32(f.exactVector(x, n)) }
+
+func rounded32(exact []float64) (values []float32) {
+	for _, v := range exact {
+		values = append(values, float32(v))
+	}
+	return values
+}
+
+func (f *finder) exactVector(x *node, n int) []float64 {
 	if x == nil {
-		return values
+		return make([]float64, n)
 	}
 	a, ok := f.scope.Unchanging(x)
 	if !ok {
@@ -196,10 +204,7 @@ func (f *finder) vector(x *node, n int) []float32 {
 	if slices.ContainsFunc(floats, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
 		return nil
 	}
-	for i := range values {
-		values[i] = float32(floats[i%len(floats)])
-	}
-	return values
+	return slices.Repeat(floats, n/len(floats))
 }
 
 // foldNorm takes a normalisation with fixed statistics, given its inputs after x.
@@ -302,8 +307,6 @@ func (f *finder) takeOperand(s *site, fn kernel.Operator, other *node) bool {
 		return false
 	case fn == kernel.Add:
 		s.shift += values[0]
-	case s.gain*values[0] == 0:
-		return false
 	default:
 		s.gain, s.shift = s.gain*values[0], s.shift*values[0]
 	}

@@ -1,8 +1,6 @@
 package eightbit
 
 import (
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/ints"
@@ -20,7 +18,6 @@ type job struct {
 	ending ending
 
 	y, residual grid
-	toIntegers  bool
 
 	rows                  int
 	strips, bands, shares int  // rows are cut into strips, and the columns of all groups into bands
@@ -46,7 +43,7 @@ type rowRange struct {
 
 func convolve(k kernel.ByteConv) error {
 	j := &job{ByteConv: k, layout: k.Panels(), rows: k.Batch * k.Out.Volume(), ranges: rangesIn(k.Ranges), ending: endingOf(&k)}
-	j.method, j.toIntegers = methodFor(j.layout), k.Y.Dtype == tensor.Int32
+	j.method = methodFor(j.layout)
 	j.y, j.residual = gridOf(k.Y, k.OutChannels), gridOf(k.Residual, k.OutChannels)
 	j.x = newImage(k.Window, k.Batch, k.InChannels, kernel.Elems[uint8](k.X))
 	overruns := j.layout.RunLen%kernel.BlockTerms != 0

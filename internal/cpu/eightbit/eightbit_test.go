@@ -57,7 +57,8 @@ func element(b kernel.Buffer, i int) float64 {
 
 func TestEpilogues(t *testing.T) {
 	eachPath(t, func(t *testing.T, r *rand.Rand) {
-		for _, g := range []kernel.ConvGeometry{bytetest.Product(7, 16, 80), bytetest.Geometry(2, 6, 42, 2, 2, 1, 1, 1, 4)} {
+		for _, g := range []kernel.ConvGeometry{bytetest.Product(7, 16, 80), bytetest.Product(3, 16, 61), bytetest.Product(2, 16, 99),
+			bytetest.Product(5, 16, 3), bytetest.Geometry(2, 6, 42, 2, 2, 1, 1, 1, 4)} {
 			c := bytetest.NewCase(r, g, 4)
 			for _, k := range c.Endings(r) {
 				fail.Check(convolve(k))
@@ -70,7 +71,10 @@ func TestEpilogues(t *testing.T) {
 					} else {
 						v /= 1 + math.Exp(-v)
 					}
-					want, within := v*float64(k.Gain)+float64(k.Shift), 2e-4
+					want, within := v, 2e-4
+					if !k.Gain.IsZero() {
+						want = v*element(k.Gain, channel) + element(k.Shift, channel)
+					}
 					if k.Y.Dtype == tensor.Uint8 {
 						want, within = min(max(want, 0), 255), 0.5+within
 					}
@@ -112,12 +116,23 @@ func TestQuantiseFindsEachRowsRange(t *testing.T) {
 	})
 }
 
+func TestExactQuantiseRoundsBeforeItAddsTheZero(t *testing.T) {
+	eachPath(t, func(t *testing.T, _ *rand.Rand) {
+		x, ranges := slices.Repeat([]float32{-3, 1.5, 4.5, 7.5, 762}, 17), make([]float32, 2)
+		y := make([]uint8, len(x))
+		fail.Check(quantise(kernel.Quantise{Y: kernel.HostBuffer(y), Ranges: kernel.HostBuffer(ranges), X: kernel.HostBuffer(x), Exact: true}))
+		if want := slices.Repeat([]uint8{0, 1, 3, 3, 255}, 17); !slices.Equal(y, want) || !slices.Equal(ranges, []float32{3, 1}) {
+			t.Errorf("got %v in the range %v, want %v", y, ranges, want)
+		}
+	})
+}
+
 func TestQuantiseSaturates(t *testing.T) {
 	eachPath(t, func(t *testing.T, _ *rand.Rand) {
-		x := slices.Repeat([]float32{-1e30, -21, 1, 3, 489, 1e30, float32(math.NaN())}, 5)
+		x := slices.Repeat([]float32{-1e30, -21, 1, 3, 489, 1e30, float32(math.NaN())}, 15)
 		y := make([]uint8, len(x))
 		fail.Check(quantise(kernel.Quantise{Y: kernel.HostBuffer(y), X: kernel.HostBuffer(x), Range: kernel.Range{Scale: 2, Zero: 10}}))
-		if want := slices.Repeat([]uint8{0, 0, 10, 12, 254, 255, 0}, 5); !slices.Equal(y, want) {
+		if want := slices.Repeat([]uint8{0, 0, 10, 12, 254, 255, 0}, 15); !slices.Equal(y, want) {
 			t.Errorf("got %v, want %v", y, want)
 		}
 	})

@@ -2,6 +2,7 @@ package eightbit
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"gorgonia.org/tensor"
@@ -12,29 +13,38 @@ import (
 	"github.com/nn/nn/internal/kernel"
 )
 
-// settings is the numbers of the epilogue, in the order that its assembly reads them.
-type settings struct{ residualGain, gain, shift, low, high float32 }
+// settings is the numbers of the epilogue that all channels share, in the order that its assembly reads them.
+type settings struct{ residualGain, low, high float32 }
 
 // ending is how sums become outputs. A function that only limits its argument takes no pass of its own.
 type ending struct {
-	before, after settings // around the function, if it is apart
-	apart         bool
+	settings
+	apart                    bool
+	target                   int
+	totals                   []int32
+	scale, bias, gain, shift []float32
 }
 
 func endingOf(k *kernel.ByteConv) ending {
-	infinity := float32(math.Inf(1))
-	e := ending{before: settings{k.ResidualGain, 1, 0, -infinity, infinity}}
-	e.after = settings{k.ResidualGain, k.Gain, k.Shift, -infinity, infinity}
 	low, high, limits := k.Fn.Bounds()
-	if e.apart = !limits; limits {
-		a, b := mulAdd(float32(low), k.Gain, k.Shift), mulAdd(float32(high), k.Gain, k.Shift)
-		e.after.low, e.after.high = min(a, b), max(a, b)
+	if !limits {
+		low, high = math.Inf(-1), math.Inf(1)
 	}
-	if k.Y.Dtype == tensor.Uint8 {
-		e.after.low, e.after.high = min(max(e.after.low, 0), math.MaxUint8), min(max(e.after.high, 0), math.MaxUint8)
+	e := ending{settings{k.ResidualGain, float32(low), float32(high)}, !limits, toFloats, kernel.Elems[int32](k.Totals),
+		kernel.Elems[float32](k.Scale), kernel.Elems[float32](k.Bias), kernel.Elems[float32](k.Gain), kernel.Elems[float32](k.Shift)}
+	switch {
+	case k.Y.Dtype == tensor.Uint8:
+		e.target = toBytes
+	case k.Y.Dtype == tensor.Int32:
+		e.target = toIntegers
+	case e.gain == nil && (e.apart || k.Fn.Fn == kernel.Identity):
+		e.target = toPlainFloats
 	}
 	return e
 }
+
+// ones and zeros stand for a gain and a shift that are left out.
+var ones, zeros = slices.Repeat([]float32{1}, patchColumns), make([]float32, patchColumns)
 
 // mulAdd rounds as a fused multiply-add nearly always does.
 func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
@@ -75,15 +85,16 @@ func (g grid) copyFrom(src grid, rows, columns int) {
 // channel returns the output channel of the patch's first column.
 func (j *job) channel(p *patch) int { return p.group*j.layout.Columns + p.first }
 
-// finish writes the outputs of a patch. One that ends within a panel goes by way of scratch memory.
+// finish writes the outputs of a patch. Without AVX-512, one that ends within a panel goes by way of scratch memory.
 func (j *job) finish(p *patch) {
 	y, residual := j.y.from(p.row, j.channel(p)), j.residual.from(p.row, j.channel(p))
-	if j.toIntegers {
+	if j.ending.target == toIntegers {
 		j.finishIntegers(p, y)
 		return
 	}
 	width, out := ints.RoundUp(p.columns, panel), y
-	if width != p.columns {
+	overruns := width != p.columns && !isa.Wide
+	if overruns {
 		out = scratchGrid(&p.staged, width, y.size)
 		if residual.size > 0 {
 			staged := scratchGrid(&p.values, width, residual.size)
@@ -102,14 +113,17 @@ func (j *job) finish(p *patch) {
 		source = fromSumsAndBytes
 	}
 	if j.ending.apart {
+		if isa.Wide {
+			width = p.columns
+		}
 		values := scratchGrid(&p.values, width, 4)
-		j.rescale(p, values, sums, residual, source, &j.ending.before)
+		j.rescale(p, values, sums, residual, source, toPlainFloats)
 		floats := unsafe.Slice((*float32)(values.at(0, 0)), p.rows*width)
 		vec.Map(j.Fn, floats, floats)
 		sums, source = values, fromFloats
 	}
-	j.rescale(p, out, sums, residual, source, &j.ending.after)
-	if width != p.columns {
+	j.rescale(p, out, sums, residual, source, j.ending.target)
+	if overruns {
 		y.copyFrom(out, p.rows, p.columns)
 	}
 }
@@ -122,16 +136,23 @@ const (
 	fromFloats
 )
 
-func (j *job) rescale(p *patch, y, from, residual grid, source int, s *settings) {
-	first := j.channel(p)
-	totals, scale, bias := kernel.Elems[int32](j.Totals)[first:], kernel.Elems[float32](j.Scale)[first:], kernel.Elems[float32](j.Bias)[first:]
+// What it writes, likewise.
+const (
+	toPlainFloats = iota // with no limits, gain or shift
+	toFloats
+	toBytes
+	toIntegers // which finishIntegers does
+)
+
+func (j *job) rescale(p *patch, y, from, residual grid, source, target int) {
+	e, first := &j.ending, j.channel(p)
+	totals, scale, bias, gain, shift := e.totals[first:], e.scale[first:], e.bias[first:], ones, zeros
+	if e.gain != nil {
+		gain, shift = e.gain[first:], e.shift[first:]
+	}
 	if isa.Vector {
-		variant := 2 * source
-		if y.size == 1 {
-			variant++
-		}
-		finishVector(&y.data[0], &from.data[0], unsafe.SliceData(residual.data), y.stride, from.stride, residual.stride,
-			p.rows, p.columns, (*int32)(unsafe.Pointer(&p.ranges)), &totals[0], &scale[0], &bias[0], &s.residualGain, variant)
+		finishVector(&y.data[0], &from.data[0], unsafe.SliceData(residual.data), y.stride, from.stride, residual.stride, p.rows, p.columns,
+			(*int32)(unsafe.Pointer(&p.ranges)), &totals[0], &scale[0], &bias[0], &gain[0], &shift[0], &e.residualGain, source*toIntegers+target)
 		return
 	}
 	for row, r := range p.ranges[:p.rows] {
@@ -142,11 +163,14 @@ func (j *job) rescale(p *patch, y, from, residual grid, source int, s *settings)
 			}
 			switch source {
 			case fromSumsAndFloats:
-				v = mulAdd(*(*float32)(residual.at(row, i)), s.residualGain, v)
+				v = mulAdd(*(*float32)(residual.at(row, i)), e.residualGain, v)
 			case fromSumsAndBytes:
-				v = mulAdd(float32(*(*uint8)(residual.at(row, i))), s.residualGain, v)
+				v = mulAdd(float32(*(*uint8)(residual.at(row, i))), e.residualGain, v)
 			}
-			if v = min(max(mulAdd(v, s.gain, s.shift), s.low), s.high); y.size == 1 {
+			if target != toPlainFloats {
+				v = mulAdd(min(max(v, e.low), e.high), gain[i], shift[i])
+			}
+			if target == toBytes {
 				*(*uint8)(y.at(row, i)) = toByte(v)
 			} else {
 				*(*float32)(y.at(row, i)) = v
@@ -156,7 +180,7 @@ func (j *job) rescale(p *patch, y, from, residual grid, source int, s *settings)
 }
 
 func (j *job) finishIntegers(p *patch, y grid) {
-	totals := kernel.Elems[int32](j.Totals)[j.channel(p):][:p.columns]
+	totals := j.ending.totals[j.channel(p):][:p.columns]
 	for row, r := range p.ranges[:p.rows] {
 		out, sums := unsafe.Slice((*int32)(y.at(row, 0)), p.columns), p.sums[row*patchColumns:]
 		for i, total := range totals {

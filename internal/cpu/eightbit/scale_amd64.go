@@ -35,15 +35,29 @@ func roundVector(y *uint8, x []float32, gain, shift float32) {
 }
 
 //go:noescape
-func finishNarrow(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, settings *float32, variant int)
+func divideNarrow(y *uint8, x []float32, scale, zero float32)
 
 //go:noescape
-func finishWide(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, settings *float32, variant int)
+func divideWide(y *uint8, x []float32, scale, zero float32)
 
-func finishVector(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, settings *float32, variant int) {
+func divideVector(y *uint8, x []float32, scale, zero float32) {
 	if isa.Wide {
-		finishWide(y, from, residual, yStride, fromStride, residualStride, count, n, ranges, totals, scale, bias, settings, variant)
+		divideWide(y, x, scale, zero)
 	} else {
-		finishNarrow(y, from, residual, yStride, fromStride, residualStride, count, n, ranges, totals, scale, bias, settings, variant)
+		divideNarrow(y, x, scale, zero)
+	}
+}
+
+//go:noescape
+func finishNarrow(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, gain, shift, settings *float32, variant int)
+
+//go:noescape
+func finishWide(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, gain, shift, settings *float32, variant int)
+
+func finishVector(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, gain, shift, settings *float32, variant int) {
+	if isa.Wide {
+		finishWide(y, from, residual, yStride, fromStride, residualStride, count, n, ranges, totals, scale, bias, gain, shift, settings, variant)
+	} else {
+		finishNarrow(y, from, residual, yStride, fromStride, residualStride, count, n, ranges, totals, scale, bias, gain, shift, settings, variant)
 	}
 }

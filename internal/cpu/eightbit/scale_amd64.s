@@ -122,32 +122,30 @@ GLOBL table0<>(SB), RODATA|NOPTR, $64
 // func roundNarrow(y *uint8, x []float32, gain float32, shift float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·roundNarrow(SB), NOSPLIT, $0-40
-	MOVQ         y+0(FP), AX
-	MOVQ         x_base+8(FP), CX
 	VBROADCASTSS gain+32(FP), Y0
 	VBROADCASTSS shift+36(FP), Y1
-	VXORPS       Y2, Y2, Y2
-	VMOVUPS      table1<>+0(SB), Y3
+	MOVQ         y+0(FP), AX
+	MOVQ         x_base+8(FP), CX
 	MOVQ         x_len+16(FP), DX
 	SUBQ         $0x00000010, DX
 	JLT          skip1
 
 loop2:
-	VMOVUPS      (CX), Y4
-	VFMADD213PS  Y1, Y0, Y4
-	VMAXPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y4
-	VMOVUPS      32(CX), Y5
-	VFMADD213PS  Y1, Y0, Y5
-	VMAXPS       Y5, Y2, Y5
-	VMINPS       Y5, Y3, Y5
-	VCVTPS2DQ    Y4, Y4
-	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X5
-	VPACKUSWB    X5, X4, X4
-	VPSHUFD      $0xd8, X4, X4
-	VMOVDQU      X4, (AX)
+	VMOVUPS      (CX), Y2
+	VFMADD213PS  Y1, Y0, Y2
+	VMOVUPS      32(CX), Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y3, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSWB    X3, X2, X2
+	VPSHUFD      $0xd8, X2, X2
+	VMOVDQU      X2, (AX)
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000010, AX
 	SUBQ         $0x00000010, DX
@@ -164,497 +162,778 @@ DATA table1<>+16(SB)/8, $0x437f0000437f0000
 DATA table1<>+24(SB)/8, $0x437f0000437f0000
 GLOBL table1<>(SB), RODATA|NOPTR, $32
 
-// func finishNarrow(y *byte, from *byte, residual *byte, yStride int, fromStride int, residualStride int, count int, n int, ranges *int32, totals *int32, scale *float32, bias *float32, settings *float32, variant int)
+// func divideNarrow(y *uint8, x []float32, scale float32, zero float32)
+// Requires: AVX, AVX2
+TEXT ·divideNarrow(SB), NOSPLIT, $0-40
+	VBROADCASTSS scale+32(FP), Y0
+	VBROADCASTSS zero+36(FP), Y1
+	MOVQ         y+0(FP), AX
+	MOVQ         x_base+8(FP), CX
+	MOVQ         x_len+16(FP), DX
+	SUBQ         $0x00000010, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (CX), Y2
+	VDIVPS       Y0, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VADDPS       Y1, Y2, Y2
+	VMOVUPS      32(CX), Y3
+	VDIVPS       Y0, Y3, Y3
+	VCVTPS2DQ    Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VADDPS       Y1, Y3, Y3
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y3, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSWB    X3, X2, X2
+	VPSHUFD      $0xd8, X2, X2
+	VMOVDQU      X2, (AX)
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000010, AX
+	SUBQ         $0x00000010, DX
+	JGE          loop2
+
+skip1:
+	ADDQ $0x00000010, DX
+	VZEROUPPER
+	RET
+
+// func finishNarrow(y *byte, from *byte, residual *byte, yStride int, fromStride int, residualStride int, count int, n int, ranges *int32, totals *int32, scale *float32, bias *float32, gain *float32, shift *float32, settings *float32, variant int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·finishNarrow(SB), NOSPLIT, $0-112
-	MOVQ         variant+104(FP), AX
-	CMPQ         AX, $0x00000004
+TEXT ·finishNarrow(SB), NOSPLIT, $0-128
+	MOVQ         variant+120(FP), AX
+	CMPQ         AX, $0x00000006
 	JGE          skip2
-	CMPQ         AX, $0x00000002
+	CMPQ         AX, $0x00000003
 	JGE          skip3
 	CMPQ         AX, $0x00000001
 	JGE          skip4
-	MOVQ         settings+96(FP), AX
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
-	VBROADCASTSS 8(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS 16(AX), Y3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
+	VBROADCASTSS 8(AX), Y0
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), BX
 	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
+	MOVQ         y+0(FP), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         residual+16(FP), R8
+	MOVQ         count+48(FP), R9
+	SUBQ         $0x00000001, R9
 	JLT          skip5
 
 loop6:
-	VBROADCASTSS (BX), Y4
-	VBROADCASTSS 4(BX), Y5
-	MOVQ         $0x00000000, R11
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	MOVQ         $0x00000000, R10
 
 columns7:
-	VPMULLD     (SI)(R11*4), Y5, Y6
-	VPADDD      (CX)(R11*4), Y6, Y6
-	VCVTDQ2PS   Y6, Y6
-	VMULPS      (DI)(R11*4), Y6, Y6
-	VFMADD213PS (R8)(R11*4), Y4, Y6
-	VFMADD213PS Y1, Y0, Y6
-	VMAXPS      Y6, Y2, Y6
-	VMINPS      Y6, Y3, Y6
-	VPMULLD     32(SI)(R11*4), Y5, Y7
-	VPADDD      32(CX)(R11*4), Y7, Y7
-	VCVTDQ2PS   Y7, Y7
-	VMULPS      32(DI)(R11*4), Y7, Y7
-	VFMADD213PS 32(R8)(R11*4), Y4, Y7
-	VFMADD213PS Y1, Y0, Y7
-	VMAXPS      Y7, Y2, Y7
-	VMINPS      Y7, Y3, Y7
-	VMOVUPS     Y6, (AX)(R11*4)
-	VMOVUPS     Y7, 32(AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
+	VPMULLD     (AX)(R10*4), Y1, Y2
+	VPADDD      (DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      (CX)(R10*4), Y2, Y2
+	VFMADD213PS (DX)(R10*4), Y0, Y2
+	VMOVUPS     Y2, (SI)(R10*4)
+	VPMULLD     32(AX)(R10*4), Y1, Y2
+	VPADDD      32(DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      32(CX)(R10*4), Y2, Y2
+	VFMADD213PS 32(DX)(R10*4), Y0, Y2
+	VMOVUPS     Y2, 32(SI)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, n+56(FP)
 	JLT         columns7
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
+	ADDQ        yStride+24(FP), SI
+	ADDQ        fromStride+32(FP), DI
+	ADDQ        residualStride+40(FP), R8
 	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
+	SUBQ        $0x00000001, R9
 	JGE         loop6
 
 skip5:
-	ADDQ $0x00000001, R10
+	ADDQ $0x00000001, R9
 	JMP  done1
 
 skip4:
-	MOVQ         settings+96(FP), AX
+	CMPQ         AX, $0x00000002
+	JGE          skip8
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
 	VBROADCASTSS 8(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS 16(AX), Y3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip8
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
+	JLT          skip9
 
-loop9:
-	VBROADCASTSS (BX), Y4
-	VBROADCASTSS 4(BX), Y5
-	MOVQ         $0x00000000, R11
+loop10:
+	VBROADCASTSS (DI), Y2
+	VBROADCASTSS 4(DI), Y3
+	MOVQ         $0x00000000, R12
 
-columns10:
-	VPMULLD      (SI)(R11*4), Y5, Y6
-	VPADDD       (CX)(R11*4), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       (DI)(R11*4), Y6, Y6
-	VFMADD213PS  (R8)(R11*4), Y4, Y6
-	VFMADD213PS  Y1, Y0, Y6
-	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
-	VPMULLD      32(SI)(R11*4), Y5, Y7
-	VPADDD       32(CX)(R11*4), Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       32(DI)(R11*4), Y7, Y7
-	VFMADD213PS  32(R8)(R11*4), Y4, Y7
-	VFMADD213PS  Y1, Y0, Y7
-	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
-	VCVTPS2DQ    Y6, Y6
-	VCVTPS2DQ    Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X6
-	VPSHUFD      $0xd8, X6, X6
-	VMOVDQU      X6, (AX)(R11*1)
-	ADDQ         $0x00000010, R11
-	CMPQ         R11, R9
-	JLT          columns10
-	ADDQ         yStride+24(FP), AX
-	ADDQ         fromStride+32(FP), CX
-	ADDQ         residualStride+40(FP), DX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000001, R10
-	JGE          loop9
+columns11:
+	VPMULLD     (AX)(R12*4), Y3, Y4
+	VPADDD      (R9)(R12*4), Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VMULPS      (CX)(R12*4), Y4, Y4
+	VFMADD213PS (DX)(R12*4), Y2, Y4
+	VMAXPS      Y4, Y0, Y4
+	VMINPS      Y4, Y1, Y4
+	VMOVUPS     (BX)(R12*4), Y5
+	VFMADD213PS (SI)(R12*4), Y5, Y4
+	VMOVUPS     Y4, (R8)(R12*4)
+	VPMULLD     32(AX)(R12*4), Y3, Y4
+	VPADDD      32(R9)(R12*4), Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VMULPS      32(CX)(R12*4), Y4, Y4
+	VFMADD213PS 32(DX)(R12*4), Y2, Y4
+	VMAXPS      Y4, Y0, Y4
+	VMINPS      Y4, Y1, Y4
+	VMOVUPS     32(BX)(R12*4), Y5
+	VFMADD213PS 32(SI)(R12*4), Y5, Y4
+	VMOVUPS     Y4, 32(R8)(R12*4)
+	ADDQ        $0x00000010, R12
+	CMPQ        R12, n+56(FP)
+	JLT         columns11
+	ADDQ        yStride+24(FP), R8
+	ADDQ        fromStride+32(FP), R9
+	ADDQ        residualStride+40(FP), R10
+	ADDQ        $0x00000008, DI
+	SUBQ        $0x00000001, R11
+	JGE         loop10
 
-skip8:
-	ADDQ $0x00000001, R10
+skip9:
+	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip3:
-	CMPQ         AX, $0x00000003
-	JGE          skip11
-	MOVQ         settings+96(FP), AX
+skip8:
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 12(AX), Y3
-	VBROADCASTSS 16(AX), Y4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y1
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
 	JLT          skip12
 
 loop13:
-	VBROADCASTSS (BX), Y5
-	VBROADCASTSS 4(BX), Y6
-	MOVQ         $0x00000000, R11
+	VBROADCASTSS (DI), Y2
+	VBROADCASTSS 4(DI), Y3
+	MOVQ         $0x00000000, R12
 
 columns14:
-	VPMULLD     (SI)(R11*4), Y6, Y7
-	VPADDD      (CX)(R11*4), Y7, Y7
-	VCVTDQ2PS   Y7, Y7
-	VMULPS      (DI)(R11*4), Y7, Y7
-	VFMADD213PS (R8)(R11*4), Y5, Y7
-	VFMADD231PS (DX)(R11*4), Y0, Y7
-	VFMADD213PS Y2, Y1, Y7
-	VMAXPS      Y7, Y3, Y7
-	VMINPS      Y7, Y4, Y7
-	VPMULLD     32(SI)(R11*4), Y6, Y8
-	VPADDD      32(CX)(R11*4), Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      32(DI)(R11*4), Y8, Y8
-	VFMADD213PS 32(R8)(R11*4), Y5, Y8
-	VFMADD231PS 32(DX)(R11*4), Y0, Y8
-	VFMADD213PS Y2, Y1, Y8
-	VMAXPS      Y8, Y3, Y8
-	VMINPS      Y8, Y4, Y8
-	VMOVUPS     Y7, (AX)(R11*4)
-	VMOVUPS     Y8, 32(AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns14
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop13
-
-skip12:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip11:
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 12(AX), Y3
-	VBROADCASTSS 16(AX), Y4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip15
-
-loop16:
-	VBROADCASTSS (BX), Y5
-	VBROADCASTSS 4(BX), Y6
-	MOVQ         $0x00000000, R11
-
-columns17:
-	VPMULLD      (SI)(R11*4), Y6, Y7
-	VPADDD       (CX)(R11*4), Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       (DI)(R11*4), Y7, Y7
-	VFMADD213PS  (R8)(R11*4), Y5, Y7
-	VFMADD231PS  (DX)(R11*4), Y0, Y7
-	VFMADD213PS  Y2, Y1, Y7
-	VMAXPS       Y7, Y3, Y7
-	VMINPS       Y7, Y4, Y7
-	VPMULLD      32(SI)(R11*4), Y6, Y8
-	VPADDD       32(CX)(R11*4), Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       32(DI)(R11*4), Y8, Y8
-	VFMADD213PS  32(R8)(R11*4), Y5, Y8
-	VFMADD231PS  32(DX)(R11*4), Y0, Y8
-	VFMADD213PS  Y2, Y1, Y8
-	VMAXPS       Y8, Y3, Y8
-	VMINPS       Y8, Y4, Y8
-	VCVTPS2DQ    Y7, Y7
-	VCVTPS2DQ    Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X8
-	VPACKUSWB    X8, X7, X7
-	VPSHUFD      $0xd8, X7, X7
-	VMOVDQU      X7, (AX)(R11*1)
-	ADDQ         $0x00000010, R11
-	CMPQ         R11, R9
-	JLT          columns17
-	ADDQ         yStride+24(FP), AX
-	ADDQ         fromStride+32(FP), CX
-	ADDQ         residualStride+40(FP), DX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000001, R10
-	JGE          loop16
-
-skip15:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip2:
-	CMPQ         AX, $0x00000006
-	JGE          skip18
-	CMPQ         AX, $0x00000005
-	JGE          skip19
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 12(AX), Y3
-	VBROADCASTSS 16(AX), Y4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip20
-
-loop21:
-	VBROADCASTSS (BX), Y5
-	VBROADCASTSS 4(BX), Y6
-	MOVQ         $0x00000000, R11
-
-columns22:
-	VPMULLD     (SI)(R11*4), Y6, Y7
-	VPADDD      (CX)(R11*4), Y7, Y7
-	VCVTDQ2PS   Y7, Y7
-	VMULPS      (DI)(R11*4), Y7, Y7
-	VFMADD213PS (R8)(R11*4), Y5, Y7
-	VPMOVZXBD   (DX)(R11*1), Y8
-	VCVTDQ2PS   Y8, Y8
-	VFMADD231PS Y8, Y0, Y7
-	VFMADD213PS Y2, Y1, Y7
-	VMAXPS      Y7, Y3, Y7
-	VMINPS      Y7, Y4, Y7
-	VPMULLD     32(SI)(R11*4), Y6, Y8
-	VPADDD      32(CX)(R11*4), Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VMULPS      32(DI)(R11*4), Y8, Y8
-	VFMADD213PS 32(R8)(R11*4), Y5, Y8
-	VPMOVZXBD   8(DX)(R11*1), Y9
-	VCVTDQ2PS   Y9, Y9
-	VFMADD231PS Y9, Y0, Y8
-	VFMADD213PS Y2, Y1, Y8
-	VMAXPS      Y8, Y3, Y8
-	VMINPS      Y8, Y4, Y8
-	VMOVUPS     Y7, (AX)(R11*4)
-	VMOVUPS     Y8, 32(AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns22
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop21
-
-skip20:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip19:
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 12(AX), Y3
-	VBROADCASTSS 16(AX), Y4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip23
-
-loop24:
-	VBROADCASTSS (BX), Y5
-	VBROADCASTSS 4(BX), Y6
-	MOVQ         $0x00000000, R11
-
-columns25:
-	VPMULLD      (SI)(R11*4), Y6, Y7
-	VPADDD       (CX)(R11*4), Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       (DI)(R11*4), Y7, Y7
-	VFMADD213PS  (R8)(R11*4), Y5, Y7
-	VPMOVZXBD    (DX)(R11*1), Y8
-	VCVTDQ2PS    Y8, Y8
-	VFMADD231PS  Y8, Y0, Y7
-	VFMADD213PS  Y2, Y1, Y7
-	VMAXPS       Y7, Y3, Y7
-	VMINPS       Y7, Y4, Y7
-	VPMULLD      32(SI)(R11*4), Y6, Y8
-	VPADDD       32(CX)(R11*4), Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       32(DI)(R11*4), Y8, Y8
-	VFMADD213PS  32(R8)(R11*4), Y5, Y8
-	VPMOVZXBD    8(DX)(R11*1), Y9
-	VCVTDQ2PS    Y9, Y9
-	VFMADD231PS  Y9, Y0, Y8
-	VFMADD213PS  Y2, Y1, Y8
-	VMAXPS       Y8, Y3, Y8
-	VMINPS       Y8, Y4, Y8
-	VCVTPS2DQ    Y7, Y7
-	VCVTPS2DQ    Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X8
-	VPACKUSWB    X8, X7, X7
-	VPSHUFD      $0xd8, X7, X7
-	VMOVDQU      X7, (AX)(R11*1)
-	ADDQ         $0x00000010, R11
-	CMPQ         R11, R9
-	JLT          columns25
-	ADDQ         yStride+24(FP), AX
-	ADDQ         fromStride+32(FP), CX
-	ADDQ         residualStride+40(FP), DX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000001, R10
-	JGE          loop24
-
-skip23:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip18:
-	CMPQ         AX, $0x00000007
-	JGE          skip26
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y0
-	VBROADCASTSS 8(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS 16(AX), Y3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), SI
-	MOVQ         bias+88(FP), SI
-	MOVQ         n+56(FP), SI
-	MOVQ         count+48(FP), DI
-	SUBQ         $0x00000001, DI
-	JLT          skip27
-
-loop28:
-	VBROADCASTSS (BX), Y4
-	VBROADCASTSS 4(BX), Y4
-	MOVQ         $0x00000000, R8
-
-columns29:
-	VMOVUPS     (CX)(R8*4), Y4
-	VFMADD213PS Y1, Y0, Y4
-	VMAXPS      Y4, Y2, Y4
-	VMINPS      Y4, Y3, Y4
-	VMOVUPS     32(CX)(R8*4), Y5
-	VFMADD213PS Y1, Y0, Y5
-	VMAXPS      Y5, Y2, Y5
-	VMINPS      Y5, Y3, Y5
-	VMOVUPS     Y4, (AX)(R8*4)
-	VMOVUPS     Y5, 32(AX)(R8*4)
-	ADDQ        $0x00000010, R8
-	CMPQ        R8, SI
-	JLT         columns29
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop28
-
-skip27:
-	ADDQ $0x00000001, DI
-	JMP  done1
-
-skip26:
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y0
-	VBROADCASTSS 8(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS 16(AX), Y3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), SI
-	MOVQ         bias+88(FP), SI
-	MOVQ         n+56(FP), SI
-	MOVQ         count+48(FP), DI
-	SUBQ         $0x00000001, DI
-	JLT          skip30
-
-loop31:
-	VBROADCASTSS (BX), Y4
-	VBROADCASTSS 4(BX), Y4
-	MOVQ         $0x00000000, R8
-
-columns32:
-	VMOVUPS      (CX)(R8*4), Y4
-	VFMADD213PS  Y1, Y0, Y4
-	VMAXPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y4
-	VMOVUPS      32(CX)(R8*4), Y5
-	VFMADD213PS  Y1, Y0, Y5
-	VMAXPS       Y5, Y2, Y5
-	VMINPS       Y5, Y3, Y5
+	VPMULLD      (AX)(R12*4), Y3, Y4
+	VPADDD       (R9)(R12*4), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (CX)(R12*4), Y4, Y4
+	VFMADD213PS  (DX)(R12*4), Y2, Y4
+	VMAXPS       Y4, Y0, Y4
+	VMINPS       Y4, Y1, Y4
+	VMOVUPS      (BX)(R12*4), Y5
+	VFMADD213PS  (SI)(R12*4), Y5, Y4
+	VPMULLD      32(AX)(R12*4), Y3, Y5
+	VPADDD       32(R9)(R12*4), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(CX)(R12*4), Y5, Y5
+	VFMADD213PS  32(DX)(R12*4), Y2, Y5
+	VMAXPS       Y5, Y0, Y5
+	VMINPS       Y5, Y1, Y5
+	VMOVUPS      32(BX)(R12*4), Y6
+	VFMADD213PS  32(SI)(R12*4), Y6, Y5
+	VMOVUPS      table1<>+0(SB), Y6
+	VMINPS       Y4, Y6, Y4
 	VCVTPS2DQ    Y4, Y4
+	VMOVUPS      table1<>+0(SB), Y6
+	VMINPS       Y5, Y6, Y5
 	VCVTPS2DQ    Y5, Y5
 	VPACKSSDW    Y5, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X5
 	VPACKUSWB    X5, X4, X4
 	VPSHUFD      $0xd8, X4, X4
-	VMOVDQU      X4, (AX)(R8*1)
-	ADDQ         $0x00000010, R8
-	CMPQ         R8, SI
-	JLT          columns32
-	ADDQ         yStride+24(FP), AX
-	ADDQ         fromStride+32(FP), CX
-	ADDQ         residualStride+40(FP), DX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x00000001, DI
-	JGE          loop31
+	VMOVDQU      X4, (R8)(R12*1)
+	ADDQ         $0x00000010, R12
+	CMPQ         R12, n+56(FP)
+	JLT          columns14
+	ADDQ         yStride+24(FP), R8
+	ADDQ         fromStride+32(FP), R9
+	ADDQ         residualStride+40(FP), R10
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x00000001, R11
+	JGE          loop13
 
-skip30:
-	ADDQ $0x00000001, DI
+skip12:
+	ADDQ $0x00000001, R11
+	JMP  done1
+
+skip3:
+	CMPQ         AX, $0x00000004
+	JGE          skip15
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y1
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), BX
+	MOVQ         ranges+64(FP), BX
+	MOVQ         y+0(FP), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         residual+16(FP), R8
+	MOVQ         count+48(FP), R9
+	SUBQ         $0x00000001, R9
+	JLT          skip16
+
+loop17:
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	MOVQ         $0x00000000, R10
+
+columns18:
+	VPMULLD     (AX)(R10*4), Y2, Y3
+	VPADDD      (DI)(R10*4), Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VMULPS      (CX)(R10*4), Y3, Y3
+	VFMADD213PS (DX)(R10*4), Y1, Y3
+	VMOVUPS     (R8)(R10*4), Y4
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     Y3, (SI)(R10*4)
+	VPMULLD     32(AX)(R10*4), Y2, Y3
+	VPADDD      32(DI)(R10*4), Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VMULPS      32(CX)(R10*4), Y3, Y3
+	VFMADD213PS 32(DX)(R10*4), Y1, Y3
+	VMOVUPS     32(R8)(R10*4), Y4
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     Y3, 32(SI)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, n+56(FP)
+	JLT         columns18
+	ADDQ        yStride+24(FP), SI
+	ADDQ        fromStride+32(FP), DI
+	ADDQ        residualStride+40(FP), R8
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000001, R9
+	JGE         loop17
+
+skip16:
+	ADDQ $0x00000001, R9
+	JMP  done1
+
+skip15:
+	CMPQ         AX, $0x00000005
+	JGE          skip19
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
+	JLT          skip20
+
+loop21:
+	VBROADCASTSS (DI), Y3
+	VBROADCASTSS 4(DI), Y4
+	MOVQ         $0x00000000, R12
+
+columns22:
+	VPMULLD     (AX)(R12*4), Y4, Y5
+	VPADDD      (R9)(R12*4), Y5, Y5
+	VCVTDQ2PS   Y5, Y5
+	VMULPS      (CX)(R12*4), Y5, Y5
+	VFMADD213PS (DX)(R12*4), Y3, Y5
+	VMOVUPS     (R10)(R12*4), Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     (BX)(R12*4), Y6
+	VFMADD213PS (SI)(R12*4), Y6, Y5
+	VMOVUPS     Y5, (R8)(R12*4)
+	VPMULLD     32(AX)(R12*4), Y4, Y5
+	VPADDD      32(R9)(R12*4), Y5, Y5
+	VCVTDQ2PS   Y5, Y5
+	VMULPS      32(CX)(R12*4), Y5, Y5
+	VFMADD213PS 32(DX)(R12*4), Y3, Y5
+	VMOVUPS     32(R10)(R12*4), Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     32(BX)(R12*4), Y6
+	VFMADD213PS 32(SI)(R12*4), Y6, Y5
+	VMOVUPS     Y5, 32(R8)(R12*4)
+	ADDQ        $0x00000010, R12
+	CMPQ        R12, n+56(FP)
+	JLT         columns22
+	ADDQ        yStride+24(FP), R8
+	ADDQ        fromStride+32(FP), R9
+	ADDQ        residualStride+40(FP), R10
+	ADDQ        $0x00000008, DI
+	SUBQ        $0x00000001, R11
+	JGE         loop21
+
+skip20:
+	ADDQ $0x00000001, R11
+	JMP  done1
+
+skip19:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
+	JLT          skip23
+
+loop24:
+	VBROADCASTSS (DI), Y3
+	VBROADCASTSS 4(DI), Y4
+	MOVQ         $0x00000000, R12
+
+columns25:
+	VPMULLD      (AX)(R12*4), Y4, Y5
+	VPADDD       (R9)(R12*4), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       (CX)(R12*4), Y5, Y5
+	VFMADD213PS  (DX)(R12*4), Y3, Y5
+	VMOVUPS      (R10)(R12*4), Y6
+	VFMADD231PS  Y6, Y0, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMINPS       Y5, Y2, Y5
+	VMOVUPS      (BX)(R12*4), Y6
+	VFMADD213PS  (SI)(R12*4), Y6, Y5
+	VPMULLD      32(AX)(R12*4), Y4, Y6
+	VPADDD       32(R9)(R12*4), Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       32(CX)(R12*4), Y6, Y6
+	VFMADD213PS  32(DX)(R12*4), Y3, Y6
+	VMOVUPS      32(R10)(R12*4), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VMAXPS       Y6, Y1, Y6
+	VMINPS       Y6, Y2, Y6
+	VMOVUPS      32(BX)(R12*4), Y7
+	VFMADD213PS  32(SI)(R12*4), Y7, Y6
+	VMOVUPS      table1<>+0(SB), Y7
+	VMINPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VMOVUPS      table1<>+0(SB), Y7
+	VMINPS       Y6, Y7, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPACKUSWB    X6, X5, X5
+	VPSHUFD      $0xd8, X5, X5
+	VMOVDQU      X5, (R8)(R12*1)
+	ADDQ         $0x00000010, R12
+	CMPQ         R12, n+56(FP)
+	JLT          columns25
+	ADDQ         yStride+24(FP), R8
+	ADDQ         fromStride+32(FP), R9
+	ADDQ         residualStride+40(FP), R10
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x00000001, R11
+	JGE          loop24
+
+skip23:
+	ADDQ $0x00000001, R11
+	JMP  done1
+
+skip2:
+	CMPQ         AX, $0x00000009
+	JGE          skip26
+	CMPQ         AX, $0x00000007
+	JGE          skip27
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y1
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), BX
+	MOVQ         ranges+64(FP), BX
+	MOVQ         y+0(FP), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         residual+16(FP), R8
+	MOVQ         count+48(FP), R9
+	SUBQ         $0x00000001, R9
+	JLT          skip28
+
+loop29:
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS 4(BX), Y2
+	MOVQ         $0x00000000, R10
+
+columns30:
+	VPMULLD     (AX)(R10*4), Y2, Y3
+	VPADDD      (DI)(R10*4), Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VMULPS      (CX)(R10*4), Y3, Y3
+	VFMADD213PS (DX)(R10*4), Y1, Y3
+	VPMOVZXBD   (R8)(R10*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     Y3, (SI)(R10*4)
+	VPMULLD     32(AX)(R10*4), Y2, Y3
+	VPADDD      32(DI)(R10*4), Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VMULPS      32(CX)(R10*4), Y3, Y3
+	VFMADD213PS 32(DX)(R10*4), Y1, Y3
+	VPMOVZXBD   8(R8)(R10*1), Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     Y3, 32(SI)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, n+56(FP)
+	JLT         columns30
+	ADDQ        yStride+24(FP), SI
+	ADDQ        fromStride+32(FP), DI
+	ADDQ        residualStride+40(FP), R8
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000001, R9
+	JGE         loop29
+
+skip28:
+	ADDQ $0x00000001, R9
+	JMP  done1
+
+skip27:
+	CMPQ         AX, $0x00000008
+	JGE          skip31
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
+	JLT          skip32
+
+loop33:
+	VBROADCASTSS (DI), Y3
+	VBROADCASTSS 4(DI), Y4
+	MOVQ         $0x00000000, R12
+
+columns34:
+	VPMULLD     (AX)(R12*4), Y4, Y5
+	VPADDD      (R9)(R12*4), Y5, Y5
+	VCVTDQ2PS   Y5, Y5
+	VMULPS      (CX)(R12*4), Y5, Y5
+	VFMADD213PS (DX)(R12*4), Y3, Y5
+	VPMOVZXBD   (R10)(R12*1), Y6
+	VCVTDQ2PS   Y6, Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     (BX)(R12*4), Y6
+	VFMADD213PS (SI)(R12*4), Y6, Y5
+	VMOVUPS     Y5, (R8)(R12*4)
+	VPMULLD     32(AX)(R12*4), Y4, Y5
+	VPADDD      32(R9)(R12*4), Y5, Y5
+	VCVTDQ2PS   Y5, Y5
+	VMULPS      32(CX)(R12*4), Y5, Y5
+	VFMADD213PS 32(DX)(R12*4), Y3, Y5
+	VPMOVZXBD   8(R10)(R12*1), Y6
+	VCVTDQ2PS   Y6, Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMAXPS      Y5, Y1, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     32(BX)(R12*4), Y6
+	VFMADD213PS 32(SI)(R12*4), Y6, Y5
+	VMOVUPS     Y5, 32(R8)(R12*4)
+	ADDQ        $0x00000010, R12
+	CMPQ        R12, n+56(FP)
+	JLT         columns34
+	ADDQ        yStride+24(FP), R8
+	ADDQ        fromStride+32(FP), R9
+	ADDQ        residualStride+40(FP), R10
+	ADDQ        $0x00000008, DI
+	SUBQ        $0x00000001, R11
+	JGE         loop33
+
+skip32:
+	ADDQ $0x00000001, R11
+	JMP  done1
+
+skip31:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	MOVQ         ranges+64(FP), DI
+	MOVQ         y+0(FP), R8
+	MOVQ         from+8(FP), R9
+	MOVQ         residual+16(FP), R10
+	MOVQ         count+48(FP), R11
+	SUBQ         $0x00000001, R11
+	JLT          skip35
+
+loop36:
+	VBROADCASTSS (DI), Y3
+	VBROADCASTSS 4(DI), Y4
+	MOVQ         $0x00000000, R12
+
+columns37:
+	VPMULLD      (AX)(R12*4), Y4, Y5
+	VPADDD       (R9)(R12*4), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       (CX)(R12*4), Y5, Y5
+	VFMADD213PS  (DX)(R12*4), Y3, Y5
+	VPMOVZXBD    (R10)(R12*1), Y6
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y6, Y0, Y5
+	VMAXPS       Y5, Y1, Y5
+	VMINPS       Y5, Y2, Y5
+	VMOVUPS      (BX)(R12*4), Y6
+	VFMADD213PS  (SI)(R12*4), Y6, Y5
+	VPMULLD      32(AX)(R12*4), Y4, Y6
+	VPADDD       32(R9)(R12*4), Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       32(CX)(R12*4), Y6, Y6
+	VFMADD213PS  32(DX)(R12*4), Y3, Y6
+	VPMOVZXBD    8(R10)(R12*1), Y7
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VMAXPS       Y6, Y1, Y6
+	VMINPS       Y6, Y2, Y6
+	VMOVUPS      32(BX)(R12*4), Y7
+	VFMADD213PS  32(SI)(R12*4), Y7, Y6
+	VMOVUPS      table1<>+0(SB), Y7
+	VMINPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VMOVUPS      table1<>+0(SB), Y7
+	VMINPS       Y6, Y7, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y6, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPACKUSWB    X6, X5, X5
+	VPSHUFD      $0xd8, X5, X5
+	VMOVDQU      X5, (R8)(R12*1)
+	ADDQ         $0x00000010, R12
+	CMPQ         R12, n+56(FP)
+	JLT          columns37
+	ADDQ         yStride+24(FP), R8
+	ADDQ         fromStride+32(FP), R9
+	ADDQ         residualStride+40(FP), R10
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x00000001, R11
+	JGE          loop36
+
+skip35:
+	ADDQ $0x00000001, R11
+	JMP  done1
+
+skip26:
+	CMPQ         AX, $0x0000000a
+	JGE          skip38
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y0
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), AX
+	MOVQ         bias+88(FP), AX
+	MOVQ         gain+96(FP), AX
+	MOVQ         shift+104(FP), AX
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip39
+
+loop40:
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	MOVQ         $0x00000000, DI
+
+columns41:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	VMOVUPS 32(DX)(DI*4), Y0
+	VMOVUPS Y0, 32(CX)(DI*4)
+	ADDQ    $0x00000010, DI
+	CMPQ    DI, n+56(FP)
+	JLT     columns41
+	ADDQ    yStride+24(FP), CX
+	ADDQ    fromStride+32(FP), DX
+	ADDQ    residualStride+40(FP), BX
+	ADDQ    $0x00000008, AX
+	SUBQ    $0x00000001, SI
+	JGE     loop40
+
+skip39:
+	ADDQ $0x00000001, SI
+	JMP  done1
+
+skip38:
+	CMPQ         AX, $0x0000000b
+	JGE          skip42
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y1
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), AX
+	MOVQ         bias+88(FP), AX
+	MOVQ         gain+96(FP), AX
+	MOVQ         shift+104(FP), CX
+	MOVQ         ranges+64(FP), DX
+	MOVQ         y+0(FP), BX
+	MOVQ         from+8(FP), SI
+	MOVQ         residual+16(FP), DI
+	MOVQ         count+48(FP), R8
+	SUBQ         $0x00000001, R8
+	JLT          skip43
+
+loop44:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS 4(DX), Y2
+	MOVQ         $0x00000000, R9
+
+columns45:
+	VMOVUPS     (SI)(R9*4), Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	VMOVUPS     (AX)(R9*4), Y3
+	VFMADD213PS (CX)(R9*4), Y3, Y2
+	VMOVUPS     Y2, (BX)(R9*4)
+	VMOVUPS     32(SI)(R9*4), Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	VMOVUPS     32(AX)(R9*4), Y3
+	VFMADD213PS 32(CX)(R9*4), Y3, Y2
+	VMOVUPS     Y2, 32(BX)(R9*4)
+	ADDQ        $0x00000010, R9
+	CMPQ        R9, n+56(FP)
+	JLT         columns45
+	ADDQ        yStride+24(FP), BX
+	ADDQ        fromStride+32(FP), SI
+	ADDQ        residualStride+40(FP), DI
+	ADDQ        $0x00000008, DX
+	SUBQ        $0x00000001, R8
+	JGE         loop44
+
+skip43:
+	ADDQ $0x00000001, R8
+	JMP  done1
+
+skip42:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y1
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), AX
+	MOVQ         bias+88(FP), AX
+	MOVQ         gain+96(FP), AX
+	MOVQ         shift+104(FP), CX
+	MOVQ         ranges+64(FP), DX
+	MOVQ         y+0(FP), BX
+	MOVQ         from+8(FP), SI
+	MOVQ         residual+16(FP), DI
+	MOVQ         count+48(FP), R8
+	SUBQ         $0x00000001, R8
+	JLT          skip46
+
+loop47:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS 4(DX), Y2
+	MOVQ         $0x00000000, R9
+
+columns48:
+	VMOVUPS      (SI)(R9*4), Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      (AX)(R9*4), Y3
+	VFMADD213PS  (CX)(R9*4), Y3, Y2
+	VMOVUPS      32(SI)(R9*4), Y3
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      32(AX)(R9*4), Y4
+	VFMADD213PS  32(CX)(R9*4), Y4, Y3
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      table1<>+0(SB), Y4
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y3, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSWB    X3, X2, X2
+	VPSHUFD      $0xd8, X2, X2
+	VMOVDQU      X2, (BX)(R9*1)
+	ADDQ         $0x00000010, R9
+	CMPQ         R9, n+56(FP)
+	JLT          columns48
+	ADDQ         yStride+24(FP), BX
+	ADDQ         fromStride+32(FP), SI
+	ADDQ         residualStride+40(FP), DI
+	ADDQ         $0x00000008, DX
+	SUBQ         $0x00000001, R8
+	JGE          loop47
+
+skip46:
+	ADDQ $0x00000001, R8
 
 done1:
 	VZEROUPPER

@@ -11,4 +11,7 @@ func extentVector(bounds *float32, x []float32)
 func roundVector(y *uint8, x []float32, gain, shift float32)
 
 //go:noescape
-func finishVector(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, settings *float32, variant int)
+func divideVector(y *uint8, x []float32, scale, zero float32)
+
+//go:noescape
+func finishVector(y, from, residual *byte, yStride, fromStride, residualStride, count, n int, ranges, totals *int32, scale, bias, gain, shift, settings *float32, variant int)

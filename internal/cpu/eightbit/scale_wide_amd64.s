@@ -116,31 +116,70 @@ skip5:
 	RET
 
 // func roundWide(y *uint8, x []float32, gain float32, shift float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·roundWide(SB), NOSPLIT, $0-40
-	MOVQ         y+0(FP), AX
-	MOVQ         x_base+8(FP), CX
 	VBROADCASTSS gain+32(FP), Z0
 	VBROADCASTSS shift+36(FP), Z1
-	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS table0<>+0(SB), Z3
+	MOVQ         y+0(FP), AX
+	MOVQ         x_base+8(FP), CX
 	MOVQ         x_len+16(FP), DX
-	SUBQ         $0x00000010, DX
+	SUBQ         $0x00000040, DX
 	JLT          skip1
 
 loop2:
-	VMOVUPS     (CX), Z4
-	VFMADD213PS Z1, Z0, Z4
-	VMAXPS      Z4, Z2, Z4
-	VMINPS      Z4, Z3, Z4
-	VCVTPS2DQ   Z4, Z4
-	VPMOVDB     Z4, (AX)
-	ADDQ        $0x00000040, CX
-	ADDQ        $0x00000010, AX
-	SUBQ        $0x00000010, DX
-	JGE         loop2
+	VMOVUPS      (CX), Z2
+	VFMADD213PS  Z1, Z0, Z2
+	VMOVUPS      64(CX), Z3
+	VFMADD213PS  Z1, Z0, Z3
+	VMOVUPS      128(CX), Z4
+	VFMADD213PS  Z1, Z0, Z4
+	VMOVUPS      192(CX), Z5
+	VFMADD213PS  Z1, Z0, Z5
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z2, Z6, Z2
+	VCVTPS2DQ    Z2, Z2
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VCVTPS2DQ    Z3, Z3
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z4, Z6, Z4
+	VCVTPS2DQ    Z4, Z4
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z5, Z6, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z3, Z2, Z2
+	VPACKSSDW    Z5, Z4, Z3
+	VPACKUSWB    Z3, Z2, Z2
+	VMOVUPS      table1<>+0(SB), Z3
+	VPERMD       Z2, Z3, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x00000040, DX
+	JGE          loop2
 
 skip1:
+	ADDQ $0x00000040, DX
+	SUBQ $0x00000010, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z2
+	VFMADD213PS  Z1, Z0, Z2
+	VBROADCASTSS table0<>+0(SB), Z3
+	VMINPS       Z2, Z3, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VMOVUPS      table1<>+0(SB), Z3
+	VPERMD       Z2, Z3, Z2
+	VMOVDQU      X2, (AX)
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000010, AX
+	SUBQ         $0x00000010, DX
+	JGE          loop4
+
+skip3:
 	ADDQ $0x00000010, DX
 	VZEROUPPER
 	RET
@@ -155,410 +194,3789 @@ DATA table0<>+48(SB)/8, $0x437f0000437f0000
 DATA table0<>+56(SB)/8, $0x437f0000437f0000
 GLOBL table0<>(SB), RODATA|NOPTR, $64
 
-// func finishWide(y *byte, from *byte, residual *byte, yStride int, fromStride int, residualStride int, count int, n int, ranges *int32, totals *int32, scale *float32, bias *float32, settings *float32, variant int)
-// Requires: AVX, AVX512F
-TEXT ·finishWide(SB), NOSPLIT, $0-112
-	MOVQ         variant+104(FP), AX
-	CMPQ         AX, $0x00000004
+DATA table1<>+0(SB)/8, $0x0000000400000000
+DATA table1<>+8(SB)/8, $0x0000000c00000008
+DATA table1<>+16(SB)/8, $0x0000000500000001
+DATA table1<>+24(SB)/8, $0x0000000d00000009
+DATA table1<>+32(SB)/8, $0x0000000600000002
+DATA table1<>+40(SB)/8, $0x0000000e0000000a
+DATA table1<>+48(SB)/8, $0x0000000700000003
+DATA table1<>+56(SB)/8, $0x0000000f0000000b
+GLOBL table1<>(SB), RODATA|NOPTR, $64
+
+// func divideWide(y *uint8, x []float32, scale float32, zero float32)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·divideWide(SB), NOSPLIT, $0-40
+	VBROADCASTSS scale+32(FP), Z0
+	VBROADCASTSS zero+36(FP), Z1
+	MOVQ         y+0(FP), AX
+	MOVQ         x_base+8(FP), CX
+	MOVQ         x_len+16(FP), DX
+	SUBQ         $0x00000040, DX
+	JLT          skip1
+
+loop2:
+	VMOVUPS      (CX), Z2
+	VDIVPS       Z0, Z2, Z2
+	VCVTPS2DQ    Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VADDPS       Z1, Z2, Z2
+	VMOVUPS      64(CX), Z3
+	VDIVPS       Z0, Z3, Z3
+	VCVTPS2DQ    Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VADDPS       Z1, Z3, Z3
+	VMOVUPS      128(CX), Z4
+	VDIVPS       Z0, Z4, Z4
+	VCVTPS2DQ    Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VADDPS       Z1, Z4, Z4
+	VMOVUPS      192(CX), Z5
+	VDIVPS       Z0, Z5, Z5
+	VCVTPS2DQ    Z5, Z5
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z1, Z5, Z5
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z2, Z6, Z2
+	VCVTPS2DQ    Z2, Z2
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VCVTPS2DQ    Z3, Z3
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z4, Z6, Z4
+	VCVTPS2DQ    Z4, Z4
+	VBROADCASTSS table0<>+0(SB), Z6
+	VMINPS       Z5, Z6, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z3, Z2, Z2
+	VPACKSSDW    Z5, Z4, Z3
+	VPACKUSWB    Z3, Z2, Z2
+	VMOVUPS      table1<>+0(SB), Z3
+	VPERMD       Z2, Z3, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x00000040, DX
+	JGE          loop2
+
+skip1:
+	ADDQ $0x00000040, DX
+	SUBQ $0x00000010, DX
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (CX), Z2
+	VDIVPS       Z0, Z2, Z2
+	VCVTPS2DQ    Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VADDPS       Z1, Z2, Z2
+	VBROADCASTSS table0<>+0(SB), Z3
+	VMINPS       Z2, Z3, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VMOVUPS      table1<>+0(SB), Z3
+	VPERMD       Z2, Z3, Z2
+	VMOVDQU      X2, (AX)
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000010, AX
+	SUBQ         $0x00000010, DX
+	JGE          loop4
+
+skip3:
+	ADDQ $0x00000010, DX
+	VZEROUPPER
+	RET
+
+// func finishWide(y *byte, from *byte, residual *byte, yStride int, fromStride int, residualStride int, count int, n int, ranges *int32, totals *int32, scale *float32, bias *float32, gain *float32, shift *float32, settings *float32, variant int)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·finishWide(SB), NOSPLIT, $0-128
+	MOVQ         variant+120(FP), AX
+	CMPQ         AX, $0x00000006
 	JGE          skip2
-	CMPQ         AX, $0x00000002
+	CMPQ         AX, $0x00000003
 	JGE          skip3
 	CMPQ         AX, $0x00000001
 	JGE          skip4
-	MOVQ         settings+96(FP), AX
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
-	VBROADCASTSS 8(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS 16(AX), Z3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip5
-
-loop6:
-	VBROADCASTSS (BX), Z4
-	VBROADCASTSS 4(BX), Z5
-	MOVQ         $0x00000000, R11
-
-columns7:
-	VPMULLD     (SI)(R11*4), Z5, Z6
-	VPADDD      (CX)(R11*4), Z6, Z6
-	VCVTDQ2PS   Z6, Z6
-	VMULPS      (DI)(R11*4), Z6, Z6
-	VFMADD213PS (R8)(R11*4), Z4, Z6
-	VFMADD213PS Z1, Z0, Z6
-	VMAXPS      Z6, Z2, Z6
-	VMINPS      Z6, Z3, Z6
-	VMOVUPS     Z6, (AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns7
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop6
-
-skip5:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip4:
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z0
-	VBROADCASTSS 8(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS 16(AX), Z3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
+	VBROADCASTSS 8(AX), Z0
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip6
+	CMPQ         AX, $0x00000001
+	JGE          skip7
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z0
+	VMOVUPS      (CX), Z1
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z3
+	VMOVUPS      (SI), Z3
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
 	JLT          skip8
 
 loop9:
-	VBROADCASTSS (BX), Z4
-	VBROADCASTSS 4(BX), Z5
-	MOVQ         $0x00000000, R11
-
-columns10:
-	VPMULLD     (SI)(R11*4), Z5, Z6
-	VPADDD      (CX)(R11*4), Z6, Z6
-	VCVTDQ2PS   Z6, Z6
-	VMULPS      (DI)(R11*4), Z6, Z6
-	VFMADD213PS (R8)(R11*4), Z4, Z6
-	VFMADD213PS Z1, Z0, Z6
-	VMAXPS      Z6, Z2, Z6
-	VMINPS      Z6, Z3, Z6
-	VCVTPS2DQ   Z6, Z6
-	VPMOVDB     Z6, (AX)(R11*1)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns10
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop9
+	VBROADCASTSS (AX), Z3
+	VBROADCASTSS 4(AX), Z4
+	VPMULLD      Z0, Z4, Z4
+	VPADDD       (DX), Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z1, Z4, Z4
+	VFMADD213PS  Z2, Z3, Z4
+	VMOVUPS      Z4, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop9
 
 skip8:
-	ADDQ $0x00000001, R10
-	JMP  done1
+	ADDQ $0x00000001, SI
+	JMP  done5
 
-skip3:
-	CMPQ         AX, $0x00000003
-	JGE          skip11
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 12(AX), Z3
-	VBROADCASTSS 16(AX), Z4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip12
+skip7:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip10
 
-loop13:
-	VBROADCASTSS (BX), Z5
-	VBROADCASTSS 4(BX), Z6
-	MOVQ         $0x00000000, R11
+loop11:
+	VBROADCASTSS (AX), Z6
+	VBROADCASTSS 4(AX), Z7
+	VPMULLD      Z0, Z7, Z8
+	VPADDD       (DX), Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z1, Z8, Z8
+	VFMADD213PS  Z2, Z6, Z8
+	VMOVUPS      Z8, (CX)
+	VPMULLD      Z3, Z7, Z7
+	VPADDD       64(DX), Z7, Z7
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z4, Z7, Z7
+	VFMADD213PS  Z5, Z6, Z7
+	VMOVUPS      Z7, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop11
 
-columns14:
-	VPMULLD     (SI)(R11*4), Z6, Z7
-	VPADDD      (CX)(R11*4), Z7, Z7
-	VCVTDQ2PS   Z7, Z7
-	VMULPS      (DI)(R11*4), Z7, Z7
-	VFMADD213PS (R8)(R11*4), Z5, Z7
-	VFMADD231PS (DX)(R11*4), Z0, Z7
-	VFMADD213PS Z2, Z1, Z7
-	VMAXPS      Z7, Z3, Z7
-	VMINPS      Z7, Z4, Z7
-	VMOVUPS     Z7, (AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns14
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop13
+skip10:
+	ADDQ $0x00000001, SI
+	JMP  done5
+
+skip6:
+	CMPQ    AX, $0x00000003
+	JGE     skip12
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip13
+
+loop14:
+	VBROADCASTSS (AX), Z9
+	VBROADCASTSS 4(AX), Z10
+	VPMULLD      Z0, Z10, Z11
+	VPADDD       (DX), Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z1, Z11, Z11
+	VFMADD213PS  Z2, Z9, Z11
+	VMOVUPS      Z11, (CX)
+	VPMULLD      Z3, Z10, Z11
+	VPADDD       64(DX), Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z4, Z11, Z11
+	VFMADD213PS  Z5, Z9, Z11
+	VMOVUPS      Z11, 64(CX)
+	VPMULLD      Z6, Z10, Z10
+	VPADDD       128(DX), Z10, Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z7, Z10, Z10
+	VFMADD213PS  Z8, Z9, Z10
+	VMOVUPS      Z10, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop14
+
+skip13:
+	ADDQ $0x00000001, SI
+	JMP  done5
 
 skip12:
-	ADDQ $0x00000001, R10
-	JMP  done1
-
-skip11:
-	MOVQ         settings+96(FP), AX
-	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 12(AX), Z3
-	VBROADCASTSS 16(AX), Z4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip15
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	VMOVUPS 192(AX), Z9
+	VMOVUPS 192(CX), Z10
+	VMOVUPS 192(DX), Z11
+	VMOVUPS 192(BX), Z12
+	VMOVUPS 192(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip15
 
 loop16:
-	VBROADCASTSS (BX), Z5
-	VBROADCASTSS 4(BX), Z6
-	MOVQ         $0x00000000, R11
-
-columns17:
-	VPMULLD     (SI)(R11*4), Z6, Z7
-	VPADDD      (CX)(R11*4), Z7, Z7
-	VCVTDQ2PS   Z7, Z7
-	VMULPS      (DI)(R11*4), Z7, Z7
-	VFMADD213PS (R8)(R11*4), Z5, Z7
-	VFMADD231PS (DX)(R11*4), Z0, Z7
-	VFMADD213PS Z2, Z1, Z7
-	VMAXPS      Z7, Z3, Z7
-	VMINPS      Z7, Z4, Z7
-	VCVTPS2DQ   Z7, Z7
-	VPMOVDB     Z7, (AX)(R11*1)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns17
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop16
+	VBROADCASTSS (AX), Z12
+	VBROADCASTSS 4(AX), Z13
+	VPMULLD      Z0, Z13, Z14
+	VPADDD       (DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z1, Z14, Z14
+	VFMADD213PS  Z2, Z12, Z14
+	VMOVUPS      Z14, (CX)
+	VPMULLD      Z3, Z13, Z14
+	VPADDD       64(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z4, Z14, Z14
+	VFMADD213PS  Z5, Z12, Z14
+	VMOVUPS      Z14, 64(CX)
+	VPMULLD      Z6, Z13, Z14
+	VPADDD       128(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z7, Z14, Z14
+	VFMADD213PS  Z8, Z12, Z14
+	VMOVUPS      Z14, 128(CX)
+	VPMULLD      Z9, Z13, Z13
+	VPADDD       192(DX), Z13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z10, Z13, Z13
+	VFMADD213PS  Z11, Z12, Z13
+	VMOVUPS      Z13, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop16
 
 skip15:
-	ADDQ $0x00000001, R10
-	JMP  done1
+	ADDQ $0x00000001, SI
 
-skip2:
-	CMPQ         AX, $0x00000006
-	JGE          skip18
-	CMPQ         AX, $0x00000005
-	JGE          skip19
-	MOVQ         settings+96(FP), AX
+done5:
+	JMP done1
+
+skip4:
+	CMPQ         AX, $0x00000002
+	JGE          skip17
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 12(AX), Z3
-	VBROADCASTSS 16(AX), Z4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip20
+	VBROADCASTSS 4(AX), Z0
+	VBROADCASTSS 8(AX), Z1
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip19
+	CMPQ         AX, $0x00000001
+	JGE          skip20
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z2
+	VMOVUPS      (CX), Z3
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (BX), Z5
+	VMOVUPS      (SI), Z6
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip21
 
-loop21:
-	VBROADCASTSS (BX), Z5
-	VBROADCASTSS 4(BX), Z6
-	MOVQ         $0x00000000, R11
+loop22:
+	VBROADCASTSS (AX), Z7
+	VBROADCASTSS 4(AX), Z8
+	VPMULLD      Z2, Z8, Z8
+	VPADDD       (DX), Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z3, Z8, Z8
+	VFMADD213PS  Z4, Z7, Z8
+	VMAXPS       Z8, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	VFMADD213PS  Z6, Z5, Z7
+	VMOVUPS      Z7, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop22
 
-columns22:
-	VPMULLD     (SI)(R11*4), Z6, Z7
-	VPADDD      (CX)(R11*4), Z7, Z7
-	VCVTDQ2PS   Z7, Z7
-	VMULPS      (DI)(R11*4), Z7, Z7
-	VFMADD213PS (R8)(R11*4), Z5, Z7
-	VPMOVZXBD   (DX)(R11*1), Z8
-	VCVTDQ2PS   Z8, Z8
-	VFMADD231PS Z8, Z0, Z7
-	VFMADD213PS Z2, Z1, Z7
-	VMAXPS      Z7, Z3, Z7
-	VMINPS      Z7, Z4, Z7
-	VMOVUPS     Z7, (AX)(R11*4)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns22
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop21
+skip21:
+	ADDQ $0x00000001, SI
+	JMP  done18
 
 skip20:
-	ADDQ $0x00000001, R10
-	JMP  done1
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip23
+
+loop24:
+	VBROADCASTSS (AX), Z12
+	VBROADCASTSS 4(AX), Z13
+	VPMULLD      Z2, Z13, Z14
+	VPADDD       (DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z3, Z14, Z14
+	VFMADD213PS  Z4, Z12, Z14
+	VMAXPS       Z14, Z0, Z14
+	VMINPS       Z14, Z1, Z14
+	VFMADD213PS  Z6, Z5, Z14
+	VMOVUPS      Z14, (CX)
+	VPMULLD      Z7, Z13, Z13
+	VPADDD       64(DX), Z13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z8, Z13, Z13
+	VFMADD213PS  Z9, Z12, Z13
+	VMAXPS       Z13, Z0, Z12
+	VMINPS       Z12, Z1, Z12
+	VFMADD213PS  Z11, Z10, Z12
+	VMOVUPS      Z12, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop24
+
+skip23:
+	ADDQ $0x00000001, SI
+	JMP  done18
 
 skip19:
-	MOVQ         settings+96(FP), AX
+	CMPQ    AX, $0x00000003
+	JGE     skip25
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	VMOVUPS 128(AX), Z12
+	VMOVUPS 128(CX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 128(SI), Z16
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip26
+
+loop27:
+	VBROADCASTSS (AX), Z17
+	VBROADCASTSS 4(AX), Z18
+	VPMULLD      Z2, Z18, Z19
+	VPADDD       (DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z3, Z19, Z19
+	VFMADD213PS  Z4, Z17, Z19
+	VMAXPS       Z19, Z0, Z19
+	VMINPS       Z19, Z1, Z19
+	VFMADD213PS  Z6, Z5, Z19
+	VMOVUPS      Z19, (CX)
+	VPMULLD      Z7, Z18, Z19
+	VPADDD       64(DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z8, Z19, Z19
+	VFMADD213PS  Z9, Z17, Z19
+	VMAXPS       Z19, Z0, Z19
+	VMINPS       Z19, Z1, Z19
+	VFMADD213PS  Z11, Z10, Z19
+	VMOVUPS      Z19, 64(CX)
+	VPMULLD      Z12, Z18, Z18
+	VPADDD       128(DX), Z18, Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z13, Z18, Z18
+	VFMADD213PS  Z14, Z17, Z18
+	VMAXPS       Z18, Z0, Z17
+	VMINPS       Z17, Z1, Z17
+	VFMADD213PS  Z16, Z15, Z17
+	VMOVUPS      Z17, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop27
+
+skip26:
+	ADDQ $0x00000001, SI
+	JMP  done18
+
+skip25:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	VMOVUPS 128(AX), Z12
+	VMOVUPS 128(CX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(AX), Z17
+	VMOVUPS 192(CX), Z18
+	VMOVUPS 192(DX), Z19
+	VMOVUPS 192(BX), Z20
+	VMOVUPS 192(SI), Z21
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip28
+
+loop29:
+	VBROADCASTSS (AX), Z22
+	VBROADCASTSS 4(AX), Z23
+	VPMULLD      Z2, Z23, Z24
+	VPADDD       (DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z3, Z24, Z24
+	VFMADD213PS  Z4, Z22, Z24
+	VMAXPS       Z24, Z0, Z24
+	VMINPS       Z24, Z1, Z24
+	VFMADD213PS  Z6, Z5, Z24
+	VMOVUPS      Z24, (CX)
+	VPMULLD      Z7, Z23, Z24
+	VPADDD       64(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z8, Z24, Z24
+	VFMADD213PS  Z9, Z22, Z24
+	VMAXPS       Z24, Z0, Z24
+	VMINPS       Z24, Z1, Z24
+	VFMADD213PS  Z11, Z10, Z24
+	VMOVUPS      Z24, 64(CX)
+	VPMULLD      Z12, Z23, Z24
+	VPADDD       128(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z13, Z24, Z24
+	VFMADD213PS  Z14, Z22, Z24
+	VMAXPS       Z24, Z0, Z24
+	VMINPS       Z24, Z1, Z24
+	VFMADD213PS  Z16, Z15, Z24
+	VMOVUPS      Z24, 128(CX)
+	VPMULLD      Z17, Z23, Z23
+	VPADDD       192(DX), Z23, Z23
+	VCVTDQ2PS    Z23, Z23
+	VMULPS       Z18, Z23, Z23
+	VFMADD213PS  Z19, Z22, Z23
+	VMAXPS       Z23, Z0, Z22
+	VMINPS       Z22, Z1, Z22
+	VFMADD213PS  Z21, Z20, Z22
+	VMOVUPS      Z22, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop29
+
+skip28:
+	ADDQ $0x00000001, SI
+
+done18:
+	JMP done1
+
+skip17:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VBROADCASTSS 8(AX), Z1
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip31
+	CMPQ         AX, $0x00000001
+	JGE          skip32
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z2
+	VMOVUPS      (CX), Z3
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (BX), Z5
+	VMOVUPS      (SI), Z6
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K2
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip33
+
+loop34:
+	VBROADCASTSS (AX), Z7
+	VBROADCASTSS 4(AX), Z8
+	VPMULLD      Z2, Z8, Z8
+	VPADDD       (DX), Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z3, Z8, Z8
+	VFMADD213PS  Z4, Z7, Z8
+	VMAXPS       Z8, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	VFMADD213PS  Z6, Z5, Z7
+	VBROADCASTSS table0<>+0(SB), Z8
+	VMINPS       Z7, Z8, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z7, Z7
+	VPACKUSWB    Z7, Z7, Z7
+	VMOVUPS      table1<>+0(SB), Z8
+	VPERMD       Z7, Z8, Z7
+	VMOVDQU8     Z7, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop34
+
+skip33:
+	ADDQ $0x00000001, SI
+	JMP  done30
+
+skip32:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip35
+
+loop36:
+	VBROADCASTSS (AX), Z12
+	VBROADCASTSS 4(AX), Z13
+	VPMULLD      Z2, Z13, Z14
+	VPADDD       (DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z3, Z14, Z14
+	VFMADD213PS  Z4, Z12, Z14
+	VMAXPS       Z14, Z0, Z14
+	VMINPS       Z14, Z1, Z14
+	VFMADD213PS  Z6, Z5, Z14
+	VPMULLD      Z7, Z13, Z13
+	VPADDD       64(DX), Z13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z8, Z13, Z13
+	VFMADD213PS  Z9, Z12, Z13
+	VMAXPS       Z13, Z0, Z12
+	VMINPS       Z12, Z1, Z12
+	VFMADD213PS  Z11, Z10, Z12
+	VBROADCASTSS table0<>+0(SB), Z13
+	VMINPS       Z14, Z13, Z13
+	VCVTPS2DQ    Z13, Z13
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z12, Z14, Z12
+	VCVTPS2DQ    Z12, Z12
+	VPACKSSDW    Z12, Z13, Z12
+	VPACKUSWB    Z12, Z12, Z12
+	VMOVUPS      table1<>+0(SB), Z13
+	VPERMD       Z12, Z13, Z12
+	VMOVDQU8     Z12, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop36
+
+skip35:
+	ADDQ $0x00000001, SI
+	JMP  done30
+
+skip31:
+	CMPQ    AX, $0x00000003
+	JGE     skip37
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	VMOVUPS 128(AX), Z12
+	VMOVUPS 128(CX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 128(SI), Z16
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip38
+
+loop39:
+	VBROADCASTSS (AX), Z17
+	VBROADCASTSS 4(AX), Z18
+	VPMULLD      Z2, Z18, Z19
+	VPADDD       (DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z3, Z19, Z19
+	VFMADD213PS  Z4, Z17, Z19
+	VMAXPS       Z19, Z0, Z19
+	VMINPS       Z19, Z1, Z19
+	VFMADD213PS  Z6, Z5, Z19
+	VPMULLD      Z7, Z18, Z20
+	VPADDD       64(DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z8, Z20, Z20
+	VFMADD213PS  Z9, Z17, Z20
+	VMAXPS       Z20, Z0, Z20
+	VMINPS       Z20, Z1, Z20
+	VFMADD213PS  Z11, Z10, Z20
+	VPMULLD      Z12, Z18, Z18
+	VPADDD       128(DX), Z18, Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z13, Z18, Z18
+	VFMADD213PS  Z14, Z17, Z18
+	VMAXPS       Z18, Z0, Z17
+	VMINPS       Z17, Z1, Z17
+	VFMADD213PS  Z16, Z15, Z17
+	VBROADCASTSS table0<>+0(SB), Z18
+	VMINPS       Z19, Z18, Z18
+	VCVTPS2DQ    Z18, Z18
+	VBROADCASTSS table0<>+0(SB), Z19
+	VMINPS       Z20, Z19, Z19
+	VCVTPS2DQ    Z19, Z19
+	VBROADCASTSS table0<>+0(SB), Z20
+	VMINPS       Z17, Z20, Z17
+	VCVTPS2DQ    Z17, Z17
+	VPACKSSDW    Z19, Z18, Z18
+	VPACKSSDW    Z17, Z17, Z17
+	VPACKUSWB    Z17, Z18, Z17
+	VMOVUPS      table1<>+0(SB), Z18
+	VPERMD       Z17, Z18, Z17
+	VMOVDQU8     Z17, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop39
+
+skip38:
+	ADDQ $0x00000001, SI
+	JMP  done30
+
+skip37:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS (BX), Z5
+	VMOVUPS (SI), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 64(CX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 64(SI), Z11
+	VMOVUPS 128(AX), Z12
+	VMOVUPS 128(CX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(AX), Z17
+	VMOVUPS 192(CX), Z18
+	VMOVUPS 192(DX), Z19
+	VMOVUPS 192(BX), Z20
+	VMOVUPS 192(SI), Z21
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip40
+
+loop41:
+	VBROADCASTSS (AX), Z22
+	VBROADCASTSS 4(AX), Z23
+	VPMULLD      Z2, Z23, Z24
+	VPADDD       (DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z3, Z24, Z24
+	VFMADD213PS  Z4, Z22, Z24
+	VMAXPS       Z24, Z0, Z24
+	VMINPS       Z24, Z1, Z24
+	VFMADD213PS  Z6, Z5, Z24
+	VPMULLD      Z7, Z23, Z25
+	VPADDD       64(DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z8, Z25, Z25
+	VFMADD213PS  Z9, Z22, Z25
+	VMAXPS       Z25, Z0, Z25
+	VMINPS       Z25, Z1, Z25
+	VFMADD213PS  Z11, Z10, Z25
+	VPMULLD      Z12, Z23, Z26
+	VPADDD       128(DX), Z26, Z26
+	VCVTDQ2PS    Z26, Z26
+	VMULPS       Z13, Z26, Z26
+	VFMADD213PS  Z14, Z22, Z26
+	VMAXPS       Z26, Z0, Z26
+	VMINPS       Z26, Z1, Z26
+	VFMADD213PS  Z16, Z15, Z26
+	VPMULLD      Z17, Z23, Z23
+	VPADDD       192(DX), Z23, Z23
+	VCVTDQ2PS    Z23, Z23
+	VMULPS       Z18, Z23, Z23
+	VFMADD213PS  Z19, Z22, Z23
+	VMAXPS       Z23, Z0, Z22
+	VMINPS       Z22, Z1, Z22
+	VFMADD213PS  Z21, Z20, Z22
+	VBROADCASTSS table0<>+0(SB), Z23
+	VMINPS       Z24, Z23, Z23
+	VCVTPS2DQ    Z23, Z23
+	VBROADCASTSS table0<>+0(SB), Z24
+	VMINPS       Z25, Z24, Z24
+	VCVTPS2DQ    Z24, Z24
+	VBROADCASTSS table0<>+0(SB), Z25
+	VMINPS       Z26, Z25, Z25
+	VCVTPS2DQ    Z25, Z25
+	VBROADCASTSS table0<>+0(SB), Z26
+	VMINPS       Z22, Z26, Z22
+	VCVTPS2DQ    Z22, Z22
+	VPACKSSDW    Z24, Z23, Z23
+	VPACKSSDW    Z22, Z25, Z22
+	VPACKUSWB    Z22, Z23, Z22
+	VMOVUPS      table1<>+0(SB), Z23
+	VPERMD       Z22, Z23, Z22
+	VMOVDQU8     Z22, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop41
+
+skip40:
+	ADDQ $0x00000001, SI
+
+done30:
+	JMP done1
+
+skip3:
+	CMPQ         AX, $0x00000004
+	JGE          skip42
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z1
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip44
+	CMPQ         AX, $0x00000001
+	JGE          skip45
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z1
+	VMOVUPS      (CX), Z2
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (BX), Z4
+	VMOVUPS      (SI), Z4
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip46
+
+loop47:
+	VBROADCASTSS (AX), Z4
+	VBROADCASTSS 4(AX), Z5
+	VPMULLD      Z1, Z5, Z5
+	VPADDD       (DX), Z5, Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z2, Z5, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VMOVUPS.Z    (BX), K1, Z4
+	VFMADD231PS  Z4, Z0, Z5
+	VMOVUPS      Z5, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop47
+
+skip46:
+	ADDQ $0x00000001, SI
+	JMP  done43
+
+skip45:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip48
+
+loop49:
+	VBROADCASTSS (AX), Z7
+	VBROADCASTSS 4(AX), Z8
+	VPMULLD      Z1, Z8, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z2, Z9, Z9
+	VFMADD213PS  Z3, Z7, Z9
+	VMOVUPS      (BX), Z10
+	VFMADD231PS  Z10, Z0, Z9
+	VMOVUPS      Z9, (CX)
+	VPMULLD      Z4, Z8, Z8
+	VPADDD       64(DX), Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z5, Z8, Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VMOVUPS.Z    64(BX), K1, Z7
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Z8, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop49
+
+skip48:
+	ADDQ $0x00000001, SI
+	JMP  done43
+
+skip44:
+	CMPQ    AX, $0x00000003
+	JGE     skip50
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(AX), Z7
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 128(DX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 128(SI), Z10
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip51
+
+loop52:
+	VBROADCASTSS (AX), Z10
+	VBROADCASTSS 4(AX), Z11
+	VPMULLD      Z1, Z11, Z12
+	VPADDD       (DX), Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z2, Z12, Z12
+	VFMADD213PS  Z3, Z10, Z12
+	VMOVUPS      (BX), Z13
+	VFMADD231PS  Z13, Z0, Z12
+	VMOVUPS      Z12, (CX)
+	VPMULLD      Z4, Z11, Z12
+	VPADDD       64(DX), Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z5, Z12, Z12
+	VFMADD213PS  Z6, Z10, Z12
+	VMOVUPS      64(BX), Z13
+	VFMADD231PS  Z13, Z0, Z12
+	VMOVUPS      Z12, 64(CX)
+	VPMULLD      Z7, Z11, Z11
+	VPADDD       128(DX), Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z8, Z11, Z11
+	VFMADD213PS  Z9, Z10, Z11
+	VMOVUPS.Z    128(BX), K1, Z10
+	VFMADD231PS  Z10, Z0, Z11
+	VMOVUPS      Z11, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop52
+
+skip51:
+	ADDQ $0x00000001, SI
+	JMP  done43
+
+skip50:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(AX), Z7
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 128(DX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(AX), Z10
+	VMOVUPS 192(CX), Z11
+	VMOVUPS 192(DX), Z12
+	VMOVUPS 192(BX), Z13
+	VMOVUPS 192(SI), Z13
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip53
+
+loop54:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z1, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z2, Z15, Z15
+	VFMADD213PS  Z3, Z13, Z15
+	VMOVUPS      (BX), Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, (CX)
+	VPMULLD      Z4, Z14, Z15
+	VPADDD       64(DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z5, Z15, Z15
+	VFMADD213PS  Z6, Z13, Z15
+	VMOVUPS      64(BX), Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, 64(CX)
+	VPMULLD      Z7, Z14, Z15
+	VPADDD       128(DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z8, Z15, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VMOVUPS      128(BX), Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, 128(CX)
+	VPMULLD      Z10, Z14, Z14
+	VPADDD       192(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z11, Z14, Z14
+	VFMADD213PS  Z12, Z13, Z14
+	VMOVUPS.Z    192(BX), K1, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMOVUPS      Z14, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop54
+
+skip53:
+	ADDQ $0x00000001, SI
+
+done43:
+	JMP done1
+
+skip42:
+	CMPQ         AX, $0x00000005
+	JGE          skip55
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
 	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 12(AX), Z3
-	VBROADCASTSS 16(AX), Z4
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), DI
-	MOVQ         bias+88(FP), R8
-	MOVQ         n+56(FP), R9
-	MOVQ         count+48(FP), R10
-	SUBQ         $0x00000001, R10
-	JLT          skip23
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip57
+	CMPQ         AX, $0x00000001
+	JGE          skip58
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z3
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVUPS      (SI), Z7
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip59
 
-loop24:
-	VBROADCASTSS (BX), Z5
-	VBROADCASTSS 4(BX), Z6
-	MOVQ         $0x00000000, R11
+loop60:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z9
+	VPMULLD      Z3, Z9, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z4, Z9, Z9
+	VFMADD213PS  Z5, Z8, Z9
+	VMOVUPS.Z    (BX), K1, Z8
+	VFMADD231PS  Z8, Z0, Z9
+	VMAXPS       Z9, Z1, Z8
+	VMINPS       Z8, Z2, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVUPS      Z8, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop60
 
-columns25:
-	VPMULLD     (SI)(R11*4), Z6, Z7
-	VPADDD      (CX)(R11*4), Z7, Z7
-	VCVTDQ2PS   Z7, Z7
-	VMULPS      (DI)(R11*4), Z7, Z7
-	VFMADD213PS (R8)(R11*4), Z5, Z7
-	VPMOVZXBD   (DX)(R11*1), Z8
-	VCVTDQ2PS   Z8, Z8
-	VFMADD231PS Z8, Z0, Z7
-	VFMADD213PS Z2, Z1, Z7
-	VMAXPS      Z7, Z3, Z7
-	VMINPS      Z7, Z4, Z7
-	VCVTPS2DQ   Z7, Z7
-	VPMOVDB     Z7, (AX)(R11*1)
-	ADDQ        $0x00000010, R11
-	CMPQ        R11, R9
-	JLT         columns25
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, R10
-	JGE         loop24
+skip59:
+	ADDQ $0x00000001, SI
+	JMP  done56
 
-skip23:
-	ADDQ $0x00000001, R10
-	JMP  done1
+skip58:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip61
 
-skip18:
+loop62:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z3, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z4, Z15, Z15
+	VFMADD213PS  Z5, Z13, Z15
+	VMOVUPS      (BX), Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMAXPS       Z15, Z1, Z15
+	VMINPS       Z15, Z2, Z15
+	VFMADD213PS  Z7, Z6, Z15
+	VMOVUPS      Z15, (CX)
+	VPMULLD      Z8, Z14, Z14
+	VPADDD       64(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z9, Z14, Z14
+	VFMADD213PS  Z10, Z13, Z14
+	VMOVUPS.Z    64(BX), K1, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMAXPS       Z14, Z1, Z13
+	VMINPS       Z13, Z2, Z13
+	VFMADD213PS  Z12, Z11, Z13
+	VMOVUPS      Z13, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop62
+
+skip61:
+	ADDQ $0x00000001, SI
+	JMP  done56
+
+skip57:
+	CMPQ    AX, $0x00000003
+	JGE     skip63
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip64
+
+loop65:
+	VBROADCASTSS (AX), Z18
+	VBROADCASTSS 4(AX), Z19
+	VPMULLD      Z3, Z19, Z20
+	VPADDD       (DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z4, Z20, Z20
+	VFMADD213PS  Z5, Z18, Z20
+	VMOVUPS      (BX), Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z7, Z6, Z20
+	VMOVUPS      Z20, (CX)
+	VPMULLD      Z8, Z19, Z20
+	VPADDD       64(DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z9, Z20, Z20
+	VFMADD213PS  Z10, Z18, Z20
+	VMOVUPS      64(BX), Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z12, Z11, Z20
+	VMOVUPS      Z20, 64(CX)
+	VPMULLD      Z13, Z19, Z19
+	VPADDD       128(DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z14, Z19, Z19
+	VFMADD213PS  Z15, Z18, Z19
+	VMOVUPS.Z    128(BX), K1, Z18
+	VFMADD231PS  Z18, Z0, Z19
+	VMAXPS       Z19, Z1, Z18
+	VMINPS       Z18, Z2, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VMOVUPS      Z18, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop65
+
+skip64:
+	ADDQ $0x00000001, SI
+	JMP  done56
+
+skip63:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	VMOVUPS 192(AX), Z18
+	VMOVUPS 192(CX), Z19
+	VMOVUPS 192(DX), Z20
+	VMOVUPS 192(BX), Z21
+	VMOVUPS 192(SI), Z22
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip66
+
+loop67:
+	VBROADCASTSS (AX), Z23
+	VBROADCASTSS 4(AX), Z24
+	VPMULLD      Z3, Z24, Z25
+	VPADDD       (DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z4, Z25, Z25
+	VFMADD213PS  Z5, Z23, Z25
+	VMOVUPS      (BX), Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z7, Z6, Z25
+	VMOVUPS      Z25, (CX)
+	VPMULLD      Z8, Z24, Z25
+	VPADDD       64(DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z9, Z25, Z25
+	VFMADD213PS  Z10, Z23, Z25
+	VMOVUPS      64(BX), Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z12, Z11, Z25
+	VMOVUPS      Z25, 64(CX)
+	VPMULLD      Z13, Z24, Z25
+	VPADDD       128(DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z14, Z25, Z25
+	VFMADD213PS  Z15, Z23, Z25
+	VMOVUPS      128(BX), Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z17, Z16, Z25
+	VMOVUPS      Z25, 128(CX)
+	VPMULLD      Z18, Z24, Z24
+	VPADDD       192(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z19, Z24, Z24
+	VFMADD213PS  Z20, Z23, Z24
+	VMOVUPS.Z    192(BX), K1, Z23
+	VFMADD231PS  Z23, Z0, Z24
+	VMAXPS       Z24, Z1, Z23
+	VMINPS       Z23, Z2, Z23
+	VFMADD213PS  Z22, Z21, Z23
+	VMOVUPS      Z23, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop67
+
+skip66:
+	ADDQ $0x00000001, SI
+
+done56:
+	JMP done1
+
+skip55:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip69
+	CMPQ         AX, $0x00000001
+	JGE          skip70
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z3
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVUPS      (SI), Z7
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K2
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip71
+
+loop72:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z9
+	VPMULLD      Z3, Z9, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z4, Z9, Z9
+	VFMADD213PS  Z5, Z8, Z9
+	VMOVUPS.Z    (BX), K2, Z8
+	VFMADD231PS  Z8, Z0, Z9
+	VMAXPS       Z9, Z1, Z8
+	VMINPS       Z8, Z2, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VBROADCASTSS table0<>+0(SB), Z9
+	VMINPS       Z8, Z9, Z8
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z8, Z8, Z8
+	VPACKUSWB    Z8, Z8, Z8
+	VMOVUPS      table1<>+0(SB), Z9
+	VPERMD       Z8, Z9, Z8
+	VMOVDQU8     Z8, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop72
+
+skip71:
+	ADDQ $0x00000001, SI
+	JMP  done68
+
+skip70:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip73
+
+loop74:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z3, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z4, Z15, Z15
+	VFMADD213PS  Z5, Z13, Z15
+	VMOVUPS      (BX), Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMAXPS       Z15, Z1, Z15
+	VMINPS       Z15, Z2, Z15
+	VFMADD213PS  Z7, Z6, Z15
+	VPMULLD      Z8, Z14, Z14
+	VPADDD       64(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z9, Z14, Z14
+	VFMADD213PS  Z10, Z13, Z14
+	VMOVUPS.Z    64(BX), K2, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMAXPS       Z14, Z1, Z13
+	VMINPS       Z13, Z2, Z13
+	VFMADD213PS  Z12, Z11, Z13
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z15, Z14, Z14
+	VCVTPS2DQ    Z14, Z14
+	VBROADCASTSS table0<>+0(SB), Z15
+	VMINPS       Z13, Z15, Z13
+	VCVTPS2DQ    Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
+	VPACKUSWB    Z13, Z13, Z13
+	VMOVUPS      table1<>+0(SB), Z14
+	VPERMD       Z13, Z14, Z13
+	VMOVDQU8     Z13, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop74
+
+skip73:
+	ADDQ $0x00000001, SI
+	JMP  done68
+
+skip69:
+	CMPQ    AX, $0x00000003
+	JGE     skip75
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip76
+
+loop77:
+	VBROADCASTSS (AX), Z18
+	VBROADCASTSS 4(AX), Z19
+	VPMULLD      Z3, Z19, Z20
+	VPADDD       (DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z4, Z20, Z20
+	VFMADD213PS  Z5, Z18, Z20
+	VMOVUPS      (BX), Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z7, Z6, Z20
+	VPMULLD      Z8, Z19, Z21
+	VPADDD       64(DX), Z21, Z21
+	VCVTDQ2PS    Z21, Z21
+	VMULPS       Z9, Z21, Z21
+	VFMADD213PS  Z10, Z18, Z21
+	VMOVUPS      64(BX), Z22
+	VFMADD231PS  Z22, Z0, Z21
+	VMAXPS       Z21, Z1, Z21
+	VMINPS       Z21, Z2, Z21
+	VFMADD213PS  Z12, Z11, Z21
+	VPMULLD      Z13, Z19, Z19
+	VPADDD       128(DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z14, Z19, Z19
+	VFMADD213PS  Z15, Z18, Z19
+	VMOVUPS.Z    128(BX), K2, Z18
+	VFMADD231PS  Z18, Z0, Z19
+	VMAXPS       Z19, Z1, Z18
+	VMINPS       Z18, Z2, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VBROADCASTSS table0<>+0(SB), Z19
+	VMINPS       Z20, Z19, Z19
+	VCVTPS2DQ    Z19, Z19
+	VBROADCASTSS table0<>+0(SB), Z20
+	VMINPS       Z21, Z20, Z20
+	VCVTPS2DQ    Z20, Z20
+	VBROADCASTSS table0<>+0(SB), Z21
+	VMINPS       Z18, Z21, Z18
+	VCVTPS2DQ    Z18, Z18
+	VPACKSSDW    Z20, Z19, Z19
+	VPACKSSDW    Z18, Z18, Z18
+	VPACKUSWB    Z18, Z19, Z18
+	VMOVUPS      table1<>+0(SB), Z19
+	VPERMD       Z18, Z19, Z18
+	VMOVDQU8     Z18, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop77
+
+skip76:
+	ADDQ $0x00000001, SI
+	JMP  done68
+
+skip75:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	VMOVUPS 192(AX), Z18
+	VMOVUPS 192(CX), Z19
+	VMOVUPS 192(DX), Z20
+	VMOVUPS 192(BX), Z21
+	VMOVUPS 192(SI), Z22
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip78
+
+loop79:
+	VBROADCASTSS (AX), Z23
+	VBROADCASTSS 4(AX), Z24
+	VPMULLD      Z3, Z24, Z25
+	VPADDD       (DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z4, Z25, Z25
+	VFMADD213PS  Z5, Z23, Z25
+	VMOVUPS      (BX), Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z7, Z6, Z25
+	VPMULLD      Z8, Z24, Z26
+	VPADDD       64(DX), Z26, Z26
+	VCVTDQ2PS    Z26, Z26
+	VMULPS       Z9, Z26, Z26
+	VFMADD213PS  Z10, Z23, Z26
+	VMOVUPS      64(BX), Z27
+	VFMADD231PS  Z27, Z0, Z26
+	VMAXPS       Z26, Z1, Z26
+	VMINPS       Z26, Z2, Z26
+	VFMADD213PS  Z12, Z11, Z26
+	VPMULLD      Z13, Z24, Z27
+	VPADDD       128(DX), Z27, Z27
+	VCVTDQ2PS    Z27, Z27
+	VMULPS       Z14, Z27, Z27
+	VFMADD213PS  Z15, Z23, Z27
+	VMOVUPS      128(BX), Z28
+	VFMADD231PS  Z28, Z0, Z27
+	VMAXPS       Z27, Z1, Z27
+	VMINPS       Z27, Z2, Z27
+	VFMADD213PS  Z17, Z16, Z27
+	VPMULLD      Z18, Z24, Z24
+	VPADDD       192(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z19, Z24, Z24
+	VFMADD213PS  Z20, Z23, Z24
+	VMOVUPS.Z    192(BX), K2, Z23
+	VFMADD231PS  Z23, Z0, Z24
+	VMAXPS       Z24, Z1, Z23
+	VMINPS       Z23, Z2, Z23
+	VFMADD213PS  Z22, Z21, Z23
+	VBROADCASTSS table0<>+0(SB), Z24
+	VMINPS       Z25, Z24, Z24
+	VCVTPS2DQ    Z24, Z24
+	VBROADCASTSS table0<>+0(SB), Z25
+	VMINPS       Z26, Z25, Z25
+	VCVTPS2DQ    Z25, Z25
+	VBROADCASTSS table0<>+0(SB), Z26
+	VMINPS       Z27, Z26, Z26
+	VCVTPS2DQ    Z26, Z26
+	VBROADCASTSS table0<>+0(SB), Z27
+	VMINPS       Z23, Z27, Z23
+	VCVTPS2DQ    Z23, Z23
+	VPACKSSDW    Z25, Z24, Z24
+	VPACKSSDW    Z23, Z26, Z23
+	VPACKUSWB    Z23, Z24, Z23
+	VMOVUPS      table1<>+0(SB), Z24
+	VPERMD       Z23, Z24, Z23
+	VMOVDQU8     Z23, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop79
+
+skip78:
+	ADDQ $0x00000001, SI
+
+done68:
+	JMP done1
+
+skip2:
+	CMPQ         AX, $0x00000009
+	JGE          skip80
 	CMPQ         AX, $0x00000007
-	JGE          skip26
-	MOVQ         settings+96(FP), AX
+	JGE          skip81
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z1
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip83
+	CMPQ         AX, $0x00000001
+	JGE          skip84
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z1
+	VMOVUPS      (CX), Z2
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (BX), Z4
+	VMOVUPS      (SI), Z4
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip85
+
+loop86:
+	VBROADCASTSS (AX), Z4
+	VBROADCASTSS 4(AX), Z5
+	VPMULLD      Z1, Z5, Z5
+	VPADDD       (DX), Z5, Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z2, Z5, Z5
+	VFMADD213PS  Z3, Z4, Z5
+	VPMOVZXBD.Z  (BX), K1, Z4
+	VCVTDQ2PS    Z4, Z4
+	VFMADD231PS  Z4, Z0, Z5
+	VMOVUPS      Z5, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop86
+
+skip85:
+	ADDQ $0x00000001, SI
+	JMP  done82
+
+skip84:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip87
+
+loop88:
+	VBROADCASTSS (AX), Z7
+	VBROADCASTSS 4(AX), Z8
+	VPMULLD      Z1, Z8, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z2, Z9, Z9
+	VFMADD213PS  Z3, Z7, Z9
+	VPMOVZXBD    (BX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z0, Z9
+	VMOVUPS      Z9, (CX)
+	VPMULLD      Z4, Z8, Z8
+	VPADDD       64(DX), Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z5, Z8, Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VPMOVZXBD.Z  16(BX), K1, Z7
+	VCVTDQ2PS    Z7, Z7
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Z8, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop88
+
+skip87:
+	ADDQ $0x00000001, SI
+	JMP  done82
+
+skip83:
+	CMPQ    AX, $0x00000003
+	JGE     skip89
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(AX), Z7
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 128(DX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 128(SI), Z10
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip90
+
+loop91:
+	VBROADCASTSS (AX), Z10
+	VBROADCASTSS 4(AX), Z11
+	VPMULLD      Z1, Z11, Z12
+	VPADDD       (DX), Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z2, Z12, Z12
+	VFMADD213PS  Z3, Z10, Z12
+	VPMOVZXBD    (BX), Z13
+	VCVTDQ2PS    Z13, Z13
+	VFMADD231PS  Z13, Z0, Z12
+	VMOVUPS      Z12, (CX)
+	VPMULLD      Z4, Z11, Z12
+	VPADDD       64(DX), Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z5, Z12, Z12
+	VFMADD213PS  Z6, Z10, Z12
+	VPMOVZXBD    16(BX), Z13
+	VCVTDQ2PS    Z13, Z13
+	VFMADD231PS  Z13, Z0, Z12
+	VMOVUPS      Z12, 64(CX)
+	VPMULLD      Z7, Z11, Z11
+	VPADDD       128(DX), Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z8, Z11, Z11
+	VFMADD213PS  Z9, Z10, Z11
+	VPMOVZXBD.Z  32(BX), K1, Z10
+	VCVTDQ2PS    Z10, Z10
+	VFMADD231PS  Z10, Z0, Z11
+	VMOVUPS      Z11, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop91
+
+skip90:
+	ADDQ $0x00000001, SI
+	JMP  done82
+
+skip89:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z1
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z3
+	VMOVUPS (BX), Z4
+	VMOVUPS (SI), Z4
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 64(DX), Z6
+	VMOVUPS 64(BX), Z7
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(AX), Z7
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 128(DX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(AX), Z10
+	VMOVUPS 192(CX), Z11
+	VMOVUPS 192(DX), Z12
+	VMOVUPS 192(BX), Z13
+	VMOVUPS 192(SI), Z13
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip92
+
+loop93:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z1, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z2, Z15, Z15
+	VFMADD213PS  Z3, Z13, Z15
+	VPMOVZXBD    (BX), Z16
+	VCVTDQ2PS    Z16, Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, (CX)
+	VPMULLD      Z4, Z14, Z15
+	VPADDD       64(DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z5, Z15, Z15
+	VFMADD213PS  Z6, Z13, Z15
+	VPMOVZXBD    16(BX), Z16
+	VCVTDQ2PS    Z16, Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, 64(CX)
+	VPMULLD      Z7, Z14, Z15
+	VPADDD       128(DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z8, Z15, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VPMOVZXBD    32(BX), Z16
+	VCVTDQ2PS    Z16, Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMOVUPS      Z15, 128(CX)
+	VPMULLD      Z10, Z14, Z14
+	VPADDD       192(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z11, Z14, Z14
+	VFMADD213PS  Z12, Z13, Z14
+	VPMOVZXBD.Z  48(BX), K1, Z13
+	VCVTDQ2PS    Z13, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMOVUPS      Z14, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop93
+
+skip92:
+	ADDQ $0x00000001, SI
+
+done82:
+	JMP done1
+
+skip81:
+	CMPQ         AX, $0x00000008
+	JGE          skip94
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip96
+	CMPQ         AX, $0x00000001
+	JGE          skip97
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z3
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVUPS      (SI), Z7
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip98
+
+loop99:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z9
+	VPMULLD      Z3, Z9, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z4, Z9, Z9
+	VFMADD213PS  Z5, Z8, Z9
+	VPMOVZXBD.Z  (BX), K1, Z8
+	VCVTDQ2PS    Z8, Z8
+	VFMADD231PS  Z8, Z0, Z9
+	VMAXPS       Z9, Z1, Z8
+	VMINPS       Z8, Z2, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVUPS      Z8, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop99
+
+skip98:
+	ADDQ $0x00000001, SI
+	JMP  done95
+
+skip97:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip100
+
+loop101:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z3, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z4, Z15, Z15
+	VFMADD213PS  Z5, Z13, Z15
+	VPMOVZXBD    (BX), Z16
+	VCVTDQ2PS    Z16, Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMAXPS       Z15, Z1, Z15
+	VMINPS       Z15, Z2, Z15
+	VFMADD213PS  Z7, Z6, Z15
+	VMOVUPS      Z15, (CX)
+	VPMULLD      Z8, Z14, Z14
+	VPADDD       64(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z9, Z14, Z14
+	VFMADD213PS  Z10, Z13, Z14
+	VPMOVZXBD.Z  16(BX), K1, Z13
+	VCVTDQ2PS    Z13, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMAXPS       Z14, Z1, Z13
+	VMINPS       Z13, Z2, Z13
+	VFMADD213PS  Z12, Z11, Z13
+	VMOVUPS      Z13, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop101
+
+skip100:
+	ADDQ $0x00000001, SI
+	JMP  done95
+
+skip96:
+	CMPQ    AX, $0x00000003
+	JGE     skip102
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip103
+
+loop104:
+	VBROADCASTSS (AX), Z18
+	VBROADCASTSS 4(AX), Z19
+	VPMULLD      Z3, Z19, Z20
+	VPADDD       (DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z4, Z20, Z20
+	VFMADD213PS  Z5, Z18, Z20
+	VPMOVZXBD    (BX), Z21
+	VCVTDQ2PS    Z21, Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z7, Z6, Z20
+	VMOVUPS      Z20, (CX)
+	VPMULLD      Z8, Z19, Z20
+	VPADDD       64(DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z9, Z20, Z20
+	VFMADD213PS  Z10, Z18, Z20
+	VPMOVZXBD    16(BX), Z21
+	VCVTDQ2PS    Z21, Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z12, Z11, Z20
+	VMOVUPS      Z20, 64(CX)
+	VPMULLD      Z13, Z19, Z19
+	VPADDD       128(DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z14, Z19, Z19
+	VFMADD213PS  Z15, Z18, Z19
+	VPMOVZXBD.Z  32(BX), K1, Z18
+	VCVTDQ2PS    Z18, Z18
+	VFMADD231PS  Z18, Z0, Z19
+	VMAXPS       Z19, Z1, Z18
+	VMINPS       Z18, Z2, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VMOVUPS      Z18, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop104
+
+skip103:
+	ADDQ $0x00000001, SI
+	JMP  done95
+
+skip102:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	VMOVUPS 192(AX), Z18
+	VMOVUPS 192(CX), Z19
+	VMOVUPS 192(DX), Z20
+	VMOVUPS 192(BX), Z21
+	VMOVUPS 192(SI), Z22
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip105
+
+loop106:
+	VBROADCASTSS (AX), Z23
+	VBROADCASTSS 4(AX), Z24
+	VPMULLD      Z3, Z24, Z25
+	VPADDD       (DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z4, Z25, Z25
+	VFMADD213PS  Z5, Z23, Z25
+	VPMOVZXBD    (BX), Z26
+	VCVTDQ2PS    Z26, Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z7, Z6, Z25
+	VMOVUPS      Z25, (CX)
+	VPMULLD      Z8, Z24, Z25
+	VPADDD       64(DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z9, Z25, Z25
+	VFMADD213PS  Z10, Z23, Z25
+	VPMOVZXBD    16(BX), Z26
+	VCVTDQ2PS    Z26, Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z12, Z11, Z25
+	VMOVUPS      Z25, 64(CX)
+	VPMULLD      Z13, Z24, Z25
+	VPADDD       128(DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z14, Z25, Z25
+	VFMADD213PS  Z15, Z23, Z25
+	VPMOVZXBD    32(BX), Z26
+	VCVTDQ2PS    Z26, Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z17, Z16, Z25
+	VMOVUPS      Z25, 128(CX)
+	VPMULLD      Z18, Z24, Z24
+	VPADDD       192(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z19, Z24, Z24
+	VFMADD213PS  Z20, Z23, Z24
+	VPMOVZXBD.Z  48(BX), K1, Z23
+	VCVTDQ2PS    Z23, Z23
+	VFMADD231PS  Z23, Z0, Z24
+	VMAXPS       Z24, Z1, Z23
+	VMINPS       Z23, Z2, Z23
+	VFMADD213PS  Z22, Z21, Z23
+	VMOVUPS      Z23, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop106
+
+skip105:
+	ADDQ $0x00000001, SI
+
+done95:
+	JMP done1
+
+skip94:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip108
+	CMPQ         AX, $0x00000001
+	JGE          skip109
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z3
+	VMOVUPS      (CX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVUPS      (SI), Z7
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K2
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip110
+
+loop111:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z9
+	VPMULLD      Z3, Z9, Z9
+	VPADDD       (DX), Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z4, Z9, Z9
+	VFMADD213PS  Z5, Z8, Z9
+	VPMOVZXBD.Z  (BX), K2, Z8
+	VCVTDQ2PS    Z8, Z8
+	VFMADD231PS  Z8, Z0, Z9
+	VMAXPS       Z9, Z1, Z8
+	VMINPS       Z8, Z2, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VBROADCASTSS table0<>+0(SB), Z9
+	VMINPS       Z8, Z9, Z8
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z8, Z8, Z8
+	VPACKUSWB    Z8, Z8, Z8
+	VMOVUPS      table1<>+0(SB), Z9
+	VPERMD       Z8, Z9, Z8
+	VMOVDQU8     Z8, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop111
+
+skip110:
+	ADDQ $0x00000001, SI
+	JMP  done107
+
+skip109:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip112
+
+loop113:
+	VBROADCASTSS (AX), Z13
+	VBROADCASTSS 4(AX), Z14
+	VPMULLD      Z3, Z14, Z15
+	VPADDD       (DX), Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z4, Z15, Z15
+	VFMADD213PS  Z5, Z13, Z15
+	VPMOVZXBD    (BX), Z16
+	VCVTDQ2PS    Z16, Z16
+	VFMADD231PS  Z16, Z0, Z15
+	VMAXPS       Z15, Z1, Z15
+	VMINPS       Z15, Z2, Z15
+	VFMADD213PS  Z7, Z6, Z15
+	VPMULLD      Z8, Z14, Z14
+	VPADDD       64(DX), Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z9, Z14, Z14
+	VFMADD213PS  Z10, Z13, Z14
+	VPMOVZXBD.Z  16(BX), K2, Z13
+	VCVTDQ2PS    Z13, Z13
+	VFMADD231PS  Z13, Z0, Z14
+	VMAXPS       Z14, Z1, Z13
+	VMINPS       Z13, Z2, Z13
+	VFMADD213PS  Z12, Z11, Z13
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z15, Z14, Z14
+	VCVTPS2DQ    Z14, Z14
+	VBROADCASTSS table0<>+0(SB), Z15
+	VMINPS       Z13, Z15, Z13
+	VCVTPS2DQ    Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
+	VPACKUSWB    Z13, Z13, Z13
+	VMOVUPS      table1<>+0(SB), Z14
+	VPERMD       Z13, Z14, Z13
+	VMOVDQU8     Z13, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop113
+
+skip112:
+	ADDQ $0x00000001, SI
+	JMP  done107
+
+skip108:
+	CMPQ    AX, $0x00000003
+	JGE     skip114
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip115
+
+loop116:
+	VBROADCASTSS (AX), Z18
+	VBROADCASTSS 4(AX), Z19
+	VPMULLD      Z3, Z19, Z20
+	VPADDD       (DX), Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z4, Z20, Z20
+	VFMADD213PS  Z5, Z18, Z20
+	VPMOVZXBD    (BX), Z21
+	VCVTDQ2PS    Z21, Z21
+	VFMADD231PS  Z21, Z0, Z20
+	VMAXPS       Z20, Z1, Z20
+	VMINPS       Z20, Z2, Z20
+	VFMADD213PS  Z7, Z6, Z20
+	VPMULLD      Z8, Z19, Z21
+	VPADDD       64(DX), Z21, Z21
+	VCVTDQ2PS    Z21, Z21
+	VMULPS       Z9, Z21, Z21
+	VFMADD213PS  Z10, Z18, Z21
+	VPMOVZXBD    16(BX), Z22
+	VCVTDQ2PS    Z22, Z22
+	VFMADD231PS  Z22, Z0, Z21
+	VMAXPS       Z21, Z1, Z21
+	VMINPS       Z21, Z2, Z21
+	VFMADD213PS  Z12, Z11, Z21
+	VPMULLD      Z13, Z19, Z19
+	VPADDD       128(DX), Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z14, Z19, Z19
+	VFMADD213PS  Z15, Z18, Z19
+	VPMOVZXBD.Z  32(BX), K2, Z18
+	VCVTDQ2PS    Z18, Z18
+	VFMADD231PS  Z18, Z0, Z19
+	VMAXPS       Z19, Z1, Z18
+	VMINPS       Z18, Z2, Z18
+	VFMADD213PS  Z17, Z16, Z18
+	VBROADCASTSS table0<>+0(SB), Z19
+	VMINPS       Z20, Z19, Z19
+	VCVTPS2DQ    Z19, Z19
+	VBROADCASTSS table0<>+0(SB), Z20
+	VMINPS       Z21, Z20, Z20
+	VCVTPS2DQ    Z20, Z20
+	VBROADCASTSS table0<>+0(SB), Z21
+	VMINPS       Z18, Z21, Z18
+	VCVTPS2DQ    Z18, Z18
+	VPACKSSDW    Z20, Z19, Z19
+	VPACKSSDW    Z18, Z18, Z18
+	VPACKUSWB    Z18, Z19, Z18
+	VMOVUPS      table1<>+0(SB), Z19
+	VPERMD       Z18, Z19, Z18
+	VMOVDQU8     Z18, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop116
+
+skip115:
+	ADDQ $0x00000001, SI
+	JMP  done107
+
+skip114:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS (DX), Z5
+	VMOVUPS (BX), Z6
+	VMOVUPS (SI), Z7
+	VMOVUPS 64(AX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 64(SI), Z12
+	VMOVUPS 128(AX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 128(DX), Z15
+	VMOVUPS 128(BX), Z16
+	VMOVUPS 128(SI), Z17
+	VMOVUPS 192(AX), Z18
+	VMOVUPS 192(CX), Z19
+	VMOVUPS 192(DX), Z20
+	VMOVUPS 192(BX), Z21
+	VMOVUPS 192(SI), Z22
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip117
+
+loop118:
+	VBROADCASTSS (AX), Z23
+	VBROADCASTSS 4(AX), Z24
+	VPMULLD      Z3, Z24, Z25
+	VPADDD       (DX), Z25, Z25
+	VCVTDQ2PS    Z25, Z25
+	VMULPS       Z4, Z25, Z25
+	VFMADD213PS  Z5, Z23, Z25
+	VPMOVZXBD    (BX), Z26
+	VCVTDQ2PS    Z26, Z26
+	VFMADD231PS  Z26, Z0, Z25
+	VMAXPS       Z25, Z1, Z25
+	VMINPS       Z25, Z2, Z25
+	VFMADD213PS  Z7, Z6, Z25
+	VPMULLD      Z8, Z24, Z26
+	VPADDD       64(DX), Z26, Z26
+	VCVTDQ2PS    Z26, Z26
+	VMULPS       Z9, Z26, Z26
+	VFMADD213PS  Z10, Z23, Z26
+	VPMOVZXBD    16(BX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD231PS  Z27, Z0, Z26
+	VMAXPS       Z26, Z1, Z26
+	VMINPS       Z26, Z2, Z26
+	VFMADD213PS  Z12, Z11, Z26
+	VPMULLD      Z13, Z24, Z27
+	VPADDD       128(DX), Z27, Z27
+	VCVTDQ2PS    Z27, Z27
+	VMULPS       Z14, Z27, Z27
+	VFMADD213PS  Z15, Z23, Z27
+	VPMOVZXBD    32(BX), Z28
+	VCVTDQ2PS    Z28, Z28
+	VFMADD231PS  Z28, Z0, Z27
+	VMAXPS       Z27, Z1, Z27
+	VMINPS       Z27, Z2, Z27
+	VFMADD213PS  Z17, Z16, Z27
+	VPMULLD      Z18, Z24, Z24
+	VPADDD       192(DX), Z24, Z24
+	VCVTDQ2PS    Z24, Z24
+	VMULPS       Z19, Z24, Z24
+	VFMADD213PS  Z20, Z23, Z24
+	VPMOVZXBD.Z  48(BX), K2, Z23
+	VCVTDQ2PS    Z23, Z23
+	VFMADD231PS  Z23, Z0, Z24
+	VMAXPS       Z24, Z1, Z23
+	VMINPS       Z23, Z2, Z23
+	VFMADD213PS  Z22, Z21, Z23
+	VBROADCASTSS table0<>+0(SB), Z24
+	VMINPS       Z25, Z24, Z24
+	VCVTPS2DQ    Z24, Z24
+	VBROADCASTSS table0<>+0(SB), Z25
+	VMINPS       Z26, Z25, Z25
+	VCVTPS2DQ    Z25, Z25
+	VBROADCASTSS table0<>+0(SB), Z26
+	VMINPS       Z27, Z26, Z26
+	VCVTPS2DQ    Z26, Z26
+	VBROADCASTSS table0<>+0(SB), Z27
+	VMINPS       Z23, Z27, Z23
+	VCVTPS2DQ    Z23, Z23
+	VPACKSSDW    Z25, Z24, Z24
+	VPACKSSDW    Z23, Z26, Z23
+	VPACKUSWB    Z23, Z24, Z23
+	VMOVUPS      table1<>+0(SB), Z24
+	VPERMD       Z23, Z24, Z23
+	VMOVDQU8     Z23, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop118
+
+skip117:
+	ADDQ $0x00000001, SI
+
+done107:
+	JMP done1
+
+skip80:
+	CMPQ         AX, $0x0000000a
+	JGE          skip119
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VBROADCASTSS 8(AX), Z0
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip121
+	CMPQ         AX, $0x00000001
+	JGE          skip122
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z0
+	VMOVUPS      (CX), Z0
+	VMOVUPS      (DX), Z0
+	VMOVUPS      (BX), Z0
+	VMOVUPS      (SI), Z0
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip123
+
+loop124:
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VMOVUPS      (DX), Z0
+	VMOVUPS      Z0, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop124
+
+skip123:
+	ADDQ $0x00000001, SI
+	JMP  done120
+
+skip122:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z0
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(AX), Z0
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z0
+	VMOVUPS 64(SI), Z0
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip125
+
+loop126:
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VMOVUPS      (DX), Z0
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      64(DX), Z0
+	VMOVUPS      Z0, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop126
+
+skip125:
+	ADDQ $0x00000001, SI
+	JMP  done120
+
+skip121:
+	CMPQ    AX, $0x00000003
+	JGE     skip127
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z0
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(AX), Z0
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z0
+	VMOVUPS 64(SI), Z0
+	VMOVUPS 128(AX), Z0
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z0
+	VMOVUPS 128(SI), Z0
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip128
+
+loop129:
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VMOVUPS      (DX), Z0
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      64(DX), Z0
+	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      128(DX), Z0
+	VMOVUPS      Z0, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop129
+
+skip128:
+	ADDQ $0x00000001, SI
+	JMP  done120
+
+skip127:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z0
+	VMOVUPS (BX), Z0
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(AX), Z0
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 64(DX), Z0
+	VMOVUPS 64(BX), Z0
+	VMOVUPS 64(SI), Z0
+	VMOVUPS 128(AX), Z0
+	VMOVUPS 128(CX), Z0
+	VMOVUPS 128(DX), Z0
+	VMOVUPS 128(BX), Z0
+	VMOVUPS 128(SI), Z0
+	VMOVUPS 192(AX), Z0
+	VMOVUPS 192(CX), Z0
+	VMOVUPS 192(DX), Z0
+	VMOVUPS 192(BX), Z0
+	VMOVUPS 192(SI), Z0
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip130
+
+loop131:
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VMOVUPS      (DX), Z0
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      64(DX), Z0
+	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      128(DX), Z0
+	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      192(DX), Z0
+	VMOVUPS      Z0, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop131
+
+skip130:
+	ADDQ $0x00000001, SI
+
+done120:
+	JMP done1
+
+skip119:
+	CMPQ         AX, $0x0000000b
+	JGE          skip132
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VBROADCASTSS 8(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS 16(AX), Z3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), SI
-	MOVQ         bias+88(FP), SI
-	MOVQ         n+56(FP), SI
-	MOVQ         count+48(FP), DI
-	SUBQ         $0x00000001, DI
-	JLT          skip27
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip134
+	CMPQ         AX, $0x00000001
+	JGE          skip135
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z2
+	VMOVUPS      (CX), Z2
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z2
+	VMOVUPS      (SI), Z3
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip136
 
-loop28:
-	VBROADCASTSS (BX), Z4
-	VBROADCASTSS 4(BX), Z4
-	MOVQ         $0x00000000, R8
+loop137:
+	VBROADCASTSS (AX), Z4
+	VBROADCASTSS 4(AX), Z4
+	VMOVUPS      (DX), Z4
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VMOVUPS      Z4, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop137
 
-columns29:
-	VMOVUPS     (CX)(R8*4), Z4
-	VFMADD213PS Z1, Z0, Z4
-	VMAXPS      Z4, Z2, Z4
-	VMINPS      Z4, Z3, Z4
-	VMOVUPS     Z4, (AX)(R8*4)
-	ADDQ        $0x00000010, R8
-	CMPQ        R8, SI
-	JLT         columns29
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop28
+skip136:
+	ADDQ $0x00000001, SI
+	JMP  done133
 
-skip27:
-	ADDQ $0x00000001, DI
-	JMP  done1
+skip135:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip138
 
-skip26:
-	MOVQ         settings+96(FP), AX
+loop139:
+	VBROADCASTSS (AX), Z6
+	VBROADCASTSS 4(AX), Z6
+	VMOVUPS      (DX), Z6
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VFMADD213PS  Z3, Z2, Z6
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      64(DX), Z6
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VFMADD213PS  Z5, Z4, Z6
+	VMOVUPS      Z6, K1, 64(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop139
+
+skip138:
+	ADDQ $0x00000001, SI
+	JMP  done133
+
+skip134:
+	CMPQ    AX, $0x00000003
+	JGE     skip140
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 128(SI), Z7
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip141
+
+loop142:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z8
+	VMOVUPS      (DX), Z8
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VFMADD213PS  Z3, Z2, Z8
+	VMOVUPS      Z8, (CX)
+	VMOVUPS      64(DX), Z8
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VFMADD213PS  Z5, Z4, Z8
+	VMOVUPS      Z8, 64(CX)
+	VMOVUPS      128(DX), Z8
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVUPS      Z8, K1, 128(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop142
+
+skip141:
+	ADDQ $0x00000001, SI
+	JMP  done133
+
+skip140:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 128(SI), Z7
+	VMOVUPS 192(AX), Z8
+	VMOVUPS 192(CX), Z8
+	VMOVUPS 192(DX), Z8
+	VMOVUPS 192(BX), Z8
+	VMOVUPS 192(SI), Z9
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip143
+
+loop144:
+	VBROADCASTSS (AX), Z10
+	VBROADCASTSS 4(AX), Z10
+	VMOVUPS      (DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z3, Z2, Z10
+	VMOVUPS      Z10, (CX)
+	VMOVUPS      64(DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z5, Z4, Z10
+	VMOVUPS      Z10, 64(CX)
+	VMOVUPS      128(DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z7, Z6, Z10
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      192(DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z9, Z8, Z10
+	VMOVUPS      Z10, K1, 192(CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop144
+
+skip143:
+	ADDQ $0x00000001, SI
+
+done133:
+	JMP done1
+
+skip132:
+	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VBROADCASTSS 8(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS 16(AX), Z3
-	MOVQ         y+0(FP), AX
-	MOVQ         from+8(FP), CX
-	MOVQ         residual+16(FP), DX
-	MOVQ         ranges+64(FP), BX
-	MOVQ         totals+72(FP), SI
-	MOVQ         scale+80(FP), SI
-	MOVQ         bias+88(FP), SI
-	MOVQ         n+56(FP), SI
-	MOVQ         count+48(FP), DI
-	SUBQ         $0x00000001, DI
-	JLT          skip30
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip146
+	CMPQ         AX, $0x00000001
+	JGE          skip147
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z2
+	VMOVUPS      (CX), Z2
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z2
+	VMOVUPS      (SI), Z3
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K2
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip148
 
-loop31:
-	VBROADCASTSS (BX), Z4
-	VBROADCASTSS 4(BX), Z4
-	MOVQ         $0x00000000, R8
+loop149:
+	VBROADCASTSS (AX), Z4
+	VBROADCASTSS 4(AX), Z4
+	VMOVUPS      (DX), Z4
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VBROADCASTSS table0<>+0(SB), Z5
+	VMINPS       Z4, Z5, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPACKSSDW    Z4, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VMOVUPS      table1<>+0(SB), Z5
+	VPERMD       Z4, Z5, Z4
+	VMOVDQU8     Z4, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop149
 
-columns32:
-	VMOVUPS     (CX)(R8*4), Z4
-	VFMADD213PS Z1, Z0, Z4
-	VMAXPS      Z4, Z2, Z4
-	VMINPS      Z4, Z3, Z4
-	VCVTPS2DQ   Z4, Z4
-	VPMOVDB     Z4, (AX)(R8*1)
-	ADDQ        $0x00000010, R8
-	CMPQ        R8, SI
-	JLT         columns32
-	ADDQ        yStride+24(FP), AX
-	ADDQ        fromStride+32(FP), CX
-	ADDQ        residualStride+40(FP), DX
-	ADDQ        $0x00000008, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop31
+skip148:
+	ADDQ $0x00000001, SI
+	JMP  done145
 
-skip30:
-	ADDQ $0x00000001, DI
+skip147:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip150
 
+loop151:
+	VBROADCASTSS (AX), Z6
+	VBROADCASTSS 4(AX), Z6
+	VMOVUPS      (DX), Z6
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VFMADD213PS  Z3, Z2, Z6
+	VMOVUPS      64(DX), Z7
+	VMAXPS       Z7, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	VFMADD213PS  Z5, Z4, Z7
+	VBROADCASTSS table0<>+0(SB), Z8
+	VMINPS       Z6, Z8, Z6
+	VCVTPS2DQ    Z6, Z6
+	VBROADCASTSS table0<>+0(SB), Z8
+	VMINPS       Z7, Z8, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z6, Z6
+	VPACKUSWB    Z6, Z6, Z6
+	VMOVUPS      table1<>+0(SB), Z7
+	VPERMD       Z6, Z7, Z6
+	VMOVDQU8     Z6, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop151
+
+skip150:
+	ADDQ $0x00000001, SI
+	JMP  done145
+
+skip146:
+	CMPQ    AX, $0x00000003
+	JGE     skip152
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 128(SI), Z7
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip153
+
+loop154:
+	VBROADCASTSS (AX), Z8
+	VBROADCASTSS 4(AX), Z8
+	VMOVUPS      (DX), Z8
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VFMADD213PS  Z3, Z2, Z8
+	VMOVUPS      64(DX), Z9
+	VMAXPS       Z9, Z0, Z9
+	VMINPS       Z9, Z1, Z9
+	VFMADD213PS  Z5, Z4, Z9
+	VMOVUPS      128(DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z7, Z6, Z10
+	VBROADCASTSS table0<>+0(SB), Z11
+	VMINPS       Z8, Z11, Z8
+	VCVTPS2DQ    Z8, Z8
+	VBROADCASTSS table0<>+0(SB), Z11
+	VMINPS       Z9, Z11, Z9
+	VCVTPS2DQ    Z9, Z9
+	VBROADCASTSS table0<>+0(SB), Z11
+	VMINPS       Z10, Z11, Z10
+	VCVTPS2DQ    Z10, Z10
+	VPACKSSDW    Z9, Z8, Z8
+	VPACKSSDW    Z10, Z10, Z9
+	VPACKUSWB    Z9, Z8, Z8
+	VMOVUPS      table1<>+0(SB), Z9
+	VPERMD       Z8, Z9, Z8
+	VMOVDQU8     Z8, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop154
+
+skip153:
+	ADDQ $0x00000001, SI
+	JMP  done145
+
+skip152:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z2
+	VMOVUPS (CX), Z2
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 128(SI), Z7
+	VMOVUPS 192(AX), Z8
+	VMOVUPS 192(CX), Z8
+	VMOVUPS 192(DX), Z8
+	VMOVUPS 192(BX), Z8
+	VMOVUPS 192(SI), Z9
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K2
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip155
+
+loop156:
+	VBROADCASTSS (AX), Z10
+	VBROADCASTSS 4(AX), Z10
+	VMOVUPS      (DX), Z10
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VFMADD213PS  Z3, Z2, Z10
+	VMOVUPS      64(DX), Z11
+	VMAXPS       Z11, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VFMADD213PS  Z5, Z4, Z11
+	VMOVUPS      128(DX), Z12
+	VMAXPS       Z12, Z0, Z12
+	VMINPS       Z12, Z1, Z12
+	VFMADD213PS  Z7, Z6, Z12
+	VMOVUPS      192(DX), Z13
+	VMAXPS       Z13, Z0, Z13
+	VMINPS       Z13, Z1, Z13
+	VFMADD213PS  Z9, Z8, Z13
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z10, Z14, Z10
+	VCVTPS2DQ    Z10, Z10
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z11, Z14, Z11
+	VCVTPS2DQ    Z11, Z11
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z12, Z14, Z12
+	VCVTPS2DQ    Z12, Z12
+	VBROADCASTSS table0<>+0(SB), Z14
+	VMINPS       Z13, Z14, Z13
+	VCVTPS2DQ    Z13, Z13
+	VPACKSSDW    Z11, Z10, Z10
+	VPACKSSDW    Z13, Z12, Z11
+	VPACKUSWB    Z11, Z10, Z10
+	VMOVUPS      table1<>+0(SB), Z11
+	VPERMD       Z10, Z11, Z10
+	VMOVDQU8     Z10, K1, (CX)
+	ADDQ         yStride+24(FP), CX
+	ADDQ         fromStride+32(FP), DX
+	ADDQ         residualStride+40(FP), BX
+	ADDQ         $0x00000008, AX
+	SUBQ         $0x00000001, SI
+	JGE          loop156
+
+skip155:
+	ADDQ $0x00000001, SI
+
+done145:
 done1:
 	VZEROUPPER
 	RET

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,23 +117,40 @@ func (v Bytes) Do(mnemonic string, operands ...Op) Reg {
 	return r
 }
 
-// StoreBytes rounds the floats of a panel, which are from 0 to 255 or NaN, and writes a byte for each.
+// Pack rounds floats to saturated bytes, in order. NaN gives 0. It takes a panel, or with AVX-512 up to tilePanels.
+func (v Bytes) Pack(xs []Reg) Reg {
+	words := make([]Reg, len(xs))
+	for i, x := range xs {
+		words[i] = v.Do("VCVTPS2DQ", v.Min(v.Const(math.MaxUint8), x))
+	}
+	pair := func(i int) Reg { return v.Do("VPACKSSDW", words[min(i+1, len(xs)-1)], words[i]) }
+	low := pair(0)
+	if !v.Wide() {
+		high := v.XMM()
+		v.VEXTRACTI128(U8(1), low, high)
+		v.VPACKUSWB(high, low.AsX(), low.AsX())
+		v.VPSHUFD(U8(0xd8), low.AsX(), low.AsX())
+		return low
+	}
+	high := low
+	if len(xs) > 2 {
+		high = pair(2)
+	}
+	return v.Do("VPERMD", v.Do("VPACKUSWB", high, low), v.Load(v.Table(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)))
+}
+
+// StoreBytes writes what Pack makes of one panel, or of tilePanels.
 func (v Bytes) StoreBytes(m Mem, xs []Reg) {
-	for _, x := range xs {
-		v.VCVTPS2DQ(x, x)
-	}
-	if v.Wide() || v.NEON {
+	switch {
+	case v.NEON:
 		for i, x := range xs {
-			v.VPMOVDB(x, m.Offset(i*v.Lanes))
+			v.VPMOVDB(v.Do("VCVTPS2DQ", v.Min(v.Const(math.MaxUint8), v.Max(v.Zero(), x))), m.Offset(i*v.Lanes))
 		}
-		return
+	case len(xs) == v.panelVectors():
+		v.VMOVDQU(v.Pack(xs).AsX(), m)
+	default:
+		v.Store(m, v.Pack(xs))
 	}
-	low, high := xs[0], xs[1]
-	v.VPACKSSDW(high, low, low)
-	v.VEXTRACTI128(U8(1), low, high.AsX())
-	v.VPACKUSWB(high.AsX(), low.AsX(), low.AsX())
-	v.VPSHUFD(U8(0xd8), low.AsX(), low.AsX())
-	v.VMOVDQU(low.AsX(), m)
 }
 
 // EachOffset runs body for each entry of a table of offsets, which has at least one and ends with -1.

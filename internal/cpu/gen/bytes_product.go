@@ -189,22 +189,33 @@ func byteDepthwise(v Bytes) {
 	variant := v.Int("panels")
 	v.DECQ(variant)
 	v.Switch(variant, tilePanels, func(variant int) {
-		memory, rows, wStride := v.Pointer("sums"), v.Pointer("rows"), v.Stride("wStride")
-		v.Repeat(v.Arg("count"), func() {
-			start, w, sums := v.rowStart(rows, 0), v.Pointer("w"), Regs((variant+1)*v.panelVectors(), v.Zero)
+		memory, table, wStride, left := v.Pointer("sums"), v.Pointer("rows"), v.Stride("wStride"), v.Int("count")
+		tile := func(rows int) {
+			vectors := (variant + 1) * v.panelVectors()
+			starts, w, sums := make([]GP, rows), v.Pointer("w"), Regs(rows*vectors, v.Zero)
+			for i := range starts {
+				starts[i] = v.rowStart(table, i)
+			}
 			v.EachOffset("taps", func(offset GP) {
-				for j, sum := range sums {
-					x := v.Do("VPMOVZXBD", Mem{Base: start, Index: offset, Scale: 1, Disp: j * v.Lanes})
-					v.VPADDD(v.Do(multiply, Mem{Base: w, Disp: j * v.Vec.Bytes}, x), sum, sum)
+				for j := range vectors {
+					weights := v.Load(Mem{Base: w, Disp: j * v.Vec.Bytes})
+					for i, start := range starts {
+						x, sum := v.Do("VPMOVZXBD", Mem{Base: start, Index: offset, Scale: 1, Disp: j * v.Lanes}), sums[i*vectors+j]
+						v.VPADDD(v.Do(multiply, weights, x), sum, sum)
+					}
 				}
 				v.ADDQ(wStride, w)
 			})
-			for j, sum := range sums {
-				v.Store(Mem{Base: memory, Disp: j * v.Vec.Bytes}, sum)
+			for i, sum := range sums {
+				v.Store(Mem{Base: memory, Disp: i/vectors*sumsStride + i%vectors*v.Vec.Bytes}, sum)
 			}
-			v.ADDQ(Imm(sumsStride), memory)
-			v.ADDQ(Imm(8), rows)
-		})
+			v.ADDQ(Imm(rows*sumsStride), memory)
+			v.ADDQ(Imm(rows*8), table)
+		}
+		if v.Wide() {
+			v.Consume(left, tileRows/2, func() { tile(tileRows / 2) })
+		}
+		v.Consume(left, 1, func() { tile(1) })
 	})
 }
 

@@ -1,13 +1,12 @@
 package main
 
-import "math"
-
 func init() {
 	byteFamily("eightbit", "scale",
 		byteKernel{name: "extent", signature: "(bounds *float32, x []float32)", body: extentOfFloats},
 		byteKernel{name: "round", signature: "(y *uint8, x []float32, gain, shift float32)", body: roundToBytes},
+		byteKernel{name: "divide", signature: "(y *uint8, x []float32, scale, zero float32)", body: divideToBytes},
 		byteKernel{name: "finish", body: finishSums, signature: "(y, from, residual *byte, yStride, fromStride, residualStride, " +
-			"count, n int, ranges, totals *int32, scale, bias, settings *float32, variant int)"},
+			"count, n int, ranges, totals *int32, scale, bias, gain, shift, settings *float32, variant int)"},
 	)
 }
 
@@ -29,30 +28,41 @@ func extentOfFloats(v Bytes) {
 	v.Single("VMOV", v.Add(v.Reduce(v.Max, highs...), v.Reduce(v.Or, poison...)).AsX(), Mem{Base: bounds, Disp: 4})
 }
 
-// rescale returns the function that multiplies by a gain, adds a shift and limits, in place.
-func (v Bytes) rescale(gain, shift, low, high Reg) func(x Reg) Reg {
-	return func(x Reg) Reg {
-		v.Packed("VFMADD213", shift, gain, x)
-		return v.Min(high, v.Max(low, x))
-	}
-}
-
-// roundToBytes takes whole panels.
 func roundToBytes(v Bytes) {
-	y, x := v.Pointer("y"), v.Pointer("x")
-	rescale := v.rescale(v.Scalar("gain"), v.Scalar("shift"), v.Zero(), v.Load(v.Const(math.MaxUint8)))
-	v.Consume(v.Len("x"), panelColumns, func() {
-		var values []Reg
-		for j := range v.panelVectors() {
-			values = append(values, rescale(v.Load(Mem{Base: x, Disp: j * v.Vec.Bytes})))
-		}
-		v.StoreBytes(Mem{Base: y}, values)
-		v.ADDQ(Imm(4*panelColumns), x)
-		v.ADDQ(Imm(panelColumns), y)
+	gain, shift := v.Scalar("gain"), v.Scalar("shift")
+	v.mapToBytes(func(x Reg) Reg {
+		v.Packed("VFMADD213", shift, gain, x)
+		return x
 	})
 }
 
-// What finishSums starts from. Its variant is twice this, plus 1 if it writes bytes.
+// divideToBytes rounds x/scale, which must fit an int32, and then adds zero.
+func divideToBytes(v Bytes) {
+	scale, zero := v.Scalar("scale"), v.Scalar("zero")
+	v.mapToBytes(func(x Reg) Reg { return v.Add(v.Do("VCVTDQ2PS", v.Do("VCVTPS2DQ", v.Div(x, scale))), zero) })
+}
+
+// mapToBytes takes whole panels.
+func (v Bytes) mapToBytes(f func(x Reg) Reg) {
+	y, x, left := v.Pointer("y"), v.Pointer("x"), v.Len("x")
+	each := func(columns int) {
+		v.Consume(left, columns, func() {
+			values := make([]Reg, columns/v.Lanes)
+			for j := range values {
+				values[j] = f(v.Load(Mem{Base: x, Disp: j * v.Vec.Bytes}))
+			}
+			v.StoreBytes(Mem{Base: y}, values)
+			v.ADDQ(Imm(4*columns), x)
+			v.ADDQ(Imm(columns), y)
+		})
+	}
+	if v.Wide() {
+		each(tilePanels * panelColumns)
+	}
+	each(panelColumns)
+}
+
+// The variant of finishSums is targets times what it starts from, plus what it writes.
 const (
 	fromSums = iota
 	fromSumsAndFloats
@@ -61,54 +71,133 @@ const (
 	sources
 )
 
-// finishSums is the epilogue of count rows of n columns, which are whole panels. Strides are in bytes.
-// Each row has a scale and its negated zero in ranges. settings is the residual's gain, and then those of rescale.
+const (
+	toPlainFloats = iota // with no limits, gain or shift
+	toFloats
+	toBytes
+	targets
+)
+
+// epilogue is one variant of finishSums.
+type epilogue struct {
+	Bytes
+	source, target          int
+	y, from, residual       GP
+	residualGain, low, high Reg
+	rowScale, minusZero     Reg
+}
+
+// channelNumbers is those of the channels of one vector.
+type channelNumbers struct{ total, scale, bias, gain, shift Op }
+
+// finishSums is the epilogue of count rows of n columns. Without AVX-512 it reads and writes whole panels.
+// Strides are in bytes. Each row has a scale and its negated zero in ranges. settings is the residual's gain and two limits.
 func finishSums(v Bytes) {
-	v.Switch(v.Int("variant"), 2*sources, func(variant int) {
-		source, toBytes := variant/2, variant%2 == 1
+	v.Switch(v.Int("variant"), sources*targets, func(variant int) {
 		settings := v.Pointer("settings")
 		setting := func(i int) Reg { return v.Broadcast(Mem{Base: settings, Disp: 4 * i}) }
-		residualGain, rescale := setting(0), v.rescale(setting(1), setting(2), setting(3), setting(4))
-		y, from, residual, ranges := v.Pointer("y"), v.Pointer("from"), v.Pointer("residual"), v.Pointer("ranges")
-		totals, scale, bias, n := v.Pointer("totals"), v.Pointer("scale"), v.Pointer("bias"), v.Int("n")
-		v.Repeat(v.Arg("count"), func() {
-			rowScale, minusZero := v.Broadcast(Mem{Base: ranges}), v.Broadcast(Mem{Base: ranges, Disp: 4})
-			column, loop := v.Copy(Imm(0)), v.NewLabel("columns")
-			v.Mark(loop)
-			var values []Reg
-			for j := range v.panelVectors() {
-				at := func(base GP, size int) Mem {
-					return Mem{Base: base, Index: column, Scale: uint8(size), Disp: j * v.Lanes * size}
-				}
-				if source == fromFloats {
-					values = append(values, rescale(v.Load(at(from, 4))))
-					continue
-				}
-				sum := v.Do("VPADDD", at(from, 4), v.Do("VPMULLD", at(totals, 4), minusZero))
-				value := v.Mul(v.Do("VCVTDQ2PS", sum), at(scale, 4))
-				v.Packed("VFMADD213", at(bias, 4), rowScale, value)
-				switch source {
-				case fromSumsAndFloats:
-					v.AddProduct(value, residualGain, at(residual, 4))
-				case fromSumsAndBytes:
-					v.AddProduct(value, residualGain, v.Do("VCVTDQ2PS", v.Do("VPMOVZXBD", at(residual, 1))))
-				}
-				values = append(values, rescale(value))
+		e := &epilogue{Bytes: v, source: variant / targets, target: variant % targets,
+			residualGain: setting(0), low: setting(1), high: setting(2)}
+		if !v.Wide() {
+			e.panelByPanel()
+			return
+		}
+		last := v.Int("n")
+		v.DECQ(last)
+		v.SHRQ(U8(4), last)
+		v.Switch(last, tilePanels, func(last int) { e.rowByRow(last + 1) })
+	})
+}
+
+// numbers returns the function that finds a vector's, given how to address an array.
+func (e *epilogue) numbers() func(at func(GP) Op) channelNumbers {
+	total, scale, bias, gain, shift := e.Pointer("totals"), e.Pointer("scale"), e.Pointer("bias"), e.Pointer("gain"), e.Pointer("shift")
+	return func(at func(GP) Op) channelNumbers {
+		return channelNumbers{at(total), at(scale), at(bias), at(gain), at(shift)}
+	}
+}
+
+func (e *epilogue) eachRow(body func()) {
+	ranges := e.Pointer("ranges")
+	e.y, e.from, e.residual = e.Pointer("y"), e.Pointer("from"), e.Pointer("residual")
+	e.Repeat(e.Arg("count"), func() {
+		e.rowScale, e.minusZero = e.Broadcast(Mem{Base: ranges}), e.Broadcast(Mem{Base: ranges, Disp: 4})
+		body()
+		e.ADDQ(e.Arg("yStride"), e.y)
+		e.ADDQ(e.Arg("fromStride"), e.from)
+		e.ADDQ(e.Arg("residualStride"), e.residual)
+		e.ADDQ(Imm(8), ranges)
+	})
+}
+
+// value computes one vector. at addresses it in an array whose elements have a size, and mask limits it in the residual.
+func (e *epilogue) value(c channelNumbers, at func(base GP, size int) Mem, mask Reg) (x Reg) {
+	if e.source == fromFloats {
+		x = e.Load(at(e.from, 4))
+	} else {
+		x = e.Mul(e.Do("VCVTDQ2PS", e.Do("VPADDD", at(e.from, 4), e.Do("VPMULLD", c.total, e.minusZero))), c.scale)
+		e.Packed("VFMADD213", c.bias, e.rowScale, x)
+	}
+	switch {
+	case e.source == fromSumsAndFloats:
+		e.AddProduct(x, e.residualGain, e.LoadMasked(at(e.residual, 4), mask))
+	case e.source == fromSumsAndBytes && mask != nil:
+		e.AddProduct(x, e.residualGain, e.Do("VCVTDQ2PS", e.Do("VPMOVZXBD_Z", at(e.residual, 1), e.opmask(mask))))
+	case e.source == fromSumsAndBytes:
+		e.AddProduct(x, e.residualGain, e.Do("VCVTDQ2PS", e.Do("VPMOVZXBD", at(e.residual, 1))))
+	}
+	if e.target != toPlainFloats {
+		x = e.Min(e.high, e.Max(e.low, x))
+		e.Packed("VFMADD213", c.shift, e.inRegister(c.gain), x)
+	}
+	return x
+}
+
+func (e *epilogue) panelByPanel() {
+	numbers := e.numbers()
+	e.eachRow(func() {
+		column, loop := e.Copy(Imm(0)), e.NewLabel("columns")
+		e.Mark(loop)
+		values := make([]Reg, e.panelVectors())
+		for j := range values {
+			at := func(base GP, size int) Mem {
+				return Mem{Base: base, Index: column, Scale: uint8(size), Disp: j * e.Lanes * size}
 			}
-			if toBytes {
-				v.StoreBytes(Mem{Base: y, Index: column, Scale: 1}, values)
-			} else {
-				for j, value := range values {
-					v.Store(Mem{Base: y, Index: column, Scale: 4, Disp: j * v.Vec.Bytes}, value)
-				}
+			values[j] = e.value(numbers(func(base GP) Op { return at(base, 4) }), at, nil)
+			if e.target != toBytes {
+				e.Store(at(e.y, 4), values[j])
 			}
-			v.ADDQ(Imm(panelColumns), column)
-			v.CMPQ(column, n)
-			v.JLT(loop)
-			v.ADDQ(v.Arg("yStride"), y)
-			v.ADDQ(v.Arg("fromStride"), from)
-			v.ADDQ(v.Arg("residualStride"), residual)
-			v.ADDQ(Imm(8), ranges)
-		})
+		}
+		if e.target == toBytes {
+			e.StoreBytes(Mem{Base: e.y, Index: column, Scale: 1}, values)
+		}
+		e.ADDQ(Imm(panelColumns), column)
+		e.CMPQ(column, e.Arg("n"))
+		e.JLT(loop)
+	})
+}
+
+// rowByRow keeps the numbers of all channels in AVX-512's registers.
+func (e *epilogue) rowByRow(panels int) {
+	numbers, channels, masks := e.numbers(), make([]channelNumbers, panels), make([]Reg, panels)
+	for j := range channels {
+		channels[j] = numbers(func(base GP) Op { return e.Load(Mem{Base: base, Disp: j * e.Vec.Bytes}) })
+	}
+	n, bits, wholeRow := e.Int("n"), e.Copy(Imm(-1)), e.K()
+	e.BZHIQ(n, bits, bits)
+	e.KMOVQ(bits, wholeRow)
+	e.SUBQ(Imm((panels-1)*panelColumns), n)
+	masks[panels-1] = e.TailMask(n)
+	e.eachRow(func() {
+		values := make([]Reg, panels)
+		for j := range values {
+			at := func(base GP, size int) Mem { return Mem{Base: base, Disp: j * e.Lanes * size} }
+			if values[j] = e.value(channels[j], at, masks[j]); e.target != toBytes {
+				e.StoreMasked(at(e.y, 4), masks[j], values[j])
+			}
+		}
+		if e.target == toBytes {
+			e.VMOVDQU8(e.Pack(values), wholeRow, Mem{Base: e.y})
+		}
 	})
 }

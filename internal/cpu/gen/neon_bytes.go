@@ -5,6 +5,7 @@ func (n *neon) bytes(opcode string, ops []Op) bool {
 	last := ops[len(ops)-1]
 	switch opcode {
 	case "VPDPBUSD": // its caller has made the unsigned bytes signed
+		n.size, n.halves, n.oneElement = 4, 2, false // its name only looks like that of one float64
 		_, inOneLane := n.oneLane[n.at]
 		n.require(inOneLane, "the unsigned operand must be a broadcast")
 		lane := pairOf(ops[1])[0]

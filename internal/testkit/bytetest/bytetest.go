@@ -4,6 +4,7 @@ package bytetest
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/kernel"
@@ -57,7 +58,7 @@ func NewCase(r *rand.Rand, g kernel.ConvGeometry, span int) Case {
 		scale[c], bias[c] = float32(r.NormFloat64()/100/math.Sqrt(float64(len(places)))), float32(r.NormFloat64())
 	}
 	k := kernel.ByteConv{ConvGeometry: g, X: kernel.HostBuffer(x), Ranges: kernel.HostBuffer(ranges), W: kernel.HostBuffer(packed),
-		Totals: kernel.HostBuffer(totals), Scale: kernel.HostBuffer(scale), Bias: kernel.HostBuffer(bias), Span: span, Gain: 1}
+		Totals: kernel.HostBuffer(totals), Scale: kernel.HostBuffer(scale), Bias: kernel.HostBuffer(bias), Span: span}
 	if !layout.Depthwise {
 		narrow := make([]int8, len(packed))
 		for i, w := range packed {
@@ -128,10 +129,16 @@ func (c Case) Endings(r *rand.Rand) (all []kernel.ByteConv) {
 	for i := range floats {
 		floats[i], bytes[i] = float32(100*r.NormFloat64()), uint8(r.IntN(256))
 	}
+	gain, shift := make([]float32, c.Scale.Len), make([]float32, c.Scale.Len)
+	for i := range gain {
+		gain[i], shift[i] = float32(120*r.Float64()-70), float32(80+40*r.Float64())
+	}
 	for _, residual := range []kernel.Buffer{{}, kernel.HostBuffer(floats), kernel.HostBuffer(bytes)} {
-		for i, fn := range []kernel.Formula{{}, {Fn: kernel.ReLU}, {Fn: kernel.Clamp, P: -1, Q: 2}, {Fn: kernel.SiLU}} {
+		for i, fn := range slices.Repeat([]kernel.Formula{{}, {Fn: kernel.ReLU}, {Fn: kernel.Clamp, P: -1, Q: 2}, {Fn: kernel.SiLU}}, 2) {
 			k := c.ByteConv
-			k.Fn, k.Residual, k.ResidualGain, k.Gain, k.Shift = fn, residual, 0.01, float32(50-40*i), 100
+			if k.Fn, k.Residual, k.ResidualGain = fn, residual, 0.01; i < 4 {
+				k.Gain, k.Shift = kernel.HostBuffer(gain), kernel.HostBuffer(shift)
+			}
 			for _, k.Y = range []kernel.Buffer{kernel.HostBuffer(make([]float32, len(floats))), kernel.HostBuffer(make([]uint8, len(bytes)))} {
 				all = append(all, k)
 			}
