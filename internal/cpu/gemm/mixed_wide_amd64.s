@@ -32,10 +32,171 @@ TEXT ·mixedStripWideF32(SB), NOSPLIT, $8-112
 	MOVQ     aRow+32(FP), R8
 	SHLQ     $0x02, R8
 	IMUL3Q   $0x01, R8, R8
-	SUBQ     $0x00000040, DI
+	SUBQ     $0x00000080, DI
 	JLT      skip4
 
 loop5:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       c+72(FP), R9
+	MOVQ       cStride+80(FP), R10
+	ADDQ       SI, R9
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 319(R9)
+	PREFETCHT0 383(R9)
+	PREFETCHT0 447(R9)
+	PREFETCHT0 511(R9)
+	MOVQ       a+24(FP), R9
+	MOVQ       BX, R10
+	MOVQ       k+16(FP), R11
+	LEAQ       (DX)(DX*2), R12
+	LEAQ       (R12)(DX*2), R13
+	LEAQ       (R13)(DX*2), R14
+	SUBQ       $0x00000001, R11
+	JLT        skip6
+
+loop7:
+	PREFETCHT0   512(R10)
+	PREFETCHT0   512(R10)(DX*1)
+	PREFETCHT0   512(R10)(DX*2)
+	PREFETCHT0   512(R10)(R12*1)
+	PREFETCHT0   512(R10)(DX*4)
+	PREFETCHT0   512(R10)(R13*1)
+	PREFETCHT0   512(R10)(R12*2)
+	PREFETCHT0   512(R10)(R14*1)
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (R9), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VMOVUPS      (R10)(DX*1), Z8
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	VMOVUPS      (R10)(DX*2), Z8
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VMOVUPS      (R10)(R12*1), Z8
+	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
+	VMOVUPS      (R10)(DX*4), Z8
+	LONG $0x4836d262; WORD $0xe052 // VDPBF16PS Z8, Z9, Z4
+	VMOVUPS      (R10)(R13*1), Z8
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	VMOVUPS      (R10)(R12*2), Z8
+	LONG $0x4836d262; WORD $0xf052 // VDPBF16PS Z8, Z9, Z6
+	VMOVUPS      (R10)(R14*1), Z8
+	LONG $0x4836d262; WORD $0xf852 // VDPBF16PS Z8, Z9, Z7
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	JGE          loop7
+
+skip6:
+	ADDQ    $0x00000001, R11
+	TESTQ   $0x00000001, flags+104(FP)
+	JEQ     skip8
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(R9), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 128(R9), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 192(R9), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 256(R9), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 320(R9), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 384(R9), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 448(R9), Z8
+	VADDPS  Z8, Z7, Z7
+
+skip8:
+	MOVQ    bias+88(FP), R9
+	TESTQ   R9, R9
+	JEQ     skip9
+	VMOVUPS (R9)(SI*1), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(R9)(SI*1), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 128(R9)(SI*1), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 192(R9)(SI*1), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 256(R9)(SI*1), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 320(R9)(SI*1), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 384(R9)(SI*1), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 448(R9)(SI*1), Z8
+	VADDPS  Z8, Z7, Z7
+
+skip9:
+	MOVQ         rowBias+96(FP), R9
+	TESTQ        R9, R9
+	JEQ          skip10
+	VBROADCASTSS (R9), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+
+skip10:
+	TESTQ  $0x00000002, flags+104(FP)
+	JEQ    skip11
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+
+skip11:
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	VMOVUPS Z4, 256(R9)
+	VMOVUPS Z5, 320(R9)
+	VMOVUPS Z6, 384(R9)
+	VMOVUPS Z7, 448(R9)
+	LEAQ    (BX)(DX*8), BX
+	ADDQ    $0x00000200, SI
+	CMPQ    SI, $0x00000600
+	JGE     skip12
+	MOVQ    aRow+32(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    R9, R8
+
+skip12:
+	SUBQ $0x00000080, DI
+	JGE  loop5
+
+skip4:
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000040, DI
+	JLT  skip13
+
+loop14:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -52,9 +213,9 @@ loop5:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000004, R11
-	JLT        skip6
+	JLT        skip15
 
-loop7:
+loop16:
 	PREFETCHT1   (R9)(R8*1)
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
@@ -117,14 +278,14 @@ loop7:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000004, R11
-	JGE          loop7
+	JGE          loop16
 
-skip6:
+skip15:
 	ADDQ $0x00000004, R11
 	SUBQ $0x00000001, R11
-	JLT  skip8
+	JLT  skip17
 
-loop9:
+loop18:
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
 	PREFETCHT0   512(R10)(DX*2)
@@ -141,12 +302,12 @@ loop9:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop9
+	JGE          loop18
 
-skip8:
+skip17:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip10
+	JEQ     skip19
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -159,10 +320,10 @@ skip8:
 	VMOVUPS 192(R9), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip10:
+skip19:
 	MOVQ    bias+88(FP), R9
 	TESTQ   R9, R9
-	JEQ     skip11
+	JEQ     skip20
 	VMOVUPS (R9)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVUPS 64(R9)(SI*1), Z4
@@ -172,26 +333,26 @@ skip10:
 	VMOVUPS 192(R9)(SI*1), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip11:
+skip20:
 	MOVQ         rowBias+96(FP), R9
 	TESTQ        R9, R9
-	JEQ          skip12
+	JEQ          skip21
 	VBROADCASTSS (R9), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip12:
+skip21:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip13
+	JEQ    skip22
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip13:
+skip22:
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -202,21 +363,21 @@ skip13:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip14
+	JGE     skip23
 	MOVQ    aRow+32(FP), R9
 	SHLQ    $0x02, R9
 	ADDQ    R9, R8
 
-skip14:
+skip23:
 	SUBQ $0x00000040, DI
-	JGE  loop5
+	JGE  loop14
 
-skip4:
+skip13:
 	ADDQ       $0x00000040, DI
-	JEQ        skip15
+	JEQ        skip24
 	CMPQ       DI, $0x00000010
-	JGT        skip17
-	JLT        skip18
+	JGT        skip26
+	JLT        skip27
 	VXORPS     Z0, Z0, Z0
 	MOVQ       c+72(FP), DX
 	MOVQ       cStride+80(FP), DI
@@ -225,9 +386,9 @@ skip4:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip19
+	JLT        skip28
 
-loop20:
+loop29:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z1
 	VBROADCASTSS (DX), Z2
@@ -235,46 +396,46 @@ loop20:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop20
+	JGE          loop29
 
-skip19:
+skip28:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip21
+	JEQ     skip30
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip21:
+skip30:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip22
+	JEQ     skip31
 	VMOVUPS (AX)(SI*1), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip22:
+skip31:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip23
+	JEQ          skip32
 	VBROADCASTSS (AX), Z1
 	VADDPS       Z1, Z0, Z0
 
-skip23:
+skip32:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip24
+	JEQ    skip33
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 
-skip24:
+skip33:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
-	JMP     done16
+	JMP     done25
 
-skip18:
+skip27:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -286,9 +447,9 @@ skip18:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip25
+	JLT        skip34
 
-loop26:
+loop35:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z1
 	VBROADCASTSS (DX), Z2
@@ -296,50 +457,50 @@ loop26:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop26
+	JGE          loop35
 
-skip25:
+skip34:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip27
+	JEQ       skip36
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip27:
+skip36:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip28
+	JEQ       skip37
 	VMOVUPS.Z (AX)(SI*1), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip28:
+skip37:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip29
+	JEQ          skip38
 	VBROADCASTSS (AX), Z1
 	VADDPS       Z1, Z0, Z0
 
-skip29:
+skip38:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip30
+	JEQ    skip39
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 
-skip30:
+skip39:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, K1, (AX)
-	JMP     done16
+	JMP     done25
 
-skip17:
+skip26:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip31
-	JLT        skip32
+	JGT        skip40
+	JLT        skip41
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DI
@@ -350,9 +511,9 @@ skip17:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip33
+	JLT        skip42
 
-loop34:
+loop43:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z2
@@ -363,12 +524,12 @@ loop34:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop34
+	JGE          loop43
 
-skip33:
+skip42:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip35
+	JEQ     skip44
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -377,39 +538,39 @@ skip33:
 	VMOVUPS 64(AX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip35:
+skip44:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip36
+	JEQ     skip45
 	VMOVUPS (AX)(SI*1), Z2
 	VADDPS  Z2, Z0, Z0
 	VMOVUPS 64(AX)(SI*1), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip36:
+skip45:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip37
+	JEQ          skip46
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip37:
+skip46:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip38
+	JEQ    skip47
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip38:
+skip47:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	JMP     done16
+	JMP     done25
 
-skip32:
+skip41:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -423,9 +584,9 @@ skip32:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip39
+	JLT        skip48
 
-loop40:
+loop49:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z2
@@ -436,12 +597,12 @@ loop40:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop40
+	JGE          loop49
 
-skip39:
+skip48:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip41
+	JEQ       skip50
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -450,43 +611,43 @@ skip39:
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip41:
+skip50:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip42
+	JEQ       skip51
 	VMOVUPS   (AX)(SI*1), Z2
 	VADDPS    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX)(SI*1), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip42:
+skip51:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip43
+	JEQ          skip52
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip43:
+skip52:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip44
+	JEQ    skip53
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip44:
+skip53:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     done16
+	JMP     done25
 
-skip31:
+skip40:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip45
-	JLT        skip46
+	JGT        skip54
+	JLT        skip55
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -499,9 +660,9 @@ skip31:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip47
+	JLT        skip56
 
-loop48:
+loop57:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -515,12 +676,12 @@ loop48:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop48
+	JGE          loop57
 
-skip47:
+skip56:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip49
+	JEQ     skip58
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -531,10 +692,10 @@ skip47:
 	VMOVUPS 128(AX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip49:
+skip58:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip50
+	JEQ     skip59
 	VMOVUPS (AX)(SI*1), Z3
 	VADDPS  Z3, Z0, Z0
 	VMOVUPS 64(AX)(SI*1), Z3
@@ -542,33 +703,33 @@ skip49:
 	VMOVUPS 128(AX)(SI*1), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip50:
+skip59:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip51
+	JEQ          skip60
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z3, Z2, Z2
 
-skip51:
+skip60:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip52
+	JEQ    skip61
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip52:
+skip61:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	JMP     done16
+	JMP     done25
 
-skip46:
+skip55:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -584,9 +745,9 @@ skip46:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip53
+	JLT        skip62
 
-loop54:
+loop63:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -600,12 +761,12 @@ loop54:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop54
+	JGE          loop63
 
-skip53:
+skip62:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip55
+	JEQ       skip64
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -616,10 +777,10 @@ skip53:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip55:
+skip64:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip56
+	JEQ       skip65
 	VMOVUPS   (AX)(SI*1), Z3
 	VADDPS    Z3, Z0, Z0
 	VMOVUPS   64(AX)(SI*1), Z3
@@ -627,33 +788,33 @@ skip55:
 	VMOVUPS.Z 128(AX)(SI*1), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip56:
+skip65:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip57
+	JEQ          skip66
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z3, Z2, Z2
 
-skip57:
+skip66:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip58
+	JEQ    skip67
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip58:
+skip67:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     done16
+	JMP     done25
 
-skip45:
+skip54:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
@@ -673,9 +834,9 @@ skip45:
 	MOVQ       k+16(FP), R8
 	LEAQ       (DX)(DX*2), R9
 	SUBQ       $0x00000001, R8
-	JLT        skip59
+	JLT        skip68
 
-loop60:
+loop69:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -692,12 +853,12 @@ loop60:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop60
+	JGE          loop69
 
-skip59:
+skip68:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip61
+	JEQ       skip70
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -710,10 +871,10 @@ skip59:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip61:
+skip70:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip62
+	JEQ       skip71
 	VMOVUPS   (AX)(SI*1), Z4
 	VADDPS    Z4, Z0, Z0
 	VMOVUPS   64(AX)(SI*1), Z4
@@ -723,26 +884,26 @@ skip61:
 	VMOVUPS.Z 192(AX)(SI*1), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip62:
+skip71:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip63
+	JEQ          skip72
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip63:
+skip72:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip64
+	JEQ    skip73
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip64:
+skip73:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -751,22 +912,260 @@ skip64:
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-done16:
-skip15:
+done25:
+skip24:
 	JMP done1
 
 skip3:
 	CMPQ   R8, $0x00000002
-	JGE    skip65
+	JGE    skip74
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $0x02, R9, R9
-	SUBQ   $0x00000040, DI
-	JLT    skip66
+	SUBQ   $0x00000080, DI
+	JLT    skip75
 
-loop67:
+loop76:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	MOVQ       c+72(FP), R10
+	MOVQ       cStride+80(FP), R11
+	ADDQ       SI, R10
+	PREFETCHT0 63(R10)
+	PREFETCHT0 127(R10)
+	PREFETCHT0 191(R10)
+	PREFETCHT0 255(R10)
+	PREFETCHT0 319(R10)
+	PREFETCHT0 383(R10)
+	PREFETCHT0 447(R10)
+	PREFETCHT0 511(R10)
+	LEAQ       (R10)(R11*4), R10
+	PREFETCHT0 63(R10)
+	PREFETCHT0 127(R10)
+	PREFETCHT0 191(R10)
+	PREFETCHT0 255(R10)
+	PREFETCHT0 319(R10)
+	PREFETCHT0 383(R10)
+	PREFETCHT0 447(R10)
+	PREFETCHT0 511(R10)
+	MOVQ       a+24(FP), R10
+	MOVQ       BX, R11
+	MOVQ       k+16(FP), R12
+	LEAQ       (DX)(DX*2), R13
+	LEAQ       (R13)(DX*2), R14
+	LEAQ       (R14)(DX*2), BP
+	SUBQ       $0x00000001, R12
+	JLT        skip77
+
+loop78:
+	PREFETCHT0   512(R11)
+	PREFETCHT0   512(R11)(DX*1)
+	PREFETCHT0   512(R11)(DX*2)
+	PREFETCHT0   512(R11)(R13*1)
+	PREFETCHT0   512(R11)(DX*4)
+	PREFETCHT0   512(R11)(R14*1)
+	PREFETCHT0   512(R11)(R13*2)
+	PREFETCHT0   512(R11)(BP*1)
+	VMOVUPS      (R11), Z16
+	VBROADCASTSS (R10), Z17
+	LONG $0x4076b262; WORD $0xc052 // VDPBF16PS Z16, Z17, Z0
+	VBROADCASTSS (R10)(R8*1), Z18
+	LONG $0x406e3262; WORD $0xc052 // VDPBF16PS Z16, Z18, Z8
+	VMOVUPS      (R11)(DX*1), Z16
+	LONG $0x4076b262; WORD $0xc852 // VDPBF16PS Z16, Z17, Z1
+	LONG $0x406e3262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z9
+	VMOVUPS      (R11)(DX*2), Z16
+	LONG $0x4076b262; WORD $0xd052 // VDPBF16PS Z16, Z17, Z2
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	VMOVUPS      (R11)(R13*1), Z16
+	LONG $0x4076b262; WORD $0xd852 // VDPBF16PS Z16, Z17, Z3
+	LONG $0x406e3262; WORD $0xd852 // VDPBF16PS Z16, Z18, Z11
+	VMOVUPS      (R11)(DX*4), Z16
+	LONG $0x4076b262; WORD $0xe052 // VDPBF16PS Z16, Z17, Z4
+	LONG $0x406e3262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z12
+	VMOVUPS      (R11)(R14*1), Z16
+	LONG $0x4076b262; WORD $0xe852 // VDPBF16PS Z16, Z17, Z5
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	VMOVUPS      (R11)(R13*2), Z16
+	LONG $0x4076b262; WORD $0xf052 // VDPBF16PS Z16, Z17, Z6
+	LONG $0x406e3262; WORD $0xf052 // VDPBF16PS Z16, Z18, Z14
+	VMOVUPS      (R11)(BP*1), Z16
+	LONG $0x4076b262; WORD $0xf852 // VDPBF16PS Z16, Z17, Z7
+	LONG $0x406e3262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z15
+	ADDQ         AX, R10
+	ADDQ         CX, R11
+	SUBQ         $0x00000001, R12
+	JGE          loop78
+
+skip77:
+	ADDQ    $0x00000001, R12
+	TESTQ   $0x00000001, flags+104(FP)
+	JEQ     skip79
+	MOVQ    c+72(FP), R10
+	MOVQ    cStride+80(FP), R11
+	ADDQ    SI, R10
+	VMOVUPS (R10), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(R10), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 128(R10), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 192(R10), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 256(R10), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 320(R10), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 384(R10), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 448(R10), Z16
+	VADDPS  Z16, Z7, Z7
+	LEAQ    (R10)(R11*4), R10
+	VMOVUPS (R10), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 64(R10), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 128(R10), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(R10), Z16
+	VADDPS  Z16, Z11, Z11
+	VMOVUPS 256(R10), Z16
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 320(R10), Z16
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 384(R10), Z16
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 448(R10), Z16
+	VADDPS  Z16, Z15, Z15
+
+skip79:
+	MOVQ    bias+88(FP), R10
+	TESTQ   R10, R10
+	JEQ     skip80
+	VMOVUPS (R10)(SI*1), Z16
+	VADDPS  Z16, Z0, Z0
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 64(R10)(SI*1), Z16
+	VADDPS  Z16, Z1, Z1
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 128(R10)(SI*1), Z16
+	VADDPS  Z16, Z2, Z2
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(R10)(SI*1), Z16
+	VADDPS  Z16, Z3, Z3
+	VADDPS  Z16, Z11, Z11
+	VMOVUPS 256(R10)(SI*1), Z16
+	VADDPS  Z16, Z4, Z4
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 320(R10)(SI*1), Z16
+	VADDPS  Z16, Z5, Z5
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 384(R10)(SI*1), Z16
+	VADDPS  Z16, Z6, Z6
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 448(R10)(SI*1), Z16
+	VADDPS  Z16, Z7, Z7
+	VADDPS  Z16, Z15, Z15
+
+skip80:
+	MOVQ         rowBias+96(FP), R10
+	TESTQ        R10, R10
+	JEQ          skip81
+	VBROADCASTSS (R10), Z16
+	VADDPS       Z16, Z0, Z0
+	VADDPS       Z16, Z1, Z1
+	VADDPS       Z16, Z2, Z2
+	VADDPS       Z16, Z3, Z3
+	VADDPS       Z16, Z4, Z4
+	VADDPS       Z16, Z5, Z5
+	VADDPS       Z16, Z6, Z6
+	VADDPS       Z16, Z7, Z7
+	VBROADCASTSS 4(R10), Z16
+	VADDPS       Z16, Z8, Z8
+	VADDPS       Z16, Z9, Z9
+	VADDPS       Z16, Z10, Z10
+	VADDPS       Z16, Z11, Z11
+	VADDPS       Z16, Z12, Z12
+	VADDPS       Z16, Z13, Z13
+	VADDPS       Z16, Z14, Z14
+	VADDPS       Z16, Z15, Z15
+
+skip81:
+	TESTQ  $0x00000002, flags+104(FP)
+	JEQ    skip82
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+
+skip82:
+	MOVQ    c+72(FP), R10
+	MOVQ    cStride+80(FP), R11
+	ADDQ    SI, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	VMOVUPS Z5, 320(R10)
+	VMOVUPS Z6, 384(R10)
+	VMOVUPS Z7, 448(R10)
+	LEAQ    (R10)(R11*4), R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+	VMOVUPS Z10, 128(R10)
+	VMOVUPS Z11, 192(R10)
+	VMOVUPS Z12, 256(R10)
+	VMOVUPS Z13, 320(R10)
+	VMOVUPS Z14, 384(R10)
+	VMOVUPS Z15, 448(R10)
+	LEAQ    (BX)(DX*8), BX
+	ADDQ    $0x00000200, SI
+	CMPQ    SI, $0x00000600
+	JGE     skip83
+	MOVQ    aRow+32(FP), R10
+	SHLQ    $0x02, R10
+	ADDQ    R10, R9
+
+skip83:
+	SUBQ $0x00000080, DI
+	JGE  loop76
+
+skip75:
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000040, DI
+	JLT  skip84
+
+loop85:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -792,9 +1191,9 @@ loop67:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip68
+	JLT        skip86
 
-loop69:
+loop87:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -877,14 +1276,14 @@ loop69:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop69
+	JGE          loop87
 
-skip68:
+skip86:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip70
+	JLT  skip88
 
-loop71:
+loop89:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -906,12 +1305,12 @@ loop71:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop71
+	JGE          loop89
 
-skip70:
+skip88:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip72
+	JEQ     skip90
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -933,10 +1332,10 @@ skip70:
 	VMOVUPS 192(R10), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip72:
+skip90:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip73
+	JEQ     skip91
 	VMOVUPS (R10)(SI*1), Z8
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z8, Z4, Z4
@@ -950,10 +1349,10 @@ skip72:
 	VADDPS  Z8, Z3, Z3
 	VADDPS  Z8, Z7, Z7
 
-skip73:
+skip91:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip74
+	JEQ          skip92
 	VBROADCASTSS (R10), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -965,9 +1364,9 @@ skip73:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip74:
+skip92:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip75
+	JEQ    skip93
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -978,7 +1377,7 @@ skip74:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip75:
+skip93:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -994,21 +1393,21 @@ skip75:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip76
+	JGE     skip94
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x02, R10
 	ADDQ    R10, R9
 
-skip76:
+skip94:
 	SUBQ $0x00000040, DI
-	JGE  loop67
+	JGE  loop85
 
-skip66:
+skip84:
 	ADDQ       $0x00000040, DI
-	JEQ        skip77
+	JEQ        skip95
 	CMPQ       DI, $0x00000010
-	JGT        skip79
-	JLT        skip80
+	JGT        skip97
+	JLT        skip98
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DX
@@ -1020,9 +1419,9 @@ skip66:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip81
+	JLT        skip99
 
-loop82:
+loop100:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z2
 	VBROADCASTSS (DX), Z3
@@ -1032,12 +1431,12 @@ loop82:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop82
+	JGE          loop100
 
-skip81:
+skip99:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip83
+	JEQ     skip101
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1047,40 +1446,40 @@ skip81:
 	VMOVUPS (AX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip83:
+skip101:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip84
+	JEQ     skip102
 	VMOVUPS (AX)(SI*1), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
-skip84:
+skip102:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip85
+	JEQ          skip103
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VBROADCASTSS 4(AX), Z2
 	VADDPS       Z2, Z1, Z1
 
-skip85:
+skip103:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip86
+	JEQ    skip104
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip86:
+skip104:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z1, (AX)
-	JMP     done78
+	JMP     done96
 
-skip80:
+skip98:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -1095,9 +1494,9 @@ skip80:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip87
+	JLT        skip105
 
-loop88:
+loop106:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z2
 	VBROADCASTSS (DX), Z3
@@ -1107,12 +1506,12 @@ loop88:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop88
+	JGE          loop106
 
-skip87:
+skip105:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip89
+	JEQ       skip107
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1122,44 +1521,44 @@ skip87:
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip89:
+skip107:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip90
+	JEQ       skip108
 	VMOVUPS.Z (AX)(SI*1), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip90:
+skip108:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip91
+	JEQ          skip109
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VBROADCASTSS 4(AX), Z2
 	VADDPS       Z2, Z1, Z1
 
-skip91:
+skip109:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip92
+	JEQ    skip110
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip92:
+skip110:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z1, K1, (AX)
-	JMP     done78
+	JMP     done96
 
-skip79:
+skip97:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip93
-	JLT        skip94
+	JGT        skip111
+	JLT        skip112
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1175,9 +1574,9 @@ skip79:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip95
+	JLT        skip113
 
-loop96:
+loop114:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z4
@@ -1191,12 +1590,12 @@ loop96:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop96
+	JGE          loop114
 
-skip95:
+skip113:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip97
+	JEQ     skip115
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1210,10 +1609,10 @@ skip95:
 	VMOVUPS 64(AX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip97:
+skip115:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip98
+	JEQ     skip116
 	VMOVUPS (AX)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z2, Z2
@@ -1221,10 +1620,10 @@ skip97:
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z4, Z3, Z3
 
-skip98:
+skip116:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip99
+	JEQ          skip117
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
@@ -1232,16 +1631,16 @@ skip98:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip99:
+skip117:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip100
+	JEQ    skip118
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip100:
+skip118:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1250,9 +1649,9 @@ skip100:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	JMP     done78
+	JMP     done96
 
-skip94:
+skip112:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -1271,9 +1670,9 @@ skip94:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip101
+	JLT        skip119
 
-loop102:
+loop120:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z4
@@ -1287,12 +1686,12 @@ loop102:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop102
+	JGE          loop120
 
-skip101:
+skip119:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip103
+	JEQ       skip121
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1306,10 +1705,10 @@ skip101:
 	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip103:
+skip121:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip104
+	JEQ       skip122
 	VMOVUPS   (AX)(SI*1), Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z2, Z2
@@ -1317,10 +1716,10 @@ skip103:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z3, Z3
 
-skip104:
+skip122:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip105
+	JEQ          skip123
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
@@ -1328,16 +1727,16 @@ skip104:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip105:
+skip123:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip106
+	JEQ    skip124
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip106:
+skip124:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1346,13 +1745,13 @@ skip106:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     done78
+	JMP     done96
 
-skip93:
+skip111:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip107
-	JLT        skip108
+	JGT        skip125
+	JLT        skip126
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1372,9 +1771,9 @@ skip93:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip109
+	JLT        skip127
 
-loop110:
+loop128:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1392,12 +1791,12 @@ loop110:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop110
+	JGE          loop128
 
-skip109:
+skip127:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip111
+	JEQ     skip129
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1415,10 +1814,10 @@ skip109:
 	VMOVUPS 128(AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip111:
+skip129:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip112
+	JEQ     skip130
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z3, Z3
@@ -1429,10 +1828,10 @@ skip111:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z6, Z5, Z5
 
-skip112:
+skip130:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip113
+	JEQ          skip131
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -1442,9 +1841,9 @@ skip112:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip113:
+skip131:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip114
+	JEQ    skip132
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -1453,7 +1852,7 @@ skip113:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip114:
+skip132:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1464,9 +1863,9 @@ skip114:
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	JMP     done78
+	JMP     done96
 
-skip108:
+skip126:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -1489,9 +1888,9 @@ skip108:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip115
+	JLT        skip133
 
-loop116:
+loop134:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1509,12 +1908,12 @@ loop116:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop116
+	JGE          loop134
 
-skip115:
+skip133:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip117
+	JEQ       skip135
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1532,10 +1931,10 @@ skip115:
 	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip117:
+skip135:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip118
+	JEQ       skip136
 	VMOVUPS   (AX)(SI*1), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z3, Z3
@@ -1546,10 +1945,10 @@ skip117:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z6, Z5, Z5
 
-skip118:
+skip136:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip119
+	JEQ          skip137
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -1559,9 +1958,9 @@ skip118:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip119:
+skip137:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip120
+	JEQ    skip138
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -1570,7 +1969,7 @@ skip119:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip120:
+skip138:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1581,9 +1980,9 @@ skip120:
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	JMP     done78
+	JMP     done96
 
-skip107:
+skip125:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -1612,9 +2011,9 @@ skip107:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip121
+	JLT        skip139
 
-loop122:
+loop140:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1636,12 +2035,12 @@ loop122:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop122
+	JGE          loop140
 
-skip121:
+skip139:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip123
+	JEQ       skip141
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1663,10 +2062,10 @@ skip121:
 	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip123:
+skip141:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip124
+	JEQ       skip142
 	VMOVUPS   (AX)(SI*1), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z4, Z4
@@ -1680,10 +2079,10 @@ skip123:
 	VADDPS    Z8, Z3, Z3
 	VADDPS    Z8, Z7, Z7
 
-skip124:
+skip142:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip125
+	JEQ          skip143
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -1695,9 +2094,9 @@ skip124:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip125:
+skip143:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip126
+	JEQ    skip144
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -1708,7 +2107,7 @@ skip125:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip126:
+skip144:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1722,20 +2121,20 @@ skip126:
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
 
-done78:
-skip77:
+done96:
+skip95:
 	JMP done1
 
-skip65:
+skip74:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $0x03, R9, R9
 	SUBQ   $0x00000040, DI
-	JLT    skip127
+	JLT    skip145
 
-loop128:
+loop146:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1770,9 +2169,9 @@ loop128:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip129
+	JLT        skip147
 
-loop130:
+loop148:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -1875,14 +2274,14 @@ loop130:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop130
+	JGE          loop148
 
-skip129:
+skip147:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip131
+	JLT  skip149
 
-loop132:
+loop150:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -1909,12 +2308,12 @@ loop132:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop132
+	JGE          loop150
 
-skip131:
+skip149:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip133
+	JEQ     skip151
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -1945,10 +2344,10 @@ skip131:
 	VMOVUPS 192(R10), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip133:
+skip151:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip134
+	JEQ     skip152
 	VMOVUPS (R10)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z4, Z4
@@ -1966,10 +2365,10 @@ skip133:
 	VADDPS  Z12, Z7, Z7
 	VADDPS  Z12, Z11, Z11
 
-skip134:
+skip152:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip135
+	JEQ          skip153
 	VBROADCASTSS (R10), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -1986,9 +2385,9 @@ skip134:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip135:
+skip153:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip136
+	JEQ    skip154
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -2003,7 +2402,7 @@ skip135:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip136:
+skip154:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -2024,21 +2423,21 @@ skip136:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip137
+	JGE     skip155
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x02, R10
 	ADDQ    R10, R9
 
-skip137:
+skip155:
 	SUBQ $0x00000040, DI
-	JGE  loop128
+	JGE  loop146
 
-skip127:
+skip145:
 	ADDQ       $0x00000040, DI
-	JEQ        skip138
+	JEQ        skip156
 	CMPQ       DI, $0x00000010
-	JGT        skip140
-	JLT        skip141
+	JGT        skip158
+	JLT        skip159
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2053,9 +2452,9 @@ skip127:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip142
+	JLT        skip160
 
-loop143:
+loop161:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z3
 	VBROADCASTSS (DX), Z4
@@ -2067,12 +2466,12 @@ loop143:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop143
+	JGE          loop161
 
-skip142:
+skip160:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip144
+	JEQ     skip162
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2085,19 +2484,19 @@ skip142:
 	VMOVUPS (AX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip144:
+skip162:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip145
+	JEQ     skip163
 	VMOVUPS (AX)(SI*1), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
-skip145:
+skip163:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip146
+	JEQ          skip164
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VBROADCASTSS 4(AX), Z3
@@ -2105,15 +2504,15 @@ skip145:
 	VBROADCASTSS 8(AX), Z3
 	VADDPS       Z3, Z2, Z2
 
-skip146:
+skip164:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip147
+	JEQ    skip165
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip147:
+skip165:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2122,9 +2521,9 @@ skip147:
 	VMOVUPS Z1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
-	JMP     done139
+	JMP     done157
 
-skip141:
+skip159:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -2142,9 +2541,9 @@ skip141:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip148
+	JLT        skip166
 
-loop149:
+loop167:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -2156,12 +2555,12 @@ loop149:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop149
+	JGE          loop167
 
-skip148:
+skip166:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip150
+	JEQ       skip168
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2174,19 +2573,19 @@ skip148:
 	VMOVUPS.Z (AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip150:
+skip168:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip151
+	JEQ       skip169
 	VMOVUPS.Z (AX)(SI*1), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip151:
+skip169:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip152
+	JEQ          skip170
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VBROADCASTSS 4(AX), Z3
@@ -2194,15 +2593,15 @@ skip151:
 	VBROADCASTSS 8(AX), Z3
 	VADDPS       Z3, Z2, Z2
 
-skip152:
+skip170:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip153
+	JEQ    skip171
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip153:
+skip171:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2211,13 +2610,13 @@ skip153:
 	VMOVUPS Z1, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, K1, (AX)
-	JMP     done139
+	JMP     done157
 
-skip140:
+skip158:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip154
-	JLT        skip155
+	JGT        skip172
+	JLT        skip173
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2238,9 +2637,9 @@ skip140:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip156
+	JLT        skip174
 
-loop157:
+loop175:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z6
@@ -2257,12 +2656,12 @@ loop157:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop157
+	JGE          loop175
 
-skip156:
+skip174:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip158
+	JEQ     skip176
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2281,10 +2680,10 @@ skip156:
 	VMOVUPS 64(AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip158:
+skip176:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip159
+	JEQ     skip177
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z2, Z2
@@ -2294,10 +2693,10 @@ skip158:
 	VADDPS  Z6, Z3, Z3
 	VADDPS  Z6, Z5, Z5
 
-skip159:
+skip177:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip160
+	JEQ          skip178
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -2308,9 +2707,9 @@ skip159:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip160:
+skip178:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip161
+	JEQ    skip179
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -2319,7 +2718,7 @@ skip160:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip161:
+skip179:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2331,9 +2730,9 @@ skip161:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	JMP     done139
+	JMP     done157
 
-skip155:
+skip173:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -2357,9 +2756,9 @@ skip155:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip162
+	JLT        skip180
 
-loop163:
+loop181:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z6
@@ -2376,12 +2775,12 @@ loop163:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop163
+	JGE          loop181
 
-skip162:
+skip180:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip164
+	JEQ       skip182
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2400,10 +2799,10 @@ skip162:
 	VMOVUPS.Z 64(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip164:
+skip182:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip165
+	JEQ       skip183
 	VMOVUPS   (AX)(SI*1), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z2, Z2
@@ -2413,10 +2812,10 @@ skip164:
 	VADDPS    Z6, Z3, Z3
 	VADDPS    Z6, Z5, Z5
 
-skip165:
+skip183:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip166
+	JEQ          skip184
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -2427,9 +2826,9 @@ skip165:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip166:
+skip184:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip167
+	JEQ    skip185
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -2438,7 +2837,7 @@ skip166:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip167:
+skip185:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2450,13 +2849,13 @@ skip167:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	JMP     done139
+	JMP     done157
 
-skip154:
+skip172:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip168
-	JLT        skip169
+	JGT        skip186
+	JLT        skip187
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2483,9 +2882,9 @@ skip154:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip170
+	JLT        skip188
 
-loop171:
+loop189:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2507,12 +2906,12 @@ loop171:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop171
+	JGE          loop189
 
-skip170:
+skip188:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip172
+	JEQ     skip190
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2537,10 +2936,10 @@ skip170:
 	VMOVUPS 128(AX), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip172:
+skip190:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip173
+	JEQ     skip191
 	VMOVUPS (AX)(SI*1), Z9
 	VADDPS  Z9, Z0, Z0
 	VADDPS  Z9, Z3, Z3
@@ -2554,10 +2953,10 @@ skip172:
 	VADDPS  Z9, Z5, Z5
 	VADDPS  Z9, Z8, Z8
 
-skip173:
+skip191:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip174
+	JEQ          skip192
 	VBROADCASTSS (AX), Z9
 	VADDPS       Z9, Z0, Z0
 	VADDPS       Z9, Z1, Z1
@@ -2571,9 +2970,9 @@ skip173:
 	VADDPS       Z9, Z7, Z7
 	VADDPS       Z9, Z8, Z8
 
-skip174:
+skip192:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip175
+	JEQ    skip193
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -2585,7 +2984,7 @@ skip174:
 	VMAXPS Z7, Z9, Z7
 	VMAXPS Z8, Z9, Z8
 
-skip175:
+skip193:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2600,9 +2999,9 @@ skip175:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	JMP     done139
+	JMP     done157
 
-skip169:
+skip187:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -2632,9 +3031,9 @@ skip169:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip176
+	JLT        skip194
 
-loop177:
+loop195:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2656,12 +3055,12 @@ loop177:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop177
+	JGE          loop195
 
-skip176:
+skip194:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip178
+	JEQ       skip196
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2686,10 +3085,10 @@ skip176:
 	VMOVUPS.Z 128(AX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip178:
+skip196:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip179
+	JEQ       skip197
 	VMOVUPS   (AX)(SI*1), Z9
 	VADDPS    Z9, Z0, Z0
 	VADDPS    Z9, Z3, Z3
@@ -2703,10 +3102,10 @@ skip178:
 	VADDPS    Z9, Z5, Z5
 	VADDPS    Z9, Z8, Z8
 
-skip179:
+skip197:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip180
+	JEQ          skip198
 	VBROADCASTSS (AX), Z9
 	VADDPS       Z9, Z0, Z0
 	VADDPS       Z9, Z1, Z1
@@ -2720,9 +3119,9 @@ skip179:
 	VADDPS       Z9, Z7, Z7
 	VADDPS       Z9, Z8, Z8
 
-skip180:
+skip198:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip181
+	JEQ    skip199
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -2734,7 +3133,7 @@ skip180:
 	VMAXPS Z7, Z9, Z7
 	VMAXPS Z8, Z9, Z8
 
-skip181:
+skip199:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2749,9 +3148,9 @@ skip181:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	JMP     done139
+	JMP     done157
 
-skip168:
+skip186:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -2789,9 +3188,9 @@ skip168:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip182
+	JLT        skip200
 
-loop183:
+loop201:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2818,12 +3217,12 @@ loop183:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop183
+	JGE          loop201
 
-skip182:
+skip200:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip184
+	JEQ       skip202
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2854,10 +3253,10 @@ skip182:
 	VMOVUPS.Z 192(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip184:
+skip202:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip185
+	JEQ       skip203
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z4, Z4
@@ -2875,10 +3274,10 @@ skip184:
 	VADDPS    Z12, Z7, Z7
 	VADDPS    Z12, Z11, Z11
 
-skip185:
+skip203:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip186
+	JEQ          skip204
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -2895,9 +3294,9 @@ skip185:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip186:
+skip204:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip187
+	JEQ    skip205
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -2912,7 +3311,7 @@ skip186:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip187:
+skip205:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2931,13 +3330,13 @@ skip187:
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, K1, 192(AX)
 
-done139:
-skip138:
+done157:
+skip156:
 	JMP done1
 
 skip2:
 	CMPQ   R8, $0x00000004
-	JGE    skip188
+	JGE    skip206
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -2945,9 +3344,9 @@ skip2:
 	SHLQ   $0x02, R10
 	IMUL3Q $0x04, R10, R10
 	SUBQ   $0x00000040, DI
-	JLT    skip189
+	JLT    skip207
 
-loop190:
+loop208:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2991,9 +3390,9 @@ loop190:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip191
+	JLT        skip209
 
-loop192:
+loop210:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -3116,14 +3515,14 @@ loop192:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop192
+	JGE          loop210
 
-skip191:
+skip209:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip193
+	JLT  skip211
 
-loop194:
+loop212:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -3155,12 +3554,12 @@ loop194:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop194
+	JGE          loop212
 
-skip193:
+skip211:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip195
+	JEQ     skip213
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -3200,10 +3599,10 @@ skip193:
 	VMOVUPS 192(R11), Z16
 	VADDPS  Z16, Z15, Z15
 
-skip195:
+skip213:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip196
+	JEQ     skip214
 	VMOVUPS (R11)(SI*1), Z16
 	VADDPS  Z16, Z0, Z0
 	VADDPS  Z16, Z4, Z4
@@ -3225,10 +3624,10 @@ skip195:
 	VADDPS  Z16, Z11, Z11
 	VADDPS  Z16, Z15, Z15
 
-skip196:
+skip214:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip197
+	JEQ          skip215
 	VBROADCASTSS (R11), Z16
 	VADDPS       Z16, Z0, Z0
 	VADDPS       Z16, Z1, Z1
@@ -3250,9 +3649,9 @@ skip196:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip197:
+skip215:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip198
+	JEQ    skip216
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -3271,7 +3670,7 @@ skip197:
 	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 
-skip198:
+skip216:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -3297,21 +3696,21 @@ skip198:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip199
+	JGE     skip217
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x02, R11
 	ADDQ    R11, R10
 
-skip199:
+skip217:
 	SUBQ $0x00000040, DI
-	JGE  loop190
+	JGE  loop208
 
-skip189:
+skip207:
 	ADDQ       $0x00000040, DI
-	JEQ        skip200
+	JEQ        skip218
 	CMPQ       DI, $0x00000010
-	JGT        skip202
-	JLT        skip203
+	JGT        skip220
+	JLT        skip221
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3329,9 +3728,9 @@ skip189:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip204
+	JLT        skip222
 
-loop205:
+loop223:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z4
 	VBROADCASTSS (DX), Z5
@@ -3345,12 +3744,12 @@ loop205:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop205
+	JGE          loop223
 
-skip204:
+skip222:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip206
+	JEQ     skip224
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3366,20 +3765,20 @@ skip204:
 	VMOVUPS (AX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip206:
+skip224:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip207
+	JEQ     skip225
 	VMOVUPS (AX)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip207:
+skip225:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip208
+	JEQ          skip226
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VBROADCASTSS 4(AX), Z4
@@ -3389,16 +3788,16 @@ skip207:
 	VBROADCASTSS 12(AX), Z4
 	VADDPS       Z4, Z3, Z3
 
-skip208:
+skip226:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip209
+	JEQ    skip227
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip209:
+skip227:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3409,9 +3808,9 @@ skip209:
 	VMOVUPS Z2, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z3, (AX)
-	JMP     done201
+	JMP     done219
 
-skip203:
+skip221:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -3432,9 +3831,9 @@ skip203:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip210
+	JLT        skip228
 
-loop211:
+loop229:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z4
 	VBROADCASTSS (DX), Z5
@@ -3448,12 +3847,12 @@ loop211:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop211
+	JGE          loop229
 
-skip210:
+skip228:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip212
+	JEQ       skip230
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -3469,20 +3868,20 @@ skip210:
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip212:
+skip230:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip213
+	JEQ       skip231
 	VMOVUPS.Z (AX)(SI*1), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip213:
+skip231:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip214
+	JEQ          skip232
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VBROADCASTSS 4(AX), Z4
@@ -3492,16 +3891,16 @@ skip213:
 	VBROADCASTSS 12(AX), Z4
 	VADDPS       Z4, Z3, Z3
 
-skip214:
+skip232:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip215
+	JEQ    skip233
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip215:
+skip233:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3512,13 +3911,13 @@ skip215:
 	VMOVUPS Z2, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z3, K1, (AX)
-	JMP     done201
+	JMP     done219
 
-skip202:
+skip220:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip216
-	JLT        skip217
+	JGT        skip234
+	JLT        skip235
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3544,9 +3943,9 @@ skip202:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip218
+	JLT        skip236
 
-loop219:
+loop237:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z8
@@ -3566,12 +3965,12 @@ loop219:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop219
+	JGE          loop237
 
-skip218:
+skip236:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip220
+	JEQ     skip238
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3595,10 +3994,10 @@ skip218:
 	VMOVUPS 64(AX), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip220:
+skip238:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip221
+	JEQ     skip239
 	VMOVUPS (AX)(SI*1), Z8
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z8, Z2, Z2
@@ -3610,10 +4009,10 @@ skip220:
 	VADDPS  Z8, Z5, Z5
 	VADDPS  Z8, Z7, Z7
 
-skip221:
+skip239:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip222
+	JEQ          skip240
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -3627,9 +4026,9 @@ skip221:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip222:
+skip240:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip223
+	JEQ    skip241
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -3640,7 +4039,7 @@ skip222:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip223:
+skip241:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3655,9 +4054,9 @@ skip223:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
-	JMP     done201
+	JMP     done219
 
-skip217:
+skip235:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -3686,9 +4085,9 @@ skip217:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip224
+	JLT        skip242
 
-loop225:
+loop243:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z8
@@ -3708,12 +4107,12 @@ loop225:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop225
+	JGE          loop243
 
-skip224:
+skip242:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip226
+	JEQ       skip244
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -3737,10 +4136,10 @@ skip224:
 	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip226:
+skip244:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip227
+	JEQ       skip245
 	VMOVUPS   (AX)(SI*1), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z2, Z2
@@ -3752,10 +4151,10 @@ skip226:
 	VADDPS    Z8, Z5, Z5
 	VADDPS    Z8, Z7, Z7
 
-skip227:
+skip245:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip228
+	JEQ          skip246
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -3769,9 +4168,9 @@ skip227:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip228:
+skip246:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip229
+	JEQ    skip247
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -3782,7 +4181,7 @@ skip228:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip229:
+skip247:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3797,13 +4196,13 @@ skip229:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
-	JMP     done201
+	JMP     done219
 
-skip216:
+skip234:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip230
-	JLT        skip231
+	JGT        skip248
+	JLT        skip249
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3837,9 +4236,9 @@ skip216:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip232
+	JLT        skip250
 
-loop233:
+loop251:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -3865,12 +4264,12 @@ loop233:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop233
+	JGE          loop251
 
-skip232:
+skip250:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip234
+	JEQ     skip252
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3902,10 +4301,10 @@ skip232:
 	VMOVUPS 128(AX), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip234:
+skip252:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip235
+	JEQ     skip253
 	VMOVUPS (AX)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z3, Z3
@@ -3922,10 +4321,10 @@ skip234:
 	VADDPS  Z12, Z8, Z8
 	VADDPS  Z12, Z11, Z11
 
-skip235:
+skip253:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip236
+	JEQ          skip254
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -3943,9 +4342,9 @@ skip235:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip236:
+skip254:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip237
+	JEQ    skip255
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -3960,7 +4359,7 @@ skip236:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip237:
+skip255:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3979,9 +4378,9 @@ skip237:
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, 128(AX)
-	JMP     done201
+	JMP     done219
 
-skip231:
+skip249:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -4018,9 +4417,9 @@ skip231:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip238
+	JLT        skip256
 
-loop239:
+loop257:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -4046,12 +4445,12 @@ loop239:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop239
+	JGE          loop257
 
-skip238:
+skip256:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip240
+	JEQ       skip258
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -4083,10 +4482,10 @@ skip238:
 	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip240:
+skip258:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip241
+	JEQ       skip259
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z3, Z3
@@ -4103,10 +4502,10 @@ skip240:
 	VADDPS    Z12, Z8, Z8
 	VADDPS    Z12, Z11, Z11
 
-skip241:
+skip259:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip242
+	JEQ          skip260
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -4124,9 +4523,9 @@ skip241:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip242:
+skip260:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip243
+	JEQ    skip261
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -4141,7 +4540,7 @@ skip242:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip243:
+skip261:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4160,9 +4559,9 @@ skip243:
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, K1, 128(AX)
-	JMP     done201
+	JMP     done219
 
-skip230:
+skip248:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -4209,9 +4608,9 @@ skip230:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip244
+	JLT        skip262
 
-loop245:
+loop263:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -4243,12 +4642,12 @@ loop245:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop245
+	JGE          loop263
 
-skip244:
+skip262:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip246
+	JEQ       skip264
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -4288,10 +4687,10 @@ skip244:
 	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip246:
+skip264:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip247
+	JEQ       skip265
 	VMOVUPS   (AX)(SI*1), Z16
 	VADDPS    Z16, Z0, Z0
 	VADDPS    Z16, Z4, Z4
@@ -4313,10 +4712,10 @@ skip246:
 	VADDPS    Z16, Z11, Z11
 	VADDPS    Z16, Z15, Z15
 
-skip247:
+skip265:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip248
+	JEQ          skip266
 	VBROADCASTSS (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VADDPS       Z16, Z1, Z1
@@ -4338,9 +4737,9 @@ skip247:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip248:
+skip266:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip249
+	JEQ    skip267
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -4359,7 +4758,7 @@ skip248:
 	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 
-skip249:
+skip267:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4383,13 +4782,13 @@ skip249:
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, K1, 192(AX)
 
-done201:
-skip200:
+done219:
+skip218:
 	JMP done1
 
-skip188:
+skip206:
 	CMPQ   R8, $0x00000005
-	JGE    skip250
+	JGE    skip268
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -4397,9 +4796,9 @@ skip188:
 	SHLQ   $0x02, R10
 	IMUL3Q $0x05, R10, R10
 	SUBQ   $0x00000040, DI
-	JLT    skip251
+	JLT    skip269
 
-loop252:
+loop270:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4452,9 +4851,9 @@ loop252:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip253
+	JLT        skip271
 
-loop254:
+loop272:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -4597,14 +4996,14 @@ loop254:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop254
+	JGE          loop272
 
-skip253:
+skip271:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip255
+	JLT  skip273
 
-loop256:
+loop274:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -4641,12 +5040,12 @@ loop256:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop256
+	JGE          loop274
 
-skip255:
+skip273:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip257
+	JEQ     skip275
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -4695,10 +5094,10 @@ skip255:
 	VMOVUPS 192(R11), Z20
 	VADDPS  Z20, Z19, Z19
 
-skip257:
+skip275:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip258
+	JEQ     skip276
 	VMOVUPS (R11)(SI*1), Z20
 	VADDPS  Z20, Z0, Z0
 	VADDPS  Z20, Z4, Z4
@@ -4724,10 +5123,10 @@ skip257:
 	VADDPS  Z20, Z15, Z15
 	VADDPS  Z20, Z19, Z19
 
-skip258:
+skip276:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip259
+	JEQ          skip277
 	VBROADCASTSS (R11), Z20
 	VADDPS       Z20, Z0, Z0
 	VADDPS       Z20, Z1, Z1
@@ -4754,9 +5153,9 @@ skip258:
 	VADDPS       Z20, Z18, Z18
 	VADDPS       Z20, Z19, Z19
 
-skip259:
+skip277:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip260
+	JEQ    skip278
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -4779,7 +5178,7 @@ skip259:
 	VMAXPS Z18, Z20, Z18
 	VMAXPS Z19, Z20, Z19
 
-skip260:
+skip278:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -4810,21 +5209,21 @@ skip260:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip261
+	JGE     skip279
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x02, R11
 	ADDQ    R11, R10
 
-skip261:
+skip279:
 	SUBQ $0x00000040, DI
-	JGE  loop252
+	JGE  loop270
 
-skip251:
+skip269:
 	ADDQ       $0x00000040, DI
-	JEQ        skip262
+	JEQ        skip280
 	CMPQ       DI, $0x00000010
-	JGT        skip264
-	JLT        skip265
+	JGT        skip282
+	JLT        skip283
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4845,9 +5244,9 @@ skip251:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip266
+	JLT        skip284
 
-loop267:
+loop285:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z5
 	VBROADCASTSS (DX), Z6
@@ -4863,12 +5262,12 @@ loop267:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop267
+	JGE          loop285
 
-skip266:
+skip284:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip268
+	JEQ     skip286
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4887,10 +5286,10 @@ skip266:
 	VMOVUPS (AX), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip268:
+skip286:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip269
+	JEQ     skip287
 	VMOVUPS (AX)(SI*1), Z5
 	VADDPS  Z5, Z0, Z0
 	VADDPS  Z5, Z1, Z1
@@ -4898,10 +5297,10 @@ skip268:
 	VADDPS  Z5, Z3, Z3
 	VADDPS  Z5, Z4, Z4
 
-skip269:
+skip287:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip270
+	JEQ          skip288
 	VBROADCASTSS (AX), Z5
 	VADDPS       Z5, Z0, Z0
 	VBROADCASTSS 4(AX), Z5
@@ -4913,9 +5312,9 @@ skip269:
 	VBROADCASTSS 16(AX), Z5
 	VADDPS       Z5, Z4, Z4
 
-skip270:
+skip288:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip271
+	JEQ    skip289
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -4923,7 +5322,7 @@ skip270:
 	VMAXPS Z3, Z5, Z3
 	VMAXPS Z4, Z5, Z4
 
-skip271:
+skip289:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4936,9 +5335,9 @@ skip271:
 	VMOVUPS Z3, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
-	JMP     done263
+	JMP     done281
 
-skip265:
+skip283:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -4962,9 +5361,9 @@ skip265:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip272
+	JLT        skip290
 
-loop273:
+loop291:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -4980,12 +5379,12 @@ loop273:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop273
+	JGE          loop291
 
-skip272:
+skip290:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip274
+	JEQ       skip292
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5004,10 +5403,10 @@ skip272:
 	VMOVUPS.Z (AX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip274:
+skip292:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip275
+	JEQ       skip293
 	VMOVUPS.Z (AX)(SI*1), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -5015,10 +5414,10 @@ skip274:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip275:
+skip293:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip276
+	JEQ          skip294
 	VBROADCASTSS (AX), Z5
 	VADDPS       Z5, Z0, Z0
 	VBROADCASTSS 4(AX), Z5
@@ -5030,9 +5429,9 @@ skip275:
 	VBROADCASTSS 16(AX), Z5
 	VADDPS       Z5, Z4, Z4
 
-skip276:
+skip294:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip277
+	JEQ    skip295
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -5040,7 +5439,7 @@ skip276:
 	VMAXPS Z3, Z5, Z3
 	VMAXPS Z4, Z5, Z4
 
-skip277:
+skip295:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5053,13 +5452,13 @@ skip277:
 	VMOVUPS Z3, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, K1, (AX)
-	JMP     done263
+	JMP     done281
 
-skip264:
+skip282:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip278
-	JLT        skip279
+	JGT        skip296
+	JLT        skip297
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5090,9 +5489,9 @@ skip264:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip280
+	JLT        skip298
 
-loop281:
+loop299:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z10
@@ -5115,12 +5514,12 @@ loop281:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop281
+	JGE          loop299
 
-skip280:
+skip298:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip282
+	JEQ     skip300
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5149,10 +5548,10 @@ skip280:
 	VMOVUPS 64(AX), Z10
 	VADDPS  Z10, Z9, Z9
 
-skip282:
+skip300:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip283
+	JEQ     skip301
 	VMOVUPS (AX)(SI*1), Z10
 	VADDPS  Z10, Z0, Z0
 	VADDPS  Z10, Z2, Z2
@@ -5166,10 +5565,10 @@ skip282:
 	VADDPS  Z10, Z7, Z7
 	VADDPS  Z10, Z9, Z9
 
-skip283:
+skip301:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip284
+	JEQ          skip302
 	VBROADCASTSS (AX), Z10
 	VADDPS       Z10, Z0, Z0
 	VADDPS       Z10, Z1, Z1
@@ -5186,9 +5585,9 @@ skip283:
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z10, Z9, Z9
 
-skip284:
+skip302:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip285
+	JEQ    skip303
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -5201,7 +5600,7 @@ skip284:
 	VMAXPS Z8, Z10, Z8
 	VMAXPS Z9, Z10, Z9
 
-skip285:
+skip303:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5219,9 +5618,9 @@ skip285:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	JMP     done263
+	JMP     done281
 
-skip279:
+skip297:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -5255,9 +5654,9 @@ skip279:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip286
+	JLT        skip304
 
-loop287:
+loop305:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z10
@@ -5280,12 +5679,12 @@ loop287:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop287
+	JGE          loop305
 
-skip286:
+skip304:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip288
+	JEQ       skip306
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5314,10 +5713,10 @@ skip286:
 	VMOVUPS.Z 64(AX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip288:
+skip306:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip289
+	JEQ       skip307
 	VMOVUPS   (AX)(SI*1), Z10
 	VADDPS    Z10, Z0, Z0
 	VADDPS    Z10, Z2, Z2
@@ -5331,10 +5730,10 @@ skip288:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z10, Z9, Z9
 
-skip289:
+skip307:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip290
+	JEQ          skip308
 	VBROADCASTSS (AX), Z10
 	VADDPS       Z10, Z0, Z0
 	VADDPS       Z10, Z1, Z1
@@ -5351,9 +5750,9 @@ skip289:
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z10, Z9, Z9
 
-skip290:
+skip308:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip291
+	JEQ    skip309
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -5366,7 +5765,7 @@ skip290:
 	VMAXPS Z8, Z10, Z8
 	VMAXPS Z9, Z10, Z9
 
-skip291:
+skip309:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5384,13 +5783,13 @@ skip291:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, K1, 64(AX)
-	JMP     done263
+	JMP     done281
 
-skip278:
+skip296:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip292
-	JLT        skip293
+	JGT        skip310
+	JLT        skip311
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5431,9 +5830,9 @@ skip278:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip294
+	JLT        skip312
 
-loop295:
+loop313:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5463,12 +5862,12 @@ loop295:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop295
+	JGE          loop313
 
-skip294:
+skip312:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip296
+	JEQ     skip314
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5507,10 +5906,10 @@ skip294:
 	VMOVUPS 128(AX), Z15
 	VADDPS  Z15, Z14, Z14
 
-skip296:
+skip314:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip297
+	JEQ     skip315
 	VMOVUPS (AX)(SI*1), Z15
 	VADDPS  Z15, Z0, Z0
 	VADDPS  Z15, Z3, Z3
@@ -5530,10 +5929,10 @@ skip296:
 	VADDPS  Z15, Z11, Z11
 	VADDPS  Z15, Z14, Z14
 
-skip297:
+skip315:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip298
+	JEQ          skip316
 	VBROADCASTSS (AX), Z15
 	VADDPS       Z15, Z0, Z0
 	VADDPS       Z15, Z1, Z1
@@ -5555,9 +5954,9 @@ skip297:
 	VADDPS       Z15, Z13, Z13
 	VADDPS       Z15, Z14, Z14
 
-skip298:
+skip316:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip299
+	JEQ    skip317
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -5575,7 +5974,7 @@ skip298:
 	VMAXPS Z13, Z15, Z13
 	VMAXPS Z14, Z15, Z14
 
-skip299:
+skip317:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5598,9 +5997,9 @@ skip299:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	JMP     done263
+	JMP     done281
 
-skip293:
+skip311:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -5644,9 +6043,9 @@ skip293:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip300
+	JLT        skip318
 
-loop301:
+loop319:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5676,12 +6075,12 @@ loop301:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop301
+	JGE          loop319
 
-skip300:
+skip318:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip302
+	JEQ       skip320
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5720,10 +6119,10 @@ skip300:
 	VMOVUPS.Z 128(AX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip302:
+skip320:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip303
+	JEQ       skip321
 	VMOVUPS   (AX)(SI*1), Z15
 	VADDPS    Z15, Z0, Z0
 	VADDPS    Z15, Z3, Z3
@@ -5743,10 +6142,10 @@ skip302:
 	VADDPS    Z15, Z11, Z11
 	VADDPS    Z15, Z14, Z14
 
-skip303:
+skip321:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip304
+	JEQ          skip322
 	VBROADCASTSS (AX), Z15
 	VADDPS       Z15, Z0, Z0
 	VADDPS       Z15, Z1, Z1
@@ -5768,9 +6167,9 @@ skip303:
 	VADDPS       Z15, Z13, Z13
 	VADDPS       Z15, Z14, Z14
 
-skip304:
+skip322:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip305
+	JEQ    skip323
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -5788,7 +6187,7 @@ skip304:
 	VMAXPS Z13, Z15, Z13
 	VMAXPS Z14, Z15, Z14
 
-skip305:
+skip323:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5811,9 +6210,9 @@ skip305:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, K1, 128(AX)
-	JMP     done263
+	JMP     done281
 
-skip292:
+skip310:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -5869,9 +6268,9 @@ skip292:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip306
+	JLT        skip324
 
-loop307:
+loop325:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5908,12 +6307,12 @@ loop307:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop307
+	JGE          loop325
 
-skip306:
+skip324:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip308
+	JEQ       skip326
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5962,10 +6361,10 @@ skip306:
 	VMOVUPS.Z 192(AX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip308:
+skip326:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip309
+	JEQ       skip327
 	VMOVUPS   (AX)(SI*1), Z20
 	VADDPS    Z20, Z0, Z0
 	VADDPS    Z20, Z4, Z4
@@ -5991,10 +6390,10 @@ skip308:
 	VADDPS    Z20, Z15, Z15
 	VADDPS    Z20, Z19, Z19
 
-skip309:
+skip327:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip310
+	JEQ          skip328
 	VBROADCASTSS (AX), Z20
 	VADDPS       Z20, Z0, Z0
 	VADDPS       Z20, Z1, Z1
@@ -6021,9 +6420,9 @@ skip309:
 	VADDPS       Z20, Z18, Z18
 	VADDPS       Z20, Z19, Z19
 
-skip310:
+skip328:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip311
+	JEQ    skip329
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -6046,7 +6445,7 @@ skip310:
 	VMAXPS Z18, Z20, Z18
 	VMAXPS Z19, Z20, Z19
 
-skip311:
+skip329:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6075,11 +6474,11 @@ skip311:
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, K1, 192(AX)
 
-done263:
-skip262:
+done281:
+skip280:
 	JMP done1
 
-skip250:
+skip268:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -6088,9 +6487,9 @@ skip250:
 	SHLQ   $0x02, R11
 	IMUL3Q $0x06, R11, R11
 	SUBQ   $0x00000040, DI
-	JLT    skip312
+	JLT    skip330
 
-loop313:
+loop331:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6152,9 +6551,9 @@ loop313:
 	MOVQ       k+16(FP), R14
 	LEAQ       (DX)(DX*2), BP
 	SUBQ       $0x00000004, R14
-	JLT        skip314
+	JLT        skip332
 
-loop315:
+loop333:
 	PREFETCHT1   (R12)(R11*1)
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
@@ -6317,14 +6716,14 @@ loop315:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000004, R14
-	JGE          loop315
+	JGE          loop333
 
-skip314:
+skip332:
 	ADDQ $0x00000004, R14
 	SUBQ $0x00000001, R14
-	JLT  skip316
+	JLT  skip334
 
-loop317:
+loop335:
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
 	PREFETCHT0   512(R13)(DX*2)
@@ -6366,12 +6765,12 @@ loop317:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000001, R14
-	JGE          loop317
+	JGE          loop335
 
-skip316:
+skip334:
 	ADDQ    $0x00000001, R14
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip318
+	JEQ     skip336
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -6429,10 +6828,10 @@ skip316:
 	VMOVUPS 192(R12), Z24
 	VADDPS  Z24, Z23, Z23
 
-skip318:
+skip336:
 	MOVQ    bias+88(FP), R12
 	TESTQ   R12, R12
-	JEQ     skip319
+	JEQ     skip337
 	VMOVUPS (R12)(SI*1), Z24
 	VADDPS  Z24, Z0, Z0
 	VADDPS  Z24, Z4, Z4
@@ -6462,10 +6861,10 @@ skip318:
 	VADDPS  Z24, Z19, Z19
 	VADDPS  Z24, Z23, Z23
 
-skip319:
+skip337:
 	MOVQ         rowBias+96(FP), R12
 	TESTQ        R12, R12
-	JEQ          skip320
+	JEQ          skip338
 	VBROADCASTSS (R12), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z1, Z1
@@ -6497,9 +6896,9 @@ skip319:
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
 
-skip320:
+skip338:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip321
+	JEQ    skip339
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6526,7 +6925,7 @@ skip320:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip321:
+skip339:
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -6562,21 +6961,21 @@ skip321:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip322
+	JGE     skip340
 	MOVQ    aRow+32(FP), R12
 	SHLQ    $0x02, R12
 	ADDQ    R12, R11
 
-skip322:
+skip340:
 	SUBQ $0x00000040, DI
-	JGE  loop313
+	JGE  loop331
 
-skip312:
+skip330:
 	ADDQ       $0x00000040, DI
-	JEQ        skip323
+	JEQ        skip341
 	CMPQ       DI, $0x00000010
-	JGT        skip325
-	JLT        skip326
+	JGT        skip343
+	JLT        skip344
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6600,9 +6999,9 @@ skip312:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip327
+	JLT        skip345
 
-loop328:
+loop346:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (DX), Z7
@@ -6620,12 +7019,12 @@ loop328:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop328
+	JGE          loop346
 
-skip327:
+skip345:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip329
+	JEQ     skip347
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6647,10 +7046,10 @@ skip327:
 	VMOVUPS (AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip329:
+skip347:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip330
+	JEQ     skip348
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z1, Z1
@@ -6659,10 +7058,10 @@ skip329:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z6, Z5, Z5
 
-skip330:
+skip348:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip331
+	JEQ          skip349
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VBROADCASTSS 4(AX), Z6
@@ -6676,9 +7075,9 @@ skip330:
 	VBROADCASTSS 20(AX), Z6
 	VADDPS       Z6, Z5, Z5
 
-skip331:
+skip349:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip332
+	JEQ    skip350
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -6687,7 +7086,7 @@ skip331:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip332:
+skip350:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6702,9 +7101,9 @@ skip332:
 	VMOVUPS Z4, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z5, (AX)
-	JMP     done324
+	JMP     done342
 
-skip326:
+skip344:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -6731,9 +7130,9 @@ skip326:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip333
+	JLT        skip351
 
-loop334:
+loop352:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z6
 	VBROADCASTSS (DX), Z7
@@ -6751,12 +7150,12 @@ loop334:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop334
+	JGE          loop352
 
-skip333:
+skip351:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip335
+	JEQ       skip353
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -6778,10 +7177,10 @@ skip333:
 	VMOVUPS.Z (AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip335:
+skip353:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip336
+	JEQ       skip354
 	VMOVUPS.Z (AX)(SI*1), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -6790,10 +7189,10 @@ skip335:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip336:
+skip354:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip337
+	JEQ          skip355
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VBROADCASTSS 4(AX), Z6
@@ -6807,9 +7206,9 @@ skip336:
 	VBROADCASTSS 20(AX), Z6
 	VADDPS       Z6, Z5, Z5
 
-skip337:
+skip355:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip338
+	JEQ    skip356
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -6818,7 +7217,7 @@ skip337:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip338:
+skip356:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6833,13 +7232,13 @@ skip338:
 	VMOVUPS Z4, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z5, K1, (AX)
-	JMP     done324
+	JMP     done342
 
-skip325:
+skip343:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip339
-	JLT        skip340
+	JGT        skip357
+	JLT        skip358
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6875,9 +7274,9 @@ skip325:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip341
+	JLT        skip359
 
-loop342:
+loop360:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z12
@@ -6903,12 +7302,12 @@ loop342:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop342
+	JGE          loop360
 
-skip341:
+skip359:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip343
+	JEQ     skip361
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6942,10 +7341,10 @@ skip341:
 	VMOVUPS 64(AX), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip343:
+skip361:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip344
+	JEQ     skip362
 	VMOVUPS (AX)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z2, Z2
@@ -6961,10 +7360,10 @@ skip343:
 	VADDPS  Z12, Z9, Z9
 	VADDPS  Z12, Z11, Z11
 
-skip344:
+skip362:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip345
+	JEQ          skip363
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -6984,9 +7383,9 @@ skip344:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip345:
+skip363:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip346
+	JEQ    skip364
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -7001,7 +7400,7 @@ skip345:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip346:
+skip364:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7022,9 +7421,9 @@ skip346:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, 64(AX)
-	JMP     done324
+	JMP     done342
 
-skip340:
+skip358:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -7063,9 +7462,9 @@ skip340:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip347
+	JLT        skip365
 
-loop348:
+loop366:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z12
@@ -7091,12 +7490,12 @@ loop348:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop348
+	JGE          loop366
 
-skip347:
+skip365:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip349
+	JEQ       skip367
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7130,10 +7529,10 @@ skip347:
 	VMOVUPS.Z 64(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip349:
+skip367:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip350
+	JEQ       skip368
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z2, Z2
@@ -7149,10 +7548,10 @@ skip349:
 	VADDPS    Z12, Z9, Z9
 	VADDPS    Z12, Z11, Z11
 
-skip350:
+skip368:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip351
+	JEQ          skip369
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -7172,9 +7571,9 @@ skip350:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip351:
+skip369:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip352
+	JEQ    skip370
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -7189,7 +7588,7 @@ skip351:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip352:
+skip370:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7210,13 +7609,13 @@ skip352:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, K1, 64(AX)
-	JMP     done324
+	JMP     done342
 
-skip339:
+skip357:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip353
-	JLT        skip354
+	JGT        skip371
+	JLT        skip372
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7264,9 +7663,9 @@ skip339:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip355
+	JLT        skip373
 
-loop356:
+loop374:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7300,12 +7699,12 @@ loop356:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop356
+	JGE          loop374
 
-skip355:
+skip373:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip357
+	JEQ     skip375
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7351,10 +7750,10 @@ skip355:
 	VMOVUPS 128(AX), Z18
 	VADDPS  Z18, Z17, Z17
 
-skip357:
+skip375:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip358
+	JEQ     skip376
 	VMOVUPS (AX)(SI*1), Z18
 	VADDPS  Z18, Z0, Z0
 	VADDPS  Z18, Z3, Z3
@@ -7377,10 +7776,10 @@ skip357:
 	VADDPS  Z18, Z14, Z14
 	VADDPS  Z18, Z17, Z17
 
-skip358:
+skip376:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip359
+	JEQ          skip377
 	VBROADCASTSS (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VADDPS       Z18, Z1, Z1
@@ -7406,9 +7805,9 @@ skip358:
 	VADDPS       Z18, Z16, Z16
 	VADDPS       Z18, Z17, Z17
 
-skip359:
+skip377:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip360
+	JEQ    skip378
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -7429,7 +7828,7 @@ skip359:
 	VMAXPS Z16, Z18, Z16
 	VMAXPS Z17, Z18, Z17
 
-skip360:
+skip378:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7456,9 +7855,9 @@ skip360:
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, 128(AX)
-	JMP     done324
+	JMP     done342
 
-skip354:
+skip372:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -7509,9 +7908,9 @@ skip354:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip361
+	JLT        skip379
 
-loop362:
+loop380:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7545,12 +7944,12 @@ loop362:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop362
+	JGE          loop380
 
-skip361:
+skip379:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip363
+	JEQ       skip381
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7596,10 +7995,10 @@ skip361:
 	VMOVUPS.Z 128(AX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip363:
+skip381:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip364
+	JEQ       skip382
 	VMOVUPS   (AX)(SI*1), Z18
 	VADDPS    Z18, Z0, Z0
 	VADDPS    Z18, Z3, Z3
@@ -7622,10 +8021,10 @@ skip363:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z18, Z17, Z17
 
-skip364:
+skip382:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip365
+	JEQ          skip383
 	VBROADCASTSS (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VADDPS       Z18, Z1, Z1
@@ -7651,9 +8050,9 @@ skip364:
 	VADDPS       Z18, Z16, Z16
 	VADDPS       Z18, Z17, Z17
 
-skip365:
+skip383:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip366
+	JEQ    skip384
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -7674,7 +8073,7 @@ skip365:
 	VMAXPS Z16, Z18, Z16
 	VMAXPS Z17, Z18, Z17
 
-skip366:
+skip384:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7701,9 +8100,9 @@ skip366:
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, K1, 128(AX)
-	JMP     done324
+	JMP     done342
 
-skip353:
+skip371:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
@@ -7768,9 +8167,9 @@ skip353:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000001, R11
-	JLT        skip367
+	JLT        skip385
 
-loop368:
+loop386:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7812,12 +8211,12 @@ loop368:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop368
+	JGE          loop386
 
-skip367:
+skip385:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip369
+	JEQ       skip387
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7875,10 +8274,10 @@ skip367:
 	VMOVUPS.Z 192(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip369:
+skip387:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip370
+	JEQ       skip388
 	VMOVUPS   (AX)(SI*1), Z24
 	VADDPS    Z24, Z0, Z0
 	VADDPS    Z24, Z4, Z4
@@ -7908,10 +8307,10 @@ skip369:
 	VADDPS    Z24, Z19, Z19
 	VADDPS    Z24, Z23, Z23
 
-skip370:
+skip388:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip371
+	JEQ          skip389
 	VBROADCASTSS (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z1, Z1
@@ -7943,9 +8342,9 @@ skip370:
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
 
-skip371:
+skip389:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip372
+	JEQ    skip390
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -7972,7 +8371,7 @@ skip371:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip372:
+skip390:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -8006,8 +8405,8 @@ skip372:
 	VMOVUPS Z22, 128(AX)
 	VMOVUPS Z23, K1, 192(AX)
 
-done324:
-skip323:
+done342:
+skip341:
 done1:
 	VLDMXCSR (SP)
 	VZEROUPPER

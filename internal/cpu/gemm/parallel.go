@@ -34,6 +34,9 @@ func (p *Product[T]) grid() grid {
 	w := PanelWidth[T]()
 	best := grid{1, 1, 1}
 	worth := int64(p.M+readCost) * int64(max(p.N, w)) * int64(p.K) / taskCost
+	if p.MayRound {
+		worth /= 2
+	}
 	if worth < 2 {
 		return best
 	}
@@ -58,7 +61,7 @@ func (p *Product[T]) cost(g grid) float64 {
 	w := PanelWidth[T]()
 	columns := min(ints.RoundUp(ints.CeilDiv(p.N, g.cols), tileWidth[T]()), ints.RoundUp(p.N, w))
 	m, n, k := float64(ints.CeilDiv(p.M, g.rows)), float64(columns), float64(ints.CeilDiv(p.K, g.terms))
-	aCost, bCost := float64(readCost), float64(readCost)
+	cost, aCost, bCost := m*n*k, float64(readCost), float64(readCost)
 	if p.A.Layout == Transposed {
 		aCost = packCost
 	}
@@ -68,7 +71,10 @@ func (p *Product[T]) cost(g grid) float64 {
 	if p.B.Layout == RowMajor && g.cols > 1 && (!p.packsB() || n*float64(sizeOf[T]()) < pageBytes) {
 		bCost *= 2 // parts of rows stream badly, and crowd into some sets of the cache
 	}
-	cost := m*n*k + m*k*aCost + k*n*bCost
+	if p.MayRound {
+		cost = m * n * k / 2
+	}
+	cost += m*k*aCost + k*n*bCost
 	cost += (m*k*g.foreign(p.A.Layout, g.rows, g.terms) + k*n*g.foreign(p.B.Layout, g.terms, g.cols)) * shareCost
 	if g.cols > 1 {
 		// Prefetchers run on into a neighbour's part of each row of C, and the kernels

@@ -19,7 +19,7 @@ const stripSignature = "(rows, n, k int, a *T, aRow, aStep int, b *T, bStep, bPa
 
 func init() {
 	family("gemm", "kernel", func(f *File) {
-		f.WideKernel("strip", stripSignature, func(v *Vec) { strip(v, tile.multiply) })
+		f.WideKernel("strip", stripSignature, func(v *Vec) { strip(v, tile.multiply, 0) })
 		f.Kernel("packRows", "(dst *T, dstPanel int, src *T, srcStride, groups, panels int)", packRows)
 		f.WideKernel("dots", "(out *T, a []T, b *T, bStride int)", dots)
 	})
@@ -39,7 +39,8 @@ type stripper struct {
 // stripStep adds to a tile what one of the k steps brings: the elements of A at a, times a row of B.
 type stripStep func(t tile, a GP, loadB func(j int) Reg)
 
-func strip(v *Vec, step stripStep) {
+// strip gives up to thinRows rows a tile of twice the width with AVX-512, for a step that needs more sums to keep busy.
+func strip(v *Vec, step stripStep, thinRows int) {
 	v.FlushingDenormals(func() {
 		s := stripper{
 			Vec: v, aStep: v.Stride("aStep"), bStep: v.Stride("bStep"), bPanel: v.Stride("bPanel"),
@@ -52,7 +53,7 @@ func strip(v *Vec, step stripStep) {
 			s.aRows = v.Strided(v.Stride("aRow"), s.rows)
 			s.nextA = v.Stride("aRow")
 			v.IMUL3Q(U8(s.rows), s.nextA, s.nextA)
-			s.tiles()
+			s.tiles(s.rows <= thinRows)
 		})
 	})
 }
@@ -68,11 +69,13 @@ func (s stripper) fullWidth() int {
 	return s.panelVectors()
 }
 
-func (s stripper) tiles() {
+func (s stripper) tiles(doubled bool) {
 	// It takes 8 sums to keep both multipliers busy, so few rows span several panels.
 	spans := [][]int{{4, 2, 1}, {2, 1}, {2, 1}, {1}, {1}, {1}}[s.rows-1]
 	if s.Wide() {
-		spans = []int{widePanels}
+		if spans = []int{widePanels}; doubled {
+			spans = []int{2 * widePanels, widePanels}
+		}
 	}
 	for _, panels := range spans {
 		width := panels * s.panelVectors()
