@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nn/nn/internal/array"
+	"github.com/nn/nn/internal/band"
 	"github.com/nn/nn/internal/chain"
 	"github.com/nn/nn/internal/fail"
 	"github.com/nn/nn/internal/graph"
@@ -85,6 +86,9 @@ func Compile(inputs, outputs []*graph.Node, o Options) *Plan {
 		order = slices.Concat(head, inOrderOfMaking(graph.Steps(outputs, inputs)))
 	}
 	steps, inHead := graph.Steps(order, inputs), len(head)
+	if o.Study == nil && o.Backend.OnHost {
+		steps, inHead = band.Fuse(steps, inHead, outputs)
+	}
 	if o.Study == nil || !o.Study.Apart {
 		steps, inHead = chain.Fuse(steps, inHead, outputs)
 	}
