@@ -10,7 +10,7 @@ import (
 const (
 	pairedDepth      = 2 * blockDepth
 	thinPairedDepth  = 4096      // for one strip, which streams B from memory
-	mixedBlockBytes  = 384 << 10 // processors that mix have a second cache of 1 MiB
+	mixedBlockBytes  = 512 << 10 // processors that mix have a second cache of 1 MiB
 	pairedRowsAtOnce = 96        // of A: whole strips and cache lines
 
 	// Pairing a line of an operand takes about 3 cycles, and each use of it saves half a cycle.
