@@ -29,6 +29,7 @@ type patch struct {
 	sums, values, staged [patchRows * patchColumns]int32
 	starts               [patchRows]int
 	ranges               [patchRows]rowRange
+	ranged               int // rows for which ranges holds the job's only one
 
 	row, rows    int
 	group, first int // first is a column of the group
@@ -48,7 +49,7 @@ func convolve(k kernel.ByteConv) error {
 	j.x = newImage(k.Window, k.Batch, k.InChannels, kernel.Elems[uint8](k.X))
 	overruns := j.layout.RunLen%kernel.BlockTerms != 0
 	if j.layout.Depthwise {
-		overruns = k.InChannels%panel != 0
+		overruns = k.InChannels%panel != 0 || j.method == byChannelDots && k.InChannels%patchColumns != 0
 	}
 	if j.x.hasPadding() || overruns || j.signed() {
 		j.x.pad(func(image int) uint8 { return uint8(j.ranges[image*len(j.ranges)/j.Batch].Zero) }, j.signed())
@@ -84,6 +85,7 @@ func (j *job) divide() {
 func (j *job) run(share int, scratch []patch) {
 	p, last := &scratch[0], -1
 	bands := j.bands / j.layout.Groups
+	p.ranged = 0
 	from, to := pool.Span(j.strips*j.bands, j.shares, share)
 	for i := from; i < to; i++ {
 		strip, band := i/j.bands, i%j.bands
@@ -106,6 +108,12 @@ func (j *job) begin(p *patch, strip int) {
 	from, to := pool.Span(ints.CeilDiv(j.rows, tileRows), j.strips, strip)
 	p.row, p.rows = from*tileRows, min(to*tileRows, j.rows)-from*tileRows
 	j.x.windows(p.starts[:p.rows], p.row)
+	if len(j.ranges) == 1 {
+		if p.rows <= p.ranged {
+			return
+		}
+		p.ranged = p.rows
+	}
 	offset, each := int32(0), j.rows/len(j.ranges)
 	if j.signed() {
 		offset = 128

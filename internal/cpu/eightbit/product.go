@@ -16,6 +16,7 @@ const (
 	byPairs         // AVX2
 	byDots          // VNNI or NEON
 	byChannels
+	byChannelDots // AVX-512 with VNNI
 )
 
 // avoidDots has tests run AVX2's product where there is a faster one.
@@ -23,6 +24,8 @@ var avoidDots bool
 
 func methodFor(layout kernel.Panels) method {
 	switch {
+	case layout.Depthwise && isa.Wide && isa.Dots() && !avoidDots:
+		return byChannelDots
 	case layout.Depthwise && isa.Vector:
 		return byChannels
 	case isa.Dots() && !avoidDots:
@@ -87,8 +90,12 @@ func multiplyRow(sums *[panel]int32, x []uint8, blocks []int, w []int8) {
 
 func (j *job) multiplyChannels(p *patch) {
 	x, w, width := j.x.data[p.first:], kernel.Elems[int32](j.W)[p.first:], j.layout.Width()
-	if j.method == byChannels {
-		depthwiseVector(&p.sums[0], &x[0], &p.starts[0], p.rows, &j.terms[0], &w[0], width, ints.CeilDiv(p.columns, panel))
+	if j.method != portably {
+		variant := (p.columns - 1) / panel
+		if j.method == byChannelDots {
+			variant += patchColumns / panel
+		}
+		depthwiseVector(&p.sums[0], &x[0], &p.starts[0], p.rows, &j.terms[0], &w[0], width, variant)
 		return
 	}
 	for row, start := range p.starts[:p.rows] {

@@ -28,16 +28,16 @@ func dotsVector(sums *int32, x *uint8, rows *int, count int, blocks *int, w *int
 }
 
 //go:noescape
-func depthwiseNarrow(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int)
+func depthwiseNarrow(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int)
 
 //go:noescape
-func depthwiseWide(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int)
+func depthwiseWide(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int)
 
-func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int) {
+func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int) {
 	if isa.Wide {
-		depthwiseWide(sums, x, rows, count, taps, w, wStride, panels)
+		depthwiseWide(sums, x, rows, count, taps, w, wStride, variant)
 	} else {
-		depthwiseNarrow(sums, x, rows, count, taps, w, wStride, panels)
+		depthwiseNarrow(sums, x, rows, count, taps, w, wStride, variant)
 	}
 }
 

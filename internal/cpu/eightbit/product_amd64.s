@@ -4538,11 +4538,10 @@ done4:
 	VZEROUPPER
 	RET
 
-// func depthwiseNarrow(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride int, panels int)
+// func depthwiseNarrow(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride int, variant int)
 // Requires: AVX, AVX2
 TEXT ·depthwiseNarrow(SB), NOSPLIT, $0-64
-	MOVQ panels+56(FP), AX
-	DECQ AX
+	MOVQ variant+56(FP), AX
 	CMPQ AX, $0x00000002
 	JGE  skip2
 	CMPQ AX, $0x00000001
@@ -4557,10 +4556,10 @@ TEXT ·depthwiseNarrow(SB), NOSPLIT, $0-64
 
 loop5:
 	MOVQ   w+40(FP), SI
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), DI
 	ADDQ   (CX), DI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
 	MOVQ   taps+32(FP), R8
 	MOVQ   (R8), R9
 
@@ -4600,12 +4599,12 @@ skip3:
 
 loop8:
 	MOVQ   w+40(FP), SI
+	MOVQ   x+8(FP), DI
+	ADDQ   (CX), DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   x+8(FP), DI
-	ADDQ   (CX), DI
 	MOVQ   taps+32(FP), R8
 	MOVQ   (R8), R9
 
@@ -4657,14 +4656,14 @@ skip2:
 
 loop12:
 	MOVQ   w+40(FP), SI
+	MOVQ   x+8(FP), DI
+	ADDQ   (CX), DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   x+8(FP), DI
-	ADDQ   (CX), DI
 	MOVQ   taps+32(FP), R8
 	MOVQ   (R8), R9
 
@@ -4724,6 +4723,8 @@ skip10:
 
 loop15:
 	MOVQ   w+40(FP), SI
+	MOVQ   x+8(FP), DI
+	ADDQ   (CX), DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4732,8 +4733,6 @@ loop15:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   x+8(FP), DI
-	ADDQ   (CX), DI
 	MOVQ   taps+32(FP), R8
 	MOVQ   (R8), R9
 

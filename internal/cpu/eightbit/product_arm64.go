@@ -12,7 +12,7 @@ func pairsVector(sums *int32, x *uint8, rows *int, count int, blocks *int, w *in
 func dotsVector(sums *int32, x *uint8, rows *int, count int, blocks *int, w *int8, ahead, aheadStep, panels int)
 
 //go:noescape
-func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int)
+func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int)
 
 //go:noescape
 func largestVector(y *uint8, x *uint8, rows *int, count int, taps *int, channels int)

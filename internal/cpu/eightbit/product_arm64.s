@@ -854,10 +854,9 @@ offsets14:
 done4:
 	RET
 
-// func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride int, panels int)
+// func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride int, variant int)
 TEXT ·depthwiseVector(SB), NOSPLIT, $0-64
-	MOVD panels+56(FP), R0
-	SUB $0x00000001, R0
+	MOVD variant+56(FP), R0
 	CMP $0x00000002, R0
 	BGE skip2
 	CMP $0x00000001, R0
@@ -871,13 +870,13 @@ TEXT ·depthwiseVector(SB), NOSPLIT, $0-64
 	BLT skip4
 loop5:
 	MOVD w+40(FP), R6
+	MOVD x+8(FP), R7
+	MOVD 0(R1), R17
+	ADD R17, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD x+8(FP), R7
-	MOVD 0(R1), R17
-	ADD R17, R7
 	MOVD taps+32(FP), R8
 	MOVD 0(R8), R9
 offsets6:
@@ -924,6 +923,9 @@ skip3:
 	BLT skip7
 loop8:
 	MOVD w+40(FP), R6
+	MOVD x+8(FP), R7
+	MOVD 0(R1), R17
+	ADD R17, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -932,9 +934,6 @@ loop8:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD x+8(FP), R7
-	MOVD 0(R1), R17
-	ADD R17, R7
 	MOVD taps+32(FP), R8
 	MOVD 0(R8), R9
 offsets9:
@@ -1005,6 +1004,9 @@ skip2:
 	BLT skip11
 loop12:
 	MOVD w+40(FP), R6
+	MOVD x+8(FP), R7
+	MOVD 0(R1), R17
+	ADD R17, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1017,9 +1019,6 @@ loop12:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	MOVD x+8(FP), R7
-	MOVD 0(R1), R17
-	ADD R17, R7
 	MOVD taps+32(FP), R8
 	MOVD 0(R8), R9
 offsets13:
@@ -1110,6 +1109,9 @@ skip10:
 	BLT skip14
 loop15:
 	MOVD w+40(FP), R6
+	MOVD x+8(FP), R7
+	MOVD 0(R1), R17
+	ADD R17, R7
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1126,9 +1128,6 @@ loop15:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD x+8(FP), R7
-	MOVD 0(R1), R17
-	ADD R17, R7
 	MOVD taps+32(FP), R8
 	MOVD 0(R8), R9
 offsets16:

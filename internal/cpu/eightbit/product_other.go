@@ -12,7 +12,7 @@ func dotsVector(sums *int32, x *uint8, rows *int, count int, blocks *int, w *int
 	panic("no such vector kernel on this platform")
 }
 
-func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int) {
+func depthwiseVector(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int) {
 	panic("no such vector kernel on this platform")
 }
 

@@ -136,7 +136,12 @@ func (v Bytes) Pack(xs []Reg) Reg {
 	if len(xs) > 2 {
 		high = pair(2)
 	}
-	return v.Do("VPERMD", v.Do("VPACKUSWB", high, low), v.Load(v.Table(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)))
+	return v.Do("VPERMD", v.Do("VPACKUSWB", high, low), v.Load(v.transposedQuads()))
+}
+
+// transposedQuads is the order in which VPERMD transposes the four lanes of each quarter of an AVX-512 vector.
+func (v Bytes) transposedQuads() Mem {
+	return v.Table(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)
 }
 
 // StoreBytes writes what Pack makes of one panel, or of tilePanels.

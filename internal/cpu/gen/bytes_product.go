@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // These match the constants of packages kernel and eightbit.
 const (
@@ -21,7 +24,7 @@ func init() {
 		byteKernel{name: "pairs", signature: fmt.Sprintf(product, "ahead, aheadStep, variant"), body: pairs, onlyAVX2: true},
 		byteKernel{name: "dots", signature: fmt.Sprintf(product, "ahead, aheadStep, panels"), body: byteDots},
 		byteKernel{name: "depthwise", body: byteDepthwise,
-			signature: "(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, panels int)"},
+			signature: "(sums *int32, x *uint8, rows *int, count int, taps *int, w *int32, wStride, variant int)"},
 		byteKernel{name: "largest", body: largestBytes,
 			signature: "(y *uint8, x *uint8, rows *int, count int, taps *int, channels int)"},
 	)
@@ -180,43 +183,80 @@ func (t byteTile) tile(memory, table, ahead GP) {
 	}
 }
 
-// byteDepthwise sums the taps of some panels of channels, for each row.
+// byteDepthwise sums the taps of some panels of channels, for each row. Its variant is their number less 1,
+// plus tilePanels if AVX-512 may use VNNI and read a whole vector at each tap.
 func byteDepthwise(v Bytes) {
+	variants, tileRows := tilePanels, 1
+	if v.Wide() {
+		variants, tileRows = 2*tilePanels, 4
+	}
+	v.Switch(v.Int("variant"), variants, func(variant int) {
+		memory, table, wStride, left := v.Pointer("sums"), v.Pointer("rows"), v.Stride("wStride"), v.Int("count")
+		vectors, tap := (variant%tilePanels+1)*v.panelVectors(), v.tapByWords
+		if variant > tilePanels {
+			tap = v.tapByQuads()
+		}
+		for _, rows := range slices.Compact([]int{tileRows, 1}) {
+			v.Consume(left, rows, func() {
+				starts, sums, w := make([]GP, rows), make([][]Reg, rows), v.Pointer("w")
+				for i := range starts {
+					starts[i], sums[i] = v.rowStart(table, i), Regs(vectors, v.Zero)
+				}
+				v.EachOffset("taps", func(offset GP) {
+					tap(sums, func(i int) Mem { return Mem{Base: starts[i], Index: offset, Scale: 1} }, Mem{Base: w})
+					v.ADDQ(wStride, w)
+				})
+				for i := range sums {
+					for j, sum := range sums[i] {
+						v.Store(Mem{Base: memory, Disp: i*sumsStride + j*v.Vec.Bytes}, sum)
+					}
+				}
+				v.ADDQ(Imm(rows*sumsStride), memory)
+				v.ADDQ(Imm(rows*8), table)
+			})
+		}
+	})
+}
+
+// tapByWords widens each byte to its lane.
+func (v Bytes) tapByWords(sums [][]Reg, x func(row int) Mem, w Mem) {
 	multiply := "VPMADDWD" // the upper half of each byte's lane is zero
 	if v.NEON {
 		multiply = "VPMULLD"
 	}
-	variant := v.Int("panels")
-	v.DECQ(variant)
-	v.Switch(variant, tilePanels, func(variant int) {
-		memory, table, wStride, left := v.Pointer("sums"), v.Pointer("rows"), v.Stride("wStride"), v.Int("count")
-		tile := func(rows int) {
-			vectors := (variant + 1) * v.panelVectors()
-			starts, w, sums := make([]GP, rows), v.Pointer("w"), Regs(rows*vectors, v.Zero)
-			for i := range starts {
-				starts[i] = v.rowStart(table, i)
-			}
-			v.EachOffset("taps", func(offset GP) {
-				for j := range vectors {
-					weights := v.Load(Mem{Base: w, Disp: j * v.Vec.Bytes})
-					for i, start := range starts {
-						x, sum := v.Do("VPMOVZXBD", Mem{Base: start, Index: offset, Scale: 1, Disp: j * v.Lanes}), sums[i*vectors+j]
-						v.VPADDD(v.Do(multiply, weights, x), sum, sum)
-					}
-				}
-				v.ADDQ(wStride, w)
-			})
-			for i, sum := range sums {
-				v.Store(Mem{Base: memory, Disp: i/vectors*sumsStride + i%vectors*v.Vec.Bytes}, sum)
-			}
-			v.ADDQ(Imm(rows*sumsStride), memory)
-			v.ADDQ(Imm(rows*8), table)
+	for j := range sums[0] {
+		weights := v.Load(w.Offset(j * v.Vec.Bytes))
+		for i, row := range sums {
+			v.VPADDD(v.Do(multiply, weights, v.Do("VPMOVZXBD", x(i).Offset(j*v.Lanes))), row[j], row[j])
 		}
-		if v.Wide() {
-			v.Consume(left, tileRows/2, func() { tile(tileRows / 2) })
+	}
+}
+
+// tapByQuads transposes 64 bytes, so that each lane has its channel of all four panels.
+// The weights of a panel are then zero but for its byte of the lane.
+func (v Bytes) tapByQuads() func(sums [][]Reg, x func(row int) Mem, w Mem) {
+	const zeros = 0x80808080
+	across, within := v.Load(v.transposedQuads()), v.Load(v.Table(slices.Repeat([]uint64{0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703}, 4)...))
+	places := make([]Reg, tilePanels)
+	for j := range places {
+		lanes := make([]uint64, v.Lanes)
+		for i := range lanes {
+			lanes[i] = zeros ^ uint64(0x80|i%4*4)<<(8*j)
 		}
-		v.Consume(left, 1, func() { tile(1) })
-	})
+		places[j] = v.Load(v.Table(lanes...))
+	}
+	return func(sums [][]Reg, x func(row int) Mem, w Mem) {
+		weights := make([]Reg, len(sums[0]))
+		for j := range weights {
+			weights[j] = v.Do("VPSHUFB", places[j], v.Load(w.Offset(j*v.Vec.Bytes)))
+		}
+		for i, row := range sums {
+			quads := v.Do("VPSHUFB", within, v.Do("VPERMD", x(i), across))
+			for j, sum := range row {
+				v.VPDPBUSD(weights[j], quads, sum)
+			}
+		}
+	}
 }
 
 // largestBytes pools each row's taps. It reads and writes up to a vector past the last channel.

@@ -28,7 +28,8 @@ func Geometries() (all []kernel.ConvGeometry) {
 	return append(all, Product(140, 80, 130),
 		Geometry(2, 3, 20, 1, 3, 2, 1, 1, 9, 8), Geometry(1, 16, 32, 1, 3, 1, 1, 1, 9, 9), Geometry(2, 5, 7, 1, 2, 1, 3, 4, 6, 5),
 		Geometry(1, 32, 16, 1, 1, 2, 1, 0, 6, 7), Geometry(3, 12, 34, 2, 3, 1, 1, 0, 7), Geometry(1, 4, 5, 1, 2, 2, 1, 1, 4, 3, 5),
-		Geometry(2, 16, 16, 16, 3, 1, 1, 0, 5, 5), Geometry(1, 40, 40, 40, 3, 2, 1, 1, 7, 6), Geometry(2, 90, 90, 90, 5, 1, 2, 4, 8))
+		Geometry(2, 16, 16, 16, 3, 1, 1, 0, 5, 5), Geometry(1, 40, 40, 40, 3, 2, 1, 1, 7, 6), Geometry(2, 90, 90, 90, 5, 1, 2, 4, 8),
+		Geometry(1, 48, 48, 48, 3, 1, 1, 0, 9))
 }
 
 // Case is a convolution without its Y, and the sums that it should find.
