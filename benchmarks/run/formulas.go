@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nn/nn"
 	"github.com/nn/nn/op"
@@ -67,5 +68,5 @@ func oneFormula(w *workload) (step, error) {
 		return append(grads, y), err
 	})
 	y, err := program.Run(nil, inputs...)
-	return reusing(program.Run, append(inputs, y...)...), err // y stands in for its gradient
+	return reusing(program.Run, slices.Concat(inputs, y)...), err // y stands in for its gradient
 }

@@ -19,9 +19,9 @@ func (k Chain) Elem() Dtype { return k.Out[0].Dtype }
 const (
 	MaxInstructions = 96 // as many as the parameters of a CUDA kernel hold
 	MaxSums         = 12
-	// MinSummedWidth and MaxSummedWidth bound the rows of a Program with SumRow or SumColumns.
-	// Shorter ones fill no vector, and longer ones leave the cache.
-	MinSummedWidth, MaxSummedWidth = 16, 1 << 14
+	// These bound the rows of a Program with SumRow or SumColumns.
+	MinSummedWidth = 16      // shorter ones fill no vector
+	MaxSummedWidth = 1 << 14 // longer ones leave the cache
 )
 
 // Program is straight code that computes arrays [Rows, Width], vectors [Rows] and sums.
