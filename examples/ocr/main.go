@@ -154,5 +154,5 @@ func read(model *nn.Frozen, letters []string, path string) (string, error) {
 	for _, class := range classes[0] {
 		line.WriteString(letters[class])
 	}
-	return line.String(), nil
+	return strings.TrimSpace(line.String()), nil // the model takes some margins for spaces
 }
