@@ -101,7 +101,7 @@ const (
 //	v   = Fn(sum·Scale[channel]·Range.Scale + Bias[channel] + Residual·ResidualGain)·Gain[channel] + Shift[channel]
 //
 // a Y of int32 gets sum, one of float32 gets v, and one of uint8 gets v rounded to even and saturated.
-// The optional Residual is float32 or uint8. Gain and Shift may both be left out.
+// The optional Residual is float32 or uint8. Gain and Shift may both be left out. GELU may be off by 1.5e-4.
 type ByteConv struct {
 	ConvGeometry
 	Y, X, Ranges, Residual Buffer

@@ -87,6 +87,31 @@ func TestEpilogues(t *testing.T) {
 	})
 }
 
+func TestGELUIsCloseEverywhere(t *testing.T) {
+	const n = 4003
+	eachPath(t, func(t *testing.T, r *rand.Rand) {
+		k, y := bytetest.NewCase(r, bytetest.Product(1, 16, n), 0).ByteConv, make([]float32, n)
+		clear(kernel.Elems[float32](k.Scale))
+		x := kernel.Elems[float32](k.Bias)[:n]
+		for i := range x {
+			x[i] = float32(i-n/2) / 300
+		}
+		x[0], x[1] = -1e6, 50
+		for fn, share := range map[kernel.Function]func(x float64) float64{
+			kernel.GELU:     func(x float64) float64 { return math.Erf(x / math.Sqrt2) },
+			kernel.GELUTanh: func(x float64) float64 { return math.Tanh(math.Sqrt(2/math.Pi) * (x + 0.044715*x*x*x)) },
+		} {
+			k.Y, k.Fn.Fn = kernel.HostBuffer(y), fn
+			fail.Check(convolve(k))
+			for i, v := range x {
+				if want := float64(v) * (1 + share(float64(v))) / 2; !(math.Abs(float64(y[i])-want) < 1.5e-4) {
+					t.Fatalf("%v of %v is %v, want %v", fn, v, y[i], want)
+				}
+			}
+		}
+	})
+}
+
 func TestQuantiseFindsEachRowsRange(t *testing.T) {
 	eachPath(t, func(t *testing.T, r *rand.Rand) {
 		for _, n := range []int{1, 15, 16, 77, 2*floatGrain + 5} {

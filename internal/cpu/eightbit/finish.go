@@ -37,6 +37,10 @@ func endingOf(k *kernel.ByteConv) ending {
 		e.target = toBytes
 	case k.Y.Dtype == tensor.Int32:
 		e.target = toIntegers
+	case e.gain == nil && k.Residual.IsZero() && isa.Vector && (k.Fn.Fn == kernel.GELU || k.Fn.Fn == kernel.GELUTanh):
+		if e.apart, e.target = false, toGELU; k.Fn.Fn == kernel.GELUTanh {
+			e.target = toGELUTanh
+		}
 	case e.gain == nil && (e.apart || k.Fn.Fn == kernel.Identity):
 		e.target = toPlainFloats
 	}
@@ -141,6 +145,8 @@ const (
 	toPlainFloats = iota // with no limits, gain or shift
 	toFloats
 	toBytes
+	toGELU // of sums alone, as plain floats
+	toGELUTanh
 	toIntegers // which finishIntegers does
 )
 

@@ -51,15 +51,18 @@ func (j *job) multiply(p *patch) {
 	panels, size := ints.CeilDiv(p.columns, panel), panel*j.layout.Terms()
 	x := j.x.data[p.group*j.GroupIn():]
 	w := kernel.Elems[int8](j.W)[(p.group*j.layout.Width()+p.first)/panel*size:]
+	// The tiles of some panels share out the prefetching of the next. One tile alone streams its weights.
+	stepFor := func(panels int) int {
+		if p.rows <= 4 {
+			return 0
+		}
+		return min(min(panels, 2)*cacheLine, ints.CeilDiv(panels*blockBytes, ints.CeilDiv(p.rows, tileRows)))
+	}
 	if j.method == byDots && isa.Wide {
-		dotsVector(&p.sums[0], &x[0], &p.starts[0], p.rows, &j.terms[0], &w[0], size, 0, panels)
+		dotsVector(&p.sums[0], &x[0], &p.starts[0], p.rows, &j.terms[0], &w[0], size, stepFor(panels), panels)
 		return
 	}
-	// The tiles of a panel share out the prefetching of the next. One tile alone streams its weights.
-	step := 0
-	if tiles := ints.CeilDiv(p.rows, tileRows); p.rows > 4 {
-		step = min(cacheLine, ints.CeilDiv(blockBytes, tiles))
-	}
+	step := stepFor(1)
 	for i := range panels {
 		sums, w := p.sums[i*panel:], w[i*size:][:size]
 		switch j.method {

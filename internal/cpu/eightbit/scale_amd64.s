@@ -209,12 +209,14 @@ skip1:
 // Requires: AVX, AVX2, FMA3
 TEXT ·finishNarrow(SB), NOSPLIT, $0-128
 	MOVQ         variant+120(FP), AX
-	CMPQ         AX, $0x00000006
+	CMPQ         AX, $0x0000000a
 	JGE          skip2
-	CMPQ         AX, $0x00000003
+	CMPQ         AX, $0x00000005
 	JGE          skip3
-	CMPQ         AX, $0x00000001
+	CMPQ         AX, $0x00000002
 	JGE          skip4
+	CMPQ         AX, $0x00000001
+	JGE          skip5
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -230,14 +232,14 @@ TEXT ·finishNarrow(SB), NOSPLIT, $0-128
 	MOVQ         residual+16(FP), R8
 	MOVQ         count+48(FP), R9
 	SUBQ         $0x00000001, R9
-	JLT          skip5
+	JLT          skip6
 
-loop6:
+loop7:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	MOVQ         $0x00000000, R10
 
-columns7:
+columns8:
 	VPMULLD     (AX)(R10*4), Y1, Y2
 	VPADDD      (DI)(R10*4), Y2, Y2
 	VCVTDQ2PS   Y2, Y2
@@ -252,21 +254,19 @@ columns7:
 	VMOVUPS     Y2, 32(SI)(R10*4)
 	ADDQ        $0x00000010, R10
 	CMPQ        R10, n+56(FP)
-	JLT         columns7
+	JLT         columns8
 	ADDQ        yStride+24(FP), SI
 	ADDQ        fromStride+32(FP), DI
 	ADDQ        residualStride+40(FP), R8
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000001, R9
-	JGE         loop6
+	JGE         loop7
 
-skip5:
+skip6:
 	ADDQ $0x00000001, R9
 	JMP  done1
 
-skip4:
-	CMPQ         AX, $0x00000002
-	JGE          skip8
+skip5:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -324,7 +324,9 @@ skip9:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip8:
+skip4:
+	CMPQ         AX, $0x00000003
+	JGE          skip12
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -340,14 +342,14 @@ skip8:
 	MOVQ         residual+16(FP), R10
 	MOVQ         count+48(FP), R11
 	SUBQ         $0x00000001, R11
-	JLT          skip12
+	JLT          skip13
 
-loop13:
+loop14:
 	VBROADCASTSS (DI), Y2
 	VBROADCASTSS 4(DI), Y3
 	MOVQ         $0x00000000, R12
 
-columns14:
+columns15:
 	VPMULLD      (AX)(R12*4), Y3, Y4
 	VPADDD       (R9)(R12*4), Y4, Y4
 	VCVTDQ2PS    Y4, Y4
@@ -379,21 +381,185 @@ columns14:
 	VMOVDQU      X4, (R8)(R12*1)
 	ADDQ         $0x00000010, R12
 	CMPQ         R12, n+56(FP)
-	JLT          columns14
+	JLT          columns15
 	ADDQ         yStride+24(FP), R8
 	ADDQ         fromStride+32(FP), R9
 	ADDQ         residualStride+40(FP), R10
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000001, R11
-	JGE          loop13
+	JGE          loop14
 
-skip12:
+skip13:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip3:
+skip12:
 	CMPQ         AX, $0x00000004
-	JGE          skip15
+	JGE          skip16
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y0
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), BX
+	MOVQ         ranges+64(FP), BX
+	MOVQ         y+0(FP), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         residual+16(FP), R8
+	MOVQ         count+48(FP), R9
+	SUBQ         $0x00000001, R9
+	JLT          skip17
+
+loop18:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	MOVQ         $0x00000000, R10
+
+columns19:
+	VPMULLD     (AX)(R10*4), Y1, Y2
+	VPADDD      (DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      (CX)(R10*4), Y2, Y2
+	VFMADD213PS (DX)(R10*4), Y0, Y2
+	VMOVUPS     table2<>+0(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     table3<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     table4<>+0(SB), Y5
+	VFMADD213PS table5<>+0(SB), Y4, Y5
+	VFMADD213PS table6<>+0(SB), Y4, Y5
+	VFMADD213PS table7<>+0(SB), Y4, Y5
+	VFMADD213PS table8<>+0(SB), Y4, Y5
+	VFMADD213PS table9<>+0(SB), Y4, Y5
+	VFMADD213PS table10<>+0(SB), Y4, Y5
+	VFMADD213PS table11<>+0(SB), Y4, Y5
+	VFMADD213PS table12<>+0(SB), Y3, Y5
+	VMULPS      Y5, Y2, Y2
+	VMOVUPS     Y2, (SI)(R10*4)
+	VPMULLD     32(AX)(R10*4), Y1, Y2
+	VPADDD      32(DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      32(CX)(R10*4), Y2, Y2
+	VFMADD213PS 32(DX)(R10*4), Y0, Y2
+	VMOVUPS     table2<>+0(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     table3<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     table4<>+0(SB), Y5
+	VFMADD213PS table5<>+0(SB), Y4, Y5
+	VFMADD213PS table6<>+0(SB), Y4, Y5
+	VFMADD213PS table7<>+0(SB), Y4, Y5
+	VFMADD213PS table8<>+0(SB), Y4, Y5
+	VFMADD213PS table9<>+0(SB), Y4, Y5
+	VFMADD213PS table10<>+0(SB), Y4, Y5
+	VFMADD213PS table11<>+0(SB), Y4, Y5
+	VFMADD213PS table12<>+0(SB), Y3, Y5
+	VMULPS      Y5, Y2, Y2
+	VMOVUPS     Y2, 32(SI)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, n+56(FP)
+	JLT         columns19
+	ADDQ        yStride+24(FP), SI
+	ADDQ        fromStride+32(FP), DI
+	ADDQ        residualStride+40(FP), R8
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000001, R9
+	JGE         loop18
+
+skip17:
+	ADDQ $0x00000001, R9
+	JMP  done1
+
+skip16:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y0
+	VBROADCASTSS 8(AX), Y0
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), BX
+	MOVQ         ranges+64(FP), BX
+	MOVQ         y+0(FP), SI
+	MOVQ         from+8(FP), DI
+	MOVQ         residual+16(FP), R8
+	MOVQ         count+48(FP), R9
+	SUBQ         $0x00000001, R9
+	JLT          skip20
+
+loop21:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	MOVQ         $0x00000000, R10
+
+columns22:
+	VPMULLD     (AX)(R10*4), Y1, Y2
+	VPADDD      (DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      (CX)(R10*4), Y2, Y2
+	VFMADD213PS (DX)(R10*4), Y0, Y2
+	VMOVUPS     table2<>+0(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     table3<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     table13<>+0(SB), Y5
+	VFMADD213PS table14<>+0(SB), Y4, Y5
+	VFMADD213PS table15<>+0(SB), Y4, Y5
+	VFMADD213PS table16<>+0(SB), Y4, Y5
+	VFMADD213PS table17<>+0(SB), Y4, Y5
+	VFMADD213PS table18<>+0(SB), Y4, Y5
+	VFMADD213PS table19<>+0(SB), Y4, Y5
+	VFMADD213PS table20<>+0(SB), Y4, Y5
+	VFMADD213PS table12<>+0(SB), Y3, Y5
+	VMULPS      Y5, Y2, Y2
+	VMOVUPS     Y2, (SI)(R10*4)
+	VPMULLD     32(AX)(R10*4), Y1, Y2
+	VPADDD      32(DI)(R10*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      32(CX)(R10*4), Y2, Y2
+	VFMADD213PS 32(DX)(R10*4), Y0, Y2
+	VMOVUPS     table2<>+0(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     table3<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     table13<>+0(SB), Y5
+	VFMADD213PS table14<>+0(SB), Y4, Y5
+	VFMADD213PS table15<>+0(SB), Y4, Y5
+	VFMADD213PS table16<>+0(SB), Y4, Y5
+	VFMADD213PS table17<>+0(SB), Y4, Y5
+	VFMADD213PS table18<>+0(SB), Y4, Y5
+	VFMADD213PS table19<>+0(SB), Y4, Y5
+	VFMADD213PS table20<>+0(SB), Y4, Y5
+	VFMADD213PS table12<>+0(SB), Y3, Y5
+	VMULPS      Y5, Y2, Y2
+	VMOVUPS     Y2, 32(SI)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, n+56(FP)
+	JLT         columns22
+	ADDQ        yStride+24(FP), SI
+	ADDQ        fromStride+32(FP), DI
+	ADDQ        residualStride+40(FP), R8
+	ADDQ        $0x00000008, BX
+	SUBQ        $0x00000001, R9
+	JGE         loop21
+
+skip20:
+	ADDQ $0x00000001, R9
+	JMP  done1
+
+skip3:
+	CMPQ         AX, $0x00000007
+	JGE          skip23
+	CMPQ         AX, $0x00000006
+	JGE          skip24
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -409,14 +575,14 @@ skip3:
 	MOVQ         residual+16(FP), R8
 	MOVQ         count+48(FP), R9
 	SUBQ         $0x00000001, R9
-	JLT          skip16
+	JLT          skip25
 
-loop17:
+loop26:
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS 4(BX), Y2
 	MOVQ         $0x00000000, R10
 
-columns18:
+columns27:
 	VPMULLD     (AX)(R10*4), Y2, Y3
 	VPADDD      (DI)(R10*4), Y3, Y3
 	VCVTDQ2PS   Y3, Y3
@@ -435,21 +601,19 @@ columns18:
 	VMOVUPS     Y3, 32(SI)(R10*4)
 	ADDQ        $0x00000010, R10
 	CMPQ        R10, n+56(FP)
-	JLT         columns18
+	JLT         columns27
 	ADDQ        yStride+24(FP), SI
 	ADDQ        fromStride+32(FP), DI
 	ADDQ        residualStride+40(FP), R8
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000001, R9
-	JGE         loop17
+	JGE         loop26
 
-skip16:
+skip25:
 	ADDQ $0x00000001, R9
 	JMP  done1
 
-skip15:
-	CMPQ         AX, $0x00000005
-	JGE          skip19
+skip24:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -465,14 +629,14 @@ skip15:
 	MOVQ         residual+16(FP), R10
 	MOVQ         count+48(FP), R11
 	SUBQ         $0x00000001, R11
-	JLT          skip20
+	JLT          skip28
 
-loop21:
+loop29:
 	VBROADCASTSS (DI), Y3
 	VBROADCASTSS 4(DI), Y4
 	MOVQ         $0x00000000, R12
 
-columns22:
+columns30:
 	VPMULLD     (AX)(R12*4), Y4, Y5
 	VPADDD      (R9)(R12*4), Y5, Y5
 	VCVTDQ2PS   Y5, Y5
@@ -499,19 +663,21 @@ columns22:
 	VMOVUPS     Y5, 32(R8)(R12*4)
 	ADDQ        $0x00000010, R12
 	CMPQ        R12, n+56(FP)
-	JLT         columns22
+	JLT         columns30
 	ADDQ        yStride+24(FP), R8
 	ADDQ        fromStride+32(FP), R9
 	ADDQ        residualStride+40(FP), R10
 	ADDQ        $0x00000008, DI
 	SUBQ        $0x00000001, R11
-	JGE         loop21
+	JGE         loop29
 
-skip20:
+skip28:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip19:
+skip23:
+	CMPQ         AX, $0x00000008
+	JGE          skip31
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -527,14 +693,14 @@ skip19:
 	MOVQ         residual+16(FP), R10
 	MOVQ         count+48(FP), R11
 	SUBQ         $0x00000001, R11
-	JLT          skip23
+	JLT          skip32
 
-loop24:
+loop33:
 	VBROADCASTSS (DI), Y3
 	VBROADCASTSS 4(DI), Y4
 	MOVQ         $0x00000000, R12
 
-columns25:
+columns34:
 	VPMULLD      (AX)(R12*4), Y4, Y5
 	VPADDD       (R9)(R12*4), Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -570,23 +736,33 @@ columns25:
 	VMOVDQU      X5, (R8)(R12*1)
 	ADDQ         $0x00000010, R12
 	CMPQ         R12, n+56(FP)
-	JLT          columns25
+	JLT          columns34
 	ADDQ         yStride+24(FP), R8
 	ADDQ         fromStride+32(FP), R9
 	ADDQ         residualStride+40(FP), R10
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000001, R11
-	JGE          loop24
+	JGE          loop33
 
-skip23:
+skip32:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
+skip31:
+	CMPQ AX, $0x00000009
+	JGE  skip35
+	JMP  done1
+
+skip35:
+	JMP done1
+
 skip2:
-	CMPQ         AX, $0x00000009
-	JGE          skip26
-	CMPQ         AX, $0x00000007
-	JGE          skip27
+	CMPQ         AX, $0x0000000f
+	JGE          skip36
+	CMPQ         AX, $0x0000000c
+	JGE          skip37
+	CMPQ         AX, $0x0000000b
+	JGE          skip38
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -602,14 +778,14 @@ skip2:
 	MOVQ         residual+16(FP), R8
 	MOVQ         count+48(FP), R9
 	SUBQ         $0x00000001, R9
-	JLT          skip28
+	JLT          skip39
 
-loop29:
+loop40:
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS 4(BX), Y2
 	MOVQ         $0x00000000, R10
 
-columns30:
+columns41:
 	VPMULLD     (AX)(R10*4), Y2, Y3
 	VPADDD      (DI)(R10*4), Y3, Y3
 	VCVTDQ2PS   Y3, Y3
@@ -630,21 +806,19 @@ columns30:
 	VMOVUPS     Y3, 32(SI)(R10*4)
 	ADDQ        $0x00000010, R10
 	CMPQ        R10, n+56(FP)
-	JLT         columns30
+	JLT         columns41
 	ADDQ        yStride+24(FP), SI
 	ADDQ        fromStride+32(FP), DI
 	ADDQ        residualStride+40(FP), R8
 	ADDQ        $0x00000008, BX
 	SUBQ        $0x00000001, R9
-	JGE         loop29
+	JGE         loop40
 
-skip28:
+skip39:
 	ADDQ $0x00000001, R9
 	JMP  done1
 
-skip27:
-	CMPQ         AX, $0x00000008
-	JGE          skip31
+skip38:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -660,14 +834,14 @@ skip27:
 	MOVQ         residual+16(FP), R10
 	MOVQ         count+48(FP), R11
 	SUBQ         $0x00000001, R11
-	JLT          skip32
+	JLT          skip42
 
-loop33:
+loop43:
 	VBROADCASTSS (DI), Y3
 	VBROADCASTSS 4(DI), Y4
 	MOVQ         $0x00000000, R12
 
-columns34:
+columns44:
 	VPMULLD     (AX)(R12*4), Y4, Y5
 	VPADDD      (R9)(R12*4), Y5, Y5
 	VCVTDQ2PS   Y5, Y5
@@ -696,19 +870,21 @@ columns34:
 	VMOVUPS     Y5, 32(R8)(R12*4)
 	ADDQ        $0x00000010, R12
 	CMPQ        R12, n+56(FP)
-	JLT         columns34
+	JLT         columns44
 	ADDQ        yStride+24(FP), R8
 	ADDQ        fromStride+32(FP), R9
 	ADDQ        residualStride+40(FP), R10
 	ADDQ        $0x00000008, DI
 	SUBQ        $0x00000001, R11
-	JGE         loop33
+	JGE         loop43
 
-skip32:
+skip42:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip31:
+skip37:
+	CMPQ         AX, $0x0000000d
+	JGE          skip45
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -724,14 +900,14 @@ skip31:
 	MOVQ         residual+16(FP), R10
 	MOVQ         count+48(FP), R11
 	SUBQ         $0x00000001, R11
-	JLT          skip35
+	JLT          skip46
 
-loop36:
+loop47:
 	VBROADCASTSS (DI), Y3
 	VBROADCASTSS 4(DI), Y4
 	MOVQ         $0x00000000, R12
 
-columns37:
+columns48:
 	VPMULLD      (AX)(R12*4), Y4, Y5
 	VPADDD       (R9)(R12*4), Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -769,21 +945,31 @@ columns37:
 	VMOVDQU      X5, (R8)(R12*1)
 	ADDQ         $0x00000010, R12
 	CMPQ         R12, n+56(FP)
-	JLT          columns37
+	JLT          columns48
 	ADDQ         yStride+24(FP), R8
 	ADDQ         fromStride+32(FP), R9
 	ADDQ         residualStride+40(FP), R10
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x00000001, R11
-	JGE          loop36
+	JGE          loop47
 
-skip35:
+skip46:
 	ADDQ $0x00000001, R11
 	JMP  done1
 
-skip26:
-	CMPQ         AX, $0x0000000a
-	JGE          skip38
+skip45:
+	CMPQ AX, $0x0000000e
+	JGE  skip49
+	JMP  done1
+
+skip49:
+	JMP done1
+
+skip36:
+	CMPQ         AX, $0x00000011
+	JGE          skip50
+	CMPQ         AX, $0x00000010
+	JGE          skip51
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -799,35 +985,33 @@ skip26:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip39
+	JLT          skip52
 
-loop40:
+loop53:
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
 	MOVQ         $0x00000000, DI
 
-columns41:
+columns54:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	VMOVUPS 32(DX)(DI*4), Y0
 	VMOVUPS Y0, 32(CX)(DI*4)
 	ADDQ    $0x00000010, DI
 	CMPQ    DI, n+56(FP)
-	JLT     columns41
+	JLT     columns54
 	ADDQ    yStride+24(FP), CX
 	ADDQ    fromStride+32(FP), DX
 	ADDQ    residualStride+40(FP), BX
 	ADDQ    $0x00000008, AX
 	SUBQ    $0x00000001, SI
-	JGE     loop40
+	JGE     loop53
 
-skip39:
+skip52:
 	ADDQ $0x00000001, SI
 	JMP  done1
 
-skip38:
-	CMPQ         AX, $0x0000000b
-	JGE          skip42
+skip51:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -843,14 +1027,14 @@ skip38:
 	MOVQ         residual+16(FP), DI
 	MOVQ         count+48(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip43
+	JLT          skip55
 
-loop44:
+loop56:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS 4(DX), Y2
 	MOVQ         $0x00000000, R9
 
-columns45:
+columns57:
 	VMOVUPS     (SI)(R9*4), Y2
 	VMAXPS      Y2, Y0, Y2
 	VMINPS      Y2, Y1, Y2
@@ -865,19 +1049,21 @@ columns45:
 	VMOVUPS     Y2, 32(BX)(R9*4)
 	ADDQ        $0x00000010, R9
 	CMPQ        R9, n+56(FP)
-	JLT         columns45
+	JLT         columns57
 	ADDQ        yStride+24(FP), BX
 	ADDQ        fromStride+32(FP), SI
 	ADDQ        residualStride+40(FP), DI
 	ADDQ        $0x00000008, DX
 	SUBQ        $0x00000001, R8
-	JGE         loop44
+	JGE         loop56
 
-skip43:
+skip55:
 	ADDQ $0x00000001, R8
 	JMP  done1
 
-skip42:
+skip50:
+	CMPQ         AX, $0x00000012
+	JGE          skip58
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y0
@@ -893,14 +1079,14 @@ skip42:
 	MOVQ         residual+16(FP), DI
 	MOVQ         count+48(FP), R8
 	SUBQ         $0x00000001, R8
-	JLT          skip46
+	JLT          skip59
 
-loop47:
+loop60:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS 4(DX), Y2
 	MOVQ         $0x00000000, R9
 
-columns48:
+columns61:
 	VMOVUPS      (SI)(R9*4), Y2
 	VMAXPS       Y2, Y0, Y2
 	VMINPS       Y2, Y1, Y2
@@ -924,17 +1110,138 @@ columns48:
 	VMOVDQU      X2, (BX)(R9*1)
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, n+56(FP)
-	JLT          columns48
+	JLT          columns61
 	ADDQ         yStride+24(FP), BX
 	ADDQ         fromStride+32(FP), SI
 	ADDQ         residualStride+40(FP), DI
 	ADDQ         $0x00000008, DX
 	SUBQ         $0x00000001, R8
-	JGE          loop47
+	JGE          loop60
 
-skip46:
+skip59:
 	ADDQ $0x00000001, R8
+	JMP  done1
 
+skip58:
+	CMPQ AX, $0x00000013
+	JGE  skip62
+	JMP  done1
+
+skip62:
 done1:
 	VZEROUPPER
 	RET
+
+DATA table2<>+0(SB)/8, $0xc0800000c0800000
+DATA table2<>+8(SB)/8, $0xc0800000c0800000
+DATA table2<>+16(SB)/8, $0xc0800000c0800000
+DATA table2<>+24(SB)/8, $0xc0800000c0800000
+GLOBL table2<>(SB), RODATA|NOPTR, $32
+
+DATA table3<>+0(SB)/8, $0x4080000040800000
+DATA table3<>+8(SB)/8, $0x4080000040800000
+DATA table3<>+16(SB)/8, $0x4080000040800000
+DATA table3<>+24(SB)/8, $0x4080000040800000
+GLOBL table3<>(SB), RODATA|NOPTR, $32
+
+DATA table4<>+0(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+8(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+16(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+24(SB)/8, $0xb022de6cb022de6c
+GLOBL table4<>(SB), RODATA|NOPTR, $32
+
+DATA table5<>+0(SB)/8, $0x33823f5833823f58
+DATA table5<>+8(SB)/8, $0x33823f5833823f58
+DATA table5<>+16(SB)/8, $0x33823f5833823f58
+DATA table5<>+24(SB)/8, $0x33823f5833823f58
+GLOBL table5<>(SB), RODATA|NOPTR, $32
+
+DATA table6<>+0(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+8(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+16(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+24(SB)/8, $0xb62d2354b62d2354
+GLOBL table6<>(SB), RODATA|NOPTR, $32
+
+DATA table7<>+0(SB)/8, $0x3880408938804089
+DATA table7<>+8(SB)/8, $0x3880408938804089
+DATA table7<>+16(SB)/8, $0x3880408938804089
+DATA table7<>+24(SB)/8, $0x3880408938804089
+GLOBL table7<>(SB), RODATA|NOPTR, $32
+
+DATA table8<>+0(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+8(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+16(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+24(SB)/8, $0xba6f0791ba6f0791
+GLOBL table8<>(SB), RODATA|NOPTR, $32
+
+DATA table9<>+0(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+8(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+16(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+24(SB)/8, $0x3c161adf3c161adf
+GLOBL table9<>(SB), RODATA|NOPTR, $32
+
+DATA table10<>+0(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+8(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+16(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+24(SB)/8, $0xbd85c375bd85c375
+GLOBL table10<>(SB), RODATA|NOPTR, $32
+
+DATA table11<>+0(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+8(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+16(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+24(SB)/8, $0x3ecbf74b3ecbf74b
+GLOBL table11<>(SB), RODATA|NOPTR, $32
+
+DATA table12<>+0(SB)/8, $0x3f0000003f000000
+DATA table12<>+8(SB)/8, $0x3f0000003f000000
+DATA table12<>+16(SB)/8, $0x3f0000003f000000
+DATA table12<>+24(SB)/8, $0x3f0000003f000000
+GLOBL table12<>(SB), RODATA|NOPTR, $32
+
+DATA table13<>+0(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+8(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+16(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+24(SB)/8, $0xb0ab0349b0ab0349
+GLOBL table13<>(SB), RODATA|NOPTR, $32
+
+DATA table14<>+0(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+8(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+16(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+24(SB)/8, $0x33dc22e633dc22e6
+GLOBL table14<>(SB), RODATA|NOPTR, $32
+
+DATA table15<>+0(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+8(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+16(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+24(SB)/8, $0xb6765d1db6765d1d
+GLOBL table15<>(SB), RODATA|NOPTR, $32
+
+DATA table16<>+0(SB)/8, $0x389f3340389f3340
+DATA table16<>+8(SB)/8, $0x389f3340389f3340
+DATA table16<>+16(SB)/8, $0x389f3340389f3340
+DATA table16<>+24(SB)/8, $0x389f3340389f3340
+GLOBL table16<>(SB), RODATA|NOPTR, $32
+
+DATA table17<>+0(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+8(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+16(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+24(SB)/8, $0xba85d34dba85d34d
+GLOBL table17<>(SB), RODATA|NOPTR, $32
+
+DATA table18<>+0(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+8(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+16(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+24(SB)/8, $0x3c1cff323c1cff32
+GLOBL table18<>(SB), RODATA|NOPTR, $32
+
+DATA table19<>+0(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+8(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+16(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+24(SB)/8, $0xbd872ae1bd872ae1
+GLOBL table19<>(SB), RODATA|NOPTR, $32
+
+DATA table20<>+0(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+8(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+16(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+24(SB)/8, $0x3ecc13693ecc1369
+GLOBL table20<>(SB), RODATA|NOPTR, $32

@@ -353,12 +353,14 @@ GLOBL divideVectorTables<>(SB), RODATA|NOPTR, $32
 TEXT ·finishVector(SB), NOSPLIT, $0-128
 	MOVD $finishVectorTables<>(SB), R19
 	MOVD variant+120(FP), R0
-	CMP $0x00000006, R0
+	CMP $0x0000000a, R0
 	BGE skip2
-	CMP $0x00000003, R0
+	CMP $0x00000005, R0
 	BGE skip3
-	CMP $0x00000001, R0
+	CMP $0x00000002, R0
 	BGE skip4
+	CMP $0x00000001, R0
+	BGE skip5
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -374,8 +376,8 @@ TEXT ·finishVector(SB), NOSPLIT, $0-128
 	MOVD residual+16(FP), R8
 	MOVD count+48(FP), R9
 	SUBS $0x00000001, R9
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
 	FMOVS 0(R3), F0
 	VDUP V0.S[0], V1.S4
 	VDUP V0.S[0], V0.S4
@@ -383,7 +385,7 @@ loop6:
 	VDUP V2.S[0], V3.S4
 	VDUP V2.S[0], V2.S4
 	MOVD $0x00000000, R10
-columns7:
+columns8:
 	ADD R10<<2, R0, R16
 	FLDPQ 0(R16), (F4, F5)
 	WORD $0x4ea49c44 // MUL V4.S4, V2.S4, V4.S4
@@ -431,7 +433,7 @@ columns7:
 	ADD $0x00000010, R10
 	MOVD n+56(FP), R17
 	CMP R17, R10
-	BLT columns7
+	BLT columns8
 	MOVD yStride+24(FP), R17
 	ADD R17, R6
 	MOVD fromStride+32(FP), R17
@@ -440,13 +442,11 @@ columns7:
 	ADD R17, R8
 	ADD $0x00000008, R3
 	SUBS $0x00000001, R9
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	ADD $0x00000001, R9
 	B done1
-skip4:
-	CMP $0x00000002, R0
-	BGE skip8
+skip5:
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -560,7 +560,9 @@ columns11:
 skip9:
 	ADD $0x00000001, R11
 	B done1
-skip8:
+skip4:
+	CMP $0x00000003, R0
+	BGE skip12
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -580,8 +582,8 @@ skip8:
 	MOVD residual+16(FP), R10
 	MOVD count+48(FP), R11
 	SUBS $0x00000001, R11
-	BLT skip12
-loop13:
+	BLT skip13
+loop14:
 	FMOVS 0(R7), F4
 	VDUP V4.S[0], V5.S4
 	VDUP V4.S[0], V4.S4
@@ -589,7 +591,7 @@ loop13:
 	VDUP V6.S[0], V7.S4
 	VDUP V6.S[0], V6.S4
 	MOVD $0x00000000, R12
-columns14:
+columns15:
 	ADD R12<<2, R0, R16
 	FLDPQ 0(R16), (F8, F9)
 	WORD $0x4ea89cc8 // MUL V8.S4, V6.S4, V8.S4
@@ -682,7 +684,7 @@ columns14:
 	ADD $0x00000010, R12
 	MOVD n+56(FP), R17
 	CMP R17, R12
-	BLT columns14
+	BLT columns15
 	MOVD yStride+24(FP), R17
 	ADD R17, R8
 	MOVD fromStride+32(FP), R17
@@ -691,13 +693,393 @@ columns14:
 	ADD R17, R10
 	ADD $0x00000008, R7
 	SUBS $0x00000001, R11
-	BGE loop13
-skip12:
+	BGE loop14
+skip13:
 	ADD $0x00000001, R11
 	B done1
-skip3:
+skip12:
 	CMP $0x00000004, R0
-	BGE skip15
+	BGE skip16
+	MOVD settings+112(FP), R0
+	FMOVS 0(R0), F0
+	FMOVS 4(R0), F0
+	FMOVS 8(R0), F0
+	MOVD totals+72(FP), R0
+	MOVD scale+80(FP), R1
+	MOVD bias+88(FP), R2
+	MOVD gain+96(FP), R3
+	MOVD shift+104(FP), R3
+	MOVD ranges+64(FP), R3
+	MOVD y+0(FP), R6
+	MOVD from+8(FP), R7
+	MOVD residual+16(FP), R8
+	MOVD count+48(FP), R9
+	SUBS $0x00000001, R9
+	BLT skip17
+loop18:
+	FMOVS 0(R3), F0
+	VDUP V0.S[0], V1.S4
+	VDUP V0.S[0], V0.S4
+	FMOVS 4(R3), F2
+	VDUP V2.S[0], V3.S4
+	VDUP V2.S[0], V2.S4
+	MOVD $0x00000000, R10
+columns19:
+	ADD R10<<2, R0, R16
+	FLDPQ 0(R16), (F4, F5)
+	WORD $0x4ea49c44 // MUL V4.S4, V2.S4, V4.S4
+	WORD $0x4ea59c65 // MUL V5.S4, V3.S4, V5.S4
+	ADD R10<<2, R7, R16
+	FLDPQ 0(R16), (F6, F7)
+	VADD V6.S4, V4.S4, V4.S4
+	VADD V7.S4, V5.S4, V5.S4
+	WORD $0x4e21d884 // SCVTF V4.S4, V4.S4
+	WORD $0x4e21d8a5 // SCVTF V5.S4, V5.S4
+	ADD R10<<2, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x6e26dc84 // FMUL V6.S4, V4.S4, V4.S4
+	WORD $0x6e27dca5 // FMUL V7.S4, V5.S4, V5.S4
+	ADD R10<<2, R2, R16
+	FLDPQ 0(R16), (F6, F7)
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	VMOV V6.B16, V4.B16
+	VMOV V7.B16, V5.B16
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x4e24f4c4 // FMAX V4.S4, V6.S4, V4.S4
+	WORD $0x4e25f4e5 // FMAX V5.S4, V7.S4, V5.S4
+	FLDPQ 64(R19), (F6, F7)
+	WORD $0x4ea4f4c6 // FMIN V4.S4, V6.S4, V6.S4
+	WORD $0x4ea5f4e7 // FMIN V5.S4, V7.S4, V7.S4
+	WORD $0x6e26dcc8 // FMUL V6.S4, V6.S4, V8.S4
+	WORD $0x6e27dce9 // FMUL V7.S4, V7.S4, V9.S4
+	FLDPQ 96(R19), (F10, F11)
+	FLDPQ 128(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 160(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 192(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 224(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 256(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 288(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 320(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 352(R19), (F8, F9)
+	VFMLA V6.S4, V10.S4, V8.S4
+	VFMLA V7.S4, V11.S4, V9.S4
+	VMOV V8.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	WORD $0x6e2adc84 // FMUL V10.S4, V4.S4, V4.S4
+	WORD $0x6e2bdca5 // FMUL V11.S4, V5.S4, V5.S4
+	ADD R10<<2, R6, R16
+	FSTPQ (F4, F5), 0(R16)
+	ADD R10<<2, R0, R16
+	FLDPQ 32(R16), (F4, F5)
+	WORD $0x4ea49c44 // MUL V4.S4, V2.S4, V4.S4
+	WORD $0x4ea59c65 // MUL V5.S4, V3.S4, V5.S4
+	ADD R10<<2, R7, R16
+	FLDPQ 32(R16), (F6, F7)
+	VADD V6.S4, V4.S4, V4.S4
+	VADD V7.S4, V5.S4, V5.S4
+	WORD $0x4e21d884 // SCVTF V4.S4, V4.S4
+	WORD $0x4e21d8a5 // SCVTF V5.S4, V5.S4
+	ADD R10<<2, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x6e26dc84 // FMUL V6.S4, V4.S4, V4.S4
+	WORD $0x6e27dca5 // FMUL V7.S4, V5.S4, V5.S4
+	ADD R10<<2, R2, R16
+	FLDPQ 32(R16), (F6, F7)
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	VMOV V6.B16, V4.B16
+	VMOV V7.B16, V5.B16
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x4e24f4c4 // FMAX V4.S4, V6.S4, V4.S4
+	WORD $0x4e25f4e5 // FMAX V5.S4, V7.S4, V5.S4
+	FLDPQ 64(R19), (F6, F7)
+	WORD $0x4ea4f4c6 // FMIN V4.S4, V6.S4, V6.S4
+	WORD $0x4ea5f4e7 // FMIN V5.S4, V7.S4, V7.S4
+	WORD $0x6e26dcc8 // FMUL V6.S4, V6.S4, V8.S4
+	WORD $0x6e27dce9 // FMUL V7.S4, V7.S4, V9.S4
+	FLDPQ 96(R19), (F10, F11)
+	FLDPQ 128(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 160(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 192(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 224(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 256(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 288(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 320(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 352(R19), (F8, F9)
+	VFMLA V6.S4, V10.S4, V8.S4
+	VFMLA V7.S4, V11.S4, V9.S4
+	VMOV V8.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	WORD $0x6e2adc84 // FMUL V10.S4, V4.S4, V4.S4
+	WORD $0x6e2bdca5 // FMUL V11.S4, V5.S4, V5.S4
+	ADD R10<<2, R6, R16
+	FSTPQ (F4, F5), 32(R16)
+	ADD $0x00000010, R10
+	MOVD n+56(FP), R17
+	CMP R17, R10
+	BLT columns19
+	MOVD yStride+24(FP), R17
+	ADD R17, R6
+	MOVD fromStride+32(FP), R17
+	ADD R17, R7
+	MOVD residualStride+40(FP), R17
+	ADD R17, R8
+	ADD $0x00000008, R3
+	SUBS $0x00000001, R9
+	BGE loop18
+skip17:
+	ADD $0x00000001, R9
+	B done1
+skip16:
+	MOVD settings+112(FP), R0
+	FMOVS 0(R0), F0
+	FMOVS 4(R0), F0
+	FMOVS 8(R0), F0
+	MOVD totals+72(FP), R0
+	MOVD scale+80(FP), R1
+	MOVD bias+88(FP), R2
+	MOVD gain+96(FP), R3
+	MOVD shift+104(FP), R3
+	MOVD ranges+64(FP), R3
+	MOVD y+0(FP), R6
+	MOVD from+8(FP), R7
+	MOVD residual+16(FP), R8
+	MOVD count+48(FP), R9
+	SUBS $0x00000001, R9
+	BLT skip20
+loop21:
+	FMOVS 0(R3), F0
+	VDUP V0.S[0], V1.S4
+	VDUP V0.S[0], V0.S4
+	FMOVS 4(R3), F2
+	VDUP V2.S[0], V3.S4
+	VDUP V2.S[0], V2.S4
+	MOVD $0x00000000, R10
+columns22:
+	ADD R10<<2, R0, R16
+	FLDPQ 0(R16), (F4, F5)
+	WORD $0x4ea49c44 // MUL V4.S4, V2.S4, V4.S4
+	WORD $0x4ea59c65 // MUL V5.S4, V3.S4, V5.S4
+	ADD R10<<2, R7, R16
+	FLDPQ 0(R16), (F6, F7)
+	VADD V6.S4, V4.S4, V4.S4
+	VADD V7.S4, V5.S4, V5.S4
+	WORD $0x4e21d884 // SCVTF V4.S4, V4.S4
+	WORD $0x4e21d8a5 // SCVTF V5.S4, V5.S4
+	ADD R10<<2, R1, R16
+	FLDPQ 0(R16), (F6, F7)
+	WORD $0x6e26dc84 // FMUL V6.S4, V4.S4, V4.S4
+	WORD $0x6e27dca5 // FMUL V7.S4, V5.S4, V5.S4
+	ADD R10<<2, R2, R16
+	FLDPQ 0(R16), (F6, F7)
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	VMOV V6.B16, V4.B16
+	VMOV V7.B16, V5.B16
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x4e24f4c4 // FMAX V4.S4, V6.S4, V4.S4
+	WORD $0x4e25f4e5 // FMAX V5.S4, V7.S4, V5.S4
+	FLDPQ 64(R19), (F6, F7)
+	WORD $0x4ea4f4c6 // FMIN V4.S4, V6.S4, V6.S4
+	WORD $0x4ea5f4e7 // FMIN V5.S4, V7.S4, V7.S4
+	WORD $0x6e26dcc8 // FMUL V6.S4, V6.S4, V8.S4
+	WORD $0x6e27dce9 // FMUL V7.S4, V7.S4, V9.S4
+	FLDPQ 384(R19), (F10, F11)
+	FLDPQ 416(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 448(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 480(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 512(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 544(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 576(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 608(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 352(R19), (F8, F9)
+	VFMLA V6.S4, V10.S4, V8.S4
+	VFMLA V7.S4, V11.S4, V9.S4
+	VMOV V8.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	WORD $0x6e2adc84 // FMUL V10.S4, V4.S4, V4.S4
+	WORD $0x6e2bdca5 // FMUL V11.S4, V5.S4, V5.S4
+	ADD R10<<2, R6, R16
+	FSTPQ (F4, F5), 0(R16)
+	ADD R10<<2, R0, R16
+	FLDPQ 32(R16), (F4, F5)
+	WORD $0x4ea49c44 // MUL V4.S4, V2.S4, V4.S4
+	WORD $0x4ea59c65 // MUL V5.S4, V3.S4, V5.S4
+	ADD R10<<2, R7, R16
+	FLDPQ 32(R16), (F6, F7)
+	VADD V6.S4, V4.S4, V4.S4
+	VADD V7.S4, V5.S4, V5.S4
+	WORD $0x4e21d884 // SCVTF V4.S4, V4.S4
+	WORD $0x4e21d8a5 // SCVTF V5.S4, V5.S4
+	ADD R10<<2, R1, R16
+	FLDPQ 32(R16), (F6, F7)
+	WORD $0x6e26dc84 // FMUL V6.S4, V4.S4, V4.S4
+	WORD $0x6e27dca5 // FMUL V7.S4, V5.S4, V5.S4
+	ADD R10<<2, R2, R16
+	FLDPQ 32(R16), (F6, F7)
+	VFMLA V0.S4, V4.S4, V6.S4
+	VFMLA V1.S4, V5.S4, V7.S4
+	VMOV V6.B16, V4.B16
+	VMOV V7.B16, V5.B16
+	FLDPQ 32(R19), (F6, F7)
+	WORD $0x4e24f4c4 // FMAX V4.S4, V6.S4, V4.S4
+	WORD $0x4e25f4e5 // FMAX V5.S4, V7.S4, V5.S4
+	FLDPQ 64(R19), (F6, F7)
+	WORD $0x4ea4f4c6 // FMIN V4.S4, V6.S4, V6.S4
+	WORD $0x4ea5f4e7 // FMIN V5.S4, V7.S4, V7.S4
+	WORD $0x6e26dcc8 // FMUL V6.S4, V6.S4, V8.S4
+	WORD $0x6e27dce9 // FMUL V7.S4, V7.S4, V9.S4
+	FLDPQ 384(R19), (F10, F11)
+	FLDPQ 416(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 448(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 480(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 512(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 544(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 576(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 608(R19), (F12, F13)
+	VFMLA V8.S4, V10.S4, V12.S4
+	VFMLA V9.S4, V11.S4, V13.S4
+	VMOV V12.B16, V10.B16
+	VMOV V13.B16, V11.B16
+	FLDPQ 352(R19), (F8, F9)
+	VFMLA V6.S4, V10.S4, V8.S4
+	VFMLA V7.S4, V11.S4, V9.S4
+	VMOV V8.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	WORD $0x6e2adc84 // FMUL V10.S4, V4.S4, V4.S4
+	WORD $0x6e2bdca5 // FMUL V11.S4, V5.S4, V5.S4
+	ADD R10<<2, R6, R16
+	FSTPQ (F4, F5), 32(R16)
+	ADD $0x00000010, R10
+	MOVD n+56(FP), R17
+	CMP R17, R10
+	BLT columns22
+	MOVD yStride+24(FP), R17
+	ADD R17, R6
+	MOVD fromStride+32(FP), R17
+	ADD R17, R7
+	MOVD residualStride+40(FP), R17
+	ADD R17, R8
+	ADD $0x00000008, R3
+	SUBS $0x00000001, R9
+	BGE loop21
+skip20:
+	ADD $0x00000001, R9
+	B done1
+skip3:
+	CMP $0x00000007, R0
+	BGE skip23
+	CMP $0x00000006, R0
+	BGE skip24
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -713,8 +1095,8 @@ skip3:
 	MOVD residual+16(FP), R8
 	MOVD count+48(FP), R9
 	SUBS $0x00000001, R9
-	BLT skip16
-loop17:
+	BLT skip25
+loop26:
 	FMOVS 0(R3), F2
 	VDUP V2.S[0], V3.S4
 	VDUP V2.S[0], V2.S4
@@ -722,7 +1104,7 @@ loop17:
 	VDUP V4.S[0], V5.S4
 	VDUP V4.S[0], V4.S4
 	MOVD $0x00000000, R10
-columns18:
+columns27:
 	ADD R10<<2, R0, R16
 	FLDPQ 0(R16), (F6, F7)
 	WORD $0x4ea69c86 // MUL V6.S4, V4.S4, V6.S4
@@ -778,7 +1160,7 @@ columns18:
 	ADD $0x00000010, R10
 	MOVD n+56(FP), R17
 	CMP R17, R10
-	BLT columns18
+	BLT columns27
 	MOVD yStride+24(FP), R17
 	ADD R17, R6
 	MOVD fromStride+32(FP), R17
@@ -787,13 +1169,11 @@ columns18:
 	ADD R17, R8
 	ADD $0x00000008, R3
 	SUBS $0x00000001, R9
-	BGE loop17
-skip16:
+	BGE loop26
+skip25:
 	ADD $0x00000001, R9
 	B done1
-skip15:
-	CMP $0x00000005, R0
-	BGE skip19
+skip24:
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -813,8 +1193,8 @@ skip15:
 	MOVD residual+16(FP), R10
 	MOVD count+48(FP), R11
 	SUBS $0x00000001, R11
-	BLT skip20
-loop21:
+	BLT skip28
+loop29:
 	FMOVS 0(R7), F6
 	VDUP V6.S[0], V7.S4
 	VDUP V6.S[0], V6.S4
@@ -822,7 +1202,7 @@ loop21:
 	VDUP V8.S[0], V9.S4
 	VDUP V8.S[0], V8.S4
 	MOVD $0x00000000, R12
-columns22:
+columns30:
 	ADD R12<<2, R0, R16
 	FLDPQ 0(R16), (F10, F11)
 	WORD $0x4eaa9d0a // MUL V10.S4, V8.S4, V10.S4
@@ -902,7 +1282,7 @@ columns22:
 	ADD $0x00000010, R12
 	MOVD n+56(FP), R17
 	CMP R17, R12
-	BLT columns22
+	BLT columns30
 	MOVD yStride+24(FP), R17
 	ADD R17, R8
 	MOVD fromStride+32(FP), R17
@@ -911,11 +1291,13 @@ columns22:
 	ADD R17, R10
 	ADD $0x00000008, R7
 	SUBS $0x00000001, R11
-	BGE loop21
-skip20:
+	BGE loop29
+skip28:
 	ADD $0x00000001, R11
 	B done1
-skip19:
+skip23:
+	CMP $0x00000008, R0
+	BGE skip31
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -935,8 +1317,8 @@ skip19:
 	MOVD residual+16(FP), R10
 	MOVD count+48(FP), R11
 	SUBS $0x00000001, R11
-	BLT skip23
-loop24:
+	BLT skip32
+loop33:
 	FMOVS 0(R7), F6
 	VDUP V6.S[0], V7.S4
 	VDUP V6.S[0], V6.S4
@@ -944,7 +1326,7 @@ loop24:
 	VDUP V8.S[0], V9.S4
 	VDUP V8.S[0], V8.S4
 	MOVD $0x00000000, R12
-columns25:
+columns34:
 	ADD R12<<2, R0, R16
 	FLDPQ 0(R16), (F10, F11)
 	WORD $0x4eaa9d0a // MUL V10.S4, V8.S4, V10.S4
@@ -1045,7 +1427,7 @@ columns25:
 	ADD $0x00000010, R12
 	MOVD n+56(FP), R17
 	CMP R17, R12
-	BLT columns25
+	BLT columns34
 	MOVD yStride+24(FP), R17
 	ADD R17, R8
 	MOVD fromStride+32(FP), R17
@@ -1054,15 +1436,23 @@ columns25:
 	ADD R17, R10
 	ADD $0x00000008, R7
 	SUBS $0x00000001, R11
-	BGE loop24
-skip23:
+	BGE loop33
+skip32:
 	ADD $0x00000001, R11
 	B done1
-skip2:
+skip31:
 	CMP $0x00000009, R0
-	BGE skip26
-	CMP $0x00000007, R0
-	BGE skip27
+	BGE skip35
+	B done1
+skip35:
+	B done1
+skip2:
+	CMP $0x0000000f, R0
+	BGE skip36
+	CMP $0x0000000c, R0
+	BGE skip37
+	CMP $0x0000000b, R0
+	BGE skip38
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -1078,8 +1468,8 @@ skip2:
 	MOVD residual+16(FP), R8
 	MOVD count+48(FP), R9
 	SUBS $0x00000001, R9
-	BLT skip28
-loop29:
+	BLT skip39
+loop40:
 	FMOVS 0(R3), F2
 	VDUP V2.S[0], V3.S4
 	VDUP V2.S[0], V2.S4
@@ -1087,7 +1477,7 @@ loop29:
 	VDUP V4.S[0], V5.S4
 	VDUP V4.S[0], V4.S4
 	MOVD $0x00000000, R10
-columns30:
+columns41:
 	ADD R10<<2, R0, R16
 	FLDPQ 0(R16), (F6, F7)
 	WORD $0x4ea69c86 // MUL V6.S4, V4.S4, V6.S4
@@ -1152,7 +1542,7 @@ columns30:
 	ADD $0x00000010, R10
 	MOVD n+56(FP), R17
 	CMP R17, R10
-	BLT columns30
+	BLT columns41
 	MOVD yStride+24(FP), R17
 	ADD R17, R6
 	MOVD fromStride+32(FP), R17
@@ -1161,13 +1551,11 @@ columns30:
 	ADD R17, R8
 	ADD $0x00000008, R3
 	SUBS $0x00000001, R9
-	BGE loop29
-skip28:
+	BGE loop40
+skip39:
 	ADD $0x00000001, R9
 	B done1
-skip27:
-	CMP $0x00000008, R0
-	BGE skip31
+skip38:
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -1187,8 +1575,8 @@ skip27:
 	MOVD residual+16(FP), R10
 	MOVD count+48(FP), R11
 	SUBS $0x00000001, R11
-	BLT skip32
-loop33:
+	BLT skip42
+loop43:
 	FMOVS 0(R7), F6
 	VDUP V6.S[0], V7.S4
 	VDUP V6.S[0], V6.S4
@@ -1196,7 +1584,7 @@ loop33:
 	VDUP V8.S[0], V9.S4
 	VDUP V8.S[0], V8.S4
 	MOVD $0x00000000, R12
-columns34:
+columns44:
 	ADD R12<<2, R0, R16
 	FLDPQ 0(R16), (F10, F11)
 	WORD $0x4eaa9d0a // MUL V10.S4, V8.S4, V10.S4
@@ -1285,7 +1673,7 @@ columns34:
 	ADD $0x00000010, R12
 	MOVD n+56(FP), R17
 	CMP R17, R12
-	BLT columns34
+	BLT columns44
 	MOVD yStride+24(FP), R17
 	ADD R17, R8
 	MOVD fromStride+32(FP), R17
@@ -1294,11 +1682,13 @@ columns34:
 	ADD R17, R10
 	ADD $0x00000008, R7
 	SUBS $0x00000001, R11
-	BGE loop33
-skip32:
+	BGE loop43
+skip42:
 	ADD $0x00000001, R11
 	B done1
-skip31:
+skip37:
+	CMP $0x0000000d, R0
+	BGE skip45
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F2
@@ -1318,8 +1708,8 @@ skip31:
 	MOVD residual+16(FP), R10
 	MOVD count+48(FP), R11
 	SUBS $0x00000001, R11
-	BLT skip35
-loop36:
+	BLT skip46
+loop47:
 	FMOVS 0(R7), F6
 	VDUP V6.S[0], V7.S4
 	VDUP V6.S[0], V6.S4
@@ -1327,7 +1717,7 @@ loop36:
 	VDUP V8.S[0], V9.S4
 	VDUP V8.S[0], V8.S4
 	MOVD $0x00000000, R12
-columns37:
+columns48:
 	ADD R12<<2, R0, R16
 	FLDPQ 0(R16), (F10, F11)
 	WORD $0x4eaa9d0a // MUL V10.S4, V8.S4, V10.S4
@@ -1437,7 +1827,7 @@ columns37:
 	ADD $0x00000010, R12
 	MOVD n+56(FP), R17
 	CMP R17, R12
-	BLT columns37
+	BLT columns48
 	MOVD yStride+24(FP), R17
 	ADD R17, R8
 	MOVD fromStride+32(FP), R17
@@ -1446,13 +1836,21 @@ columns37:
 	ADD R17, R10
 	ADD $0x00000008, R7
 	SUBS $0x00000001, R11
-	BGE loop36
-skip35:
+	BGE loop47
+skip46:
 	ADD $0x00000001, R11
 	B done1
-skip26:
-	CMP $0x0000000a, R0
-	BGE skip38
+skip45:
+	CMP $0x0000000e, R0
+	BGE skip49
+	B done1
+skip49:
+	B done1
+skip36:
+	CMP $0x00000011, R0
+	BGE skip50
+	CMP $0x00000010, R0
+	BGE skip51
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -1468,12 +1866,12 @@ skip26:
 	MOVD residual+16(FP), R3
 	MOVD count+48(FP), R6
 	SUBS $0x00000001, R6
-	BLT skip39
-loop40:
+	BLT skip52
+loop53:
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
 	MOVD $0x00000000, R7
-columns41:
+columns54:
 	ADD R7<<2, R2, R16
 	FLDPQ 0(R16), (F0, F1)
 	ADD R7<<2, R1, R16
@@ -1485,7 +1883,7 @@ columns41:
 	ADD $0x00000010, R7
 	MOVD n+56(FP), R17
 	CMP R17, R7
-	BLT columns41
+	BLT columns54
 	MOVD yStride+24(FP), R17
 	ADD R17, R1
 	MOVD fromStride+32(FP), R17
@@ -1494,13 +1892,11 @@ columns41:
 	ADD R17, R3
 	ADD $0x00000008, R0
 	SUBS $0x00000001, R6
-	BGE loop40
-skip39:
+	BGE loop53
+skip52:
 	ADD $0x00000001, R6
 	B done1
-skip38:
-	CMP $0x0000000b, R0
-	BGE skip42
+skip51:
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -1520,12 +1916,12 @@ skip38:
 	MOVD residual+16(FP), R7
 	MOVD count+48(FP), R8
 	SUBS $0x00000001, R8
-	BLT skip43
-loop44:
+	BLT skip55
+loop56:
 	FMOVS 0(R2), F4
 	FMOVS 4(R2), F4
 	MOVD $0x00000000, R9
-columns45:
+columns57:
 	ADD R9<<2, R6, R16
 	FLDPQ 0(R16), (F4, F5)
 	WORD $0x4e24f404 // FMAX V4.S4, V0.S4, V4.S4
@@ -1561,7 +1957,7 @@ columns45:
 	ADD $0x00000010, R9
 	MOVD n+56(FP), R17
 	CMP R17, R9
-	BLT columns45
+	BLT columns57
 	MOVD yStride+24(FP), R17
 	ADD R17, R3
 	MOVD fromStride+32(FP), R17
@@ -1570,11 +1966,13 @@ columns45:
 	ADD R17, R7
 	ADD $0x00000008, R2
 	SUBS $0x00000001, R8
-	BGE loop44
-skip43:
+	BGE loop56
+skip55:
 	ADD $0x00000001, R8
 	B done1
-skip42:
+skip50:
+	CMP $0x00000012, R0
+	BGE skip58
 	MOVD settings+112(FP), R0
 	FMOVS 0(R0), F0
 	FMOVS 4(R0), F0
@@ -1594,12 +1992,12 @@ skip42:
 	MOVD residual+16(FP), R7
 	MOVD count+48(FP), R8
 	SUBS $0x00000001, R8
-	BLT skip46
-loop47:
+	BLT skip59
+loop60:
 	FMOVS 0(R2), F4
 	FMOVS 4(R2), F4
 	MOVD $0x00000000, R9
-columns48:
+columns61:
 	ADD R9<<2, R6, R16
 	FLDPQ 0(R16), (F4, F5)
 	WORD $0x4e24f404 // FMAX V4.S4, V0.S4, V4.S4
@@ -1656,7 +2054,7 @@ columns48:
 	ADD $0x00000010, R9
 	MOVD n+56(FP), R17
 	CMP R17, R9
-	BLT columns48
+	BLT columns61
 	MOVD yStride+24(FP), R17
 	ADD R17, R3
 	MOVD fromStride+32(FP), R17
@@ -1665,9 +2063,15 @@ columns48:
 	ADD R17, R7
 	ADD $0x00000008, R2
 	SUBS $0x00000001, R8
-	BGE loop47
-skip46:
+	BGE loop60
+skip59:
 	ADD $0x00000001, R8
+	B done1
+skip58:
+	CMP $0x00000013, R0
+	BGE skip62
+	B done1
+skip62:
 done1:
 	RET
 
@@ -1675,4 +2079,80 @@ DATA finishVectorTables<>+0(SB)/8, $0x437f0000437f0000
 DATA finishVectorTables<>+8(SB)/8, $0x437f0000437f0000
 DATA finishVectorTables<>+16(SB)/8, $0x437f0000437f0000
 DATA finishVectorTables<>+24(SB)/8, $0x437f0000437f0000
-GLOBL finishVectorTables<>(SB), RODATA|NOPTR, $32
+DATA finishVectorTables<>+32(SB)/8, $0xc0800000c0800000
+DATA finishVectorTables<>+40(SB)/8, $0xc0800000c0800000
+DATA finishVectorTables<>+48(SB)/8, $0xc0800000c0800000
+DATA finishVectorTables<>+56(SB)/8, $0xc0800000c0800000
+DATA finishVectorTables<>+64(SB)/8, $0x4080000040800000
+DATA finishVectorTables<>+72(SB)/8, $0x4080000040800000
+DATA finishVectorTables<>+80(SB)/8, $0x4080000040800000
+DATA finishVectorTables<>+88(SB)/8, $0x4080000040800000
+DATA finishVectorTables<>+96(SB)/8, $0xb022de6cb022de6c
+DATA finishVectorTables<>+104(SB)/8, $0xb022de6cb022de6c
+DATA finishVectorTables<>+112(SB)/8, $0xb022de6cb022de6c
+DATA finishVectorTables<>+120(SB)/8, $0xb022de6cb022de6c
+DATA finishVectorTables<>+128(SB)/8, $0x33823f5833823f58
+DATA finishVectorTables<>+136(SB)/8, $0x33823f5833823f58
+DATA finishVectorTables<>+144(SB)/8, $0x33823f5833823f58
+DATA finishVectorTables<>+152(SB)/8, $0x33823f5833823f58
+DATA finishVectorTables<>+160(SB)/8, $0xb62d2354b62d2354
+DATA finishVectorTables<>+168(SB)/8, $0xb62d2354b62d2354
+DATA finishVectorTables<>+176(SB)/8, $0xb62d2354b62d2354
+DATA finishVectorTables<>+184(SB)/8, $0xb62d2354b62d2354
+DATA finishVectorTables<>+192(SB)/8, $0x3880408938804089
+DATA finishVectorTables<>+200(SB)/8, $0x3880408938804089
+DATA finishVectorTables<>+208(SB)/8, $0x3880408938804089
+DATA finishVectorTables<>+216(SB)/8, $0x3880408938804089
+DATA finishVectorTables<>+224(SB)/8, $0xba6f0791ba6f0791
+DATA finishVectorTables<>+232(SB)/8, $0xba6f0791ba6f0791
+DATA finishVectorTables<>+240(SB)/8, $0xba6f0791ba6f0791
+DATA finishVectorTables<>+248(SB)/8, $0xba6f0791ba6f0791
+DATA finishVectorTables<>+256(SB)/8, $0x3c161adf3c161adf
+DATA finishVectorTables<>+264(SB)/8, $0x3c161adf3c161adf
+DATA finishVectorTables<>+272(SB)/8, $0x3c161adf3c161adf
+DATA finishVectorTables<>+280(SB)/8, $0x3c161adf3c161adf
+DATA finishVectorTables<>+288(SB)/8, $0xbd85c375bd85c375
+DATA finishVectorTables<>+296(SB)/8, $0xbd85c375bd85c375
+DATA finishVectorTables<>+304(SB)/8, $0xbd85c375bd85c375
+DATA finishVectorTables<>+312(SB)/8, $0xbd85c375bd85c375
+DATA finishVectorTables<>+320(SB)/8, $0x3ecbf74b3ecbf74b
+DATA finishVectorTables<>+328(SB)/8, $0x3ecbf74b3ecbf74b
+DATA finishVectorTables<>+336(SB)/8, $0x3ecbf74b3ecbf74b
+DATA finishVectorTables<>+344(SB)/8, $0x3ecbf74b3ecbf74b
+DATA finishVectorTables<>+352(SB)/8, $0x3f0000003f000000
+DATA finishVectorTables<>+360(SB)/8, $0x3f0000003f000000
+DATA finishVectorTables<>+368(SB)/8, $0x3f0000003f000000
+DATA finishVectorTables<>+376(SB)/8, $0x3f0000003f000000
+DATA finishVectorTables<>+384(SB)/8, $0xb0ab0349b0ab0349
+DATA finishVectorTables<>+392(SB)/8, $0xb0ab0349b0ab0349
+DATA finishVectorTables<>+400(SB)/8, $0xb0ab0349b0ab0349
+DATA finishVectorTables<>+408(SB)/8, $0xb0ab0349b0ab0349
+DATA finishVectorTables<>+416(SB)/8, $0x33dc22e633dc22e6
+DATA finishVectorTables<>+424(SB)/8, $0x33dc22e633dc22e6
+DATA finishVectorTables<>+432(SB)/8, $0x33dc22e633dc22e6
+DATA finishVectorTables<>+440(SB)/8, $0x33dc22e633dc22e6
+DATA finishVectorTables<>+448(SB)/8, $0xb6765d1db6765d1d
+DATA finishVectorTables<>+456(SB)/8, $0xb6765d1db6765d1d
+DATA finishVectorTables<>+464(SB)/8, $0xb6765d1db6765d1d
+DATA finishVectorTables<>+472(SB)/8, $0xb6765d1db6765d1d
+DATA finishVectorTables<>+480(SB)/8, $0x389f3340389f3340
+DATA finishVectorTables<>+488(SB)/8, $0x389f3340389f3340
+DATA finishVectorTables<>+496(SB)/8, $0x389f3340389f3340
+DATA finishVectorTables<>+504(SB)/8, $0x389f3340389f3340
+DATA finishVectorTables<>+512(SB)/8, $0xba85d34dba85d34d
+DATA finishVectorTables<>+520(SB)/8, $0xba85d34dba85d34d
+DATA finishVectorTables<>+528(SB)/8, $0xba85d34dba85d34d
+DATA finishVectorTables<>+536(SB)/8, $0xba85d34dba85d34d
+DATA finishVectorTables<>+544(SB)/8, $0x3c1cff323c1cff32
+DATA finishVectorTables<>+552(SB)/8, $0x3c1cff323c1cff32
+DATA finishVectorTables<>+560(SB)/8, $0x3c1cff323c1cff32
+DATA finishVectorTables<>+568(SB)/8, $0x3c1cff323c1cff32
+DATA finishVectorTables<>+576(SB)/8, $0xbd872ae1bd872ae1
+DATA finishVectorTables<>+584(SB)/8, $0xbd872ae1bd872ae1
+DATA finishVectorTables<>+592(SB)/8, $0xbd872ae1bd872ae1
+DATA finishVectorTables<>+600(SB)/8, $0xbd872ae1bd872ae1
+DATA finishVectorTables<>+608(SB)/8, $0x3ecc13693ecc1369
+DATA finishVectorTables<>+616(SB)/8, $0x3ecc13693ecc1369
+DATA finishVectorTables<>+624(SB)/8, $0x3ecc13693ecc1369
+DATA finishVectorTables<>+632(SB)/8, $0x3ecc13693ecc1369
+GLOBL finishVectorTables<>(SB), RODATA|NOPTR, $640

@@ -292,12 +292,14 @@ skip3:
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·finishWide(SB), NOSPLIT, $0-128
 	MOVQ         variant+120(FP), AX
-	CMPQ         AX, $0x00000006
+	CMPQ         AX, $0x0000000a
 	JGE          skip2
-	CMPQ         AX, $0x00000003
+	CMPQ         AX, $0x00000005
 	JGE          skip3
-	CMPQ         AX, $0x00000001
+	CMPQ         AX, $0x00000002
 	JGE          skip4
+	CMPQ         AX, $0x00000001
+	JGE          skip5
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -306,9 +308,9 @@ TEXT ·finishWide(SB), NOSPLIT, $0-128
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip6
-	CMPQ         AX, $0x00000001
 	JGE          skip7
+	CMPQ         AX, $0x00000001
+	JGE          skip8
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -333,9 +335,9 @@ TEXT ·finishWide(SB), NOSPLIT, $0-128
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip8
+	JLT          skip9
 
-loop9:
+loop10:
 	VBROADCASTSS (AX), Z3
 	VBROADCASTSS 4(AX), Z4
 	VPMULLD      Z0, Z4, Z4
@@ -349,13 +351,13 @@ loop9:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop9
+	JGE          loop10
+
+skip9:
+	ADDQ $0x00000001, SI
+	JMP  done6
 
 skip8:
-	ADDQ $0x00000001, SI
-	JMP  done5
-
-skip7:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -385,9 +387,9 @@ skip7:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip10
+	JLT     skip11
 
-loop11:
+loop12:
 	VBROADCASTSS (AX), Z6
 	VBROADCASTSS 4(AX), Z7
 	VPMULLD      Z0, Z7, Z8
@@ -407,15 +409,15 @@ loop11:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop11
+	JGE          loop12
 
-skip10:
+skip11:
 	ADDQ $0x00000001, SI
-	JMP  done5
+	JMP  done6
 
-skip6:
+skip7:
 	CMPQ    AX, $0x00000003
-	JGE     skip12
+	JGE     skip13
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -450,9 +452,9 @@ skip6:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip13
+	JLT     skip14
 
-loop14:
+loop15:
 	VBROADCASTSS (AX), Z9
 	VBROADCASTSS 4(AX), Z10
 	VPMULLD      Z0, Z10, Z11
@@ -478,13 +480,13 @@ loop14:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop14
+	JGE          loop15
+
+skip14:
+	ADDQ $0x00000001, SI
+	JMP  done6
 
 skip13:
-	ADDQ $0x00000001, SI
-	JMP  done5
-
-skip12:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -524,9 +526,9 @@ skip12:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip15
+	JLT     skip16
 
-loop16:
+loop17:
 	VBROADCASTSS (AX), Z12
 	VBROADCASTSS 4(AX), Z13
 	VPMULLD      Z0, Z13, Z14
@@ -558,17 +560,15 @@ loop16:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop16
+	JGE          loop17
 
-skip15:
+skip16:
 	ADDQ $0x00000001, SI
 
-done5:
+done6:
 	JMP done1
 
-skip4:
-	CMPQ         AX, $0x00000002
-	JGE          skip17
+skip5:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -867,7 +867,9 @@ skip28:
 done18:
 	JMP done1
 
-skip17:
+skip4:
+	CMPQ         AX, $0x00000003
+	JGE          skip30
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -876,9 +878,9 @@ skip17:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip31
-	CMPQ         AX, $0x00000001
 	JGE          skip32
+	CMPQ         AX, $0x00000001
+	JGE          skip33
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -903,9 +905,9 @@ skip17:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip33
+	JLT          skip34
 
-loop34:
+loop35:
 	VBROADCASTSS (AX), Z7
 	VBROADCASTSS 4(AX), Z8
 	VPMULLD      Z2, Z8, Z8
@@ -929,13 +931,13 @@ loop34:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop34
+	JGE          loop35
+
+skip34:
+	ADDQ $0x00000001, SI
+	JMP  done31
 
 skip33:
-	ADDQ $0x00000001, SI
-	JMP  done30
-
-skip32:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -965,9 +967,9 @@ skip32:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip35
+	JLT     skip36
 
-loop36:
+loop37:
 	VBROADCASTSS (AX), Z12
 	VBROADCASTSS 4(AX), Z13
 	VPMULLD      Z2, Z13, Z14
@@ -1002,15 +1004,15 @@ loop36:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop36
+	JGE          loop37
 
-skip35:
+skip36:
 	ADDQ $0x00000001, SI
-	JMP  done30
+	JMP  done31
 
-skip31:
+skip32:
 	CMPQ    AX, $0x00000003
-	JGE     skip37
+	JGE     skip38
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1045,9 +1047,9 @@ skip31:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip38
+	JLT     skip39
 
-loop39:
+loop40:
 	VBROADCASTSS (AX), Z17
 	VBROADCASTSS 4(AX), Z18
 	VPMULLD      Z2, Z18, Z19
@@ -1094,13 +1096,13 @@ loop39:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop39
+	JGE          loop40
+
+skip39:
+	ADDQ $0x00000001, SI
+	JMP  done31
 
 skip38:
-	ADDQ $0x00000001, SI
-	JMP  done30
-
-skip37:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1140,9 +1142,9 @@ skip37:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip40
+	JLT     skip41
 
-loop41:
+loop42:
 	VBROADCASTSS (AX), Z22
 	VBROADCASTSS 4(AX), Z23
 	VPMULLD      Z2, Z23, Z24
@@ -1200,17 +1202,859 @@ loop41:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop41
+	JGE          loop42
 
-skip40:
+skip41:
 	ADDQ $0x00000001, SI
 
-done30:
+done31:
+	JMP done1
+
+skip30:
+	CMPQ         AX, $0x00000004
+	JGE          skip43
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VBROADCASTSS 8(AX), Z0
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip45
+	CMPQ         AX, $0x00000001
+	JGE          skip46
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z0
+	VMOVUPS      (CX), Z1
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z3
+	VMOVUPS      (SI), Z3
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip47
+
+loop48:
+	VBROADCASTSS     (AX), Z3
+	VBROADCASTSS     4(AX), Z4
+	VPMULLD          Z0, Z4, Z4
+	VPADDD           (DX), Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VMULPS           Z1, Z4, Z4
+	VFMADD213PS      Z2, Z3, Z4
+	VBROADCASTSS     table2<>+0(SB), Z3
+	VMAXPS           Z4, Z3, Z3
+	VBROADCASTSS     table3<>+0(SB), Z4
+	VMINPS           Z3, Z4, Z4
+	VMULPS           Z4, Z4, Z5
+	VBROADCASTSS     table4<>+0(SB), Z6
+	VFMADD213PS.BCST table5<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table6<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table7<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table8<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table9<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table10<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table11<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table12<>+0(SB), Z4, Z6
+	VMULPS           Z6, Z3, Z3
+	VMOVUPS          Z3, K1, (CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop48
+
+skip47:
+	ADDQ $0x00000001, SI
+	JMP  done44
+
+skip46:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip49
+
+loop50:
+	VBROADCASTSS     (AX), Z6
+	VBROADCASTSS     4(AX), Z7
+	VPMULLD          Z0, Z7, Z8
+	VPMULLD          Z3, Z7, Z7
+	VPADDD           (DX), Z8, Z8
+	VPADDD           64(DX), Z7, Z7
+	VCVTDQ2PS        Z8, Z8
+	VCVTDQ2PS        Z7, Z7
+	VMULPS           Z1, Z8, Z8
+	VMULPS           Z4, Z7, Z7
+	VFMADD213PS      Z2, Z6, Z8
+	VFMADD213PS      Z5, Z6, Z7
+	VBROADCASTSS     table2<>+0(SB), Z6
+	VBROADCASTSS     table2<>+0(SB), Z9
+	VMAXPS           Z8, Z6, Z6
+	VMAXPS           Z7, Z9, Z8
+	VBROADCASTSS     table3<>+0(SB), Z7
+	VBROADCASTSS     table3<>+0(SB), Z9
+	VMINPS           Z6, Z7, Z7
+	VMINPS           Z8, Z9, Z11
+	VMULPS           Z7, Z7, Z9
+	VMULPS           Z11, Z11, Z12
+	VBROADCASTSS     table4<>+0(SB), Z10
+	VBROADCASTSS     table4<>+0(SB), Z13
+	VFMADD213PS.BCST table5<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table5<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table6<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table6<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table7<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table7<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table8<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table8<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table9<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table9<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table10<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table10<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table11<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table11<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table12<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST table12<>+0(SB), Z11, Z13
+	VMULPS           Z10, Z6, Z6
+	VMULPS           Z13, Z8, Z7
+	VMOVUPS          Z6, (CX)
+	VMOVUPS          Z7, K1, 64(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop50
+
+skip49:
+	ADDQ $0x00000001, SI
+	JMP  done44
+
+skip45:
+	CMPQ    AX, $0x00000003
+	JGE     skip51
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip52
+
+loop53:
+	VBROADCASTSS     (AX), Z9
+	VBROADCASTSS     4(AX), Z10
+	VPMULLD          Z0, Z10, Z11
+	VPMULLD          Z3, Z10, Z12
+	VPMULLD          Z6, Z10, Z10
+	VPADDD           (DX), Z11, Z11
+	VPADDD           64(DX), Z12, Z12
+	VPADDD           128(DX), Z10, Z10
+	VCVTDQ2PS        Z11, Z11
+	VCVTDQ2PS        Z12, Z12
+	VCVTDQ2PS        Z10, Z10
+	VMULPS           Z1, Z11, Z11
+	VMULPS           Z4, Z12, Z12
+	VMULPS           Z7, Z10, Z10
+	VFMADD213PS      Z2, Z9, Z11
+	VFMADD213PS      Z5, Z9, Z12
+	VFMADD213PS      Z8, Z9, Z10
+	VBROADCASTSS     table2<>+0(SB), Z9
+	VBROADCASTSS     table2<>+0(SB), Z13
+	VBROADCASTSS     table2<>+0(SB), Z14
+	VMAXPS           Z11, Z9, Z9
+	VMAXPS           Z12, Z13, Z11
+	VMAXPS           Z10, Z14, Z13
+	VBROADCASTSS     table3<>+0(SB), Z10
+	VBROADCASTSS     table3<>+0(SB), Z12
+	VBROADCASTSS     table3<>+0(SB), Z14
+	VMINPS           Z9, Z10, Z10
+	VMINPS           Z11, Z12, Z12
+	VMINPS           Z13, Z14, Z18
+	VMULPS           Z10, Z10, Z14
+	VMULPS           Z12, Z12, Z16
+	VMULPS           Z18, Z18, Z19
+	VBROADCASTSS     table4<>+0(SB), Z15
+	VBROADCASTSS     table4<>+0(SB), Z17
+	VBROADCASTSS     table4<>+0(SB), Z20
+	VFMADD213PS.BCST table5<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table5<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table5<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table6<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table6<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table6<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table7<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table7<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table7<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table8<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table8<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table8<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table9<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table9<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table9<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table10<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table10<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table10<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table11<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table11<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table11<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table12<>+0(SB), Z10, Z15
+	VFMADD213PS.BCST table12<>+0(SB), Z12, Z17
+	VFMADD213PS.BCST table12<>+0(SB), Z18, Z20
+	VMULPS           Z15, Z9, Z9
+	VMULPS           Z17, Z11, Z10
+	VMULPS           Z20, Z13, Z11
+	VMOVUPS          Z9, (CX)
+	VMOVUPS          Z10, 64(CX)
+	VMOVUPS          Z11, K1, 128(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop53
+
+skip52:
+	ADDQ $0x00000001, SI
+	JMP  done44
+
+skip51:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	VMOVUPS 192(AX), Z9
+	VMOVUPS 192(CX), Z10
+	VMOVUPS 192(DX), Z11
+	VMOVUPS 192(BX), Z12
+	VMOVUPS 192(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip54
+
+loop55:
+	VBROADCASTSS     (AX), Z12
+	VBROADCASTSS     4(AX), Z13
+	VPMULLD          Z0, Z13, Z14
+	VPMULLD          Z3, Z13, Z15
+	VPMULLD          Z6, Z13, Z16
+	VPMULLD          Z9, Z13, Z13
+	VPADDD           (DX), Z14, Z14
+	VPADDD           64(DX), Z15, Z15
+	VPADDD           128(DX), Z16, Z16
+	VPADDD           192(DX), Z13, Z13
+	VCVTDQ2PS        Z14, Z14
+	VCVTDQ2PS        Z15, Z15
+	VCVTDQ2PS        Z16, Z16
+	VCVTDQ2PS        Z13, Z13
+	VMULPS           Z1, Z14, Z14
+	VMULPS           Z4, Z15, Z15
+	VMULPS           Z7, Z16, Z16
+	VMULPS           Z10, Z13, Z13
+	VFMADD213PS      Z2, Z12, Z14
+	VFMADD213PS      Z5, Z12, Z15
+	VFMADD213PS      Z8, Z12, Z16
+	VFMADD213PS      Z11, Z12, Z13
+	VBROADCASTSS     table2<>+0(SB), Z12
+	VBROADCASTSS     table2<>+0(SB), Z17
+	VBROADCASTSS     table2<>+0(SB), Z18
+	VBROADCASTSS     table2<>+0(SB), Z19
+	VMAXPS           Z14, Z12, Z12
+	VMAXPS           Z15, Z17, Z14
+	VMAXPS           Z16, Z18, Z15
+	VMAXPS           Z13, Z19, Z18
+	VBROADCASTSS     table3<>+0(SB), Z13
+	VBROADCASTSS     table3<>+0(SB), Z16
+	VBROADCASTSS     table3<>+0(SB), Z17
+	VBROADCASTSS     table3<>+0(SB), Z19
+	VMINPS           Z12, Z13, Z13
+	VMINPS           Z14, Z16, Z16
+	VMINPS           Z15, Z17, Z17
+	VMINPS           Z18, Z19, Z25
+	VMULPS           Z13, Z13, Z19
+	VMULPS           Z16, Z16, Z21
+	VMULPS           Z17, Z17, Z23
+	VMULPS           Z25, Z25, Z26
+	VBROADCASTSS     table4<>+0(SB), Z20
+	VBROADCASTSS     table4<>+0(SB), Z22
+	VBROADCASTSS     table4<>+0(SB), Z24
+	VBROADCASTSS     table4<>+0(SB), Z27
+	VFMADD213PS.BCST table5<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table5<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table5<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table5<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table6<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table6<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table6<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table6<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table7<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table7<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table7<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table7<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table8<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table8<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table8<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table8<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table9<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table9<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table9<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table9<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table10<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table10<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table10<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table10<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table11<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table11<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table11<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table11<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table12<>+0(SB), Z13, Z20
+	VFMADD213PS.BCST table12<>+0(SB), Z16, Z22
+	VFMADD213PS.BCST table12<>+0(SB), Z17, Z24
+	VFMADD213PS.BCST table12<>+0(SB), Z25, Z27
+	VMULPS           Z20, Z12, Z12
+	VMULPS           Z22, Z14, Z13
+	VMULPS           Z24, Z15, Z14
+	VMULPS           Z27, Z18, Z15
+	VMOVUPS          Z12, (CX)
+	VMOVUPS          Z13, 64(CX)
+	VMOVUPS          Z14, 128(CX)
+	VMOVUPS          Z15, K1, 192(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop55
+
+skip54:
+	ADDQ $0x00000001, SI
+
+done44:
+	JMP done1
+
+skip43:
+	MOVQ         settings+112(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z0
+	VBROADCASTSS 8(AX), Z0
+	MOVQ         n+56(FP), AX
+	DECQ         AX
+	SHRQ         $0x04, AX
+	CMPQ         AX, $0x00000002
+	JGE          skip57
+	CMPQ         AX, $0x00000001
+	JGE          skip58
+	MOVQ         totals+72(FP), AX
+	MOVQ         scale+80(FP), CX
+	MOVQ         bias+88(FP), DX
+	MOVQ         gain+96(FP), BX
+	MOVQ         shift+104(FP), SI
+	VMOVUPS      (AX), Z0
+	VMOVUPS      (CX), Z1
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z3
+	VMOVUPS      (SI), Z3
+	MOVQ         n+56(FP), AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVQ        CX, K1
+	SUBQ         $0x00000000, AX
+	MOVQ         $-1, CX
+	BZHIQ        AX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         ranges+64(FP), AX
+	MOVQ         y+0(FP), CX
+	MOVQ         from+8(FP), DX
+	MOVQ         residual+16(FP), BX
+	MOVQ         count+48(FP), SI
+	SUBQ         $0x00000001, SI
+	JLT          skip59
+
+loop60:
+	VBROADCASTSS     (AX), Z3
+	VBROADCASTSS     4(AX), Z4
+	VPMULLD          Z0, Z4, Z4
+	VPADDD           (DX), Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VMULPS           Z1, Z4, Z4
+	VFMADD213PS      Z2, Z3, Z4
+	VBROADCASTSS     table2<>+0(SB), Z3
+	VMAXPS           Z4, Z3, Z3
+	VBROADCASTSS     table3<>+0(SB), Z4
+	VMINPS           Z3, Z4, Z4
+	VMULPS           Z4, Z4, Z5
+	VBROADCASTSS     table13<>+0(SB), Z6
+	VFMADD213PS.BCST table14<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table15<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table16<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table17<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table18<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table19<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table20<>+0(SB), Z5, Z6
+	VFMADD213PS.BCST table12<>+0(SB), Z4, Z6
+	VMULPS           Z6, Z3, Z3
+	VMOVUPS          Z3, K1, (CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop60
+
+skip59:
+	ADDQ $0x00000001, SI
+	JMP  done56
+
+skip58:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000010, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip61
+
+loop62:
+	VBROADCASTSS     (AX), Z6
+	VBROADCASTSS     4(AX), Z7
+	VPMULLD          Z0, Z7, Z8
+	VPMULLD          Z3, Z7, Z7
+	VPADDD           (DX), Z8, Z8
+	VPADDD           64(DX), Z7, Z7
+	VCVTDQ2PS        Z8, Z8
+	VCVTDQ2PS        Z7, Z7
+	VMULPS           Z1, Z8, Z8
+	VMULPS           Z4, Z7, Z7
+	VFMADD213PS      Z2, Z6, Z8
+	VFMADD213PS      Z5, Z6, Z7
+	VBROADCASTSS     table2<>+0(SB), Z6
+	VBROADCASTSS     table2<>+0(SB), Z9
+	VMAXPS           Z8, Z6, Z6
+	VMAXPS           Z7, Z9, Z8
+	VBROADCASTSS     table3<>+0(SB), Z7
+	VBROADCASTSS     table3<>+0(SB), Z9
+	VMINPS           Z6, Z7, Z7
+	VMINPS           Z8, Z9, Z11
+	VMULPS           Z7, Z7, Z9
+	VMULPS           Z11, Z11, Z12
+	VBROADCASTSS     table13<>+0(SB), Z10
+	VBROADCASTSS     table13<>+0(SB), Z13
+	VFMADD213PS.BCST table14<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table14<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table15<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table15<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table16<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table16<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table17<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table17<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table18<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table18<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table19<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table19<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table20<>+0(SB), Z9, Z10
+	VFMADD213PS.BCST table20<>+0(SB), Z12, Z13
+	VFMADD213PS.BCST table12<>+0(SB), Z7, Z10
+	VFMADD213PS.BCST table12<>+0(SB), Z11, Z13
+	VMULPS           Z10, Z6, Z6
+	VMULPS           Z13, Z8, Z7
+	VMOVUPS          Z6, (CX)
+	VMOVUPS          Z7, K1, 64(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop62
+
+skip61:
+	ADDQ $0x00000001, SI
+	JMP  done56
+
+skip57:
+	CMPQ    AX, $0x00000003
+	JGE     skip63
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000020, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip64
+
+loop65:
+	VBROADCASTSS     (AX), Z9
+	VBROADCASTSS     4(AX), Z10
+	VPMULLD          Z0, Z10, Z11
+	VPMULLD          Z3, Z10, Z12
+	VPMULLD          Z6, Z10, Z10
+	VPADDD           (DX), Z11, Z11
+	VPADDD           64(DX), Z12, Z12
+	VPADDD           128(DX), Z10, Z10
+	VCVTDQ2PS        Z11, Z11
+	VCVTDQ2PS        Z12, Z12
+	VCVTDQ2PS        Z10, Z10
+	VMULPS           Z1, Z11, Z11
+	VMULPS           Z4, Z12, Z12
+	VMULPS           Z7, Z10, Z10
+	VFMADD213PS      Z2, Z9, Z11
+	VFMADD213PS      Z5, Z9, Z12
+	VFMADD213PS      Z8, Z9, Z10
+	VBROADCASTSS     table2<>+0(SB), Z9
+	VBROADCASTSS     table2<>+0(SB), Z13
+	VBROADCASTSS     table2<>+0(SB), Z14
+	VMAXPS           Z11, Z9, Z9
+	VMAXPS           Z12, Z13, Z11
+	VMAXPS           Z10, Z14, Z13
+	VBROADCASTSS     table3<>+0(SB), Z10
+	VBROADCASTSS     table3<>+0(SB), Z12
+	VBROADCASTSS     table3<>+0(SB), Z14
+	VMINPS           Z9, Z10, Z10
+	VMINPS           Z11, Z12, Z12
+	VMINPS           Z13, Z14, Z18
+	VMULPS           Z10, Z10, Z14
+	VMULPS           Z12, Z12, Z16
+	VMULPS           Z18, Z18, Z19
+	VBROADCASTSS     table13<>+0(SB), Z15
+	VBROADCASTSS     table13<>+0(SB), Z17
+	VBROADCASTSS     table13<>+0(SB), Z20
+	VFMADD213PS.BCST table14<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table14<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table14<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table15<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table15<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table15<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table16<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table16<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table16<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table17<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table17<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table17<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table18<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table18<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table18<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table19<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table19<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table19<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table20<>+0(SB), Z14, Z15
+	VFMADD213PS.BCST table20<>+0(SB), Z16, Z17
+	VFMADD213PS.BCST table20<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table12<>+0(SB), Z10, Z15
+	VFMADD213PS.BCST table12<>+0(SB), Z12, Z17
+	VFMADD213PS.BCST table12<>+0(SB), Z18, Z20
+	VMULPS           Z15, Z9, Z9
+	VMULPS           Z17, Z11, Z10
+	VMULPS           Z20, Z13, Z11
+	VMOVUPS          Z9, (CX)
+	VMOVUPS          Z10, 64(CX)
+	VMOVUPS          Z11, K1, 128(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop65
+
+skip64:
+	ADDQ $0x00000001, SI
+	JMP  done56
+
+skip63:
+	MOVQ    totals+72(FP), AX
+	MOVQ    scale+80(FP), CX
+	MOVQ    bias+88(FP), DX
+	MOVQ    gain+96(FP), BX
+	MOVQ    shift+104(FP), SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX), Z1
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS (SI), Z3
+	VMOVUPS 64(AX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 64(BX), Z6
+	VMOVUPS 64(SI), Z6
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 128(DX), Z8
+	VMOVUPS 128(BX), Z9
+	VMOVUPS 128(SI), Z9
+	VMOVUPS 192(AX), Z9
+	VMOVUPS 192(CX), Z10
+	VMOVUPS 192(DX), Z11
+	VMOVUPS 192(BX), Z12
+	VMOVUPS 192(SI), Z12
+	MOVQ    n+56(FP), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVQ   CX, K1
+	SUBQ    $0x00000030, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    ranges+64(FP), AX
+	MOVQ    y+0(FP), CX
+	MOVQ    from+8(FP), DX
+	MOVQ    residual+16(FP), BX
+	MOVQ    count+48(FP), SI
+	SUBQ    $0x00000001, SI
+	JLT     skip66
+
+loop67:
+	VBROADCASTSS     (AX), Z12
+	VBROADCASTSS     4(AX), Z13
+	VPMULLD          Z0, Z13, Z14
+	VPMULLD          Z3, Z13, Z15
+	VPMULLD          Z6, Z13, Z16
+	VPMULLD          Z9, Z13, Z13
+	VPADDD           (DX), Z14, Z14
+	VPADDD           64(DX), Z15, Z15
+	VPADDD           128(DX), Z16, Z16
+	VPADDD           192(DX), Z13, Z13
+	VCVTDQ2PS        Z14, Z14
+	VCVTDQ2PS        Z15, Z15
+	VCVTDQ2PS        Z16, Z16
+	VCVTDQ2PS        Z13, Z13
+	VMULPS           Z1, Z14, Z14
+	VMULPS           Z4, Z15, Z15
+	VMULPS           Z7, Z16, Z16
+	VMULPS           Z10, Z13, Z13
+	VFMADD213PS      Z2, Z12, Z14
+	VFMADD213PS      Z5, Z12, Z15
+	VFMADD213PS      Z8, Z12, Z16
+	VFMADD213PS      Z11, Z12, Z13
+	VBROADCASTSS     table2<>+0(SB), Z12
+	VBROADCASTSS     table2<>+0(SB), Z17
+	VBROADCASTSS     table2<>+0(SB), Z18
+	VBROADCASTSS     table2<>+0(SB), Z19
+	VMAXPS           Z14, Z12, Z12
+	VMAXPS           Z15, Z17, Z14
+	VMAXPS           Z16, Z18, Z15
+	VMAXPS           Z13, Z19, Z18
+	VBROADCASTSS     table3<>+0(SB), Z13
+	VBROADCASTSS     table3<>+0(SB), Z16
+	VBROADCASTSS     table3<>+0(SB), Z17
+	VBROADCASTSS     table3<>+0(SB), Z19
+	VMINPS           Z12, Z13, Z13
+	VMINPS           Z14, Z16, Z16
+	VMINPS           Z15, Z17, Z17
+	VMINPS           Z18, Z19, Z25
+	VMULPS           Z13, Z13, Z19
+	VMULPS           Z16, Z16, Z21
+	VMULPS           Z17, Z17, Z23
+	VMULPS           Z25, Z25, Z26
+	VBROADCASTSS     table13<>+0(SB), Z20
+	VBROADCASTSS     table13<>+0(SB), Z22
+	VBROADCASTSS     table13<>+0(SB), Z24
+	VBROADCASTSS     table13<>+0(SB), Z27
+	VFMADD213PS.BCST table14<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table14<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table14<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table14<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table15<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table15<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table15<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table15<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table16<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table16<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table16<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table16<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table17<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table17<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table17<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table17<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table18<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table18<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table18<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table18<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table19<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table19<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table19<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table19<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table20<>+0(SB), Z19, Z20
+	VFMADD213PS.BCST table20<>+0(SB), Z21, Z22
+	VFMADD213PS.BCST table20<>+0(SB), Z23, Z24
+	VFMADD213PS.BCST table20<>+0(SB), Z26, Z27
+	VFMADD213PS.BCST table12<>+0(SB), Z13, Z20
+	VFMADD213PS.BCST table12<>+0(SB), Z16, Z22
+	VFMADD213PS.BCST table12<>+0(SB), Z17, Z24
+	VFMADD213PS.BCST table12<>+0(SB), Z25, Z27
+	VMULPS           Z20, Z12, Z12
+	VMULPS           Z22, Z14, Z13
+	VMULPS           Z24, Z15, Z14
+	VMULPS           Z27, Z18, Z15
+	VMOVUPS          Z12, (CX)
+	VMOVUPS          Z13, 64(CX)
+	VMOVUPS          Z14, 128(CX)
+	VMOVUPS          Z15, K1, 192(CX)
+	ADDQ             yStride+24(FP), CX
+	ADDQ             fromStride+32(FP), DX
+	ADDQ             residualStride+40(FP), BX
+	ADDQ             $0x00000008, AX
+	SUBQ             $0x00000001, SI
+	JGE              loop67
+
+skip66:
+	ADDQ $0x00000001, SI
+
+done56:
 	JMP done1
 
 skip3:
-	CMPQ         AX, $0x00000004
-	JGE          skip42
+	CMPQ         AX, $0x00000007
+	JGE          skip68
+	CMPQ         AX, $0x00000006
+	JGE          skip69
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -1219,9 +2063,9 @@ skip3:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip44
+	JGE          skip71
 	CMPQ         AX, $0x00000001
-	JGE          skip45
+	JGE          skip72
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -1246,9 +2090,9 @@ skip3:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip46
+	JLT          skip73
 
-loop47:
+loop74:
 	VBROADCASTSS (AX), Z4
 	VBROADCASTSS 4(AX), Z5
 	VPMULLD      Z1, Z5, Z5
@@ -1264,13 +2108,13 @@ loop47:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop47
+	JGE          loop74
 
-skip46:
+skip73:
 	ADDQ $0x00000001, SI
-	JMP  done43
+	JMP  done70
 
-skip45:
+skip72:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1300,9 +2144,9 @@ skip45:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip48
+	JLT     skip75
 
-loop49:
+loop76:
 	VBROADCASTSS (AX), Z7
 	VBROADCASTSS 4(AX), Z8
 	VPMULLD      Z1, Z8, Z9
@@ -1326,15 +2170,15 @@ loop49:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop49
+	JGE          loop76
 
-skip48:
+skip75:
 	ADDQ $0x00000001, SI
-	JMP  done43
+	JMP  done70
 
-skip44:
+skip71:
 	CMPQ    AX, $0x00000003
-	JGE     skip50
+	JGE     skip77
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1369,9 +2213,9 @@ skip44:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip51
+	JLT     skip78
 
-loop52:
+loop79:
 	VBROADCASTSS (AX), Z10
 	VBROADCASTSS 4(AX), Z11
 	VPMULLD      Z1, Z11, Z12
@@ -1403,13 +2247,13 @@ loop52:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop52
+	JGE          loop79
 
-skip51:
+skip78:
 	ADDQ $0x00000001, SI
-	JMP  done43
+	JMP  done70
 
-skip50:
+skip77:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1449,9 +2293,9 @@ skip50:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip53
+	JLT     skip80
 
-loop54:
+loop81:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z1, Z14, Z15
@@ -1491,17 +2335,15 @@ loop54:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop54
+	JGE          loop81
 
-skip53:
+skip80:
 	ADDQ $0x00000001, SI
 
-done43:
+done70:
 	JMP done1
 
-skip42:
-	CMPQ         AX, $0x00000005
-	JGE          skip55
+skip69:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -1510,9 +2352,9 @@ skip42:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip57
+	JGE          skip83
 	CMPQ         AX, $0x00000001
-	JGE          skip58
+	JGE          skip84
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -1537,9 +2379,9 @@ skip42:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip59
+	JLT          skip85
 
-loop60:
+loop86:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z9
 	VPMULLD      Z3, Z9, Z9
@@ -1558,13 +2400,13 @@ loop60:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop60
+	JGE          loop86
 
-skip59:
+skip85:
 	ADDQ $0x00000001, SI
-	JMP  done56
+	JMP  done82
 
-skip58:
+skip84:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1594,9 +2436,9 @@ skip58:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip61
+	JLT     skip87
 
-loop62:
+loop88:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z3, Z14, Z15
@@ -1626,15 +2468,15 @@ loop62:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop62
+	JGE          loop88
 
-skip61:
+skip87:
 	ADDQ $0x00000001, SI
-	JMP  done56
+	JMP  done82
 
-skip57:
+skip83:
 	CMPQ    AX, $0x00000003
-	JGE     skip63
+	JGE     skip89
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1669,9 +2511,9 @@ skip57:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip64
+	JLT     skip90
 
-loop65:
+loop91:
 	VBROADCASTSS (AX), Z18
 	VBROADCASTSS 4(AX), Z19
 	VPMULLD      Z3, Z19, Z20
@@ -1712,13 +2554,13 @@ loop65:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop65
+	JGE          loop91
 
-skip64:
+skip90:
 	ADDQ $0x00000001, SI
-	JMP  done56
+	JMP  done82
 
-skip63:
+skip89:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1758,9 +2600,9 @@ skip63:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip66
+	JLT     skip92
 
-loop67:
+loop93:
 	VBROADCASTSS (AX), Z23
 	VBROADCASTSS 4(AX), Z24
 	VPMULLD      Z3, Z24, Z25
@@ -1812,15 +2654,17 @@ loop67:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop67
+	JGE          loop93
 
-skip66:
+skip92:
 	ADDQ $0x00000001, SI
 
-done56:
+done82:
 	JMP done1
 
-skip55:
+skip68:
+	CMPQ         AX, $0x00000008
+	JGE          skip94
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -1829,9 +2673,9 @@ skip55:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip69
+	JGE          skip96
 	CMPQ         AX, $0x00000001
-	JGE          skip70
+	JGE          skip97
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -1856,9 +2700,9 @@ skip55:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip71
+	JLT          skip98
 
-loop72:
+loop99:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z9
 	VPMULLD      Z3, Z9, Z9
@@ -1884,13 +2728,13 @@ loop72:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop72
+	JGE          loop99
 
-skip71:
+skip98:
 	ADDQ $0x00000001, SI
-	JMP  done68
+	JMP  done95
 
-skip70:
+skip97:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -1920,9 +2764,9 @@ skip70:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip73
+	JLT     skip100
 
-loop74:
+loop101:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z3, Z14, Z15
@@ -1961,15 +2805,15 @@ loop74:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop74
+	JGE          loop101
 
-skip73:
+skip100:
 	ADDQ $0x00000001, SI
-	JMP  done68
+	JMP  done95
 
-skip69:
+skip96:
 	CMPQ    AX, $0x00000003
-	JGE     skip75
+	JGE     skip102
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2004,9 +2848,9 @@ skip69:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip76
+	JLT     skip103
 
-loop77:
+loop104:
 	VBROADCASTSS (AX), Z18
 	VBROADCASTSS 4(AX), Z19
 	VPMULLD      Z3, Z19, Z20
@@ -2059,13 +2903,13 @@ loop77:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop77
+	JGE          loop104
 
-skip76:
+skip103:
 	ADDQ $0x00000001, SI
-	JMP  done68
+	JMP  done95
 
-skip75:
+skip102:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2105,9 +2949,9 @@ skip75:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip78
+	JLT     skip105
 
-loop79:
+loop106:
 	VBROADCASTSS (AX), Z23
 	VBROADCASTSS 4(AX), Z24
 	VPMULLD      Z3, Z24, Z25
@@ -2173,19 +3017,29 @@ loop79:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop79
+	JGE          loop106
 
-skip78:
+skip105:
 	ADDQ $0x00000001, SI
 
-done68:
+done95:
+	JMP done1
+
+skip94:
+	CMPQ AX, $0x00000009
+	JGE  skip107
+	JMP  done1
+
+skip107:
 	JMP done1
 
 skip2:
-	CMPQ         AX, $0x00000009
-	JGE          skip80
-	CMPQ         AX, $0x00000007
-	JGE          skip81
+	CMPQ         AX, $0x0000000f
+	JGE          skip108
+	CMPQ         AX, $0x0000000c
+	JGE          skip109
+	CMPQ         AX, $0x0000000b
+	JGE          skip110
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -2194,9 +3048,9 @@ skip2:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip83
+	JGE          skip112
 	CMPQ         AX, $0x00000001
-	JGE          skip84
+	JGE          skip113
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -2221,9 +3075,9 @@ skip2:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip85
+	JLT          skip114
 
-loop86:
+loop115:
 	VBROADCASTSS (AX), Z4
 	VBROADCASTSS 4(AX), Z5
 	VPMULLD      Z1, Z5, Z5
@@ -2240,13 +3094,13 @@ loop86:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop86
+	JGE          loop115
 
-skip85:
+skip114:
 	ADDQ $0x00000001, SI
-	JMP  done82
+	JMP  done111
 
-skip84:
+skip113:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2276,9 +3130,9 @@ skip84:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip87
+	JLT     skip116
 
-loop88:
+loop117:
 	VBROADCASTSS (AX), Z7
 	VBROADCASTSS 4(AX), Z8
 	VPMULLD      Z1, Z8, Z9
@@ -2304,15 +3158,15 @@ loop88:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop88
+	JGE          loop117
 
-skip87:
+skip116:
 	ADDQ $0x00000001, SI
-	JMP  done82
+	JMP  done111
 
-skip83:
+skip112:
 	CMPQ    AX, $0x00000003
-	JGE     skip89
+	JGE     skip118
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2347,9 +3201,9 @@ skip83:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip90
+	JLT     skip119
 
-loop91:
+loop120:
 	VBROADCASTSS (AX), Z10
 	VBROADCASTSS 4(AX), Z11
 	VPMULLD      Z1, Z11, Z12
@@ -2384,13 +3238,13 @@ loop91:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop91
+	JGE          loop120
 
-skip90:
+skip119:
 	ADDQ $0x00000001, SI
-	JMP  done82
+	JMP  done111
 
-skip89:
+skip118:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2430,9 +3284,9 @@ skip89:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip92
+	JLT     skip121
 
-loop93:
+loop122:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z1, Z14, Z15
@@ -2476,17 +3330,15 @@ loop93:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop93
+	JGE          loop122
 
-skip92:
+skip121:
 	ADDQ $0x00000001, SI
 
-done82:
+done111:
 	JMP done1
 
-skip81:
-	CMPQ         AX, $0x00000008
-	JGE          skip94
+skip110:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -2495,9 +3347,9 @@ skip81:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip96
+	JGE          skip124
 	CMPQ         AX, $0x00000001
-	JGE          skip97
+	JGE          skip125
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -2522,9 +3374,9 @@ skip81:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip98
+	JLT          skip126
 
-loop99:
+loop127:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z9
 	VPMULLD      Z3, Z9, Z9
@@ -2544,13 +3396,13 @@ loop99:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop99
+	JGE          loop127
 
-skip98:
+skip126:
 	ADDQ $0x00000001, SI
-	JMP  done95
+	JMP  done123
 
-skip97:
+skip125:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2580,9 +3432,9 @@ skip97:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip100
+	JLT     skip128
 
-loop101:
+loop129:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z3, Z14, Z15
@@ -2614,15 +3466,15 @@ loop101:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop101
+	JGE          loop129
 
-skip100:
+skip128:
 	ADDQ $0x00000001, SI
-	JMP  done95
+	JMP  done123
 
-skip96:
+skip124:
 	CMPQ    AX, $0x00000003
-	JGE     skip102
+	JGE     skip130
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2657,9 +3509,9 @@ skip96:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip103
+	JLT     skip131
 
-loop104:
+loop132:
 	VBROADCASTSS (AX), Z18
 	VBROADCASTSS 4(AX), Z19
 	VPMULLD      Z3, Z19, Z20
@@ -2703,13 +3555,13 @@ loop104:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop104
+	JGE          loop132
 
-skip103:
+skip131:
 	ADDQ $0x00000001, SI
-	JMP  done95
+	JMP  done123
 
-skip102:
+skip130:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2749,9 +3601,9 @@ skip102:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip105
+	JLT     skip133
 
-loop106:
+loop134:
 	VBROADCASTSS (AX), Z23
 	VBROADCASTSS 4(AX), Z24
 	VPMULLD      Z3, Z24, Z25
@@ -2807,15 +3659,17 @@ loop106:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop106
+	JGE          loop134
 
-skip105:
+skip133:
 	ADDQ $0x00000001, SI
 
-done95:
+done123:
 	JMP done1
 
-skip94:
+skip109:
+	CMPQ         AX, $0x0000000d
+	JGE          skip135
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -2824,9 +3678,9 @@ skip94:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip108
+	JGE          skip137
 	CMPQ         AX, $0x00000001
-	JGE          skip109
+	JGE          skip138
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -2851,9 +3705,9 @@ skip94:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip110
+	JLT          skip139
 
-loop111:
+loop140:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z9
 	VPMULLD      Z3, Z9, Z9
@@ -2880,13 +3734,13 @@ loop111:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop111
+	JGE          loop140
 
-skip110:
+skip139:
 	ADDQ $0x00000001, SI
-	JMP  done107
+	JMP  done136
 
-skip109:
+skip138:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -2916,9 +3770,9 @@ skip109:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip112
+	JLT     skip141
 
-loop113:
+loop142:
 	VBROADCASTSS (AX), Z13
 	VBROADCASTSS 4(AX), Z14
 	VPMULLD      Z3, Z14, Z15
@@ -2959,15 +3813,15 @@ loop113:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop113
+	JGE          loop142
 
-skip112:
+skip141:
 	ADDQ $0x00000001, SI
-	JMP  done107
+	JMP  done136
 
-skip108:
+skip137:
 	CMPQ    AX, $0x00000003
-	JGE     skip114
+	JGE     skip143
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3002,9 +3856,9 @@ skip108:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip115
+	JLT     skip144
 
-loop116:
+loop145:
 	VBROADCASTSS (AX), Z18
 	VBROADCASTSS 4(AX), Z19
 	VPMULLD      Z3, Z19, Z20
@@ -3060,13 +3914,13 @@ loop116:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop116
+	JGE          loop145
 
-skip115:
+skip144:
 	ADDQ $0x00000001, SI
-	JMP  done107
+	JMP  done136
 
-skip114:
+skip143:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3106,9 +3960,9 @@ skip114:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip117
+	JLT     skip146
 
-loop118:
+loop147:
 	VBROADCASTSS (AX), Z23
 	VBROADCASTSS 4(AX), Z24
 	VPMULLD      Z3, Z24, Z25
@@ -3178,17 +4032,27 @@ loop118:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop118
+	JGE          loop147
 
-skip117:
+skip146:
 	ADDQ $0x00000001, SI
 
-done107:
+done136:
 	JMP done1
 
-skip80:
-	CMPQ         AX, $0x0000000a
-	JGE          skip119
+skip135:
+	CMPQ AX, $0x0000000e
+	JGE  skip148
+	JMP  done1
+
+skip148:
+	JMP done1
+
+skip108:
+	CMPQ         AX, $0x00000011
+	JGE          skip149
+	CMPQ         AX, $0x00000010
+	JGE          skip150
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -3197,9 +4061,9 @@ skip80:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip121
+	JGE          skip152
 	CMPQ         AX, $0x00000001
-	JGE          skip122
+	JGE          skip153
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -3224,9 +4088,9 @@ skip80:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip123
+	JLT          skip154
 
-loop124:
+loop155:
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VMOVUPS      (DX), Z0
@@ -3236,13 +4100,13 @@ loop124:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop124
+	JGE          loop155
 
-skip123:
+skip154:
 	ADDQ $0x00000001, SI
-	JMP  done120
+	JMP  done151
 
-skip122:
+skip153:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3272,9 +4136,9 @@ skip122:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip125
+	JLT     skip156
 
-loop126:
+loop157:
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VMOVUPS      (DX), Z0
@@ -3286,15 +4150,15 @@ loop126:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop126
+	JGE          loop157
 
-skip125:
+skip156:
 	ADDQ $0x00000001, SI
-	JMP  done120
+	JMP  done151
 
-skip121:
+skip152:
 	CMPQ    AX, $0x00000003
-	JGE     skip127
+	JGE     skip158
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3329,9 +4193,9 @@ skip121:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip128
+	JLT     skip159
 
-loop129:
+loop160:
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VMOVUPS      (DX), Z0
@@ -3345,13 +4209,13 @@ loop129:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop129
+	JGE          loop160
 
-skip128:
+skip159:
 	ADDQ $0x00000001, SI
-	JMP  done120
+	JMP  done151
 
-skip127:
+skip158:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3391,9 +4255,9 @@ skip127:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip130
+	JLT     skip161
 
-loop131:
+loop162:
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
 	VMOVUPS      (DX), Z0
@@ -3409,17 +4273,15 @@ loop131:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop131
+	JGE          loop162
 
-skip130:
+skip161:
 	ADDQ $0x00000001, SI
 
-done120:
+done151:
 	JMP done1
 
-skip119:
-	CMPQ         AX, $0x0000000b
-	JGE          skip132
+skip150:
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -3428,9 +4290,9 @@ skip119:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip134
+	JGE          skip164
 	CMPQ         AX, $0x00000001
-	JGE          skip135
+	JGE          skip165
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -3455,9 +4317,9 @@ skip119:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip136
+	JLT          skip166
 
-loop137:
+loop167:
 	VBROADCASTSS (AX), Z4
 	VBROADCASTSS 4(AX), Z4
 	VMOVUPS      (DX), Z4
@@ -3470,13 +4332,13 @@ loop137:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop137
+	JGE          loop167
 
-skip136:
+skip166:
 	ADDQ $0x00000001, SI
-	JMP  done133
+	JMP  done163
 
-skip135:
+skip165:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3506,9 +4368,9 @@ skip135:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip138
+	JLT     skip168
 
-loop139:
+loop169:
 	VBROADCASTSS (AX), Z6
 	VBROADCASTSS 4(AX), Z6
 	VMOVUPS      (DX), Z6
@@ -3526,15 +4388,15 @@ loop139:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop139
+	JGE          loop169
 
-skip138:
+skip168:
 	ADDQ $0x00000001, SI
-	JMP  done133
+	JMP  done163
 
-skip134:
+skip164:
 	CMPQ    AX, $0x00000003
-	JGE     skip140
+	JGE     skip170
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3569,9 +4431,9 @@ skip134:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip141
+	JLT     skip171
 
-loop142:
+loop172:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z8
 	VMOVUPS      (DX), Z8
@@ -3594,13 +4456,13 @@ loop142:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop142
+	JGE          loop172
 
-skip141:
+skip171:
 	ADDQ $0x00000001, SI
-	JMP  done133
+	JMP  done163
 
-skip140:
+skip170:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3640,9 +4502,9 @@ skip140:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip143
+	JLT     skip173
 
-loop144:
+loop174:
 	VBROADCASTSS (AX), Z10
 	VBROADCASTSS 4(AX), Z10
 	VMOVUPS      (DX), Z10
@@ -3670,15 +4532,17 @@ loop144:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop144
+	JGE          loop174
 
-skip143:
+skip173:
 	ADDQ $0x00000001, SI
 
-done133:
+done163:
 	JMP done1
 
-skip132:
+skip149:
+	CMPQ         AX, $0x00000012
+	JGE          skip175
 	MOVQ         settings+112(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z0
@@ -3687,9 +4551,9 @@ skip132:
 	DECQ         AX
 	SHRQ         $0x04, AX
 	CMPQ         AX, $0x00000002
-	JGE          skip146
+	JGE          skip177
 	CMPQ         AX, $0x00000001
-	JGE          skip147
+	JGE          skip178
 	MOVQ         totals+72(FP), AX
 	MOVQ         scale+80(FP), CX
 	MOVQ         bias+88(FP), DX
@@ -3714,9 +4578,9 @@ skip132:
 	MOVQ         residual+16(FP), BX
 	MOVQ         count+48(FP), SI
 	SUBQ         $0x00000001, SI
-	JLT          skip148
+	JLT          skip179
 
-loop149:
+loop180:
 	VBROADCASTSS (AX), Z4
 	VBROADCASTSS 4(AX), Z4
 	VMOVUPS      (DX), Z4
@@ -3736,13 +4600,13 @@ loop149:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop149
+	JGE          loop180
 
-skip148:
+skip179:
 	ADDQ $0x00000001, SI
-	JMP  done145
+	JMP  done176
 
-skip147:
+skip178:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3772,9 +4636,9 @@ skip147:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip150
+	JLT     skip181
 
-loop151:
+loop182:
 	VBROADCASTSS (AX), Z6
 	VBROADCASTSS 4(AX), Z6
 	VMOVUPS      (DX), Z6
@@ -3801,15 +4665,15 @@ loop151:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop151
+	JGE          loop182
 
-skip150:
+skip181:
 	ADDQ $0x00000001, SI
-	JMP  done145
+	JMP  done176
 
-skip146:
+skip177:
 	CMPQ    AX, $0x00000003
-	JGE     skip152
+	JGE     skip183
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3844,9 +4708,9 @@ skip146:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip153
+	JLT     skip184
 
-loop154:
+loop185:
 	VBROADCASTSS (AX), Z8
 	VBROADCASTSS 4(AX), Z8
 	VMOVUPS      (DX), Z8
@@ -3881,13 +4745,13 @@ loop154:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop154
+	JGE          loop185
 
-skip153:
+skip184:
 	ADDQ $0x00000001, SI
-	JMP  done145
+	JMP  done176
 
-skip152:
+skip183:
 	MOVQ    totals+72(FP), AX
 	MOVQ    scale+80(FP), CX
 	MOVQ    bias+88(FP), DX
@@ -3927,9 +4791,9 @@ skip152:
 	MOVQ    residual+16(FP), BX
 	MOVQ    count+48(FP), SI
 	SUBQ    $0x00000001, SI
-	JLT     skip155
+	JLT     skip186
 
-loop156:
+loop187:
 	VBROADCASTSS (AX), Z10
 	VBROADCASTSS 4(AX), Z10
 	VMOVUPS      (DX), Z10
@@ -3971,12 +4835,210 @@ loop156:
 	ADDQ         residualStride+40(FP), BX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000001, SI
-	JGE          loop156
+	JGE          loop187
 
-skip155:
+skip186:
 	ADDQ $0x00000001, SI
 
-done145:
+done176:
+	JMP done1
+
+skip175:
+	CMPQ AX, $0x00000013
+	JGE  skip188
+	JMP  done1
+
+skip188:
 done1:
 	VZEROUPPER
 	RET
+
+DATA table2<>+0(SB)/8, $0xc0800000c0800000
+DATA table2<>+8(SB)/8, $0xc0800000c0800000
+DATA table2<>+16(SB)/8, $0xc0800000c0800000
+DATA table2<>+24(SB)/8, $0xc0800000c0800000
+DATA table2<>+32(SB)/8, $0xc0800000c0800000
+DATA table2<>+40(SB)/8, $0xc0800000c0800000
+DATA table2<>+48(SB)/8, $0xc0800000c0800000
+DATA table2<>+56(SB)/8, $0xc0800000c0800000
+GLOBL table2<>(SB), RODATA|NOPTR, $64
+
+DATA table3<>+0(SB)/8, $0x4080000040800000
+DATA table3<>+8(SB)/8, $0x4080000040800000
+DATA table3<>+16(SB)/8, $0x4080000040800000
+DATA table3<>+24(SB)/8, $0x4080000040800000
+DATA table3<>+32(SB)/8, $0x4080000040800000
+DATA table3<>+40(SB)/8, $0x4080000040800000
+DATA table3<>+48(SB)/8, $0x4080000040800000
+DATA table3<>+56(SB)/8, $0x4080000040800000
+GLOBL table3<>(SB), RODATA|NOPTR, $64
+
+DATA table4<>+0(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+8(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+16(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+24(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+32(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+40(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+48(SB)/8, $0xb022de6cb022de6c
+DATA table4<>+56(SB)/8, $0xb022de6cb022de6c
+GLOBL table4<>(SB), RODATA|NOPTR, $64
+
+DATA table5<>+0(SB)/8, $0x33823f5833823f58
+DATA table5<>+8(SB)/8, $0x33823f5833823f58
+DATA table5<>+16(SB)/8, $0x33823f5833823f58
+DATA table5<>+24(SB)/8, $0x33823f5833823f58
+DATA table5<>+32(SB)/8, $0x33823f5833823f58
+DATA table5<>+40(SB)/8, $0x33823f5833823f58
+DATA table5<>+48(SB)/8, $0x33823f5833823f58
+DATA table5<>+56(SB)/8, $0x33823f5833823f58
+GLOBL table5<>(SB), RODATA|NOPTR, $64
+
+DATA table6<>+0(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+8(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+16(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+24(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+32(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+40(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+48(SB)/8, $0xb62d2354b62d2354
+DATA table6<>+56(SB)/8, $0xb62d2354b62d2354
+GLOBL table6<>(SB), RODATA|NOPTR, $64
+
+DATA table7<>+0(SB)/8, $0x3880408938804089
+DATA table7<>+8(SB)/8, $0x3880408938804089
+DATA table7<>+16(SB)/8, $0x3880408938804089
+DATA table7<>+24(SB)/8, $0x3880408938804089
+DATA table7<>+32(SB)/8, $0x3880408938804089
+DATA table7<>+40(SB)/8, $0x3880408938804089
+DATA table7<>+48(SB)/8, $0x3880408938804089
+DATA table7<>+56(SB)/8, $0x3880408938804089
+GLOBL table7<>(SB), RODATA|NOPTR, $64
+
+DATA table8<>+0(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+8(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+16(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+24(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+32(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+40(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+48(SB)/8, $0xba6f0791ba6f0791
+DATA table8<>+56(SB)/8, $0xba6f0791ba6f0791
+GLOBL table8<>(SB), RODATA|NOPTR, $64
+
+DATA table9<>+0(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+8(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+16(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+24(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+32(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+40(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+48(SB)/8, $0x3c161adf3c161adf
+DATA table9<>+56(SB)/8, $0x3c161adf3c161adf
+GLOBL table9<>(SB), RODATA|NOPTR, $64
+
+DATA table10<>+0(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+8(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+16(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+24(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+32(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+40(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+48(SB)/8, $0xbd85c375bd85c375
+DATA table10<>+56(SB)/8, $0xbd85c375bd85c375
+GLOBL table10<>(SB), RODATA|NOPTR, $64
+
+DATA table11<>+0(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+8(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+16(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+24(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+32(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+40(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+48(SB)/8, $0x3ecbf74b3ecbf74b
+DATA table11<>+56(SB)/8, $0x3ecbf74b3ecbf74b
+GLOBL table11<>(SB), RODATA|NOPTR, $64
+
+DATA table12<>+0(SB)/8, $0x3f0000003f000000
+DATA table12<>+8(SB)/8, $0x3f0000003f000000
+DATA table12<>+16(SB)/8, $0x3f0000003f000000
+DATA table12<>+24(SB)/8, $0x3f0000003f000000
+DATA table12<>+32(SB)/8, $0x3f0000003f000000
+DATA table12<>+40(SB)/8, $0x3f0000003f000000
+DATA table12<>+48(SB)/8, $0x3f0000003f000000
+DATA table12<>+56(SB)/8, $0x3f0000003f000000
+GLOBL table12<>(SB), RODATA|NOPTR, $64
+
+DATA table13<>+0(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+8(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+16(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+24(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+32(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+40(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+48(SB)/8, $0xb0ab0349b0ab0349
+DATA table13<>+56(SB)/8, $0xb0ab0349b0ab0349
+GLOBL table13<>(SB), RODATA|NOPTR, $64
+
+DATA table14<>+0(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+8(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+16(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+24(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+32(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+40(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+48(SB)/8, $0x33dc22e633dc22e6
+DATA table14<>+56(SB)/8, $0x33dc22e633dc22e6
+GLOBL table14<>(SB), RODATA|NOPTR, $64
+
+DATA table15<>+0(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+8(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+16(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+24(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+32(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+40(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+48(SB)/8, $0xb6765d1db6765d1d
+DATA table15<>+56(SB)/8, $0xb6765d1db6765d1d
+GLOBL table15<>(SB), RODATA|NOPTR, $64
+
+DATA table16<>+0(SB)/8, $0x389f3340389f3340
+DATA table16<>+8(SB)/8, $0x389f3340389f3340
+DATA table16<>+16(SB)/8, $0x389f3340389f3340
+DATA table16<>+24(SB)/8, $0x389f3340389f3340
+DATA table16<>+32(SB)/8, $0x389f3340389f3340
+DATA table16<>+40(SB)/8, $0x389f3340389f3340
+DATA table16<>+48(SB)/8, $0x389f3340389f3340
+DATA table16<>+56(SB)/8, $0x389f3340389f3340
+GLOBL table16<>(SB), RODATA|NOPTR, $64
+
+DATA table17<>+0(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+8(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+16(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+24(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+32(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+40(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+48(SB)/8, $0xba85d34dba85d34d
+DATA table17<>+56(SB)/8, $0xba85d34dba85d34d
+GLOBL table17<>(SB), RODATA|NOPTR, $64
+
+DATA table18<>+0(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+8(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+16(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+24(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+32(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+40(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+48(SB)/8, $0x3c1cff323c1cff32
+DATA table18<>+56(SB)/8, $0x3c1cff323c1cff32
+GLOBL table18<>(SB), RODATA|NOPTR, $64
+
+DATA table19<>+0(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+8(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+16(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+24(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+32(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+40(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+48(SB)/8, $0xbd872ae1bd872ae1
+DATA table19<>+56(SB)/8, $0xbd872ae1bd872ae1
+GLOBL table19<>(SB), RODATA|NOPTR, $64
+
+DATA table20<>+0(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+8(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+16(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+24(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+32(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+40(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+48(SB)/8, $0x3ecc13693ecc1369
+DATA table20<>+56(SB)/8, $0x3ecc13693ecc1369
+GLOBL table20<>(SB), RODATA|NOPTR, $64

@@ -56,6 +56,7 @@ func pairs(v Bytes) {
 }
 
 // byteDots takes one panel, or with AVX-512 up to tilePanels, which lie ahead bytes apart.
+// Each block of each tile prefetches aheadStep more bytes of the panels that follow.
 func byteDots(v Bytes) {
 	t := byteTile{Bytes: v, rows: tileRows, panels: 1, multiply: byteTile.byQuads}
 	if !v.Wide() {
@@ -113,26 +114,28 @@ func (t byteTile) byWords(sums [][]Reg, x func(int) Reg, w []Reg) {
 
 // allRows emits whole tiles, and then one of the rows that are left.
 func (t byteTile) allRows() {
-	sums, rows, ahead := t.Pointer("sums"), t.Pointer("rows"), t.Int("ahead")
-	if !t.Wide() {
-		t.ADDQ(t.Arg("w"), ahead)
+	ahead := t.Int("ahead")
+	if t.Wide() {
+		t.IMULQ(t.Arg("panels"), ahead)
 	}
+	t.ADDQ(t.Arg("w"), ahead)
 	left := t.Int("count")
 	t.Consume(left, t.rows, func() {
 		t.MOVQ(left, t.Arg("count")) // the tile needs its register
-		t.tile(sums, rows, ahead)
+		t.tile(ahead)
 		t.MOVQ(t.Arg("count"), left)
-		t.ADDQ(Imm(t.rows*sumsStride), sums)
-		t.ADDQ(Imm(t.rows*8), rows)
+		t.ADDQ(Imm(t.rows*sumsStride), t.Arg("sums"))
+		t.ADDQ(Imm(t.rows*8), t.Arg("rows"))
 	})
 	t.Switch(left, t.rows, func(count int) {
 		if t.rows = count; count > 0 {
-			t.tile(sums, rows, ahead)
+			t.tile(ahead)
 		}
 	})
 }
 
-func (t byteTile) tile(memory, table, ahead GP) {
+func (t byteTile) tile(ahead GP) {
+	memory, table := t.Pointer("sums"), t.Pointer("rows")
 	starts, sums := make([]GP, t.rows), make([][]Reg, t.rows)
 	for i := range starts {
 		starts[i], sums[i] = t.rowStart(table, i), make([]Reg, t.panels*t.panelVectors())
@@ -150,12 +153,12 @@ func (t byteTile) tile(memory, table, ahead GP) {
 		zero := t.Zero()
 		eachSum(func(_ *Reg, home Mem) { t.Store(home, zero) })
 	}
-	w, panels := t.Pointer("w"), t.Strided(ahead, t.panels)
+	w, panels := t.Pointer("w"), t.Strided(t.Int("ahead"), t.panels)
 	t.EachOffset("blocks", func(offset GP) {
-		if !t.Wide() {
-			t.PREFETCHT1(Mem{Base: ahead})
-			t.ADDQ(t.Arg("aheadStep"), ahead)
+		for line := range min(t.panels, 2) {
+			t.PREFETCHT1(Mem{Base: ahead, Disp: 64 * line})
 		}
+		t.ADDQ(t.Arg("aheadStep"), ahead)
 		for quad := range blockQuads {
 			var weights []Reg
 			for j := range sums[0] {

@@ -75,8 +75,27 @@ const (
 	toPlainFloats = iota // with no limits, gain or shift
 	toFloats
 	toBytes
+	toGELU // of sums alone, as plain floats
+	toGELUTanh
 	targets
 )
+
+// geluSeries has, for each form of GELU, a polynomial P with Φ(x) = 1/2 + x·P(x²) up to geluReach, where Φ is taken
+// to be 1. They are minimax fits, and put GELU off by 1.3e-4 at most.
+var geluSeries = map[int][]float64{
+	toGELU:     {0.398371082, -0.065314214, 0.00916167982, -0.000911825421, 6.11553648e-05, -2.57995723e-06, 6.06511876e-08, -5.92513367e-10},
+	toGELUTanh: {0.398585599, -0.0659997537, 0.00958232795, -0.00102100676, 7.59125652e-05, -3.67110563e-06, 1.02508961e-07, -1.24428207e-09},
+}
+
+const geluReach = 4
+
+func (v Bytes) roughGELU(x Reg, series []float64) Reg {
+	x = v.Max(v.Const(-geluReach), x)
+	near := v.Min(v.Const(geluReach), x)
+	share := v.Polynomial(v.Mul(near, near), series)
+	v.Packed("VFMADD213", v.Const(0.5), near, share)
+	return v.Mul(x, share)
+}
 
 // epilogue is one variant of finishSums.
 type epilogue struct {
@@ -94,6 +113,9 @@ type channelNumbers struct{ total, scale, bias, gain, shift Op }
 // Strides are in bytes. Each row has a scale and its negated zero in ranges. settings is the residual's gain and two limits.
 func finishSums(v Bytes) {
 	v.Switch(v.Int("variant"), sources*targets, func(variant int) {
+		if variant%targets >= toGELU && variant/targets != fromSums {
+			return
+		}
 		settings := v.Pointer("settings")
 		setting := func(i int) Reg { return v.Broadcast(Mem{Base: settings, Disp: 4 * i}) }
 		e := &epilogue{Bytes: v, source: variant / targets, target: variant % targets,
@@ -146,9 +168,12 @@ func (e *epilogue) value(c channelNumbers, at func(base GP, size int) Mem, mask 
 	case e.source == fromSumsAndBytes:
 		e.AddProduct(x, e.residualGain, e.Do("VCVTDQ2PS", e.Do("VPMOVZXBD", at(e.residual, 1))))
 	}
-	if e.target != toPlainFloats {
+	switch e.target {
+	case toFloats, toBytes:
 		x = e.Min(e.high, e.Max(e.low, x))
 		e.Packed("VFMADD213", c.shift, e.inRegister(c.gain), x)
+	case toGELU, toGELUTanh:
+		x = e.roughGELU(x, geluSeries[e.target])
 	}
 	return x
 }
@@ -190,11 +215,18 @@ func (e *epilogue) rowByRow(panels int) {
 	masks[panels-1] = e.TailMask(n)
 	e.eachRow(func() {
 		values := make([]Reg, panels)
-		for j := range values {
+		compute := func(j int) {
 			at := func(base GP, size int) Mem { return Mem{Base: base, Disp: j * e.Lanes * size} }
 			if values[j] = e.value(channels[j], at, masks[j]); e.target != toBytes {
 				e.StoreMasked(at(e.y, 4), masks[j], values[j])
 			}
+		}
+		if e.target >= toGELU {
+			e.Interleave(panels, compute)
+			return
+		}
+		for j := range values {
+			compute(j)
 		}
 		if e.target == toBytes {
 			e.VMOVDQU8(e.Pack(values), wholeRow, Mem{Base: e.y})
