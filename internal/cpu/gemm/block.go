@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
@@ -61,7 +62,10 @@ func (p *Product[T]) suitsDots() bool {
 
 // bIsCompact reports whether a row-major B reads about as well as a packed one.
 func (p *Product[T]) bIsCompact() bool {
-	return p.B.Stride <= 2*PanelWidth[T]() || p.K*p.B.Stride*sizeOf[T]() <= firstCacheBytes
+	row := p.B.Stride * sizeOf[T]()
+	// A wide tile takes four cache lines of each row, so a few strips do not repay packing, unless the rows crowd into some sets.
+	readsSeldom := isa.Wide && p.M > 2*stripRows && p.M <= 8*stripRows && p.K <= blockDepth && p.K*row <= 2*blockBytes && row%1024 != 0
+	return p.B.Stride <= 2*PanelWidth[T]() || p.K*row <= firstCacheBytes || readsSeldom
 }
 
 func (p *Product[T]) packsB() bool {
