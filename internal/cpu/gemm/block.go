@@ -119,6 +119,9 @@ func (p *Product[T]) run(b blocking, scratch []T) {
 	case b.dots:
 		p.dots()
 		return
+	case p.suitsOneStream():
+		p.oneStream()
+		return
 	case p.isThin():
 		p.thin()
 		return

@@ -12,6 +12,7 @@ const (
 	stripRows      = 6
 	flagAccumulate = 1
 	flagReLU       = 2
+	flagOneStream  = 4
 	packedRows     = 8
 	dotColumns     = 4
 	widePanels     = 4
@@ -48,6 +49,19 @@ func (p *Product[T]) strips() {
 			p.portableRow(i, s)
 		}
 	}
+}
+
+// suitsOneStream reports whether one row meets packed weights that may lie in the second cache. With AVX-512,
+// that serves one stream of lines up to twice as fast as several.
+func (p *Product[T]) suitsOneStream() bool {
+	return isa.Wide && p.M == 1 && p.A.Layout == RowMajor && p.B.Layout == Panels && p.K*p.N*sizeOf[T]() <= 4*blockBytes
+}
+
+func (p *Product[T]) oneStream() {
+	bias, rowBias, flags := p.epilogue(0)
+	stripVector(1, p.N, p.K, &p.A.Data[0], p.A.Stride, 1, &p.B.Data[0], PanelWidth[T](), p.B.Stride,
+		&p.C[0], p.CStride, bias, rowBias, flags|flagOneStream)
+	p.activate(0, 1)
 }
 
 // stripAt returns the rows of a strip. Those of under 4 run below peak, so the last three share their rows evenly.

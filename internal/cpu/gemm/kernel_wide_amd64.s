@@ -32,10 +32,116 @@ TEXT ·stripWideF32(SB), NOSPLIT, $8-112
 	MOVQ     aRow+32(FP), R8
 	SHLQ     $0x02, R8
 	IMUL3Q   $0x01, R8, R8
-	SUBQ     $0x00000040, DI
-	JLT      skip4
+	TESTQ    $0x00000004, flags+104(FP)
+	JEQ      skip4
+	SUBQ     $0x00000010, DI
+	JLT      skip5
 
-loop5:
+loop6:
+	MOVQ   a+24(FP), R9
+	MOVQ   BX, R10
+	MOVQ   k+16(FP), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	SUBQ   $0x00000008, R11
+	JLT    skip7
+
+loop8:
+	VBROADCASTSS (R9), Z8
+	VFMADD231PS  (R10), Z8, Z0
+	VBROADCASTSS 4(R9), Z8
+	VFMADD231PS  64(R10), Z8, Z1
+	VBROADCASTSS 8(R9), Z8
+	VFMADD231PS  128(R10), Z8, Z2
+	VBROADCASTSS 12(R9), Z8
+	VFMADD231PS  192(R10), Z8, Z3
+	VBROADCASTSS 16(R9), Z8
+	VFMADD231PS  256(R10), Z8, Z4
+	VBROADCASTSS 20(R9), Z8
+	VFMADD231PS  320(R10), Z8, Z5
+	VBROADCASTSS 24(R9), Z8
+	VFMADD231PS  384(R10), Z8, Z6
+	VBROADCASTSS 28(R9), Z8
+	VFMADD231PS  448(R10), Z8, Z7
+	ADDQ         $0x00000020, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x00000008, R11
+	JGE          loop8
+
+skip7:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000001, R11
+	JLT  skip9
+
+loop10:
+	VBROADCASTSS (R9), Z8
+	VFMADD231PS  (R10), Z8, Z0
+	ADDQ         $0x00000004, R9
+	ADDQ         $0x00000040, R10
+	SUBQ         $0x00000001, R11
+	JGE          loop10
+
+skip9:
+	ADDQ    $0x00000001, R11
+	VADDPS  Z1, Z0, Z0
+	VADDPS  Z3, Z2, Z1
+	VADDPS  Z5, Z4, Z2
+	VADDPS  Z7, Z6, Z3
+	VADDPS  Z1, Z0, Z0
+	VADDPS  Z3, Z2, Z1
+	VADDPS  Z1, Z0, Z0
+	TESTQ   $0x00000001, flags+104(FP)
+	JEQ     skip11
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPS (R9), Z1
+	VADDPS  Z1, Z0, Z0
+
+skip11:
+	MOVQ    bias+88(FP), R9
+	TESTQ   R9, R9
+	JEQ     skip12
+	VMOVUPS (R9)(SI*1), Z1
+	VADDPS  Z1, Z0, Z0
+
+skip12:
+	MOVQ         rowBias+96(FP), R9
+	TESTQ        R9, R9
+	JEQ          skip13
+	VBROADCASTSS (R9), Z1
+	VADDPS       Z1, Z0, Z0
+
+skip13:
+	TESTQ  $0x00000002, flags+104(FP)
+	JEQ    skip14
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
+
+skip14:
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPS Z0, (R9)
+	ADDQ    DX, BX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000010, DI
+	JGE     loop6
+
+skip5:
+	ADDQ $0x00000010, DI
+
+skip4:
+	SUBQ $0x00000040, DI
+	JLT  skip15
+
+loop16:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -52,9 +158,9 @@ loop5:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000004, R11
-	JLT        skip6
+	JLT        skip17
 
-loop7:
+loop18:
 	PREFETCHT1   (R9)(R8*1)
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
@@ -117,14 +223,14 @@ loop7:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000004, R11
-	JGE          loop7
+	JGE          loop18
 
-skip6:
+skip17:
 	ADDQ $0x00000004, R11
 	SUBQ $0x00000001, R11
-	JLT  skip8
+	JLT  skip19
 
-loop9:
+loop20:
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
 	PREFETCHT0   512(R10)(DX*2)
@@ -141,12 +247,12 @@ loop9:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop9
+	JGE          loop20
 
-skip8:
+skip19:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip10
+	JEQ     skip21
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -159,10 +265,10 @@ skip8:
 	VMOVUPS 192(R9), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip10:
+skip21:
 	MOVQ    bias+88(FP), R9
 	TESTQ   R9, R9
-	JEQ     skip11
+	JEQ     skip22
 	VMOVUPS (R9)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVUPS 64(R9)(SI*1), Z4
@@ -172,26 +278,26 @@ skip10:
 	VMOVUPS 192(R9)(SI*1), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip11:
+skip22:
 	MOVQ         rowBias+96(FP), R9
 	TESTQ        R9, R9
-	JEQ          skip12
+	JEQ          skip23
 	VBROADCASTSS (R9), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip12:
+skip23:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip13
+	JEQ    skip24
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip13:
+skip24:
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -202,21 +308,21 @@ skip13:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip14
+	JGE     skip25
 	MOVQ    aRow+32(FP), R9
 	SHLQ    $0x02, R9
 	ADDQ    R9, R8
 
-skip14:
+skip25:
 	SUBQ $0x00000040, DI
-	JGE  loop5
+	JGE  loop16
 
-skip4:
+skip15:
 	ADDQ       $0x00000040, DI
-	JEQ        skip15
+	JEQ        skip26
 	CMPQ       DI, $0x00000010
-	JGT        skip17
-	JLT        skip18
+	JGT        skip28
+	JLT        skip29
 	VXORPS     Z0, Z0, Z0
 	MOVQ       c+72(FP), DX
 	MOVQ       cStride+80(FP), DI
@@ -225,9 +331,9 @@ skip4:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip19
+	JLT        skip30
 
-loop20:
+loop31:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z1
 	VBROADCASTSS (DX), Z2
@@ -235,46 +341,46 @@ loop20:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop20
+	JGE          loop31
 
-skip19:
+skip30:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip21
+	JEQ     skip32
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip21:
+skip32:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip22
+	JEQ     skip33
 	VMOVUPS (AX)(SI*1), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip22:
+skip33:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip23
+	JEQ          skip34
 	VBROADCASTSS (AX), Z1
 	VADDPS       Z1, Z0, Z0
 
-skip23:
+skip34:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip24
+	JEQ    skip35
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 
-skip24:
+skip35:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
-	JMP     done16
+	JMP     done27
 
-skip18:
+skip29:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -286,9 +392,9 @@ skip18:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip25
+	JLT        skip36
 
-loop26:
+loop37:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z1
 	VBROADCASTSS (DX), Z2
@@ -296,50 +402,50 @@ loop26:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop26
+	JGE          loop37
 
-skip25:
+skip36:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip27
+	JEQ       skip38
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip27:
+skip38:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip28
+	JEQ       skip39
 	VMOVUPS.Z (AX)(SI*1), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip28:
+skip39:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip29
+	JEQ          skip40
 	VBROADCASTSS (AX), Z1
 	VADDPS       Z1, Z0, Z0
 
-skip29:
+skip40:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip30
+	JEQ    skip41
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 
-skip30:
+skip41:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, K1, (AX)
-	JMP     done16
+	JMP     done27
 
-skip17:
+skip28:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip31
-	JLT        skip32
+	JGT        skip42
+	JLT        skip43
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DI
@@ -350,9 +456,9 @@ skip17:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip33
+	JLT        skip44
 
-loop34:
+loop45:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z2
@@ -363,12 +469,12 @@ loop34:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop34
+	JGE          loop45
 
-skip33:
+skip44:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip35
+	JEQ     skip46
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -377,39 +483,39 @@ skip33:
 	VMOVUPS 64(AX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip35:
+skip46:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip36
+	JEQ     skip47
 	VMOVUPS (AX)(SI*1), Z2
 	VADDPS  Z2, Z0, Z0
 	VMOVUPS 64(AX)(SI*1), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip36:
+skip47:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip37
+	JEQ          skip48
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip37:
+skip48:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip38
+	JEQ    skip49
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip38:
+skip49:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	JMP     done16
+	JMP     done27
 
-skip32:
+skip43:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -423,9 +529,9 @@ skip32:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip39
+	JLT        skip50
 
-loop40:
+loop51:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z2
@@ -436,12 +542,12 @@ loop40:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop40
+	JGE          loop51
 
-skip39:
+skip50:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip41
+	JEQ       skip52
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -450,43 +556,43 @@ skip39:
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip41:
+skip52:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip42
+	JEQ       skip53
 	VMOVUPS   (AX)(SI*1), Z2
 	VADDPS    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX)(SI*1), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip42:
+skip53:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip43
+	JEQ          skip54
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip43:
+skip54:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip44
+	JEQ    skip55
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip44:
+skip55:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     done16
+	JMP     done27
 
-skip31:
+skip42:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip45
-	JLT        skip46
+	JGT        skip56
+	JLT        skip57
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -499,9 +605,9 @@ skip31:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip47
+	JLT        skip58
 
-loop48:
+loop59:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -515,12 +621,12 @@ loop48:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop48
+	JGE          loop59
 
-skip47:
+skip58:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip49
+	JEQ     skip60
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -531,10 +637,10 @@ skip47:
 	VMOVUPS 128(AX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip49:
+skip60:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip50
+	JEQ     skip61
 	VMOVUPS (AX)(SI*1), Z3
 	VADDPS  Z3, Z0, Z0
 	VMOVUPS 64(AX)(SI*1), Z3
@@ -542,33 +648,33 @@ skip49:
 	VMOVUPS 128(AX)(SI*1), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip50:
+skip61:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip51
+	JEQ          skip62
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z3, Z2, Z2
 
-skip51:
+skip62:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip52
+	JEQ    skip63
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip52:
+skip63:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	JMP     done16
+	JMP     done27
 
-skip46:
+skip57:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -584,9 +690,9 @@ skip46:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip53
+	JLT        skip64
 
-loop54:
+loop65:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -600,12 +706,12 @@ loop54:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop54
+	JGE          loop65
 
-skip53:
+skip64:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip55
+	JEQ       skip66
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -616,10 +722,10 @@ skip53:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip55:
+skip66:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip56
+	JEQ       skip67
 	VMOVUPS   (AX)(SI*1), Z3
 	VADDPS    Z3, Z0, Z0
 	VMOVUPS   64(AX)(SI*1), Z3
@@ -627,33 +733,33 @@ skip55:
 	VMOVUPS.Z 128(AX)(SI*1), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip56:
+skip67:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip57
+	JEQ          skip68
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z3, Z2, Z2
 
-skip57:
+skip68:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip58
+	JEQ    skip69
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip58:
+skip69:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     done16
+	JMP     done27
 
-skip45:
+skip56:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
@@ -673,9 +779,9 @@ skip45:
 	MOVQ       k+16(FP), R8
 	LEAQ       (DX)(DX*2), R9
 	SUBQ       $0x00000001, R8
-	JLT        skip59
+	JLT        skip70
 
-loop60:
+loop71:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -692,12 +798,12 @@ loop60:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop60
+	JGE          loop71
 
-skip59:
+skip70:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip61
+	JEQ       skip72
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -710,10 +816,10 @@ skip59:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip61:
+skip72:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip62
+	JEQ       skip73
 	VMOVUPS   (AX)(SI*1), Z4
 	VADDPS    Z4, Z0, Z0
 	VMOVUPS   64(AX)(SI*1), Z4
@@ -723,26 +829,26 @@ skip61:
 	VMOVUPS.Z 192(AX)(SI*1), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip62:
+skip73:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip63
+	JEQ          skip74
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip63:
+skip74:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip64
+	JEQ    skip75
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip64:
+skip75:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -751,22 +857,22 @@ skip64:
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-done16:
-skip15:
+done27:
+skip26:
 	JMP done1
 
 skip3:
 	CMPQ   R8, $0x00000002
-	JGE    skip65
+	JGE    skip76
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $0x02, R9, R9
 	SUBQ   $0x00000040, DI
-	JLT    skip66
+	JLT    skip77
 
-loop67:
+loop78:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -792,9 +898,9 @@ loop67:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip68
+	JLT        skip79
 
-loop69:
+loop80:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -877,14 +983,14 @@ loop69:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop69
+	JGE          loop80
 
-skip68:
+skip79:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip70
+	JLT  skip81
 
-loop71:
+loop82:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -906,12 +1012,12 @@ loop71:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop71
+	JGE          loop82
 
-skip70:
+skip81:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip72
+	JEQ     skip83
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -933,10 +1039,10 @@ skip70:
 	VMOVUPS 192(R10), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip72:
+skip83:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip73
+	JEQ     skip84
 	VMOVUPS (R10)(SI*1), Z8
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z8, Z4, Z4
@@ -950,10 +1056,10 @@ skip72:
 	VADDPS  Z8, Z3, Z3
 	VADDPS  Z8, Z7, Z7
 
-skip73:
+skip84:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip74
+	JEQ          skip85
 	VBROADCASTSS (R10), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -965,9 +1071,9 @@ skip73:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip74:
+skip85:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip75
+	JEQ    skip86
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -978,7 +1084,7 @@ skip74:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip75:
+skip86:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -994,21 +1100,21 @@ skip75:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip76
+	JGE     skip87
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x02, R10
 	ADDQ    R10, R9
 
-skip76:
+skip87:
 	SUBQ $0x00000040, DI
-	JGE  loop67
+	JGE  loop78
 
-skip66:
+skip77:
 	ADDQ       $0x00000040, DI
-	JEQ        skip77
+	JEQ        skip88
 	CMPQ       DI, $0x00000010
-	JGT        skip79
-	JLT        skip80
+	JGT        skip90
+	JLT        skip91
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DX
@@ -1020,9 +1126,9 @@ skip66:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip81
+	JLT        skip92
 
-loop82:
+loop93:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z2
 	VBROADCASTSS (DX), Z3
@@ -1032,12 +1138,12 @@ loop82:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop82
+	JGE          loop93
 
-skip81:
+skip92:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip83
+	JEQ     skip94
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1047,40 +1153,40 @@ skip81:
 	VMOVUPS (AX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip83:
+skip94:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip84
+	JEQ     skip95
 	VMOVUPS (AX)(SI*1), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
-skip84:
+skip95:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip85
+	JEQ          skip96
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VBROADCASTSS 4(AX), Z2
 	VADDPS       Z2, Z1, Z1
 
-skip85:
+skip96:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip86
+	JEQ    skip97
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip86:
+skip97:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z1, (AX)
-	JMP     done78
+	JMP     done89
 
-skip80:
+skip91:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -1095,9 +1201,9 @@ skip80:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip87
+	JLT        skip98
 
-loop88:
+loop99:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z2
 	VBROADCASTSS (DX), Z3
@@ -1107,12 +1213,12 @@ loop88:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop88
+	JGE          loop99
 
-skip87:
+skip98:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip89
+	JEQ       skip100
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1122,44 +1228,44 @@ skip87:
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip89:
+skip100:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip90
+	JEQ       skip101
 	VMOVUPS.Z (AX)(SI*1), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip90:
+skip101:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip91
+	JEQ          skip102
 	VBROADCASTSS (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VBROADCASTSS 4(AX), Z2
 	VADDPS       Z2, Z1, Z1
 
-skip91:
+skip102:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip92
+	JEQ    skip103
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
-skip92:
+skip103:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPS Z0, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z1, K1, (AX)
-	JMP     done78
+	JMP     done89
 
-skip79:
+skip90:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip93
-	JLT        skip94
+	JGT        skip104
+	JLT        skip105
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1175,9 +1281,9 @@ skip79:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip95
+	JLT        skip106
 
-loop96:
+loop107:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z4
@@ -1191,12 +1297,12 @@ loop96:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop96
+	JGE          loop107
 
-skip95:
+skip106:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip97
+	JEQ     skip108
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1210,10 +1316,10 @@ skip95:
 	VMOVUPS 64(AX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip97:
+skip108:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip98
+	JEQ     skip109
 	VMOVUPS (AX)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z2, Z2
@@ -1221,10 +1327,10 @@ skip97:
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z4, Z3, Z3
 
-skip98:
+skip109:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip99
+	JEQ          skip110
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
@@ -1232,16 +1338,16 @@ skip98:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip99:
+skip110:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip100
+	JEQ    skip111
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip100:
+skip111:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1250,9 +1356,9 @@ skip100:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	JMP     done78
+	JMP     done89
 
-skip94:
+skip105:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -1271,9 +1377,9 @@ skip94:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip101
+	JLT        skip112
 
-loop102:
+loop113:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z4
@@ -1287,12 +1393,12 @@ loop102:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop102
+	JGE          loop113
 
-skip101:
+skip112:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip103
+	JEQ       skip114
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1306,10 +1412,10 @@ skip101:
 	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip103:
+skip114:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip104
+	JEQ       skip115
 	VMOVUPS   (AX)(SI*1), Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z2, Z2
@@ -1317,10 +1423,10 @@ skip103:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z3, Z3
 
-skip104:
+skip115:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip105
+	JEQ          skip116
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
@@ -1328,16 +1434,16 @@ skip104:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip105:
+skip116:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip106
+	JEQ    skip117
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip106:
+skip117:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1346,13 +1452,13 @@ skip106:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     done78
+	JMP     done89
 
-skip93:
+skip104:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip107
-	JLT        skip108
+	JGT        skip118
+	JLT        skip119
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1372,9 +1478,9 @@ skip93:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip109
+	JLT        skip120
 
-loop110:
+loop121:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1392,12 +1498,12 @@ loop110:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop110
+	JGE          loop121
 
-skip109:
+skip120:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip111
+	JEQ     skip122
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1415,10 +1521,10 @@ skip109:
 	VMOVUPS 128(AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip111:
+skip122:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip112
+	JEQ     skip123
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z3, Z3
@@ -1429,10 +1535,10 @@ skip111:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z6, Z5, Z5
 
-skip112:
+skip123:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip113
+	JEQ          skip124
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -1442,9 +1548,9 @@ skip112:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip113:
+skip124:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip114
+	JEQ    skip125
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -1453,7 +1559,7 @@ skip113:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip114:
+skip125:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1464,9 +1570,9 @@ skip114:
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	JMP     done78
+	JMP     done89
 
-skip108:
+skip119:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -1489,9 +1595,9 @@ skip108:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip115
+	JLT        skip126
 
-loop116:
+loop127:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1509,12 +1615,12 @@ loop116:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop116
+	JGE          loop127
 
-skip115:
+skip126:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip117
+	JEQ       skip128
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1532,10 +1638,10 @@ skip115:
 	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip117:
+skip128:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip118
+	JEQ       skip129
 	VMOVUPS   (AX)(SI*1), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z3, Z3
@@ -1546,10 +1652,10 @@ skip117:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z6, Z5, Z5
 
-skip118:
+skip129:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip119
+	JEQ          skip130
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -1559,9 +1665,9 @@ skip118:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip119:
+skip130:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip120
+	JEQ    skip131
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -1570,7 +1676,7 @@ skip119:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip120:
+skip131:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1581,9 +1687,9 @@ skip120:
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	JMP     done78
+	JMP     done89
 
-skip107:
+skip118:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -1612,9 +1718,9 @@ skip107:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip121
+	JLT        skip132
 
-loop122:
+loop133:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -1636,12 +1742,12 @@ loop122:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop122
+	JGE          loop133
 
-skip121:
+skip132:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip123
+	JEQ       skip134
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -1663,10 +1769,10 @@ skip121:
 	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip123:
+skip134:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip124
+	JEQ       skip135
 	VMOVUPS   (AX)(SI*1), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z4, Z4
@@ -1680,10 +1786,10 @@ skip123:
 	VADDPS    Z8, Z3, Z3
 	VADDPS    Z8, Z7, Z7
 
-skip124:
+skip135:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip125
+	JEQ          skip136
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -1695,9 +1801,9 @@ skip124:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip125:
+skip136:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip126
+	JEQ    skip137
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -1708,7 +1814,7 @@ skip125:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip126:
+skip137:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -1722,20 +1828,20 @@ skip126:
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
 
-done78:
-skip77:
+done89:
+skip88:
 	JMP done1
 
-skip65:
+skip76:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $0x03, R9, R9
 	SUBQ   $0x00000040, DI
-	JLT    skip127
+	JLT    skip138
 
-loop128:
+loop139:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1770,9 +1876,9 @@ loop128:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip129
+	JLT        skip140
 
-loop130:
+loop141:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -1875,14 +1981,14 @@ loop130:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop130
+	JGE          loop141
 
-skip129:
+skip140:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip131
+	JLT  skip142
 
-loop132:
+loop143:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -1909,12 +2015,12 @@ loop132:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop132
+	JGE          loop143
 
-skip131:
+skip142:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip133
+	JEQ     skip144
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -1945,10 +2051,10 @@ skip131:
 	VMOVUPS 192(R10), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip133:
+skip144:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip134
+	JEQ     skip145
 	VMOVUPS (R10)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z4, Z4
@@ -1966,10 +2072,10 @@ skip133:
 	VADDPS  Z12, Z7, Z7
 	VADDPS  Z12, Z11, Z11
 
-skip134:
+skip145:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip135
+	JEQ          skip146
 	VBROADCASTSS (R10), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -1986,9 +2092,9 @@ skip134:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip135:
+skip146:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip136
+	JEQ    skip147
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -2003,7 +2109,7 @@ skip135:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip136:
+skip147:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -2024,21 +2130,21 @@ skip136:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip137
+	JGE     skip148
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x02, R10
 	ADDQ    R10, R9
 
-skip137:
+skip148:
 	SUBQ $0x00000040, DI
-	JGE  loop128
+	JGE  loop139
 
-skip127:
+skip138:
 	ADDQ       $0x00000040, DI
-	JEQ        skip138
+	JEQ        skip149
 	CMPQ       DI, $0x00000010
-	JGT        skip140
-	JLT        skip141
+	JGT        skip151
+	JLT        skip152
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2053,9 +2159,9 @@ skip127:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip142
+	JLT        skip153
 
-loop143:
+loop154:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z3
 	VBROADCASTSS (DX), Z4
@@ -2067,12 +2173,12 @@ loop143:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop143
+	JGE          loop154
 
-skip142:
+skip153:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip144
+	JEQ     skip155
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2085,19 +2191,19 @@ skip142:
 	VMOVUPS (AX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip144:
+skip155:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip145
+	JEQ     skip156
 	VMOVUPS (AX)(SI*1), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
-skip145:
+skip156:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip146
+	JEQ          skip157
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VBROADCASTSS 4(AX), Z3
@@ -2105,15 +2211,15 @@ skip145:
 	VBROADCASTSS 8(AX), Z3
 	VADDPS       Z3, Z2, Z2
 
-skip146:
+skip157:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip147
+	JEQ    skip158
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip147:
+skip158:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2122,9 +2228,9 @@ skip147:
 	VMOVUPS Z1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, (AX)
-	JMP     done139
+	JMP     done150
 
-skip141:
+skip152:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -2142,9 +2248,9 @@ skip141:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip148
+	JLT        skip159
 
-loop149:
+loop160:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -2156,12 +2262,12 @@ loop149:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop149
+	JGE          loop160
 
-skip148:
+skip159:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip150
+	JEQ       skip161
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2174,19 +2280,19 @@ skip148:
 	VMOVUPS.Z (AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip150:
+skip161:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip151
+	JEQ       skip162
 	VMOVUPS.Z (AX)(SI*1), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip151:
+skip162:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip152
+	JEQ          skip163
 	VBROADCASTSS (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VBROADCASTSS 4(AX), Z3
@@ -2194,15 +2300,15 @@ skip151:
 	VBROADCASTSS 8(AX), Z3
 	VADDPS       Z3, Z2, Z2
 
-skip152:
+skip163:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip153
+	JEQ    skip164
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
-skip153:
+skip164:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2211,13 +2317,13 @@ skip153:
 	VMOVUPS Z1, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z2, K1, (AX)
-	JMP     done139
+	JMP     done150
 
-skip140:
+skip151:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip154
-	JLT        skip155
+	JGT        skip165
+	JLT        skip166
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2238,9 +2344,9 @@ skip140:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip156
+	JLT        skip167
 
-loop157:
+loop168:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z6
@@ -2257,12 +2363,12 @@ loop157:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop157
+	JGE          loop168
 
-skip156:
+skip167:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip158
+	JEQ     skip169
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2281,10 +2387,10 @@ skip156:
 	VMOVUPS 64(AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip158:
+skip169:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip159
+	JEQ     skip170
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z2, Z2
@@ -2294,10 +2400,10 @@ skip158:
 	VADDPS  Z6, Z3, Z3
 	VADDPS  Z6, Z5, Z5
 
-skip159:
+skip170:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip160
+	JEQ          skip171
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -2308,9 +2414,9 @@ skip159:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip160:
+skip171:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip161
+	JEQ    skip172
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -2319,7 +2425,7 @@ skip160:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip161:
+skip172:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2331,9 +2437,9 @@ skip161:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	JMP     done139
+	JMP     done150
 
-skip155:
+skip166:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -2357,9 +2463,9 @@ skip155:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip162
+	JLT        skip173
 
-loop163:
+loop174:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z6
@@ -2376,12 +2482,12 @@ loop163:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop163
+	JGE          loop174
 
-skip162:
+skip173:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip164
+	JEQ       skip175
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2400,10 +2506,10 @@ skip162:
 	VMOVUPS.Z 64(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip164:
+skip175:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip165
+	JEQ       skip176
 	VMOVUPS   (AX)(SI*1), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z2, Z2
@@ -2413,10 +2519,10 @@ skip164:
 	VADDPS    Z6, Z3, Z3
 	VADDPS    Z6, Z5, Z5
 
-skip165:
+skip176:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip166
+	JEQ          skip177
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -2427,9 +2533,9 @@ skip165:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip166:
+skip177:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip167
+	JEQ    skip178
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -2438,7 +2544,7 @@ skip166:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip167:
+skip178:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2450,13 +2556,13 @@ skip167:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	JMP     done139
+	JMP     done150
 
-skip154:
+skip165:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip168
-	JLT        skip169
+	JGT        skip179
+	JLT        skip180
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2483,9 +2589,9 @@ skip154:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip170
+	JLT        skip181
 
-loop171:
+loop182:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2507,12 +2613,12 @@ loop171:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop171
+	JGE          loop182
 
-skip170:
+skip181:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip172
+	JEQ     skip183
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2537,10 +2643,10 @@ skip170:
 	VMOVUPS 128(AX), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip172:
+skip183:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip173
+	JEQ     skip184
 	VMOVUPS (AX)(SI*1), Z9
 	VADDPS  Z9, Z0, Z0
 	VADDPS  Z9, Z3, Z3
@@ -2554,10 +2660,10 @@ skip172:
 	VADDPS  Z9, Z5, Z5
 	VADDPS  Z9, Z8, Z8
 
-skip173:
+skip184:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip174
+	JEQ          skip185
 	VBROADCASTSS (AX), Z9
 	VADDPS       Z9, Z0, Z0
 	VADDPS       Z9, Z1, Z1
@@ -2571,9 +2677,9 @@ skip173:
 	VADDPS       Z9, Z7, Z7
 	VADDPS       Z9, Z8, Z8
 
-skip174:
+skip185:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip175
+	JEQ    skip186
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -2585,7 +2691,7 @@ skip174:
 	VMAXPS Z7, Z9, Z7
 	VMAXPS Z8, Z9, Z8
 
-skip175:
+skip186:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2600,9 +2706,9 @@ skip175:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	JMP     done139
+	JMP     done150
 
-skip169:
+skip180:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -2632,9 +2738,9 @@ skip169:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip176
+	JLT        skip187
 
-loop177:
+loop188:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2656,12 +2762,12 @@ loop177:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop177
+	JGE          loop188
 
-skip176:
+skip187:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip178
+	JEQ       skip189
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2686,10 +2792,10 @@ skip176:
 	VMOVUPS.Z 128(AX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip178:
+skip189:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip179
+	JEQ       skip190
 	VMOVUPS   (AX)(SI*1), Z9
 	VADDPS    Z9, Z0, Z0
 	VADDPS    Z9, Z3, Z3
@@ -2703,10 +2809,10 @@ skip178:
 	VADDPS    Z9, Z5, Z5
 	VADDPS    Z9, Z8, Z8
 
-skip179:
+skip190:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip180
+	JEQ          skip191
 	VBROADCASTSS (AX), Z9
 	VADDPS       Z9, Z0, Z0
 	VADDPS       Z9, Z1, Z1
@@ -2720,9 +2826,9 @@ skip179:
 	VADDPS       Z9, Z7, Z7
 	VADDPS       Z9, Z8, Z8
 
-skip180:
+skip191:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip181
+	JEQ    skip192
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -2734,7 +2840,7 @@ skip180:
 	VMAXPS Z7, Z9, Z7
 	VMAXPS Z8, Z9, Z8
 
-skip181:
+skip192:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2749,9 +2855,9 @@ skip181:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	JMP     done139
+	JMP     done150
 
-skip168:
+skip179:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -2789,9 +2895,9 @@ skip168:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip182
+	JLT        skip193
 
-loop183:
+loop194:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -2818,12 +2924,12 @@ loop183:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop183
+	JGE          loop194
 
-skip182:
+skip193:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip184
+	JEQ       skip195
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -2854,10 +2960,10 @@ skip182:
 	VMOVUPS.Z 192(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip184:
+skip195:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip185
+	JEQ       skip196
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z4, Z4
@@ -2875,10 +2981,10 @@ skip184:
 	VADDPS    Z12, Z7, Z7
 	VADDPS    Z12, Z11, Z11
 
-skip185:
+skip196:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip186
+	JEQ          skip197
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -2895,9 +3001,9 @@ skip185:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip186:
+skip197:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip187
+	JEQ    skip198
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -2912,7 +3018,7 @@ skip186:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip187:
+skip198:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -2931,13 +3037,13 @@ skip187:
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, K1, 192(AX)
 
-done139:
-skip138:
+done150:
+skip149:
 	JMP done1
 
 skip2:
 	CMPQ   R8, $0x00000004
-	JGE    skip188
+	JGE    skip199
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -2945,9 +3051,9 @@ skip2:
 	SHLQ   $0x02, R10
 	IMUL3Q $0x04, R10, R10
 	SUBQ   $0x00000040, DI
-	JLT    skip189
+	JLT    skip200
 
-loop190:
+loop201:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2991,9 +3097,9 @@ loop190:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip191
+	JLT        skip202
 
-loop192:
+loop203:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -3116,14 +3222,14 @@ loop192:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop192
+	JGE          loop203
 
-skip191:
+skip202:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip193
+	JLT  skip204
 
-loop194:
+loop205:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -3155,12 +3261,12 @@ loop194:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop194
+	JGE          loop205
 
-skip193:
+skip204:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip195
+	JEQ     skip206
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -3200,10 +3306,10 @@ skip193:
 	VMOVUPS 192(R11), Z16
 	VADDPS  Z16, Z15, Z15
 
-skip195:
+skip206:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip196
+	JEQ     skip207
 	VMOVUPS (R11)(SI*1), Z16
 	VADDPS  Z16, Z0, Z0
 	VADDPS  Z16, Z4, Z4
@@ -3225,10 +3331,10 @@ skip195:
 	VADDPS  Z16, Z11, Z11
 	VADDPS  Z16, Z15, Z15
 
-skip196:
+skip207:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip197
+	JEQ          skip208
 	VBROADCASTSS (R11), Z16
 	VADDPS       Z16, Z0, Z0
 	VADDPS       Z16, Z1, Z1
@@ -3250,9 +3356,9 @@ skip196:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip197:
+skip208:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip198
+	JEQ    skip209
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -3271,7 +3377,7 @@ skip197:
 	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 
-skip198:
+skip209:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -3297,21 +3403,21 @@ skip198:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip199
+	JGE     skip210
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x02, R11
 	ADDQ    R11, R10
 
-skip199:
+skip210:
 	SUBQ $0x00000040, DI
-	JGE  loop190
+	JGE  loop201
 
-skip189:
+skip200:
 	ADDQ       $0x00000040, DI
-	JEQ        skip200
+	JEQ        skip211
 	CMPQ       DI, $0x00000010
-	JGT        skip202
-	JLT        skip203
+	JGT        skip213
+	JLT        skip214
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3329,9 +3435,9 @@ skip189:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip204
+	JLT        skip215
 
-loop205:
+loop216:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z4
 	VBROADCASTSS (DX), Z5
@@ -3345,12 +3451,12 @@ loop205:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop205
+	JGE          loop216
 
-skip204:
+skip215:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip206
+	JEQ     skip217
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3366,20 +3472,20 @@ skip204:
 	VMOVUPS (AX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip206:
+skip217:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip207
+	JEQ     skip218
 	VMOVUPS (AX)(SI*1), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip207:
+skip218:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip208
+	JEQ          skip219
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VBROADCASTSS 4(AX), Z4
@@ -3389,16 +3495,16 @@ skip207:
 	VBROADCASTSS 12(AX), Z4
 	VADDPS       Z4, Z3, Z3
 
-skip208:
+skip219:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip209
+	JEQ    skip220
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip209:
+skip220:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3409,9 +3515,9 @@ skip209:
 	VMOVUPS Z2, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z3, (AX)
-	JMP     done201
+	JMP     done212
 
-skip203:
+skip214:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -3432,9 +3538,9 @@ skip203:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip210
+	JLT        skip221
 
-loop211:
+loop222:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z4
 	VBROADCASTSS (DX), Z5
@@ -3448,12 +3554,12 @@ loop211:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop211
+	JGE          loop222
 
-skip210:
+skip221:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip212
+	JEQ       skip223
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -3469,20 +3575,20 @@ skip210:
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip212:
+skip223:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip213
+	JEQ       skip224
 	VMOVUPS.Z (AX)(SI*1), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip213:
+skip224:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip214
+	JEQ          skip225
 	VBROADCASTSS (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VBROADCASTSS 4(AX), Z4
@@ -3492,16 +3598,16 @@ skip213:
 	VBROADCASTSS 12(AX), Z4
 	VADDPS       Z4, Z3, Z3
 
-skip214:
+skip225:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip215
+	JEQ    skip226
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 
-skip215:
+skip226:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3512,13 +3618,13 @@ skip215:
 	VMOVUPS Z2, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z3, K1, (AX)
-	JMP     done201
+	JMP     done212
 
-skip202:
+skip213:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip216
-	JLT        skip217
+	JGT        skip227
+	JLT        skip228
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3544,9 +3650,9 @@ skip202:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip218
+	JLT        skip229
 
-loop219:
+loop230:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z8
@@ -3566,12 +3672,12 @@ loop219:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop219
+	JGE          loop230
 
-skip218:
+skip229:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip220
+	JEQ     skip231
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3595,10 +3701,10 @@ skip218:
 	VMOVUPS 64(AX), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip220:
+skip231:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip221
+	JEQ     skip232
 	VMOVUPS (AX)(SI*1), Z8
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z8, Z2, Z2
@@ -3610,10 +3716,10 @@ skip220:
 	VADDPS  Z8, Z5, Z5
 	VADDPS  Z8, Z7, Z7
 
-skip221:
+skip232:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip222
+	JEQ          skip233
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -3627,9 +3733,9 @@ skip221:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip222:
+skip233:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip223
+	JEQ    skip234
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -3640,7 +3746,7 @@ skip222:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip223:
+skip234:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3655,9 +3761,9 @@ skip223:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
-	JMP     done201
+	JMP     done212
 
-skip217:
+skip228:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -3686,9 +3792,9 @@ skip217:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip224
+	JLT        skip235
 
-loop225:
+loop236:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z8
@@ -3708,12 +3814,12 @@ loop225:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop225
+	JGE          loop236
 
-skip224:
+skip235:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip226
+	JEQ       skip237
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -3737,10 +3843,10 @@ skip224:
 	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip226:
+skip237:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip227
+	JEQ       skip238
 	VMOVUPS   (AX)(SI*1), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z2, Z2
@@ -3752,10 +3858,10 @@ skip226:
 	VADDPS    Z8, Z5, Z5
 	VADDPS    Z8, Z7, Z7
 
-skip227:
+skip238:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip228
+	JEQ          skip239
 	VBROADCASTSS (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -3769,9 +3875,9 @@ skip227:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip228:
+skip239:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip229
+	JEQ    skip240
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -3782,7 +3888,7 @@ skip228:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 
-skip229:
+skip240:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3797,13 +3903,13 @@ skip229:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
-	JMP     done201
+	JMP     done212
 
-skip216:
+skip227:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip230
-	JLT        skip231
+	JGT        skip241
+	JLT        skip242
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3837,9 +3943,9 @@ skip216:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip232
+	JLT        skip243
 
-loop233:
+loop244:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -3865,12 +3971,12 @@ loop233:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop233
+	JGE          loop244
 
-skip232:
+skip243:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip234
+	JEQ     skip245
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3902,10 +4008,10 @@ skip232:
 	VMOVUPS 128(AX), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip234:
+skip245:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip235
+	JEQ     skip246
 	VMOVUPS (AX)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z3, Z3
@@ -3922,10 +4028,10 @@ skip234:
 	VADDPS  Z12, Z8, Z8
 	VADDPS  Z12, Z11, Z11
 
-skip235:
+skip246:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip236
+	JEQ          skip247
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -3943,9 +4049,9 @@ skip235:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip236:
+skip247:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip237
+	JEQ    skip248
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -3960,7 +4066,7 @@ skip236:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip237:
+skip248:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -3979,9 +4085,9 @@ skip237:
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, 128(AX)
-	JMP     done201
+	JMP     done212
 
-skip231:
+skip242:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -4018,9 +4124,9 @@ skip231:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip238
+	JLT        skip249
 
-loop239:
+loop250:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -4046,12 +4152,12 @@ loop239:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop239
+	JGE          loop250
 
-skip238:
+skip249:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip240
+	JEQ       skip251
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -4083,10 +4189,10 @@ skip238:
 	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip240:
+skip251:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip241
+	JEQ       skip252
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z3, Z3
@@ -4103,10 +4209,10 @@ skip240:
 	VADDPS    Z12, Z8, Z8
 	VADDPS    Z12, Z11, Z11
 
-skip241:
+skip252:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip242
+	JEQ          skip253
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -4124,9 +4230,9 @@ skip241:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip242:
+skip253:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip243
+	JEQ    skip254
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -4141,7 +4247,7 @@ skip242:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip243:
+skip254:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4160,9 +4266,9 @@ skip243:
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, K1, 128(AX)
-	JMP     done201
+	JMP     done212
 
-skip230:
+skip241:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -4209,9 +4315,9 @@ skip230:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip244
+	JLT        skip255
 
-loop245:
+loop256:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -4243,12 +4349,12 @@ loop245:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop245
+	JGE          loop256
 
-skip244:
+skip255:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip246
+	JEQ       skip257
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -4288,10 +4394,10 @@ skip244:
 	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip246:
+skip257:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip247
+	JEQ       skip258
 	VMOVUPS   (AX)(SI*1), Z16
 	VADDPS    Z16, Z0, Z0
 	VADDPS    Z16, Z4, Z4
@@ -4313,10 +4419,10 @@ skip246:
 	VADDPS    Z16, Z11, Z11
 	VADDPS    Z16, Z15, Z15
 
-skip247:
+skip258:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip248
+	JEQ          skip259
 	VBROADCASTSS (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VADDPS       Z16, Z1, Z1
@@ -4338,9 +4444,9 @@ skip247:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip248:
+skip259:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip249
+	JEQ    skip260
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -4359,7 +4465,7 @@ skip248:
 	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 
-skip249:
+skip260:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4383,13 +4489,13 @@ skip249:
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, K1, 192(AX)
 
-done201:
-skip200:
+done212:
+skip211:
 	JMP done1
 
-skip188:
+skip199:
 	CMPQ   R8, $0x00000005
-	JGE    skip250
+	JGE    skip261
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -4397,9 +4503,9 @@ skip188:
 	SHLQ   $0x02, R10
 	IMUL3Q $0x05, R10, R10
 	SUBQ   $0x00000040, DI
-	JLT    skip251
+	JLT    skip262
 
-loop252:
+loop263:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4452,9 +4558,9 @@ loop252:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip253
+	JLT        skip264
 
-loop254:
+loop265:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -4597,14 +4703,14 @@ loop254:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop254
+	JGE          loop265
 
-skip253:
+skip264:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip255
+	JLT  skip266
 
-loop256:
+loop267:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -4641,12 +4747,12 @@ loop256:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop256
+	JGE          loop267
 
-skip255:
+skip266:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip257
+	JEQ     skip268
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -4695,10 +4801,10 @@ skip255:
 	VMOVUPS 192(R11), Z20
 	VADDPS  Z20, Z19, Z19
 
-skip257:
+skip268:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip258
+	JEQ     skip269
 	VMOVUPS (R11)(SI*1), Z20
 	VADDPS  Z20, Z0, Z0
 	VADDPS  Z20, Z4, Z4
@@ -4724,10 +4830,10 @@ skip257:
 	VADDPS  Z20, Z15, Z15
 	VADDPS  Z20, Z19, Z19
 
-skip258:
+skip269:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip259
+	JEQ          skip270
 	VBROADCASTSS (R11), Z20
 	VADDPS       Z20, Z0, Z0
 	VADDPS       Z20, Z1, Z1
@@ -4754,9 +4860,9 @@ skip258:
 	VADDPS       Z20, Z18, Z18
 	VADDPS       Z20, Z19, Z19
 
-skip259:
+skip270:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip260
+	JEQ    skip271
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -4779,7 +4885,7 @@ skip259:
 	VMAXPS Z18, Z20, Z18
 	VMAXPS Z19, Z20, Z19
 
-skip260:
+skip271:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -4810,21 +4916,21 @@ skip260:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip261
+	JGE     skip272
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x02, R11
 	ADDQ    R11, R10
 
-skip261:
+skip272:
 	SUBQ $0x00000040, DI
-	JGE  loop252
+	JGE  loop263
 
-skip251:
+skip262:
 	ADDQ       $0x00000040, DI
-	JEQ        skip262
+	JEQ        skip273
 	CMPQ       DI, $0x00000010
-	JGT        skip264
-	JLT        skip265
+	JGT        skip275
+	JLT        skip276
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4845,9 +4951,9 @@ skip251:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip266
+	JLT        skip277
 
-loop267:
+loop278:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z5
 	VBROADCASTSS (DX), Z6
@@ -4863,12 +4969,12 @@ loop267:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop267
+	JGE          loop278
 
-skip266:
+skip277:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip268
+	JEQ     skip279
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4887,10 +4993,10 @@ skip266:
 	VMOVUPS (AX), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip268:
+skip279:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip269
+	JEQ     skip280
 	VMOVUPS (AX)(SI*1), Z5
 	VADDPS  Z5, Z0, Z0
 	VADDPS  Z5, Z1, Z1
@@ -4898,10 +5004,10 @@ skip268:
 	VADDPS  Z5, Z3, Z3
 	VADDPS  Z5, Z4, Z4
 
-skip269:
+skip280:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip270
+	JEQ          skip281
 	VBROADCASTSS (AX), Z5
 	VADDPS       Z5, Z0, Z0
 	VBROADCASTSS 4(AX), Z5
@@ -4913,9 +5019,9 @@ skip269:
 	VBROADCASTSS 16(AX), Z5
 	VADDPS       Z5, Z4, Z4
 
-skip270:
+skip281:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip271
+	JEQ    skip282
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -4923,7 +5029,7 @@ skip270:
 	VMAXPS Z3, Z5, Z3
 	VMAXPS Z4, Z5, Z4
 
-skip271:
+skip282:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -4936,9 +5042,9 @@ skip271:
 	VMOVUPS Z3, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, (AX)
-	JMP     done263
+	JMP     done274
 
-skip265:
+skip276:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -4962,9 +5068,9 @@ skip265:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip272
+	JLT        skip283
 
-loop273:
+loop284:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -4980,12 +5086,12 @@ loop273:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop273
+	JGE          loop284
 
-skip272:
+skip283:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip274
+	JEQ       skip285
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5004,10 +5110,10 @@ skip272:
 	VMOVUPS.Z (AX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip274:
+skip285:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip275
+	JEQ       skip286
 	VMOVUPS.Z (AX)(SI*1), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -5015,10 +5121,10 @@ skip274:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip275:
+skip286:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip276
+	JEQ          skip287
 	VBROADCASTSS (AX), Z5
 	VADDPS       Z5, Z0, Z0
 	VBROADCASTSS 4(AX), Z5
@@ -5030,9 +5136,9 @@ skip275:
 	VBROADCASTSS 16(AX), Z5
 	VADDPS       Z5, Z4, Z4
 
-skip276:
+skip287:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip277
+	JEQ    skip288
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -5040,7 +5146,7 @@ skip276:
 	VMAXPS Z3, Z5, Z3
 	VMAXPS Z4, Z5, Z4
 
-skip277:
+skip288:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5053,13 +5159,13 @@ skip277:
 	VMOVUPS Z3, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z4, K1, (AX)
-	JMP     done263
+	JMP     done274
 
-skip264:
+skip275:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip278
-	JLT        skip279
+	JGT        skip289
+	JLT        skip290
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5090,9 +5196,9 @@ skip264:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip280
+	JLT        skip291
 
-loop281:
+loop292:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z10
@@ -5115,12 +5221,12 @@ loop281:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop281
+	JGE          loop292
 
-skip280:
+skip291:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip282
+	JEQ     skip293
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5149,10 +5255,10 @@ skip280:
 	VMOVUPS 64(AX), Z10
 	VADDPS  Z10, Z9, Z9
 
-skip282:
+skip293:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip283
+	JEQ     skip294
 	VMOVUPS (AX)(SI*1), Z10
 	VADDPS  Z10, Z0, Z0
 	VADDPS  Z10, Z2, Z2
@@ -5166,10 +5272,10 @@ skip282:
 	VADDPS  Z10, Z7, Z7
 	VADDPS  Z10, Z9, Z9
 
-skip283:
+skip294:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip284
+	JEQ          skip295
 	VBROADCASTSS (AX), Z10
 	VADDPS       Z10, Z0, Z0
 	VADDPS       Z10, Z1, Z1
@@ -5186,9 +5292,9 @@ skip283:
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z10, Z9, Z9
 
-skip284:
+skip295:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip285
+	JEQ    skip296
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -5201,7 +5307,7 @@ skip284:
 	VMAXPS Z8, Z10, Z8
 	VMAXPS Z9, Z10, Z9
 
-skip285:
+skip296:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5219,9 +5325,9 @@ skip285:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	JMP     done263
+	JMP     done274
 
-skip279:
+skip290:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -5255,9 +5361,9 @@ skip279:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip286
+	JLT        skip297
 
-loop287:
+loop298:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z10
@@ -5280,12 +5386,12 @@ loop287:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop287
+	JGE          loop298
 
-skip286:
+skip297:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip288
+	JEQ       skip299
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5314,10 +5420,10 @@ skip286:
 	VMOVUPS.Z 64(AX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip288:
+skip299:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip289
+	JEQ       skip300
 	VMOVUPS   (AX)(SI*1), Z10
 	VADDPS    Z10, Z0, Z0
 	VADDPS    Z10, Z2, Z2
@@ -5331,10 +5437,10 @@ skip288:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z10, Z9, Z9
 
-skip289:
+skip300:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip290
+	JEQ          skip301
 	VBROADCASTSS (AX), Z10
 	VADDPS       Z10, Z0, Z0
 	VADDPS       Z10, Z1, Z1
@@ -5351,9 +5457,9 @@ skip289:
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z10, Z9, Z9
 
-skip290:
+skip301:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip291
+	JEQ    skip302
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -5366,7 +5472,7 @@ skip290:
 	VMAXPS Z8, Z10, Z8
 	VMAXPS Z9, Z10, Z9
 
-skip291:
+skip302:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5384,13 +5490,13 @@ skip291:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, K1, 64(AX)
-	JMP     done263
+	JMP     done274
 
-skip278:
+skip289:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip292
-	JLT        skip293
+	JGT        skip303
+	JLT        skip304
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5431,9 +5537,9 @@ skip278:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip294
+	JLT        skip305
 
-loop295:
+loop306:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5463,12 +5569,12 @@ loop295:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop295
+	JGE          loop306
 
-skip294:
+skip305:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip296
+	JEQ     skip307
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5507,10 +5613,10 @@ skip294:
 	VMOVUPS 128(AX), Z15
 	VADDPS  Z15, Z14, Z14
 
-skip296:
+skip307:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip297
+	JEQ     skip308
 	VMOVUPS (AX)(SI*1), Z15
 	VADDPS  Z15, Z0, Z0
 	VADDPS  Z15, Z3, Z3
@@ -5530,10 +5636,10 @@ skip296:
 	VADDPS  Z15, Z11, Z11
 	VADDPS  Z15, Z14, Z14
 
-skip297:
+skip308:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip298
+	JEQ          skip309
 	VBROADCASTSS (AX), Z15
 	VADDPS       Z15, Z0, Z0
 	VADDPS       Z15, Z1, Z1
@@ -5555,9 +5661,9 @@ skip297:
 	VADDPS       Z15, Z13, Z13
 	VADDPS       Z15, Z14, Z14
 
-skip298:
+skip309:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip299
+	JEQ    skip310
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -5575,7 +5681,7 @@ skip298:
 	VMAXPS Z13, Z15, Z13
 	VMAXPS Z14, Z15, Z14
 
-skip299:
+skip310:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5598,9 +5704,9 @@ skip299:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	JMP     done263
+	JMP     done274
 
-skip293:
+skip304:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -5644,9 +5750,9 @@ skip293:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip300
+	JLT        skip311
 
-loop301:
+loop312:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5676,12 +5782,12 @@ loop301:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop301
+	JGE          loop312
 
-skip300:
+skip311:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip302
+	JEQ       skip313
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5720,10 +5826,10 @@ skip300:
 	VMOVUPS.Z 128(AX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip302:
+skip313:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip303
+	JEQ       skip314
 	VMOVUPS   (AX)(SI*1), Z15
 	VADDPS    Z15, Z0, Z0
 	VADDPS    Z15, Z3, Z3
@@ -5743,10 +5849,10 @@ skip302:
 	VADDPS    Z15, Z11, Z11
 	VADDPS    Z15, Z14, Z14
 
-skip303:
+skip314:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip304
+	JEQ          skip315
 	VBROADCASTSS (AX), Z15
 	VADDPS       Z15, Z0, Z0
 	VADDPS       Z15, Z1, Z1
@@ -5768,9 +5874,9 @@ skip303:
 	VADDPS       Z15, Z13, Z13
 	VADDPS       Z15, Z14, Z14
 
-skip304:
+skip315:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip305
+	JEQ    skip316
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -5788,7 +5894,7 @@ skip304:
 	VMAXPS Z13, Z15, Z13
 	VMAXPS Z14, Z15, Z14
 
-skip305:
+skip316:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -5811,9 +5917,9 @@ skip305:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, K1, 128(AX)
-	JMP     done263
+	JMP     done274
 
-skip292:
+skip303:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -5869,9 +5975,9 @@ skip292:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip306
+	JLT        skip317
 
-loop307:
+loop318:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -5908,12 +6014,12 @@ loop307:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop307
+	JGE          loop318
 
-skip306:
+skip317:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip308
+	JEQ       skip319
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -5962,10 +6068,10 @@ skip306:
 	VMOVUPS.Z 192(AX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip308:
+skip319:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip309
+	JEQ       skip320
 	VMOVUPS   (AX)(SI*1), Z20
 	VADDPS    Z20, Z0, Z0
 	VADDPS    Z20, Z4, Z4
@@ -5991,10 +6097,10 @@ skip308:
 	VADDPS    Z20, Z15, Z15
 	VADDPS    Z20, Z19, Z19
 
-skip309:
+skip320:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip310
+	JEQ          skip321
 	VBROADCASTSS (AX), Z20
 	VADDPS       Z20, Z0, Z0
 	VADDPS       Z20, Z1, Z1
@@ -6021,9 +6127,9 @@ skip309:
 	VADDPS       Z20, Z18, Z18
 	VADDPS       Z20, Z19, Z19
 
-skip310:
+skip321:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip311
+	JEQ    skip322
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -6046,7 +6152,7 @@ skip310:
 	VMAXPS Z18, Z20, Z18
 	VMAXPS Z19, Z20, Z19
 
-skip311:
+skip322:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6075,11 +6181,11 @@ skip311:
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, K1, 192(AX)
 
-done263:
-skip262:
+done274:
+skip273:
 	JMP done1
 
-skip250:
+skip261:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x02, R8
 	LEAQ   (R8)(R8*2), R9
@@ -6088,9 +6194,9 @@ skip250:
 	SHLQ   $0x02, R11
 	IMUL3Q $0x06, R11, R11
 	SUBQ   $0x00000040, DI
-	JLT    skip312
+	JLT    skip323
 
-loop313:
+loop324:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6152,9 +6258,9 @@ loop313:
 	MOVQ       k+16(FP), R14
 	LEAQ       (DX)(DX*2), BP
 	SUBQ       $0x00000004, R14
-	JLT        skip314
+	JLT        skip325
 
-loop315:
+loop326:
 	PREFETCHT1   (R12)(R11*1)
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
@@ -6317,14 +6423,14 @@ loop315:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000004, R14
-	JGE          loop315
+	JGE          loop326
 
-skip314:
+skip325:
 	ADDQ $0x00000004, R14
 	SUBQ $0x00000001, R14
-	JLT  skip316
+	JLT  skip327
 
-loop317:
+loop328:
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
 	PREFETCHT0   512(R13)(DX*2)
@@ -6366,12 +6472,12 @@ loop317:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000001, R14
-	JGE          loop317
+	JGE          loop328
 
-skip316:
+skip327:
 	ADDQ    $0x00000001, R14
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip318
+	JEQ     skip329
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -6429,10 +6535,10 @@ skip316:
 	VMOVUPS 192(R12), Z24
 	VADDPS  Z24, Z23, Z23
 
-skip318:
+skip329:
 	MOVQ    bias+88(FP), R12
 	TESTQ   R12, R12
-	JEQ     skip319
+	JEQ     skip330
 	VMOVUPS (R12)(SI*1), Z24
 	VADDPS  Z24, Z0, Z0
 	VADDPS  Z24, Z4, Z4
@@ -6462,10 +6568,10 @@ skip318:
 	VADDPS  Z24, Z19, Z19
 	VADDPS  Z24, Z23, Z23
 
-skip319:
+skip330:
 	MOVQ         rowBias+96(FP), R12
 	TESTQ        R12, R12
-	JEQ          skip320
+	JEQ          skip331
 	VBROADCASTSS (R12), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z1, Z1
@@ -6497,9 +6603,9 @@ skip319:
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
 
-skip320:
+skip331:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip321
+	JEQ    skip332
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6526,7 +6632,7 @@ skip320:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip321:
+skip332:
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -6562,21 +6668,21 @@ skip321:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip322
+	JGE     skip333
 	MOVQ    aRow+32(FP), R12
 	SHLQ    $0x02, R12
 	ADDQ    R12, R11
 
-skip322:
+skip333:
 	SUBQ $0x00000040, DI
-	JGE  loop313
+	JGE  loop324
 
-skip312:
+skip323:
 	ADDQ       $0x00000040, DI
-	JEQ        skip323
+	JEQ        skip334
 	CMPQ       DI, $0x00000010
-	JGT        skip325
-	JLT        skip326
+	JGT        skip336
+	JLT        skip337
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6600,9 +6706,9 @@ skip312:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip327
+	JLT        skip338
 
-loop328:
+loop339:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Z6
 	VBROADCASTSS (DX), Z7
@@ -6620,12 +6726,12 @@ loop328:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop328
+	JGE          loop339
 
-skip327:
+skip338:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip329
+	JEQ     skip340
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6647,10 +6753,10 @@ skip327:
 	VMOVUPS (AX), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip329:
+skip340:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip330
+	JEQ     skip341
 	VMOVUPS (AX)(SI*1), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z1, Z1
@@ -6659,10 +6765,10 @@ skip329:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z6, Z5, Z5
 
-skip330:
+skip341:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip331
+	JEQ          skip342
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VBROADCASTSS 4(AX), Z6
@@ -6676,9 +6782,9 @@ skip330:
 	VBROADCASTSS 20(AX), Z6
 	VADDPS       Z6, Z5, Z5
 
-skip331:
+skip342:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip332
+	JEQ    skip343
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -6687,7 +6793,7 @@ skip331:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip332:
+skip343:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6702,9 +6808,9 @@ skip332:
 	VMOVUPS Z4, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z5, (AX)
-	JMP     done324
+	JMP     done335
 
-skip326:
+skip337:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -6731,9 +6837,9 @@ skip326:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip333
+	JLT        skip344
 
-loop334:
+loop345:
 	PREFETCHT0   512(BX)
 	VMOVUPS.Z    (BX), K1, Z6
 	VBROADCASTSS (DX), Z7
@@ -6751,12 +6857,12 @@ loop334:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop334
+	JGE          loop345
 
-skip333:
+skip344:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip335
+	JEQ       skip346
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -6778,10 +6884,10 @@ skip333:
 	VMOVUPS.Z (AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip335:
+skip346:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip336
+	JEQ       skip347
 	VMOVUPS.Z (AX)(SI*1), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -6790,10 +6896,10 @@ skip335:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip336:
+skip347:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip337
+	JEQ          skip348
 	VBROADCASTSS (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VBROADCASTSS 4(AX), Z6
@@ -6807,9 +6913,9 @@ skip336:
 	VBROADCASTSS 20(AX), Z6
 	VADDPS       Z6, Z5, Z5
 
-skip337:
+skip348:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip338
+	JEQ    skip349
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -6818,7 +6924,7 @@ skip337:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 
-skip338:
+skip349:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6833,13 +6939,13 @@ skip338:
 	VMOVUPS Z4, K1, (AX)
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z5, K1, (AX)
-	JMP     done324
+	JMP     done335
 
-skip325:
+skip336:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip339
-	JLT        skip340
+	JGT        skip350
+	JLT        skip351
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6875,9 +6981,9 @@ skip325:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip341
+	JLT        skip352
 
-loop342:
+loop353:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z12
@@ -6903,12 +7009,12 @@ loop342:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop342
+	JGE          loop353
 
-skip341:
+skip352:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip343
+	JEQ     skip354
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -6942,10 +7048,10 @@ skip341:
 	VMOVUPS 64(AX), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip343:
+skip354:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip344
+	JEQ     skip355
 	VMOVUPS (AX)(SI*1), Z12
 	VADDPS  Z12, Z0, Z0
 	VADDPS  Z12, Z2, Z2
@@ -6961,10 +7067,10 @@ skip343:
 	VADDPS  Z12, Z9, Z9
 	VADDPS  Z12, Z11, Z11
 
-skip344:
+skip355:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip345
+	JEQ          skip356
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -6984,9 +7090,9 @@ skip344:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip345:
+skip356:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip346
+	JEQ    skip357
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -7001,7 +7107,7 @@ skip345:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip346:
+skip357:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7022,9 +7128,9 @@ skip346:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, 64(AX)
-	JMP     done324
+	JMP     done335
 
-skip340:
+skip351:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -7063,9 +7169,9 @@ skip340:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip347
+	JLT        skip358
 
-loop348:
+loop359:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPS      (BX), Z12
@@ -7091,12 +7197,12 @@ loop348:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop348
+	JGE          loop359
 
-skip347:
+skip358:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip349
+	JEQ       skip360
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7130,10 +7236,10 @@ skip347:
 	VMOVUPS.Z 64(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip349:
+skip360:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip350
+	JEQ       skip361
 	VMOVUPS   (AX)(SI*1), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z2, Z2
@@ -7149,10 +7255,10 @@ skip349:
 	VADDPS    Z12, Z9, Z9
 	VADDPS    Z12, Z11, Z11
 
-skip350:
+skip361:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip351
+	JEQ          skip362
 	VBROADCASTSS (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -7172,9 +7278,9 @@ skip350:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip351:
+skip362:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip352
+	JEQ    skip363
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -7189,7 +7295,7 @@ skip351:
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 
-skip352:
+skip363:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7210,13 +7316,13 @@ skip352:
 	LEAQ    (AX)(CX*4), AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, K1, 64(AX)
-	JMP     done324
+	JMP     done335
 
-skip339:
+skip350:
 	SUBQ       $0x00000010, DI
 	CMPQ       DI, $0x00000010
-	JGT        skip353
-	JLT        skip354
+	JGT        skip364
+	JLT        skip365
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7264,9 +7370,9 @@ skip339:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip355
+	JLT        skip366
 
-loop356:
+loop367:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7300,12 +7406,12 @@ loop356:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop356
+	JGE          loop367
 
-skip355:
+skip366:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip357
+	JEQ     skip368
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7351,10 +7457,10 @@ skip355:
 	VMOVUPS 128(AX), Z18
 	VADDPS  Z18, Z17, Z17
 
-skip357:
+skip368:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip358
+	JEQ     skip369
 	VMOVUPS (AX)(SI*1), Z18
 	VADDPS  Z18, Z0, Z0
 	VADDPS  Z18, Z3, Z3
@@ -7377,10 +7483,10 @@ skip357:
 	VADDPS  Z18, Z14, Z14
 	VADDPS  Z18, Z17, Z17
 
-skip358:
+skip369:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip359
+	JEQ          skip370
 	VBROADCASTSS (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VADDPS       Z18, Z1, Z1
@@ -7406,9 +7512,9 @@ skip358:
 	VADDPS       Z18, Z16, Z16
 	VADDPS       Z18, Z17, Z17
 
-skip359:
+skip370:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip360
+	JEQ    skip371
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -7429,7 +7535,7 @@ skip359:
 	VMAXPS Z16, Z18, Z16
 	VMAXPS Z17, Z18, Z17
 
-skip360:
+skip371:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7456,9 +7562,9 @@ skip360:
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, 128(AX)
-	JMP     done324
+	JMP     done335
 
-skip354:
+skip365:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -7509,9 +7615,9 @@ skip354:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip361
+	JLT        skip372
 
-loop362:
+loop373:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7545,12 +7651,12 @@ loop362:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop362
+	JGE          loop373
 
-skip361:
+skip372:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip363
+	JEQ       skip374
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7596,10 +7702,10 @@ skip361:
 	VMOVUPS.Z 128(AX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip363:
+skip374:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip364
+	JEQ       skip375
 	VMOVUPS   (AX)(SI*1), Z18
 	VADDPS    Z18, Z0, Z0
 	VADDPS    Z18, Z3, Z3
@@ -7622,10 +7728,10 @@ skip363:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z18, Z17, Z17
 
-skip364:
+skip375:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip365
+	JEQ          skip376
 	VBROADCASTSS (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VADDPS       Z18, Z1, Z1
@@ -7651,9 +7757,9 @@ skip364:
 	VADDPS       Z18, Z16, Z16
 	VADDPS       Z18, Z17, Z17
 
-skip365:
+skip376:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip366
+	JEQ    skip377
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -7674,7 +7780,7 @@ skip365:
 	VMAXPS Z16, Z18, Z16
 	VMAXPS Z17, Z18, Z17
 
-skip366:
+skip377:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -7701,9 +7807,9 @@ skip366:
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, K1, 128(AX)
-	JMP     done324
+	JMP     done335
 
-skip353:
+skip364:
 	SUBQ       $0x00000010, DI
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
@@ -7768,9 +7874,9 @@ skip353:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000001, R11
-	JLT        skip367
+	JLT        skip378
 
-loop368:
+loop379:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -7812,12 +7918,12 @@ loop368:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop368
+	JGE          loop379
 
-skip367:
+skip378:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip369
+	JEQ       skip380
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -7875,10 +7981,10 @@ skip367:
 	VMOVUPS.Z 192(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip369:
+skip380:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip370
+	JEQ       skip381
 	VMOVUPS   (AX)(SI*1), Z24
 	VADDPS    Z24, Z0, Z0
 	VADDPS    Z24, Z4, Z4
@@ -7908,10 +8014,10 @@ skip369:
 	VADDPS    Z24, Z19, Z19
 	VADDPS    Z24, Z23, Z23
 
-skip370:
+skip381:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip371
+	JEQ          skip382
 	VBROADCASTSS (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z1, Z1
@@ -7943,9 +8049,9 @@ skip370:
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
 
-skip371:
+skip382:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip372
+	JEQ    skip383
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -7972,7 +8078,7 @@ skip371:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip372:
+skip383:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -8006,8 +8112,8 @@ skip372:
 	VMOVUPS Z22, 128(AX)
 	VMOVUPS Z23, K1, 192(AX)
 
-done324:
-skip323:
+done335:
+skip334:
 done1:
 	VLDMXCSR (SP)
 	VZEROUPPER
@@ -8041,10 +8147,116 @@ TEXT ·stripWideF64(SB), NOSPLIT, $8-112
 	MOVQ     aRow+32(FP), R8
 	SHLQ     $0x03, R8
 	IMUL3Q   $0x01, R8, R8
-	SUBQ     $0x00000020, DI
-	JLT      skip4
+	TESTQ    $0x00000004, flags+104(FP)
+	JEQ      skip4
+	SUBQ     $0x00000008, DI
+	JLT      skip5
 
-loop5:
+loop6:
+	MOVQ   a+24(FP), R9
+	MOVQ   BX, R10
+	MOVQ   k+16(FP), R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	SUBQ   $0x00000008, R11
+	JLT    skip7
+
+loop8:
+	VBROADCASTSD (R9), Z8
+	VFMADD231PD  (R10), Z8, Z0
+	VBROADCASTSD 8(R9), Z8
+	VFMADD231PD  64(R10), Z8, Z1
+	VBROADCASTSD 16(R9), Z8
+	VFMADD231PD  128(R10), Z8, Z2
+	VBROADCASTSD 24(R9), Z8
+	VFMADD231PD  192(R10), Z8, Z3
+	VBROADCASTSD 32(R9), Z8
+	VFMADD231PD  256(R10), Z8, Z4
+	VBROADCASTSD 40(R9), Z8
+	VFMADD231PD  320(R10), Z8, Z5
+	VBROADCASTSD 48(R9), Z8
+	VFMADD231PD  384(R10), Z8, Z6
+	VBROADCASTSD 56(R9), Z8
+	VFMADD231PD  448(R10), Z8, Z7
+	ADDQ         $0x00000040, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x00000008, R11
+	JGE          loop8
+
+skip7:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000001, R11
+	JLT  skip9
+
+loop10:
+	VBROADCASTSD (R9), Z8
+	VFMADD231PD  (R10), Z8, Z0
+	ADDQ         $0x00000008, R9
+	ADDQ         $0x00000040, R10
+	SUBQ         $0x00000001, R11
+	JGE          loop10
+
+skip9:
+	ADDQ    $0x00000001, R11
+	VADDPD  Z1, Z0, Z0
+	VADDPD  Z3, Z2, Z1
+	VADDPD  Z5, Z4, Z2
+	VADDPD  Z7, Z6, Z3
+	VADDPD  Z1, Z0, Z0
+	VADDPD  Z3, Z2, Z1
+	VADDPD  Z1, Z0, Z0
+	TESTQ   $0x00000001, flags+104(FP)
+	JEQ     skip11
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPD (R9), Z1
+	VADDPD  Z1, Z0, Z0
+
+skip11:
+	MOVQ    bias+88(FP), R9
+	TESTQ   R9, R9
+	JEQ     skip12
+	VMOVUPD (R9)(SI*1), Z1
+	VADDPD  Z1, Z0, Z0
+
+skip12:
+	MOVQ         rowBias+96(FP), R9
+	TESTQ        R9, R9
+	JEQ          skip13
+	VBROADCASTSD (R9), Z1
+	VADDPD       Z1, Z0, Z0
+
+skip13:
+	TESTQ  $0x00000002, flags+104(FP)
+	JEQ    skip14
+	VXORPS Z1, Z1, Z1
+	VMAXPD Z0, Z1, Z0
+
+skip14:
+	MOVQ    c+72(FP), R9
+	MOVQ    cStride+80(FP), R10
+	ADDQ    SI, R9
+	VMOVUPD Z0, (R9)
+	ADDQ    DX, BX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000008, DI
+	JGE     loop6
+
+skip5:
+	ADDQ $0x00000008, DI
+
+skip4:
+	SUBQ $0x00000020, DI
+	JLT  skip15
+
+loop16:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8061,9 +8273,9 @@ loop5:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000004, R11
-	JLT        skip6
+	JLT        skip17
 
-loop7:
+loop18:
 	PREFETCHT1   (R9)(R8*1)
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
@@ -8126,14 +8338,14 @@ loop7:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000004, R11
-	JGE          loop7
+	JGE          loop18
 
-skip6:
+skip17:
 	ADDQ $0x00000004, R11
 	SUBQ $0x00000001, R11
-	JLT  skip8
+	JLT  skip19
 
-loop9:
+loop20:
 	PREFETCHT0   512(R10)
 	PREFETCHT0   512(R10)(DX*1)
 	PREFETCHT0   512(R10)(DX*2)
@@ -8150,12 +8362,12 @@ loop9:
 	ADDQ         AX, R9
 	ADDQ         CX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop9
+	JGE          loop20
 
-skip8:
+skip19:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip10
+	JEQ     skip21
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -8168,10 +8380,10 @@ skip8:
 	VMOVUPD 192(R9), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip10:
+skip21:
 	MOVQ    bias+88(FP), R9
 	TESTQ   R9, R9
-	JEQ     skip11
+	JEQ     skip22
 	VMOVUPD (R9)(SI*1), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPD 64(R9)(SI*1), Z4
@@ -8181,26 +8393,26 @@ skip10:
 	VMOVUPD 192(R9)(SI*1), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip11:
+skip22:
 	MOVQ         rowBias+96(FP), R9
 	TESTQ        R9, R9
-	JEQ          skip12
+	JEQ          skip23
 	VBROADCASTSD (R9), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip12:
+skip23:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip13
+	JEQ    skip24
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip13:
+skip24:
 	MOVQ    c+72(FP), R9
 	MOVQ    cStride+80(FP), R10
 	ADDQ    SI, R9
@@ -8211,21 +8423,21 @@ skip13:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip14
+	JGE     skip25
 	MOVQ    aRow+32(FP), R9
 	SHLQ    $0x03, R9
 	ADDQ    R9, R8
 
-skip14:
+skip25:
 	SUBQ $0x00000020, DI
-	JGE  loop5
+	JGE  loop16
 
-skip4:
+skip15:
 	ADDQ       $0x00000020, DI
-	JEQ        skip15
+	JEQ        skip26
 	CMPQ       DI, $0x00000008
-	JGT        skip17
-	JLT        skip18
+	JGT        skip28
+	JLT        skip29
 	VXORPS     Z0, Z0, Z0
 	MOVQ       c+72(FP), DX
 	MOVQ       cStride+80(FP), DI
@@ -8234,9 +8446,9 @@ skip4:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip19
+	JLT        skip30
 
-loop20:
+loop31:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (DX), Z2
@@ -8244,46 +8456,46 @@ loop20:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop20
+	JGE          loop31
 
-skip19:
+skip30:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip21
+	JEQ     skip32
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD (AX), Z1
 	VADDPD  Z1, Z0, Z0
 
-skip21:
+skip32:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip22
+	JEQ     skip33
 	VMOVUPD (AX)(SI*1), Z1
 	VADDPD  Z1, Z0, Z0
 
-skip22:
+skip33:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip23
+	JEQ          skip34
 	VBROADCASTSD (AX), Z1
 	VADDPD       Z1, Z0, Z0
 
-skip23:
+skip34:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip24
+	JEQ    skip35
 	VXORPS Z1, Z1, Z1
 	VMAXPD Z0, Z1, Z0
 
-skip24:
+skip35:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
-	JMP     done16
+	JMP     done27
 
-skip18:
+skip29:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -8295,9 +8507,9 @@ skip18:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip25
+	JLT        skip36
 
-loop26:
+loop37:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z1
 	VBROADCASTSD (DX), Z2
@@ -8305,50 +8517,50 @@ loop26:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop26
+	JGE          loop37
 
-skip25:
+skip36:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip27
+	JEQ       skip38
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
 	VMOVUPD.Z (AX), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip27:
+skip38:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip28
+	JEQ       skip39
 	VMOVUPD.Z (AX)(SI*1), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-skip28:
+skip39:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip29
+	JEQ          skip40
 	VBROADCASTSD (AX), Z1
 	VADDPD       Z1, Z0, Z0
 
-skip29:
+skip40:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip30
+	JEQ    skip41
 	VXORPS Z1, Z1, Z1
 	VMAXPD Z0, Z1, Z0
 
-skip30:
+skip41:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, K1, (AX)
-	JMP     done16
+	JMP     done27
 
-skip17:
+skip28:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip31
-	JLT        skip32
+	JGT        skip42
+	JLT        skip43
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DI
@@ -8359,9 +8571,9 @@ skip17:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip33
+	JLT        skip44
 
-loop34:
+loop45:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z2
@@ -8372,12 +8584,12 @@ loop34:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop34
+	JGE          loop45
 
-skip33:
+skip44:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip35
+	JEQ     skip46
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -8386,39 +8598,39 @@ skip33:
 	VMOVUPD 64(AX), Z2
 	VADDPD  Z2, Z1, Z1
 
-skip35:
+skip46:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip36
+	JEQ     skip47
 	VMOVUPD (AX)(SI*1), Z2
 	VADDPD  Z2, Z0, Z0
 	VMOVUPD 64(AX)(SI*1), Z2
 	VADDPD  Z2, Z1, Z1
 
-skip36:
+skip47:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip37
+	JEQ          skip48
 	VBROADCASTSD (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VADDPD       Z2, Z1, Z1
 
-skip37:
+skip48:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip38
+	JEQ    skip49
 	VXORPS Z2, Z2, Z2
 	VMAXPD Z0, Z2, Z0
 	VMAXPD Z1, Z2, Z1
 
-skip38:
+skip49:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
-	JMP     done16
+	JMP     done27
 
-skip32:
+skip43:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -8432,9 +8644,9 @@ skip32:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip39
+	JLT        skip50
 
-loop40:
+loop51:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z2
@@ -8445,12 +8657,12 @@ loop40:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop40
+	JGE          loop51
 
-skip39:
+skip50:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip41
+	JEQ       skip52
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -8459,43 +8671,43 @@ skip39:
 	VMOVUPD.Z 64(AX), K1, Z2
 	VADDPD    Z2, Z1, Z1
 
-skip41:
+skip52:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip42
+	JEQ       skip53
 	VMOVUPD   (AX)(SI*1), Z2
 	VADDPD    Z2, Z0, Z0
 	VMOVUPD.Z 64(AX)(SI*1), K1, Z2
 	VADDPD    Z2, Z1, Z1
 
-skip42:
+skip53:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip43
+	JEQ          skip54
 	VBROADCASTSD (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VADDPD       Z2, Z1, Z1
 
-skip43:
+skip54:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip44
+	JEQ    skip55
 	VXORPS Z2, Z2, Z2
 	VMAXPD Z0, Z2, Z0
 	VMAXPD Z1, Z2, Z1
 
-skip44:
+skip55:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     done16
+	JMP     done27
 
-skip31:
+skip42:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip45
-	JLT        skip46
+	JGT        skip56
+	JLT        skip57
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8508,9 +8720,9 @@ skip31:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip47
+	JLT        skip58
 
-loop48:
+loop59:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -8524,12 +8736,12 @@ loop48:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop48
+	JGE          loop59
 
-skip47:
+skip58:
 	ADDQ    $0x00000001, R8
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip49
+	JEQ     skip60
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -8540,10 +8752,10 @@ skip47:
 	VMOVUPD 128(AX), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip49:
+skip60:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip50
+	JEQ     skip61
 	VMOVUPD (AX)(SI*1), Z3
 	VADDPD  Z3, Z0, Z0
 	VMOVUPD 64(AX)(SI*1), Z3
@@ -8551,33 +8763,33 @@ skip49:
 	VMOVUPD 128(AX)(SI*1), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip50:
+skip61:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip51
+	JEQ          skip62
 	VBROADCASTSD (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VADDPD       Z3, Z1, Z1
 	VADDPD       Z3, Z2, Z2
 
-skip51:
+skip62:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip52
+	JEQ    skip63
 	VXORPS Z3, Z3, Z3
 	VMAXPD Z0, Z3, Z0
 	VMAXPD Z1, Z3, Z1
 	VMAXPD Z2, Z3, Z2
 
-skip52:
+skip63:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
-	JMP     done16
+	JMP     done27
 
-skip46:
+skip57:
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
 	KMOVW      R8, K1
@@ -8593,9 +8805,9 @@ skip46:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R8
 	SUBQ       $0x00000001, R8
-	JLT        skip53
+	JLT        skip64
 
-loop54:
+loop65:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -8609,12 +8821,12 @@ loop54:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop54
+	JGE          loop65
 
-skip53:
+skip64:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip55
+	JEQ       skip66
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -8625,10 +8837,10 @@ skip53:
 	VMOVUPD.Z 128(AX), K1, Z3
 	VADDPD    Z3, Z2, Z2
 
-skip55:
+skip66:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip56
+	JEQ       skip67
 	VMOVUPD   (AX)(SI*1), Z3
 	VADDPD    Z3, Z0, Z0
 	VMOVUPD   64(AX)(SI*1), Z3
@@ -8636,33 +8848,33 @@ skip55:
 	VMOVUPD.Z 128(AX)(SI*1), K1, Z3
 	VADDPD    Z3, Z2, Z2
 
-skip56:
+skip67:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip57
+	JEQ          skip68
 	VBROADCASTSD (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VADDPD       Z3, Z1, Z1
 	VADDPD       Z3, Z2, Z2
 
-skip57:
+skip68:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip58
+	JEQ    skip69
 	VXORPS Z3, Z3, Z3
 	VMAXPD Z0, Z3, Z0
 	VMAXPD Z1, Z3, Z1
 	VMAXPD Z2, Z3, Z2
 
-skip58:
+skip69:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     done16
+	JMP     done27
 
-skip45:
+skip56:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R8
 	BZHIQ      DI, R8, R8
@@ -8682,9 +8894,9 @@ skip45:
 	MOVQ       k+16(FP), R8
 	LEAQ       (DX)(DX*2), R9
 	SUBQ       $0x00000001, R8
-	JLT        skip59
+	JLT        skip70
 
-loop60:
+loop71:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -8701,12 +8913,12 @@ loop60:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R8
-	JGE          loop60
+	JGE          loop71
 
-skip59:
+skip70:
 	ADDQ      $0x00000001, R8
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip61
+	JEQ       skip72
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -8719,10 +8931,10 @@ skip59:
 	VMOVUPD.Z 192(AX), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-skip61:
+skip72:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip62
+	JEQ       skip73
 	VMOVUPD   (AX)(SI*1), Z4
 	VADDPD    Z4, Z0, Z0
 	VMOVUPD   64(AX)(SI*1), Z4
@@ -8732,26 +8944,26 @@ skip61:
 	VMOVUPD.Z 192(AX)(SI*1), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-skip62:
+skip73:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip63
+	JEQ          skip74
 	VBROADCASTSD (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip63:
+skip74:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip64
+	JEQ    skip75
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip64:
+skip75:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -8760,22 +8972,22 @@ skip64:
 	VMOVUPD Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-done16:
-skip15:
+done27:
+skip26:
 	JMP done1
 
 skip3:
 	CMPQ   R8, $0x00000002
-	JGE    skip65
+	JGE    skip76
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x03, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x03, R9
 	IMUL3Q $0x02, R9, R9
 	SUBQ   $0x00000020, DI
-	JLT    skip66
+	JLT    skip77
 
-loop67:
+loop78:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8801,9 +9013,9 @@ loop67:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip68
+	JLT        skip79
 
-loop69:
+loop80:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -8886,14 +9098,14 @@ loop69:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop69
+	JGE          loop80
 
-skip68:
+skip79:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip70
+	JLT  skip81
 
-loop71:
+loop82:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -8915,12 +9127,12 @@ loop71:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop71
+	JGE          loop82
 
-skip70:
+skip81:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip72
+	JEQ     skip83
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -8942,10 +9154,10 @@ skip70:
 	VMOVUPD 192(R10), Z8
 	VADDPD  Z8, Z7, Z7
 
-skip72:
+skip83:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip73
+	JEQ     skip84
 	VMOVUPD (R10)(SI*1), Z8
 	VADDPD  Z8, Z0, Z0
 	VADDPD  Z8, Z4, Z4
@@ -8959,10 +9171,10 @@ skip72:
 	VADDPD  Z8, Z3, Z3
 	VADDPD  Z8, Z7, Z7
 
-skip73:
+skip84:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip74
+	JEQ          skip85
 	VBROADCASTSD (R10), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -8974,9 +9186,9 @@ skip73:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip74:
+skip85:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip75
+	JEQ    skip86
 	VXORPS Z8, Z8, Z8
 	VMAXPD Z0, Z8, Z0
 	VMAXPD Z1, Z8, Z1
@@ -8987,7 +9199,7 @@ skip74:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 
-skip75:
+skip86:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -9003,21 +9215,21 @@ skip75:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip76
+	JGE     skip87
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x03, R10
 	ADDQ    R10, R9
 
-skip76:
+skip87:
 	SUBQ $0x00000020, DI
-	JGE  loop67
+	JGE  loop78
 
-skip66:
+skip77:
 	ADDQ       $0x00000020, DI
-	JEQ        skip77
+	JEQ        skip88
 	CMPQ       DI, $0x00000008
-	JGT        skip79
-	JLT        skip80
+	JGT        skip90
+	JLT        skip91
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       c+72(FP), DX
@@ -9029,9 +9241,9 @@ skip66:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip81
+	JLT        skip92
 
-loop82:
+loop93:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (DX), Z3
@@ -9041,12 +9253,12 @@ loop82:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop82
+	JGE          loop93
 
-skip81:
+skip92:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip83
+	JEQ     skip94
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9056,40 +9268,40 @@ skip81:
 	VMOVUPD (AX), Z2
 	VADDPD  Z2, Z1, Z1
 
-skip83:
+skip94:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip84
+	JEQ     skip95
 	VMOVUPD (AX)(SI*1), Z2
 	VADDPD  Z2, Z0, Z0
 	VADDPD  Z2, Z1, Z1
 
-skip84:
+skip95:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip85
+	JEQ          skip96
 	VBROADCASTSD (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VBROADCASTSD 8(AX), Z2
 	VADDPD       Z2, Z1, Z1
 
-skip85:
+skip96:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip86
+	JEQ    skip97
 	VXORPS Z2, Z2, Z2
 	VMAXPD Z0, Z2, Z0
 	VMAXPD Z1, Z2, Z1
 
-skip86:
+skip97:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z1, (AX)
-	JMP     done78
+	JMP     done89
 
-skip80:
+skip91:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -9104,9 +9316,9 @@ skip80:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip87
+	JLT        skip98
 
-loop88:
+loop99:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z2
 	VBROADCASTSD (DX), Z3
@@ -9116,12 +9328,12 @@ loop88:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop88
+	JGE          loop99
 
-skip87:
+skip98:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip89
+	JEQ       skip100
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -9131,44 +9343,44 @@ skip87:
 	VMOVUPD.Z (AX), K1, Z2
 	VADDPD    Z2, Z1, Z1
 
-skip89:
+skip100:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip90
+	JEQ       skip101
 	VMOVUPD.Z (AX)(SI*1), K1, Z2
 	VADDPD    Z2, Z0, Z0
 	VADDPD    Z2, Z1, Z1
 
-skip90:
+skip101:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip91
+	JEQ          skip102
 	VBROADCASTSD (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VBROADCASTSD 8(AX), Z2
 	VADDPD       Z2, Z1, Z1
 
-skip91:
+skip102:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip92
+	JEQ    skip103
 	VXORPS Z2, Z2, Z2
 	VMAXPD Z0, Z2, Z0
 	VMAXPD Z1, Z2, Z1
 
-skip92:
+skip103:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
 	VMOVUPD Z0, K1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z1, K1, (AX)
-	JMP     done78
+	JMP     done89
 
-skip79:
+skip90:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip93
-	JLT        skip94
+	JGT        skip104
+	JLT        skip105
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9184,9 +9396,9 @@ skip79:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip95
+	JLT        skip106
 
-loop96:
+loop107:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z4
@@ -9200,12 +9412,12 @@ loop96:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop96
+	JGE          loop107
 
-skip95:
+skip106:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip97
+	JEQ     skip108
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9219,10 +9431,10 @@ skip95:
 	VMOVUPD 64(AX), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip97:
+skip108:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip98
+	JEQ     skip109
 	VMOVUPD (AX)(SI*1), Z4
 	VADDPD  Z4, Z0, Z0
 	VADDPD  Z4, Z2, Z2
@@ -9230,10 +9442,10 @@ skip97:
 	VADDPD  Z4, Z1, Z1
 	VADDPD  Z4, Z3, Z3
 
-skip98:
+skip109:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip99
+	JEQ          skip110
 	VBROADCASTSD (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
@@ -9241,16 +9453,16 @@ skip98:
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip99:
+skip110:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip100
+	JEQ    skip111
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip100:
+skip111:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9259,9 +9471,9 @@ skip100:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z2, (AX)
 	VMOVUPD Z3, 64(AX)
-	JMP     done78
+	JMP     done89
 
-skip94:
+skip105:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -9280,9 +9492,9 @@ skip94:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip101
+	JLT        skip112
 
-loop102:
+loop113:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z4
@@ -9296,12 +9508,12 @@ loop102:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop102
+	JGE          loop113
 
-skip101:
+skip112:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip103
+	JEQ       skip114
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -9315,10 +9527,10 @@ skip101:
 	VMOVUPD.Z 64(AX), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-skip103:
+skip114:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip104
+	JEQ       skip115
 	VMOVUPD   (AX)(SI*1), Z4
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z4, Z2, Z2
@@ -9326,10 +9538,10 @@ skip103:
 	VADDPD    Z4, Z1, Z1
 	VADDPD    Z4, Z3, Z3
 
-skip104:
+skip115:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip105
+	JEQ          skip116
 	VBROADCASTSD (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
@@ -9337,16 +9549,16 @@ skip104:
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip105:
+skip116:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip106
+	JEQ    skip117
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip106:
+skip117:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9355,13 +9567,13 @@ skip106:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     done78
+	JMP     done89
 
-skip93:
+skip104:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip107
-	JLT        skip108
+	JGT        skip118
+	JLT        skip119
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9381,9 +9593,9 @@ skip93:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip109
+	JLT        skip120
 
-loop110:
+loop121:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -9401,12 +9613,12 @@ loop110:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop110
+	JGE          loop121
 
-skip109:
+skip120:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip111
+	JEQ     skip122
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9424,10 +9636,10 @@ skip109:
 	VMOVUPD 128(AX), Z6
 	VADDPD  Z6, Z5, Z5
 
-skip111:
+skip122:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip112
+	JEQ     skip123
 	VMOVUPD (AX)(SI*1), Z6
 	VADDPD  Z6, Z0, Z0
 	VADDPD  Z6, Z3, Z3
@@ -9438,10 +9650,10 @@ skip111:
 	VADDPD  Z6, Z2, Z2
 	VADDPD  Z6, Z5, Z5
 
-skip112:
+skip123:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip113
+	JEQ          skip124
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z6, Z1, Z1
@@ -9451,9 +9663,9 @@ skip112:
 	VADDPD       Z6, Z4, Z4
 	VADDPD       Z6, Z5, Z5
 
-skip113:
+skip124:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip114
+	JEQ    skip125
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -9462,7 +9674,7 @@ skip113:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip114:
+skip125:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9473,9 +9685,9 @@ skip114:
 	VMOVUPD Z3, (AX)
 	VMOVUPD Z4, 64(AX)
 	VMOVUPD Z5, 128(AX)
-	JMP     done78
+	JMP     done89
 
-skip108:
+skip119:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -9498,9 +9710,9 @@ skip108:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip115
+	JLT        skip126
 
-loop116:
+loop127:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -9518,12 +9730,12 @@ loop116:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop116
+	JGE          loop127
 
-skip115:
+skip126:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip117
+	JEQ       skip128
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -9541,10 +9753,10 @@ skip115:
 	VMOVUPD.Z 128(AX), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-skip117:
+skip128:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip118
+	JEQ       skip129
 	VMOVUPD   (AX)(SI*1), Z6
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z6, Z3, Z3
@@ -9555,10 +9767,10 @@ skip117:
 	VADDPD    Z6, Z2, Z2
 	VADDPD    Z6, Z5, Z5
 
-skip118:
+skip129:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip119
+	JEQ          skip130
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z6, Z1, Z1
@@ -9568,9 +9780,9 @@ skip118:
 	VADDPD       Z6, Z4, Z4
 	VADDPD       Z6, Z5, Z5
 
-skip119:
+skip130:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip120
+	JEQ    skip131
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -9579,7 +9791,7 @@ skip119:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip120:
+skip131:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9590,9 +9802,9 @@ skip120:
 	VMOVUPD Z3, (AX)
 	VMOVUPD Z4, 64(AX)
 	VMOVUPD Z5, K1, 128(AX)
-	JMP     done78
+	JMP     done89
 
-skip107:
+skip118:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -9621,9 +9833,9 @@ skip107:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip121
+	JLT        skip132
 
-loop122:
+loop133:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -9645,12 +9857,12 @@ loop122:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop122
+	JGE          loop133
 
-skip121:
+skip132:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip123
+	JEQ       skip134
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -9672,10 +9884,10 @@ skip121:
 	VMOVUPD.Z 192(AX), K1, Z8
 	VADDPD    Z8, Z7, Z7
 
-skip123:
+skip134:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip124
+	JEQ       skip135
 	VMOVUPD   (AX)(SI*1), Z8
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z8, Z4, Z4
@@ -9689,10 +9901,10 @@ skip123:
 	VADDPD    Z8, Z3, Z3
 	VADDPD    Z8, Z7, Z7
 
-skip124:
+skip135:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip125
+	JEQ          skip136
 	VBROADCASTSD (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -9704,9 +9916,9 @@ skip124:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip125:
+skip136:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip126
+	JEQ    skip137
 	VXORPS Z8, Z8, Z8
 	VMAXPD Z0, Z8, Z0
 	VMAXPD Z1, Z8, Z1
@@ -9717,7 +9929,7 @@ skip125:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 
-skip126:
+skip137:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -9731,20 +9943,20 @@ skip126:
 	VMOVUPD Z6, 128(AX)
 	VMOVUPD Z7, K1, 192(AX)
 
-done78:
-skip77:
+done89:
+skip88:
 	JMP done1
 
-skip65:
+skip76:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x03, R8
 	MOVQ   aRow+32(FP), R9
 	SHLQ   $0x03, R9
 	IMUL3Q $0x03, R9, R9
 	SUBQ   $0x00000020, DI
-	JLT    skip127
+	JLT    skip138
 
-loop128:
+loop139:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9779,9 +9991,9 @@ loop128:
 	MOVQ       k+16(FP), R12
 	LEAQ       (DX)(DX*2), R13
 	SUBQ       $0x00000004, R12
-	JLT        skip129
+	JLT        skip140
 
-loop130:
+loop141:
 	PREFETCHT1   (R10)(R9*1)
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
@@ -9884,14 +10096,14 @@ loop130:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000004, R12
-	JGE          loop130
+	JGE          loop141
 
-skip129:
+skip140:
 	ADDQ $0x00000004, R12
 	SUBQ $0x00000001, R12
-	JLT  skip131
+	JLT  skip142
 
-loop132:
+loop143:
 	PREFETCHT0   512(R11)
 	PREFETCHT0   512(R11)(DX*1)
 	PREFETCHT0   512(R11)(DX*2)
@@ -9918,12 +10130,12 @@ loop132:
 	ADDQ         AX, R10
 	ADDQ         CX, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop132
+	JGE          loop143
 
-skip131:
+skip142:
 	ADDQ    $0x00000001, R12
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip133
+	JEQ     skip144
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -9954,10 +10166,10 @@ skip131:
 	VMOVUPD 192(R10), Z12
 	VADDPD  Z12, Z11, Z11
 
-skip133:
+skip144:
 	MOVQ    bias+88(FP), R10
 	TESTQ   R10, R10
-	JEQ     skip134
+	JEQ     skip145
 	VMOVUPD (R10)(SI*1), Z12
 	VADDPD  Z12, Z0, Z0
 	VADDPD  Z12, Z4, Z4
@@ -9975,10 +10187,10 @@ skip133:
 	VADDPD  Z12, Z7, Z7
 	VADDPD  Z12, Z11, Z11
 
-skip134:
+skip145:
 	MOVQ         rowBias+96(FP), R10
 	TESTQ        R10, R10
-	JEQ          skip135
+	JEQ          skip146
 	VBROADCASTSD (R10), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -9995,9 +10207,9 @@ skip134:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip135:
+skip146:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip136
+	JEQ    skip147
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -10012,7 +10224,7 @@ skip135:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip136:
+skip147:
 	MOVQ    c+72(FP), R10
 	MOVQ    cStride+80(FP), R11
 	ADDQ    SI, R10
@@ -10033,21 +10245,21 @@ skip136:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip137
+	JGE     skip148
 	MOVQ    aRow+32(FP), R10
 	SHLQ    $0x03, R10
 	ADDQ    R10, R9
 
-skip137:
+skip148:
 	SUBQ $0x00000020, DI
-	JGE  loop128
+	JGE  loop139
 
-skip127:
+skip138:
 	ADDQ       $0x00000020, DI
-	JEQ        skip138
+	JEQ        skip149
 	CMPQ       DI, $0x00000008
-	JGT        skip140
-	JLT        skip141
+	JGT        skip151
+	JLT        skip152
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10062,9 +10274,9 @@ skip127:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip142
+	JLT        skip153
 
-loop143:
+loop154:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (DX), Z4
@@ -10076,12 +10288,12 @@ loop143:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop143
+	JGE          loop154
 
-skip142:
+skip153:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip144
+	JEQ     skip155
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10094,19 +10306,19 @@ skip142:
 	VMOVUPD (AX), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip144:
+skip155:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip145
+	JEQ     skip156
 	VMOVUPD (AX)(SI*1), Z3
 	VADDPD  Z3, Z0, Z0
 	VADDPD  Z3, Z1, Z1
 	VADDPD  Z3, Z2, Z2
 
-skip145:
+skip156:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip146
+	JEQ          skip157
 	VBROADCASTSD (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VBROADCASTSD 8(AX), Z3
@@ -10114,15 +10326,15 @@ skip145:
 	VBROADCASTSD 16(AX), Z3
 	VADDPD       Z3, Z2, Z2
 
-skip146:
+skip157:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip147
+	JEQ    skip158
 	VXORPS Z3, Z3, Z3
 	VMAXPD Z0, Z3, Z0
 	VMAXPD Z1, Z3, Z1
 	VMAXPD Z2, Z3, Z2
 
-skip147:
+skip158:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10131,9 +10343,9 @@ skip147:
 	VMOVUPD Z1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z2, (AX)
-	JMP     done139
+	JMP     done150
 
-skip141:
+skip152:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -10151,9 +10363,9 @@ skip141:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip148
+	JLT        skip159
 
-loop149:
+loop160:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -10165,12 +10377,12 @@ loop149:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop149
+	JGE          loop160
 
-skip148:
+skip159:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip150
+	JEQ       skip161
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -10183,19 +10395,19 @@ skip148:
 	VMOVUPD.Z (AX), K1, Z3
 	VADDPD    Z3, Z2, Z2
 
-skip150:
+skip161:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip151
+	JEQ       skip162
 	VMOVUPD.Z (AX)(SI*1), K1, Z3
 	VADDPD    Z3, Z0, Z0
 	VADDPD    Z3, Z1, Z1
 	VADDPD    Z3, Z2, Z2
 
-skip151:
+skip162:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip152
+	JEQ          skip163
 	VBROADCASTSD (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VBROADCASTSD 8(AX), Z3
@@ -10203,15 +10415,15 @@ skip151:
 	VBROADCASTSD 16(AX), Z3
 	VADDPD       Z3, Z2, Z2
 
-skip152:
+skip163:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip153
+	JEQ    skip164
 	VXORPS Z3, Z3, Z3
 	VMAXPD Z0, Z3, Z0
 	VMAXPD Z1, Z3, Z1
 	VMAXPD Z2, Z3, Z2
 
-skip153:
+skip164:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10220,13 +10432,13 @@ skip153:
 	VMOVUPD Z1, K1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z2, K1, (AX)
-	JMP     done139
+	JMP     done150
 
-skip140:
+skip151:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip154
-	JLT        skip155
+	JGT        skip165
+	JLT        skip166
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10247,9 +10459,9 @@ skip140:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip156
+	JLT        skip167
 
-loop157:
+loop168:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z6
@@ -10266,12 +10478,12 @@ loop157:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop157
+	JGE          loop168
 
-skip156:
+skip167:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip158
+	JEQ     skip169
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10290,10 +10502,10 @@ skip156:
 	VMOVUPD 64(AX), Z6
 	VADDPD  Z6, Z5, Z5
 
-skip158:
+skip169:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip159
+	JEQ     skip170
 	VMOVUPD (AX)(SI*1), Z6
 	VADDPD  Z6, Z0, Z0
 	VADDPD  Z6, Z2, Z2
@@ -10303,10 +10515,10 @@ skip158:
 	VADDPD  Z6, Z3, Z3
 	VADDPD  Z6, Z5, Z5
 
-skip159:
+skip170:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip160
+	JEQ          skip171
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z6, Z1, Z1
@@ -10317,9 +10529,9 @@ skip159:
 	VADDPD       Z6, Z4, Z4
 	VADDPD       Z6, Z5, Z5
 
-skip160:
+skip171:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip161
+	JEQ    skip172
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -10328,7 +10540,7 @@ skip160:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip161:
+skip172:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10340,9 +10552,9 @@ skip161:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z4, (AX)
 	VMOVUPD Z5, 64(AX)
-	JMP     done139
+	JMP     done150
 
-skip155:
+skip166:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -10366,9 +10578,9 @@ skip155:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip162
+	JLT        skip173
 
-loop163:
+loop174:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z6
@@ -10385,12 +10597,12 @@ loop163:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop163
+	JGE          loop174
 
-skip162:
+skip173:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip164
+	JEQ       skip175
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -10409,10 +10621,10 @@ skip162:
 	VMOVUPD.Z 64(AX), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-skip164:
+skip175:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip165
+	JEQ       skip176
 	VMOVUPD   (AX)(SI*1), Z6
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z6, Z2, Z2
@@ -10422,10 +10634,10 @@ skip164:
 	VADDPD    Z6, Z3, Z3
 	VADDPD    Z6, Z5, Z5
 
-skip165:
+skip176:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip166
+	JEQ          skip177
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z6, Z1, Z1
@@ -10436,9 +10648,9 @@ skip165:
 	VADDPD       Z6, Z4, Z4
 	VADDPD       Z6, Z5, Z5
 
-skip166:
+skip177:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip167
+	JEQ    skip178
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -10447,7 +10659,7 @@ skip166:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip167:
+skip178:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10459,13 +10671,13 @@ skip167:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z4, (AX)
 	VMOVUPD Z5, K1, 64(AX)
-	JMP     done139
+	JMP     done150
 
-skip154:
+skip165:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip168
-	JLT        skip169
+	JGT        skip179
+	JLT        skip180
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10492,9 +10704,9 @@ skip154:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip170
+	JLT        skip181
 
-loop171:
+loop182:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -10516,12 +10728,12 @@ loop171:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop171
+	JGE          loop182
 
-skip170:
+skip181:
 	ADDQ    $0x00000001, R9
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip172
+	JEQ     skip183
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10546,10 +10758,10 @@ skip170:
 	VMOVUPD 128(AX), Z9
 	VADDPD  Z9, Z8, Z8
 
-skip172:
+skip183:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip173
+	JEQ     skip184
 	VMOVUPD (AX)(SI*1), Z9
 	VADDPD  Z9, Z0, Z0
 	VADDPD  Z9, Z3, Z3
@@ -10563,10 +10775,10 @@ skip172:
 	VADDPD  Z9, Z5, Z5
 	VADDPD  Z9, Z8, Z8
 
-skip173:
+skip184:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip174
+	JEQ          skip185
 	VBROADCASTSD (AX), Z9
 	VADDPD       Z9, Z0, Z0
 	VADDPD       Z9, Z1, Z1
@@ -10580,9 +10792,9 @@ skip173:
 	VADDPD       Z9, Z7, Z7
 	VADDPD       Z9, Z8, Z8
 
-skip174:
+skip185:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip175
+	JEQ    skip186
 	VXORPS Z9, Z9, Z9
 	VMAXPD Z0, Z9, Z0
 	VMAXPD Z1, Z9, Z1
@@ -10594,7 +10806,7 @@ skip174:
 	VMAXPD Z7, Z9, Z7
 	VMAXPD Z8, Z9, Z8
 
-skip175:
+skip186:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10609,9 +10821,9 @@ skip175:
 	VMOVUPD Z6, (AX)
 	VMOVUPD Z7, 64(AX)
 	VMOVUPD Z8, 128(AX)
-	JMP     done139
+	JMP     done150
 
-skip169:
+skip180:
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
 	KMOVW      R9, K1
@@ -10641,9 +10853,9 @@ skip169:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R9
 	SUBQ       $0x00000001, R9
-	JLT        skip176
+	JLT        skip187
 
-loop177:
+loop188:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -10665,12 +10877,12 @@ loop177:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop177
+	JGE          loop188
 
-skip176:
+skip187:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip178
+	JEQ       skip189
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -10695,10 +10907,10 @@ skip176:
 	VMOVUPD.Z 128(AX), K1, Z9
 	VADDPD    Z9, Z8, Z8
 
-skip178:
+skip189:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip179
+	JEQ       skip190
 	VMOVUPD   (AX)(SI*1), Z9
 	VADDPD    Z9, Z0, Z0
 	VADDPD    Z9, Z3, Z3
@@ -10712,10 +10924,10 @@ skip178:
 	VADDPD    Z9, Z5, Z5
 	VADDPD    Z9, Z8, Z8
 
-skip179:
+skip190:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip180
+	JEQ          skip191
 	VBROADCASTSD (AX), Z9
 	VADDPD       Z9, Z0, Z0
 	VADDPD       Z9, Z1, Z1
@@ -10729,9 +10941,9 @@ skip179:
 	VADDPD       Z9, Z7, Z7
 	VADDPD       Z9, Z8, Z8
 
-skip180:
+skip191:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip181
+	JEQ    skip192
 	VXORPS Z9, Z9, Z9
 	VMAXPD Z0, Z9, Z0
 	VMAXPD Z1, Z9, Z1
@@ -10743,7 +10955,7 @@ skip180:
 	VMAXPD Z7, Z9, Z7
 	VMAXPD Z8, Z9, Z8
 
-skip181:
+skip192:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10758,9 +10970,9 @@ skip181:
 	VMOVUPD Z6, (AX)
 	VMOVUPD Z7, 64(AX)
 	VMOVUPD Z8, K1, 128(AX)
-	JMP     done139
+	JMP     done150
 
-skip168:
+skip179:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R9
 	BZHIQ      DI, R9, R9
@@ -10798,9 +11010,9 @@ skip168:
 	MOVQ       k+16(FP), R9
 	LEAQ       (DX)(DX*2), R10
 	SUBQ       $0x00000001, R9
-	JLT        skip182
+	JLT        skip193
 
-loop183:
+loop194:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -10827,12 +11039,12 @@ loop183:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R9
-	JGE          loop183
+	JGE          loop194
 
-skip182:
+skip193:
 	ADDQ      $0x00000001, R9
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip184
+	JEQ       skip195
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -10863,10 +11075,10 @@ skip182:
 	VMOVUPD.Z 192(AX), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-skip184:
+skip195:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip185
+	JEQ       skip196
 	VMOVUPD   (AX)(SI*1), Z12
 	VADDPD    Z12, Z0, Z0
 	VADDPD    Z12, Z4, Z4
@@ -10884,10 +11096,10 @@ skip184:
 	VADDPD    Z12, Z7, Z7
 	VADDPD    Z12, Z11, Z11
 
-skip185:
+skip196:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip186
+	JEQ          skip197
 	VBROADCASTSD (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -10904,9 +11116,9 @@ skip185:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip186:
+skip197:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip187
+	JEQ    skip198
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -10921,7 +11133,7 @@ skip186:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip187:
+skip198:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -10940,13 +11152,13 @@ skip187:
 	VMOVUPD Z10, 128(AX)
 	VMOVUPD Z11, K1, 192(AX)
 
-done139:
-skip138:
+done150:
+skip149:
 	JMP done1
 
 skip2:
 	CMPQ   R8, $0x00000004
-	JGE    skip188
+	JGE    skip199
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x03, R8
 	LEAQ   (R8)(R8*2), R9
@@ -10954,9 +11166,9 @@ skip2:
 	SHLQ   $0x03, R10
 	IMUL3Q $0x04, R10, R10
 	SUBQ   $0x00000020, DI
-	JLT    skip189
+	JLT    skip200
 
-loop190:
+loop201:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11000,9 +11212,9 @@ loop190:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip191
+	JLT        skip202
 
-loop192:
+loop203:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -11125,14 +11337,14 @@ loop192:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop192
+	JGE          loop203
 
-skip191:
+skip202:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip193
+	JLT  skip204
 
-loop194:
+loop205:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -11164,12 +11376,12 @@ loop194:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop194
+	JGE          loop205
 
-skip193:
+skip204:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip195
+	JEQ     skip206
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -11209,10 +11421,10 @@ skip193:
 	VMOVUPD 192(R11), Z16
 	VADDPD  Z16, Z15, Z15
 
-skip195:
+skip206:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip196
+	JEQ     skip207
 	VMOVUPD (R11)(SI*1), Z16
 	VADDPD  Z16, Z0, Z0
 	VADDPD  Z16, Z4, Z4
@@ -11234,10 +11446,10 @@ skip195:
 	VADDPD  Z16, Z11, Z11
 	VADDPD  Z16, Z15, Z15
 
-skip196:
+skip207:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip197
+	JEQ          skip208
 	VBROADCASTSD (R11), Z16
 	VADDPD       Z16, Z0, Z0
 	VADDPD       Z16, Z1, Z1
@@ -11259,9 +11471,9 @@ skip196:
 	VADDPD       Z16, Z14, Z14
 	VADDPD       Z16, Z15, Z15
 
-skip197:
+skip208:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip198
+	JEQ    skip209
 	VXORPS Z16, Z16, Z16
 	VMAXPD Z0, Z16, Z0
 	VMAXPD Z1, Z16, Z1
@@ -11280,7 +11492,7 @@ skip197:
 	VMAXPD Z14, Z16, Z14
 	VMAXPD Z15, Z16, Z15
 
-skip198:
+skip209:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -11306,21 +11518,21 @@ skip198:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip199
+	JGE     skip210
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x03, R11
 	ADDQ    R11, R10
 
-skip199:
+skip210:
 	SUBQ $0x00000020, DI
-	JGE  loop190
+	JGE  loop201
 
-skip189:
+skip200:
 	ADDQ       $0x00000020, DI
-	JEQ        skip200
+	JEQ        skip211
 	CMPQ       DI, $0x00000008
-	JGT        skip202
-	JLT        skip203
+	JGT        skip213
+	JLT        skip214
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11338,9 +11550,9 @@ skip189:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip204
+	JLT        skip215
 
-loop205:
+loop216:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (DX), Z5
@@ -11354,12 +11566,12 @@ loop205:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop205
+	JGE          loop216
 
-skip204:
+skip215:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip206
+	JEQ     skip217
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11375,20 +11587,20 @@ skip204:
 	VMOVUPD (AX), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip206:
+skip217:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip207
+	JEQ     skip218
 	VMOVUPD (AX)(SI*1), Z4
 	VADDPD  Z4, Z0, Z0
 	VADDPD  Z4, Z1, Z1
 	VADDPD  Z4, Z2, Z2
 	VADDPD  Z4, Z3, Z3
 
-skip207:
+skip218:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip208
+	JEQ          skip219
 	VBROADCASTSD (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VBROADCASTSD 8(AX), Z4
@@ -11398,16 +11610,16 @@ skip207:
 	VBROADCASTSD 24(AX), Z4
 	VADDPD       Z4, Z3, Z3
 
-skip208:
+skip219:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip209
+	JEQ    skip220
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip209:
+skip220:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11418,9 +11630,9 @@ skip209:
 	VMOVUPD Z2, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z3, (AX)
-	JMP     done201
+	JMP     done212
 
-skip203:
+skip214:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -11441,9 +11653,9 @@ skip203:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip210
+	JLT        skip221
 
-loop211:
+loop222:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z4
 	VBROADCASTSD (DX), Z5
@@ -11457,12 +11669,12 @@ loop211:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop211
+	JGE          loop222
 
-skip210:
+skip221:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip212
+	JEQ       skip223
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -11478,20 +11690,20 @@ skip210:
 	VMOVUPD.Z (AX), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-skip212:
+skip223:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip213
+	JEQ       skip224
 	VMOVUPD.Z (AX)(SI*1), K1, Z4
 	VADDPD    Z4, Z0, Z0
 	VADDPD    Z4, Z1, Z1
 	VADDPD    Z4, Z2, Z2
 	VADDPD    Z4, Z3, Z3
 
-skip213:
+skip224:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip214
+	JEQ          skip225
 	VBROADCASTSD (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VBROADCASTSD 8(AX), Z4
@@ -11501,16 +11713,16 @@ skip213:
 	VBROADCASTSD 24(AX), Z4
 	VADDPD       Z4, Z3, Z3
 
-skip214:
+skip225:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip215
+	JEQ    skip226
 	VXORPS Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
 
-skip215:
+skip226:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11521,13 +11733,13 @@ skip215:
 	VMOVUPD Z2, K1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z3, K1, (AX)
-	JMP     done201
+	JMP     done212
 
-skip202:
+skip213:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip216
-	JLT        skip217
+	JGT        skip227
+	JLT        skip228
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11553,9 +11765,9 @@ skip202:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip218
+	JLT        skip229
 
-loop219:
+loop230:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z8
@@ -11575,12 +11787,12 @@ loop219:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop219
+	JGE          loop230
 
-skip218:
+skip229:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip220
+	JEQ     skip231
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11604,10 +11816,10 @@ skip218:
 	VMOVUPD 64(AX), Z8
 	VADDPD  Z8, Z7, Z7
 
-skip220:
+skip231:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip221
+	JEQ     skip232
 	VMOVUPD (AX)(SI*1), Z8
 	VADDPD  Z8, Z0, Z0
 	VADDPD  Z8, Z2, Z2
@@ -11619,10 +11831,10 @@ skip220:
 	VADDPD  Z8, Z5, Z5
 	VADDPD  Z8, Z7, Z7
 
-skip221:
+skip232:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip222
+	JEQ          skip233
 	VBROADCASTSD (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -11636,9 +11848,9 @@ skip221:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip222:
+skip233:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip223
+	JEQ    skip234
 	VXORPS Z8, Z8, Z8
 	VMAXPD Z0, Z8, Z0
 	VMAXPD Z1, Z8, Z1
@@ -11649,7 +11861,7 @@ skip222:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 
-skip223:
+skip234:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11664,9 +11876,9 @@ skip223:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z6, (AX)
 	VMOVUPD Z7, 64(AX)
-	JMP     done201
+	JMP     done212
 
-skip217:
+skip228:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -11695,9 +11907,9 @@ skip217:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip224
+	JLT        skip235
 
-loop225:
+loop236:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z8
@@ -11717,12 +11929,12 @@ loop225:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop225
+	JGE          loop236
 
-skip224:
+skip235:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip226
+	JEQ       skip237
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -11746,10 +11958,10 @@ skip224:
 	VMOVUPD.Z 64(AX), K1, Z8
 	VADDPD    Z8, Z7, Z7
 
-skip226:
+skip237:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip227
+	JEQ       skip238
 	VMOVUPD   (AX)(SI*1), Z8
 	VADDPD    Z8, Z0, Z0
 	VADDPD    Z8, Z2, Z2
@@ -11761,10 +11973,10 @@ skip226:
 	VADDPD    Z8, Z5, Z5
 	VADDPD    Z8, Z7, Z7
 
-skip227:
+skip238:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip228
+	JEQ          skip239
 	VBROADCASTSD (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -11778,9 +11990,9 @@ skip227:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip228:
+skip239:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip229
+	JEQ    skip240
 	VXORPS Z8, Z8, Z8
 	VMAXPD Z0, Z8, Z0
 	VMAXPD Z1, Z8, Z1
@@ -11791,7 +12003,7 @@ skip228:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 
-skip229:
+skip240:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11806,13 +12018,13 @@ skip229:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z6, (AX)
 	VMOVUPD Z7, K1, 64(AX)
-	JMP     done201
+	JMP     done212
 
-skip216:
+skip227:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip230
-	JLT        skip231
+	JGT        skip241
+	JLT        skip242
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11846,9 +12058,9 @@ skip216:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip232
+	JLT        skip243
 
-loop233:
+loop244:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -11874,12 +12086,12 @@ loop233:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop233
+	JGE          loop244
 
-skip232:
+skip243:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip234
+	JEQ     skip245
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11911,10 +12123,10 @@ skip232:
 	VMOVUPD 128(AX), Z12
 	VADDPD  Z12, Z11, Z11
 
-skip234:
+skip245:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip235
+	JEQ     skip246
 	VMOVUPD (AX)(SI*1), Z12
 	VADDPD  Z12, Z0, Z0
 	VADDPD  Z12, Z3, Z3
@@ -11931,10 +12143,10 @@ skip234:
 	VADDPD  Z12, Z8, Z8
 	VADDPD  Z12, Z11, Z11
 
-skip235:
+skip246:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip236
+	JEQ          skip247
 	VBROADCASTSD (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -11952,9 +12164,9 @@ skip235:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip236:
+skip247:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip237
+	JEQ    skip248
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -11969,7 +12181,7 @@ skip236:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip237:
+skip248:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -11988,9 +12200,9 @@ skip237:
 	VMOVUPD Z9, (AX)
 	VMOVUPD Z10, 64(AX)
 	VMOVUPD Z11, 128(AX)
-	JMP     done201
+	JMP     done212
 
-skip231:
+skip242:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -12027,9 +12239,9 @@ skip231:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip238
+	JLT        skip249
 
-loop239:
+loop250:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -12055,12 +12267,12 @@ loop239:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop239
+	JGE          loop250
 
-skip238:
+skip249:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip240
+	JEQ       skip251
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -12092,10 +12304,10 @@ skip238:
 	VMOVUPD.Z 128(AX), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-skip240:
+skip251:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip241
+	JEQ       skip252
 	VMOVUPD   (AX)(SI*1), Z12
 	VADDPD    Z12, Z0, Z0
 	VADDPD    Z12, Z3, Z3
@@ -12112,10 +12324,10 @@ skip240:
 	VADDPD    Z12, Z8, Z8
 	VADDPD    Z12, Z11, Z11
 
-skip241:
+skip252:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip242
+	JEQ          skip253
 	VBROADCASTSD (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -12133,9 +12345,9 @@ skip241:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip242:
+skip253:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip243
+	JEQ    skip254
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -12150,7 +12362,7 @@ skip242:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip243:
+skip254:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -12169,9 +12381,9 @@ skip243:
 	VMOVUPD Z9, (AX)
 	VMOVUPD Z10, 64(AX)
 	VMOVUPD Z11, K1, 128(AX)
-	JMP     done201
+	JMP     done212
 
-skip230:
+skip241:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -12218,9 +12430,9 @@ skip230:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip244
+	JLT        skip255
 
-loop245:
+loop256:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -12252,12 +12464,12 @@ loop245:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop245
+	JGE          loop256
 
-skip244:
+skip255:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip246
+	JEQ       skip257
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -12297,10 +12509,10 @@ skip244:
 	VMOVUPD.Z 192(AX), K1, Z16
 	VADDPD    Z16, Z15, Z15
 
-skip246:
+skip257:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip247
+	JEQ       skip258
 	VMOVUPD   (AX)(SI*1), Z16
 	VADDPD    Z16, Z0, Z0
 	VADDPD    Z16, Z4, Z4
@@ -12322,10 +12534,10 @@ skip246:
 	VADDPD    Z16, Z11, Z11
 	VADDPD    Z16, Z15, Z15
 
-skip247:
+skip258:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip248
+	JEQ          skip259
 	VBROADCASTSD (AX), Z16
 	VADDPD       Z16, Z0, Z0
 	VADDPD       Z16, Z1, Z1
@@ -12347,9 +12559,9 @@ skip247:
 	VADDPD       Z16, Z14, Z14
 	VADDPD       Z16, Z15, Z15
 
-skip248:
+skip259:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip249
+	JEQ    skip260
 	VXORPS Z16, Z16, Z16
 	VMAXPD Z0, Z16, Z0
 	VMAXPD Z1, Z16, Z1
@@ -12368,7 +12580,7 @@ skip248:
 	VMAXPD Z14, Z16, Z14
 	VMAXPD Z15, Z16, Z15
 
-skip249:
+skip260:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -12392,13 +12604,13 @@ skip249:
 	VMOVUPD Z14, 128(AX)
 	VMOVUPD Z15, K1, 192(AX)
 
-done201:
-skip200:
+done212:
+skip211:
 	JMP done1
 
-skip188:
+skip199:
 	CMPQ   R8, $0x00000005
-	JGE    skip250
+	JGE    skip261
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x03, R8
 	LEAQ   (R8)(R8*2), R9
@@ -12406,9 +12618,9 @@ skip188:
 	SHLQ   $0x03, R10
 	IMUL3Q $0x05, R10, R10
 	SUBQ   $0x00000020, DI
-	JLT    skip251
+	JLT    skip262
 
-loop252:
+loop263:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12461,9 +12673,9 @@ loop252:
 	MOVQ       k+16(FP), R13
 	LEAQ       (DX)(DX*2), R14
 	SUBQ       $0x00000004, R13
-	JLT        skip253
+	JLT        skip264
 
-loop254:
+loop265:
 	PREFETCHT1   (R11)(R10*1)
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
@@ -12606,14 +12818,14 @@ loop254:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000004, R13
-	JGE          loop254
+	JGE          loop265
 
-skip253:
+skip264:
 	ADDQ $0x00000004, R13
 	SUBQ $0x00000001, R13
-	JLT  skip255
+	JLT  skip266
 
-loop256:
+loop267:
 	PREFETCHT0   512(R12)
 	PREFETCHT0   512(R12)(DX*1)
 	PREFETCHT0   512(R12)(DX*2)
@@ -12650,12 +12862,12 @@ loop256:
 	ADDQ         AX, R11
 	ADDQ         CX, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop256
+	JGE          loop267
 
-skip255:
+skip266:
 	ADDQ    $0x00000001, R13
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip257
+	JEQ     skip268
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -12704,10 +12916,10 @@ skip255:
 	VMOVUPD 192(R11), Z20
 	VADDPD  Z20, Z19, Z19
 
-skip257:
+skip268:
 	MOVQ    bias+88(FP), R11
 	TESTQ   R11, R11
-	JEQ     skip258
+	JEQ     skip269
 	VMOVUPD (R11)(SI*1), Z20
 	VADDPD  Z20, Z0, Z0
 	VADDPD  Z20, Z4, Z4
@@ -12733,10 +12945,10 @@ skip257:
 	VADDPD  Z20, Z15, Z15
 	VADDPD  Z20, Z19, Z19
 
-skip258:
+skip269:
 	MOVQ         rowBias+96(FP), R11
 	TESTQ        R11, R11
-	JEQ          skip259
+	JEQ          skip270
 	VBROADCASTSD (R11), Z20
 	VADDPD       Z20, Z0, Z0
 	VADDPD       Z20, Z1, Z1
@@ -12763,9 +12975,9 @@ skip258:
 	VADDPD       Z20, Z18, Z18
 	VADDPD       Z20, Z19, Z19
 
-skip259:
+skip270:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip260
+	JEQ    skip271
 	VXORPS Z20, Z20, Z20
 	VMAXPD Z0, Z20, Z0
 	VMAXPD Z1, Z20, Z1
@@ -12788,7 +13000,7 @@ skip259:
 	VMAXPD Z18, Z20, Z18
 	VMAXPD Z19, Z20, Z19
 
-skip260:
+skip271:
 	MOVQ    c+72(FP), R11
 	MOVQ    cStride+80(FP), R12
 	ADDQ    SI, R11
@@ -12819,21 +13031,21 @@ skip260:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip261
+	JGE     skip272
 	MOVQ    aRow+32(FP), R11
 	SHLQ    $0x03, R11
 	ADDQ    R11, R10
 
-skip261:
+skip272:
 	SUBQ $0x00000020, DI
-	JGE  loop252
+	JGE  loop263
 
-skip251:
+skip262:
 	ADDQ       $0x00000020, DI
-	JEQ        skip262
+	JEQ        skip273
 	CMPQ       DI, $0x00000008
-	JGT        skip264
-	JLT        skip265
+	JGT        skip275
+	JLT        skip276
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12854,9 +13066,9 @@ skip251:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip266
+	JLT        skip277
 
-loop267:
+loop278:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z5
 	VBROADCASTSD (DX), Z6
@@ -12872,12 +13084,12 @@ loop267:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop267
+	JGE          loop278
 
-skip266:
+skip277:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip268
+	JEQ     skip279
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -12896,10 +13108,10 @@ skip266:
 	VMOVUPD (AX), Z5
 	VADDPD  Z5, Z4, Z4
 
-skip268:
+skip279:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip269
+	JEQ     skip280
 	VMOVUPD (AX)(SI*1), Z5
 	VADDPD  Z5, Z0, Z0
 	VADDPD  Z5, Z1, Z1
@@ -12907,10 +13119,10 @@ skip268:
 	VADDPD  Z5, Z3, Z3
 	VADDPD  Z5, Z4, Z4
 
-skip269:
+skip280:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip270
+	JEQ          skip281
 	VBROADCASTSD (AX), Z5
 	VADDPD       Z5, Z0, Z0
 	VBROADCASTSD 8(AX), Z5
@@ -12922,9 +13134,9 @@ skip269:
 	VBROADCASTSD 32(AX), Z5
 	VADDPD       Z5, Z4, Z4
 
-skip270:
+skip281:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip271
+	JEQ    skip282
 	VXORPS Z5, Z5, Z5
 	VMAXPD Z0, Z5, Z0
 	VMAXPD Z1, Z5, Z1
@@ -12932,7 +13144,7 @@ skip270:
 	VMAXPD Z3, Z5, Z3
 	VMAXPD Z4, Z5, Z4
 
-skip271:
+skip282:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -12945,9 +13157,9 @@ skip271:
 	VMOVUPD Z3, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z4, (AX)
-	JMP     done263
+	JMP     done274
 
-skip265:
+skip276:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -12971,9 +13183,9 @@ skip265:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip272
+	JLT        skip283
 
-loop273:
+loop284:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -12989,12 +13201,12 @@ loop273:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop273
+	JGE          loop284
 
-skip272:
+skip283:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip274
+	JEQ       skip285
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -13013,10 +13225,10 @@ skip272:
 	VMOVUPD.Z (AX), K1, Z5
 	VADDPD    Z5, Z4, Z4
 
-skip274:
+skip285:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip275
+	JEQ       skip286
 	VMOVUPD.Z (AX)(SI*1), K1, Z5
 	VADDPD    Z5, Z0, Z0
 	VADDPD    Z5, Z1, Z1
@@ -13024,10 +13236,10 @@ skip274:
 	VADDPD    Z5, Z3, Z3
 	VADDPD    Z5, Z4, Z4
 
-skip275:
+skip286:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip276
+	JEQ          skip287
 	VBROADCASTSD (AX), Z5
 	VADDPD       Z5, Z0, Z0
 	VBROADCASTSD 8(AX), Z5
@@ -13039,9 +13251,9 @@ skip275:
 	VBROADCASTSD 32(AX), Z5
 	VADDPD       Z5, Z4, Z4
 
-skip276:
+skip287:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip277
+	JEQ    skip288
 	VXORPS Z5, Z5, Z5
 	VMAXPD Z0, Z5, Z0
 	VMAXPD Z1, Z5, Z1
@@ -13049,7 +13261,7 @@ skip276:
 	VMAXPD Z3, Z5, Z3
 	VMAXPD Z4, Z5, Z4
 
-skip277:
+skip288:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13062,13 +13274,13 @@ skip277:
 	VMOVUPD Z3, K1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z4, K1, (AX)
-	JMP     done263
+	JMP     done274
 
-skip264:
+skip275:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip278
-	JLT        skip279
+	JGT        skip289
+	JLT        skip290
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -13099,9 +13311,9 @@ skip264:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip280
+	JLT        skip291
 
-loop281:
+loop292:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z10
@@ -13124,12 +13336,12 @@ loop281:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop281
+	JGE          loop292
 
-skip280:
+skip291:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip282
+	JEQ     skip293
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13158,10 +13370,10 @@ skip280:
 	VMOVUPD 64(AX), Z10
 	VADDPD  Z10, Z9, Z9
 
-skip282:
+skip293:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip283
+	JEQ     skip294
 	VMOVUPD (AX)(SI*1), Z10
 	VADDPD  Z10, Z0, Z0
 	VADDPD  Z10, Z2, Z2
@@ -13175,10 +13387,10 @@ skip282:
 	VADDPD  Z10, Z7, Z7
 	VADDPD  Z10, Z9, Z9
 
-skip283:
+skip294:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip284
+	JEQ          skip295
 	VBROADCASTSD (AX), Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z10, Z1, Z1
@@ -13195,9 +13407,9 @@ skip283:
 	VADDPD       Z10, Z8, Z8
 	VADDPD       Z10, Z9, Z9
 
-skip284:
+skip295:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip285
+	JEQ    skip296
 	VXORPS Z10, Z10, Z10
 	VMAXPD Z0, Z10, Z0
 	VMAXPD Z1, Z10, Z1
@@ -13210,7 +13422,7 @@ skip284:
 	VMAXPD Z8, Z10, Z8
 	VMAXPD Z9, Z10, Z9
 
-skip285:
+skip296:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13228,9 +13440,9 @@ skip285:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z8, (AX)
 	VMOVUPD Z9, 64(AX)
-	JMP     done263
+	JMP     done274
 
-skip279:
+skip290:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -13264,9 +13476,9 @@ skip279:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip286
+	JLT        skip297
 
-loop287:
+loop298:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z10
@@ -13289,12 +13501,12 @@ loop287:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop287
+	JGE          loop298
 
-skip286:
+skip297:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip288
+	JEQ       skip299
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -13323,10 +13535,10 @@ skip286:
 	VMOVUPD.Z 64(AX), K1, Z10
 	VADDPD    Z10, Z9, Z9
 
-skip288:
+skip299:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip289
+	JEQ       skip300
 	VMOVUPD   (AX)(SI*1), Z10
 	VADDPD    Z10, Z0, Z0
 	VADDPD    Z10, Z2, Z2
@@ -13340,10 +13552,10 @@ skip288:
 	VADDPD    Z10, Z7, Z7
 	VADDPD    Z10, Z9, Z9
 
-skip289:
+skip300:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip290
+	JEQ          skip301
 	VBROADCASTSD (AX), Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z10, Z1, Z1
@@ -13360,9 +13572,9 @@ skip289:
 	VADDPD       Z10, Z8, Z8
 	VADDPD       Z10, Z9, Z9
 
-skip290:
+skip301:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip291
+	JEQ    skip302
 	VXORPS Z10, Z10, Z10
 	VMAXPD Z0, Z10, Z0
 	VMAXPD Z1, Z10, Z1
@@ -13375,7 +13587,7 @@ skip290:
 	VMAXPD Z8, Z10, Z8
 	VMAXPD Z9, Z10, Z9
 
-skip291:
+skip302:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13393,13 +13605,13 @@ skip291:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z8, (AX)
 	VMOVUPD Z9, K1, 64(AX)
-	JMP     done263
+	JMP     done274
 
-skip278:
+skip289:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip292
-	JLT        skip293
+	JGT        skip303
+	JLT        skip304
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -13440,9 +13652,9 @@ skip278:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip294
+	JLT        skip305
 
-loop295:
+loop306:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -13472,12 +13684,12 @@ loop295:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop295
+	JGE          loop306
 
-skip294:
+skip305:
 	ADDQ    $0x00000001, R10
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip296
+	JEQ     skip307
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13516,10 +13728,10 @@ skip294:
 	VMOVUPD 128(AX), Z15
 	VADDPD  Z15, Z14, Z14
 
-skip296:
+skip307:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip297
+	JEQ     skip308
 	VMOVUPD (AX)(SI*1), Z15
 	VADDPD  Z15, Z0, Z0
 	VADDPD  Z15, Z3, Z3
@@ -13539,10 +13751,10 @@ skip296:
 	VADDPD  Z15, Z11, Z11
 	VADDPD  Z15, Z14, Z14
 
-skip297:
+skip308:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip298
+	JEQ          skip309
 	VBROADCASTSD (AX), Z15
 	VADDPD       Z15, Z0, Z0
 	VADDPD       Z15, Z1, Z1
@@ -13564,9 +13776,9 @@ skip297:
 	VADDPD       Z15, Z13, Z13
 	VADDPD       Z15, Z14, Z14
 
-skip298:
+skip309:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip299
+	JEQ    skip310
 	VXORPS Z15, Z15, Z15
 	VMAXPD Z0, Z15, Z0
 	VMAXPD Z1, Z15, Z1
@@ -13584,7 +13796,7 @@ skip298:
 	VMAXPD Z13, Z15, Z13
 	VMAXPD Z14, Z15, Z14
 
-skip299:
+skip310:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13607,9 +13819,9 @@ skip299:
 	VMOVUPD Z12, (AX)
 	VMOVUPD Z13, 64(AX)
 	VMOVUPD Z14, 128(AX)
-	JMP     done263
+	JMP     done274
 
-skip293:
+skip304:
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
 	KMOVW      R10, K1
@@ -13653,9 +13865,9 @@ skip293:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R10
 	SUBQ       $0x00000001, R10
-	JLT        skip300
+	JLT        skip311
 
-loop301:
+loop312:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -13685,12 +13897,12 @@ loop301:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop301
+	JGE          loop312
 
-skip300:
+skip311:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip302
+	JEQ       skip313
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -13729,10 +13941,10 @@ skip300:
 	VMOVUPD.Z 128(AX), K1, Z15
 	VADDPD    Z15, Z14, Z14
 
-skip302:
+skip313:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip303
+	JEQ       skip314
 	VMOVUPD   (AX)(SI*1), Z15
 	VADDPD    Z15, Z0, Z0
 	VADDPD    Z15, Z3, Z3
@@ -13752,10 +13964,10 @@ skip302:
 	VADDPD    Z15, Z11, Z11
 	VADDPD    Z15, Z14, Z14
 
-skip303:
+skip314:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip304
+	JEQ          skip315
 	VBROADCASTSD (AX), Z15
 	VADDPD       Z15, Z0, Z0
 	VADDPD       Z15, Z1, Z1
@@ -13777,9 +13989,9 @@ skip303:
 	VADDPD       Z15, Z13, Z13
 	VADDPD       Z15, Z14, Z14
 
-skip304:
+skip315:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip305
+	JEQ    skip316
 	VXORPS Z15, Z15, Z15
 	VMAXPD Z0, Z15, Z0
 	VMAXPD Z1, Z15, Z1
@@ -13797,7 +14009,7 @@ skip304:
 	VMAXPD Z13, Z15, Z13
 	VMAXPD Z14, Z15, Z14
 
-skip305:
+skip316:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -13820,9 +14032,9 @@ skip305:
 	VMOVUPD Z12, (AX)
 	VMOVUPD Z13, 64(AX)
 	VMOVUPD Z14, K1, 128(AX)
-	JMP     done263
+	JMP     done274
 
-skip292:
+skip303:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R10
 	BZHIQ      DI, R10, R10
@@ -13878,9 +14090,9 @@ skip292:
 	MOVQ       k+16(FP), R10
 	LEAQ       (DX)(DX*2), R11
 	SUBQ       $0x00000001, R10
-	JLT        skip306
+	JLT        skip317
 
-loop307:
+loop318:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -13917,12 +14129,12 @@ loop307:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R10
-	JGE          loop307
+	JGE          loop318
 
-skip306:
+skip317:
 	ADDQ      $0x00000001, R10
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip308
+	JEQ       skip319
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -13971,10 +14183,10 @@ skip306:
 	VMOVUPD.Z 192(AX), K1, Z20
 	VADDPD    Z20, Z19, Z19
 
-skip308:
+skip319:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip309
+	JEQ       skip320
 	VMOVUPD   (AX)(SI*1), Z20
 	VADDPD    Z20, Z0, Z0
 	VADDPD    Z20, Z4, Z4
@@ -14000,10 +14212,10 @@ skip308:
 	VADDPD    Z20, Z15, Z15
 	VADDPD    Z20, Z19, Z19
 
-skip309:
+skip320:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip310
+	JEQ          skip321
 	VBROADCASTSD (AX), Z20
 	VADDPD       Z20, Z0, Z0
 	VADDPD       Z20, Z1, Z1
@@ -14030,9 +14242,9 @@ skip309:
 	VADDPD       Z20, Z18, Z18
 	VADDPD       Z20, Z19, Z19
 
-skip310:
+skip321:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip311
+	JEQ    skip322
 	VXORPS Z20, Z20, Z20
 	VMAXPD Z0, Z20, Z0
 	VMAXPD Z1, Z20, Z1
@@ -14055,7 +14267,7 @@ skip310:
 	VMAXPD Z18, Z20, Z18
 	VMAXPD Z19, Z20, Z19
 
-skip311:
+skip322:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -14084,11 +14296,11 @@ skip311:
 	VMOVUPD Z18, 128(AX)
 	VMOVUPD Z19, K1, 192(AX)
 
-done263:
-skip262:
+done274:
+skip273:
 	JMP done1
 
-skip250:
+skip261:
 	MOVQ   aRow+32(FP), R8
 	SHLQ   $0x03, R8
 	LEAQ   (R8)(R8*2), R9
@@ -14097,9 +14309,9 @@ skip250:
 	SHLQ   $0x03, R11
 	IMUL3Q $0x06, R11, R11
 	SUBQ   $0x00000020, DI
-	JLT    skip312
+	JLT    skip323
 
-loop313:
+loop324:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14161,9 +14373,9 @@ loop313:
 	MOVQ       k+16(FP), R14
 	LEAQ       (DX)(DX*2), BP
 	SUBQ       $0x00000004, R14
-	JLT        skip314
+	JLT        skip325
 
-loop315:
+loop326:
 	PREFETCHT1   (R12)(R11*1)
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
@@ -14326,14 +14538,14 @@ loop315:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000004, R14
-	JGE          loop315
+	JGE          loop326
 
-skip314:
+skip325:
 	ADDQ $0x00000004, R14
 	SUBQ $0x00000001, R14
-	JLT  skip316
+	JLT  skip327
 
-loop317:
+loop328:
 	PREFETCHT0   512(R13)
 	PREFETCHT0   512(R13)(DX*1)
 	PREFETCHT0   512(R13)(DX*2)
@@ -14375,12 +14587,12 @@ loop317:
 	ADDQ         AX, R12
 	ADDQ         CX, R13
 	SUBQ         $0x00000001, R14
-	JGE          loop317
+	JGE          loop328
 
-skip316:
+skip327:
 	ADDQ    $0x00000001, R14
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip318
+	JEQ     skip329
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -14438,10 +14650,10 @@ skip316:
 	VMOVUPD 192(R12), Z24
 	VADDPD  Z24, Z23, Z23
 
-skip318:
+skip329:
 	MOVQ    bias+88(FP), R12
 	TESTQ   R12, R12
-	JEQ     skip319
+	JEQ     skip330
 	VMOVUPD (R12)(SI*1), Z24
 	VADDPD  Z24, Z0, Z0
 	VADDPD  Z24, Z4, Z4
@@ -14471,10 +14683,10 @@ skip318:
 	VADDPD  Z24, Z19, Z19
 	VADDPD  Z24, Z23, Z23
 
-skip319:
+skip330:
 	MOVQ         rowBias+96(FP), R12
 	TESTQ        R12, R12
-	JEQ          skip320
+	JEQ          skip331
 	VBROADCASTSD (R12), Z24
 	VADDPD       Z24, Z0, Z0
 	VADDPD       Z24, Z1, Z1
@@ -14506,9 +14718,9 @@ skip319:
 	VADDPD       Z24, Z22, Z22
 	VADDPD       Z24, Z23, Z23
 
-skip320:
+skip331:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip321
+	JEQ    skip332
 	VXORPS Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -14535,7 +14747,7 @@ skip320:
 	VMAXPD Z22, Z24, Z22
 	VMAXPD Z23, Z24, Z23
 
-skip321:
+skip332:
 	MOVQ    c+72(FP), R12
 	MOVQ    cStride+80(FP), R13
 	ADDQ    SI, R12
@@ -14571,21 +14783,21 @@ skip321:
 	LEAQ    (BX)(DX*4), BX
 	ADDQ    $0x00000100, SI
 	CMPQ    SI, $0x00000600
-	JGE     skip322
+	JGE     skip333
 	MOVQ    aRow+32(FP), R12
 	SHLQ    $0x03, R12
 	ADDQ    R12, R11
 
-skip322:
+skip333:
 	SUBQ $0x00000020, DI
-	JGE  loop313
+	JGE  loop324
 
-skip312:
+skip323:
 	ADDQ       $0x00000020, DI
-	JEQ        skip323
+	JEQ        skip334
 	CMPQ       DI, $0x00000008
-	JGT        skip325
-	JLT        skip326
+	JGT        skip336
+	JLT        skip337
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14609,9 +14821,9 @@ skip312:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip327
+	JLT        skip338
 
-loop328:
+loop339:
 	PREFETCHT0   512(BX)
 	VMOVUPD      (BX), Z6
 	VBROADCASTSD (DX), Z7
@@ -14629,12 +14841,12 @@ loop328:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop328
+	JGE          loop339
 
-skip327:
+skip338:
 	ADDQ    $0x00000001, DI
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip329
+	JEQ     skip340
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -14656,10 +14868,10 @@ skip327:
 	VMOVUPD (AX), Z6
 	VADDPD  Z6, Z5, Z5
 
-skip329:
+skip340:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip330
+	JEQ     skip341
 	VMOVUPD (AX)(SI*1), Z6
 	VADDPD  Z6, Z0, Z0
 	VADDPD  Z6, Z1, Z1
@@ -14668,10 +14880,10 @@ skip329:
 	VADDPD  Z6, Z4, Z4
 	VADDPD  Z6, Z5, Z5
 
-skip330:
+skip341:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip331
+	JEQ          skip342
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VBROADCASTSD 8(AX), Z6
@@ -14685,9 +14897,9 @@ skip330:
 	VBROADCASTSD 40(AX), Z6
 	VADDPD       Z6, Z5, Z5
 
-skip331:
+skip342:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip332
+	JEQ    skip343
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -14696,7 +14908,7 @@ skip331:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip332:
+skip343:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -14711,9 +14923,9 @@ skip332:
 	VMOVUPD Z4, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z5, (AX)
-	JMP     done324
+	JMP     done335
 
-skip326:
+skip337:
 	MOVQ       $-1, DX
 	BZHIQ      DI, DX, DX
 	KMOVW      DX, K1
@@ -14740,9 +14952,9 @@ skip326:
 	MOVQ       a+24(FP), DX
 	MOVQ       k+16(FP), DI
 	SUBQ       $0x00000001, DI
-	JLT        skip333
+	JLT        skip344
 
-loop334:
+loop345:
 	PREFETCHT0   512(BX)
 	VMOVUPD.Z    (BX), K1, Z6
 	VBROADCASTSD (DX), Z7
@@ -14760,12 +14972,12 @@ loop334:
 	ADDQ         AX, DX
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop334
+	JGE          loop345
 
-skip333:
+skip344:
 	ADDQ      $0x00000001, DI
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip335
+	JEQ       skip346
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -14787,10 +14999,10 @@ skip333:
 	VMOVUPD.Z (AX), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-skip335:
+skip346:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip336
+	JEQ       skip347
 	VMOVUPD.Z (AX)(SI*1), K1, Z6
 	VADDPD    Z6, Z0, Z0
 	VADDPD    Z6, Z1, Z1
@@ -14799,10 +15011,10 @@ skip335:
 	VADDPD    Z6, Z4, Z4
 	VADDPD    Z6, Z5, Z5
 
-skip336:
+skip347:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip337
+	JEQ          skip348
 	VBROADCASTSD (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VBROADCASTSD 8(AX), Z6
@@ -14816,9 +15028,9 @@ skip336:
 	VBROADCASTSD 40(AX), Z6
 	VADDPD       Z6, Z5, Z5
 
-skip337:
+skip348:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip338
+	JEQ    skip349
 	VXORPS Z6, Z6, Z6
 	VMAXPD Z0, Z6, Z0
 	VMAXPD Z1, Z6, Z1
@@ -14827,7 +15039,7 @@ skip337:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 
-skip338:
+skip349:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -14842,13 +15054,13 @@ skip338:
 	VMOVUPD Z4, K1, (AX)
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z5, K1, (AX)
-	JMP     done324
+	JMP     done335
 
-skip325:
+skip336:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip339
-	JLT        skip340
+	JGT        skip350
+	JLT        skip351
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14884,9 +15096,9 @@ skip325:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip341
+	JLT        skip352
 
-loop342:
+loop353:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z12
@@ -14912,12 +15124,12 @@ loop342:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop342
+	JGE          loop353
 
-skip341:
+skip352:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip343
+	JEQ     skip354
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -14951,10 +15163,10 @@ skip341:
 	VMOVUPD 64(AX), Z12
 	VADDPD  Z12, Z11, Z11
 
-skip343:
+skip354:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip344
+	JEQ     skip355
 	VMOVUPD (AX)(SI*1), Z12
 	VADDPD  Z12, Z0, Z0
 	VADDPD  Z12, Z2, Z2
@@ -14970,10 +15182,10 @@ skip343:
 	VADDPD  Z12, Z9, Z9
 	VADDPD  Z12, Z11, Z11
 
-skip344:
+skip355:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip345
+	JEQ          skip356
 	VBROADCASTSD (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -14993,9 +15205,9 @@ skip344:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip345:
+skip356:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip346
+	JEQ    skip357
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -15010,7 +15222,7 @@ skip345:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip346:
+skip357:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -15031,9 +15243,9 @@ skip346:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z10, (AX)
 	VMOVUPD Z11, 64(AX)
-	JMP     done324
+	JMP     done335
 
-skip340:
+skip351:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -15072,9 +15284,9 @@ skip340:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip347
+	JLT        skip358
 
-loop348:
+loop359:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	VMOVUPD      (BX), Z12
@@ -15100,12 +15312,12 @@ loop348:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop348
+	JGE          loop359
 
-skip347:
+skip358:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip349
+	JEQ       skip360
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -15139,10 +15351,10 @@ skip347:
 	VMOVUPD.Z 64(AX), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-skip349:
+skip360:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip350
+	JEQ       skip361
 	VMOVUPD   (AX)(SI*1), Z12
 	VADDPD    Z12, Z0, Z0
 	VADDPD    Z12, Z2, Z2
@@ -15158,10 +15370,10 @@ skip349:
 	VADDPD    Z12, Z9, Z9
 	VADDPD    Z12, Z11, Z11
 
-skip350:
+skip361:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip351
+	JEQ          skip362
 	VBROADCASTSD (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -15181,9 +15393,9 @@ skip350:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip351:
+skip362:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip352
+	JEQ    skip363
 	VXORPS Z12, Z12, Z12
 	VMAXPD Z0, Z12, Z0
 	VMAXPD Z1, Z12, Z1
@@ -15198,7 +15410,7 @@ skip351:
 	VMAXPD Z10, Z12, Z10
 	VMAXPD Z11, Z12, Z11
 
-skip352:
+skip363:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -15219,13 +15431,13 @@ skip352:
 	LEAQ    (AX)(CX*8), AX
 	VMOVUPD Z10, (AX)
 	VMOVUPD Z11, K1, 64(AX)
-	JMP     done324
+	JMP     done335
 
-skip339:
+skip350:
 	SUBQ       $0x00000008, DI
 	CMPQ       DI, $0x00000008
-	JGT        skip353
-	JLT        skip354
+	JGT        skip364
+	JLT        skip365
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -15273,9 +15485,9 @@ skip339:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip355
+	JLT        skip366
 
-loop356:
+loop367:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -15309,12 +15521,12 @@ loop356:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop356
+	JGE          loop367
 
-skip355:
+skip366:
 	ADDQ    $0x00000001, R11
 	TESTQ   $0x00000001, flags+104(FP)
-	JEQ     skip357
+	JEQ     skip368
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -15360,10 +15572,10 @@ skip355:
 	VMOVUPD 128(AX), Z18
 	VADDPD  Z18, Z17, Z17
 
-skip357:
+skip368:
 	MOVQ    bias+88(FP), AX
 	TESTQ   AX, AX
-	JEQ     skip358
+	JEQ     skip369
 	VMOVUPD (AX)(SI*1), Z18
 	VADDPD  Z18, Z0, Z0
 	VADDPD  Z18, Z3, Z3
@@ -15386,10 +15598,10 @@ skip357:
 	VADDPD  Z18, Z14, Z14
 	VADDPD  Z18, Z17, Z17
 
-skip358:
+skip369:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip359
+	JEQ          skip370
 	VBROADCASTSD (AX), Z18
 	VADDPD       Z18, Z0, Z0
 	VADDPD       Z18, Z1, Z1
@@ -15415,9 +15627,9 @@ skip358:
 	VADDPD       Z18, Z16, Z16
 	VADDPD       Z18, Z17, Z17
 
-skip359:
+skip370:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip360
+	JEQ    skip371
 	VXORPS Z18, Z18, Z18
 	VMAXPD Z0, Z18, Z0
 	VMAXPD Z1, Z18, Z1
@@ -15438,7 +15650,7 @@ skip359:
 	VMAXPD Z16, Z18, Z16
 	VMAXPD Z17, Z18, Z17
 
-skip360:
+skip371:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -15465,9 +15677,9 @@ skip360:
 	VMOVUPD Z15, (AX)
 	VMOVUPD Z16, 64(AX)
 	VMOVUPD Z17, 128(AX)
-	JMP     done324
+	JMP     done335
 
-skip354:
+skip365:
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
 	KMOVW      R11, K1
@@ -15518,9 +15730,9 @@ skip354:
 	MOVQ       a+24(FP), DI
 	MOVQ       k+16(FP), R11
 	SUBQ       $0x00000001, R11
-	JLT        skip361
+	JLT        skip372
 
-loop362:
+loop373:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -15554,12 +15766,12 @@ loop362:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop362
+	JGE          loop373
 
-skip361:
+skip372:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip363
+	JEQ       skip374
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -15605,10 +15817,10 @@ skip361:
 	VMOVUPD.Z 128(AX), K1, Z18
 	VADDPD    Z18, Z17, Z17
 
-skip363:
+skip374:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip364
+	JEQ       skip375
 	VMOVUPD   (AX)(SI*1), Z18
 	VADDPD    Z18, Z0, Z0
 	VADDPD    Z18, Z3, Z3
@@ -15631,10 +15843,10 @@ skip363:
 	VADDPD    Z18, Z14, Z14
 	VADDPD    Z18, Z17, Z17
 
-skip364:
+skip375:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip365
+	JEQ          skip376
 	VBROADCASTSD (AX), Z18
 	VADDPD       Z18, Z0, Z0
 	VADDPD       Z18, Z1, Z1
@@ -15660,9 +15872,9 @@ skip364:
 	VADDPD       Z18, Z16, Z16
 	VADDPD       Z18, Z17, Z17
 
-skip365:
+skip376:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip366
+	JEQ    skip377
 	VXORPS Z18, Z18, Z18
 	VMAXPD Z0, Z18, Z0
 	VMAXPD Z1, Z18, Z1
@@ -15683,7 +15895,7 @@ skip365:
 	VMAXPD Z16, Z18, Z16
 	VMAXPD Z17, Z18, Z17
 
-skip366:
+skip377:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -15710,9 +15922,9 @@ skip366:
 	VMOVUPD Z15, (AX)
 	VMOVUPD Z16, 64(AX)
 	VMOVUPD Z17, K1, 128(AX)
-	JMP     done324
+	JMP     done335
 
-skip353:
+skip364:
 	SUBQ       $0x00000008, DI
 	MOVQ       $-1, R11
 	BZHIQ      DI, R11, R11
@@ -15777,9 +15989,9 @@ skip353:
 	MOVQ       k+16(FP), R11
 	LEAQ       (DX)(DX*2), R12
 	SUBQ       $0x00000001, R11
-	JLT        skip367
+	JLT        skip378
 
-loop368:
+loop379:
 	PREFETCHT0   512(BX)
 	PREFETCHT0   512(BX)(DX*1)
 	PREFETCHT0   512(BX)(DX*2)
@@ -15821,12 +16033,12 @@ loop368:
 	ADDQ         AX, DI
 	ADDQ         CX, BX
 	SUBQ         $0x00000001, R11
-	JGE          loop368
+	JGE          loop379
 
-skip367:
+skip378:
 	ADDQ      $0x00000001, R11
 	TESTQ     $0x00000001, flags+104(FP)
-	JEQ       skip369
+	JEQ       skip380
 	MOVQ      c+72(FP), AX
 	MOVQ      cStride+80(FP), CX
 	ADDQ      SI, AX
@@ -15884,10 +16096,10 @@ skip367:
 	VMOVUPD.Z 192(AX), K1, Z24
 	VADDPD    Z24, Z23, Z23
 
-skip369:
+skip380:
 	MOVQ      bias+88(FP), AX
 	TESTQ     AX, AX
-	JEQ       skip370
+	JEQ       skip381
 	VMOVUPD   (AX)(SI*1), Z24
 	VADDPD    Z24, Z0, Z0
 	VADDPD    Z24, Z4, Z4
@@ -15917,10 +16129,10 @@ skip369:
 	VADDPD    Z24, Z19, Z19
 	VADDPD    Z24, Z23, Z23
 
-skip370:
+skip381:
 	MOVQ         rowBias+96(FP), AX
 	TESTQ        AX, AX
-	JEQ          skip371
+	JEQ          skip382
 	VBROADCASTSD (AX), Z24
 	VADDPD       Z24, Z0, Z0
 	VADDPD       Z24, Z1, Z1
@@ -15952,9 +16164,9 @@ skip370:
 	VADDPD       Z24, Z22, Z22
 	VADDPD       Z24, Z23, Z23
 
-skip371:
+skip382:
 	TESTQ  $0x00000002, flags+104(FP)
-	JEQ    skip372
+	JEQ    skip383
 	VXORPS Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15981,7 +16193,7 @@ skip371:
 	VMAXPD Z22, Z24, Z22
 	VMAXPD Z23, Z24, Z23
 
-skip372:
+skip383:
 	MOVQ    c+72(FP), AX
 	MOVQ    cStride+80(FP), CX
 	ADDQ    SI, AX
@@ -16015,8 +16227,8 @@ skip372:
 	VMOVUPD Z22, 128(AX)
 	VMOVUPD Z23, K1, 192(AX)
 
-done324:
-skip323:
+done335:
+skip334:
 done1:
 	VLDMXCSR (SP)
 	VZEROUPPER

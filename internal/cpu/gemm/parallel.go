@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
@@ -35,6 +36,9 @@ func (p *Product[T]) grid() grid {
 	best := grid{1, 1, 1}
 	worth := int64(p.M+readCost) * int64(max(p.N, w)) * int64(p.K) / taskCost
 	if p.MayRound {
+		worth /= 2
+	}
+	if isa.Wide { // which multiplies twice as fast
 		worth /= 2
 	}
 	if worth < 2 {

@@ -5,6 +5,7 @@ const (
 	stripRows      = 6
 	flagAccumulate = 1
 	flagReLU       = 2
+	flagOneStream  = 4
 	packedRows     = 8
 	dotColumns     = 4
 	widePanels     = 4
@@ -19,7 +20,7 @@ const stripSignature = "(rows, n, k int, a *T, aRow, aStep int, b *T, bStep, bPa
 
 func init() {
 	family("gemm", "kernel", func(f *File) {
-		f.WideKernel("strip", stripSignature, func(v *Vec) { strip(v, tile.multiply, 0) })
+		f.WideKernel("strip", stripSignature, func(v *Vec) { strip(v, tile.multiply, 0, stripper.panelByPanel) })
 		f.Kernel("packRows", "(dst *T, dstPanel int, src *T, srcStride, groups, panels int)", packRows)
 		f.WideKernel("dots", "(out *T, a []T, b *T, bStride int)", dots)
 	})
@@ -40,7 +41,8 @@ type stripper struct {
 type stripStep func(t tile, a GP, loadB func(j int) Reg)
 
 // strip gives up to thinRows rows a tile of twice the width with AVX-512, for a step that needs more sums to keep busy.
-func strip(v *Vec, step stripStep, thinRows int) {
+// If there is a loneRow, one row with flagOneStream goes through that first.
+func strip(v *Vec, step stripStep, thinRows int, loneRow func(stripper)) {
 	v.FlushingDenormals(func() {
 		s := stripper{
 			Vec: v, aStep: v.Stride("aStep"), bStep: v.Stride("bStep"), bPanel: v.Stride("bPanel"),
@@ -53,6 +55,10 @@ func strip(v *Vec, step stripStep, thinRows int) {
 			s.aRows = v.Strided(v.Stride("aRow"), s.rows)
 			s.nextA = v.Stride("aRow")
 			v.IMUL3Q(U8(s.rows), s.nextA, s.nextA)
+			if v.Wide() && s.rows == 1 && loneRow != nil {
+				v.TESTQ(Imm(flagOneStream), v.Arg("flags"))
+				v.Unless(v.JEQ, func() { loneRow(s) })
+			}
 			s.tiles(s.rows <= thinRows)
 		})
 	})
@@ -103,6 +109,28 @@ func (s stripper) tiles(doubled bool) {
 		}
 		s.tile(s.fullWidth(), s.TailMask(s.columnsLeft))
 		s.Mark(done)
+	})
+}
+
+// panelByPanel takes the whole panels of a packed B, for one row of a row-major A. Each of its sums has every eighth term.
+func (s stripper) panelByPanel() {
+	s.Consume(s.columnsLeft, s.Lanes, func() {
+		a, b, depth, sums := s.Pointer("a"), s.Copy(s.b), s.Int("k"), Regs(8, s.Zero)
+		for _, terms := range []int{len(sums), 1} {
+			s.Consume(depth, terms, func() {
+				for i, sum := range sums[:terms] {
+					s.AddProduct(sum, s.Broadcast(Mem{Base: a, Disp: i * s.Size}), Mem{Base: b, Disp: i * panelBytes})
+				}
+				s.ADDQ(Imm(terms*s.Size), a)
+				s.ADDQ(Imm(terms*panelBytes), b)
+			})
+		}
+		for len(sums) > 1 {
+			sums = append(sums[2:], s.Add(sums[0], sums[1]))
+		}
+		tile{stripper: s, sums: [][]Reg{sums}, masks: []Reg{nil}}.finish()
+		s.ADDQ(s.bPanel, s.b)
+		s.ADDQ(Imm(panelBytes), s.column)
 	})
 }
 

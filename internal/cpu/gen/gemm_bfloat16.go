@@ -5,12 +5,12 @@ const pairedRows = 8
 
 func init() {
 	family("gemm", "mixed", func(f *File) {
-		f.BFloat16Kernel("mixedStrip", stripSignature, func(h halves) { strip(h.Vec, h.pairStep, 2) })
+		f.BFloat16Kernel("mixedStrip", stripSignature, func(h halves) { strip(h.Vec, h.pairStep, 2, nil) })
 		f.BFloat16Kernel("pairAlong", "(dst *T, dstStride int, src *T, srcStride, rows, n int)", pairAlong)
 		f.BFloat16Kernel("pairAcross", "(dst *T, dstStep, dstPanel int, src *T, srcStep, srcPanel, k, n int)", pairAcross)
 	})
 	family("gemm", "widen", func(f *File) {
-		f.Float32Kernel("wideningStrip", stripSignature, func(v *Vec) { strip(v, wideningStep, 0) })
+		f.Float32Kernel("wideningStrip", stripSignature, func(v *Vec) { strip(v, wideningStep, 0, nil) })
 	})
 }
 
