@@ -12,8 +12,8 @@ import (
 // A method that rounds takes the terms of its products in pairs of bfloat16: two channels of src, or two cells
 // for a weight gradient. All before and after the products stays as it is.
 
-// maxRoundedPoints keeps Winograd's errors under twice those of a direct sum in bfloat16. The next larger
-// scheme, on both axes, would make them ten times as large.
+// maxRoundedPoints keeps Winograd's errors under twice those of a direct sum in bfloat16. Larger schemes
+// magnify them further.
 const maxRoundedPoints = 4
 
 // pairCycles is the cost of making a line of pairs.

@@ -118,6 +118,28 @@ func TestEveryRoundingMethodMatchesDirect(t *testing.T) {
 	})
 }
 
+func TestRoundingMethodsPool(t *testing.T) {
+	o, buffer := exactOperands(shape{"", 3, 34, 40, []int{10, 14}, 3, 1, 1, 1, 1}.geometry(t)), kernel.HostBuffer[float32]
+	g, squares := o.ConvGeometry, len(o.dy)/4
+	o.bias = nil
+	passes := func(k *Kernels[float32]) [][]float32 {
+		y, choices, dw := make([]float32, squares), make([]float32, squares), make([]float32, len(o.w))
+		check(t, "run", k.ConvPool(kernel.ConvPool{ConvGeometry: g, Y: buffer(y), Choice: buffer(choices), X: buffer(o.x), W: buffer(o.w)}))
+		for i := range choices {
+			choices[i] = float32(i % 7 % 4)
+		}
+		check(t, "run", k.ConvPoolGrad(kernel.ConvPoolGrad{ConvGeometry: g, DW: buffer(dw), X: buffer(o.x), W: buffer(o.w),
+			DY: buffer(o.dy[:squares]), Choice: buffer(choices)}))
+		return [][]float32{y, dw}
+	}
+	want := passes(New[float32]())
+	for i, which := range []pass{pooledForward, pooledWeightGrad} {
+		for r, p := range roundingPlans(g, which) {
+			check(t, describe(p), compare(passes(forcing(r, g, which, p))[i], want[i]))
+		}
+	}
+}
+
 // relativeError is the norm of the difference, over that of want.
 func relativeError(got, want []float32) float64 {
 	var difference, size float64
@@ -174,4 +196,3 @@ func TestWeightsInBFloat16MatchReference(t *testing.T) {
 	k := ofHalves{New[float32]()}
 	rapid.Check(t, func(t *rapid.T) { matchesReference(t, exactOperands(drawGeometry(t)), k) })
 }
-
