@@ -190,9 +190,13 @@ func TestADisassemblerAgreesWithTheEncodedInstructions(t *testing.T) {
 	if _, err := exec.LookPath("objdump"); err != nil || runtime.GOOS+runtime.GOARCH != "linuxamd64" {
 		t.Skip("it needs GNU objdump for x86-64")
 	}
-	source, err := os.ReadFile("mixed_wide_amd64.s")
-	if err != nil {
-		t.Fatal(err)
+	var source []byte
+	for _, name := range []string{"mixed_wide_amd64.s", "../lines/pairs_wide_amd64.s"} {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		source = append(source, text...)
 	}
 	var code []byte
 	var want []string

@@ -23,7 +23,7 @@ type Batch = struct {
 	Twin                             Twin
 }
 
-// Twin, unless its C is 0, is how far on the arrays of a second Broadcast with the same a lie.
+// Twin is how far on the arrays of a second Broadcast with the same a lie, unless its C is 0.
 type Twin = struct{ C, B, Add int }
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
