@@ -115,7 +115,7 @@ func (m *implicit[T]) produce(s *scratch[T], u team) {
 	if m.rounds {
 		windows = s.operand
 	}
-	batch := lines.Batch{Count: 1, Next: len(panels), Twin: u.twin(len(s.out), s.panelSize, m.Lanes)}
+	batch := lines.Batch{Count: 1, Next: len(panels), Team: u.apart(len(s.out), s.panelSize, m.Lanes)}
 	for phase, tapAt := range m.tapAt {
 		m.multiply(m.product, s.outs[phase*len(m.cellAt)*m.Lanes:], windows, panels, biases, 0,
 			m.cellAt[:s.box.size.volume()], tapAt, batch)
@@ -128,7 +128,7 @@ func (m *implicit[T]) accumulate(s *scratch[T], u team) {
 		m.accumulatePairs(s, u)
 		return
 	}
-	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Twin: u.twin(s.panelSize, len(s.out), s.panelSize)}
+	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Team: u.apart(s.panelSize, len(s.out), s.panelSize)}
 	for phase, tapAt := range m.tapAt {
 		m.multiply(m.product, panels, s.source.elems, s.outs[phase*len(m.cellAt)*m.Lanes:], panels, m.Lanes,
 			tapAt, m.cellAt[:s.box.size.volume()], batch)

@@ -50,13 +50,12 @@ func (j *job[T]) produceTask(s *scratch[T], t task) {
 		s.box = next
 		j.advance(&next)
 		j.load(s, j.src, t.band, &s.box)
-		for first := 0; first < t.bundles; first += m.teamSize {
-			u := team{first, min(m.teamSize, t.bundles-first)}
+		for u := range m.teams(t.bundles) {
 			j.aim(s, t, u, &next)
 			j.produce(s, u)
-			for i := first; i < first+u.size; i++ {
+			for i := u.first; i < u.first+u.size; i++ {
 				c := m.bundle(t.band, t.firstBundle+i)
-				if s.out = s.outOf(i - first); m.gaps > 0 && (j.bias != nil || j.fn != kernel.Identity) {
+				if s.out = s.outOf(i - u.first); m.gaps > 0 && (j.bias != nil || j.fn != kernel.Identity) {
 					vec.CopyRows(s.out[len(s.out)-m.gaps:], m.width, s.bias(i), 0, m.gaps/m.width, m.width)
 				}
 				j.mend(j, s, t.band, s.panel(i), s.bias(i), c)
@@ -130,11 +129,10 @@ func (j *job[T]) gradTask(s *scratch[T], t task) {
 			clear(s.best)
 		}
 		j.load(s, j.src, t.band, &s.box)
-		for first := 0; first < t.bundles; first += m.teamSize {
-			u := team{first, min(m.teamSize, t.bundles-first)}
+		for u := range m.teams(t.bundles) {
 			j.aim(s, t, u, &next)
-			for i := first; i < first+u.size; i++ {
-				s.out = s.outOf(i - first)
+			for i := u.first; i < u.first+u.size; i++ {
+				s.out = s.outOf(i - u.first)
 				if j.fetchBox(s, m.bundle(t.band, t.firstBundle+i)); j.bias != nil {
 					m.Sum(s.bias(i), s.out)
 				}

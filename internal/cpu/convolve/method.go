@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/nn/nn/internal/cpu/lines"
+	"github.com/nn/nn/internal/cpu/pool"
 	"github.com/nn/nn/internal/ints"
 	"github.com/nn/nn/internal/kernel"
 )
@@ -32,15 +33,24 @@ type method[T kernel.Float] interface {
 	mendGrad(j *job[T], s *scratch[T], t task, dw, panel []T, c bundle)
 }
 
-// team is one bundle of a task, or two whose products run as twins.
+// team is some bundles of a task, whose products run together.
 type team struct{ first, size int }
 
-// twin returns the distances to the arrays of the team's second bundle, if it has one.
-func (u team) twin(c, b, add int) lines.Twin {
-	if u.size == 1 {
-		return lines.Twin{}
+// teams yields the fewest that hold some bundles, of nearly equal sizes.
+func (m *common[T]) teams(bundles int) iter.Seq[team] {
+	return func(yield func(team) bool) {
+		count := ints.CeilDiv(bundles, m.teamSize)
+		for i := range count {
+			if first, end := pool.Span(bundles, count, i); !yield(team{first, end - first}) {
+				return
+			}
+		}
 	}
-	return lines.Twin{C: c, B: b, Add: add}
+}
+
+// apart returns the team's products, whose arrays lie at those distances.
+func (u team) apart(c, b, add int) lines.Team {
+	return lines.Team{Others: u.size - 1, C: c, B: b, Add: add}
 }
 
 // costs is rough counts of cycles, in which a line takes one to multiply and add.
@@ -81,8 +91,8 @@ type common[T kernel.Float] struct {
 
 func newCommon[T kernel.Float](p *problem, r *lines.Routines[T]) common[T] {
 	m := common[T]{problem: p, Routines: r, cell: p.cellSize(), width: r.Lanes, teamSize: 1, store: r.Scatter, fetch: r.Gather}
-	if r.Wide && p.out > r.Lanes {
-		m.teamSize = 2
+	if r.Wide {
+		m.teamSize = min(ints.CeilDiv(p.out, r.Lanes), lines.MaxTeam)
 	}
 	return m
 }
@@ -211,13 +221,13 @@ func (m *common[T]) multiply(product lines.Product[T], c, a, b, add []T, addStep
 	part := ints.CeilDiv(len(depth), ints.CeilDiv(len(depth), maxDepth))
 	for i := range batch.Count {
 		sums, add, addStep := c[i*batch.C:], add[i*batch.Add:], addStep
-		one := lines.Batch{Count: 1, Ahead: batch.Ahead, Next: part * m.Lanes, Twin: batch.Twin}
+		one := lines.Batch{Count: 1, Ahead: batch.Ahead, Next: part * m.Lanes, Team: batch.Team}
 		for k := 0; k < len(depth); k += part {
 			if k+part >= len(depth) {
 				one.Next = batch.Next - k*m.Lanes
 			}
 			product(sums, a[i*batch.A:], b[i*batch.B+k*m.Lanes:], add, addStep, rows, depth[k:min(k+part, len(depth))], one)
-			add, addStep, one.Twin.Add = sums, m.Lanes, one.Twin.C
+			add, addStep, one.Team.Add = sums, m.Lanes, one.Team.C
 		}
 	}
 }

@@ -151,7 +151,7 @@ func (m *implicit[T]) packPairs(s *scratch[T], panel, w []T, c bundle) {
 func (m *implicit[T]) accumulatePairs(s *scratch[T], u team) {
 	length, size := s.box.size[3], len(m.cellPairAt)*m.Lanes
 	rows := s.box.size.volume() / length
-	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Twin: u.twin(s.panelSize, size, s.panelSize)}
+	panels, batch := s.panelsOf(u), lines.Batch{Count: 1, Team: u.apart(s.panelSize, size, s.panelSize)}
 	for phase, tapAt := range m.tapAt {
 		for member := range u.size {
 			gemm.PairAcross(asLines(s.products[member*size:], pairs(length)*m.Lanes),

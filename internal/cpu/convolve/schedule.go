@@ -72,9 +72,6 @@ func bestSchedule[T kernel.Float](m method[T], key *planKey) schedule {
 			c.pack = 2 * c.panelLines
 		}
 		for s.slab = min(bundles, max(maxSlab/c.panelLines, 1)); ; s.slab = ints.CeilDiv(s.slab, 2) {
-			if s.slab > 2 {
-				s.slab = min(ints.RoundUp(s.slab, m.base().teamSize), bundles)
-			}
 			for _, split := range [][2]int{{1, 1}, {workers, 1}, {workers, workers / s.slabs()}, {workers, workers / gcd(workers, s.slabs())}} {
 				s.workers, s.shards = split[0], min(max(split[1], 1), t.count())
 				if s.predict(c, which.ofWeights()); best.cycles == 0 || s.cycles < best.cycles {

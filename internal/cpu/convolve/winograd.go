@@ -279,9 +279,9 @@ func (m *winograd[T]) produce(s *scratch[T], u team) {
 	b, products := &s.box, m.points*m.productPitch
 	for phase := range m.phaseCounts().Volume() {
 		filters := m.pointsOf(s.panelsOf(u), phase)
-		multiply := func(from, to int, add []T, twinAdd int) {
+		multiply := func(from, to int, add []T, nextAdd int) {
 			batch := lines.Batch{Count: to - from, C: m.productPitch, A: m.operandPitch, B: m.panelPitch, Next: m.panelPitch,
-				Twin: u.twin(products, s.panelSize, twinAdd)}
+				Team: u.apart(products, s.panelSize, nextAdd)}
 			m.multiply(m.Broadcast, s.products[from*m.productPitch:], s.operand[from*m.operandPitch:], filters[from*m.panelPitch:],
 				add, 0, m.tileAt[:b.size.volume()], m.depthAt, batch)
 		}
@@ -336,9 +336,9 @@ func (m *winograd[T]) accumulate(s *scratch[T], u team) {
 			tileAt = tileAt[:pairs(len(tileAt))]
 		}
 		add, addStep := s.zeros, 0
-		batch := lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch, Twin: u.twin(s.panelSize, products, 0)}
+		batch := lines.Batch{Count: m.points, C: m.panelPitch, A: m.operandPitch, B: m.productPitch, Team: u.apart(s.panelSize, products, 0)}
 		if b.first != s.overlap.first { // the first box sets the sums, which saves clearing them
-			add, addStep, batch.Add, batch.Twin.Add = sums, m.Lanes, m.panelPitch, s.panelSize
+			add, addStep, batch.Add, batch.Team.Add = sums, m.Lanes, m.panelPitch, s.panelSize
 		}
 		m.multiply(m.Broadcast, sums, s.operand, s.products, add, addStep, m.depthAt, tileAt, batch)
 	}

@@ -11,7 +11,7 @@ import (
 const lineBytes = 64
 
 const productSignature = "(c, a, b, add []T, addStep int, rows, depth []int, " +
-	"batch struct{ Count, C, A, B, Add, Ahead, Next int; Twin struct{ C, B, Add int } })"
+	"batch struct{ Count, C, A, B, Add, Ahead, Next int; Team struct{ Others, C, B, Add int } })"
 
 func init() {
 	family("lines", "product", func(f *File) {
@@ -29,7 +29,7 @@ func init() {
 			broadcastProducts(v, addTerm)
 		})
 		f.WideKernel("lanewise", productSignature, func(v *Vec) {
-			lineProducts(v, false, func(a Mem, b, sums []Reg) {
+			lineProducts(v, 1, func(a Mem, b, sums []Reg) {
 				for i, sum := range sums {
 					v.AddProduct(sum, b[i], a.Offset(i*v.Bytes))
 				}
@@ -39,20 +39,16 @@ func init() {
 	})
 }
 
-// broadcastProducts is lineProducts that takes twins with AVX-512.
+// This matches the constant of package lines.
+const maxTeam = 4
+
+// broadcastProducts is lineProducts that takes a whole team with AVX-512.
 func broadcastProducts(v *Vec, addTerm func(a Mem, b, sums []Reg)) {
 	if !v.Wide() {
-		lineProducts(v, false, addTerm)
+		lineProducts(v, 1, addTerm)
 		return
 	}
-	done := v.NewLabel("twins")
-	v.CMPQ(place(v.Param("batch").Field("Twin").Field("C")), Imm(0))
-	v.Unless(v.JEQ, func() {
-		lineProducts(v, true, addTerm)
-		v.JMP(done)
-	})
-	lineProducts(v, false, addTerm)
-	v.Mark(done)
+	v.Switch(v.Copy(place(v.Param("batch").Field("Team").Field("Others"))), maxTeam, func(others int) { lineProducts(v, 1+others, addTerm) })
 }
 
 // lineVectors returns the number of vectors in a line.
@@ -84,10 +80,10 @@ func place(part gotypes.Component) Mem {
 }
 
 // lineProducts runs a batch, and keeps its place in the arguments themselves.
-func lineProducts(v *Vec, twins bool, addTerm func(a Mem, b, sums []Reg)) {
+func lineProducts(v *Vec, team int, addTerm func(a Mem, b, sums []Reg)) {
 	batch, next := v.Param("batch"), v.NewLabel("batch")
 	v.Mark(next)
-	lineProduct(v, twins, addTerm)
+	lineProduct(v, team, addTerm)
 	for _, field := range []string{"C", "A", "B", "Add"} {
 		step := v.Copy(place(batch.Field(field)))
 		v.IMUL3Q(Imm(v.Size), step, step)
@@ -100,7 +96,7 @@ func lineProducts(v *Vec, twins bool, addTerm func(a Mem, b, sums []Reg)) {
 // rowGroups takes the rows of a product some at a time, and keeps their sums in registers.
 type rowGroups struct {
 	*Vec
-	twins               bool
+	team                int
 	addTerm             func(a Mem, b, sums []Reg)
 	ahead               GP
 	c, add, rows        Mem
@@ -109,20 +105,20 @@ type rowGroups struct {
 
 // lineProduct takes six rows at a time. Of seven or eight it takes four first, since fewer
 // than four wait on their own results.
-func lineProduct(v *Vec, twins bool, addTerm func(a Mem, b, sums []Reg)) {
+func lineProduct(v *Vec, team int, addTerm func(a Mem, b, sums []Reg)) {
 	const most, enough = 6, 4
 	local := func(x GP) Mem {
 		slot := v.AllocLocal(8)
 		v.MOVQ(x, slot)
 		return slot
 	}
-	g := rowGroups{Vec: v, twins: twins, addTerm: addTerm,
+	g := rowGroups{Vec: v, team: team, addTerm: addTerm,
 		c: local(v.Pointer("c")), add: local(v.Pointer("add")), rows: local(v.Pointer("rows")),
 		left: local(v.Len("rows")), addStep: local(v.Stride("addStep")), pace: v.AllocLocal(8)}
 	g.ahead = v.Address(v.element(v.Pointer("b"), v.Copy(place(v.Param("batch").Field("Next")))))
 	next, done := v.NewLabel("rows"), v.NewLabel("group")
 	v.Mark(next)
-	if v.Wide() && !twins {
+	if v.Wide() && team == 1 {
 		for _, n := range []int{16, 8} {
 			for _, step := range []int{v.Lanes, 1, 2} {
 				g.ifEvenlySpaced(n, step, done)
@@ -192,18 +188,17 @@ func (g rowGroups) multiply(n int, termsAt func(offset GP) func(row int) Mem) {
 	stride := g.Copy(place(g.Param("batch").Field("Ahead")))
 	g.IMUL3Q(Imm(n), stride, stride)
 	g.MOVQ(stride, g.pace)
-	twinB, sums := g.twin("B"), make([][]Reg, n)
+	ofB, sums := g.members("B"), make([][]Reg, n)
 	for i := range sums {
-		sums[i] = Regs(len(g.vectors(g.ahead, twinB, 0)), g.Zero)
+		sums[i] = Regs(g.team*g.lineVectors(), g.Zero)
 	}
 	eachOffset(g.Vec, "depth", "b", lineBytes, func(offset, b GP) {
-		g.PREFETCHT1(Mem{Base: g.ahead})
-		if g.twins {
-			g.PREFETCHT1(g.element(g.ahead, twinB))
+		for member := range g.team {
+			g.PREFETCHT1(ofB.Row(g.ahead, member))
 		}
 		g.ADDQ(g.pace, g.ahead)
 		var line []Reg
-		for _, at := range g.vectors(b, twinB, 0) {
+		for _, at := range g.vectors(b, ofB, 0) {
 			line = append(line, g.Load(at))
 		}
 		term := termsAt(offset)
@@ -211,10 +206,10 @@ func (g rowGroups) multiply(n int, termsAt func(offset GP) func(row int) Mem) {
 			g.addTerm(term(i), line, sums[i])
 		}
 	})
-	c, add, addStep, twinC, twinAdd := g.Copy(g.c), g.Copy(g.add), g.Copy(g.addStep), g.twin("C"), g.twin("Add")
+	c, add, addStep, ofC, ofAdd := g.Copy(g.c), g.Copy(g.add), g.Copy(g.addStep), g.members("C"), g.members("Add")
 	for i := range sums {
 		for j, sum := range sums[i] {
-			g.Store(g.vectors(c, twinC, i)[j], g.Add(sum, g.vectors(add, twinAdd, 0)[j]))
+			g.Store(g.vectors(c, ofC, i)[j], g.Add(sum, g.vectors(add, ofAdd, 0)[j]))
 		}
 		g.ADDQ(addStep, add)
 	}
@@ -224,21 +219,22 @@ func (g rowGroups) multiply(n int, termsAt func(offset GP) func(row int) Mem) {
 	g.SUBQ(U8(n), g.left)
 }
 
-// twin returns how far on the second product has an array, or nil if there is only one.
-func (g rowGroups) twin(array string) GP {
-	if !g.twins {
-		return nil
+// members returns the addressing of an array of each product in the team.
+func (g rowGroups) members(array string) Strided {
+	if g.team == 1 {
+		return Strided{}
 	}
-	return g.Copy(place(g.Param("batch").Field("Twin").Field(array)))
+	step := g.Copy(place(g.Param("batch").Field("Team").Field(array)))
+	g.IMUL3Q(Imm(g.Size), step, step)
+	return g.Strided(step, g.team)
 }
 
-// vectors returns where those of a line of an array lie, and then that of its twin.
-func (g rowGroups) vectors(array, twin GP, line int) (all []Mem) {
-	for i := range g.lineVectors() {
-		all = append(all, Mem{Base: array, Disp: line*lineBytes + i*g.Bytes})
-	}
-	if g.twins {
-		all = append(all, g.element(array, twin).Offset(line*lineBytes))
+// vectors returns where those of a line lie, in that array of each product.
+func (g rowGroups) vectors(array GP, members Strided, line int) (all []Mem) {
+	for member := range g.team {
+		for i := range g.lineVectors() {
+			all = append(all, members.Row(array, member).Offset(line*lineBytes+i*g.Bytes))
+		}
 	}
 	return all
 }

@@ -20,11 +20,14 @@ type Product[T kernel.Float] func(c, a, b, add []T, addStep int, rows, depth []i
 // For each term of each row, it brings Ahead more bytes into the cache, from b[Next] on.
 type Batch = struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             Twin
+	Team                             Team
 }
 
-// Twin is how far on the arrays of a second Broadcast with the same a lie, unless its C is 0.
-type Twin = struct{ C, B, Add int }
+// Team adds Others to a Broadcast, which have the same a. Each has its other arrays so much further on than the one before.
+type Team = struct{ Others, C, B, Add int }
+
+// MaxTeam is the most products in a Team.
+const MaxTeam = 4
 
 // Stencil works on blocks in two nested loops. A block is BlockRows vectors, cRow apart in c, and
 // its taps come in columns of some height. For column k and i below that, vector r of the block
@@ -47,7 +50,7 @@ type Loop = struct{ Count, Dst, Src int }
 // Routines is the routines for one element type and processor.
 type Routines[T kernel.Float] struct {
 	Lanes int
-	// Wide reports whether a vector is a line. Twins are then faster than two products, which load an operand for each multiplication.
+	// Wide reports whether a vector is a line. A Team is then faster than its products one by one, which load an operand for each multiplication.
 	Wide bool
 
 	// Broadcast takes one element of a for all lanes, and Lanewise the line that starts there.
@@ -80,7 +83,7 @@ func New[T kernel.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Lanes:        lanesOf[T](),
 		Wide:         isa.Wide,
-		Broadcast:    choose(broadcastAny[T], twinsInTurn(batched(broadcast[T]))),
+		Broadcast:    choose(broadcastAny[T], oneByOne(batched(broadcast[T]))),
 		Lanewise:     choose(lanewiseVector[T], batched(lanewise[T])),
 		Gather:       choose(gatherAny[T], gather[T]),
 		Scatter:      choose(scatterAny[T], scatter[T]),
@@ -111,11 +114,11 @@ func choose[F any](vector, portable F) F {
 func lanesOf[T kernel.Float]() int { return isa.Lanes[T]() * Vectors }
 
 func broadcastAny[T kernel.Float](c, a, b, add []T, addStep int, rows, depth []int, batch Batch) {
-	if isa.Wide || batch.Twin.C == 0 {
+	if isa.Wide || batch.Team.Others == 0 {
 		broadcastVector(c, a, b, add, addStep, rows, depth, batch)
 		return
 	}
-	twinsInTurn(broadcastVector[T])(c, a, b, add, addStep, rows, depth, batch)
+	oneByOne(broadcastVector[T])(c, a, b, add, addStep, rows, depth, batch)
 }
 
 // nextStretch returns how many of the lines that are left to transpose at once. The vector routines

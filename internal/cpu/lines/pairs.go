@@ -12,5 +12,5 @@ func BroadcastPairs[T kernel.Float](c, a, b, add []T, addStep int, rows, depth [
 		broadcastPairsVector(c, a, b, add, addStep, rows, depth, batch)
 		return
 	}
-	twinsInTurn(broadcastPairsVector[T])(c, a, b, add, addStep, rows, depth, batch)
+	oneByOne(broadcastPairsVector[T])(c, a, b, add, addStep, rows, depth, batch)
 }

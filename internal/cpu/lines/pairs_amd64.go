@@ -13,18 +13,18 @@ import (
 //go:noescape
 func broadcastPairsF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func broadcastPairsWideF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 func broadcastPairsVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	if isa.Wide && isa.HasBFloat16 {
 		broadcastPairsWideF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func broadcastPairsF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func broadcastPairsF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·broadcastPairsF32(SB), NOSPLIT, $48-232
+TEXT ·broadcastPairsF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)

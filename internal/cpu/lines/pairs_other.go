@@ -6,7 +6,7 @@ package lines
 
 func broadcastPairsVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	panic("no vector kernels on this platform")
 }

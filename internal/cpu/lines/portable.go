@@ -15,11 +15,10 @@ func batched[T kernel.Float](one func(c, a, b, add []T, addStep int, rows, depth
 	}
 }
 
-func twinsInTurn[T kernel.Float](one Product[T]) Product[T] {
+func oneByOne[T kernel.Float](one Product[T]) Product[T] {
 	return func(c, a, b, add []T, addStep int, rows, depth []int, batch Batch) {
-		one(c, a, b, add, addStep, rows, depth, batch)
-		if twin := batch.Twin; twin.C != 0 {
-			one(c[twin.C:], a, b[twin.B:], add[twin.Add:], addStep, rows, depth, batch)
+		for i := range 1 + batch.Team.Others {
+			one(c[i*batch.Team.C:], a, b[i*batch.Team.B:], add[i*batch.Team.Add:], addStep, rows, depth, batch)
 		}
 	}
 }

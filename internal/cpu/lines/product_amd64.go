@@ -13,30 +13,30 @@ import (
 //go:noescape
 func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func broadcastWideF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func broadcastWideF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	if isa.Wide {
 		if unsafe.Sizeof(T(0)) == 4 {
@@ -54,30 +54,30 @@ func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, d
 //go:noescape
 func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func lanewiseWideF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func lanewiseWideF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	if isa.Wide {
 		if unsafe.Sizeof(T(0)) == 4 {

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF32(SB), NOSPLIT, $48-232
+TEXT ·broadcastF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
@@ -509,9 +509,9 @@ group3:
 	VZEROUPPER
 	RET
 
-// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·broadcastF64(SB), NOSPLIT, $48-232
+TEXT ·broadcastF64(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
@@ -1014,9 +1014,9 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF32(SB), NOSPLIT, $48-232
+TEXT ·lanewiseF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
@@ -1498,9 +1498,9 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·lanewiseF64(SB), NOSPLIT, $48-232
+TEXT ·lanewiseF64(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)

@@ -9,18 +9,18 @@ import "unsafe"
 //go:noescape
 func broadcastF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func broadcastF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	if unsafe.Sizeof(T(0)) == 4 {
 		broadcastF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)
@@ -32,18 +32,18 @@ func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, d
 //go:noescape
 func lanewiseF32(c, a, b, add []float32, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 //go:noescape
 func lanewiseF64(c, a, b, add []float64, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 })
 
 func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	if unsafe.Sizeof(T(0)) == 4 {
 		lanewiseF32(*(*[]float32)(unsafe.Pointer(&c)), *(*[]float32)(unsafe.Pointer(&a)), *(*[]float32)(unsafe.Pointer(&b)), *(*[]float32)(unsafe.Pointer(&add)), addStep, rows, depth, batch)

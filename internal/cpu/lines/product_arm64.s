@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
-TEXT ·broadcastF32(SB), NOSPLIT, $48-232
+// func broadcastF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
+TEXT ·broadcastF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVD c_base+0(FP), R0
 	MOVD R0, 8(RSP)
@@ -724,8 +724,8 @@ group3:
 	BGT batch1
 	RET
 
-// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
-TEXT ·broadcastF64(SB), NOSPLIT, $48-232
+// func broadcastF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
+TEXT ·broadcastF64(SB), NOSPLIT, $48-240
 batch1:
 	MOVD c_base+0(FP), R0
 	MOVD R0, 8(RSP)
@@ -1444,8 +1444,8 @@ group3:
 	BGT batch1
 	RET
 
-// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
-TEXT ·lanewiseF32(SB), NOSPLIT, $48-232
+// func lanewiseF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
+TEXT ·lanewiseF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVD c_base+0(FP), R0
 	MOVD R0, 8(RSP)
@@ -2227,8 +2227,8 @@ group3:
 	BGT batch1
 	RET
 
-// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
-TEXT ·lanewiseF64(SB), NOSPLIT, $48-232
+// func lanewiseF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
+TEXT ·lanewiseF64(SB), NOSPLIT, $48-240
 batch1:
 	MOVD c_base+0(FP), R0
 	MOVD R0, 8(RSP)

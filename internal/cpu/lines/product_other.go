@@ -6,14 +6,14 @@ package lines
 
 func broadcastVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	panic("no vector kernels on this platform")
 }
 
 func lanewiseVector[T float32 | float64](c, a, b, add []T, addStep int, rows, depth []int, batch struct {
 	Count, C, A, B, Add, Ahead, Next int
-	Twin                             struct{ C, B, Add int }
+	Team                             struct{ Others, C, B, Add int }
 }) {
 	panic("no vector kernels on this platform")
 }

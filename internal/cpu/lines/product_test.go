@@ -50,13 +50,14 @@ func checkProducts[T kernel.Float](t *testing.T) {
 			if spread == 1 {
 				continue
 			}
-			otherB, otherAdd, other := below[T](r, len(b), 9), below[T](r, len(add), 9), make([]T, len(want))
-			product(other, a, otherB, otherAdd, addStep, rows, depth, batch)
-			both := make([]T, 2*len(want))
-			batch.Twin = Twin{C: len(want), B: len(b), Add: len(add)}
-			product(both, a, slices.Concat(b, otherB), slices.Concat(add, otherAdd), addStep, rows, depth, batch)
-			if !slices.Equal(both, slices.Concat(want, other)) {
-				t.Fatalf("twins of %d rows: got %v, want %v and %v", n, both, want, other)
+			team := Team{Others: 1 + r.IntN(MaxTeam-1), C: len(want), B: len(b), Add: len(add)}
+			for i := 1; i <= team.Others; i++ {
+				b, add, want = append(b, below[T](r, team.B, 9)...), append(add, below[T](r, team.Add, 9)...), append(want, make([]T, team.C)...)
+				product(want[i*team.C:], a, b[i*team.B:], add[i*team.Add:], addStep, rows, depth, batch)
+			}
+			got, batch.Team = make([]T, len(want)), team
+			if product(got, a, b, add, addStep, rows, depth, batch); !slices.Equal(got, want) {
+				t.Fatalf("a team of %d with %d rows: got %v, want %v", 1+team.Others, n, got, want)
 			}
 		}
 	}

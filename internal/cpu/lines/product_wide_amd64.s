@@ -4,13 +4,16 @@
 
 #include "textflag.h"
 
-// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func broadcastWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF32(SB), NOSPLIT, $96-232
-	CMPQ batch_Twin_C+208(FP), $0x00000000
-	JEQ  skip2
+TEXT ·broadcastWideF32(SB), NOSPLIT, $192-240
+	MOVQ batch_Team_Others+208(FP), AX
+	CMPQ AX, $0x00000002
+	JGE  skip2
+	CMPQ AX, $0x00000001
+	JGE  skip3
 
-batch3:
+batch4:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
 	MOVQ add_base+72(FP), AX
@@ -26,21 +29,654 @@ batch3:
 	MOVQ batch_Next+200(FP), CX
 	LEAQ (AX)(CX*4), AX
 
-rows4:
+rows5:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip8
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table1<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth9:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 64(DI), Z16, Z1
+	VFMADD231PS.BCST 128(DI), Z16, Z2
+	VFMADD231PS.BCST 192(DI), Z16, Z3
+	VFMADD231PS.BCST 256(DI), Z16, Z4
+	VFMADD231PS.BCST 320(DI), Z16, Z5
+	VFMADD231PS.BCST 384(DI), Z16, Z6
+	VFMADD231PS.BCST 448(DI), Z16, Z7
+	VFMADD231PS.BCST 512(DI), Z16, Z8
+	VFMADD231PS.BCST 576(DI), Z16, Z9
+	VFMADD231PS.BCST 640(DI), Z16, Z10
+	VFMADD231PS.BCST 704(DI), Z16, Z11
+	VFMADD231PS.BCST 768(DI), Z16, Z12
+	VFMADD231PS.BCST 832(DI), Z16, Z13
+	VFMADD231PS.BCST 896(DI), Z16, Z14
+	VFMADD231PS.BCST 960(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth9
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven7:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip11
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth12:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 4(DI), Z16, Z1
+	VFMADD231PS.BCST 8(DI), Z16, Z2
+	VFMADD231PS.BCST 12(DI), Z16, Z3
+	VFMADD231PS.BCST 16(DI), Z16, Z4
+	VFMADD231PS.BCST 20(DI), Z16, Z5
+	VFMADD231PS.BCST 24(DI), Z16, Z6
+	VFMADD231PS.BCST 28(DI), Z16, Z7
+	VFMADD231PS.BCST 32(DI), Z16, Z8
+	VFMADD231PS.BCST 36(DI), Z16, Z9
+	VFMADD231PS.BCST 40(DI), Z16, Z10
+	VFMADD231PS.BCST 44(DI), Z16, Z11
+	VFMADD231PS.BCST 48(DI), Z16, Z12
+	VFMADD231PS.BCST 52(DI), Z16, Z13
+	VFMADD231PS.BCST 56(DI), Z16, Z14
+	VFMADD231PS.BCST 60(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth12
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven10:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip14
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven13
+
+skip14:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth15:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z16
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z16, Z0
+	VFMADD231PS.BCST 8(DI), Z16, Z1
+	VFMADD231PS.BCST 16(DI), Z16, Z2
+	VFMADD231PS.BCST 24(DI), Z16, Z3
+	VFMADD231PS.BCST 32(DI), Z16, Z4
+	VFMADD231PS.BCST 40(DI), Z16, Z5
+	VFMADD231PS.BCST 48(DI), Z16, Z6
+	VFMADD231PS.BCST 56(DI), Z16, Z7
+	VFMADD231PS.BCST 64(DI), Z16, Z8
+	VFMADD231PS.BCST 72(DI), Z16, Z9
+	VFMADD231PS.BCST 80(DI), Z16, Z10
+	VFMADD231PS.BCST 88(DI), Z16, Z11
+	VFMADD231PS.BCST 96(DI), Z16, Z12
+	VFMADD231PS.BCST 104(DI), Z16, Z13
+	VFMADD231PS.BCST 112(DI), Z16, Z14
+	VFMADD231PS.BCST 120(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth15
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z8, Z0
+	VMOVUPS          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z9, Z0
+	VMOVUPS          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z10, Z0
+	VMOVUPS          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z11, Z0
+	VMOVUPS          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z12, Z0
+	VMOVUPS          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z13, Z0
+	VMOVUPS          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z14, Z0
+	VMOVUPS          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z15, Z0
+	VMOVUPS          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven13:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip17
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table0<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth18:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 64(DI), Z8, Z1
+	VFMADD231PS.BCST 128(DI), Z8, Z2
+	VFMADD231PS.BCST 192(DI), Z8, Z3
+	VFMADD231PS.BCST 256(DI), Z8, Z4
+	VFMADD231PS.BCST 320(DI), Z8, Z5
+	VFMADD231PS.BCST 384(DI), Z8, Z6
+	VFMADD231PS.BCST 448(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth18
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven16:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip20
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth21:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 4(DI), Z8, Z1
+	VFMADD231PS.BCST 8(DI), Z8, Z2
+	VFMADD231PS.BCST 12(DI), Z8, Z3
+	VFMADD231PS.BCST 16(DI), Z8, Z4
+	VFMADD231PS.BCST 20(DI), Z8, Z5
+	VFMADD231PS.BCST 24(DI), Z8, Z6
+	VFMADD231PS.BCST 28(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth21
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven19:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip23
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven22
+
+skip23:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven22
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*4), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth24:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z8
+	LEAQ             (CX)(DI*4), DI
+	VFMADD231PS.BCST (DI), Z8, Z0
+	VFMADD231PS.BCST 8(DI), Z8, Z1
+	VFMADD231PS.BCST 16(DI), Z8, Z2
+	VFMADD231PS.BCST 24(DI), Z8, Z3
+	VFMADD231PS.BCST 32(DI), Z8, Z4
+	VFMADD231PS.BCST 40(DI), Z8, Z5
+	VFMADD231PS.BCST 48(DI), Z8, Z6
+	VFMADD231PS.BCST 56(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth24
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z6, Z0
+	VMOVUPS          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z7, Z0
+	VMOVUPS          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven22:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x00000006
-	JLE     skip6
+	JLE     skip25
 	CMPQ    CX, $0x00000008
 	MOVQ    $0x00000006, CX
 	MOVQ    $0x00000004, DX
 	CMOVQLE DX, CX
 
-skip6:
+skip25:
 	DECQ   CX
 	CMPQ   CX, $0x00000003
-	JGE    skip7
+	JGE    skip26
 	CMPQ   CX, $0x00000001
-	JGE    skip8
+	JGE    skip27
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), CX
@@ -48,47 +684,37 @@ skip6:
 	MOVQ   batch_Ahead+192(FP), DX
 	IMUL3Q $0x00000001, DX, DX
 	MOVQ   DX, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), DX
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), BX
-	MOVQ   depth_base+128(FP), SI
-	MOVQ   depth_len+136(FP), DI
-	LEAQ   (SI)(DI*8), SI
-	NEGQ   DI
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
 
-depth9:
-	MOVQ         (SI)(DI*8), R8
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(DX*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (BX), Z2
-	VMOVUPS      (BX)(DX*4), Z3
-	VBROADCASTSS (CX)(R8*4), Z4
-	VFMADD231PS  Z2, Z4, Z0
-	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         $0x00000040, BX
-	INCQ         DI
-	JNE          depth9
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000040, (SP)
-	ADDQ         $0x00000008, 16(SP)
-	SUBQ         $0x01, 24(SP)
-	JMP          group5
+depth28:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DX), Z1
+	VFMADD231PS.BCST (CX)(DI*4), Z1, Z0
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth28
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000040, (SP)
+	ADDQ             $0x00000008, 16(SP)
+	SUBQ             $0x01, 24(SP)
+	JMP              group6
 
-skip8:
+skip27:
 	CMPQ   CX, $0x00000002
-	JGE    skip10
+	JGE    skip29
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -99,55 +725,40 @@ skip8:
 	MOVQ   batch_Ahead+192(FP), BX
 	IMUL3Q $0x00000002, BX, BX
 	MOVQ   BX, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
-depth11:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(BX*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (SI), Z4
-	VMOVUPS      (SI)(BX*4), Z5
-	VBROADCASTSS (DX)(R9*4), Z6
-	VFMADD231PS  Z4, Z6, Z0
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (CX)(R9*4), Z6
-	VFMADD231PS  Z4, Z6, Z2
-	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         $0x00000040, SI
-	INCQ         R8
-	JNE          depth11
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z2, Z0
-	VMOVUPS      Z0, 64(CX)
-	VADDPS       (DX)(DI*4), Z3, Z0
-	VMOVUPS      Z0, 64(CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000080, (SP)
-	ADDQ         $0x00000010, 16(SP)
-	SUBQ         $0x02, 24(SP)
-	JMP          group5
+depth30:
+	MOVQ             (SI)(DI*8), R8
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (BX), Z2
+	VFMADD231PS.BCST (DX)(R8*4), Z2, Z0
+	VFMADD231PS.BCST (CX)(R8*4), Z2, Z1
+	ADDQ             $0x00000040, BX
+	INCQ             DI
+	JNE              depth30
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000080, (SP)
+	ADDQ             $0x00000010, 16(SP)
+	SUBQ             $0x02, 24(SP)
+	JMP              group6
 
-skip10:
+skip29:
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -161,67 +772,47 @@ skip10:
 	MOVQ   batch_Ahead+192(FP), SI
 	IMUL3Q $0x00000003, SI, SI
 	MOVQ   SI, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
-depth12:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(SI*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (DI), Z6
-	VMOVUPS      (DI)(SI*4), Z7
-	VBROADCASTSS (DX)(R10*4), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (BX)(R10*4), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (CX)(R10*4), Z8
-	VFMADD231PS  Z6, Z8, Z4
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         $0x00000040, DI
-	INCQ         R9
-	JNE          depth12
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z2, Z0
-	VMOVUPS      Z0, 64(CX)
-	VADDPS       (DX)(DI*4), Z3, Z0
-	VMOVUPS      Z0, 64(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z4, Z0
-	VMOVUPS      Z0, 128(CX)
-	VADDPS       (DX)(DI*4), Z5, Z0
-	VMOVUPS      Z0, 128(CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x000000c0, (SP)
-	ADDQ         $0x00000018, 16(SP)
-	SUBQ         $0x03, 24(SP)
-	JMP          group5
+depth31:
+	MOVQ             (DI)(R8*8), R9
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (SI), Z3
+	VFMADD231PS.BCST (DX)(R9*4), Z3, Z0
+	VFMADD231PS.BCST (BX)(R9*4), Z3, Z1
+	VFMADD231PS.BCST (CX)(R9*4), Z3, Z2
+	ADDQ             $0x00000040, SI
+	INCQ             R8
+	JNE              depth31
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x000000c0, (SP)
+	ADDQ             $0x00000018, 16(SP)
+	SUBQ             $0x03, 24(SP)
+	JMP              group6
 
-skip7:
+skip26:
 	CMPQ   CX, $0x00000004
-	JGE    skip13
+	JGE    skip32
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -238,77 +829,52 @@ skip7:
 	MOVQ   batch_Ahead+192(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   DI, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth14:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(DI*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (R8), Z8
-	VMOVUPS      (R8)(DI*4), Z9
-	VBROADCASTSS (DX)(R11*4), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (BX)(R11*4), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (SI)(R11*4), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (CX)(R11*4), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         $0x00000040, R8
-	INCQ         R10
-	JNE          depth14
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z2, Z0
-	VMOVUPS      Z0, 64(CX)
-	VADDPS       (DX)(DI*4), Z3, Z0
-	VMOVUPS      Z0, 64(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z4, Z0
-	VMOVUPS      Z0, 128(CX)
-	VADDPS       (DX)(DI*4), Z5, Z0
-	VMOVUPS      Z0, 128(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z6, Z0
-	VMOVUPS      Z0, 192(CX)
-	VADDPS       (DX)(DI*4), Z7, Z0
-	VMOVUPS      Z0, 192(CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000100, (SP)
-	ADDQ         $0x00000020, 16(SP)
-	SUBQ         $0x04, 24(SP)
-	JMP          group5
+depth33:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (DI), Z4
+	VFMADD231PS.BCST (DX)(R10*4), Z4, Z0
+	VFMADD231PS.BCST (BX)(R10*4), Z4, Z1
+	VFMADD231PS.BCST (SI)(R10*4), Z4, Z2
+	VFMADD231PS.BCST (CX)(R10*4), Z4, Z3
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth33
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000100, (SP)
+	ADDQ             $0x00000020, 16(SP)
+	SUBQ             $0x04, 24(SP)
+	JMP              group6
 
-skip13:
+skip32:
 	CMPQ   CX, $0x00000005
-	JGE    skip15
+	JGE    skip34
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -328,85 +894,55 @@ skip13:
 	MOVQ   batch_Ahead+192(FP), R8
 	IMUL3Q $0x00000005, R8, R8
 	MOVQ   R8, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
-depth16:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(R8*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (R9), Z10
-	VMOVUPS      (R9)(R8*4), Z11
-	VBROADCASTSS (DX)(R12*4), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (BX)(R12*4), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(R12*4), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DI)(R12*4), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (CX)(R12*4), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         $0x00000040, R9
-	INCQ         R11
-	JNE          depth16
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z2, Z0
-	VMOVUPS      Z0, 64(CX)
-	VADDPS       (DX)(DI*4), Z3, Z0
-	VMOVUPS      Z0, 64(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z4, Z0
-	VMOVUPS      Z0, 128(CX)
-	VADDPS       (DX)(DI*4), Z5, Z0
-	VMOVUPS      Z0, 128(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z6, Z0
-	VMOVUPS      Z0, 192(CX)
-	VADDPS       (DX)(DI*4), Z7, Z0
-	VMOVUPS      Z0, 192(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z8, Z0
-	VMOVUPS      Z0, 256(CX)
-	VADDPS       (DX)(DI*4), Z9, Z0
-	VMOVUPS      Z0, 256(CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000140, (SP)
-	ADDQ         $0x00000028, 16(SP)
-	SUBQ         $0x05, 24(SP)
-	JMP          group5
+depth35:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (R8), Z5
+	VFMADD231PS.BCST (DX)(R11*4), Z5, Z0
+	VFMADD231PS.BCST (BX)(R11*4), Z5, Z1
+	VFMADD231PS.BCST (SI)(R11*4), Z5, Z2
+	VFMADD231PS.BCST (DI)(R11*4), Z5, Z3
+	VFMADD231PS.BCST (CX)(R11*4), Z5, Z4
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth35
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000140, (SP)
+	ADDQ             $0x00000028, 16(SP)
+	SUBQ             $0x05, 24(SP)
+	JMP              group6
 
-skip15:
+skip34:
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -429,96 +965,61 @@ skip15:
 	MOVQ   batch_Ahead+192(FP), R9
 	IMUL3Q $0x00000006, R9, R9
 	MOVQ   R9, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
-depth17:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(R9*4)
-	ADDQ         40(SP), AX
-	VMOVUPS      (R10), Z12
-	VMOVUPS      (R10)(R9*4), Z13
-	VBROADCASTSS (DX)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (BX)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (SI)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R8)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (CX)(R13*4), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         $0x00000040, R10
-	INCQ         R12
-	JNE          depth17
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPS       (DX), Z0, Z0
-	VMOVUPS      Z0, (CX)
-	VADDPS       (DX)(DI*4), Z1, Z0
-	VMOVUPS      Z0, (CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z2, Z0
-	VMOVUPS      Z0, 64(CX)
-	VADDPS       (DX)(DI*4), Z3, Z0
-	VMOVUPS      Z0, 64(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z4, Z0
-	VMOVUPS      Z0, 128(CX)
-	VADDPS       (DX)(DI*4), Z5, Z0
-	VMOVUPS      Z0, 128(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z6, Z0
-	VMOVUPS      Z0, 192(CX)
-	VADDPS       (DX)(DI*4), Z7, Z0
-	VMOVUPS      Z0, 192(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z8, Z0
-	VMOVUPS      Z0, 256(CX)
-	VADDPS       (DX)(DI*4), Z9, Z0
-	VMOVUPS      Z0, 256(CX)(SI*4)
-	ADDQ         BX, DX
-	VADDPS       (DX), Z10, Z0
-	VMOVUPS      Z0, 320(CX)
-	VADDPS       (DX)(DI*4), Z11, Z0
-	VMOVUPS      Z0, 320(CX)(SI*4)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000180, (SP)
-	ADDQ         $0x00000030, 16(SP)
-	SUBQ         $0x06, 24(SP)
+depth36:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPS          (R9), Z6
+	VFMADD231PS.BCST (DX)(R12*4), Z6, Z0
+	VFMADD231PS.BCST (BX)(R12*4), Z6, Z1
+	VFMADD231PS.BCST (SI)(R12*4), Z6, Z2
+	VFMADD231PS.BCST (DI)(R12*4), Z6, Z3
+	VFMADD231PS.BCST (R8)(R12*4), Z6, Z4
+	VFMADD231PS.BCST (CX)(R12*4), Z6, Z5
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth36
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPS           (DX), Z0, Z0
+	VMOVUPS          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z1, Z0
+	VMOVUPS          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z2, Z0
+	VMOVUPS          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z3, Z0
+	VMOVUPS          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z4, Z0
+	VMOVUPS          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPS           (DX), Z5, Z0
+	VMOVUPS          Z0, 320(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000180, (SP)
+	ADDQ             $0x00000030, 16(SP)
+	SUBQ             $0x06, 24(SP)
 
-group5:
+group6:
 	CMPQ   24(SP), $0x00000000
-	JGT    rows4
+	JGT    rows5
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -532,11 +1033,11 @@ group5:
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch3
-	JMP    twins1
+	JGT    batch4
+	JMP    done1
 
-skip2:
-batch18:
+skip3:
+batch37:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, 48(SP)
 	MOVQ add_base+72(FP), AX
@@ -552,654 +1053,21 @@ batch18:
 	MOVQ batch_Next+200(FP), CX
 	LEAQ (AX)(CX*4), AX
 
-rows19:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip22
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven21
-
-skip22:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven21
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table1<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven21
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth23:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z16
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z16, Z0
-	VFMADD231PS.BCST 64(DI), Z16, Z1
-	VFMADD231PS.BCST 128(DI), Z16, Z2
-	VFMADD231PS.BCST 192(DI), Z16, Z3
-	VFMADD231PS.BCST 256(DI), Z16, Z4
-	VFMADD231PS.BCST 320(DI), Z16, Z5
-	VFMADD231PS.BCST 384(DI), Z16, Z6
-	VFMADD231PS.BCST 448(DI), Z16, Z7
-	VFMADD231PS.BCST 512(DI), Z16, Z8
-	VFMADD231PS.BCST 576(DI), Z16, Z9
-	VFMADD231PS.BCST 640(DI), Z16, Z10
-	VFMADD231PS.BCST 704(DI), Z16, Z11
-	VFMADD231PS.BCST 768(DI), Z16, Z12
-	VFMADD231PS.BCST 832(DI), Z16, Z13
-	VFMADD231PS.BCST 896(DI), Z16, Z14
-	VFMADD231PS.BCST 960(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth23
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z8, Z0
-	VMOVUPS          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z9, Z0
-	VMOVUPS          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z10, Z0
-	VMOVUPS          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z11, Z0
-	VMOVUPS          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z12, Z0
-	VMOVUPS          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z13, Z0
-	VMOVUPS          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z14, Z0
-	VMOVUPS          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z15, Z0
-	VMOVUPS          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven21:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip25
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven24
-
-skip25:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven24
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven24
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth26:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z16
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z16, Z0
-	VFMADD231PS.BCST 4(DI), Z16, Z1
-	VFMADD231PS.BCST 8(DI), Z16, Z2
-	VFMADD231PS.BCST 12(DI), Z16, Z3
-	VFMADD231PS.BCST 16(DI), Z16, Z4
-	VFMADD231PS.BCST 20(DI), Z16, Z5
-	VFMADD231PS.BCST 24(DI), Z16, Z6
-	VFMADD231PS.BCST 28(DI), Z16, Z7
-	VFMADD231PS.BCST 32(DI), Z16, Z8
-	VFMADD231PS.BCST 36(DI), Z16, Z9
-	VFMADD231PS.BCST 40(DI), Z16, Z10
-	VFMADD231PS.BCST 44(DI), Z16, Z11
-	VFMADD231PS.BCST 48(DI), Z16, Z12
-	VFMADD231PS.BCST 52(DI), Z16, Z13
-	VFMADD231PS.BCST 56(DI), Z16, Z14
-	VFMADD231PS.BCST 60(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth26
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z8, Z0
-	VMOVUPS          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z9, Z0
-	VMOVUPS          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z10, Z0
-	VMOVUPS          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z11, Z0
-	VMOVUPS          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z12, Z0
-	VMOVUPS          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z13, Z0
-	VMOVUPS          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z14, Z0
-	VMOVUPS          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z15, Z0
-	VMOVUPS          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven24:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip28
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven27
-
-skip28:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven27
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven27
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth29:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z16
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z16, Z0
-	VFMADD231PS.BCST 8(DI), Z16, Z1
-	VFMADD231PS.BCST 16(DI), Z16, Z2
-	VFMADD231PS.BCST 24(DI), Z16, Z3
-	VFMADD231PS.BCST 32(DI), Z16, Z4
-	VFMADD231PS.BCST 40(DI), Z16, Z5
-	VFMADD231PS.BCST 48(DI), Z16, Z6
-	VFMADD231PS.BCST 56(DI), Z16, Z7
-	VFMADD231PS.BCST 64(DI), Z16, Z8
-	VFMADD231PS.BCST 72(DI), Z16, Z9
-	VFMADD231PS.BCST 80(DI), Z16, Z10
-	VFMADD231PS.BCST 88(DI), Z16, Z11
-	VFMADD231PS.BCST 96(DI), Z16, Z12
-	VFMADD231PS.BCST 104(DI), Z16, Z13
-	VFMADD231PS.BCST 112(DI), Z16, Z14
-	VFMADD231PS.BCST 120(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth29
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z8, Z0
-	VMOVUPS          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z9, Z0
-	VMOVUPS          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z10, Z0
-	VMOVUPS          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z11, Z0
-	VMOVUPS          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z12, Z0
-	VMOVUPS          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z13, Z0
-	VMOVUPS          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z14, Z0
-	VMOVUPS          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z15, Z0
-	VMOVUPS          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven27:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip31
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven30
-
-skip31:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table0<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven30
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth32:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z8
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z8, Z0
-	VFMADD231PS.BCST 64(DI), Z8, Z1
-	VFMADD231PS.BCST 128(DI), Z8, Z2
-	VFMADD231PS.BCST 192(DI), Z8, Z3
-	VFMADD231PS.BCST 256(DI), Z8, Z4
-	VFMADD231PS.BCST 320(DI), Z8, Z5
-	VFMADD231PS.BCST 384(DI), Z8, Z6
-	VFMADD231PS.BCST 448(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth32
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven30:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip34
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven33
-
-skip34:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven33
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth35:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z8
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z8, Z0
-	VFMADD231PS.BCST 4(DI), Z8, Z1
-	VFMADD231PS.BCST 8(DI), Z8, Z2
-	VFMADD231PS.BCST 12(DI), Z8, Z3
-	VFMADD231PS.BCST 16(DI), Z8, Z4
-	VFMADD231PS.BCST 20(DI), Z8, Z5
-	VFMADD231PS.BCST 24(DI), Z8, Z6
-	VFMADD231PS.BCST 28(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth35
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven33:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip37
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven36
-
-skip37:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven36
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*4), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth38:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z8
-	LEAQ             (CX)(DI*4), DI
-	VFMADD231PS.BCST (DI), Z8, Z0
-	VFMADD231PS.BCST 8(DI), Z8, Z1
-	VFMADD231PS.BCST 16(DI), Z8, Z2
-	VFMADD231PS.BCST 24(DI), Z8, Z3
-	VFMADD231PS.BCST 32(DI), Z8, Z4
-	VFMADD231PS.BCST 40(DI), Z8, Z5
-	VFMADD231PS.BCST 48(DI), Z8, Z6
-	VFMADD231PS.BCST 56(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth38
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z6, Z0
-	VMOVUPS          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z7, Z0
-	VMOVUPS          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven36:
+rows38:
 	MOVQ    72(SP), CX
 	CMPQ    CX, $0x00000006
-	JLE     skip39
+	JLE     skip40
 	CMPQ    CX, $0x00000008
 	MOVQ    $0x00000006, CX
 	MOVQ    $0x00000004, DX
 	CMOVQLE DX, CX
 
-skip39:
+skip40:
 	DECQ   CX
 	CMPQ   CX, $0x00000003
-	JGE    skip40
-	CMPQ   CX, $0x00000001
 	JGE    skip41
+	CMPQ   CX, $0x00000001
+	JGE    skip42
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), CX
@@ -1207,37 +1075,50 @@ skip39:
 	MOVQ   batch_Ahead+192(FP), DX
 	IMUL3Q $0x00000001, DX, DX
 	MOVQ   DX, 88(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000004, DX, DX
 	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), DX
-	MOVQ   depth_base+128(FP), BX
-	MOVQ   depth_len+136(FP), SI
-	LEAQ   (BX)(SI*8), BX
-	NEGQ   SI
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
-depth42:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DX), Z1
-	VFMADD231PS.BCST (CX)(DI*4), Z1, Z0
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth42
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000040, 48(SP)
-	ADDQ             $0x00000008, 64(SP)
-	SUBQ             $0x01, 72(SP)
-	JMP              group20
+depth43:
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (BX), Z2
+	VMOVUPS      (BX)(DX*1), Z3
+	VBROADCASTSS (CX)(R8*4), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth43
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000040, 48(SP)
+	ADDQ         $0x00000008, 64(SP)
+	SUBQ         $0x01, 72(SP)
+	JMP          group39
 
-skip41:
+skip42:
 	CMPQ   CX, $0x00000002
-	JGE    skip43
+	JGE    skip44
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1248,40 +1129,58 @@ skip41:
 	MOVQ   batch_Ahead+192(FP), BX
 	IMUL3Q $0x00000002, BX, BX
 	MOVQ   BX, 88(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000004, BX, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), BX
-	MOVQ   depth_base+128(FP), SI
-	MOVQ   depth_len+136(FP), DI
-	LEAQ   (SI)(DI*8), SI
-	NEGQ   DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
-depth44:
-	MOVQ             (SI)(DI*8), R8
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (BX), Z2
-	VFMADD231PS.BCST (DX)(R8*4), Z2, Z0
-	VFMADD231PS.BCST (CX)(R8*4), Z2, Z1
-	ADDQ             $0x00000040, BX
-	INCQ             DI
-	JNE              depth44
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000080, 48(SP)
-	ADDQ             $0x00000010, 64(SP)
-	SUBQ             $0x02, 72(SP)
-	JMP              group20
+depth45:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (SI), Z4
+	VMOVUPS      (SI)(BX*1), Z5
+	VBROADCASTSS (DX)(R9*4), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (CX)(R9*4), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth45
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000080, 48(SP)
+	ADDQ         $0x00000010, 64(SP)
+	SUBQ         $0x02, 72(SP)
+	JMP          group39
 
-skip43:
+skip44:
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1295,47 +1194,70 @@ skip43:
 	MOVQ   batch_Ahead+192(FP), SI
 	IMUL3Q $0x00000003, SI, SI
 	MOVQ   SI, 88(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000004, SI, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth45:
-	MOVQ             (DI)(R8*8), R9
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (SI), Z3
-	VFMADD231PS.BCST (DX)(R9*4), Z3, Z0
-	VFMADD231PS.BCST (BX)(R9*4), Z3, Z1
-	VFMADD231PS.BCST (CX)(R9*4), Z3, Z2
-	ADDQ             $0x00000040, SI
-	INCQ             R8
-	JNE              depth45
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x000000c0, 48(SP)
-	ADDQ             $0x00000018, 64(SP)
-	SUBQ             $0x03, 72(SP)
-	JMP              group20
+depth46:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (DI), Z6
+	VMOVUPS      (DI)(SI*1), Z7
+	VBROADCASTSS (DX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (BX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (CX)(R10*4), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth46
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x000000c0, 48(SP)
+	ADDQ         $0x00000018, 64(SP)
+	SUBQ         $0x03, 72(SP)
+	JMP          group39
 
-skip40:
+skip41:
 	CMPQ   CX, $0x00000004
-	JGE    skip46
+	JGE    skip47
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1352,52 +1274,80 @@ skip40:
 	MOVQ   batch_Ahead+192(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   DI, 88(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000004, DI, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
-depth47:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (DI), Z4
-	VFMADD231PS.BCST (DX)(R10*4), Z4, Z0
-	VFMADD231PS.BCST (BX)(R10*4), Z4, Z1
-	VFMADD231PS.BCST (SI)(R10*4), Z4, Z2
-	VFMADD231PS.BCST (CX)(R10*4), Z4, Z3
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth47
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000100, 48(SP)
-	ADDQ             $0x00000020, 64(SP)
-	SUBQ             $0x04, 72(SP)
-	JMP              group20
+depth48:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (R8), Z8
+	VMOVUPS      (R8)(DI*1), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (BX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (SI)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (CX)(R11*4), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth48
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000100, 48(SP)
+	ADDQ         $0x00000020, 64(SP)
+	SUBQ         $0x04, 72(SP)
+	JMP          group39
 
-skip46:
+skip47:
 	CMPQ   CX, $0x00000005
-	JGE    skip48
+	JGE    skip49
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1417,55 +1367,88 @@ skip46:
 	MOVQ   batch_Ahead+192(FP), R8
 	IMUL3Q $0x00000005, R8, R8
 	MOVQ   R8, 88(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000004, R8, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
-depth49:
-	MOVQ             (R9)(R10*8), R11
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (R8), Z5
-	VFMADD231PS.BCST (DX)(R11*4), Z5, Z0
-	VFMADD231PS.BCST (BX)(R11*4), Z5, Z1
-	VFMADD231PS.BCST (SI)(R11*4), Z5, Z2
-	VFMADD231PS.BCST (DI)(R11*4), Z5, Z3
-	VFMADD231PS.BCST (CX)(R11*4), Z5, Z4
-	ADDQ             $0x00000040, R8
-	INCQ             R10
-	JNE              depth49
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000140, 48(SP)
-	ADDQ             $0x00000028, 64(SP)
-	SUBQ             $0x05, 72(SP)
-	JMP              group20
+depth50:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (R9), Z10
+	VMOVUPS      (R9)(R8*1), Z11
+	VBROADCASTSS (DX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (BX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (SI)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (DI)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (CX)(R12*4), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth50
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*1), Z9, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000140, 48(SP)
+	ADDQ         $0x00000028, 64(SP)
+	SUBQ         $0x05, 72(SP)
+	JMP          group39
 
-skip48:
+skip49:
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1488,61 +1471,99 @@ skip48:
 	MOVQ   batch_Ahead+192(FP), R9
 	IMUL3Q $0x00000006, R9, R9
 	MOVQ   R9, 88(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000004, R9, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
-depth50:
-	MOVQ             (R10)(R11*8), R12
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPS          (R9), Z6
-	VFMADD231PS.BCST (DX)(R12*4), Z6, Z0
-	VFMADD231PS.BCST (BX)(R12*4), Z6, Z1
-	VFMADD231PS.BCST (SI)(R12*4), Z6, Z2
-	VFMADD231PS.BCST (DI)(R12*4), Z6, Z3
-	VFMADD231PS.BCST (R8)(R12*4), Z6, Z4
-	VFMADD231PS.BCST (CX)(R12*4), Z6, Z5
-	ADDQ             $0x00000040, R9
-	INCQ             R11
-	JNE              depth50
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPS           (DX), Z0, Z0
-	VMOVUPS          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z1, Z0
-	VMOVUPS          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z2, Z0
-	VMOVUPS          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z3, Z0
-	VMOVUPS          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z4, Z0
-	VMOVUPS          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPS           (DX), Z5, Z0
-	VMOVUPS          Z0, 320(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000180, 48(SP)
-	ADDQ             $0x00000030, 64(SP)
-	SUBQ             $0x06, 72(SP)
+depth51:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	ADDQ         88(SP), AX
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R9*1), Z13
+	VBROADCASTSS (DX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (BX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (SI)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (DI)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R8)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (CX)(R13*4), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth51
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z2, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z3, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z5, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*1), Z9, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z10, Z0
+	VMOVUPS      Z0, 320(CX)
+	VADDPS       (DX)(DI*1), Z11, Z0
+	VMOVUPS      Z0, 320(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000180, 48(SP)
+	ADDQ         $0x00000030, 64(SP)
+	SUBQ         $0x06, 72(SP)
 
-group20:
+group39:
 	CMPQ   72(SP), $0x00000000
-	JGT    rows19
+	JGT    rows38
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -1556,9 +1577,1406 @@ group20:
 	IMUL3Q $0x00000004, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch18
+	JGT    batch37
+	JMP    done1
 
-twins1:
+skip2:
+	CMPQ AX, $0x00000003
+	JGE  skip52
+
+batch53:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 96(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 104(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 112(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 120(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 128(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
+
+rows54:
+	MOVQ    120(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip56
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip56:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip57
+	CMPQ   CX, $0x00000001
+	JGE    skip58
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 136(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000004, DX, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth59:
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	PREFETCHT1   (AX)(DX*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (BX), Z3
+	VMOVUPS      (BX)(DX*1), Z4
+	VMOVUPS      (BX)(DX*2), Z5
+	VBROADCASTSS (CX)(R8*4), Z6
+	VFMADD231PS  Z3, Z6, Z0
+	VFMADD231PS  Z4, Z6, Z1
+	VFMADD231PS  Z5, Z6, Z2
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth59
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000040, 96(SP)
+	ADDQ         $0x00000008, 112(SP)
+	SUBQ         $0x01, 120(SP)
+	JMP          group55
+
+skip58:
+	CMPQ   CX, $0x00000002
+	JGE    skip60
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 136(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000004, BX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth61:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	PREFETCHT1   (AX)(BX*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (SI), Z6
+	VMOVUPS      (SI)(BX*1), Z7
+	VMOVUPS      (SI)(BX*2), Z8
+	VBROADCASTSS (DX)(R9*4), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (CX)(R9*4), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth61
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z3, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z4, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000080, 96(SP)
+	ADDQ         $0x00000010, 112(SP)
+	SUBQ         $0x02, 120(SP)
+	JMP          group55
+
+skip60:
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 136(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth62:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	PREFETCHT1   (AX)(SI*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (DI), Z9
+	VMOVUPS      (DI)(SI*1), Z10
+	VMOVUPS      (DI)(SI*2), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (BX)(R10*4), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (CX)(R10*4), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth62
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z3, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z4, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z8, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x000000c0, 96(SP)
+	ADDQ         $0x00000018, 112(SP)
+	SUBQ         $0x03, 120(SP)
+	JMP          group55
+
+skip57:
+	CMPQ   CX, $0x00000004
+	JGE    skip63
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 136(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth64:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	PREFETCHT1   (AX)(DI*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R8)(DI*1), Z13
+	VMOVUPS      (R8)(DI*2), Z14
+	VBROADCASTSS (DX)(R11*4), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (BX)(R11*4), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (SI)(R11*4), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (CX)(R11*4), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth64
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z3, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z4, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z8, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z9, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z10, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z11, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000100, 96(SP)
+	ADDQ         $0x00000020, 112(SP)
+	SUBQ         $0x04, 120(SP)
+	JMP          group55
+
+skip63:
+	CMPQ   CX, $0x00000005
+	JGE    skip65
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 136(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000004, R8, R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth66:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	PREFETCHT1   (AX)(R8*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (R9), Z15
+	VMOVUPS      (R9)(R8*1), Z16
+	VMOVUPS      (R9)(R8*2), Z17
+	VBROADCASTSS (DX)(R12*4), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS (BX)(R12*4), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (SI)(R12*4), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (DI)(R12*4), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (CX)(R12*4), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth66
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z3, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z4, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z8, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z9, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z10, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z11, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z12, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*1), Z13, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z14, Z0
+	VMOVUPS      Z0, 256(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000140, 96(SP)
+	ADDQ         $0x00000028, 112(SP)
+	SUBQ         $0x05, 120(SP)
+	JMP          group55
+
+skip65:
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 136(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000004, R9, R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth67:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	PREFETCHT1   (AX)(R9*2)
+	ADDQ         136(SP), AX
+	VMOVUPS      (R10), Z18
+	VMOVUPS      (R10)(R9*1), Z19
+	VMOVUPS      (R10)(R9*2), Z20
+	VBROADCASTSS (DX)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS (BX)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS (SI)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (DI)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R8)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (CX)(R13*4), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth67
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000004, DI, DI
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(DI*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z3, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(DI*1), Z4, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z6, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(DI*1), Z7, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z8, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z9, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(DI*1), Z10, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z11, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z12, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(DI*1), Z13, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z14, Z0
+	VMOVUPS      Z0, 256(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z15, Z0
+	VMOVUPS      Z0, 320(CX)
+	VADDPS       (DX)(DI*1), Z16, Z0
+	VMOVUPS      Z0, 320(CX)(SI*1)
+	VADDPS       (DX)(DI*2), Z17, Z0
+	VMOVUPS      Z0, 320(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000180, 96(SP)
+	ADDQ         $0x00000030, 112(SP)
+	SUBQ         $0x06, 120(SP)
+
+group55:
+	CMPQ   120(SP), $0x00000000
+	JGT    rows54
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch53
+	JMP    done1
+
+skip52:
+batch68:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 144(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 152(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 160(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 168(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 176(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*4), AX
+
+rows69:
+	MOVQ    168(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip71
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip71:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip72
+	CMPQ   CX, $0x00000001
+	JGE    skip73
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 184(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000004, DX, DX
+	LEAQ   (DX)(DX*2), BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth74:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	PREFETCHT1   (AX)(DX*2)
+	PREFETCHT1   (AX)(BX*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (SI), Z4
+	VMOVUPS      (SI)(DX*1), Z5
+	VMOVUPS      (SI)(DX*2), Z6
+	VMOVUPS      (SI)(BX*1), Z7
+	VBROADCASTSS (CX)(R9*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth74
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000040, 144(SP)
+	ADDQ         $0x00000008, 160(SP)
+	SUBQ         $0x01, 168(SP)
+	JMP          group70
+
+skip73:
+	CMPQ   CX, $0x00000002
+	JGE    skip75
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 184(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000004, BX, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth76:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	PREFETCHT1   (AX)(BX*2)
+	PREFETCHT1   (AX)(SI*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (DI), Z8
+	VMOVUPS      (DI)(BX*1), Z9
+	VMOVUPS      (DI)(BX*2), Z10
+	VMOVUPS      (DI)(SI*1), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (CX)(R10*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth76
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(R8*1), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z6, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z7, Z0
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000080, 144(SP)
+	ADDQ         $0x00000010, 160(SP)
+	SUBQ         $0x02, 168(SP)
+	JMP          group70
+
+skip75:
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 184(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	LEAQ   (SI)(SI*2), DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth77:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	PREFETCHT1   (AX)(SI*2)
+	PREFETCHT1   (AX)(DI*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (R8), Z12
+	VMOVUPS      (R8)(SI*1), Z13
+	VMOVUPS      (R8)(SI*2), Z14
+	VMOVUPS      (R8)(DI*1), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (CX)(R11*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth77
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(R8*1), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z6, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z7, Z0
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(R8*1), Z9, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z10, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z11, Z0
+	VMOVUPS      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x000000c0, 144(SP)
+	ADDQ         $0x00000018, 160(SP)
+	SUBQ         $0x03, 168(SP)
+	JMP          group70
+
+skip72:
+	CMPQ   CX, $0x00000004
+	JGE    skip78
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 184(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	LEAQ   (DI)(DI*2), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth79:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	PREFETCHT1   (AX)(DI*2)
+	PREFETCHT1   (AX)(R8*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (R9), Z16
+	VMOVUPS      (R9)(DI*1), Z17
+	VMOVUPS      (R9)(DI*2), Z18
+	VMOVUPS      (R9)(R8*1), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (CX)(R12*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth79
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(R8*1), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z6, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z7, Z0
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(R8*1), Z9, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z10, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z11, Z0
+	VMOVUPS      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z12, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(R8*1), Z13, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z14, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z15, Z0
+	VMOVUPS      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000100, 144(SP)
+	ADDQ         $0x00000020, 160(SP)
+	SUBQ         $0x04, 168(SP)
+	JMP          group70
+
+skip78:
+	CMPQ   CX, $0x00000005
+	JGE    skip80
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 184(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000004, R8, R8
+	LEAQ   (R8)(R8*2), R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth81:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	PREFETCHT1   (AX)(R8*2)
+	PREFETCHT1   (AX)(R9*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (R10), Z20
+	VMOVUPS      (R10)(R8*1), Z21
+	VMOVUPS      (R10)(R8*2), Z22
+	VMOVUPS      (R10)(R9*1), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (CX)(R13*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth81
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(R8*1), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z6, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z7, Z0
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(R8*1), Z9, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z10, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z11, Z0
+	VMOVUPS      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z12, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(R8*1), Z13, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z14, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z15, Z0
+	VMOVUPS      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z16, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(R8*1), Z17, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z18, Z0
+	VMOVUPS      Z0, 256(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z19, Z0
+	VMOVUPS      Z0, 256(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000140, 144(SP)
+	ADDQ         $0x00000028, 160(SP)
+	SUBQ         $0x05, 168(SP)
+	JMP          group70
+
+skip80:
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*4), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*4), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*4), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*4), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 184(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000004, R9, R9
+	LEAQ   (R9)(R9*2), R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
+
+depth82:
+	MOVQ         (R12)(R13*8), R14
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	PREFETCHT1   (AX)(R9*2)
+	PREFETCHT1   (AX)(R10*1)
+	ADDQ         184(SP), AX
+	VMOVUPS      (R11), Z24
+	VMOVUPS      (R11)(R9*1), Z25
+	VMOVUPS      (R11)(R9*2), Z26
+	VMOVUPS      (R11)(R10*1), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (CX)(R14*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $0x00000040, R11
+	INCQ         R13
+	JNE          depth82
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000004, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPS       (DX), Z0, Z0
+	VMOVUPS      Z0, (CX)
+	VADDPS       (DX)(R8*1), Z1, Z0
+	VMOVUPS      Z0, (CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z2, Z0
+	VMOVUPS      Z0, (CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z3, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z4, Z0
+	VMOVUPS      Z0, 64(CX)
+	VADDPS       (DX)(R8*1), Z5, Z0
+	VMOVUPS      Z0, 64(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z6, Z0
+	VMOVUPS      Z0, 64(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z7, Z0
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z8, Z0
+	VMOVUPS      Z0, 128(CX)
+	VADDPS       (DX)(R8*1), Z9, Z0
+	VMOVUPS      Z0, 128(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z10, Z0
+	VMOVUPS      Z0, 128(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z11, Z0
+	VMOVUPS      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z12, Z0
+	VMOVUPS      Z0, 192(CX)
+	VADDPS       (DX)(R8*1), Z13, Z0
+	VMOVUPS      Z0, 192(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z14, Z0
+	VMOVUPS      Z0, 192(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z15, Z0
+	VMOVUPS      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z16, Z0
+	VMOVUPS      Z0, 256(CX)
+	VADDPS       (DX)(R8*1), Z17, Z0
+	VMOVUPS      Z0, 256(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z18, Z0
+	VMOVUPS      Z0, 256(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z19, Z0
+	VMOVUPS      Z0, 256(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPS       (DX), Z20, Z0
+	VMOVUPS      Z0, 320(CX)
+	VADDPS       (DX)(R8*1), Z21, Z0
+	VMOVUPS      Z0, 320(CX)(SI*1)
+	VADDPS       (DX)(R8*2), Z22, Z0
+	VMOVUPS      Z0, 320(CX)(SI*2)
+	VADDPS       (DX)(R9*1), Z23, Z0
+	VMOVUPS      Z0, 320(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000180, 144(SP)
+	ADDQ         $0x00000030, 160(SP)
+	SUBQ         $0x06, 168(SP)
+
+group70:
+	CMPQ   168(SP), $0x00000000
+	JGT    rows69
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000004, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch68
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1622,13 +3040,16 @@ DATA table5<>+48(SB)/8, $0x000000000000001c
 DATA table5<>+56(SB)/8, $0x000000000000001e
 GLOBL table5<>(SB), RODATA|NOPTR, $64
 
-// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func broadcastWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·broadcastWideF64(SB), NOSPLIT, $96-232
-	CMPQ batch_Twin_C+208(FP), $0x00000000
-	JEQ  skip2
+TEXT ·broadcastWideF64(SB), NOSPLIT, $192-240
+	MOVQ batch_Team_Others+208(FP), AX
+	CMPQ AX, $0x00000002
+	JGE  skip2
+	CMPQ AX, $0x00000001
+	JGE  skip3
 
-batch3:
+batch4:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
 	MOVQ add_base+72(FP), AX
@@ -1644,21 +3065,654 @@ batch3:
 	MOVQ batch_Next+200(FP), CX
 	LEAQ (AX)(CX*8), AX
 
-rows4:
+rows5:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip8
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven7
+
+skip8:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table7<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven7
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth9:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 64(DI), Z16, Z1
+	VFMADD231PD.BCST 128(DI), Z16, Z2
+	VFMADD231PD.BCST 192(DI), Z16, Z3
+	VFMADD231PD.BCST 256(DI), Z16, Z4
+	VFMADD231PD.BCST 320(DI), Z16, Z5
+	VFMADD231PD.BCST 384(DI), Z16, Z6
+	VFMADD231PD.BCST 448(DI), Z16, Z7
+	VFMADD231PD.BCST 512(DI), Z16, Z8
+	VFMADD231PD.BCST 576(DI), Z16, Z9
+	VFMADD231PD.BCST 640(DI), Z16, Z10
+	VFMADD231PD.BCST 704(DI), Z16, Z11
+	VFMADD231PD.BCST 768(DI), Z16, Z12
+	VFMADD231PD.BCST 832(DI), Z16, Z13
+	VFMADD231PD.BCST 896(DI), Z16, Z14
+	VFMADD231PD.BCST 960(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth9
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven7:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip11
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven10
+
+skip11:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table3<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven10
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth12:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 8(DI), Z16, Z1
+	VFMADD231PD.BCST 16(DI), Z16, Z2
+	VFMADD231PD.BCST 24(DI), Z16, Z3
+	VFMADD231PD.BCST 32(DI), Z16, Z4
+	VFMADD231PD.BCST 40(DI), Z16, Z5
+	VFMADD231PD.BCST 48(DI), Z16, Z6
+	VFMADD231PD.BCST 56(DI), Z16, Z7
+	VFMADD231PD.BCST 64(DI), Z16, Z8
+	VFMADD231PD.BCST 72(DI), Z16, Z9
+	VFMADD231PD.BCST 80(DI), Z16, Z10
+	VFMADD231PD.BCST 88(DI), Z16, Z11
+	VFMADD231PD.BCST 96(DI), Z16, Z12
+	VFMADD231PD.BCST 104(DI), Z16, Z13
+	VFMADD231PD.BCST 112(DI), Z16, Z14
+	VFMADD231PD.BCST 120(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth12
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven10:
+	CMPQ 24(SP), $0x00000010
+	JEQ  skip14
+	CMPQ 24(SP), $0x00000014
+	JLT  uneven13
+
+skip14:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table5<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, 64(CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven13
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000010, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth15:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z16
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z16, Z0
+	VFMADD231PD.BCST 16(DI), Z16, Z1
+	VFMADD231PD.BCST 32(DI), Z16, Z2
+	VFMADD231PD.BCST 48(DI), Z16, Z3
+	VFMADD231PD.BCST 64(DI), Z16, Z4
+	VFMADD231PD.BCST 80(DI), Z16, Z5
+	VFMADD231PD.BCST 96(DI), Z16, Z6
+	VFMADD231PD.BCST 112(DI), Z16, Z7
+	VFMADD231PD.BCST 128(DI), Z16, Z8
+	VFMADD231PD.BCST 144(DI), Z16, Z9
+	VFMADD231PD.BCST 160(DI), Z16, Z10
+	VFMADD231PD.BCST 176(DI), Z16, Z11
+	VFMADD231PD.BCST 192(DI), Z16, Z12
+	VFMADD231PD.BCST 208(DI), Z16, Z13
+	VFMADD231PD.BCST 224(DI), Z16, Z14
+	VFMADD231PD.BCST 240(DI), Z16, Z15
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth15
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z8, Z0
+	VMOVUPD          Z0, 512(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z9, Z0
+	VMOVUPD          Z0, 576(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z10, Z0
+	VMOVUPD          Z0, 640(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z11, Z0
+	VMOVUPD          Z0, 704(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z12, Z0
+	VMOVUPD          Z0, 768(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z13, Z0
+	VMOVUPD          Z0, 832(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z14, Z0
+	VMOVUPD          Z0, 896(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z15, Z0
+	VMOVUPD          Z0, 960(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000400, (SP)
+	ADDQ             $0x00000080, 16(SP)
+	SUBQ             $0x10, 24(SP)
+	JMP              group6
+
+uneven13:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip17
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven16
+
+skip17:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table6<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven16
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth18:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 64(DI), Z8, Z1
+	VFMADD231PD.BCST 128(DI), Z8, Z2
+	VFMADD231PD.BCST 192(DI), Z8, Z3
+	VFMADD231PD.BCST 256(DI), Z8, Z4
+	VFMADD231PD.BCST 320(DI), Z8, Z5
+	VFMADD231PD.BCST 384(DI), Z8, Z6
+	VFMADD231PD.BCST 448(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth18
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven16:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip20
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven19
+
+skip20:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table2<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven19
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth21:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 8(DI), Z8, Z1
+	VFMADD231PD.BCST 16(DI), Z8, Z2
+	VFMADD231PD.BCST 24(DI), Z8, Z3
+	VFMADD231PD.BCST 32(DI), Z8, Z4
+	VFMADD231PD.BCST 40(DI), Z8, Z5
+	VFMADD231PD.BCST 48(DI), Z8, Z6
+	VFMADD231PD.BCST 56(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth21
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven19:
+	CMPQ 24(SP), $0x00000008
+	JEQ  skip23
+	CMPQ 24(SP), $0x0000000c
+	JLT  uneven22
+
+skip23:
+	MOVQ         16(SP), CX
+	VPBROADCASTQ (CX), Z0
+	VPADDQ       table4<>+0(SB), Z0, Z0
+	VPCMPQ       $0x04, (CX), Z0, K1
+	KORTESTB     K1, K1
+	JNE          uneven22
+	MOVQ         a_base+24(FP), DX
+	MOVQ         (CX), CX
+	LEAQ         (DX)(CX*8), CX
+	MOVQ         batch_Ahead+192(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         DX, 40(SP)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         b_base+48(FP), DX
+	MOVQ         depth_base+128(FP), BX
+	MOVQ         depth_len+136(FP), SI
+	LEAQ         (BX)(SI*8), BX
+	NEGQ         SI
+
+depth24:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z8
+	LEAQ             (CX)(DI*8), DI
+	VFMADD231PD.BCST (DI), Z8, Z0
+	VFMADD231PD.BCST 16(DI), Z8, Z1
+	VFMADD231PD.BCST 32(DI), Z8, Z2
+	VFMADD231PD.BCST 48(DI), Z8, Z3
+	VFMADD231PD.BCST 64(DI), Z8, Z4
+	VFMADD231PD.BCST 80(DI), Z8, Z5
+	VFMADD231PD.BCST 96(DI), Z8, Z6
+	VFMADD231PD.BCST 112(DI), Z8, Z7
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth24
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z6, Z0
+	VMOVUPD          Z0, 384(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z7, Z0
+	VMOVUPD          Z0, 448(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000200, (SP)
+	ADDQ             $0x00000040, 16(SP)
+	SUBQ             $0x08, 24(SP)
+	JMP              group6
+
+uneven22:
 	MOVQ    24(SP), CX
 	CMPQ    CX, $0x00000006
-	JLE     skip6
+	JLE     skip25
 	CMPQ    CX, $0x00000008
 	MOVQ    $0x00000006, CX
 	MOVQ    $0x00000004, DX
 	CMOVQLE DX, CX
 
-skip6:
+skip25:
 	DECQ   CX
 	CMPQ   CX, $0x00000003
-	JGE    skip7
+	JGE    skip26
 	CMPQ   CX, $0x00000001
-	JGE    skip8
+	JGE    skip27
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), CX
@@ -1666,47 +3720,37 @@ skip6:
 	MOVQ   batch_Ahead+192(FP), DX
 	IMUL3Q $0x00000001, DX, DX
 	MOVQ   DX, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), DX
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), BX
-	MOVQ   depth_base+128(FP), SI
-	MOVQ   depth_len+136(FP), DI
-	LEAQ   (SI)(DI*8), SI
-	NEGQ   DI
+	MOVQ   b_base+48(FP), DX
+	MOVQ   depth_base+128(FP), BX
+	MOVQ   depth_len+136(FP), SI
+	LEAQ   (BX)(SI*8), BX
+	NEGQ   SI
 
-depth9:
-	MOVQ         (SI)(DI*8), R8
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(DX*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (BX), Z2
-	VMOVUPD      (BX)(DX*8), Z3
-	VBROADCASTSD (CX)(R8*8), Z4
-	VFMADD231PD  Z2, Z4, Z0
-	VFMADD231PD  Z3, Z4, Z1
-	ADDQ         $0x00000040, BX
-	INCQ         DI
-	JNE          depth9
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000040, (SP)
-	ADDQ         $0x00000008, 16(SP)
-	SUBQ         $0x01, 24(SP)
-	JMP          group5
+depth28:
+	MOVQ             (BX)(SI*8), DI
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DX), Z1
+	VFMADD231PD.BCST (CX)(DI*8), Z1, Z0
+	ADDQ             $0x00000040, DX
+	INCQ             SI
+	JNE              depth28
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000040, (SP)
+	ADDQ             $0x00000008, 16(SP)
+	SUBQ             $0x01, 24(SP)
+	JMP              group6
 
-skip8:
+skip27:
 	CMPQ   CX, $0x00000002
-	JGE    skip10
+	JGE    skip29
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1717,55 +3761,40 @@ skip8:
 	MOVQ   batch_Ahead+192(FP), BX
 	IMUL3Q $0x00000002, BX, BX
 	MOVQ   BX, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
-depth11:
-	MOVQ         (DI)(R8*8), R9
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(BX*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (SI), Z4
-	VMOVUPD      (SI)(BX*8), Z5
-	VBROADCASTSD (DX)(R9*8), Z6
-	VFMADD231PD  Z4, Z6, Z0
-	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (CX)(R9*8), Z6
-	VFMADD231PD  Z4, Z6, Z2
-	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         $0x00000040, SI
-	INCQ         R8
-	JNE          depth11
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z2, Z0
-	VMOVUPD      Z0, 64(CX)
-	VADDPD       (DX)(DI*8), Z3, Z0
-	VMOVUPD      Z0, 64(CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000080, (SP)
-	ADDQ         $0x00000010, 16(SP)
-	SUBQ         $0x02, 24(SP)
-	JMP          group5
+depth30:
+	MOVQ             (SI)(DI*8), R8
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (BX), Z2
+	VFMADD231PD.BCST (DX)(R8*8), Z2, Z0
+	VFMADD231PD.BCST (CX)(R8*8), Z2, Z1
+	ADDQ             $0x00000040, BX
+	INCQ             DI
+	JNE              depth30
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000080, (SP)
+	ADDQ             $0x00000010, 16(SP)
+	SUBQ             $0x02, 24(SP)
+	JMP              group6
 
-skip10:
+skip29:
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1779,67 +3808,47 @@ skip10:
 	MOVQ   batch_Ahead+192(FP), SI
 	IMUL3Q $0x00000003, SI, SI
 	MOVQ   SI, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
-depth12:
-	MOVQ         (R8)(R9*8), R10
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(SI*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (DI), Z6
-	VMOVUPD      (DI)(SI*8), Z7
-	VBROADCASTSD (DX)(R10*8), Z8
-	VFMADD231PD  Z6, Z8, Z0
-	VFMADD231PD  Z7, Z8, Z1
-	VBROADCASTSD (BX)(R10*8), Z8
-	VFMADD231PD  Z6, Z8, Z2
-	VFMADD231PD  Z7, Z8, Z3
-	VBROADCASTSD (CX)(R10*8), Z8
-	VFMADD231PD  Z6, Z8, Z4
-	VFMADD231PD  Z7, Z8, Z5
-	ADDQ         $0x00000040, DI
-	INCQ         R9
-	JNE          depth12
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z2, Z0
-	VMOVUPD      Z0, 64(CX)
-	VADDPD       (DX)(DI*8), Z3, Z0
-	VMOVUPD      Z0, 64(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z4, Z0
-	VMOVUPD      Z0, 128(CX)
-	VADDPD       (DX)(DI*8), Z5, Z0
-	VMOVUPD      Z0, 128(CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x000000c0, (SP)
-	ADDQ         $0x00000018, 16(SP)
-	SUBQ         $0x03, 24(SP)
-	JMP          group5
+depth31:
+	MOVQ             (DI)(R8*8), R9
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (SI), Z3
+	VFMADD231PD.BCST (DX)(R9*8), Z3, Z0
+	VFMADD231PD.BCST (BX)(R9*8), Z3, Z1
+	VFMADD231PD.BCST (CX)(R9*8), Z3, Z2
+	ADDQ             $0x00000040, SI
+	INCQ             R8
+	JNE              depth31
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x000000c0, (SP)
+	ADDQ             $0x00000018, 16(SP)
+	SUBQ             $0x03, 24(SP)
+	JMP              group6
 
-skip7:
+skip26:
 	CMPQ   CX, $0x00000004
-	JGE    skip13
+	JGE    skip32
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1856,77 +3865,52 @@ skip7:
 	MOVQ   batch_Ahead+192(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   DI, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth14:
-	MOVQ         (R9)(R10*8), R11
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(DI*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (R8), Z8
-	VMOVUPD      (R8)(DI*8), Z9
-	VBROADCASTSD (DX)(R11*8), Z10
-	VFMADD231PD  Z8, Z10, Z0
-	VFMADD231PD  Z9, Z10, Z1
-	VBROADCASTSD (BX)(R11*8), Z10
-	VFMADD231PD  Z8, Z10, Z2
-	VFMADD231PD  Z9, Z10, Z3
-	VBROADCASTSD (SI)(R11*8), Z10
-	VFMADD231PD  Z8, Z10, Z4
-	VFMADD231PD  Z9, Z10, Z5
-	VBROADCASTSD (CX)(R11*8), Z10
-	VFMADD231PD  Z8, Z10, Z6
-	VFMADD231PD  Z9, Z10, Z7
-	ADDQ         $0x00000040, R8
-	INCQ         R10
-	JNE          depth14
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z2, Z0
-	VMOVUPD      Z0, 64(CX)
-	VADDPD       (DX)(DI*8), Z3, Z0
-	VMOVUPD      Z0, 64(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z4, Z0
-	VMOVUPD      Z0, 128(CX)
-	VADDPD       (DX)(DI*8), Z5, Z0
-	VMOVUPD      Z0, 128(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z6, Z0
-	VMOVUPD      Z0, 192(CX)
-	VADDPD       (DX)(DI*8), Z7, Z0
-	VMOVUPD      Z0, 192(CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000100, (SP)
-	ADDQ         $0x00000020, 16(SP)
-	SUBQ         $0x04, 24(SP)
-	JMP          group5
+depth33:
+	MOVQ             (R8)(R9*8), R10
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (DI), Z4
+	VFMADD231PD.BCST (DX)(R10*8), Z4, Z0
+	VFMADD231PD.BCST (BX)(R10*8), Z4, Z1
+	VFMADD231PD.BCST (SI)(R10*8), Z4, Z2
+	VFMADD231PD.BCST (CX)(R10*8), Z4, Z3
+	ADDQ             $0x00000040, DI
+	INCQ             R9
+	JNE              depth33
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000100, (SP)
+	ADDQ             $0x00000020, 16(SP)
+	SUBQ             $0x04, 24(SP)
+	JMP              group6
 
-skip13:
+skip32:
 	CMPQ   CX, $0x00000005
-	JGE    skip15
+	JGE    skip34
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -1946,85 +3930,55 @@ skip13:
 	MOVQ   batch_Ahead+192(FP), R8
 	IMUL3Q $0x00000005, R8, R8
 	MOVQ   R8, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
-depth16:
-	MOVQ         (R10)(R11*8), R12
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(R8*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (R9), Z10
-	VMOVUPD      (R9)(R8*8), Z11
-	VBROADCASTSD (DX)(R12*8), Z12
-	VFMADD231PD  Z10, Z12, Z0
-	VFMADD231PD  Z11, Z12, Z1
-	VBROADCASTSD (BX)(R12*8), Z12
-	VFMADD231PD  Z10, Z12, Z2
-	VFMADD231PD  Z11, Z12, Z3
-	VBROADCASTSD (SI)(R12*8), Z12
-	VFMADD231PD  Z10, Z12, Z4
-	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (DI)(R12*8), Z12
-	VFMADD231PD  Z10, Z12, Z6
-	VFMADD231PD  Z11, Z12, Z7
-	VBROADCASTSD (CX)(R12*8), Z12
-	VFMADD231PD  Z10, Z12, Z8
-	VFMADD231PD  Z11, Z12, Z9
-	ADDQ         $0x00000040, R9
-	INCQ         R11
-	JNE          depth16
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z2, Z0
-	VMOVUPD      Z0, 64(CX)
-	VADDPD       (DX)(DI*8), Z3, Z0
-	VMOVUPD      Z0, 64(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z4, Z0
-	VMOVUPD      Z0, 128(CX)
-	VADDPD       (DX)(DI*8), Z5, Z0
-	VMOVUPD      Z0, 128(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z6, Z0
-	VMOVUPD      Z0, 192(CX)
-	VADDPD       (DX)(DI*8), Z7, Z0
-	VMOVUPD      Z0, 192(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z8, Z0
-	VMOVUPD      Z0, 256(CX)
-	VADDPD       (DX)(DI*8), Z9, Z0
-	VMOVUPD      Z0, 256(CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000140, (SP)
-	ADDQ         $0x00000028, 16(SP)
-	SUBQ         $0x05, 24(SP)
-	JMP          group5
+depth35:
+	MOVQ             (R9)(R10*8), R11
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (R8), Z5
+	VFMADD231PD.BCST (DX)(R11*8), Z5, Z0
+	VFMADD231PD.BCST (BX)(R11*8), Z5, Z1
+	VFMADD231PD.BCST (SI)(R11*8), Z5, Z2
+	VFMADD231PD.BCST (DI)(R11*8), Z5, Z3
+	VFMADD231PD.BCST (CX)(R11*8), Z5, Z4
+	ADDQ             $0x00000040, R8
+	INCQ             R10
+	JNE              depth35
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000140, (SP)
+	ADDQ             $0x00000028, 16(SP)
+	SUBQ             $0x05, 24(SP)
+	JMP              group6
 
-skip15:
+skip34:
 	MOVQ   16(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -2047,96 +4001,61 @@ skip15:
 	MOVQ   batch_Ahead+192(FP), R9
 	IMUL3Q $0x00000006, R9, R9
 	MOVQ   R9, 40(SP)
-	MOVQ   batch_Twin_B+216(FP), R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   b_base+48(FP), R10
-	MOVQ   depth_base+128(FP), R11
-	MOVQ   depth_len+136(FP), R12
-	LEAQ   (R11)(R12*8), R11
-	NEGQ   R12
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
-depth17:
-	MOVQ         (R11)(R12*8), R13
-	PREFETCHT1   (AX)
-	PREFETCHT1   (AX)(R9*8)
-	ADDQ         40(SP), AX
-	VMOVUPD      (R10), Z12
-	VMOVUPD      (R10)(R9*8), Z13
-	VBROADCASTSD (DX)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z0
-	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (BX)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z2
-	VFMADD231PD  Z13, Z14, Z3
-	VBROADCASTSD (SI)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z4
-	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z6
-	VFMADD231PD  Z13, Z14, Z7
-	VBROADCASTSD (R8)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z8
-	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (CX)(R13*8), Z14
-	VFMADD231PD  Z12, Z14, Z10
-	VFMADD231PD  Z13, Z14, Z11
-	ADDQ         $0x00000040, R10
-	INCQ         R12
-	JNE          depth17
-	MOVQ         (SP), CX
-	MOVQ         8(SP), DX
-	MOVQ         32(SP), BX
-	MOVQ         batch_Twin_C+208(FP), SI
-	MOVQ         batch_Twin_Add+224(FP), DI
-	VADDPD       (DX), Z0, Z0
-	VMOVUPD      Z0, (CX)
-	VADDPD       (DX)(DI*8), Z1, Z0
-	VMOVUPD      Z0, (CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z2, Z0
-	VMOVUPD      Z0, 64(CX)
-	VADDPD       (DX)(DI*8), Z3, Z0
-	VMOVUPD      Z0, 64(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z4, Z0
-	VMOVUPD      Z0, 128(CX)
-	VADDPD       (DX)(DI*8), Z5, Z0
-	VMOVUPD      Z0, 128(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z6, Z0
-	VMOVUPD      Z0, 192(CX)
-	VADDPD       (DX)(DI*8), Z7, Z0
-	VMOVUPD      Z0, 192(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z8, Z0
-	VMOVUPD      Z0, 256(CX)
-	VADDPD       (DX)(DI*8), Z9, Z0
-	VMOVUPD      Z0, 256(CX)(SI*8)
-	ADDQ         BX, DX
-	VADDPD       (DX), Z10, Z0
-	VMOVUPD      Z0, 320(CX)
-	VADDPD       (DX)(DI*8), Z11, Z0
-	VMOVUPD      Z0, 320(CX)(SI*8)
-	ADDQ         BX, DX
-	MOVQ         DX, 8(SP)
-	ADDQ         $0x00000180, (SP)
-	ADDQ         $0x00000030, 16(SP)
-	SUBQ         $0x06, 24(SP)
+depth36:
+	MOVQ             (R10)(R11*8), R12
+	PREFETCHT1       (AX)
+	ADDQ             40(SP), AX
+	VMOVUPD          (R9), Z6
+	VFMADD231PD.BCST (DX)(R12*8), Z6, Z0
+	VFMADD231PD.BCST (BX)(R12*8), Z6, Z1
+	VFMADD231PD.BCST (SI)(R12*8), Z6, Z2
+	VFMADD231PD.BCST (DI)(R12*8), Z6, Z3
+	VFMADD231PD.BCST (R8)(R12*8), Z6, Z4
+	VFMADD231PD.BCST (CX)(R12*8), Z6, Z5
+	ADDQ             $0x00000040, R9
+	INCQ             R11
+	JNE              depth36
+	MOVQ             (SP), CX
+	MOVQ             8(SP), DX
+	MOVQ             32(SP), BX
+	VADDPD           (DX), Z0, Z0
+	VMOVUPD          Z0, (CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z1, Z0
+	VMOVUPD          Z0, 64(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z2, Z0
+	VMOVUPD          Z0, 128(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z3, Z0
+	VMOVUPD          Z0, 192(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z4, Z0
+	VMOVUPD          Z0, 256(CX)
+	ADDQ             BX, DX
+	VADDPD           (DX), Z5, Z0
+	VMOVUPD          Z0, 320(CX)
+	ADDQ             BX, DX
+	MOVQ             DX, 8(SP)
+	ADDQ             $0x00000180, (SP)
+	ADDQ             $0x00000030, 16(SP)
+	SUBQ             $0x06, 24(SP)
 
-group5:
+group6:
 	CMPQ   24(SP), $0x00000000
-	JGT    rows4
+	JGT    rows5
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -2150,11 +4069,11 @@ group5:
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch3
-	JMP    twins1
+	JGT    batch4
+	JMP    done1
 
-skip2:
-batch18:
+skip3:
+batch37:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, 48(SP)
 	MOVQ add_base+72(FP), AX
@@ -2170,654 +4089,21 @@ batch18:
 	MOVQ batch_Next+200(FP), CX
 	LEAQ (AX)(CX*8), AX
 
-rows19:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip22
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven21
-
-skip22:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven21
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table7<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven21
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth23:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z16
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z16, Z0
-	VFMADD231PD.BCST 64(DI), Z16, Z1
-	VFMADD231PD.BCST 128(DI), Z16, Z2
-	VFMADD231PD.BCST 192(DI), Z16, Z3
-	VFMADD231PD.BCST 256(DI), Z16, Z4
-	VFMADD231PD.BCST 320(DI), Z16, Z5
-	VFMADD231PD.BCST 384(DI), Z16, Z6
-	VFMADD231PD.BCST 448(DI), Z16, Z7
-	VFMADD231PD.BCST 512(DI), Z16, Z8
-	VFMADD231PD.BCST 576(DI), Z16, Z9
-	VFMADD231PD.BCST 640(DI), Z16, Z10
-	VFMADD231PD.BCST 704(DI), Z16, Z11
-	VFMADD231PD.BCST 768(DI), Z16, Z12
-	VFMADD231PD.BCST 832(DI), Z16, Z13
-	VFMADD231PD.BCST 896(DI), Z16, Z14
-	VFMADD231PD.BCST 960(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth23
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z8, Z0
-	VMOVUPD          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z9, Z0
-	VMOVUPD          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z10, Z0
-	VMOVUPD          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z11, Z0
-	VMOVUPD          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z12, Z0
-	VMOVUPD          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z13, Z0
-	VMOVUPD          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z14, Z0
-	VMOVUPD          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z15, Z0
-	VMOVUPD          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven21:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip25
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven24
-
-skip25:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven24
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table3<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven24
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth26:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z16
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z16, Z0
-	VFMADD231PD.BCST 8(DI), Z16, Z1
-	VFMADD231PD.BCST 16(DI), Z16, Z2
-	VFMADD231PD.BCST 24(DI), Z16, Z3
-	VFMADD231PD.BCST 32(DI), Z16, Z4
-	VFMADD231PD.BCST 40(DI), Z16, Z5
-	VFMADD231PD.BCST 48(DI), Z16, Z6
-	VFMADD231PD.BCST 56(DI), Z16, Z7
-	VFMADD231PD.BCST 64(DI), Z16, Z8
-	VFMADD231PD.BCST 72(DI), Z16, Z9
-	VFMADD231PD.BCST 80(DI), Z16, Z10
-	VFMADD231PD.BCST 88(DI), Z16, Z11
-	VFMADD231PD.BCST 96(DI), Z16, Z12
-	VFMADD231PD.BCST 104(DI), Z16, Z13
-	VFMADD231PD.BCST 112(DI), Z16, Z14
-	VFMADD231PD.BCST 120(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth26
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z8, Z0
-	VMOVUPD          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z9, Z0
-	VMOVUPD          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z10, Z0
-	VMOVUPD          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z11, Z0
-	VMOVUPD          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z12, Z0
-	VMOVUPD          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z13, Z0
-	VMOVUPD          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z14, Z0
-	VMOVUPD          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z15, Z0
-	VMOVUPD          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven24:
-	CMPQ 72(SP), $0x00000010
-	JEQ  skip28
-	CMPQ 72(SP), $0x00000014
-	JLT  uneven27
-
-skip28:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven27
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table5<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, 64(CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven27
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000010, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VXORPS       Z12, Z12, Z12
-	VXORPS       Z13, Z13, Z13
-	VXORPS       Z14, Z14, Z14
-	VXORPS       Z15, Z15, Z15
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth29:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z16
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z16, Z0
-	VFMADD231PD.BCST 16(DI), Z16, Z1
-	VFMADD231PD.BCST 32(DI), Z16, Z2
-	VFMADD231PD.BCST 48(DI), Z16, Z3
-	VFMADD231PD.BCST 64(DI), Z16, Z4
-	VFMADD231PD.BCST 80(DI), Z16, Z5
-	VFMADD231PD.BCST 96(DI), Z16, Z6
-	VFMADD231PD.BCST 112(DI), Z16, Z7
-	VFMADD231PD.BCST 128(DI), Z16, Z8
-	VFMADD231PD.BCST 144(DI), Z16, Z9
-	VFMADD231PD.BCST 160(DI), Z16, Z10
-	VFMADD231PD.BCST 176(DI), Z16, Z11
-	VFMADD231PD.BCST 192(DI), Z16, Z12
-	VFMADD231PD.BCST 208(DI), Z16, Z13
-	VFMADD231PD.BCST 224(DI), Z16, Z14
-	VFMADD231PD.BCST 240(DI), Z16, Z15
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth29
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z8, Z0
-	VMOVUPD          Z0, 512(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z9, Z0
-	VMOVUPD          Z0, 576(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z10, Z0
-	VMOVUPD          Z0, 640(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z11, Z0
-	VMOVUPD          Z0, 704(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z12, Z0
-	VMOVUPD          Z0, 768(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z13, Z0
-	VMOVUPD          Z0, 832(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z14, Z0
-	VMOVUPD          Z0, 896(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z15, Z0
-	VMOVUPD          Z0, 960(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000400, 48(SP)
-	ADDQ             $0x00000080, 64(SP)
-	SUBQ             $0x10, 72(SP)
-	JMP              group20
-
-uneven27:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip31
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven30
-
-skip31:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table6<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven30
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth32:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z8
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z8, Z0
-	VFMADD231PD.BCST 64(DI), Z8, Z1
-	VFMADD231PD.BCST 128(DI), Z8, Z2
-	VFMADD231PD.BCST 192(DI), Z8, Z3
-	VFMADD231PD.BCST 256(DI), Z8, Z4
-	VFMADD231PD.BCST 320(DI), Z8, Z5
-	VFMADD231PD.BCST 384(DI), Z8, Z6
-	VFMADD231PD.BCST 448(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth32
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven30:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip34
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven33
-
-skip34:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table2<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven33
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth35:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z8
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z8, Z0
-	VFMADD231PD.BCST 8(DI), Z8, Z1
-	VFMADD231PD.BCST 16(DI), Z8, Z2
-	VFMADD231PD.BCST 24(DI), Z8, Z3
-	VFMADD231PD.BCST 32(DI), Z8, Z4
-	VFMADD231PD.BCST 40(DI), Z8, Z5
-	VFMADD231PD.BCST 48(DI), Z8, Z6
-	VFMADD231PD.BCST 56(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth35
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven33:
-	CMPQ 72(SP), $0x00000008
-	JEQ  skip37
-	CMPQ 72(SP), $0x0000000c
-	JLT  uneven36
-
-skip37:
-	MOVQ         64(SP), CX
-	VPBROADCASTQ (CX), Z0
-	VPADDQ       table4<>+0(SB), Z0, Z0
-	VPCMPQ       $0x04, (CX), Z0, K1
-	KORTESTB     K1, K1
-	JNE          uneven36
-	MOVQ         a_base+24(FP), DX
-	MOVQ         (CX), CX
-	LEAQ         (DX)(CX*8), CX
-	MOVQ         batch_Ahead+192(FP), DX
-	IMUL3Q       $0x00000008, DX, DX
-	MOVQ         DX, 88(SP)
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         b_base+48(FP), DX
-	MOVQ         depth_base+128(FP), BX
-	MOVQ         depth_len+136(FP), SI
-	LEAQ         (BX)(SI*8), BX
-	NEGQ         SI
-
-depth38:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z8
-	LEAQ             (CX)(DI*8), DI
-	VFMADD231PD.BCST (DI), Z8, Z0
-	VFMADD231PD.BCST 16(DI), Z8, Z1
-	VFMADD231PD.BCST 32(DI), Z8, Z2
-	VFMADD231PD.BCST 48(DI), Z8, Z3
-	VFMADD231PD.BCST 64(DI), Z8, Z4
-	VFMADD231PD.BCST 80(DI), Z8, Z5
-	VFMADD231PD.BCST 96(DI), Z8, Z6
-	VFMADD231PD.BCST 112(DI), Z8, Z7
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth38
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z6, Z0
-	VMOVUPD          Z0, 384(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z7, Z0
-	VMOVUPD          Z0, 448(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000200, 48(SP)
-	ADDQ             $0x00000040, 64(SP)
-	SUBQ             $0x08, 72(SP)
-	JMP              group20
-
-uneven36:
+rows38:
 	MOVQ    72(SP), CX
 	CMPQ    CX, $0x00000006
-	JLE     skip39
+	JLE     skip40
 	CMPQ    CX, $0x00000008
 	MOVQ    $0x00000006, CX
 	MOVQ    $0x00000004, DX
 	CMOVQLE DX, CX
 
-skip39:
+skip40:
 	DECQ   CX
 	CMPQ   CX, $0x00000003
-	JGE    skip40
-	CMPQ   CX, $0x00000001
 	JGE    skip41
+	CMPQ   CX, $0x00000001
+	JGE    skip42
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), CX
@@ -2825,37 +4111,50 @@ skip39:
 	MOVQ   batch_Ahead+192(FP), DX
 	IMUL3Q $0x00000001, DX, DX
 	MOVQ   DX, 88(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000008, DX, DX
 	VXORPS Z0, Z0, Z0
-	MOVQ   b_base+48(FP), DX
-	MOVQ   depth_base+128(FP), BX
-	MOVQ   depth_len+136(FP), SI
-	LEAQ   (BX)(SI*8), BX
-	NEGQ   SI
+	VXORPS Z1, Z1, Z1
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
 
-depth42:
-	MOVQ             (BX)(SI*8), DI
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DX), Z1
-	VFMADD231PD.BCST (CX)(DI*8), Z1, Z0
-	ADDQ             $0x00000040, DX
-	INCQ             SI
-	JNE              depth42
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000040, 48(SP)
-	ADDQ             $0x00000008, 64(SP)
-	SUBQ             $0x01, 72(SP)
-	JMP              group20
+depth43:
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (BX), Z2
+	VMOVUPD      (BX)(DX*1), Z3
+	VBROADCASTSD (CX)(R8*8), Z4
+	VFMADD231PD  Z2, Z4, Z0
+	VFMADD231PD  Z3, Z4, Z1
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth43
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000040, 48(SP)
+	ADDQ         $0x00000008, 64(SP)
+	SUBQ         $0x01, 72(SP)
+	JMP          group39
 
-skip41:
+skip42:
 	CMPQ   CX, $0x00000002
-	JGE    skip43
+	JGE    skip44
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -2866,40 +4165,58 @@ skip41:
 	MOVQ   batch_Ahead+192(FP), BX
 	IMUL3Q $0x00000002, BX, BX
 	MOVQ   BX, 88(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000008, BX, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   b_base+48(FP), BX
-	MOVQ   depth_base+128(FP), SI
-	MOVQ   depth_len+136(FP), DI
-	LEAQ   (SI)(DI*8), SI
-	NEGQ   DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
 
-depth44:
-	MOVQ             (SI)(DI*8), R8
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (BX), Z2
-	VFMADD231PD.BCST (DX)(R8*8), Z2, Z0
-	VFMADD231PD.BCST (CX)(R8*8), Z2, Z1
-	ADDQ             $0x00000040, BX
-	INCQ             DI
-	JNE              depth44
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000080, 48(SP)
-	ADDQ             $0x00000010, 64(SP)
-	SUBQ             $0x02, 72(SP)
-	JMP              group20
+depth45:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (SI), Z4
+	VMOVUPD      (SI)(BX*1), Z5
+	VBROADCASTSD (DX)(R9*8), Z6
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VBROADCASTSD (CX)(R9*8), Z6
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth45
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000080, 48(SP)
+	ADDQ         $0x00000010, 64(SP)
+	SUBQ         $0x02, 72(SP)
+	JMP          group39
 
-skip43:
+skip44:
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -2913,47 +4230,70 @@ skip43:
 	MOVQ   batch_Ahead+192(FP), SI
 	IMUL3Q $0x00000003, SI, SI
 	MOVQ   SI, 88(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000008, SI, SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ   b_base+48(FP), SI
-	MOVQ   depth_base+128(FP), DI
-	MOVQ   depth_len+136(FP), R8
-	LEAQ   (DI)(R8*8), DI
-	NEGQ   R8
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
 
-depth45:
-	MOVQ             (DI)(R8*8), R9
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (SI), Z3
-	VFMADD231PD.BCST (DX)(R9*8), Z3, Z0
-	VFMADD231PD.BCST (BX)(R9*8), Z3, Z1
-	VFMADD231PD.BCST (CX)(R9*8), Z3, Z2
-	ADDQ             $0x00000040, SI
-	INCQ             R8
-	JNE              depth45
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x000000c0, 48(SP)
-	ADDQ             $0x00000018, 64(SP)
-	SUBQ             $0x03, 72(SP)
-	JMP              group20
+depth46:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (DI), Z6
+	VMOVUPD      (DI)(SI*1), Z7
+	VBROADCASTSD (DX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z0
+	VFMADD231PD  Z7, Z8, Z1
+	VBROADCASTSD (BX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	VBROADCASTSD (CX)(R10*8), Z8
+	VFMADD231PD  Z6, Z8, Z4
+	VFMADD231PD  Z7, Z8, Z5
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth46
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x000000c0, 48(SP)
+	ADDQ         $0x00000018, 64(SP)
+	SUBQ         $0x03, 72(SP)
+	JMP          group39
 
-skip40:
+skip41:
 	CMPQ   CX, $0x00000004
-	JGE    skip46
+	JGE    skip47
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -2970,52 +4310,80 @@ skip40:
 	MOVQ   batch_Ahead+192(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   DI, 88(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000008, DI, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   b_base+48(FP), DI
-	MOVQ   depth_base+128(FP), R8
-	MOVQ   depth_len+136(FP), R9
-	LEAQ   (R8)(R9*8), R8
-	NEGQ   R9
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
 
-depth47:
-	MOVQ             (R8)(R9*8), R10
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (DI), Z4
-	VFMADD231PD.BCST (DX)(R10*8), Z4, Z0
-	VFMADD231PD.BCST (BX)(R10*8), Z4, Z1
-	VFMADD231PD.BCST (SI)(R10*8), Z4, Z2
-	VFMADD231PD.BCST (CX)(R10*8), Z4, Z3
-	ADDQ             $0x00000040, DI
-	INCQ             R9
-	JNE              depth47
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000100, 48(SP)
-	ADDQ             $0x00000020, 64(SP)
-	SUBQ             $0x04, 72(SP)
-	JMP              group20
+depth48:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (R8), Z8
+	VMOVUPD      (R8)(DI*1), Z9
+	VBROADCASTSD (DX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z0
+	VFMADD231PD  Z9, Z10, Z1
+	VBROADCASTSD (BX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z2
+	VFMADD231PD  Z9, Z10, Z3
+	VBROADCASTSD (SI)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z4
+	VFMADD231PD  Z9, Z10, Z5
+	VBROADCASTSD (CX)(R11*8), Z10
+	VFMADD231PD  Z8, Z10, Z6
+	VFMADD231PD  Z9, Z10, Z7
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth48
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000100, 48(SP)
+	ADDQ         $0x00000020, 64(SP)
+	SUBQ         $0x04, 72(SP)
+	JMP          group39
 
-skip46:
+skip47:
 	CMPQ   CX, $0x00000005
-	JGE    skip48
+	JGE    skip49
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -3035,55 +4403,88 @@ skip46:
 	MOVQ   batch_Ahead+192(FP), R8
 	IMUL3Q $0x00000005, R8, R8
 	MOVQ   R8, 88(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000008, R8, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   b_base+48(FP), R8
-	MOVQ   depth_base+128(FP), R9
-	MOVQ   depth_len+136(FP), R10
-	LEAQ   (R9)(R10*8), R9
-	NEGQ   R10
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
 
-depth49:
-	MOVQ             (R9)(R10*8), R11
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (R8), Z5
-	VFMADD231PD.BCST (DX)(R11*8), Z5, Z0
-	VFMADD231PD.BCST (BX)(R11*8), Z5, Z1
-	VFMADD231PD.BCST (SI)(R11*8), Z5, Z2
-	VFMADD231PD.BCST (DI)(R11*8), Z5, Z3
-	VFMADD231PD.BCST (CX)(R11*8), Z5, Z4
-	ADDQ             $0x00000040, R8
-	INCQ             R10
-	JNE              depth49
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000140, 48(SP)
-	ADDQ             $0x00000028, 64(SP)
-	SUBQ             $0x05, 72(SP)
-	JMP              group20
+depth50:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (R9), Z10
+	VMOVUPD      (R9)(R8*1), Z11
+	VBROADCASTSD (DX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z0
+	VFMADD231PD  Z11, Z12, Z1
+	VBROADCASTSD (BX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VBROADCASTSD (SI)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (DI)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	VBROADCASTSD (CX)(R12*8), Z12
+	VFMADD231PD  Z10, Z12, Z8
+	VFMADD231PD  Z11, Z12, Z9
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth50
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*1), Z9, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000140, 48(SP)
+	ADDQ         $0x00000028, 64(SP)
+	SUBQ         $0x05, 72(SP)
+	JMP          group39
 
-skip48:
+skip49:
 	MOVQ   64(SP), CX
 	MOVQ   a_base+24(FP), DX
 	MOVQ   (CX), BX
@@ -3106,61 +4507,99 @@ skip48:
 	MOVQ   batch_Ahead+192(FP), R9
 	IMUL3Q $0x00000006, R9, R9
 	MOVQ   R9, 88(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000008, R9, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   b_base+48(FP), R9
-	MOVQ   depth_base+128(FP), R10
-	MOVQ   depth_len+136(FP), R11
-	LEAQ   (R10)(R11*8), R10
-	NEGQ   R11
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
 
-depth50:
-	MOVQ             (R10)(R11*8), R12
-	PREFETCHT1       (AX)
-	ADDQ             88(SP), AX
-	VMOVUPD          (R9), Z6
-	VFMADD231PD.BCST (DX)(R12*8), Z6, Z0
-	VFMADD231PD.BCST (BX)(R12*8), Z6, Z1
-	VFMADD231PD.BCST (SI)(R12*8), Z6, Z2
-	VFMADD231PD.BCST (DI)(R12*8), Z6, Z3
-	VFMADD231PD.BCST (R8)(R12*8), Z6, Z4
-	VFMADD231PD.BCST (CX)(R12*8), Z6, Z5
-	ADDQ             $0x00000040, R9
-	INCQ             R11
-	JNE              depth50
-	MOVQ             48(SP), CX
-	MOVQ             56(SP), DX
-	MOVQ             80(SP), BX
-	VADDPD           (DX), Z0, Z0
-	VMOVUPD          Z0, (CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z1, Z0
-	VMOVUPD          Z0, 64(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z2, Z0
-	VMOVUPD          Z0, 128(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z3, Z0
-	VMOVUPD          Z0, 192(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z4, Z0
-	VMOVUPD          Z0, 256(CX)
-	ADDQ             BX, DX
-	VADDPD           (DX), Z5, Z0
-	VMOVUPD          Z0, 320(CX)
-	ADDQ             BX, DX
-	MOVQ             DX, 56(SP)
-	ADDQ             $0x00000180, 48(SP)
-	ADDQ             $0x00000030, 64(SP)
-	SUBQ             $0x06, 72(SP)
+depth51:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	ADDQ         88(SP), AX
+	VMOVUPD      (R10), Z12
+	VMOVUPD      (R10)(R9*1), Z13
+	VBROADCASTSD (DX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z0
+	VFMADD231PD  Z13, Z14, Z1
+	VBROADCASTSD (BX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z2
+	VFMADD231PD  Z13, Z14, Z3
+	VBROADCASTSD (SI)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z4
+	VFMADD231PD  Z13, Z14, Z5
+	VBROADCASTSD (DI)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z6
+	VFMADD231PD  Z13, Z14, Z7
+	VBROADCASTSD (R8)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z8
+	VFMADD231PD  Z13, Z14, Z9
+	VBROADCASTSD (CX)(R13*8), Z14
+	VFMADD231PD  Z12, Z14, Z10
+	VFMADD231PD  Z13, Z14, Z11
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth51
+	MOVQ         48(SP), CX
+	MOVQ         56(SP), DX
+	MOVQ         80(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z2, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z3, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z5, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*1), Z9, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z10, Z0
+	VMOVUPD      Z0, 320(CX)
+	VADDPD       (DX)(DI*1), Z11, Z0
+	VMOVUPD      Z0, 320(CX)(SI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 56(SP)
+	ADDQ         $0x00000180, 48(SP)
+	ADDQ         $0x00000030, 64(SP)
+	SUBQ         $0x06, 72(SP)
 
-group20:
+group39:
 	CMPQ   72(SP), $0x00000000
-	JGT    rows19
+	JGT    rows38
 	MOVQ   batch_C+160(FP), AX
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, c_base+0(FP)
@@ -3174,9 +4613,1406 @@ group20:
 	IMUL3Q $0x00000008, AX, AX
 	ADDQ   AX, add_base+72(FP)
 	DECQ   batch_Count+152(FP)
-	JGT    batch18
+	JGT    batch37
+	JMP    done1
 
-twins1:
+skip2:
+	CMPQ AX, $0x00000003
+	JGE  skip52
+
+batch53:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 96(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 104(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 112(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 120(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 128(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
+
+rows54:
+	MOVQ    120(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip56
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip56:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip57
+	CMPQ   CX, $0x00000001
+	JGE    skip58
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 136(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   b_base+48(FP), BX
+	MOVQ   depth_base+128(FP), SI
+	MOVQ   depth_len+136(FP), DI
+	LEAQ   (SI)(DI*8), SI
+	NEGQ   DI
+
+depth59:
+	MOVQ         (SI)(DI*8), R8
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	PREFETCHT1   (AX)(DX*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (BX), Z3
+	VMOVUPD      (BX)(DX*1), Z4
+	VMOVUPD      (BX)(DX*2), Z5
+	VBROADCASTSD (CX)(R8*8), Z6
+	VFMADD231PD  Z3, Z6, Z0
+	VFMADD231PD  Z4, Z6, Z1
+	VFMADD231PD  Z5, Z6, Z2
+	ADDQ         $0x00000040, BX
+	INCQ         DI
+	JNE          depth59
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000040, 96(SP)
+	ADDQ         $0x00000008, 112(SP)
+	SUBQ         $0x01, 120(SP)
+	JMP          group55
+
+skip58:
+	CMPQ   CX, $0x00000002
+	JGE    skip60
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 136(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth61:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	PREFETCHT1   (AX)(BX*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (SI), Z6
+	VMOVUPD      (SI)(BX*1), Z7
+	VMOVUPD      (SI)(BX*2), Z8
+	VBROADCASTSD (DX)(R9*8), Z9
+	VFMADD231PD  Z6, Z9, Z0
+	VFMADD231PD  Z7, Z9, Z1
+	VFMADD231PD  Z8, Z9, Z2
+	VBROADCASTSD (CX)(R9*8), Z9
+	VFMADD231PD  Z6, Z9, Z3
+	VFMADD231PD  Z7, Z9, Z4
+	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth61
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z3, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z4, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000080, 96(SP)
+	ADDQ         $0x00000010, 112(SP)
+	SUBQ         $0x02, 120(SP)
+	JMP          group55
+
+skip60:
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 136(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth62:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	PREFETCHT1   (AX)(SI*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (DI), Z9
+	VMOVUPD      (DI)(SI*1), Z10
+	VMOVUPD      (DI)(SI*2), Z11
+	VBROADCASTSD (DX)(R10*8), Z12
+	VFMADD231PD  Z9, Z12, Z0
+	VFMADD231PD  Z10, Z12, Z1
+	VFMADD231PD  Z11, Z12, Z2
+	VBROADCASTSD (BX)(R10*8), Z12
+	VFMADD231PD  Z9, Z12, Z3
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (CX)(R10*8), Z12
+	VFMADD231PD  Z9, Z12, Z6
+	VFMADD231PD  Z10, Z12, Z7
+	VFMADD231PD  Z11, Z12, Z8
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth62
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z3, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z4, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z8, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x000000c0, 96(SP)
+	ADDQ         $0x00000018, 112(SP)
+	SUBQ         $0x03, 120(SP)
+	JMP          group55
+
+skip57:
+	CMPQ   CX, $0x00000004
+	JGE    skip63
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 136(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth64:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	PREFETCHT1   (AX)(DI*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (R8), Z12
+	VMOVUPD      (R8)(DI*1), Z13
+	VMOVUPD      (R8)(DI*2), Z14
+	VBROADCASTSD (DX)(R11*8), Z15
+	VFMADD231PD  Z12, Z15, Z0
+	VFMADD231PD  Z13, Z15, Z1
+	VFMADD231PD  Z14, Z15, Z2
+	VBROADCASTSD (BX)(R11*8), Z15
+	VFMADD231PD  Z12, Z15, Z3
+	VFMADD231PD  Z13, Z15, Z4
+	VFMADD231PD  Z14, Z15, Z5
+	VBROADCASTSD (SI)(R11*8), Z15
+	VFMADD231PD  Z12, Z15, Z6
+	VFMADD231PD  Z13, Z15, Z7
+	VFMADD231PD  Z14, Z15, Z8
+	VBROADCASTSD (CX)(R11*8), Z15
+	VFMADD231PD  Z12, Z15, Z9
+	VFMADD231PD  Z13, Z15, Z10
+	VFMADD231PD  Z14, Z15, Z11
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth64
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z3, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z4, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z8, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z9, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z10, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z11, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000100, 96(SP)
+	ADDQ         $0x00000020, 112(SP)
+	SUBQ         $0x04, 120(SP)
+	JMP          group55
+
+skip63:
+	CMPQ   CX, $0x00000005
+	JGE    skip65
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 136(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000008, R8, R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth66:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	PREFETCHT1   (AX)(R8*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (R9), Z15
+	VMOVUPD      (R9)(R8*1), Z16
+	VMOVUPD      (R9)(R8*2), Z17
+	VBROADCASTSD (DX)(R12*8), Z18
+	VFMADD231PD  Z15, Z18, Z0
+	VFMADD231PD  Z16, Z18, Z1
+	VFMADD231PD  Z17, Z18, Z2
+	VBROADCASTSD (BX)(R12*8), Z18
+	VFMADD231PD  Z15, Z18, Z3
+	VFMADD231PD  Z16, Z18, Z4
+	VFMADD231PD  Z17, Z18, Z5
+	VBROADCASTSD (SI)(R12*8), Z18
+	VFMADD231PD  Z15, Z18, Z6
+	VFMADD231PD  Z16, Z18, Z7
+	VFMADD231PD  Z17, Z18, Z8
+	VBROADCASTSD (DI)(R12*8), Z18
+	VFMADD231PD  Z15, Z18, Z9
+	VFMADD231PD  Z16, Z18, Z10
+	VFMADD231PD  Z17, Z18, Z11
+	VBROADCASTSD (CX)(R12*8), Z18
+	VFMADD231PD  Z15, Z18, Z12
+	VFMADD231PD  Z16, Z18, Z13
+	VFMADD231PD  Z17, Z18, Z14
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth66
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z3, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z4, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z8, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z9, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z10, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z11, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z12, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*1), Z13, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z14, Z0
+	VMOVUPD      Z0, 256(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000140, 96(SP)
+	ADDQ         $0x00000028, 112(SP)
+	SUBQ         $0x05, 120(SP)
+	JMP          group55
+
+skip65:
+	MOVQ   112(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 136(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000008, R9, R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth67:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	PREFETCHT1   (AX)(R9*2)
+	ADDQ         136(SP), AX
+	VMOVUPD      (R10), Z18
+	VMOVUPD      (R10)(R9*1), Z19
+	VMOVUPD      (R10)(R9*2), Z20
+	VBROADCASTSD (DX)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z0
+	VFMADD231PD  Z19, Z21, Z1
+	VFMADD231PD  Z20, Z21, Z2
+	VBROADCASTSD (BX)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z3
+	VFMADD231PD  Z19, Z21, Z4
+	VFMADD231PD  Z20, Z21, Z5
+	VBROADCASTSD (SI)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z6
+	VFMADD231PD  Z19, Z21, Z7
+	VFMADD231PD  Z20, Z21, Z8
+	VBROADCASTSD (DI)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z9
+	VFMADD231PD  Z19, Z21, Z10
+	VFMADD231PD  Z20, Z21, Z11
+	VBROADCASTSD (R8)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z12
+	VFMADD231PD  Z19, Z21, Z13
+	VFMADD231PD  Z20, Z21, Z14
+	VBROADCASTSD (CX)(R13*8), Z21
+	VFMADD231PD  Z18, Z21, Z15
+	VFMADD231PD  Z19, Z21, Z16
+	VFMADD231PD  Z20, Z21, Z17
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth67
+	MOVQ         96(SP), CX
+	MOVQ         104(SP), DX
+	MOVQ         128(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	MOVQ         batch_Team_Add+232(FP), DI
+	IMUL3Q       $0x00000008, DI, DI
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(DI*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z3, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(DI*1), Z4, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z6, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(DI*1), Z7, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z8, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z9, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(DI*1), Z10, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z11, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z12, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(DI*1), Z13, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z14, Z0
+	VMOVUPD      Z0, 256(CX)(SI*2)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z15, Z0
+	VMOVUPD      Z0, 320(CX)
+	VADDPD       (DX)(DI*1), Z16, Z0
+	VMOVUPD      Z0, 320(CX)(SI*1)
+	VADDPD       (DX)(DI*2), Z17, Z0
+	VMOVUPD      Z0, 320(CX)(SI*2)
+	ADDQ         BX, DX
+	MOVQ         DX, 104(SP)
+	ADDQ         $0x00000180, 96(SP)
+	ADDQ         $0x00000030, 112(SP)
+	SUBQ         $0x06, 120(SP)
+
+group55:
+	CMPQ   120(SP), $0x00000000
+	JGT    rows54
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch53
+	JMP    done1
+
+skip52:
+batch68:
+	MOVQ c_base+0(FP), AX
+	MOVQ AX, 144(SP)
+	MOVQ add_base+72(FP), AX
+	MOVQ AX, 152(SP)
+	MOVQ rows_base+104(FP), AX
+	MOVQ AX, 160(SP)
+	MOVQ rows_len+112(FP), AX
+	MOVQ AX, 168(SP)
+	MOVQ addStep+96(FP), AX
+	SHLQ $0x03, AX
+	MOVQ AX, 176(SP)
+	MOVQ b_base+48(FP), AX
+	MOVQ batch_Next+200(FP), CX
+	LEAQ (AX)(CX*8), AX
+
+rows69:
+	MOVQ    168(SP), CX
+	CMPQ    CX, $0x00000006
+	JLE     skip71
+	CMPQ    CX, $0x00000008
+	MOVQ    $0x00000006, CX
+	MOVQ    $0x00000004, DX
+	CMOVQLE DX, CX
+
+skip71:
+	DECQ   CX
+	CMPQ   CX, $0x00000003
+	JGE    skip72
+	CMPQ   CX, $0x00000001
+	JGE    skip73
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), CX
+	LEAQ   (DX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DX
+	IMUL3Q $0x00000001, DX, DX
+	MOVQ   DX, 184(SP)
+	MOVQ   batch_Team_B+224(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	LEAQ   (DX)(DX*2), BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   b_base+48(FP), SI
+	MOVQ   depth_base+128(FP), DI
+	MOVQ   depth_len+136(FP), R8
+	LEAQ   (DI)(R8*8), DI
+	NEGQ   R8
+
+depth74:
+	MOVQ         (DI)(R8*8), R9
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DX*1)
+	PREFETCHT1   (AX)(DX*2)
+	PREFETCHT1   (AX)(BX*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (SI), Z4
+	VMOVUPD      (SI)(DX*1), Z5
+	VMOVUPD      (SI)(DX*2), Z6
+	VMOVUPD      (SI)(BX*1), Z7
+	VBROADCASTSD (CX)(R9*8), Z8
+	VFMADD231PD  Z4, Z8, Z0
+	VFMADD231PD  Z5, Z8, Z1
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	ADDQ         $0x00000040, SI
+	INCQ         R8
+	JNE          depth74
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000040, 144(SP)
+	ADDQ         $0x00000008, 160(SP)
+	SUBQ         $0x01, 168(SP)
+	JMP          group70
+
+skip73:
+	CMPQ   CX, $0x00000002
+	JGE    skip75
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), CX
+	LEAQ   (BX)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), BX
+	IMUL3Q $0x00000002, BX, BX
+	MOVQ   BX, 184(SP)
+	MOVQ   batch_Team_B+224(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   b_base+48(FP), DI
+	MOVQ   depth_base+128(FP), R8
+	MOVQ   depth_len+136(FP), R9
+	LEAQ   (R8)(R9*8), R8
+	NEGQ   R9
+
+depth76:
+	MOVQ         (R8)(R9*8), R10
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(BX*1)
+	PREFETCHT1   (AX)(BX*2)
+	PREFETCHT1   (AX)(SI*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (DI), Z8
+	VMOVUPD      (DI)(BX*1), Z9
+	VMOVUPD      (DI)(BX*2), Z10
+	VMOVUPD      (DI)(SI*1), Z11
+	VBROADCASTSD (DX)(R10*8), Z12
+	VFMADD231PD  Z8, Z12, Z0
+	VFMADD231PD  Z9, Z12, Z1
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VBROADCASTSD (CX)(R10*8), Z12
+	VFMADD231PD  Z8, Z12, Z4
+	VFMADD231PD  Z9, Z12, Z5
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	ADDQ         $0x00000040, DI
+	INCQ         R9
+	JNE          depth76
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(R8*1), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z6, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z7, Z0
+	VMOVUPD      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000080, 144(SP)
+	ADDQ         $0x00000010, 160(SP)
+	SUBQ         $0x02, 168(SP)
+	JMP          group70
+
+skip75:
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), CX
+	LEAQ   (SI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), SI
+	IMUL3Q $0x00000003, SI, SI
+	MOVQ   SI, 184(SP)
+	MOVQ   batch_Team_B+224(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	LEAQ   (SI)(SI*2), DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   b_base+48(FP), R8
+	MOVQ   depth_base+128(FP), R9
+	MOVQ   depth_len+136(FP), R10
+	LEAQ   (R9)(R10*8), R9
+	NEGQ   R10
+
+depth77:
+	MOVQ         (R9)(R10*8), R11
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(SI*1)
+	PREFETCHT1   (AX)(SI*2)
+	PREFETCHT1   (AX)(DI*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (R8), Z12
+	VMOVUPD      (R8)(SI*1), Z13
+	VMOVUPD      (R8)(SI*2), Z14
+	VMOVUPD      (R8)(DI*1), Z15
+	VBROADCASTSD (DX)(R11*8), Z16
+	VFMADD231PD  Z12, Z16, Z0
+	VFMADD231PD  Z13, Z16, Z1
+	VFMADD231PD  Z14, Z16, Z2
+	VFMADD231PD  Z15, Z16, Z3
+	VBROADCASTSD (BX)(R11*8), Z16
+	VFMADD231PD  Z12, Z16, Z4
+	VFMADD231PD  Z13, Z16, Z5
+	VFMADD231PD  Z14, Z16, Z6
+	VFMADD231PD  Z15, Z16, Z7
+	VBROADCASTSD (CX)(R11*8), Z16
+	VFMADD231PD  Z12, Z16, Z8
+	VFMADD231PD  Z13, Z16, Z9
+	VFMADD231PD  Z14, Z16, Z10
+	VFMADD231PD  Z15, Z16, Z11
+	ADDQ         $0x00000040, R8
+	INCQ         R10
+	JNE          depth77
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(R8*1), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z6, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z7, Z0
+	VMOVUPD      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(R8*1), Z9, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z10, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z11, Z0
+	VMOVUPD      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x000000c0, 144(SP)
+	ADDQ         $0x00000018, 160(SP)
+	SUBQ         $0x03, 168(SP)
+	JMP          group70
+
+skip72:
+	CMPQ   CX, $0x00000004
+	JGE    skip78
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), CX
+	LEAQ   (DI)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   DI, 184(SP)
+	MOVQ   batch_Team_B+224(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	LEAQ   (DI)(DI*2), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   b_base+48(FP), R9
+	MOVQ   depth_base+128(FP), R10
+	MOVQ   depth_len+136(FP), R11
+	LEAQ   (R10)(R11*8), R10
+	NEGQ   R11
+
+depth79:
+	MOVQ         (R10)(R11*8), R12
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(DI*1)
+	PREFETCHT1   (AX)(DI*2)
+	PREFETCHT1   (AX)(R8*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (R9), Z16
+	VMOVUPD      (R9)(DI*1), Z17
+	VMOVUPD      (R9)(DI*2), Z18
+	VMOVUPD      (R9)(R8*1), Z19
+	VBROADCASTSD (DX)(R12*8), Z20
+	VFMADD231PD  Z16, Z20, Z0
+	VFMADD231PD  Z17, Z20, Z1
+	VFMADD231PD  Z18, Z20, Z2
+	VFMADD231PD  Z19, Z20, Z3
+	VBROADCASTSD (BX)(R12*8), Z20
+	VFMADD231PD  Z16, Z20, Z4
+	VFMADD231PD  Z17, Z20, Z5
+	VFMADD231PD  Z18, Z20, Z6
+	VFMADD231PD  Z19, Z20, Z7
+	VBROADCASTSD (SI)(R12*8), Z20
+	VFMADD231PD  Z16, Z20, Z8
+	VFMADD231PD  Z17, Z20, Z9
+	VFMADD231PD  Z18, Z20, Z10
+	VFMADD231PD  Z19, Z20, Z11
+	VBROADCASTSD (CX)(R12*8), Z20
+	VFMADD231PD  Z16, Z20, Z12
+	VFMADD231PD  Z17, Z20, Z13
+	VFMADD231PD  Z18, Z20, Z14
+	VFMADD231PD  Z19, Z20, Z15
+	ADDQ         $0x00000040, R9
+	INCQ         R11
+	JNE          depth79
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(R8*1), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z6, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z7, Z0
+	VMOVUPD      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(R8*1), Z9, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z10, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z11, Z0
+	VMOVUPD      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z12, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(R8*1), Z13, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z14, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z15, Z0
+	VMOVUPD      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000100, 144(SP)
+	ADDQ         $0x00000020, 160(SP)
+	SUBQ         $0x04, 168(SP)
+	JMP          group70
+
+skip78:
+	CMPQ   CX, $0x00000005
+	JGE    skip80
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), CX
+	LEAQ   (R8)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R8
+	IMUL3Q $0x00000005, R8, R8
+	MOVQ   R8, 184(SP)
+	MOVQ   batch_Team_B+224(FP), R8
+	IMUL3Q $0x00000008, R8, R8
+	LEAQ   (R8)(R8*2), R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   b_base+48(FP), R10
+	MOVQ   depth_base+128(FP), R11
+	MOVQ   depth_len+136(FP), R12
+	LEAQ   (R11)(R12*8), R11
+	NEGQ   R12
+
+depth81:
+	MOVQ         (R11)(R12*8), R13
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R8*1)
+	PREFETCHT1   (AX)(R8*2)
+	PREFETCHT1   (AX)(R9*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (R10), Z20
+	VMOVUPD      (R10)(R8*1), Z21
+	VMOVUPD      (R10)(R8*2), Z22
+	VMOVUPD      (R10)(R9*1), Z23
+	VBROADCASTSD (DX)(R13*8), Z24
+	VFMADD231PD  Z20, Z24, Z0
+	VFMADD231PD  Z21, Z24, Z1
+	VFMADD231PD  Z22, Z24, Z2
+	VFMADD231PD  Z23, Z24, Z3
+	VBROADCASTSD (BX)(R13*8), Z24
+	VFMADD231PD  Z20, Z24, Z4
+	VFMADD231PD  Z21, Z24, Z5
+	VFMADD231PD  Z22, Z24, Z6
+	VFMADD231PD  Z23, Z24, Z7
+	VBROADCASTSD (SI)(R13*8), Z24
+	VFMADD231PD  Z20, Z24, Z8
+	VFMADD231PD  Z21, Z24, Z9
+	VFMADD231PD  Z22, Z24, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VBROADCASTSD (DI)(R13*8), Z24
+	VFMADD231PD  Z20, Z24, Z12
+	VFMADD231PD  Z21, Z24, Z13
+	VFMADD231PD  Z22, Z24, Z14
+	VFMADD231PD  Z23, Z24, Z15
+	VBROADCASTSD (CX)(R13*8), Z24
+	VFMADD231PD  Z20, Z24, Z16
+	VFMADD231PD  Z21, Z24, Z17
+	VFMADD231PD  Z22, Z24, Z18
+	VFMADD231PD  Z23, Z24, Z19
+	ADDQ         $0x00000040, R10
+	INCQ         R12
+	JNE          depth81
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(R8*1), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z6, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z7, Z0
+	VMOVUPD      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(R8*1), Z9, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z10, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z11, Z0
+	VMOVUPD      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z12, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(R8*1), Z13, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z14, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z15, Z0
+	VMOVUPD      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z16, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(R8*1), Z17, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z18, Z0
+	VMOVUPD      Z0, 256(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z19, Z0
+	VMOVUPD      Z0, 256(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000140, 144(SP)
+	ADDQ         $0x00000028, 160(SP)
+	SUBQ         $0x05, 168(SP)
+	JMP          group70
+
+skip80:
+	MOVQ   160(SP), CX
+	MOVQ   a_base+24(FP), DX
+	MOVQ   (CX), BX
+	LEAQ   (DX)(BX*8), DX
+	MOVQ   a_base+24(FP), BX
+	MOVQ   8(CX), SI
+	LEAQ   (BX)(SI*8), BX
+	MOVQ   a_base+24(FP), SI
+	MOVQ   16(CX), DI
+	LEAQ   (SI)(DI*8), SI
+	MOVQ   a_base+24(FP), DI
+	MOVQ   24(CX), R8
+	LEAQ   (DI)(R8*8), DI
+	MOVQ   a_base+24(FP), R8
+	MOVQ   32(CX), R9
+	LEAQ   (R8)(R9*8), R8
+	MOVQ   a_base+24(FP), R9
+	MOVQ   40(CX), CX
+	LEAQ   (R9)(CX*8), CX
+	MOVQ   batch_Ahead+192(FP), R9
+	IMUL3Q $0x00000006, R9, R9
+	MOVQ   R9, 184(SP)
+	MOVQ   batch_Team_B+224(FP), R9
+	IMUL3Q $0x00000008, R9, R9
+	LEAQ   (R9)(R9*2), R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   b_base+48(FP), R11
+	MOVQ   depth_base+128(FP), R12
+	MOVQ   depth_len+136(FP), R13
+	LEAQ   (R12)(R13*8), R12
+	NEGQ   R13
+
+depth82:
+	MOVQ         (R12)(R13*8), R14
+	PREFETCHT1   (AX)
+	PREFETCHT1   (AX)(R9*1)
+	PREFETCHT1   (AX)(R9*2)
+	PREFETCHT1   (AX)(R10*1)
+	ADDQ         184(SP), AX
+	VMOVUPD      (R11), Z24
+	VMOVUPD      (R11)(R9*1), Z25
+	VMOVUPD      (R11)(R9*2), Z26
+	VMOVUPD      (R11)(R10*1), Z27
+	VBROADCASTSD (DX)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (BX)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (SI)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (DI)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (R8)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (CX)(R14*8), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	ADDQ         $0x00000040, R11
+	INCQ         R13
+	JNE          depth82
+	MOVQ         144(SP), CX
+	MOVQ         152(SP), DX
+	MOVQ         176(SP), BX
+	MOVQ         batch_Team_C+216(FP), SI
+	IMUL3Q       $0x00000008, SI, SI
+	LEAQ         (SI)(SI*2), DI
+	MOVQ         batch_Team_Add+232(FP), R8
+	IMUL3Q       $0x00000008, R8, R8
+	LEAQ         (R8)(R8*2), R9
+	VADDPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (CX)
+	VADDPD       (DX)(R8*1), Z1, Z0
+	VMOVUPD      Z0, (CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z2, Z0
+	VMOVUPD      Z0, (CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z3, Z0
+	VMOVUPD      Z0, (CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z4, Z0
+	VMOVUPD      Z0, 64(CX)
+	VADDPD       (DX)(R8*1), Z5, Z0
+	VMOVUPD      Z0, 64(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z6, Z0
+	VMOVUPD      Z0, 64(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z7, Z0
+	VMOVUPD      Z0, 64(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z8, Z0
+	VMOVUPD      Z0, 128(CX)
+	VADDPD       (DX)(R8*1), Z9, Z0
+	VMOVUPD      Z0, 128(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z10, Z0
+	VMOVUPD      Z0, 128(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z11, Z0
+	VMOVUPD      Z0, 128(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z12, Z0
+	VMOVUPD      Z0, 192(CX)
+	VADDPD       (DX)(R8*1), Z13, Z0
+	VMOVUPD      Z0, 192(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z14, Z0
+	VMOVUPD      Z0, 192(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z15, Z0
+	VMOVUPD      Z0, 192(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z16, Z0
+	VMOVUPD      Z0, 256(CX)
+	VADDPD       (DX)(R8*1), Z17, Z0
+	VMOVUPD      Z0, 256(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z18, Z0
+	VMOVUPD      Z0, 256(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z19, Z0
+	VMOVUPD      Z0, 256(CX)(DI*1)
+	ADDQ         BX, DX
+	VADDPD       (DX), Z20, Z0
+	VMOVUPD      Z0, 320(CX)
+	VADDPD       (DX)(R8*1), Z21, Z0
+	VMOVUPD      Z0, 320(CX)(SI*1)
+	VADDPD       (DX)(R8*2), Z22, Z0
+	VMOVUPD      Z0, 320(CX)(SI*2)
+	VADDPD       (DX)(R9*1), Z23, Z0
+	VMOVUPD      Z0, 320(CX)(DI*1)
+	ADDQ         BX, DX
+	MOVQ         DX, 152(SP)
+	ADDQ         $0x00000180, 144(SP)
+	ADDQ         $0x00000030, 160(SP)
+	SUBQ         $0x06, 168(SP)
+
+group70:
+	CMPQ   168(SP), $0x00000000
+	JGT    rows69
+	MOVQ   batch_C+160(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, c_base+0(FP)
+	MOVQ   batch_A+168(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, a_base+24(FP)
+	MOVQ   batch_B+176(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, b_base+48(FP)
+	MOVQ   batch_Add+184(FP), AX
+	IMUL3Q $0x00000008, AX, AX
+	ADDQ   AX, add_base+72(FP)
+	DECQ   batch_Count+152(FP)
+	JGT    batch68
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3200,9 +6036,9 @@ DATA table7<>+48(SB)/8, $0x0000000000000070
 DATA table7<>+56(SB)/8, $0x0000000000000078
 GLOBL table7<>(SB), RODATA|NOPTR, $64
 
-// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func lanewiseWideF32(c []float32, a []float32, b []float32, add []float32, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF32(SB), NOSPLIT, $48-232
+TEXT ·lanewiseWideF32(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
@@ -4227,9 +7063,9 @@ group3:
 	VZEROUPPER
 	RET
 
-// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Twin struct{C int; B int; Add int}})
+// func lanewiseWideF64(c []float64, a []float64, b []float64, add []float64, addStep int, rows []int, depth []int, batch struct{Count int; C int; A int; B int; Add int; Ahead int; Next int; Team struct{Others int; C int; B int; Add int}})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·lanewiseWideF64(SB), NOSPLIT, $48-232
+TEXT ·lanewiseWideF64(SB), NOSPLIT, $48-240
 batch1:
 	MOVQ c_base+0(FP), AX
 	MOVQ AX, (SP)
