@@ -6,6 +6,7 @@ func init() {
 	family("spatial", "passes", func(f *File) {
 		f.WideKernelIf("inner >= LANES", "blend", "(short, long, weights []T, "+geometry+")", blendRuns)
 		f.WideKernelIf("inner >= LANES", "spread", "(short, long, weights []T, "+geometry+")", spreadRuns)
+		f.WideKernelIf("inner >= LANES", "peaks", "(short, long []T, "+geometry+")", peaksOfRuns)
 		f.WideKernelIf("inner >= LANES", "largest", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, false) })
 		f.WideKernelIf("inner >= LANES", "largestAgain", "(short, long []T, gap, apart int, "+geometry+")", func(v *Vec) { largestOfRuns(v, true) })
 	})
@@ -84,6 +85,23 @@ func spreadRuns(v *Vec) {
 	})
 }
 
+// beats returns the lanes in which a later value wins: the larger, or the first NaN.
+func (r run) beats(value, best Reg) Reg {
+	return r.And(r.Compare(value, NotLessOrEqual, best), r.Compare(best, Equal, best))
+}
+
+// peaksOfRuns is largestOfRuns without the places.
+func peaksOfRuns(v *Vec) {
+	eachRun(v, func(r run) {
+		best := v.LoadMasked(r.tap, r.mask)
+		r.laterTaps(func() {
+			value := v.LoadMasked(r.tap, r.mask)
+			v.Packed("VBLENDV", r.beats(value, best), value, best, best)
+		})
+		v.StoreMasked(r.short, r.mask, best)
+	})
+}
+
 // largestOfRuns keeps places as 32-bit integers; a lane of float64 holds its place twice.
 func largestOfRuns(v *Vec, again bool) {
 	gap, apart, advance := v.Stride("gap"), v.Reg(), v.Reg()
@@ -106,7 +124,7 @@ func largestOfRuns(v *Vec, again bool) {
 		r.laterTaps(func() {
 			v.VPADDD(advance, along, along)
 			value := v.LoadMasked(r.tap, r.mask)
-			beats := v.And(v.Compare(value, NotLessOrEqual, best), v.Compare(best, Equal, best))
+			beats := r.beats(value, best)
 			v.Packed("VBLENDV", beats, value, best, best)
 			v.Packed("VBLENDV", beats, place(), winner, winner)
 		})

@@ -63,6 +63,32 @@ func spreadVector[T float32 | float64](short, long, weights []T, runs []int, out
 }
 
 //go:noescape
+func peaksF32(short, long []float32, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func peaksF64(short, long []float64, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func peaksWideF32(short, long []float32, runs []int, outer, length, inner, step int)
+
+//go:noescape
+func peaksWideF64(short, long []float64, runs []int, outer, length, inner, step int)
+
+func peaksVector[T float32 | float64](short, long []T, runs []int, outer, length, inner, step int) {
+	if isa.Wide && inner >= (2*isa.Lanes[T]()) {
+		if unsafe.Sizeof(T(0)) == 4 {
+			peaksWideF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), runs, outer, length, inner, step)
+		} else {
+			peaksWideF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), runs, outer, length, inner, step)
+		}
+	} else if unsafe.Sizeof(T(0)) == 4 {
+		peaksF32(*(*[]float32)(unsafe.Pointer(&short)), *(*[]float32)(unsafe.Pointer(&long)), runs, outer, length, inner, step)
+	} else {
+		peaksF64(*(*[]float64)(unsafe.Pointer(&short)), *(*[]float64)(unsafe.Pointer(&long)), runs, outer, length, inner, step)
+	}
+}
+
+//go:noescape
 func largestF32(short, long []float32, gap, apart int, runs []int, outer, length, inner, step int)
 
 //go:noescape

@@ -502,6 +502,240 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func peaksF32(short []float32, long []float32, runs []int, outer int, length int, inner int, step int)
+// Requires: AVX
+TEXT ·peaksF32(SB), NOSPLIT, $0-104
+	MOVQ  runs_base+48(FP), AX
+	MOVQ  inner+88(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  step+96(FP), DX
+	IMULQ CX, DX
+	MOVQ  inner+88(FP), BX
+	XORQ  SI, SI
+	SUBQ  $0x00000008, BX
+	JLT   skip1
+
+loop2:
+	MOVQ short_base+0(FP), DI
+	LEAQ (DI)(SI*4), DI
+	MOVQ long_base+24(FP), R8
+	LEAQ (R8)(SI*4), R8
+	MOVQ outer+72(FP), R9
+	SUBQ $0x00000001, R9
+	JLT  skip3
+
+loop4:
+	MOVQ $0x00000000, R10
+
+run5:
+	MOVQ    (AX)(R10*8), R11
+	IMULQ   CX, R11
+	ADDQ    R8, R11
+	VMOVUPS (R11), Y0
+	MOVQ    8(AX)(R10*8), R12
+	DECQ    R12
+	JEQ     skip6
+
+tap7:
+	ADDQ      DX, R11
+	VMOVUPS   (R11), Y1
+	VCMPPS    $0x16, Y0, Y1, Y2
+	VCMPPS    $0x00, Y0, Y0, Y3
+	VANDPS    Y3, Y2, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	DECQ      R12
+	JNE       tap7
+
+skip6:
+	VMOVUPS Y0, (DI)
+	ADDQ    CX, DI
+	ADDQ    $0x00000002, R10
+	CMPQ    R10, runs_len+56(FP)
+	JLT     run5
+	MOVQ    length+80(FP), R10
+	IMULQ   CX, R10
+	ADDQ    R10, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop4
+
+skip3:
+	ADDQ $0x00000001, R9
+	ADDQ $0x00000008, SI
+	SUBQ $0x00000008, BX
+	JGE  loop2
+
+skip1:
+	ADDQ    $0x00000008, BX
+	JEQ     skip8
+	LEAQ    table0<>+0(SB), DI
+	NEGQ    BX
+	VMOVUPS 32(DI)(BX*4), Y0
+	MOVQ    short_base+0(FP), BX
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    long_base+24(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVQ    outer+72(FP), DI
+	SUBQ    $0x00000001, DI
+	JLT     skip9
+
+loop10:
+	MOVQ $0x00000000, R8
+
+run11:
+	MOVQ       (AX)(R8*8), R9
+	IMULQ      CX, R9
+	ADDQ       SI, R9
+	VMASKMOVPS (R9), Y0, Y1
+	MOVQ       8(AX)(R8*8), R10
+	DECQ       R10
+	JEQ        skip12
+
+tap13:
+	ADDQ       DX, R9
+	VMASKMOVPS (R9), Y0, Y2
+	VCMPPS     $0x16, Y1, Y2, Y3
+	VCMPPS     $0x00, Y1, Y1, Y4
+	VANDPS     Y4, Y3, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	DECQ       R10
+	JNE        tap13
+
+skip12:
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       CX, BX
+	ADDQ       $0x00000002, R8
+	CMPQ       R8, runs_len+56(FP)
+	JLT        run11
+	MOVQ       length+80(FP), R8
+	IMULQ      CX, R8
+	ADDQ       R8, SI
+	SUBQ       $0x00000001, DI
+	JGE        loop10
+
+skip9:
+	ADDQ $0x00000001, DI
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func peaksF64(short []float64, long []float64, runs []int, outer int, length int, inner int, step int)
+// Requires: AVX
+TEXT ·peaksF64(SB), NOSPLIT, $0-104
+	MOVQ  runs_base+48(FP), AX
+	MOVQ  inner+88(FP), CX
+	SHLQ  $0x03, CX
+	MOVQ  step+96(FP), DX
+	IMULQ CX, DX
+	MOVQ  inner+88(FP), BX
+	XORQ  SI, SI
+	SUBQ  $0x00000004, BX
+	JLT   skip1
+
+loop2:
+	MOVQ short_base+0(FP), DI
+	LEAQ (DI)(SI*8), DI
+	MOVQ long_base+24(FP), R8
+	LEAQ (R8)(SI*8), R8
+	MOVQ outer+72(FP), R9
+	SUBQ $0x00000001, R9
+	JLT  skip3
+
+loop4:
+	MOVQ $0x00000000, R10
+
+run5:
+	MOVQ    (AX)(R10*8), R11
+	IMULQ   CX, R11
+	ADDQ    R8, R11
+	VMOVUPD (R11), Y0
+	MOVQ    8(AX)(R10*8), R12
+	DECQ    R12
+	JEQ     skip6
+
+tap7:
+	ADDQ      DX, R11
+	VMOVUPD   (R11), Y1
+	VCMPPD    $0x16, Y0, Y1, Y2
+	VCMPPD    $0x00, Y0, Y0, Y3
+	VANDPD    Y3, Y2, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	DECQ      R12
+	JNE       tap7
+
+skip6:
+	VMOVUPD Y0, (DI)
+	ADDQ    CX, DI
+	ADDQ    $0x00000002, R10
+	CMPQ    R10, runs_len+56(FP)
+	JLT     run5
+	MOVQ    length+80(FP), R10
+	IMULQ   CX, R10
+	ADDQ    R10, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop4
+
+skip3:
+	ADDQ $0x00000001, R9
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000004, BX
+	JGE  loop2
+
+skip1:
+	ADDQ    $0x00000004, BX
+	JEQ     skip8
+	LEAQ    table0<>+0(SB), DI
+	NEGQ    BX
+	VMOVUPD 32(DI)(BX*8), Y0
+	MOVQ    short_base+0(FP), BX
+	LEAQ    (BX)(SI*8), BX
+	MOVQ    long_base+24(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVQ    outer+72(FP), DI
+	SUBQ    $0x00000001, DI
+	JLT     skip9
+
+loop10:
+	MOVQ $0x00000000, R8
+
+run11:
+	MOVQ       (AX)(R8*8), R9
+	IMULQ      CX, R9
+	ADDQ       SI, R9
+	VMASKMOVPD (R9), Y0, Y1
+	MOVQ       8(AX)(R8*8), R10
+	DECQ       R10
+	JEQ        skip12
+
+tap13:
+	ADDQ       DX, R9
+	VMASKMOVPD (R9), Y0, Y2
+	VCMPPD     $0x16, Y1, Y2, Y3
+	VCMPPD     $0x00, Y1, Y1, Y4
+	VANDPD     Y4, Y3, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	DECQ       R10
+	JNE        tap13
+
+skip12:
+	VMASKMOVPD Y1, Y0, (BX)
+	ADDQ       CX, BX
+	ADDQ       $0x00000002, R8
+	CMPQ       R8, runs_len+56(FP)
+	JLT        run11
+	MOVQ       length+80(FP), R8
+	IMULQ      CX, R8
+	ADDQ       R8, SI
+	SUBQ       $0x00000001, DI
+	JGE        loop10
+
+skip9:
+	ADDQ $0x00000001, DI
+
+skip8:
+	VZEROUPPER
+	RET
+
 // func largestF32(short []float32, long []float32, gap int, apart int, runs []int, outer int, length int, inner int, step int)
 // Requires: AVX, AVX2
 TEXT ·largestF32(SB), NOSPLIT, $0-120

@@ -864,6 +864,412 @@ DATA spreadF64Tables<>+48(SB)/8, $0x0000000000000000
 DATA spreadF64Tables<>+56(SB)/8, $0x0000000000000000
 GLOBL spreadF64Tables<>(SB), RODATA|NOPTR, $64
 
+// func peaksF32(short []float32, long []float32, runs []int, outer int, length int, inner int, step int)
+TEXT ·peaksF32(SB), NOSPLIT, $0-104
+	MOVD $peaksF32Tables<>(SB), R19
+	MOVD runs_base+48(FP), R0
+	MOVD inner+88(FP), R1
+	LSL $0x02, R1
+	MOVD step+96(FP), R2
+	MUL R1, R2
+	MOVD inner+88(FP), R3
+	EOR R6, R6
+	SUBS $0x00000008, R3
+	BLT skip1
+loop2:
+	MOVD short_base+0(FP), R7
+	ADD R6<<2, R7, R7
+	MOVD long_base+24(FP), R8
+	ADD R6<<2, R8, R8
+	MOVD outer+72(FP), R9
+	SUBS $0x00000001, R9
+	BLT skip3
+loop4:
+	MOVD $0x00000000, R10
+run5:
+	MOVD (R0)(R10<<3), R11
+	MUL R1, R11
+	ADD R8, R11
+	FLDPQ 0(R11), (F0, F1)
+	ADD R10<<3, R0, R16
+	MOVD 8(R16), R12
+	SUBS $0x00000001, R12
+	BEQ skip6
+tap7:
+	ADD R2, R11
+	FLDPQ 0(R11), (F2, F3)
+	WORD $0x6e22e404 // FCMGE V2.S4, V0.S4, V4.S4
+	WORD $0x6e23e425 // FCMGE V3.S4, V1.S4, V5.S4
+	WORD $0x6e205884 // NOT V4.B16, V4.B16
+	WORD $0x6e2058a5 // NOT V5.B16, V5.B16
+	WORD $0x4e20e406 // FCMEQ V0.S4, V0.S4, V6.S4
+	WORD $0x4e21e427 // FCMEQ V1.S4, V1.S4, V7.S4
+	VAND V6.B16, V4.B16, V4.B16
+	VAND V7.B16, V5.B16, V5.B16
+	WORD $0x4ea0a886 // CMLT zero V4.S4, V6.S4
+	WORD $0x4ea0a8a7 // CMLT zero V5.S4, V7.S4
+	VBSL V0.B16, V2.B16, V6.B16
+	VBSL V1.B16, V3.B16, V7.B16
+	VMOV V6.B16, V0.B16
+	VMOV V7.B16, V1.B16
+	SUBS $0x00000001, R12
+	BNE tap7
+skip6:
+	FSTPQ (F0, F1), 0(R7)
+	ADD R1, R7
+	ADD $0x00000002, R10
+	MOVD runs_len+56(FP), R17
+	CMP R17, R10
+	BLT run5
+	MOVD length+80(FP), R10
+	MUL R1, R10
+	ADD R10, R8
+	SUBS $0x00000001, R9
+	BGE loop4
+skip3:
+	ADD $0x00000001, R9
+	ADD $0x00000008, R6
+	SUBS $0x00000008, R3
+	BGE loop2
+skip1:
+	ADDS $0x00000008, R3
+	BEQ skip8
+	ADD $0, R19, R7
+	NEG R3, R3
+	NEG R3, R20
+	ADD R3<<2, R7, R16
+	FLDPQ 32(R16), (F0, F1)
+	MOVD short_base+0(FP), R3
+	ADD R6<<2, R3, R3
+	MOVD long_base+24(FP), R7
+	ADD R6<<2, R7, R6
+	MOVD outer+72(FP), R7
+	SUBS $0x00000001, R7
+	BLT skip9
+loop10:
+	MOVD $0x00000000, R8
+run11:
+	MOVD (R0)(R8<<3), R9
+	MUL R1, R9
+	ADD R6, R9
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	TBZ $3, R20, tail2
+	FMOVQ 0(R9), F2
+	FMOVQ 16(R9), F3
+	B tail1
+tail2:
+	TBZ $2, R20, tail3
+	FMOVQ 0(R9), F2
+	TBZ $1, R20, tail4
+	FMOVD 16(R9), F3
+	TBZ $0, R20, tail1
+	ADD $24, R9, R17
+	VLD1 (R17), V3.S[2]
+	B tail1
+tail4:
+	TBZ $0, R20, tail1
+	FMOVS 16(R9), F3
+	B tail1
+tail3:
+	TBZ $1, R20, tail5
+	FMOVD 0(R9), F2
+	TBZ $0, R20, tail1
+	ADD $8, R9, R17
+	VLD1 (R17), V2.S[2]
+	B tail1
+tail5:
+	TBZ $0, R20, tail1
+	FMOVS 0(R9), F2
+tail1:
+	ADD R8<<3, R0, R16
+	MOVD 8(R16), R10
+	SUBS $0x00000001, R10
+	BEQ skip12
+tap13:
+	ADD R2, R9
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	TBZ $3, R20, tail7
+	FMOVQ 0(R9), F4
+	FMOVQ 16(R9), F5
+	B tail6
+tail7:
+	TBZ $2, R20, tail8
+	FMOVQ 0(R9), F4
+	TBZ $1, R20, tail9
+	FMOVD 16(R9), F5
+	TBZ $0, R20, tail6
+	ADD $24, R9, R17
+	VLD1 (R17), V5.S[2]
+	B tail6
+tail9:
+	TBZ $0, R20, tail6
+	FMOVS 16(R9), F5
+	B tail6
+tail8:
+	TBZ $1, R20, tail10
+	FMOVD 0(R9), F4
+	TBZ $0, R20, tail6
+	ADD $8, R9, R17
+	VLD1 (R17), V4.S[2]
+	B tail6
+tail10:
+	TBZ $0, R20, tail6
+	FMOVS 0(R9), F4
+tail6:
+	WORD $0x6e24e446 // FCMGE V4.S4, V2.S4, V6.S4
+	WORD $0x6e25e467 // FCMGE V5.S4, V3.S4, V7.S4
+	WORD $0x6e2058c6 // NOT V6.B16, V6.B16
+	WORD $0x6e2058e7 // NOT V7.B16, V7.B16
+	WORD $0x4e22e448 // FCMEQ V2.S4, V2.S4, V8.S4
+	WORD $0x4e23e469 // FCMEQ V3.S4, V3.S4, V9.S4
+	VAND V8.B16, V6.B16, V6.B16
+	VAND V9.B16, V7.B16, V7.B16
+	WORD $0x4ea0a8c8 // CMLT zero V6.S4, V8.S4
+	WORD $0x4ea0a8e9 // CMLT zero V7.S4, V9.S4
+	VBSL V2.B16, V4.B16, V8.B16
+	VBSL V3.B16, V5.B16, V9.B16
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	SUBS $0x00000001, R10
+	BNE tap13
+skip12:
+	TBZ $3, R20, tail12
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	B tail11
+tail12:
+	TBZ $2, R20, tail13
+	FMOVQ F2, 0(R3)
+	TBZ $1, R20, tail14
+	FMOVD F3, 16(R3)
+	TBZ $0, R20, tail11
+	ADD $24, R3, R17
+	VST1 V3.S[2], (R17)
+	B tail11
+tail14:
+	TBZ $0, R20, tail11
+	FMOVS F3, 16(R3)
+	B tail11
+tail13:
+	TBZ $1, R20, tail15
+	FMOVD F2, 0(R3)
+	TBZ $0, R20, tail11
+	ADD $8, R3, R17
+	VST1 V2.S[2], (R17)
+	B tail11
+tail15:
+	TBZ $0, R20, tail11
+	FMOVS F2, 0(R3)
+tail11:
+	ADD R1, R3
+	ADD $0x00000002, R8
+	MOVD runs_len+56(FP), R17
+	CMP R17, R8
+	BLT run11
+	MOVD length+80(FP), R8
+	MUL R1, R8
+	ADD R8, R6
+	SUBS $0x00000001, R7
+	BGE loop10
+skip9:
+	ADD $0x00000001, R7
+skip8:
+	RET
+
+DATA peaksF32Tables<>+0(SB)/8, $0xffffffffffffffff
+DATA peaksF32Tables<>+8(SB)/8, $0xffffffffffffffff
+DATA peaksF32Tables<>+16(SB)/8, $0xffffffffffffffff
+DATA peaksF32Tables<>+24(SB)/8, $0xffffffffffffffff
+DATA peaksF32Tables<>+32(SB)/8, $0x0000000000000000
+DATA peaksF32Tables<>+40(SB)/8, $0x0000000000000000
+DATA peaksF32Tables<>+48(SB)/8, $0x0000000000000000
+DATA peaksF32Tables<>+56(SB)/8, $0x0000000000000000
+GLOBL peaksF32Tables<>(SB), RODATA|NOPTR, $64
+
+// func peaksF64(short []float64, long []float64, runs []int, outer int, length int, inner int, step int)
+TEXT ·peaksF64(SB), NOSPLIT, $0-104
+	MOVD $peaksF64Tables<>(SB), R19
+	MOVD runs_base+48(FP), R0
+	MOVD inner+88(FP), R1
+	LSL $0x03, R1
+	MOVD step+96(FP), R2
+	MUL R1, R2
+	MOVD inner+88(FP), R3
+	EOR R6, R6
+	SUBS $0x00000004, R3
+	BLT skip1
+loop2:
+	MOVD short_base+0(FP), R7
+	ADD R6<<3, R7, R7
+	MOVD long_base+24(FP), R8
+	ADD R6<<3, R8, R8
+	MOVD outer+72(FP), R9
+	SUBS $0x00000001, R9
+	BLT skip3
+loop4:
+	MOVD $0x00000000, R10
+run5:
+	MOVD (R0)(R10<<3), R11
+	MUL R1, R11
+	ADD R8, R11
+	FLDPQ 0(R11), (F0, F1)
+	ADD R10<<3, R0, R16
+	MOVD 8(R16), R12
+	SUBS $0x00000001, R12
+	BEQ skip6
+tap7:
+	ADD R2, R11
+	FLDPQ 0(R11), (F2, F3)
+	WORD $0x6e62e404 // FCMGE V2.D2, V0.D2, V4.D2
+	WORD $0x6e63e425 // FCMGE V3.D2, V1.D2, V5.D2
+	WORD $0x6e205884 // NOT V4.B16, V4.B16
+	WORD $0x6e2058a5 // NOT V5.B16, V5.B16
+	WORD $0x4e60e406 // FCMEQ V0.D2, V0.D2, V6.D2
+	WORD $0x4e61e427 // FCMEQ V1.D2, V1.D2, V7.D2
+	VAND V6.B16, V4.B16, V4.B16
+	VAND V7.B16, V5.B16, V5.B16
+	WORD $0x4ee0a886 // CMLT zero V4.D2, V6.D2
+	WORD $0x4ee0a8a7 // CMLT zero V5.D2, V7.D2
+	VBSL V0.B16, V2.B16, V6.B16
+	VBSL V1.B16, V3.B16, V7.B16
+	VMOV V6.B16, V0.B16
+	VMOV V7.B16, V1.B16
+	SUBS $0x00000001, R12
+	BNE tap7
+skip6:
+	FSTPQ (F0, F1), 0(R7)
+	ADD R1, R7
+	ADD $0x00000002, R10
+	MOVD runs_len+56(FP), R17
+	CMP R17, R10
+	BLT run5
+	MOVD length+80(FP), R10
+	MUL R1, R10
+	ADD R10, R8
+	SUBS $0x00000001, R9
+	BGE loop4
+skip3:
+	ADD $0x00000001, R9
+	ADD $0x00000004, R6
+	SUBS $0x00000004, R3
+	BGE loop2
+skip1:
+	ADDS $0x00000004, R3
+	BEQ skip8
+	ADD $0, R19, R7
+	NEG R3, R3
+	NEG R3, R20
+	ADD R3<<3, R7, R16
+	FLDPQ 32(R16), (F0, F1)
+	MOVD short_base+0(FP), R3
+	ADD R6<<3, R3, R3
+	MOVD long_base+24(FP), R7
+	ADD R6<<3, R7, R6
+	MOVD outer+72(FP), R7
+	SUBS $0x00000001, R7
+	BLT skip9
+loop10:
+	MOVD $0x00000000, R8
+run11:
+	MOVD (R0)(R8<<3), R9
+	MUL R1, R9
+	ADD R6, R9
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	TBZ $2, R20, tail2
+	FMOVQ 0(R9), F2
+	FMOVQ 16(R9), F3
+	B tail1
+tail2:
+	TBZ $1, R20, tail3
+	FMOVQ 0(R9), F2
+	TBZ $0, R20, tail1
+	FMOVD 16(R9), F3
+	B tail1
+tail3:
+	TBZ $0, R20, tail1
+	FMOVD 0(R9), F2
+tail1:
+	ADD R8<<3, R0, R16
+	MOVD 8(R16), R10
+	SUBS $0x00000001, R10
+	BEQ skip12
+tap13:
+	ADD R2, R9
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	TBZ $2, R20, tail5
+	FMOVQ 0(R9), F4
+	FMOVQ 16(R9), F5
+	B tail4
+tail5:
+	TBZ $1, R20, tail6
+	FMOVQ 0(R9), F4
+	TBZ $0, R20, tail4
+	FMOVD 16(R9), F5
+	B tail4
+tail6:
+	TBZ $0, R20, tail4
+	FMOVD 0(R9), F4
+tail4:
+	WORD $0x6e64e446 // FCMGE V4.D2, V2.D2, V6.D2
+	WORD $0x6e65e467 // FCMGE V5.D2, V3.D2, V7.D2
+	WORD $0x6e2058c6 // NOT V6.B16, V6.B16
+	WORD $0x6e2058e7 // NOT V7.B16, V7.B16
+	WORD $0x4e62e448 // FCMEQ V2.D2, V2.D2, V8.D2
+	WORD $0x4e63e469 // FCMEQ V3.D2, V3.D2, V9.D2
+	VAND V8.B16, V6.B16, V6.B16
+	VAND V9.B16, V7.B16, V7.B16
+	WORD $0x4ee0a8c8 // CMLT zero V6.D2, V8.D2
+	WORD $0x4ee0a8e9 // CMLT zero V7.D2, V9.D2
+	VBSL V2.B16, V4.B16, V8.B16
+	VBSL V3.B16, V5.B16, V9.B16
+	VMOV V8.B16, V2.B16
+	VMOV V9.B16, V3.B16
+	SUBS $0x00000001, R10
+	BNE tap13
+skip12:
+	TBZ $2, R20, tail8
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	B tail7
+tail8:
+	TBZ $1, R20, tail9
+	FMOVQ F2, 0(R3)
+	TBZ $0, R20, tail7
+	FMOVD F3, 16(R3)
+	B tail7
+tail9:
+	TBZ $0, R20, tail7
+	FMOVD F2, 0(R3)
+tail7:
+	ADD R1, R3
+	ADD $0x00000002, R8
+	MOVD runs_len+56(FP), R17
+	CMP R17, R8
+	BLT run11
+	MOVD length+80(FP), R8
+	MUL R1, R8
+	ADD R8, R6
+	SUBS $0x00000001, R7
+	BGE loop10
+skip9:
+	ADD $0x00000001, R7
+skip8:
+	RET
+
+DATA peaksF64Tables<>+0(SB)/8, $0xffffffffffffffff
+DATA peaksF64Tables<>+8(SB)/8, $0xffffffffffffffff
+DATA peaksF64Tables<>+16(SB)/8, $0xffffffffffffffff
+DATA peaksF64Tables<>+24(SB)/8, $0xffffffffffffffff
+DATA peaksF64Tables<>+32(SB)/8, $0x0000000000000000
+DATA peaksF64Tables<>+40(SB)/8, $0x0000000000000000
+DATA peaksF64Tables<>+48(SB)/8, $0x0000000000000000
+DATA peaksF64Tables<>+56(SB)/8, $0x0000000000000000
+GLOBL peaksF64Tables<>(SB), RODATA|NOPTR, $64
+
 // func largestF32(short []float32, long []float32, gap int, apart int, runs []int, outer int, length int, inner int, step int)
 TEXT ·largestF32(SB), NOSPLIT, $0-120
 	MOVD $largestF32Tables<>(SB), R19

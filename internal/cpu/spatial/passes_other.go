@@ -12,6 +12,10 @@ func spreadVector[T float32 | float64](short, long, weights []T, runs []int, out
 	panic("no vector kernels on this platform")
 }
 
+func peaksVector[T float32 | float64](short, long []T, runs []int, outer, length, inner, step int) {
+	panic("no vector kernels on this platform")
+}
+
 func largestVector[T float32 | float64](short, long []T, gap, apart int, runs []int, outer, length, inner, step int) {
 	panic("no vector kernels on this platform")
 }

@@ -492,6 +492,252 @@ skip8:
 	VZEROUPPER
 	RET
 
+// func peaksWideF32(short []float32, long []float32, runs []int, outer int, length int, inner int, step int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·peaksWideF32(SB), NOSPLIT, $0-104
+	MOVQ  runs_base+48(FP), AX
+	MOVQ  inner+88(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  step+96(FP), DX
+	IMULQ CX, DX
+	MOVQ  inner+88(FP), BX
+	XORQ  SI, SI
+	SUBQ  $0x00000010, BX
+	JLT   skip1
+
+loop2:
+	MOVQ short_base+0(FP), DI
+	LEAQ (DI)(SI*4), DI
+	MOVQ long_base+24(FP), R8
+	LEAQ (R8)(SI*4), R8
+	MOVQ outer+72(FP), R9
+	SUBQ $0x00000001, R9
+	JLT  skip3
+
+loop4:
+	MOVQ $0x00000000, R10
+
+run5:
+	MOVQ    (AX)(R10*8), R11
+	IMULQ   CX, R11
+	ADDQ    R8, R11
+	VMOVUPS (R11), Z0
+	MOVQ    8(AX)(R10*8), R12
+	DECQ    R12
+	JEQ     skip6
+
+tap7:
+	ADDQ      DX, R11
+	VMOVUPS   (R11), Z1
+	VCMPPS    $0x16, Z0, Z1, K1
+	VPMOVM2D  K1, Z2
+	VCMPPS    $0x00, Z0, Z0, K1
+	VMOVUPS.Z Z2, K1, Z2
+	VMOVUPS   Z0, Z0
+	VPMOVD2M  Z2, K1
+	VMOVUPS   Z1, K1, Z0
+	DECQ      R12
+	JNE       tap7
+
+skip6:
+	VMOVUPS Z0, (DI)
+	ADDQ    CX, DI
+	ADDQ    $0x00000002, R10
+	CMPQ    R10, runs_len+56(FP)
+	JLT     run5
+	MOVQ    length+80(FP), R10
+	IMULQ   CX, R10
+	ADDQ    R10, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop4
+
+skip3:
+	ADDQ $0x00000001, R9
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000010, BX
+	JGE  loop2
+
+skip1:
+	ADDQ  $0x00000010, BX
+	JEQ   skip8
+	MOVQ  $-1, DI
+	BZHIQ BX, DI, DI
+	KMOVW DI, K1
+	MOVQ  short_base+0(FP), BX
+	LEAQ  (BX)(SI*4), BX
+	MOVQ  long_base+24(FP), DI
+	LEAQ  (DI)(SI*4), SI
+	MOVQ  outer+72(FP), DI
+	SUBQ  $0x00000001, DI
+	JLT   skip9
+
+loop10:
+	MOVQ $0x00000000, R8
+
+run11:
+	MOVQ      (AX)(R8*8), R9
+	IMULQ     CX, R9
+	ADDQ      SI, R9
+	VMOVUPS.Z (R9), K1, Z0
+	MOVQ      8(AX)(R8*8), R10
+	DECQ      R10
+	JEQ       skip12
+
+tap13:
+	ADDQ      DX, R9
+	VMOVUPS.Z (R9), K1, Z1
+	VCMPPS    $0x16, Z0, Z1, K2
+	VPMOVM2D  K2, Z2
+	VCMPPS    $0x00, Z0, Z0, K2
+	VMOVUPS.Z Z2, K2, Z2
+	VMOVUPS   Z0, Z0
+	VPMOVD2M  Z2, K2
+	VMOVUPS   Z1, K2, Z0
+	DECQ      R10
+	JNE       tap13
+
+skip12:
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    CX, BX
+	ADDQ    $0x00000002, R8
+	CMPQ    R8, runs_len+56(FP)
+	JLT     run11
+	MOVQ    length+80(FP), R8
+	IMULQ   CX, R8
+	ADDQ    R8, SI
+	SUBQ    $0x00000001, DI
+	JGE     loop10
+
+skip9:
+	ADDQ $0x00000001, DI
+
+skip8:
+	VZEROUPPER
+	RET
+
+// func peaksWideF64(short []float64, long []float64, runs []int, outer int, length int, inner int, step int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·peaksWideF64(SB), NOSPLIT, $0-104
+	MOVQ  runs_base+48(FP), AX
+	MOVQ  inner+88(FP), CX
+	SHLQ  $0x03, CX
+	MOVQ  step+96(FP), DX
+	IMULQ CX, DX
+	MOVQ  inner+88(FP), BX
+	XORQ  SI, SI
+	SUBQ  $0x00000008, BX
+	JLT   skip1
+
+loop2:
+	MOVQ short_base+0(FP), DI
+	LEAQ (DI)(SI*8), DI
+	MOVQ long_base+24(FP), R8
+	LEAQ (R8)(SI*8), R8
+	MOVQ outer+72(FP), R9
+	SUBQ $0x00000001, R9
+	JLT  skip3
+
+loop4:
+	MOVQ $0x00000000, R10
+
+run5:
+	MOVQ    (AX)(R10*8), R11
+	IMULQ   CX, R11
+	ADDQ    R8, R11
+	VMOVUPD (R11), Z0
+	MOVQ    8(AX)(R10*8), R12
+	DECQ    R12
+	JEQ     skip6
+
+tap7:
+	ADDQ      DX, R11
+	VMOVUPD   (R11), Z1
+	VCMPPD    $0x16, Z0, Z1, K1
+	VPMOVM2Q  K1, Z2
+	VCMPPD    $0x00, Z0, Z0, K1
+	VMOVUPD.Z Z2, K1, Z2
+	VMOVUPD   Z0, Z0
+	VPMOVQ2M  Z2, K1
+	VMOVUPD   Z1, K1, Z0
+	DECQ      R12
+	JNE       tap7
+
+skip6:
+	VMOVUPD Z0, (DI)
+	ADDQ    CX, DI
+	ADDQ    $0x00000002, R10
+	CMPQ    R10, runs_len+56(FP)
+	JLT     run5
+	MOVQ    length+80(FP), R10
+	IMULQ   CX, R10
+	ADDQ    R10, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop4
+
+skip3:
+	ADDQ $0x00000001, R9
+	ADDQ $0x00000008, SI
+	SUBQ $0x00000008, BX
+	JGE  loop2
+
+skip1:
+	ADDQ  $0x00000008, BX
+	JEQ   skip8
+	MOVQ  $-1, DI
+	BZHIQ BX, DI, DI
+	KMOVW DI, K1
+	MOVQ  short_base+0(FP), BX
+	LEAQ  (BX)(SI*8), BX
+	MOVQ  long_base+24(FP), DI
+	LEAQ  (DI)(SI*8), SI
+	MOVQ  outer+72(FP), DI
+	SUBQ  $0x00000001, DI
+	JLT   skip9
+
+loop10:
+	MOVQ $0x00000000, R8
+
+run11:
+	MOVQ      (AX)(R8*8), R9
+	IMULQ     CX, R9
+	ADDQ      SI, R9
+	VMOVUPD.Z (R9), K1, Z0
+	MOVQ      8(AX)(R8*8), R10
+	DECQ      R10
+	JEQ       skip12
+
+tap13:
+	ADDQ      DX, R9
+	VMOVUPD.Z (R9), K1, Z1
+	VCMPPD    $0x16, Z0, Z1, K2
+	VPMOVM2Q  K2, Z2
+	VCMPPD    $0x00, Z0, Z0, K2
+	VMOVUPD.Z Z2, K2, Z2
+	VMOVUPD   Z0, Z0
+	VPMOVQ2M  Z2, K2
+	VMOVUPD   Z1, K2, Z0
+	DECQ      R10
+	JNE       tap13
+
+skip12:
+	VMOVUPD Z0, K1, (BX)
+	ADDQ    CX, BX
+	ADDQ    $0x00000002, R8
+	CMPQ    R8, runs_len+56(FP)
+	JLT     run11
+	MOVQ    length+80(FP), R8
+	IMULQ   CX, R8
+	ADDQ    R8, SI
+	SUBQ    $0x00000001, DI
+	JGE     loop10
+
+skip9:
+	ADDQ $0x00000001, DI
+
+skip8:
+	VZEROUPPER
+	RET
+
 // func largestWideF32(short []float32, long []float32, gap int, apart int, runs []int, outer int, length int, inner int, step int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·largestWideF32(SB), NOSPLIT, $0-120

@@ -21,7 +21,7 @@ type planeMap[T kernel.Float] struct {
 
 func newPlaneMap[T kernel.Float](planes int, in, out, step kernel.Spatial, run func(a, o int) (first, count int, weight, later T)) *planeMap[T] {
 	entries := 2 * (out[0] + out[1] + out[2])
-	m := &planeMap[T]{planes: planes, lanes: min(planes, isa.Lanes[T]()), in: in, out: out,
+	m := &planeMap[T]{planes: planes, lanes: min(planes, lanesFor[T](planes, max(in.Volume(), out.Volume()))), in: in, out: out,
 		runs: pool.Borrow[int](entries), weights: pool.Borrow[T](entries)}
 	runs, weights := m.runs.Data, m.weights.Data
 	for a, n := range out {
@@ -32,6 +32,16 @@ func newPlaneMap[T kernel.Float](planes int, in, out, step kernel.Spatial, run f
 		runs, weights = runs[2*n:], weights[2*n:]
 	}
 	return m
+}
+
+// lanesFor returns how many planes to interleave: a vector of them, and a wide one if such
+// groups fit a core's cache and are enough to share out.
+func lanesFor[T kernel.Float](planes, size int) int {
+	const largestWide = 64 * 64
+	if wide := 2 * isa.Lanes[T](); isa.Wide && size <= largestWide && planes >= 2*wide*pool.Workers() {
+		return wide
+	}
+	return isa.Lanes[T]()
 }
 
 func (m *planeMap[T]) release() {
@@ -84,7 +94,7 @@ func (m *planeMap[T]) linearPasses() ([]pass[T], int) {
 // eachGroup calls work with each range of up to m.lanes planes and two buffers of room elements.
 func (m *planeMap[T]) eachGroup(room int, work func(g group, front, back []T)) error {
 	defer m.release()
-	room += -room & (isa.Lanes[T]() - 1)
+	room += -room & (2*isa.Lanes[T]() - 1)
 	pool.For((m.planes+m.lanes-1)/m.lanes, grain/room, func(from, to int) {
 		scratch := pool.Borrow[T](2 * room)
 		defer scratch.Return()
@@ -144,7 +154,11 @@ func (m *planeMap[T]) largest(y []T, winners []int32, x []T) error {
 	return m.eachGroup(2*gap, func(g group, front, back []T) {
 		interleave(g, front, x, m.in)
 		for i, p := range passes {
-			p.largest(back, front, gap, p.apart, p.outer, p.inner, i > 0)
+			if winners == nil && isa.Vector {
+				peaksVector(back, front, p.runs, p.outer, p.length, p.inner, p.step)
+			} else {
+				p.largest(back, front, gap, p.apart, p.outer, p.inner, i > 0)
+			}
 			front, back = back, front
 		}
 		if separate(g, front, y, m.out); winners != nil {
