@@ -211,7 +211,7 @@ func byteDepthwise(v Bytes) {
 				})
 				for i := range sums {
 					for j, sum := range sums[i] {
-						v.Store(Mem{Base: memory, Disp: i*sumsStride + j*v.Vec.Bytes}, sum)
+						v.Store(Mem{Base: memory, Disp: i*sumsStride + j*v.Bytes}, sum)
 					}
 				}
 				v.ADDQ(Imm(rows*sumsStride), memory)
@@ -228,7 +228,7 @@ func (v Bytes) tapByWords(sums [][]Reg, x func(row int) Mem, w Mem) {
 		multiply = "VPMULLD"
 	}
 	for j := range sums[0] {
-		weights := v.Load(w.Offset(j * v.Vec.Bytes))
+		weights := v.Load(w.Offset(j * v.Bytes))
 		for i, row := range sums {
 			v.VPADDD(v.Do(multiply, weights, v.Do("VPMOVZXBD", x(i).Offset(j*v.Lanes))), row[j], row[j])
 		}
@@ -251,7 +251,7 @@ func (v Bytes) tapByQuads() func(sums [][]Reg, x func(row int) Mem, w Mem) {
 	return func(sums [][]Reg, x func(row int) Mem, w Mem) {
 		weights := make([]Reg, len(sums[0]))
 		for j := range weights {
-			weights[j] = v.Do("VPSHUFB", places[j], v.Load(w.Offset(j*v.Vec.Bytes)))
+			weights[j] = v.Do("VPSHUFB", places[j], v.Load(w.Offset(j*v.Bytes)))
 		}
 		for i, row := range sums {
 			quads := v.Do("VPSHUFB", within, v.Do("VPERMD", x(i), across))
@@ -271,9 +271,9 @@ func largestBytes(v Bytes) {
 		largest := v.Zero()
 		v.EachOffset("taps", func(offset GP) { v.VPMAXUB(Mem{Base: start, Index: offset, Scale: 1}, largest, largest) })
 		v.Store(Mem{Base: out}, largest)
-		v.ADDQ(Imm(v.Vec.Bytes), start)
-		v.ADDQ(Imm(v.Vec.Bytes), out)
-		v.SUBQ(Imm(v.Vec.Bytes), left)
+		v.ADDQ(Imm(v.Bytes), start)
+		v.ADDQ(Imm(v.Bytes), out)
+		v.SUBQ(Imm(v.Bytes), left)
 		v.JGT(loop)
 		v.ADDQ(channels, y)
 		v.ADDQ(Imm(8), rows)

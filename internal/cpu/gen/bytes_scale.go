@@ -49,7 +49,7 @@ func (v Bytes) mapToBytes(f func(x Reg) Reg) {
 		v.Consume(left, columns, func() {
 			values := make([]Reg, columns/v.Lanes)
 			for j := range values {
-				values[j] = f(v.Load(Mem{Base: x, Disp: j * v.Vec.Bytes}))
+				values[j] = f(v.Load(Mem{Base: x, Disp: j * v.Bytes}))
 			}
 			v.StoreBytes(Mem{Base: y}, values)
 			v.ADDQ(Imm(4*columns), x)
