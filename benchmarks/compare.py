@@ -1,4 +1,4 @@
-"""Times nn and PyTorch in turn on each workload and prints how many times faster nn is.
+"""Times nn and a peer, PyTorch or ONNX Runtime, in turn on each workload and prints how many times faster nn is.
 
 On a GPU it compares with both eager PyTorch and PyTorch replaying a CUDA graph.
 """
@@ -12,7 +12,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-PEERS = {"seconds": "PyTorch", "graph_seconds": "PyTorch graph"}
+PEERS = {"torch": "PyTorch", "onnx": "ONNX Runtime"}
 
 
 def timings(command: list[str], names: list[str]) -> list[dict]:
@@ -34,22 +34,23 @@ def main() -> int:
     cli.add_argument("workloads")
     cli.add_argument("-only", default="", help="comma-separated workload names")
     cli.add_argument("-device", default="cpu", help="cpu, cuda, cuda-unordered or cuda-tf32")
+    cli.add_argument("-peer", default="torch", choices=PEERS)
     cli.add_argument("-rounds", type=int, default=3)
     cli.add_argument("-seconds", default="1", help="timing budget for each formulation")
     cli.add_argument("-together", type=int, default=1, help="workloads in a turn, for which PyTorch starts once")
     cli.add_argument("-compile", action="store_true", help="let the peer try torch.compile too")
-    cli.add_argument("-python", action="append", help="an interpreter with PyTorch; of several, the fastest counts")
+    cli.add_argument("-python", action="append", help="an interpreter with the peer; of several, the fastest counts")
     cli.add_argument("-mean", type=float, default=0, help="fail below this geometric mean")
     cli.add_argument("-worst", type=float, default=0, help="fail if any ratio is below this")
     args = cli.parse_args()
-    script = [str(Path(__file__).with_name("peer_torch.py"))] + ["-compile"] * args.compile
+    script = [str(Path(__file__).with_name(f"peer_{args.peer}.py"))] + ["-compile"] * args.compile
     product = [args.product, "-device", args.device]
     peers = [[python, *script, "-device", args.device.removesuffix("-unordered")] for python in args.python or [sys.executable]]
     names = args.only.split(",") if args.only else [w["name"] for w in json.loads(Path(args.workloads).read_text())]
     on_gpu = args.device.startswith("cuda")
-    columns = list(PEERS) if on_gpu else ["seconds"]
+    columns = {"seconds": PEERS[args.peer]} | ({"graph_seconds": "PyTorch graph"} if on_gpu else {})
     ratios: dict[str, dict[str, float]] = defaultdict(dict)
-    print("| workload | nn ms |" + "".join(f" {PEERS[c]} ms | times faster |" for c in columns))
+    print("| workload | nn ms |" + "".join(f" {columns[c]} ms | times faster |" for c in columns))
     print("|---|---|" + "---|---|" * len(columns))
     # A CPU's speed drifts, so the two take turns on each workload. On a GPU, starting PyTorch takes too long for that.
     for group in [names] if on_gpu else [names[i:i + args.together] for i in range(0, len(names), args.together)]:
@@ -63,7 +64,7 @@ def main() -> int:
             print(line, flush=True)
     for c, ratio in ratios.items():
         worst = min(ratio, key=ratio.__getitem__)
-        print(f"against {PEERS[c]}: geometric mean {statistics.geometric_mean(ratio.values()):.2f}, worst {ratio[worst]:.2f} ({worst})")
+        print(f"against {columns[c]}: geometric mean {statistics.geometric_mean(ratio.values()):.2f}, worst {ratio[worst]:.2f} ({worst})")
     eager = ratios["seconds"].values()
     return int(statistics.geometric_mean(eager) < args.mean or min(eager) < args.worst)
 

@@ -42,7 +42,7 @@ def peer_rank(rank: int, ranks: int, w: dict, budget: float, folder: str) -> Non
     times = []
     for _, model, x, classes, _ in models(w):
         shared = DistributedDataParallel(model, gradient_as_bucket_view=True) if ranks > 1 else model
-        times.append(median_in_step(model_step(shared, x, classes, True), budget, ranks))
+        times.append(median_in_step(model_step(shared, x, classes, train=True, mixed=False), budget, ranks))
     if rank == 0:
         Path(folder, "seconds").write_text(str(min(times)))
     if ranks > 1:

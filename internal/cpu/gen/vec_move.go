@@ -63,9 +63,10 @@ func copyBytes(v *Vec, dst, src, bytes GP, eachLine func(offset GP)) {
 	move := func(size int, offset GP, disp int) {
 		from, to := Mem{Base: src, Index: offset, Scale: 1, Disp: disp}, Mem{Base: dst, Index: offset, Scale: 1, Disp: disp}
 		mnemonic, r := map[int]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS", 32: "VMOVUPS", 64: "VMOVUPS"}[size], Op(v.XMM())
-		if size == v.Bytes {
+		switch size {
+		case v.Bytes:
 			r = v.Reg()
-		} else if size == vectorBytes {
+		case vectorBytes:
 			r = v.YMM()
 		}
 		v.emit(mnemonic, from, r)
