@@ -313,6 +313,24 @@ func (l sumOf) Forward(s *nn.Scope, x *nn.Node) (*nn.Node, error) {
 	return op.Add(nn.Must(l.Layer.Forward(s, x)), nn.Must(l.second.Forward(s, x)))
 }
 
+// A convolution takes in a sum with one image only if the batch is one image too.
+func TestSamplesSuitOtherBatchSizes(t *testing.T) {
+	offsets := layers.Func("offsets", func(x *nn.Node) (*nn.Node, error) {
+		return op.Reshape(nn.Must(op.Scale(nn.Must(op.Max(x, 0)), 20)), 1, 8, 6)
+	})
+	model := newModel(nn.Chain(sumOf{conv.New1D(8, 8, 3, conv.Same()), offsets}, layers.ReLU(), conv.New1D(8, 8, 3)))
+	one := optest.Random32(1, 1, 8, 6)
+	batches := []nn.Value{one, optest.Of(slices.Repeat(one.Float32s(), 2), 2, 8, 6)}
+	for _, sample := range batches {
+		frozen := optest.Must(model.Freeze(nn.Int8(sample)))
+		for _, x := range batches {
+			if off := relativeError(optest.Must(frozen.Predict(x)), optest.Must(model.Predict(x))); !(off < 0.03) {
+				t.Errorf("with a sample of shape %v, an input of shape %v is off by %v", sample.Shape(), x.Shape(), off)
+			}
+		}
+	}
+}
+
 func TestInt8PassesOnNaN(t *testing.T) {
 	dense := layers.NewDense(32, 32)
 	model, x := newModel(dense), optest.Random32(1, 2, 32)

@@ -114,9 +114,9 @@ func observe(m *engine.Model, in []array.Array, extents map[string]*extent) {
 				continue
 			}
 			if watch(at.rangeName("input"), at.x, 1); found.onlyDepthwise(at.out) {
-				watch(at.rangeName("output"), at.out, at.OutChannels)
+				watch(at.outputName(), at.out, at.OutChannels)
 			} else {
-				watch(at.rangeName("output"), at.out, 1)
+				watch(at.outputName(), at.out, 1)
 			}
 		}
 		if results == nil {

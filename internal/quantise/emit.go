@@ -83,7 +83,7 @@ func (r *rewrite) residualOf(s *site, op *convOp, bias []float32) *node {
 
 // outputRange returns what the samples say of a site's output, and reports whether that should be bytes.
 func (r *rewrite) outputRange(s *site) (_ kernel.Range, factors []float32, toBytes bool) {
-	name := s.rangeName("output")
+	name := s.outputName()
 	if b, known := r.balances[name]; known && r.onlyDepthwise(s.out) {
 		if len(b.Factors) != s.OutChannels {
 			fail.With("the file has %d factors for %s, want %d", len(b.Factors), name, s.OutChannels)

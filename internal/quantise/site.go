@@ -46,6 +46,14 @@ func (s *site) rangeName(end string) string {
 	return s.pieces[0].Name + ":" + end
 }
 
+// outputName is the rangeName of out. Shapes decide which site takes a sum, if any, so a sum has a name of its own.
+func (s *site) outputName() string {
+	if s.residual != nil {
+		return s.rangeName("sum")
+	}
+	return s.rangeName("output")
+}
+
 // finder finds the sites of a graph.
 type finder struct {
 	scope   *engine.Scope
