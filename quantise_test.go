@@ -20,6 +20,7 @@ import (
 	"github.com/nn/nn/internal/engine"
 	"github.com/nn/nn/internal/testkit/optest"
 	"github.com/nn/nn/layers"
+	"github.com/nn/nn/lora"
 	"github.com/nn/nn/op"
 	"github.com/nn/nn/rnn"
 )
@@ -363,6 +364,8 @@ func TestInt8Refuses(t *testing.T) {
 	optest.WantError(t, err, "2 options")
 	_, err = newModel(conv.New1D(2, 4, 3), nn.Float64()).Freeze(nn.Int8())
 	optest.WantError(t, err, "float64", "only one of float32")
+	adapted := optest.Must(lora.New(newModel(layers.NewDense(40, 40)), 2)).Model()
+	optest.WantError(t, optest.Must(adapted.Freeze(nn.Int8())).Save(filepath.Join(t.TempDir(), "int8")), "adapters", "merge")
 }
 
 // BenchmarkToken is a step of a decoder with 100 million parameters, after 33 to 132 others.

@@ -50,6 +50,9 @@ func (m *Model) FreezeBase() {
 	}
 }
 
+// HasAdapters reports whether m comes from Adapted, or is a snapshot of one that does.
+func (m *Model) HasAdapters() bool { return m.adapters != nil }
+
 // FrozenByAdapters reports whether a FreezeBase of this model is still in force.
 func (m *Model) FrozenByAdapters() bool { return m.wasFrozen != nil }
 

@@ -63,6 +63,9 @@ func Export(m *engine.Model) (arrays map[string]array.Array, metadata map[string
 	q, quantised := m.Lowering().(*Int8)
 	var h header
 	if quantised {
+		if m.HasAdapters() {
+			fail.With("nothing can load a quantised snapshot with adapters; merge them, and freeze the model that they adapt")
+		}
 		q.lock.Lock()
 		defer q.lock.Unlock()
 	}
