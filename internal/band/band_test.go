@@ -133,3 +133,29 @@ func TestABlockStaysWholeIfOthersReadIntoIt(t *testing.T) {
 		}
 	}
 }
+
+func TestBandsKeepLaterRowsFromAFilterThatIsCausalInHeight(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	const channels, wide, height, width = 32, 96, 64, 40
+	n := newNetwork[float32](0)
+	y := n.leaf(-0.5, 1, channels, height, width)
+	for _, layer := range []struct{ out, groups, taps int }{{wide, 1, 3}, {wide, wide, 3}, {channels, 1, 1}} {
+		in, taps := y.Shape()[1], layer.taps
+		window := fail.Must(kernel.Sliding{Kernel: []int{taps, taps}, Stride: []int{1, 1}, Dilation: []int{1, 1},
+			PadBegin: []int{taps - 1, taps / 2}, PadEnd: []int{0, taps / 2}}.Over(y.Shape()[2:]))
+		c := ops.Convolution{Rank: 2,
+			ConvGeometry: kernel.ConvGeometry{Window: window, Batch: 1, InChannels: in, OutChannels: layer.out, Groups: layer.groups}}
+		y = graph.Apply(ops.ConvOp{Convolution: c}, y, n.leaf(-0.5, layer.out, in/layer.groups, taps, taps), nil)
+	}
+	p := plan.Compile(n.leaves, []*graph.Node{y}, plan.Options{Backend: array.Host})
+	x := kernel.Elems[float32](n.values[0])
+	for row := range height {
+		before := n.run(t, p)
+		x[row*width+width/2] += 1000
+		for i, after := range n.run(t, p) {
+			if i/width%height < row && after != before[i] {
+				t.Fatalf("%q: row %d of x changes row %d of y", p.Ops(), row, i/width%height)
+			}
+		}
+	}
+}

@@ -85,17 +85,20 @@ func (op *blockOp) bandCount() int {
 }
 
 // cut returns the band that gives some rows of the result. It fails if a step would read only padding,
-// or adds a residual before the last convolution.
+// would no longer be known as causal, or adds a residual before the last convolution.
 func (op *blockOp) cut(y rows) (b band, ok bool) {
 	b = band{x: y, y: y, stages: make([]stage, len(op.steps))}
 	isLast := true
 	for i, s := range slices.Backward(op.steps) {
 		st := stage{op: s.Op, others: len(s.In) - 1}
-		if c, convolves := convolutionOf(s); convolves {
-			c, b.x = cutConvolution(c, b.x)
-			if st.op, st.adds = withConvolution(s.Op, c); b.x.len() <= 0 || st.adds && !isLast {
+		if whole, convolves := convolutionOf(s); convolves {
+			c, x := cutConvolution(whole, b.x)
+			b.x = x
+			st.op, st.adds = withConvolution(s.Op, c)
+			if x.len() <= 0 || c.MayMix() && !whole.MayMix() || st.adds && !isLast {
 				return b, false
 			}
+			// Of its first input, a convolution's Outputs needs only the element type.
 			st.out, isLast = st.op.Outputs([]array.Spec{op.x, graph.SpecOf(s.In[1])}), false
 		}
 		if b.stages[i], b.room = st, b.room+bytesOf(st.out...); st.adds {

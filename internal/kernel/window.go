@@ -34,6 +34,18 @@ func (w *Window) Position(axis, o, k int) int {
 	return o*w.Stride[axis] + k*w.Dilation[axis] - w.PadBegin[axis]
 }
 
+// MayMix reports whether a convolution may have rounding errors from beyond its windows. In a sequence those
+// would come from the future. So the filter must slide along both height and width, and be causal in neither.
+func (w *Window) MayMix() bool {
+	for a := 1; a < len(w.In); a++ {
+		causal := w.PadEnd[a] == 0 && w.PadBegin[a] >= (w.Kernel[a]-1)*w.Dilation[a]
+		if causal || min(w.Kernel[a], w.In[a], w.Out[a]) == 1 {
+			return false
+		}
+	}
+	return true
+}
+
 // MaxWindowSetting is the largest kernel length, stride, dilation or padding. It keeps their
 // products within an int64.
 const MaxWindowSetting = 1<<31 - 1

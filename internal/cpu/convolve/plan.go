@@ -53,7 +53,7 @@ func candidates[T kernel.Float](r *lines.Routines[T], key planKey) (all []*plan[
 		}
 		p := newProblem(g, backward)
 		var methods []method[T]
-		if mayMix(&g.Window) {
+		if g.MayMix() {
 			methods = newWinograds(p, r)
 		}
 		methods = append(methods, newImplicit(p, r, false))

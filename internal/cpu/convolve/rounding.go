@@ -48,7 +48,7 @@ func roundingMethods[T kernel.Float](p *problem, r *lines.Routines[T], key *plan
 	if ofWeights {
 		fallsInPairs = p.axes[0].dst == 1 && p.kernel[0] == 1 // so that tiles lie side by side
 	}
-	if mayMix(&key.Window) && fallsInPairs {
+	if key.MayMix() && fallsInPairs {
 		for _, m := range newWinograds(p, r) {
 			if w := m.(*winograd[T]); max(w.down.Data.In, w.across.Data.In) <= maxRoundedPoints {
 				all = append(all, m)

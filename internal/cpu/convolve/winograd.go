@@ -44,18 +44,6 @@ type placedTap struct {
 	inWindow int
 }
 
-// mayMix reports whether results may have rounding errors from beyond their windows. In a sequence those
-// would come from the future. So the filter must slide along both height and width, and be causal in neither.
-func mayMix(w *kernel.Window) bool {
-	for a := 1; a < len(w.In); a++ {
-		causal := w.PadEnd[a] == 0 && w.PadBegin[a] >= (w.Kernel[a]-1)*w.Dilation[a]
-		if causal || min(w.Kernel[a], w.In[a], w.Out[a]) == 1 {
-			return false
-		}
-	}
-	return true
-}
-
 // maxStride keeps a tile's window small.
 const maxStride = 4
 
