@@ -32,6 +32,12 @@ func (g *gpu) whyNotRound() string {
 // rounds reports whether a kernel with the given MayRound can use the tensor cores.
 func (q *queue) rounds(mayRound bool) bool { return mayRound && q.hasBFloat16 && q.has(cuBLAS) }
 
+// repaysRounding is false for a product whose pace is set by memory, as converting its operands moves more bytes.
+func (p *product) repaysRounding() bool {
+	const fewestUses, fewestTerms = 16, 16
+	return p.m*p.n >= fewestUses*(p.m+p.n) && p.k >= fewestTerms
+}
+
 // inType returns b if its elements have that type, and otherwise a converted copy in scratch.
 func (q *queue) inType(dt kernel.Dtype, b kernel.Buffer) kernel.Buffer {
 	if b.Dtype == dt {

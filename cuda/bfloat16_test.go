@@ -53,7 +53,7 @@ func TestRoundedProducts(t *testing.T) {
 	if g == nil {
 		return
 	}
-	for _, s := range [][4]int{{1, 9, 7, 601}, {3, 5, 1, 513}, {1, 1, 30, 520}} {
+	for _, s := range [][4]int{{1, 9, 7, 601}, {3, 5, 1, 513}, {1, 1, 30, 520}, {1, 33, 32, 513}} {
 		randomProducts(r, tensor.Float32, s[0], s[1], s[2], s[3], func(k kernel.MatMul) {
 			a, b := uploaded(g, k.A), uploaded(g, k.B)
 			roundAll(k.A, k.B)
@@ -62,7 +62,11 @@ func TestRoundedProducts(t *testing.T) {
 			if k.A, k.B, k.C = a, b, must(g.Alloc(tensor.Float32, want.Len)); !k.Bias.IsZero() {
 				k.Bias = uploaded(g, k.Bias)
 			}
-			check(t, kernel.Run(g.main.backend.Rounding(), k))
+			if p := productOf(k); p.repaysRounding() {
+				check(t, kernel.Run(g.main.backend.Rounding(), k))
+			} else {
+				check(t, within(g, func(q *queue) { q.multiplyRounded(p) }))
+			}
 			check(t, comparison{}.differences(downloaded(g, k.C), want))
 		})
 	}
@@ -71,6 +75,15 @@ func TestRoundedProducts(t *testing.T) {
 		k.B, k.MayRound = asHalves(k.B), true
 		matchesCPUWith(t, comparison{gpus: []*gpu{g, g}}, k, nil)
 	})
+}
+
+func TestThinProductsStayFloat32(t *testing.T) {
+	for s, want := range map[[3]int]bool{{1, 4096, 4096}: false, {4096, 10, 4096}: false, {1 << 20, 64, 1}: false,
+		{32, 32, 600}: true, {24, 4096, 4096}: true} {
+		if p := (product{m: s[0], n: s[1], k: s[2]}); p.repaysRounding() != want {
+			t.Errorf("%v: want %v", s, want)
+		}
+	}
 }
 
 func TestUnfoldedConv(t *testing.T) {
@@ -130,10 +143,10 @@ func TestAMixedModelTrains(t *testing.T) {
 	matrix := func(rows, columns int) nn.Value {
 		return tensor.New(tensor.WithShape(rows, columns), tensor.WithBacking(kernel.Elems[float32](random(r, tensor.Float32, rows*columns))))
 	}
-	x, y, gpu := matrix(4, 600), matrix(4, 3), must(Open(0))
+	x, y, gpu := matrix(32, 600), matrix(32, 32), must(Open(0))
 	defer func() { check(t, gpu.Close()) }()
 	trained := func(options ...nn.Option) kernel.Buffer {
-		model := must(nn.NewModel(layers.NewDense(600, 3), append(options, nn.Seed(1))...))
+		model := must(nn.NewModel(layers.NewDense(600, 32), append(options, nn.Seed(1))...))
 		if p := model.Precision(); p.Mixed != (len(options) > 0) {
 			t.Fatal(p)
 		}

@@ -74,7 +74,7 @@ const (
 func (q *queue) multiply(p product) {
 	defer q.releaseScratch(q.scratchUsed)
 	small := p.batches*p.m*p.n*p.k <= maxOwnProduct && p.k <= maxOwnDepth
-	if (!small || p.b.data.IsBFloat16()) && q.rounds(p.mayRound) && q.multiplyRounded(p) {
+	if (!small && p.repaysRounding() || p.b.data.IsBFloat16()) && q.rounds(p.mayRound) && q.multiplyRounded(p) {
 		return
 	}
 	p.b.data = q.inType(p.c.data.Dtype, p.b.data)
