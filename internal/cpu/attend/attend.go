@@ -163,15 +163,21 @@ func (h *head[T]) pack(dst []T, b gemm.Matrix[T], k, n int) gemm.Matrix[T] {
 
 func (p *problem[T]) rounds() bool { return p.pairingRoom > 0 }
 
+// roundsValues reports whether both passes round a tile's values. They must agree, because a score's gradient
+// is in proportion to dy·v - dy·y, which nearly cancels where one key has most of the weight.
+func (h *head[T]) roundsValues(t tile) bool {
+	return h.rounds() && gemm.RepaysPairing[T](h.ValueDepth, t.queries) && gemm.RepaysRounding[T](h.ValueDepth, t.queries, t.keys)
+}
+
 // dots sets a tile to the products of its keys' rows of x with packed queries.
-func (h *head[T]) dots(dst []T, x, packed gemm.Matrix[T], depth int, t tile) {
+func (h *head[T]) dots(dst []T, x, packed gemm.Matrix[T], depth int, t tile, mayRound bool) {
 	gemm.Product[T]{M: t.keys, N: t.queries, K: depth, A: x.From(t.key, 0), B: packed, C: dst, CStride: t.queries,
-		MayRound: h.rounds()}.RunSerialIn(h.spare)
+		MayRound: mayRound}.RunSerialIn(h.spare)
 }
 
 // score sets a tile to its scores, with -Inf for the keys that the bias hides or the window has left behind.
 func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
-	h.dots(dst, h.k, queries, h.Depth, t)
+	h.dots(dst, h.k, queries, h.Depth, t, h.rounds())
 	if !h.Bias.IsZero() {
 		addBias(dst[:t.keys*t.queries], h.biasTile(spare, t), T(h.Scale))
 	}
@@ -182,10 +188,10 @@ func (h *head[T]) score(dst []T, queries gemm.Matrix[T], t tile, spare []T) {
 }
 
 // mix adds the keys' rows of x, weighted by a tile, to mixed [depth, queries], which the first tile sets.
-func (h *head[T]) mix(mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile) {
+func (h *head[T]) mix(mixed []T, x gemm.Matrix[T], weights []T, depth int, t tile, mayRound bool) {
 	gemm.Product[T]{M: depth, N: t.queries, K: t.keys,
 		A: gemm.Columns(x.From(t.key, 0).Data, x.Stride), B: gemm.Rows(weights, t.queries),
-		C: mixed, CStride: t.queries, Accumulate: t.key > t.from, MayRound: h.rounds()}.RunSerialIn(h.spare)
+		C: mixed, CStride: t.queries, Accumulate: t.key > t.from, MayRound: mayRound}.RunSerialIn(h.spare)
 }
 
 // storeQueries transposes mixed into the tile's rows of dst.

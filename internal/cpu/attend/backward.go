@@ -74,7 +74,7 @@ func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], 
 			vec.Scale(r.grads[:t.keys*t.queries], T(h.Scale), r.grads[:t.keys*t.queries])
 		}
 		h.drop(r.weights, t)
-		h.mix(mixed, h.k, r.grads, h.Depth, t)
+		h.mix(mixed, h.k, r.grads, h.Depth, t, h.rounds())
 		spread(dv, r.weights, dyRows, h.ValueDepth)
 		spread(dk, r.grads, queryRows, h.Depth)
 	}
@@ -89,7 +89,11 @@ type recomputed[T kernel.Float] struct {
 }
 
 func (p *problem[T]) recomputingRoom() int {
-	return p.block * (p.Depth + p.ValueDepth + 2*tileKeys + 2)
+	room := p.block * (p.Depth + p.ValueDepth + 2*tileKeys + 2)
+	if p.rounds() {
+		room += gemm.RoundedLen(p.block, p.ValueDepth)
+	}
+	return room
 }
 
 // recomputing prepares for the tiles of a block of queries.
@@ -97,12 +101,16 @@ func (h *head[T]) recomputing(t tile, outputGrads kernel.Buffer, scratch []T) (r
 	y, dy := h.own(h.Output(h.Y)), h.own(h.Output(outputGrads))
 	r.queries, r.dy = h.packQueries(&scratch, h.q, h.Depth, t), h.packQueries(&scratch, dy, h.ValueDepth, t)
 	r.weights, r.grads = carve(&scratch, h.block*tileKeys), carve(&scratch, h.block*tileKeys)
-	r.mean, r.inverse = carve(&scratch, h.block)[:t.queries], scratch[:t.queries]
+	r.mean, r.inverse = carve(&scratch, h.block)[:t.queries], carve(&scratch, h.block)[:t.queries]
+	dy = dy.From(t.query, 0)
+	if r.dy.Layout == gemm.Pairs { // so that dy·y has the same dy as dy·v
+		dy = gemm.Round(scratch, dy, t.queries, h.ValueDepth)
+	}
 	top, inverse := h.softmax(t)
 	r.top = top
 	for i := range r.mean {
 		// The mean of the gradients of a query's weights, under those weights, is dy·y.
-		own := row(dy, t.query+i, h.ValueDepth)
+		own := row(dy, i, h.ValueDepth)
 		r.mean[i], r.inverse[i] = vec.Dot(own, row(y, t.query+i, h.ValueDepth)), inverse[i]
 		if !slices.ContainsFunc(own, func(v T) bool { return v != 0 }) { // padding, whose scores may have overflowed
 			r.inverse[i] = 0
@@ -113,7 +121,7 @@ func (h *head[T]) recomputing(t tile, outputGrads kernel.Buffer, scratch []T) (r
 
 func (h *head[T]) recompute(r *recomputed[T], t tile) {
 	h.score(r.weights, r.queries, t, r.grads)
-	h.dots(r.grads, h.v, r.dy, h.ValueDepth, t)
+	h.dots(r.grads, h.v, r.dy, h.ValueDepth, t, h.roundsValues(t))
 	h.drop(r.grads, t)
 	weighGrad(r.weights, r.grads, r.top, r.inverse, r.mean, t, h.sharpness)
 }

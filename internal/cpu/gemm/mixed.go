@@ -26,11 +26,16 @@ const PairingRoom = 36 << 10
 
 // mixes reports whether the product rounds its operands.
 func (p *Product[T]) mixes() bool {
-	if !p.MayRound || !RepaysPairing[T](p.K, p.N) {
-		return false
+	if p.B.Layout == Pairs {
+		return p.MayRound && RepaysPairing[T](p.K, p.N)
 	}
-	m, n := int64(p.M), int64(p.N)
-	return p.B.Layout == Pairs || m*n >= fewestMixedUses*(m+n) && m*n*int64(p.K) >= leastMixedWork
+	return p.MayRound && RepaysRounding[T](p.M, p.N, p.K)
+}
+
+// RepaysRounding reports whether a product that may round does so, where B is not yet Pairs.
+func RepaysRounding[T Float](m, n, k int) bool {
+	results := int64(m) * int64(n)
+	return RepaysPairing[T](k, n) && results >= fewestMixedUses*int64(m+n) && results*int64(k) >= leastMixedWork
 }
 
 // isPaired is for a prepared product.

@@ -87,6 +87,18 @@ func PairAcross[T Float](dst, src Matrix[T], rows, n int) {
 	pairAcrossVector(&dst.Data[0], dstStep, dstPanel, &src.Data[0], srcStep, srcPanel, rows, n)
 }
 
+// RoundedLen returns the number of elements that Round needs for a [rows, n] matrix.
+func RoundedLen(rows, n int) int { return 3 * rows * ints.RoundUp(pairs(n), PanelWidth[float32]()) }
+
+// Round returns a copy in dst of the RowMajor src [rows, n], rounded as products round it. It needs isa.Mixed.
+func Round[T Float](dst []T, src Matrix[T], rows, n int) Matrix[T] {
+	size := RoundedLen(rows, n) / 3
+	rounded, paired := dst[:2*size], dst[2*size:][:size]
+	PairAlong(Rows(paired, size/rows), src, rows, n)
+	vec.Widen(rounded, unsafe.Slice((*dtype.BFloat16)(unsafe.Pointer(&paired[0])), len(rounded)))
+	return Rows(rounded, 2*size/rows)
+}
+
 // steps returns the distances to the next row and to the next panel of a matrix that is RowMajor or Panels.
 func (m Matrix[T]) steps() (row, panel int) {
 	if m.Layout == Panels {
