@@ -140,6 +140,36 @@ func TestRoundingMethodsPool(t *testing.T) {
 	}
 }
 
+// Winograd's weight gradient is not mended, so only its channels of zeros are exact.
+func TestRoundedSumsOfZerosAreExact(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		o, which := drawSparse[float32](t), rapid.SampledFrom([]pass{weightGrad, forward, inputGrad}).Draw(t, "pass")
+		want, counts, taps := o.run(t, reference[float32](), which)[0], o.termCounts(t, which), o.Kernel.Volume()
+		isDead := func(values []float32, channels, channel int) bool {
+			plane := len(values) / o.Batch / channels
+			for at := channel * plane; at < len(values); at += channels * plane {
+				if slices.ContainsFunc(values[at:][:plane], func(x float32) bool { return x != 0 }) {
+					return false
+				}
+			}
+			return true
+		}
+		joinsDead := func(weight int) bool {
+			in := o.InChannels / o.Groups
+			filter := weight / taps / in
+			return isDead(o.dy, o.OutChannels, filter) || isDead(o.x, o.InChannels, filter*o.Groups/o.OutChannels*in+weight/taps%in)
+		}
+		for r, p := range roundingPlans(o.ConvGeometry, which) {
+			_, tiled := p.method.(*winograd[float32])
+			for i, got := range o.run(t, forcing(r, o.ConvGeometry, which, p), which)[0] {
+				if counts[i] == 0 && got != want[i] && (!tiled || which != weightGrad || joinsDead(i)) {
+					t.Fatalf("%s pass, %s: element %d is %v, want %v", passNames[which], describe(p), i, got, want[i])
+				}
+			}
+		}
+	})
+}
+
 // relativeError is the norm of the difference, over that of want.
 func relativeError(got, want []float32) float64 {
 	var difference, size float64
