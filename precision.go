@@ -13,11 +13,15 @@ type Precision struct {
 	Mixed bool
 	// Unused is why the device does without mixed precision that was asked for, and otherwise empty.
 	Unused string
+	// Int8 reports whether the model is a snapshot made with the option [Int8].
+	Int8 bool
 }
 
 // String describes the precision in a line.
 func (p Precision) String() string {
 	switch {
+	case p.Int8:
+		return "quantised: products take 8-bit integers"
 	case p.Mixed:
 		return "mixed precision: products take bfloat16 and add in float32"
 	case p.Unused != "":
@@ -32,8 +36,12 @@ func (m *Model) Precision() Precision {
 	return Precision{Mixed: asked && unused == "", Unused: unused}
 }
 
-// Precision is [Model.Precision].
-func (f *Frozen) Precision() Precision { return (*Model)(f).Precision() }
+// Precision is [Model.Precision], and also says whether the snapshot is quantised.
+func (f *Frozen) Precision() Precision {
+	p := (*Model)(f).Precision()
+	p.Int8 = f != nil && (*engine.Model)(f).Lowering() != nil
+	return p
+}
 
 // BFloat16 makes a snapshot keep its weight matrices, tables and filters in bfloat16, in half the memory, on every
 // device. Biases, norms and other small parameters stay float32. It also implies [Mixed].

@@ -125,6 +125,9 @@ func TestInt8SnapshotsLoadAsTheyWereSaved(t *testing.T) {
 				net := c.build()
 				frozen = optest.Must(nn.LoadFrozen(path, net, nn.On(d)))
 				optest.Close(t, name, optest.Must(frozen.Predict(c.x)), want, 0)
+				if p := frozen.Precision(); p != (nn.Precision{Int8: true}) || !strings.HasPrefix(p.String(), "quantised") {
+					t.Errorf("%s: got %#v, want a quantised snapshot", name, p)
+				}
 				_, err := net.Params()[0].Param.Value()
 				optest.WantError(t, err, "no values")
 			}

@@ -52,7 +52,7 @@ func checkProducts[T kernel.Float](t *testing.T) {
 			}
 			team := Team{Others: 1 + r.IntN(MaxTeam-1), C: len(want), B: len(b), Add: len(add)}
 			for i := 1; i <= team.Others; i++ {
-				b, add, want = append(b, below[T](r, team.B, 9)...), append(add, below[T](r, team.Add, 9)...), append(want, make([]T, team.C)...)
+				b, add, want = append(b, below[T](r, team.B, 9)...), append(add, below[T](r, team.Add, 9)...), slices.Concat(want, make([]T, team.C))
 				product(want[i*team.C:], a, b[i*team.B:], add[i*team.Add:], addStep, rows, depth, batch)
 			}
 			got, batch.Team = make([]T, len(want)), team
