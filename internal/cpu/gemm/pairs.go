@@ -93,8 +93,9 @@ func RoundedLen(rows, n int) int { return 3 * rows * ints.RoundUp(pairs(n), Pane
 // Round returns a copy in dst of the RowMajor src [rows, n], rounded as products round it. It needs isa.Mixed.
 func Round[T Float](dst []T, src Matrix[T], rows, n int) Matrix[T] {
 	size := RoundedLen(rows, n) / 3
-	rounded, paired := dst[:2*size], dst[2*size:][:size]
+	paired := dst[2*size:][:size]
 	PairAlong(Rows(paired, size/rows), src, rows, n)
+	rounded := dst[:2*size]
 	vec.Widen(rounded, unsafe.Slice((*dtype.BFloat16)(unsafe.Pointer(&paired[0])), len(rounded)))
 	return Rows(rounded, 2*size/rows)
 }
