@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"errors"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -78,7 +79,7 @@ func (t *team) run(j job) {
 		from, to := Span(j.tasks, j.size, id)
 		w := &t.workers[id]
 		w.job = j
-		w.share.Store(uint64(from)<<32 | uint64(to))
+		w.share.Swap(uint64(from)<<32 | uint64(to)) // see sleepUnless
 		w.wake()
 	}
 	defer t.finish(j)
@@ -103,6 +104,7 @@ func (t *team) finish(j job) {
 func (j job) hasOneEach() bool { return j.tasks == j.size }
 
 func (t *team) serve(id int) {
+	defer func() { go t.serve(id) }() // a task has called runtime.Goexit
 	w := &t.workers[id]
 	for {
 		w.await(func() bool { share := w.share.Load(); return uint32(share>>32) < uint32(share) })
@@ -141,15 +143,26 @@ func (t *team) drain(id int, j job) {
 	}
 }
 
+var errExited = errors.New("a function that ran on another core called runtime.Goexit")
+
 func (t *team) do(id, task int, j job) {
+	returned := false
 	defer func() {
-		if r := recover(); r != nil {
-			failure := r
-			t.failure.CompareAndSwap(nil, &failure)
+		switch r := recover(); {
+		case returned:
+		case r != nil:
+			t.fail(r)
+		case id > 0:
+			t.fail(errExited)
+		default: // the caller is exiting, and finish will wait for every task
+			t.drain(0, j)
 		}
 	}()
 	j.work.do(id, task, j)
+	returned = true
 }
+
+func (t *team) fail(failure any) { t.failure.CompareAndSwap(nil, &failure) }
 
 // claim takes the first task of the share, or the last for a thief.
 func (w *worker) claim(steal bool) (task int, ok bool) {
@@ -170,10 +183,16 @@ func (w *worker) claim(steal bool) (task int, ok bool) {
 // await returns once ready does. Whoever makes it so calls wake afterwards.
 func (w *worker) await(ready func() bool) {
 	for !spin(ready, spinTime) {
-		w.asleep.Store(true)
-		if !ready() || !w.asleep.CompareAndSwap(true, false) {
-			<-w.wakeUp
-		}
+		w.sleepUnless(ready)
+	}
+}
+
+// sleepUnless swaps where Go's memory model asks only for a store. QEMU's arm64 on x86 lets a load
+// pass an atomic store, which would lose a wake-up.
+func (w *worker) sleepUnless(ready func() bool) {
+	w.asleep.Swap(true)
+	if !ready() || !w.asleep.CompareAndSwap(true, false) {
+		<-w.wakeUp
 	}
 }
 

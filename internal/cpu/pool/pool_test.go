@@ -81,6 +81,40 @@ func TestWorkersSleepAndWake(t *testing.T) {
 	}
 }
 
+// A worker is woken, over and over, just as it falls asleep.
+func TestNoWakeUpIsLost(t *testing.T) {
+	setWorkers(t, 2)
+	const rounds = 30_000
+	w := &worker{wakeUp: make(chan struct{}, 1)}
+	var asked, given, seen struct {
+		atomic.Int64
+		_ [2 * cacheLine]byte
+	}
+	go func() {
+		for round := range int64(rounds) {
+			ready := func() bool { return given.Load() > round }
+			asked.Add(1)
+			for range round % 64 {
+				asked.Load()
+			}
+			for w.sleepUnless(ready); !ready(); {
+				w.sleepUnless(ready)
+			}
+			seen.Add(1)
+		}
+	}()
+	for round := range int64(rounds) {
+		if !spin(func() bool { return asked.Load() > round }, time.Minute) {
+			t.Fatalf("round %d never began", round)
+		}
+		given.Add(1)
+		w.wake()
+		if !spin(func() bool { return seen.Load() > round }, time.Minute) {
+			t.Fatalf("the worker slept through its wake-up in round %d", round)
+		}
+	}
+}
+
 func TestCallerTakesOverFromAbsentWorker(t *testing.T) {
 	absent := &team{started: 3}
 	for _, tasks := range []int{10, 3} {
@@ -119,6 +153,39 @@ func TestPanicReachesCaller(t *testing.T) {
 				}
 			})
 		}()
+	}
+}
+
+// A test's t.Fatal, in a task, calls runtime.Goexit.
+func TestAWorkerThatExitsIsReportedAndReplaced(t *testing.T) {
+	setWorkers(t, 2)
+	defer meet(t, func(int) {})
+	defer func() {
+		if got := recover(); got != any(errExited) {
+			t.Errorf("recovered %v, want %v", got, errExited)
+		}
+	}()
+	meet(t, func(task int) {
+		if task == 1 {
+			runtime.Goexit()
+		}
+	})
+}
+
+func TestACallerThatExitsLeavesNoTasks(t *testing.T) {
+	absent := &team{started: 2}
+	done, exited := 0, make(chan struct{})
+	go func() {
+		defer close(exited)
+		absent.run(job{work: plainWork(func(int) { done++; runtime.Goexit() }), tasks: 6, size: 2})
+	}()
+	select {
+	case <-exited:
+		if done != 6 {
+			t.Errorf("%d of 6 tasks ran", done)
+		}
+	case <-time.After(time.Minute):
+		t.Error("the caller waits for tasks that nobody has taken")
 	}
 }
 
