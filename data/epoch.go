@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -87,6 +88,8 @@ func (e *Epoch) Next() bool {
 	return true
 }
 
+var errExited = errors.New("the dataset or a transform called runtime.Goexit")
+
 // startFetch gathers one batch on a goroutine of its own, after the one before it of the same worker. No
 // goroutine waits for the reader, so an epoch that is dropped leaves none behind.
 func (e *Epoch) startFetch(into *batch) {
@@ -105,6 +108,7 @@ func (e *Epoch) startFetch(into *batch) {
 		e.loader.fetching <- struct{}{}
 		defer func() { <-e.loader.fetching }()
 		if f.err == nil && !e.closed.Load() {
+			f.err = errExited // unless gather returns
 			f.err = e.gather(into, i)
 		}
 	}()

@@ -3,6 +3,7 @@ package data_test
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -140,6 +141,10 @@ func TestUsersDatasetWithPrefetch(t *testing.T) {
 	e = start(&custom{fail: func(int) { panic("no such file") }})
 	e.Next()
 	optest.WantError(t, e.Err(), "batch 0", "panic", "no such file")
+
+	e = start(&custom{fail: func(int) { runtime.Goexit() }}) // as t.Fatal does
+	e.Next()
+	optest.WantError(t, e.Err(), "batch 0", "runtime.Goexit")
 }
 
 func TestSplitIsSeededAndDisjoint(t *testing.T) {
