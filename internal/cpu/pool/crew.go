@@ -116,10 +116,13 @@ func (t *team) serve(id int) {
 // Only the caller knows the job beforehand. The first claim of any other proves that it belongs
 // to a job, which cannot end before its tasks are counted as done.
 func (t *team) drain(id int, j job) {
-	done := int64(0)
+	done, exiting := int64(0), true
 	defer func() {
 		if id == 0 {
 			t.owed -= done
+			if exiting { // a task has called runtime.Goexit, and finish will wait for the rest
+				t.drain(0, j)
+			}
 		} else if done > 0 {
 			t.done.Add(done)
 			t.workers[0].wake()
@@ -141,6 +144,7 @@ func (t *team) drain(id int, j job) {
 			t.do(id, task, j)
 		}
 	}
+	exiting = false
 }
 
 var errExited = errors.New("a function that ran on another core called runtime.Goexit")
@@ -148,14 +152,10 @@ var errExited = errors.New("a function that ran on another core called runtime.G
 func (t *team) do(id, task int, j job) {
 	returned := false
 	defer func() {
-		switch r := recover(); {
-		case returned:
-		case r != nil:
+		if r := recover(); r != nil {
 			t.fail(r)
-		case id > 0:
+		} else if !returned && id > 0 {
 			t.fail(errExited)
-		default: // the caller is exiting, and finish will wait for every task
-			t.drain(0, j)
 		}
 	}()
 	j.work.do(id, task, j)

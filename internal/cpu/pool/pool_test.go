@@ -173,19 +173,27 @@ func TestAWorkerThatExitsIsReportedAndReplaced(t *testing.T) {
 }
 
 func TestACallerThatExitsLeavesNoTasks(t *testing.T) {
-	absent := &team{started: 2}
-	done, exited := 0, make(chan struct{})
-	go func() {
-		defer close(exited)
-		absent.run(job{work: plainWork(func(int) { done++; runtime.Goexit() }), tasks: 6, size: 2})
-	}()
-	select {
-	case <-exited:
-		if done != 6 {
-			t.Errorf("%d of 6 tasks ran", done)
+	for _, failure := range []any{nil, "a task's cleanup fails"} {
+		absent := &team{started: 2}
+		done, exited := 0, make(chan any)
+		task := func(int) {
+			if done++; failure != nil {
+				defer panic(failure)
+			}
+			runtime.Goexit()
 		}
-	case <-time.After(time.Minute):
-		t.Error("the caller waits for tasks that nobody has taken")
+		go func() {
+			defer func() { exited <- recover() }()
+			absent.run(job{work: plainWork(task), tasks: 6, size: 2})
+		}()
+		select {
+		case got := <-exited:
+			if done != 6 || got != failure {
+				t.Errorf("%d of 6 tasks ran; recovered %v, want %v", done, got, failure)
+			}
+		case <-time.After(time.Minute):
+			t.Error("the caller waits for tasks that nobody has taken")
+		}
 	}
 }
 
