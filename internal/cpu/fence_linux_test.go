@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nn/nn/internal/cpu/isa"
+	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/kernel"
 	"github.com/nn/nn/internal/testkit/geometrytest"
 )
@@ -104,6 +105,9 @@ func (f *fenced[T]) convolution() {
 	g := kernel.ConvGeometry{Window: f.window(f.upTo(5), f.upTo(3)), Batch: f.upTo(3), Groups: 1, InChannels: f.upTo(20), OutChannels: f.upTo(20)}
 	if f.flip() {
 		g.Window, g.Groups, g.OutChannels = f.window(3, 1+f.IntN(2)), g.InChannels, g.InChannels
+		if f.flip() { // each height has a kernel of its own
+			g.Window = f.window(1+f.IntN(lines.MaxHeight), 1)
+		}
 	}
 	xs, ys, ws := g.Batch*g.InChannels*g.In.Volume(), g.Batch*g.OutChannels*g.Out.Volume(), g.OutChannels*g.GroupIn()*g.Kernel.Volume()
 	x, w, dy := f.in(xs), f.in(ws), f.in(ys)
@@ -164,6 +168,22 @@ func (f *fenced[T]) normalisation() {
 		grad.Y, grad.DSum = f.in(n), f.out(n)
 	}
 	f.check(kernel.Run(Backend, grad))
+}
+
+func (f *fenced[T]) rowNormalisation() {
+	rows, width := f.upTo(40), f.upTo(300)
+	n := rows * width
+	k := kernel.NormRows{X: f.in(n), Weight: f.in(width), Moments: f.out(2 * rows), Width: width, Epsilon: 0.1, RMS: f.flip()}
+	f.check(kernel.Run(Backend, kernel.RowNorm{NormRows: k, Y: f.out(n), Bias: f.in(width)}))
+	f.check(kernel.Run(Backend, kernel.RowNormGrad{NormRows: k, DX: f.out(n), DWeight: f.out(width), DBias: f.out(width), DY: f.in(n)}))
+}
+
+func (f *fenced[T]) rotation() {
+	k, rows := kernel.Rotate{Heads: f.upTo(4), Pairs: f.upTo(70), Back: f.flip()}, f.upTo(9)
+	k.Depth = 2*k.Pairs + f.IntN(2)*f.IntN(9)
+	k.Width = (k.Heads + f.IntN(2)) * k.Depth
+	k.Dst, k.Src, k.Cos, k.Sin = f.out(rows*k.Width), f.in(rows*k.Width), f.in(rows*k.Pairs), f.in(rows*k.Pairs)
+	f.check(kernel.Run(Backend, k))
 }
 
 func (f *fenced[T]) classification() {
@@ -260,6 +280,7 @@ func staysInBounds[T kernel.Float](t *testing.T, tolerance float64) {
 		"normalisation": (*fenced[T]).normalisation, "classification": (*fenced[T]).classification,
 		"look-up": (*fenced[T]).lookUp, "product": (*fenced[T]).product, "recurrence": (*fenced[T]).recurrence,
 		"grid sample": (*fenced[T]).gridSample, "lines": (*fenced[T]).lines,
+		"row normalisation": (*fenced[T]).rowNormalisation, "rotation": (*fenced[T]).rotation,
 	} {
 		t.Run(fmt.Sprintf("%s of %T", name, T(0)), rapid.MakeCheck(func(t *rapid.T) {
 			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
