@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/cpu/integer"
 	"github.com/nn/nn/internal/dtype"
 	"github.com/nn/nn/internal/generic"
@@ -20,7 +21,7 @@ func addIndex[T kernel.Index]() {
 func addInteger[T dtype.Integers]() {
 	integer.Register[T](Backend)
 	kernel.Implement(Backend, dtype.Of[T](), integerBinary[T])
-	shareSamples(arith.Integers[T]())
+	convolve.RegisterInteger[T](Backend)
 	addNumber(arith.Integers[T]())
 }
 

@@ -1,4 +1,4 @@
-// Package convolve is fast convolution of floats, and its gradients.
+// Package convolve is fast convolution of floats, and its gradients. Complex numbers and integers go by way of floats.
 //
 // A pass is read as a problem: weighted sums over src that make dst. It is computed a box of dst at
 // a time, in memory that fits the cache, where a line holds one element of several channels. A model

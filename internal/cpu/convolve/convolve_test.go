@@ -84,12 +84,6 @@ func randomOperands[T kernel.Float](g kernel.ConvGeometry, seed uint64) *operand
 		w: normal(g.OutChannels * g.GroupIn() * g.Kernel.Volume()), dy: normal(g.Batch * g.OutChannels * g.Out.Volume())}
 }
 
-type convolver interface {
-	Conv(kernel.Conv) error
-	ConvInputGrad(kernel.ConvInputGrad) error
-	ConvWeightGrad(kernel.ConvWeightGrad) error
-}
-
 // stale returns memory for the results of a pass, full of NaN.
 func (o *operands[T]) stale(which pass) (results [2][]T) {
 	for i, like := range [][][]T{forward: {o.dy}, inputGrad: {o.x}, weightGrad: {o.w, o.bias}}[which] {

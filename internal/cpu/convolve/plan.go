@@ -105,6 +105,7 @@ const maxPlans = 1024
 type planCache[T kernel.Float] struct {
 	mu    sync.RWMutex
 	plans map[planKey]*plan[T]
+	exact bool // whether Winograd's method, with its fractions, is ruled out
 }
 
 func (c *planCache[T]) get(r *lines.Routines[T], key planKey) *plan[T] {
@@ -120,6 +121,9 @@ func (c *planCache[T]) get(r *lines.Routines[T], key planKey) *plan[T] {
 func (c *planCache[T]) add(r *lines.Routines[T], key planKey) (best *plan[T]) {
 	var rounded *plan[T]
 	for _, p := range candidates(r, key) {
+		if _, ok := p.method.(*winograd[T]); ok && c.exact {
+			continue
+		}
 		leader := &best
 		if p.base().rounds {
 			leader = &rounded
