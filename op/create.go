@@ -21,10 +21,11 @@ func Ones(g *gorgonia.ExprGraph, dt tensor.Dtype, shape ...int) (*Node, error) {
 	return create("ones", dt, func() *Node { return ops.Full(g, dt, 1, shape) })
 }
 
-// Full adds to g an array whose elements all equal value, which an integer type must hold exactly.
+// Full adds to g an array whose elements all equal value, which an integer type must hold exactly,
+// and a float without overflow.
 func Full(g *gorgonia.ExprGraph, dt tensor.Dtype, value float64, shape ...int) (*Node, error) {
 	return create("full", dt, func() *Node {
-		checkScalar(value, dt)
+		checkFill(value, dt)
 		return ops.Full(g, dt, value, shape)
 	})
 }
@@ -32,9 +33,17 @@ func Full(g *gorgonia.ExprGraph, dt tensor.Dtype, value float64, shape ...int) (
 // FullLike is [Full] with the graph, element type and shape of x.
 func FullLike(x *Node, value float64) (*Node, error) {
 	return build("full", func() *Node {
-		checkScalar(value, x.Dtype())
+		checkFill(value, x.Dtype())
 		return ops.Full(x.Graph(), x.Dtype(), value, x.Shape())
 	}, x)
+}
+
+// checkFill is checkScalar that also refuses a finite value which would become infinite.
+func checkFill(value float64, dt tensor.Dtype) {
+	checkScalar(value, dt)
+	if dtype.Overflows(dt, value) {
+		fail.Type.With("%v is too large for %v; for an infinity, pass math.Inf", value, dt)
+	}
 }
 
 // Arange adds to g the vector of the ⌈(end-start)/step⌉ integers or floats start, start+step and so on.

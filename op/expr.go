@@ -5,7 +5,6 @@ package op
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 
 	"gorgonia.org/tensor"
@@ -116,8 +115,7 @@ func number(like *Node, v reflect.Value) (*Node, error) {
 	return build("scalar", func() *Node {
 		if v.CanFloat() || !dtype.IsInteger(like.Dtype()) {
 			value := v.Convert(reflect.TypeFor[float64]()).Float()
-			overflows := like.Dtype() == tensor.Float32 && !math.IsInf(value, 0) && math.IsInf(float64(float32(value)), 0)
-			if overflows || like.Dtype() == tensor.Bool && value != 0 && value != 1 {
+			if dtype.Overflows(like.Dtype(), value) || like.Dtype() == tensor.Bool && value != 0 && value != 1 {
 				fail.Type.With("the constant %v is not a value of type %v", v.Interface(), like.Dtype())
 			}
 			return graph.Scalar(like, value)

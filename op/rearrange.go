@@ -88,7 +88,7 @@ func Pad(x *Node, with Padding, pads ...int) (*Node, error) {
 // PadConstant is [Pad] with margins that hold a value.
 func PadConstant(x *Node, value float64, pads ...int) (*Node, error) {
 	return build("pad", func() *Node {
-		checkScalar(value, x.Dtype())
+		checkFill(value, x.Dtype())
 		return ops.PadConstant(x, value, pads)
 	}, x)
 }

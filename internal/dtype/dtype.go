@@ -167,6 +167,21 @@ func HasInteger(dt tensor.Dtype, x float64) bool {
 	return x == math.Trunc(x) && low <= x && x < end
 }
 
+// Overflows reports whether the finite x would become infinite in dt.
+func Overflows(dt tensor.Dtype, x float64) bool {
+	stored := float32(x)
+	switch dt {
+	case tensor.Float32, tensor.Complex64:
+	case Of[Float16]():
+		stored = ToFloat16(stored).Float32()
+	case Of[BFloat16]():
+		stored = ToBFloat16(stored).Float32()
+	default:
+		return false
+	}
+	return math.IsInf(float64(stored), 0) && !math.IsInf(x, 0)
+}
+
 // Holds reports whether every value of from, a bool or an integer type, is one of to, a real type.
 func Holds(to, from tensor.Dtype) bool {
 	t, f := Info(to), Info(from)

@@ -58,7 +58,7 @@ func Arange(g *gorgonia.ExprGraph, dt kernel.Dtype, start, end, step float64) *N
 	}
 	n, at := int(count), func(i int) float64 { return start + float64(float64(i)*step) } // no fused rounding
 	for _, i := range []int{0, min(1, n-1), n - 1} {
-		if n > 0 && dtype.IsInteger(dt) && !dtype.HasInteger(dt, at(i)) {
+		if n > 0 && (dtype.IsInteger(dt) && !dtype.HasInteger(dt, at(i)) || dtype.Overflows(dt, at(i))) {
 			fail.Type.With("from %v to %v by %v includes %v, which is not a value of type %v", start, end, step, at(i), dt)
 		}
 	}
