@@ -80,5 +80,5 @@ func dropout[T kernel.Float](k kernel.Dropout) error {
 
 func (k dropoutWork[T]) run(from, to int) {
 	seed := kernel.DropoutSeed(kernel.Elems[int64](k.Key), k.Salt)
-	vec.Dropout(kernel.Elems[T](k.Y)[from:to], kernel.Elems[T](k.X)[from:to], seed, from, k.Rate)
+	vec.Dropout(kernel.Elems[T](k.Y)[from:to], kernel.Elems[T](k.X)[from:to], seed, from, k.Rate, T(1/(1-k.Rate)))
 }

@@ -202,14 +202,17 @@ func storeQueries[T kernel.Float](dst gemm.Matrix[T], mixed []T, depth int, t ti
 	vec.Transpose(dst.From(t.query, 0).Data, dst.Stride, mixed, t.queries, depth, t.queries)
 }
 
+// keptScale is what dropout multiplies the weights that it keeps by.
+func (p *problem[T]) keptScale() T { return T(1 / (1 - p.Rate)) }
+
 // drop applies dropout to a tile.
-func (h *head[T]) drop(weights []T, t tile) {
+func (h *head[T]) drop(weights []T, t tile, scale T) {
 	if h.Rate == 0 {
 		return
 	}
 	for j := range t.keys {
 		row := weights[j*t.queries:][:t.queries]
-		vec.Dropout(row, row, h.seed, (h.index*h.Keys+t.key+j)*h.Queries+t.query, h.Rate)
+		vec.Dropout(row, row, h.seed, (h.index*h.Keys+t.key+j)*h.Queries+t.query, h.Rate, scale)
 	}
 }
 

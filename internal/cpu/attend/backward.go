@@ -73,7 +73,7 @@ func (h *head[T]) backward(t tile, dy kernel.Buffer, dq, dk, dv gemm.Matrix[T], 
 		if !h.Bias.IsZero() {
 			vec.Scale(r.grads[:t.keys*t.queries], T(h.Scale), r.grads[:t.keys*t.queries])
 		}
-		h.drop(r.weights, t)
+		h.drop(r.weights, t, h.keptScale())
 		h.mix(mixed, h.k, r.grads, h.Depth, t, h.rounds())
 		spread(dv, r.weights, dyRows, h.ValueDepth)
 		spread(dk, r.grads, queryRows, h.Depth)
@@ -122,6 +122,6 @@ func (h *head[T]) recomputing(t tile, outputGrads kernel.Buffer, scratch []T) (r
 func (h *head[T]) recompute(r *recomputed[T], t tile) {
 	h.score(r.weights, r.queries, t, r.grads)
 	h.dots(r.grads, h.v, r.dy, h.ValueDepth, t, h.roundsValues(t))
-	h.drop(r.grads, t)
+	h.drop(r.grads, t, h.keptScale())
 	weighGrad(r.weights, r.grads, r.top, r.inverse, r.mean, t, h.sharpness)
 }

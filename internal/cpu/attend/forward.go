@@ -30,18 +30,18 @@ func (h *head[T]) forward(t tile, scratch []T) {
 	vec.Fill(top, lowest[T]())
 	clear(total)
 	// Without dropout's factor the largest weight is 1, which rounding leaves alone.
-	scalesLast := h.rounds() && h.Rate > 0 && h.Rate < 1
+	scaleFirst, scaleLast := h.keptScale(), T(1)
+	if h.rounds() && h.Rate < 1 {
+		scaleFirst, scaleLast = 1, scaleFirst
+	}
 	for ; t.keys > 0; t = h.next(t) {
 		h.score(scores, queries, t, scratch)
 		weigh(scores, top, total, mixed, min(t.key-t.from, 1)*h.ValueDepth, t, h.sharpness)
-		h.drop(scores, t)
-		if scalesLast {
-			vec.Scale(scores[:t.keys*t.queries], T(1-h.Rate), scores[:t.keys*t.queries])
-		}
+		h.drop(scores, t, scaleFirst)
 		h.mix(mixed, h.v, scores, h.ValueDepth, t, h.roundsValues(t))
 	}
-	if scalesLast {
-		vec.Scale(mixed, T(1/(1-h.Rate)), mixed)
+	if scaleLast != 1 {
+		vec.Scale(mixed, scaleLast, mixed)
 	}
 	for i, sum := range total {
 		if sum == 0 {

@@ -8,9 +8,9 @@ import (
 )
 
 // Dropout is kernel.Dropout on the elements from first onwards, which y and x begin with.
-func Dropout[T Float](y, x []T, seed uint64, first int, rate float64) {
+// It multiplies those that it keeps by scale.
+func Dropout[T Float](y, x []T, seed uint64, first int, rate float64, scale T) {
 	x = x[:len(y)]
-	scale := T(1 / (1 - rate))
 	if isa.Vector {
 		for len(y) > 0 {
 			n := int(min(uint64(len(y)), 1<<32-uint64(uint32(first))))

@@ -262,7 +262,7 @@ func TestDropout(t *testing.T) { check(t, dropout, dropout) }
 func dropout[T Float](t trial[T]) {
 	for _, first := range []int{0, t.IntN(1000), math.MaxInt>>31 - 20} {
 		x, y, seed, rate := t.wild(), t.values(t.n), t.Uint64(), t.Float64()*float64(t.IntN(4))/3
-		Dropout(y, x, seed, first, rate)
+		Dropout(y, x, seed, first, rate, T(1/(1-rate)))
 		t.each("dropout", y, 0, func(i int) float64 {
 			if kernel.Keeps(seed, first+i, rate) {
 				return float64(x[i]) / (1 - rate)
