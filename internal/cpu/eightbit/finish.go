@@ -7,6 +7,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/nn/nn/internal/cpu/eightbit/epilogue"
 	"github.com/nn/nn/internal/cpu/isa"
 	"github.com/nn/nn/internal/cpu/vec"
 	"github.com/nn/nn/internal/ints"
@@ -30,19 +31,19 @@ func endingOf(k *kernel.ByteConv) ending {
 	if !limits {
 		low, high = math.Inf(-1), math.Inf(1)
 	}
-	e := ending{settings{k.ResidualGain, float32(low), float32(high)}, !limits, toFloats, kernel.Elems[int32](k.Totals),
+	e := ending{settings{k.ResidualGain, float32(low), float32(high)}, !limits, epilogue.ToFloats, kernel.Elems[int32](k.Totals),
 		kernel.Elems[float32](k.Scale), kernel.Elems[float32](k.Bias), kernel.Elems[float32](k.Gain), kernel.Elems[float32](k.Shift)}
 	switch {
 	case k.Y.Dtype == tensor.Uint8:
-		e.target = toBytes
+		e.target = epilogue.ToBytes
 	case k.Y.Dtype == tensor.Int32:
 		e.target = toIntegers
 	case e.gain == nil && k.Residual.IsZero() && isa.Vector && (k.Fn.Fn == kernel.GELU || k.Fn.Fn == kernel.GELUTanh):
-		if e.apart, e.target = false, toGELU; k.Fn.Fn == kernel.GELUTanh {
-			e.target = toGELUTanh
+		if e.apart, e.target = false, epilogue.ToGELU; k.Fn.Fn == kernel.GELUTanh {
+			e.target = epilogue.ToGELUTanh
 		}
 	case e.gain == nil && (e.apart || k.Fn.Fn == kernel.Identity):
-		e.target = toPlainFloats
+		e.target = epilogue.ToPlainFloats
 	}
 	return e
 }
@@ -109,22 +110,22 @@ func (j *job) finish(p *patch) {
 			residual = staged
 		}
 	}
-	sums, source := scratchGrid(&p.sums, patchColumns, 4), fromSums
+	sums, source := scratchGrid(&p.sums, patchColumns, 4), epilogue.FromSums
 	switch residual.size {
 	case 4:
-		source = fromSumsAndFloats
+		source = epilogue.FromSumsAndFloats
 	case 1:
-		source = fromSumsAndBytes
+		source = epilogue.FromSumsAndBytes
 	}
 	if j.ending.apart {
 		if isa.Wide {
 			width = p.columns
 		}
 		values := scratchGrid(&p.values, width, 4)
-		j.rescale(p, values, sums, residual, source, toPlainFloats)
+		j.rescale(p, values, sums, residual, source, epilogue.ToPlainFloats)
 		floats := unsafe.Slice((*float32)(values.at(0, 0)), p.rows*width)
 		vec.Map(j.Fn, floats, floats)
-		sums, source = values, fromFloats
+		sums, source = values, epilogue.FromFloats
 	}
 	j.rescale(p, out, sums, residual, source, j.ending.target)
 	if overruns {
@@ -132,23 +133,8 @@ func (j *job) finish(p *patch) {
 	}
 }
 
-// What rescale starts from, as in the generator.
-const (
-	fromSums = iota
-	fromSumsAndFloats
-	fromSumsAndBytes
-	fromFloats
-)
-
-// What it writes, likewise.
-const (
-	toPlainFloats = iota // with no limits, gain or shift
-	toFloats
-	toBytes
-	toGELU // of sums alone, as plain floats
-	toGELUTanh
-	toIntegers // which finishIntegers does
-)
+// toIntegers is the target that finishIntegers serves.
+const toIntegers = epilogue.Targets
 
 func (j *job) rescale(p *patch, y, from, residual grid, source, target int) {
 	e, first := &j.ending, j.channel(p)
@@ -158,25 +144,25 @@ func (j *job) rescale(p *patch, y, from, residual grid, source, target int) {
 	}
 	if isa.Vector {
 		finishVector(&y.data[0], &from.data[0], unsafe.SliceData(residual.data), y.stride, from.stride, residual.stride, p.rows, p.columns,
-			(*int32)(unsafe.Pointer(&p.ranges)), &totals[0], &scale[0], &bias[0], &gain[0], &shift[0], &e.residualGain, source*toIntegers+target)
+			(*int32)(unsafe.Pointer(&p.ranges)), &totals[0], &scale[0], &bias[0], &gain[0], &shift[0], &e.residualGain, source*epilogue.Targets+target)
 		return
 	}
 	for row, r := range p.ranges[:p.rows] {
 		for i := range p.columns {
 			v := *(*float32)(from.at(row, i))
-			if source != fromFloats {
+			if source != epilogue.FromFloats {
 				v = mulAdd(float32(*(*int32)(from.at(row, i))+r.minusZero*totals[i])*scale[i], r.scale, bias[i])
 			}
 			switch source {
-			case fromSumsAndFloats:
+			case epilogue.FromSumsAndFloats:
 				v = mulAdd(*(*float32)(residual.at(row, i)), e.residualGain, v)
-			case fromSumsAndBytes:
+			case epilogue.FromSumsAndBytes:
 				v = mulAdd(float32(*(*uint8)(residual.at(row, i))), e.residualGain, v)
 			}
-			if target != toPlainFloats {
+			if target != epilogue.ToPlainFloats {
 				v = mulAdd(min(max(v, e.low), e.high), gain[i], shift[i])
 			}
-			if target == toBytes {
+			if target == epilogue.ToBytes {
 				*(*uint8)(y.at(row, i)) = toByte(v)
 			} else {
 				*(*float32)(y.at(row, i)) = v

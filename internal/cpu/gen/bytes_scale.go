@@ -1,5 +1,7 @@
 package main
 
+import "github.com/nn/nn/internal/cpu/eightbit/epilogue"
+
 func init() {
 	byteFamily("eightbit", "scale",
 		byteKernel{name: "extent", signature: "(bounds *float32, x []float32)", body: extentOfFloats},
@@ -62,29 +64,11 @@ func (v Bytes) mapToBytes(f func(x Reg) Reg) {
 	each(panelColumns)
 }
 
-// The variant of finishSums is targets times what it starts from, plus what it writes.
-const (
-	fromSums = iota
-	fromSumsAndFloats
-	fromSumsAndBytes
-	fromFloats
-	sources
-)
-
-const (
-	toPlainFloats = iota // with no limits, gain or shift
-	toFloats
-	toBytes
-	toGELU // of sums alone, as plain floats
-	toGELUTanh
-	targets
-)
-
 // geluSeries has, for each form of GELU, a polynomial P with Φ(x) = 1/2 + x·P(x²) up to geluReach, where Φ is taken
 // to be 1. They are minimax fits, and put GELU off by 1.3e-4 at most.
 var geluSeries = map[int][]float64{
-	toGELU:     {0.398371082, -0.065314214, 0.00916167982, -0.000911825421, 6.11553648e-05, -2.57995723e-06, 6.06511876e-08, -5.92513367e-10},
-	toGELUTanh: {0.398585599, -0.0659997537, 0.00958232795, -0.00102100676, 7.59125652e-05, -3.67110563e-06, 1.02508961e-07, -1.24428207e-09},
+	epilogue.ToGELU:     {0.398371082, -0.065314214, 0.00916167982, -0.000911825421, 6.11553648e-05, -2.57995723e-06, 6.06511876e-08, -5.92513367e-10},
+	epilogue.ToGELUTanh: {0.398585599, -0.0659997537, 0.00958232795, -0.00102100676, 7.59125652e-05, -3.67110563e-06, 1.02508961e-07, -1.24428207e-09},
 }
 
 const geluReach = 4
@@ -97,8 +81,8 @@ func (v Bytes) roughGELU(x Reg, series []float64) Reg {
 	return v.Mul(x, share)
 }
 
-// epilogue is one variant of finishSums.
-type epilogue struct {
+// finisher is one variant of finishSums.
+type finisher struct {
 	Bytes
 	source, target          int
 	y, from, residual       GP
@@ -112,13 +96,13 @@ type channelNumbers struct{ total, scale, bias, gain, shift Op }
 // finishSums is the epilogue of count rows of n columns. Without AVX-512 it reads and writes whole panels.
 // Strides are in bytes. Each row has a scale and its negated zero in ranges. settings is the residual's gain and two limits.
 func finishSums(v Bytes) {
-	v.Switch(v.Int("variant"), sources*targets, func(variant int) {
-		if variant%targets >= toGELU && variant/targets != fromSums {
+	v.Switch(v.Int("variant"), epilogue.Sources*epilogue.Targets, func(variant int) {
+		if variant%epilogue.Targets >= epilogue.ToGELU && variant/epilogue.Targets != epilogue.FromSums {
 			return
 		}
 		settings := v.Pointer("settings")
 		setting := func(i int) Reg { return v.Broadcast(Mem{Base: settings, Disp: 4 * i}) }
-		e := &epilogue{Bytes: v, source: variant / targets, target: variant % targets,
+		e := &finisher{Bytes: v, source: variant / epilogue.Targets, target: variant % epilogue.Targets,
 			residualGain: setting(0), low: setting(1), high: setting(2)}
 		if !v.Wide() {
 			e.panelByPanel()
@@ -132,14 +116,14 @@ func finishSums(v Bytes) {
 }
 
 // numbers returns the function that finds a vector's, given how to address an array.
-func (e *epilogue) numbers() func(at func(GP) Op) channelNumbers {
+func (e *finisher) numbers() func(at func(GP) Op) channelNumbers {
 	total, scale, bias, gain, shift := e.Pointer("totals"), e.Pointer("scale"), e.Pointer("bias"), e.Pointer("gain"), e.Pointer("shift")
 	return func(at func(GP) Op) channelNumbers {
 		return channelNumbers{at(total), at(scale), at(bias), at(gain), at(shift)}
 	}
 }
 
-func (e *epilogue) eachRow(body func()) {
+func (e *finisher) eachRow(body func()) {
 	ranges := e.Pointer("ranges")
 	e.y, e.from, e.residual = e.Pointer("y"), e.Pointer("from"), e.Pointer("residual")
 	e.Repeat(e.Arg("count"), func() {
@@ -153,32 +137,32 @@ func (e *epilogue) eachRow(body func()) {
 }
 
 // value computes one vector. at addresses it in an array whose elements have a size, and mask limits it in the residual.
-func (e *epilogue) value(c channelNumbers, at func(base GP, size int) Mem, mask Reg) (x Reg) {
-	if e.source == fromFloats {
+func (e *finisher) value(c channelNumbers, at func(base GP, size int) Mem, mask Reg) (x Reg) {
+	if e.source == epilogue.FromFloats {
 		x = e.Load(at(e.from, 4))
 	} else {
 		x = e.Mul(e.Do("VCVTDQ2PS", e.Do("VPADDD", at(e.from, 4), e.Do("VPMULLD", c.total, e.minusZero))), c.scale)
 		e.Packed("VFMADD213", c.bias, e.rowScale, x)
 	}
 	switch {
-	case e.source == fromSumsAndFloats:
+	case e.source == epilogue.FromSumsAndFloats:
 		e.AddProduct(x, e.residualGain, e.LoadMasked(at(e.residual, 4), mask))
-	case e.source == fromSumsAndBytes && mask != nil:
+	case e.source == epilogue.FromSumsAndBytes && mask != nil:
 		e.AddProduct(x, e.residualGain, e.Do("VCVTDQ2PS", e.Do("VPMOVZXBD_Z", at(e.residual, 1), e.opmask(mask))))
-	case e.source == fromSumsAndBytes:
+	case e.source == epilogue.FromSumsAndBytes:
 		e.AddProduct(x, e.residualGain, e.Do("VCVTDQ2PS", e.Do("VPMOVZXBD", at(e.residual, 1))))
 	}
 	switch e.target {
-	case toFloats, toBytes:
+	case epilogue.ToFloats, epilogue.ToBytes:
 		x = e.Min(e.high, e.Max(e.low, x))
 		e.Packed("VFMADD213", c.shift, e.inRegister(c.gain), x)
-	case toGELU, toGELUTanh:
+	case epilogue.ToGELU, epilogue.ToGELUTanh:
 		x = e.roughGELU(x, geluSeries[e.target])
 	}
 	return x
 }
 
-func (e *epilogue) panelByPanel() {
+func (e *finisher) panelByPanel() {
 	numbers := e.numbers()
 	e.eachRow(func() {
 		column, loop := e.Copy(Imm(0)), e.NewLabel("columns")
@@ -189,11 +173,11 @@ func (e *epilogue) panelByPanel() {
 				return Mem{Base: base, Index: column, Scale: uint8(size), Disp: j * e.Lanes * size}
 			}
 			values[j] = e.value(numbers(func(base GP) Op { return at(base, 4) }), at, nil)
-			if e.target != toBytes {
+			if e.target != epilogue.ToBytes {
 				e.Store(at(e.y, 4), values[j])
 			}
 		}
-		if e.target == toBytes {
+		if e.target == epilogue.ToBytes {
 			e.StoreBytes(Mem{Base: e.y, Index: column, Scale: 1}, values)
 		}
 		e.ADDQ(Imm(panelColumns), column)
@@ -203,7 +187,7 @@ func (e *epilogue) panelByPanel() {
 }
 
 // rowByRow keeps the numbers of all channels in AVX-512's registers.
-func (e *epilogue) rowByRow(panels int) {
+func (e *finisher) rowByRow(panels int) {
 	numbers, channels, masks := e.numbers(), make([]channelNumbers, panels), make([]Reg, panels)
 	for j := range channels {
 		channels[j] = numbers(func(base GP) Op { return e.Load(Mem{Base: base, Disp: j * e.Vec.Bytes}) })
@@ -217,18 +201,18 @@ func (e *epilogue) rowByRow(panels int) {
 		values := make([]Reg, panels)
 		compute := func(j int) {
 			at := func(base GP, size int) Mem { return Mem{Base: base, Disp: j * e.Lanes * size} }
-			if values[j] = e.value(channels[j], at, masks[j]); e.target != toBytes {
+			if values[j] = e.value(channels[j], at, masks[j]); e.target != epilogue.ToBytes {
 				e.StoreMasked(at(e.y, 4), masks[j], values[j])
 			}
 		}
-		if e.target >= toGELU {
+		if e.target >= epilogue.ToGELU {
 			e.Interleave(panels, compute)
 			return
 		}
 		for j := range values {
 			compute(j)
 		}
-		if e.target == toBytes {
+		if e.target == epilogue.ToBytes {
 			e.VMOVDQU8(e.Pack(values), wholeRow, Mem{Base: e.y})
 		}
 	})
