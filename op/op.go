@@ -39,6 +39,7 @@ func Constant(g *gorgonia.ExprGraph, v device.Value) (*Node, error) {
 
 // Scalar returns a constant of rank 0 with the graph and element type of like.
 // 0 and 1 stand for the type's own zero and one. An integer type must hold the value.
+// A float type rounds it, to an infinity if it is too large.
 func Scalar(like *Node, value float64) (*Node, error) {
 	return build("scalar", func() *Node { return graph.Scalar(like, value) }, like)
 }
