@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"gorgonia.org/tensor"
-
 	"github.com/nn/nn/internal/cpu/convolve"
 	"github.com/nn/nn/internal/cpu/eightbit"
 	"github.com/nn/nn/internal/dtype"
@@ -29,8 +27,7 @@ func init() {
 	addInteger[uint]()
 	addInteger[uint64]()
 	addInteger[uintptr]()
-	convolve.Register[float32](Backend, tensor.Complex64)
-	convolve.Register[float64](Backend, tensor.Complex128)
+	convolve.Register(Backend)
 	eightbit.Register(Backend)
 	addComplex[complex64]()
 	addComplex[complex128]()

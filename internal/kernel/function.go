@@ -42,6 +42,14 @@ type Map struct {
 	Y, X Buffer
 }
 
+// Activate applies fn to y in place.
+func Activate(b *Backend, fn Activation, y Buffer) error {
+	if fn == Identity {
+		return nil
+	}
+	return Run(b, Map{Formula: Formula{Fn: fn}, Y: y, X: y})
+}
+
 // MapGrad sets DX = DY·Fn'(x), for a function whose row is not Composed. At is x or Fn(x), as the
 // row's GradientAt says. DX may be DY or At.
 type MapGrad struct {

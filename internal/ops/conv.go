@@ -92,8 +92,8 @@ func (op ConvTransposeOp) Run(b *kernel.Backend, out, in []kernel.Buffer) error 
 		walk := array.NewWalk([]int{op.Batch, op.InChannels, plane}, []int{op.InChannels * plane, plane, 1}, []int{0, 1, 0})
 		err = BinaryOp{Fn: kernel.Add, walk: walk}.Run(b, out, []kernel.Buffer{out[0], in[2]})
 	}
-	if err == nil && op.Fn != kernel.Identity {
-		err = kernel.Run(b, kernel.Map{Formula: kernel.Formula{Fn: op.Fn}, Y: out[0], X: out[0]})
+	if err == nil {
+		err = kernel.Activate(b, op.Fn, out[0])
 	}
 	return err
 }

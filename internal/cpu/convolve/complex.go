@@ -14,10 +14,10 @@ func registerComplex[T kernel.Float](host *kernel.Backend, dt kernel.Dtype, k *K
 		x, w, y := split[T](c.X, c.In), blocks[T](c.W, &c.ConvGeometry, 1), pool.Borrow[T](2*c.Y.Len)
 		defer release(x, w, y)
 		err := k.Conv(kernel.Conv{ConvGeometry: doubled(c.ConvGeometry), Y: lent(y), X: lent(x), W: lent(w), Bias: kernel.HostBuffer(parts[T](c.Bias))})
-		if join(c.Y, y.Data, c.Out); err != nil || c.Fn == kernel.Identity {
+		if join(c.Y, y.Data, c.Out); err != nil {
 			return err
 		}
-		return kernel.Run(host, kernel.Map{Formula: kernel.Formula{Fn: c.Fn}, Y: c.Y, X: c.Y})
+		return kernel.Activate(host, c.Fn, c.Y)
 	})
 	kernel.Implement(host, dt, func(c kernel.ConvInputGrad) error {
 		dy, w, dx := split[T](c.DY, c.Out), blocks[T](c.W, &c.ConvGeometry, -1), pool.Borrow[T](2*c.DX.Len) // transposing a block conjugates it

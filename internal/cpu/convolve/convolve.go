@@ -14,6 +14,8 @@ package convolve
 import (
 	"sync"
 
+	"gorgonia.org/tensor"
+
 	"github.com/nn/nn/internal/cpu/gemm"
 	"github.com/nn/nn/internal/cpu/lines"
 	"github.com/nn/nn/internal/cpu/pool"
@@ -32,9 +34,16 @@ type Kernels[T kernel.Float] struct {
 // New returns the kernels for this processor.
 func New[T kernel.Float]() *Kernels[T] { return &Kernels[T]{routines: lines.New[T]()} }
 
-// Register gives host the kernels for elements of type T, and of the complex type made of them.
-func Register[T kernel.Float](host *kernel.Backend, complexType kernel.Dtype) {
-	k, dt := New[T](), dtype.Of[T]()
+var floats32, floats64 = New[float32](), New[float64]()
+
+// Register gives host the kernels for floats, and for the complex types made of them.
+func Register(host *kernel.Backend) {
+	register(host, floats32, tensor.Complex64)
+	register(host, floats64, tensor.Complex128)
+}
+
+func register[T kernel.Float](host *kernel.Backend, k *Kernels[T], complexType kernel.Dtype) {
+	dt := dtype.Of[T]()
 	kernel.Implement(host, dt, k.Conv)
 	kernel.Implement(host, dt, k.ConvInputGrad)
 	kernel.Implement(host, dt, k.ConvWeightGrad)

@@ -20,13 +20,10 @@ type convolver interface {
 	ConvWeightGrad(kernel.ConvWeightGrad) error
 }
 
-var exact32, exact64 = newExact[float32](), newExact[float64]()
-
-func newExact[F kernel.Float]() *Kernels[F] {
-	k := New[F]()
-	k.cache.exact = true
-	return k
-}
+var (
+	exact32 = &Kernels[float32]{routines: floats32.routines, cache: planCache[float32]{exact: true}}
+	exact64 = &Kernels[float64]{routines: floats64.routines, cache: planCache[float64]{exact: true}}
+)
 
 // RegisterInteger gives host the kernels for elements of type T.
 func RegisterInteger[T dtype.Integers](host *kernel.Backend) {
@@ -57,10 +54,10 @@ type integerPass[T dtype.Integers] struct {
 func (p integerPass[T]) runThen(host *kernel.Backend, activation *kernel.Activation, slow convolver, pass func(convolver) error) error {
 	fn, y := *activation, *p.results[0]
 	*activation = kernel.Identity
-	if err := p.run(slow, pass); err != nil || fn == kernel.Identity {
+	if err := p.run(slow, pass); err != nil {
 		return err
 	}
-	return kernel.Run(host, kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: y, X: y})
+	return kernel.Activate(host, fn, y)
 }
 
 func (p integerPass[T]) run(slow convolver, pass func(convolver) error) error {

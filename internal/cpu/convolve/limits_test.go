@@ -181,7 +181,7 @@ func TestShortcutsMatchDirect(t *testing.T) {
 
 func TestComplexMatchesDirect(t *testing.T) {
 	fast, slow := new(kernel.Backend), new(kernel.Backend)
-	Register[float64](fast, dtype.Of[complex128]())
+	register(fast, New[float64](), dtype.Of[complex128]())
 	direct.Register(slow, arith.Complexes[complex128]())
 	for _, s := range []shape{{"grouped", 2, 4, 6, []int{9, 12}, 3, 2, 1, 1, 2}, {"wide", 3, 9, 11, []int{16, 16}, 3, 1, 1, 1, 1}} {
 		g := s.geometry(t)

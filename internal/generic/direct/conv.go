@@ -66,14 +66,7 @@ func (d *Kernels[T]) Conv(k kernel.Conv) error {
 			}
 		}
 	}
-	return d.activate(k.Fn, k.Y)
-}
-
-func (d *Kernels[T]) activate(fn kernel.Activation, y kernel.Buffer) error {
-	if fn == kernel.Identity {
-		return nil
-	}
-	return kernel.Run(d.host, kernel.Map{Formula: kernel.Formula{Fn: fn}, Y: y, X: y})
+	return kernel.Activate(d.host, k.Fn, k.Y)
 }
 
 // ConvInputGrad implements kernel.ConvInputGrad. Each input sums over the taps that lay on it.
@@ -108,7 +101,7 @@ func (d *Kernels[T]) ConvInputGrad(k kernel.ConvInputGrad) error {
 			}
 		}
 	}
-	return d.activate(k.Fn, k.DX)
+	return kernel.Activate(d.host, k.Fn, k.DX)
 }
 
 // ConvWeightGrad implements kernel.ConvWeightGrad. Each weight sums over the outputs of each
